@@ -1,0 +1,148 @@
+"""Single-input dynamics, applied to each element of a signal."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..runtime import Block, Flag, Input, Invalid, Output, Param, Scratch, State
+from ..runtime.linalg import dot
+from .checks import check_range
+from .plants import zero_order_hold
+
+
+def smoothing(cutoff: float, dt: float) -> float:
+    """The share of the gap that a first-order lag closes in one tick."""
+    return -math.expm1(-2 * math.pi * cutoff * dt)
+
+
+class Integrator(Block):
+    """Integrates by the forward Euler rule, within limits.
+
+    y[k+1] = min(max(y[k] + dt u[k], min), max),  y[0] = initial
+    """
+
+    u = Input(doc="The rate.")
+    y = Output(unit="[u]*s", doc="The integral.")
+    initial = Param(default=0, unit="[y]", doc="The output at tick 0.")
+    min = Param(default=-math.inf, unit="[y]", infinite=True, doc="The lower limit.")
+    max = Param(default=math.inf, unit="[y]", infinite=True, doc="The upper limit.")
+    x = State(initial="initial")
+
+    def setup(self) -> None:
+        check_range(self.min, self.max, self.initial)
+
+    def output(self) -> None:
+        self.y = self.x
+
+    def update(self) -> None:
+        self.x = min(max(self.x + self.dt * self.u, self.min), self.max)
+
+
+class Derivative(Block):
+    """The rate of change, through a first-order low-pass. It starts at 0, with no kick.
+
+    y[k] = y[k-1] + a ((u[k] - u[k-1]) / dt - y[k-1]),  a = 1 - exp(-2 pi cutoff dt)
+    """
+
+    u = Input(doc="The signal.")
+    y = Output(unit="[u]/s", doc="Its rate.")
+    cutoff = Param(unit="Hz", above=0, infinite=True, doc="The filter's corner; .inf for a plain difference.")
+    last_u, last_y = State(), State()
+
+    def setup(self) -> None:
+        self.a = smoothing(self.cutoff, self.dt)
+
+    def output(self) -> None:
+        slope = (self.u - self.last_u) / self.dt if self.tick > 0 else 0.0
+        self.y = self.last_y + self.a * (slope - self.last_y)
+
+    def update(self) -> None:
+        self.last_u, self.last_y = self.u, self.y
+
+
+class LowPass(Block):
+    """A first-order low-pass filter. It starts from its first input, unless given `initial`.
+
+    y[k] = y[k-1] + a (u[k] - y[k-1]),  a = 1 - exp(-2 pi cutoff dt)
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    y = Output(doc="The filtered signal.")
+    cutoff = Param(unit="Hz", above=0, infinite=True, doc="The corner frequency.")
+    initial = Param(default=None, unit="[y]", doc="y[-1].")
+    last = State()
+
+    def setup(self) -> None:
+        self.a = smoothing(self.cutoff, self.dt)
+        self.last, self.starts_at_input = self.initial or 0.0, self.initial is None
+
+    def output(self) -> None:
+        last = self.u if self.tick == 0 and self.starts_at_input else self.last
+        self.y = last + self.a * (self.u - last)
+
+    def update(self) -> None:
+        self.last = self.y
+
+
+class RateLimit(Block):
+    """Follows its input no faster than a given rate.
+
+    y[k] = min(max(u[k], y[k-1] - max_rate dt), y[k-1] + max_rate dt),  y[-1] = initial
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    initial = Input(default=0, unit="[y]", doc="Where it starts: wire the measured position here. Read at tick 0.")
+    y = Output(doc="The limited signal.")
+    max_rate = Param(unit="[y]/s", above=0, infinite=True, doc="The most it changes per second.")
+    last = State()
+
+    def output(self) -> None:
+        self.y = towards(self.last if self.tick > 0 else self.initial, self.u, self.max_rate * self.dt)
+
+    def update(self) -> None:
+        self.last = self.y
+
+
+def towards(start: float, goal: float, most: float) -> float:
+    return min(max(goal, start - most), start + most)
+
+
+class TransferFunction(Block):
+    """A ratio of polynomials in z, or in s with a zero-order hold. It starts at rest.
+
+    y / u = (num[0] z^m + ... + num[m]) / (den[0] z^n + ... + den[n]),  m <= n
+    """
+
+    u = Input(doc="The signal.")
+    y = Output(doc="The response.")
+    num = Param("m", doc="The numerator, highest power first.")
+    den = Param("n", doc="The denominator, highest power first.")
+    continuous = Flag(default=False, doc="Whether the polynomials are in s.")
+    x, x_next = State(), Scratch("n")
+
+    def setup(self) -> None:
+        num, den = np.trim_zeros(self.num, "f"), np.trim_zeros(self.den, "f")
+        if len(num) > len(den) or not len(den):
+            raise Invalid("den must be non-zero and of at least the degree of num. Add poles.", param="den")
+        # The controllable canonical form, kept as matrices: polynomials in z lose the poles of a fast-sampled plant.
+        order = len(den) - 1
+        num, den = np.pad(num, (order + 1 - len(num), 0)) / den[0], den / den[0]
+        A, B = np.eye(order, k=-1), np.eye(order, 1)
+        A[:1] = -den[1:]
+        A, B = zero_order_hold(A, B, self.dt) if self.continuous else (A, B)
+        self.A, self.B, self.C, self.D = A, B[:, 0].copy(), num[1:] - num[0] * den[1:], float(num[0])
+        self.x = np.zeros(order)
+
+    def feeds_through(self, port: str) -> bool:
+        return self.D != 0
+
+    def output(self) -> None:
+        self.y = dot(self.C, self.x) + self.D * self.u
+
+    def update(self) -> None:
+        for i in range(len(self.x)):
+            self.x_next[i] = dot(self.A[i], self.x) + self.B[i] * self.u
+        for i in range(len(self.x)):
+            self.x[i] = self.x_next[i]

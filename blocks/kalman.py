@@ -1,0 +1,93 @@
+"""The Kalman filter: eMOSAIC's state estimator (Sugimoto et al. 2012, Eq. 10, 11 and Appendix A)."""
+
+from __future__ import annotations
+
+import math
+
+from ..runtime import IDENTITY, Block, Fresh, Input, Invalid, Names, Output, Param, Scratch, State, Symmetric
+from ..runtime.linalg import add_matmul, add_matvec, dot, mirror, whiten
+
+LOG_2_PI = math.log(2 * math.pi)
+
+
+class Kalman(Block):
+    """Estimates the state of a linear model. It reads u only as it advances, so a loop through u is not algebraic.
+
+    e[k] = y[k] - H x[k|k-1],  S = H P[k|k-1] H' + sensor_noise,  K = P[k|k-1] H' inv(S)
+    x[k|k] = x[k|k-1] + K e[k],  P[k|k] = (I - K H) P[k|k-1]
+    x[k+1|k] = A x[k|k] + B u[k] + c,  P[k+1|k] = A P[k|k] A' + process_noise
+
+    An element of y with no new sample is left out: its innovation is 0 and it adds nothing to the likelihood.
+    With none at all, the filter only predicts.
+    """
+
+    y = Input("p", unit="[H]*[x]", doc="The measurement.")
+    u = Input("m", default=0, unit="[input]", doc="The command that was applied. Needed if there is a B.")
+    x = Output("n", unit="[state]", doc="x[k|k], the estimate.")
+    P = Output("n", "n", doc="P[k|k], its covariance.")
+    x_pred = Output("n", unit="[x]", needs=(), doc="x[k|k-1], the prediction.")
+    innovation = Output("p", unit="[y]", doc="e[k].")
+    log_likelihood = Output(doc="The log of the density of e[k] under N(0, S).")
+    correction = Output("n", unit="[x]", doc="x[k|k] - x[k|k-1].")
+    A = Param("n", "n", doc="The state matrix.")
+    B = Param("n", "m", default=0, doc="The input matrix.")
+    c = Param("n", default=0, spread=True, doc="A constant term.")
+    H = Param("p", "n", default=IDENTITY, doc="The measurement matrix.")
+    process_noise = Symmetric("n", doc="The covariance of the noise on the state, per tick.")
+    sensor_noise = Symmetric("p", doc="The covariance of the noise on y.")
+    x0 = Param("n", default=0, spread=True, unit="[x]", doc="x[0|-1].")
+    P0 = Symmetric("n", default=1, doc="P[0|-1].")
+    state = Names("n", doc="Names for the elements of x.")
+    input = Names("m", doc="Names for the elements of u.")
+    fresh = Fresh("y")
+    x_prior = State("n", initial="x0")
+    P_prior = State("n", "n", initial="P0", bookkeeping=True)
+    S, V, z, AP = Scratch("p", "p"), Scratch("p", "n"), Scratch("p"), Scratch("n", "n")
+
+    def setup(self) -> None:
+        if "u" not in self.wired and self.B.any() and not self.u.any():
+            raise Invalid("u is not wired, but B is not zero. Add `in: {u: SOURCE}`.")
+        if "u" in self.wired and "B" not in self.given:
+            raise Invalid("u is wired, but there is no B for it to act through. Add B.")
+        self.At, self.Ht = self.A.T, self.H.T
+
+    def output(self) -> None:
+        self.x_pred = self.x_prior
+        self.innovation = self.y
+        add_matvec(self.innovation, self.H, self.x_prior, -1.0)
+        self.V, self.S = 0.0, self.sensor_noise
+        add_matmul(self.V, self.H, self.P_prior)
+        add_matmul(self.S, self.V, self.Ht)
+        measured = self.leave_out_stale()
+
+        # With S = L L', V = inv(L) H P and z = inv(L) e, the gain never has to be formed: K e = V'z and K H P = V'V.
+        self.z = self.innovation
+        log_det = whiten(self.S, self.V, self.z)
+        self.log_likelihood = -0.5 * (dot(self.z, self.z) + log_det + measured * LOG_2_PI)
+        self.correction, self.P = 0.0, self.P_prior
+        add_matvec(self.correction, self.V.T, self.z)
+        add_matmul(self.P, self.V.T, self.V, -1.0)
+        for i in range(len(self.x)):
+            self.x[i] = self.x_prior[i] + self.correction[i]
+
+    def leave_out_stale(self) -> int:
+        """Give each stale element no error, unit variance and no tie to the rest. Returns how many are fresh."""
+        measured = len(self.y)
+        for i in range(len(self.y)):
+            if not self.fresh[i]:
+                measured -= 1
+                for j in range(len(self.y)):
+                    self.S[i, j] = self.S[j, i] = 0.0
+                for j in range(len(self.x)):
+                    self.V[i, j] = 0.0
+                self.innovation[i], self.S[i, i] = 0.0, 1.0
+        return measured
+
+    def update(self) -> None:
+        self.x_prior = self.c
+        add_matvec(self.x_prior, self.A, self.x)
+        add_matvec(self.x_prior, self.B, self.u)
+        self.AP, self.P_prior = 0.0, self.process_noise
+        add_matmul(self.AP, self.A, self.P)
+        add_matmul(self.P_prior, self.AP, self.At)
+        mirror(self.P_prior)

@@ -1,0 +1,78 @@
+"""Feedback on one quantity at a time, applied to each element of a signal."""
+
+from __future__ import annotations
+
+import math
+
+from ..runtime import Block, Input, Output, Param, State
+from .checks import check_range
+from .filters import smoothing
+
+
+class PdServo(Block):
+    """A joint servo (Eq. 24, 25 and 27 of the eMOSAIC paper).
+
+    torque[k] = kp (target - position) + kd (target_velocity - velocity) + feedforward,  within +-limit
+    """
+
+    target = Input(unit="[position]", doc="The desired position.")
+    position = Input(doc="The measured position.")
+    velocity = Input(unit="[position]/s", doc="The measured velocity.")
+    target_velocity = Input(default=0, unit="[position]/s", doc="The desired velocity.")
+    feedforward = Input(default=0, unit="[torque]", doc="A torque to add.")
+    torque = Output(doc="The torque, or the force for a sliding joint.")
+    kp = Param(min=0, unit="[torque]/[position]", doc="The stiffness.")
+    kd = Param(min=0, unit="[torque]*s/[position]", doc="The damping.")
+    limit = Param(default=math.inf, min=0, infinite=True, unit="[torque]", doc="The largest torque.")
+
+    def output(self) -> None:
+        spring, damper = self.kp * (self.target - self.position), self.kd * (self.target_velocity - self.velocity)
+        self.torque = min(max(spring + damper + self.feedforward, -self.limit), self.limit)
+
+
+class Pid(Block):
+    """A PID controller with anti-windup. The derivative acts on the measurement, so a new reference gives no kick.
+
+    e[k] = reference[k] - measured[k]
+    v[k] = the rate of `measured`, as the `derivative` block gives it
+    wanted[k] = kp e[k] + I[k] - kd v[k],  u[k] = min(max(wanted[k], min), max)
+    I[k+1] = I[k] + ki dt e[k],  I[0] = initial
+
+    I stays as it is while it would push `wanted` further from what was applied: from `applied` if that is wired,
+    and otherwise from u.
+    """
+
+    reference = Input(unit="[measured]", doc="The desired value.")
+    measured = Input(doc="The measured value.")
+    applied = Input(default=0, unit="[u]", doc="What the actuator made of u. Read only as the state advances.")
+    u = Output(doc="The command.")
+    kp = Param(unit="[u]/[measured]", doc="The proportional gain.")
+    ki = Param(default=0, unit="[u]/[measured]/s", doc="The integral gain.")
+    kd = Param(default=0, unit="[u]*s/[measured]", doc="The derivative gain.")
+    cutoff = Param(default=math.inf, unit="Hz", above=0, infinite=True, doc="The corner of the derivative's filter.")
+    min = Param(default=-math.inf, unit="[u]", infinite=True, doc="The least command.")
+    max = Param(default=math.inf, unit="[u]", infinite=True, doc="The greatest command.")
+    initial = Param(default=0, unit="[u]", doc="The integral term at tick 0.")
+    integral = State(initial="initial")
+    last_measured, last_rate = State(), State()
+
+    def setup(self) -> None:
+        check_range(self.min, self.max)
+        self.a, self.knows_applied = smoothing(self.cutoff, self.dt), "applied" in self.wired
+
+    def rate(self) -> float:
+        slope = (self.measured - self.last_measured) / self.dt if self.tick > 0 else 0.0
+        return self.last_rate + self.a * (slope - self.last_rate)
+
+    def wanted(self) -> float:
+        return self.kp * (self.reference - self.measured) + self.integral - self.kd * self.rate()
+
+    def output(self) -> None:
+        self.u = min(max(self.wanted(), self.min), self.max)
+
+    def update(self) -> None:
+        excess = self.wanted() - (self.applied if self.knows_applied else self.u)
+        change = self.ki * self.dt * (self.reference - self.measured)
+        if excess * change <= 0:
+            self.integral += change
+        self.last_rate, self.last_measured = self.rate(), self.measured

@@ -1,0 +1,1 @@
+"""Example graphs, reusable subgraphs and their model files."""

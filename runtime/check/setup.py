@@ -1,0 +1,95 @@
+"""Runs each block's `setup`, the pure step from its parameters to its derived values and first state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..block import Block
+from ..errors import Invalid, raised
+from ..fields import State, Table
+from ..instance import Instance
+from ..params import IDENTITY, Param
+from ..signal import Signal
+
+
+def source_file(block: Instance, method: str) -> str | None:
+    return getattr(getattr(getattr(block.declared.cls, method), "__code__", None), "co_filename", None)
+
+
+@contextmanager
+def users_code(block: Instance, method: str = "describe") -> Iterator[None]:
+    """Turn whatever a block's own code raises into a mistake at the block, or at the parameter it names."""
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(str(error), error.where or block.given.get(error.param)) from error
+    except Exception as error:
+        raise Invalid(f"{method} failed: {raised(error, source_file(block, method))}") from error
+
+
+def bare_object(block: Instance, inputs: Mapping[str, Sequence[Signal | None]]) -> Block:
+    """The block with its parameters as they were written."""
+    made = block.declared.cls()
+    vars(made).update({name: value.data for name, value in block.values.items() if name not in block.wires})
+    made.wired = {port: tuple(signal or Signal(()) for signal in signals) for port, signals in inputs.items()}
+    made.given = block.given.keys()
+    return made
+
+
+def set_up(block: Instance, rate: float) -> None:
+    """Fill the block's `objects`: one for each lane whose parameters differ."""
+    inputs = {port: [wire.source.signal() for wire in wires] for port, wires in block.wires.items()}
+    shared: dict[str, Any] = {"dt": block.period / rate}
+    by_lane: dict[str, list[Any]] = {}
+    for name, setting in block.declared.settings.items():
+        data = block.values[name].data
+        if not isinstance(setting, Param) or data is None or name in block.wires:
+            continue
+        if setting.shape:
+            shared[name] = setting.fit(data, block.shape(name))
+        elif isinstance(data, float) and not setting.integer:
+            shared[name] = data
+        elif np.size(data) == 1 or data is IDENTITY:
+            shared[name] = setting.fit(data, ()).item()
+        else:
+            by_lane[name] = setting.fit(data, block.lanes).ravel().tolist()
+
+    made: dict[tuple[Any, ...], Block] = {}
+    lanes = list(zip(*by_lane.values(), strict=True)) or [()]
+    with users_code(block, "setup"):
+        for lane in dict.fromkeys(lanes):
+            made[lane] = bare_object(block, inputs)
+            vars(made[lane]).update(shared, **dict(zip(by_lane, lane, strict=True)))
+            _run_setup(block, made[lane])
+    block.objects = [made[lane] for lane in lanes]
+    first, *others = made.values()
+    for name, value in vars(first).items() if others else ():
+        long = getattr(block.declared.fields.get(name), "long", False)
+        if is_numeric(value) and any(
+            np.shape(vars(other).get(name))[long:] != np.shape(value)[long:] for other in others
+        ):
+            raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
+
+
+def is_numeric(value: object) -> bool:
+    return isinstance(value, float | int) or (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub")
+
+
+def _run_setup(block: Instance, made: Block) -> None:
+    held = vars(made)
+    states = block.declared.of_kind(State)
+    for name, state in states.items():
+        first = np.asarray(held[state.initial] if isinstance(state.initial, str) else state.initial)
+        shape = block.shape(name)
+        held[name] = first.reshape(shape).copy() if first.size == math.prod(shape) else np.full(shape, first)
+        held[name] = held[name] if shape else held[name].item()
+    made.setup()
+    for name, state in states.items():
+        held[name] = np.array(held[name], dtype=np.int64 if state.integer else np.float64)
+    for name in block.declared.of_kind(Table):
+        held[name] = np.asarray(held[name], dtype=np.float64)

@@ -1,0 +1,47 @@
+"""Compiled code on disk, under a hash of all that it was made from."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+MOST_FILES = 4000
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def folder() -> Path:
+    return Path(os.environ.get("BLOCKRUN_CACHE") or user_cache_path("blockrun"))
+
+
+def read(key: str) -> bytes | None:
+    """What was stored, unless it is missing or damaged."""
+    try:
+        data = (folder() / f"{key}.compiled").read_bytes()
+    except OSError:
+        return None
+    return data[32:] if data[:32] == _checksum(key, data[32:]) else None
+
+
+def write(key: str, data: bytes) -> None:
+    """Whole or not at all, so that two runs can share the folder. A run needs no cache, so failing is no error."""
+    with suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder(), suffix=".compiled", delete=False) as file:
+            file.write(_checksum(key, data) + data)
+        os.replace(file.name, folder() / f"{key}.compiled")
+        files = list(folder().glob("*.compiled"))
+        if len(files) > MOST_FILES:
+            for old in sorted(files, key=os.path.getmtime)[: MOST_FILES // 2]:
+                old.unlink()
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + data).digest()

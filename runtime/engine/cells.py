@@ -1,0 +1,87 @@
+"""Sorts a block's values by the part they play, which decides where they live and who may write them."""
+
+from __future__ import annotations
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ..check.setup import is_numeric
+from ..fields import Random, Scratch, State
+from ..instance import Instance
+from ..signal import Shape
+from .kernel import Kernel, Slot
+
+
+class Role(Enum):
+    OUTPUT = auto()
+    STATE = auto()
+    SCRATCH = auto()
+    INPUT = auto()
+    CONSTANT = auto()
+    RANDOM = auto()
+    CLOCK = auto()
+
+
+class Cell(NamedTuple):
+    role: Role
+    shape: Shape = ()
+    integer: bool = False
+    long: bool = False
+    count: int = 0
+
+    @property
+    def size(self) -> int:
+        """How many places it takes, per lane."""
+        return 2 if self.long else math.prod(self.shape)
+
+
+_WRITES = {
+    "read": (Role.OUTPUT, Role.STATE, Role.SCRATCH),
+    "output": (Role.OUTPUT, Role.SCRATCH),
+    "write": (Role.STATE, Role.SCRATCH),
+    "update": (Role.STATE, Role.SCRATCH),
+}
+
+
+def cells_of(block: Instance) -> dict[str, Cell]:
+    """The block's outputs and state, and every other number that its methods mention."""
+    declared, cells = block.declared, dict[str, Cell]()
+    for name in declared.mentioned:
+        field = declared.fields.get(name)
+        if name in block.signals:
+            cells[name] = Cell(Role.OUTPUT, block.shape(name))
+        elif name in block.wires:
+            port = declared.inputs[declared.port_of(name)]
+            count = len(block.wires[name]) if port.many and not port.shape else 0
+            cells[name] = Cell(Role.INPUT, block.shape(name), count=count)
+        elif name in declared.fresh:
+            cells[name] = Cell(Role.CONSTANT, block.shape(name))
+        elif isinstance(field, Scratch | Random):
+            cells[name] = Cell(Role.RANDOM if isinstance(field, Random) else Role.SCRATCH, block.shape(name))
+        elif name in ("tick", "t"):
+            cells[name] = Cell(Role.CLOCK, integer=name == "tick")
+        elif not isinstance(getattr(declared.cls, name, None), property):
+            values = [getattr(lane, name, None) for lane in block.objects]
+            if all(map(is_numeric, values)):
+                long = bool(field and field.long and np.ndim(values[0]))
+                integer = all(np.asarray(value).dtype.kind != "f" for value in values)
+                role = Role.STATE if isinstance(field, State) else Role.CONSTANT
+                cells[name] = Cell(role, np.shape(values[0])[long:], integer, long)
+    return cells
+
+
+def kernel_of(block: Instance, cells: dict[str, Cell], method: str) -> Kernel:
+    """A method with the values it may touch. `output` sees only the feedthrough inputs, and `read` sees none."""
+    declared, slots = block.declared, list[Slot]()
+    visible = {"read": (), "output": declared.feedthrough}.get(method, declared.inputs)
+    for name in declared.uses[method]:
+        cell = cells.get(name)
+        if cell and (cell.role is not Role.INPUT or declared.port_of(name) in visible):
+            writable = cell.role in _WRITES.get(method, (Role.SCRATCH,))
+            slots.append(
+                Slot(name, cell.shape, writable, cell.integer, cell.long, cell.count, cell.role is Role.RANDOM)
+            )
+    return Kernel(getattr(declared.cls, method), tuple(slots), declared.cls)

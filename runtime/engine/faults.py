@@ -1,0 +1,65 @@
+"""Says why a tick failed: which block, which port, and when."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..errors import Fault, raised
+from ..instance import Instance, Tap, known
+from .cells import kernel_of
+from .interpret import Interpreter
+from .memory import FAILED_CALL, TICK, TIME
+from .schedule import Lane
+
+
+def diagnose(interpreter: Interpreter, index: int, levels: list[list[Instance]]) -> Fault:
+    """The fault of a step that has just failed. A value that is not finite comes first, as the likely cause."""
+    when = f"at tick {interpreter.whole[TICK]} (t = {interpreter.memory[TIME]:g} s)"
+    error, interpreter.error = interpreter.error, None
+    if found := _first_not_finite(interpreter, levels):
+        return Fault(f"{found[0].where}: {found[1]} {when}.")
+    call = int(interpreter.whole[FAILED_CALL])
+    function = interpreter.schedule.steps[index].kernel.function
+    if error is None:  # compiled code keeps no message, so the same call is made again in Python
+        try:
+            function(interpreter.views(index)[call])
+        except Exception as again:
+            error = again
+    block, lane = interpreter.schedule.lanes[index][call]
+    cause = raised(error, function.__code__.co_filename) if error else "run with --no-compile to see the exception"
+    if isinstance(error, Fault):
+        cause = str(error) or _explanation(interpreter, (block, lane)) or "its check failed"
+    fault = Fault(f"{block.where}: {block.name}{_lane_name(block, lane)} stopped the run {when}: {cause.rstrip('.')}.")
+    fault.__cause__ = error
+    return fault
+
+
+def _first_not_finite(interpreter: Interpreter, levels: list[list[Instance]]) -> tuple[Instance, str] | None:
+    layout = interpreter.schedule.memory
+    if np.isfinite(interpreter.memory[layout.outputs]).all():
+        return None
+    # A block in a loop may stand in two levels. Its port counts once none of the inputs that it needs is bad.
+    bad: dict[Tap, str] = {}
+    for tap in (Tap(block, port) for level in levels for block in level for port in block.signals):
+        values = interpreter.memory[np.array(layout.places(tap), dtype=int)]
+        for element in np.flatnonzero(~np.isfinite(values))[:1]:
+            bad[tap] = f"{tap}{known(tap).suffixes()[element]} became {str(values[element]).replace('nan', 'NaN')}"
+    origins = (tap for tap in bad if bad.keys().isdisjoint(tap.block.taps(tap.block.declared.needs(tap.port))))
+    first = next(origins, next(iter(bad)))
+    return first.block, bad[first]
+
+
+def _explanation(interpreter: Interpreter, lane: Lane) -> str:
+    block, schedule = lane[0], interpreter.schedule
+    kernel = kernel_of(block, schedule.memory.cells[block], "explain")
+    with suppress(Exception):  # the fault matters more than a failure to describe it
+        return str(kernel.function(interpreter.view(kernel, schedule.rows(block, kernel)[lane[1]], lane)))
+    return ""
+
+
+def _lane_name(block: Instance, lane: int) -> str:
+    signals = [*block.signals.values(), *(known(wire.source) for wires in block.wires.values() for wire in wires)]
+    suffix = next((signal.suffixes()[lane] for signal in signals if signal.shape == block.lanes), "")
+    return f" (element {suffix[1:]})" if suffix else ""

@@ -1,0 +1,143 @@
+"""Runs a schedule's steps as plain Python: all of them for debugging, or those that do not compile."""
+
+from __future__ import annotations
+
+import copy
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..block import Block
+from ..declaration import declaration
+from ..fields import Table
+from ..instance import Instance
+from ..params import Setting
+from .kernel import Kernel, Slot
+from .memory import FAILED_CALL, TICK, UNTIL, lane_count
+from .schedule import Lane, Row, Schedule
+
+
+class Interpreter:
+    """`error` is the exception that made a step fail."""
+
+    def __init__(self, schedule: Schedule, memory: np.ndarray) -> None:
+        self.schedule, self.memory, self.whole = schedule, memory, memory.view(np.int64)
+        self.error: BaseException | None = None
+        self._objects: dict[Lane, Block] = {}
+        self._successors: dict[Instance, Instance] = {}
+        self._views: dict[int, list[Any]] = {}
+        hooks = ("reset", "snapshot", "restore", "close")
+        holders = [block for block in schedule.memory.cells if any(map(block.declared.overrides, hooks))]
+        self.holders = [(block, lane) for block in holders for lane in range(lane_count(block))]
+
+    def run(self, _address: int) -> int:
+        """Ticks up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
+        whole = self.whole
+        while whole[TICK] < whole[UNTIL]:
+            for index, step in enumerate(self.schedule.steps):
+                if (not step.gate or whole[step.gate]) and self.run_step(index):
+                    return index + 1
+        return 0
+
+    def run_step(self, index: int) -> int:
+        call = 0
+        try:
+            function = self.schedule.steps[index].kernel.function
+            for view in self._views.get(index) or self.views(index):
+                function(view)
+                call += 1
+        except BaseException as error:  # it cannot be raised through compiled code
+            self.error, self.whole[FAILED_CALL] = error, call
+            return 1
+        return 0
+
+    def views(self, index: int) -> list[Any]:
+        """The `self` of each call in a step."""
+        if index not in self._views:
+            step, lanes = self.schedule.steps[index], self.schedule.lanes[index]
+            rows = np.add(step.starts, np.outer(range(step.count), step.strides)).astype(int).tolist()
+            self._views[index] = [
+                self.view(step.kernel, row, lanes[i] if lanes else None) for i, row in enumerate(rows)
+            ]
+        return self._views[index]
+
+    def view(self, kernel: Kernel, row: Row, lane: Lane | None) -> Any:
+        view: Any = object.__new__(_view_class(kernel))
+        addresses = iter(row)
+        view._arrays = [[self._array(slot, next(addresses)) for _ in range(slot.count or 1)] for slot in kernel.slots]
+        view._header = self.whole
+        if lane:
+            view.__dict__ = vars(self.object(lane))
+        return view
+
+    def object(self, lane: Lane) -> Block:
+        """The Python side of one lane of a block, for this run alone."""
+        if lane not in self._objects:
+            self._objects[lane] = copy.copy(self._set_up(lane))
+        return self._objects[lane]
+
+    def adopt(self, successors: dict[Instance, Instance]) -> None:
+        """Take what `setup` made from new parameters, and keep what `reset` and the ticks have made."""
+        self._successors = successors
+        for lane, held in self._objects.items():
+            vars(held).update(vars(self._set_up(lane)))
+
+    def _set_up(self, lane: Lane) -> Block:
+        objects = self._successors.get(lane[0], lane[0]).objects
+        return objects[lane[1] % len(objects)]
+
+    def _array(self, slot: Slot, at: int) -> np.ndarray:
+        source, shape, layout = self.whole if slot.integer else self.memory, slot.shape, self.schedule.memory
+        if slot.long:
+            at, shape = at + self.whole[at], (self.whole[at + 1], *shape)
+        if slot.taped:
+            tape = source[layout.tape :].reshape(layout.rows, layout.width)
+            array = tape[:, at : at + math.prod(shape)].reshape(layout.rows, *shape)
+        else:
+            array = source[at : at + math.prod(shape)].reshape(shape)
+        array.flags.writeable = slot.writable
+        return array
+
+
+@lru_cache(maxsize=4096)
+def _view_class(kernel: Kernel) -> type:
+    """The block's class, with each slot as a property over the graph's memory."""
+    method = kernel.function.__name__
+    fields = declaration(kernel.owner).fields if kernel.owner else {}
+    changing = [name for name, field in fields.items() if not isinstance(field, Setting | Table)]
+    members: dict[str, Any] = {name: _out_of_reach(name, method) for name in changing}
+    members |= {slot.name: _slot_property(slot, index, method) for index, slot in enumerate(kernel.slots)}
+    base = kernel.owner or object
+    return type(base.__name__, (base,), members | {"__slots__": ("_arrays", "_header")})
+
+
+def _out_of_reach(name: str, method: str) -> property:
+    def refuse(*_: Any) -> None:
+        raise AttributeError(
+            f"{method}() cannot reach {name}. Write it out as self.{name}, and check its `feedthrough`."
+        )
+
+    return property(refuse, refuse)
+
+
+def _slot_property(slot: Slot, index: int, method: str) -> property:
+    def array(view: Any) -> np.ndarray:
+        found = view._arrays[index][0]
+        return found[view._header[TICK] % len(found), ...] if slot.taped else found
+
+    def get(view: Any) -> Any:
+        return tuple(found[()] for found in view._arrays[index]) if slot.count else array(view)[()]
+
+    def put(view: Any, value: Any) -> None:
+        if not slot.writable:
+            rule = "output() writes Output fields, and update() writes State fields"
+            raise AttributeError(f"{method}() may not write {slot.name}: {rule}.")
+        target = array(view)
+        if value is None or (not isinstance(value, float) and np.shape(value) not in ((), target.shape)):
+            found = "None" if value is None else f"the shape {np.shape(value)}"
+            raise ValueError(f"{slot.name} has the shape {target.shape}, but was assigned {found}.")
+        target[()] = value
+
+    return property(get, put)

@@ -1,0 +1,96 @@
+"""Compiles one kernel to LLVM's intermediate form with numba. Only a cache miss imports this."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+from numba.core.registry import cpu_target
+
+from ..reach import closed_over, is_own, members, reached
+from .fingerprint import fingerprint
+from .kernel import Kernel
+from .numba_self import OPTIONS, SelfType
+
+_dispatchers: dict[str, Any] = {}
+
+
+class NotCompilable(Exception):
+    """Says why, in a line."""
+
+
+def load_runtime() -> None:
+    """Make numba's allocator and maths helpers known to the linker."""
+    cpu_target.target_context.refresh()
+
+
+def compile_kernel(kernel: Kernel, symbol: str) -> str:
+    """A module whose one public function is `symbol`: (result, exception, a pointer per slot) -> status."""
+    helpers = reached(kernel.function, kernel.owner)[1:]
+    methods = {each.__name__: _jitted(each) for each in helpers if getattr(kernel.owner, each.__name__, None) is each}
+    signature = (SelfType(kernel.slots, methods, symbol),)
+    dispatcher = _jitted(kernel.function)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            dispatcher.compile(signature)
+    except Exception as error:  # numba raises many kinds, and any of them only means "run it as Python"
+        raise NotCompilable(_reason(error)) from error
+    compiled = dispatcher.overloads[signature]
+    if compiled.signature.return_type != numba.types.none:
+        raise NotCompilable("it returns a value")
+    text = dispatcher.inspect_llvm(signature)
+    if re.search(r"load ptr, ptr @\S*NumbaEnv", text):
+        raise NotCompilable("it needs the Python interpreter, as print does")
+
+    # numba's names are unique only within a process, and cached kernels come from many.
+    module = llvm.parse_assembly(text)
+    for value in [*module.functions, *module.global_variables]:
+        if value.name == compiled.fndesc.mangled_name:
+            value.name = symbol
+        elif not value.is_declaration and not value.name.startswith("llvm."):
+            value.linkage = "internal"
+    return str(module)
+
+
+def _jitted(function: FunctionType) -> Any:
+    """A copy of a plain function whose plain helpers are compiled too. The user's own objects stay as they are."""
+    mark = fingerprint(function)
+    if mark.digest in _dispatchers and (mark.exact or not _dispatchers[mark.digest].signatures):
+        return _dispatchers[mark.digest]
+    modules: dict[str, ModuleType] = {}
+
+    def swap(value: Any) -> Any:
+        inner = getattr(value, "py_func", value)
+        if not is_own(inner, function):
+            return value
+        if isinstance(inner, FunctionType):
+            return _jitted(inner)
+        if value.__name__ not in modules:
+            modules[value.__name__] = ModuleType(value.__name__)
+            vars(modules[value.__name__]).update(
+                {name: swap(item) for name, item in members(vars(value), function).items()}
+            )
+        return modules[value.__name__]
+
+    cells = tuple(CellType() for _ in function.__closure__ or ())
+    namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__}
+    twin = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    dispatcher = _dispatchers[mark.digest] = numba.njit(**OPTIONS)(twin)
+    namespace.update({name: swap(value) for name, value in members(function.__globals__, function).items()})
+    for cell, value in zip(cells, closed_over(function), strict=True):
+        cell.cell_contents = swap(value)
+    return dispatcher
+
+
+def _reason(error: Exception) -> str:
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
+    reason = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
+    if attribute := re.match(r"(?:Unknown|Cannot resolve set)\s?attr\w*:? '(\w+)' of type self_", reason):
+        reason = f"self.{attribute[1]} is not a number or an array"
+    places = re.findall(r'File "(?:.*[/\\])?(.+?)", line (\d+)', str(error))
+    return reason[:160].rstrip(":") + (f" ({places[0][0]}, line {places[0][1]})" if places else "")

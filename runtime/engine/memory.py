@@ -1,0 +1,158 @@
+"""Gives every value of a graph an address in one array of 64-bit places.
+
+    header | outputs | states | scratch | gathered inputs | constants | long states | long constants | tape
+
+Whatever has a length that is data comes after all that has a compiled-in address. The tape has a row per tick,
+used round and round: the recorded signals, then that tick's random draws.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..errors import GraphError, Problem
+from ..fields import Fresh
+from ..instance import Instance, Source, Tap, known
+from .cells import Cell, Role
+
+# The header. The first four steer a call of the tick and are no part of the graph's state.
+CALLBACK, UNTIL, FAILED_CALL, TAPE_AT, TICK, TIME, RATE, SIGNALS = range(8)
+HEADER = SIGNALS + 2
+
+TAPE_PLACES = 2**16  # fits a second-level cache
+
+
+class Draws(NamedTuple):
+    block: Instance
+    name: str
+    columns: slice
+
+
+class Memory:
+    """`families` are blocks that run together. Each field of theirs is laid side by side, for vector instructions."""
+
+    def __init__(
+        self, families: list[list[Instance]], cells: dict[Instance, dict[str, Cell]], rate: float, recorded: int
+    ) -> None:
+        self.rate, self.size = rate, HEADER
+        self.cells = cells
+        self.addresses: dict[tuple[Instance, str], int] = {}
+        self.draws: list[Draws] = []
+        self.width = recorded
+
+        # Each period longer than a tick has two places: the period, and whether this tick is one of its own.
+        periods = dict.fromkeys(block.period for block in self.cells if block.period > 1)
+        self.periods = {period: self._take(2) for period in periods}
+        order = list(self._side_by_side(families))
+        self.outputs = self._lay(order, Role.OUTPUT)
+        self._lay(order, Role.STATE)
+        self._lay(order, Role.SCRATCH)
+        for block, name, cell in order:
+            if cell.role is Role.INPUT and cell.shape and not _adjacent(self.places(block.wires[name][0].source)):
+                self.addresses[block, name] = self._take(cell.size)
+            elif cell.role is Role.RANDOM:
+                self.addresses[block, name], self.width = self.width, self.width + cell.size * lane_count(block)
+                self.draws.append(Draws(block, name, slice(self.addresses[block, name], self.width)))
+        self.constants = self._lay(order, Role.CONSTANT)
+
+        self.long: dict[tuple[Instance, str], list[int]] = {}
+        self._lay_long(order, Role.STATE)
+        self.long_constants = self._lay_long(order, Role.CONSTANT)
+        self.rows = 2 ** max(0, min(14, (TAPE_PLACES // max(self.width, 1)).bit_length() - 1))
+        self.tape = self._take(self.rows * self.width)
+        if self.size > limits.MEMORY_VALUES:
+            message = f"the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
+            raise GraphError([Problem(families[0][0].where, message)])
+
+    def places(self, source: Source) -> Sequence[int]:
+        """The address of each element of a source."""
+
+        def of(tap: Tap) -> range:
+            return range(self.addresses[tap], self.addresses[tap] + known(tap).size)
+
+        return source.places(of)
+
+    def lane_addresses(self, block: Instance, name: str) -> list[Sequence[int]]:
+        """For each address that a value passes to a kernel, what it is in each lane."""
+        cell, lanes = self.cells[block][name], lane_count(block)
+        if cell.role is Role.CLOCK:
+            return [[TICK if name == "tick" else TIME] * lanes]
+        if (block, name) in self.addresses:
+            start = self.addresses[block, name]
+            return [range(start, start + lanes * (cell.size or 1), cell.size or 1)]
+        sources = [self.places(wire.source) or [0] for wire in block.wires[name]]
+        return [places if len(places) == lanes else [places[0]] * lanes for places in sources]
+
+    def image(self) -> np.ndarray:
+        """The memory before tick 0."""
+        image = np.zeros(self.size)
+        whole = image.view(np.int64)
+        whole[TAPE_AT], image[RATE] = self.tape, self.rate
+        whole[SIGNALS : SIGNALS + 2] = self.outputs.start - SIGNALS, self.outputs.stop - self.outputs.start
+        for period, address in self.periods.items():
+            whole[address] = period
+        for (block, name), start in self.addresses.items():
+            cell = self.cells[block][name]
+            if cell.role not in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
+                continue
+            target, lanes = whole if cell.integer else image, lane_count(block)
+            values = [_first_value(lane, name, cell) for lane in block.objects]
+            if cell.long:
+                for lane, at in enumerate(self.long[block, name]):
+                    value = values[lane % len(values)]
+                    whole[start + 2 * lane : start + 2 * lane + 2] = at - (start + 2 * lane), len(value)
+                    target[at : at + value.size] = value.ravel()
+            else:
+                target[start : start + lanes * cell.size].reshape(lanes, *cell.shape)[...] = (
+                    values[0] if len(values) == 1 else values
+                )
+        return image
+
+    def _take(self, size: int) -> int:
+        self.size += size
+        return self.size - size
+
+    def _side_by_side(self, families: list[list[Instance]]) -> Iterator[tuple[Instance, str, Cell]]:
+        for family in families:
+            for name in dict.fromkeys(name for block in family for name in self.cells[block]):
+                yield from ((block, name, self.cells[block][name]) for block in family if name in self.cells[block])
+
+    def _lay(self, order: list[tuple[Instance, str, Cell]], role: Role) -> slice:
+        start = self.size
+        for block, name, cell in order:
+            if cell.role is role:
+                self.addresses[block, name] = self._take(cell.size * lane_count(block))
+        return slice(start, self.size)
+
+    def _lay_long(self, order: list[tuple[Instance, str, Cell]], role: Role) -> slice:
+        start = self.size
+        for block, name, cell in order:
+            if cell.role is role and cell.long:
+                # Lanes that share an object share its constants too, but each has its own state.
+                copies = lane_count(block) // len(block.objects)
+                sizes = [np.size(getattr(lane, name)) for lane in block.objects]
+                if role is Role.STATE:
+                    self.long[block, name] = [self._take(size) for size in sizes * copies]
+                else:
+                    self.long[block, name] = [self._take(size) for size in sizes] * copies
+        return slice(start, self.size)
+
+
+def lane_count(block: Instance) -> int:
+    return math.prod(block.lanes)
+
+
+def _adjacent(places: Sequence[int]) -> bool:
+    return isinstance(places, range) or all(place == places[0] + i for i, place in enumerate(places))
+
+
+def _first_value(lane: object, name: str, cell: Cell) -> np.ndarray:
+    if cell.role is Role.OUTPUT:
+        return vars(lane).get(name, 0.0)
+    # The one constant that has no value is a freshness flag with nothing wired to it, which is always new.
+    return np.ones(cell.shape) if isinstance(value := getattr(lane, name), Fresh) else value

@@ -1,0 +1,149 @@
+"""Builds the compiled tick: each kernel from the cache or from numba, then all of them linked and optimised as one."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import sys
+import uuid
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+from . import cache as disk
+from .emit import Code, emit_tick
+from .fingerprint import fingerprint
+from .kernel import Kernel
+from .schedule import Schedule
+
+# Called with what is being compiled, how many parts are done, and how many there are.
+Report = Callable[[str, int, int], None]
+
+MOST_LOADED = 64
+
+
+class _Compiled(NamedTuple):
+    """A kernel's code, or else the reason it has none. `lasting` code may be used by another process."""
+
+    symbol: str
+    text: str
+    reason: str
+    lasting: bool
+
+
+class NativeTick(NamedTuple):
+    run: Callable[[int], int]
+    engine: object  # owns the machine code
+    in_python: dict[Kernel, str]
+
+
+_kernels: dict[str, _Compiled] = {}
+_engines: dict[str, Any] = {}
+
+
+def build_tick(schedule: Schedule, report: Report) -> NativeTick:
+    kernels = list(dict.fromkeys(step.kernel for step in schedule.steps))
+    compiled: dict[Kernel, _Compiled] = {}
+    for done, kernel in enumerate(kernels):
+        name = kernel.owner.__name__ if kernel.owner else "the scheduler"
+        compiled[kernel] = _kernel_code(kernel, lambda: report(name, done, len(kernels) + 1))  # noqa: B023
+    native = {kernel: code for kernel, code in compiled.items() if code.text}
+    layout = schedule.memory
+    taped = [[slot.taped for slot in kernel.slots] for kernel in kernels]
+    number = {kernel: index for index, kernel in enumerate(kernels)}
+    steps = [(number[step.kernel], *step[1:]) for step in schedule.steps]
+    key = disk.digest(
+        _toolchain(), [code.symbol for code in compiled.values()], taped, steps, layout.rows, layout.width
+    )
+
+    if key not in _engines:
+        linked = disk.read(key)
+        if linked is None:
+            report("the tick", len(kernels), len(kernels) + 1)
+            codes = {kernel: Code(code.symbol, code.text.count("\n  ")) for kernel, code in native.items()}
+            tick = emit_tick(schedule.steps, codes, layout.rows, layout.width)
+            linked = _link(tick, {code.symbol: code.text for code in native.values()})
+            if all(code.lasting for code in compiled.values()):
+                disk.write(key, linked)
+        if len(_engines) >= MOST_LOADED:
+            del _engines[next(iter(_engines))]
+        _engines[key] = _load(linked)
+    engine = _engines[key]
+    run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(engine.get_function_address("tick"))
+    return NativeTick(run, engine, {kernel: code.reason for kernel, code in compiled.items() if not code.text})
+
+
+def _kernel_code(kernel: Kernel, announce: Callable[[], None]) -> _Compiled:
+    mark = fingerprint(kernel.function, kernel.owner)
+    key = disk.digest(_toolchain(), mark.digest, [slot._replace(taped=False) for slot in kernel.slots])
+    if key not in _kernels and (stored := disk.read(key)):
+        _kernels[key] = _Compiled(*json.loads(stored))
+    if key in _kernels:
+        return _kernels[key]
+    announce()
+    from .jit import NotCompilable, compile_kernel
+
+    symbol = f"kernel_{key if mark.exact else uuid.uuid4().hex}"
+    try:
+        text = compile_kernel(kernel, symbol)
+        code = _Compiled(symbol, text, "", mark.exact and "numba.dynamic.globals" not in text)
+    except NotCompilable as error:
+        code = _Compiled(f"python_{key}", "", str(error), True)
+    if code.lasting:
+        _kernels[key] = code
+        disk.write(key, json.dumps(code).encode())
+    return code
+
+
+@cache
+def _toolchain() -> str:
+    """All that shapes compiled code, besides the blocks: this engine, the compilers and the processor."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    versions = [sys.version, *map(version, ("numba", "llvmlite", "numpy"))]
+    return disk.digest(sources, versions, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(
+        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), opt=3, jit=True
+    )
+
+
+def _link(tick: str, kernels: dict[str, str]) -> bytes:
+    """The names of the outside functions that the tick calls, a newline, and its machine code."""
+    machine, context = _machine(), llvm.create_context()
+    module = llvm.parse_assembly(tick, context)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    for symbol, text in kernels.items():
+        module.link_in(llvm.parse_assembly(text, context))
+        module.get_function(symbol).linkage = "internal"
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.slp_vectorization = True
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    outside = [value.name for value in [*module.functions, *module.global_variables] if value.is_declaration]
+    return (
+        " ".join(name for name in outside if not name.startswith("llvm.")).encode()
+        + b"\n"
+        + machine.emit_object(module)
+    )
+
+
+def _load(linked: bytes) -> Any:
+    outside, _, code = linked.partition(b"\n")
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    # Most ticks call only the C library, and start sooner without numba. On Windows numba supplies that library too.
+    if sys.platform == "win32" or not all(map(llvm.address_of_symbol, outside.decode().split())):
+        from .jit import load_runtime
+
+        load_runtime()
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine

@@ -1,0 +1,128 @@
+"""Turns a plan into the steps of one tick.
+
+A step calls one kernel some number of times, with addresses that advance evenly. The elements of a vector, the copies
+of a subgraph and like blocks at one level all become such a loop, so code size does not grow with their number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..check.plan import Plan
+from ..instance import Instance
+from . import services
+from .cells import Role, cells_of, kernel_of
+from .kernel import Kernel
+from .memory import RATE, SIGNALS, TICK, TIME, Memory, lane_count
+
+Row = tuple[int, ...]
+Lane = tuple[Instance, int]
+
+
+class Step(NamedTuple):
+    kernel: Kernel
+    gate: int  # the address of the flag that says it is due, or 0 if it always is
+    count: int
+    starts: Row
+    strides: Row
+
+
+class _Batch(NamedTuple):
+    kernel: Kernel
+    gate: int
+    rows: list[Row]
+    lanes: list[Lane]
+
+
+class Schedule:
+    """`lanes[i][j]` is the block and element that call j of step i serves; the engine's own steps have none."""
+
+    def __init__(self, plan: Plan) -> None:
+        cells = {block: cells_of(block) for level in plan.levels for block in level}
+        self._kernels = {
+            (block, method): kernel_of(block, cells[block], method)
+            for block in cells
+            for method in block.declared.methods
+        }
+        outputs = [family for level in plan.levels for family in self._families(level, "output")]
+        families = _each_once([*outputs, *([block] for block in cells)])
+        self.memory = memory = Memory(families, cells, plan.rate, sum(probe.signal.size for probe in plan.probes))
+        self._batches: list[_Batch] = []
+        blocks = [block for family in families for block in family]
+
+        self._emit(services.DIVIDE, [(address + 1, TICK, address) for address in memory.periods.values()])
+        self._run(self._families(blocks, "read"), "read")
+        self._run(outputs, "output")
+        self._emit(services.CHECK_FINITE, [(SIGNALS,)])
+        self._run(self._families(blocks, "check"), "check")
+        self._run(self._families(blocks, "write"), "write")
+        self._emit(services.RECORD, list(enumerate(at for probe in plan.probes for at in memory.places(probe.source))))
+        self._run(self._families(blocks, "update"), "update")
+        self._emit(services.ADVANCE, [(TICK, TIME, RATE)])
+
+        self.steps: list[Step] = []
+        self.lanes: list[list[Lane]] = []
+        for kernel, gate, rows, lanes in self._batches:
+            for start, stop in _even_runs(rows):
+                strides = tuple(b - a for a, b in zip(rows[start], rows[min(start + 1, stop - 1)], strict=True))
+                self.steps.append(Step(kernel, gate, stop - start, rows[start], strides))
+                self.lanes.append(lanes[start:stop])
+
+    def rows(self, block: Instance, kernel: Kernel) -> list[Row]:
+        """The addresses that a kernel takes, in each lane of a block."""
+        columns = [column for slot in kernel.slots for column in self.memory.lane_addresses(block, slot.name)]
+        return list(zip(*columns, strict=True)) or [()] * lane_count(block)
+
+    def _families(self, blocks: Sequence[Instance], method: str) -> list[list[Instance]]:
+        families: dict[tuple[Kernel, int], list[Instance]] = {}
+        for block in blocks:
+            if kernel := self._kernels.get((block, method)):
+                families.setdefault((kernel, block.period), []).append(block)
+        return list(families.values())
+
+    def _run(self, families: list[list[Instance]], method: str) -> None:
+        for family in families:
+            kernel, period = self._kernels[family[0], method], family[0].period
+            gate = self.memory.periods[period] + 1 if period > 1 else 0
+            for slot in kernel.slots:
+                self._emit(services.COPY, [row for block in family for row in self._gathers(block, slot.name)], gate)
+            for block in family:
+                self._emit(kernel, self.rows(block, kernel), gate, [(block, lane) for lane in range(lane_count(block))])
+
+    def _gathers(self, block: Instance, name: str) -> Iterator[Row]:
+        """The copies that bring an input's scattered elements side by side."""
+        memory = self.memory
+        if memory.cells[block][name].role is Role.INPUT and (block, name) in memory.addresses:
+            yield from enumerate(memory.places(block.wires[name][0].source), memory.addresses[block, name])
+
+    def _emit(self, kernel: Kernel, rows: list[Row], gate: int = 0, lanes: Sequence[Lane] = ()) -> None:
+        if not rows:
+            return
+        if not self._batches or self._batches[-1][:2] != (kernel, gate):
+            self._batches.append(_Batch(kernel, gate, [], []))
+        self._batches[-1].rows.extend(rows)
+        self._batches[-1].lanes.extend(lanes)
+
+
+def _each_once(families: list[list[Instance]]) -> list[list[Instance]]:
+    first: dict[Instance, int] = {}
+    for index, family in enumerate(families):
+        for block in family:
+            first.setdefault(block, index)
+    kept = ([block for block in family if first[block] == index] for index, family in enumerate(families))
+    return [family for family in kept if family]
+
+
+def _even_runs(rows: list[Row]) -> Iterator[tuple[int, int]]:
+    """Cut the rows where their spacing changes. A row that starts a long run is not given to a pair before it."""
+    bends = (np.flatnonzero(np.diff(rows, n=2, axis=0).any(axis=1)) + 1).tolist() if len(rows) > 2 else []
+    start = 0
+    for bend, following in zip(bends, [*bends[1:], len(rows) - 1], strict=False):
+        if bend > start:
+            stop = bend if bend - start == 1 and following - bend > 1 else bend + 1
+            yield start, stop
+            start = stop
+    yield start, len(rows)

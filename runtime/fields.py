@@ -1,0 +1,148 @@
+"""What a block declares: its ports, state and working values. Parameters are in params.py.
+
+The positional arguments of a field are its shape: numbers, or names such as "n" that must agree across the block.
+With none, the field is one number. `unit` is an SI unit or a formula over other fields' units, such as "[u]/s".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+from .errors import Invalid
+from .units import parse_formula, show
+
+Dims = tuple[str | int, ...]
+
+REQUIRED: Final[Any] = object()
+
+
+class Field:
+    long = False
+
+    def __init__(self, *shape: str | int, unit: str = "", doc: str = "") -> None:
+        scale, base, _ = parse_formula(unit)
+        if scale != 1:
+            raise Invalid(f"fields hold SI values, so declare the unit {show(base)} and not {unit}.")
+        if not all(isinstance(dim, int) or (isinstance(dim, str) and dim.isidentifier()) for dim in shape):
+            raise Invalid(f"a shape is whole numbers or names, not {shape}. Give a default as default=... .")
+        self.shape: Dims = shape
+        self.unit, self.doc = unit, doc
+
+    if TYPE_CHECKING:  # inside a block's methods a field is its value
+
+        def __get__(self, block: object, owner: type | None = None) -> Any: ...
+        def __set__(self, block: object, value: Any) -> None: ...
+
+
+class Input(Field):
+    """A port that a wire feeds.
+
+    Parameters
+    ----------
+    default
+        Makes the port optional. Unwired, it holds this value, or the one given under its name like a parameter.
+    many
+        Takes any number of sources: as a tuple if the port is one number, else joined end to end.
+    feedthrough
+        Whether this tick's outputs depend on it. Left out, that is whether `output` reads it.
+    """
+
+    def __init__(
+        self,
+        *shape: str | int,
+        unit: str = "",
+        default: Any = REQUIRED,
+        many: bool = False,
+        feedthrough: bool | None = None,
+        doc: str = "",
+    ) -> None:
+        super().__init__(*shape, unit=unit, doc=doc)
+        self.default, self.many, self.feedthrough = default, many, feedthrough
+
+
+class Output(Field):
+    """A port that `output` writes.
+
+    Parameters
+    ----------
+    needs
+        The inputs it depends on within a tick, where that is not every feedthrough input.
+    external
+        The program that steps the graph writes it.
+    """
+
+    def __init__(
+        self,
+        *shape: str | int,
+        unit: str = "",
+        needs: Sequence[str] | None = None,
+        external: bool = False,
+        doc: str = "",
+    ) -> None:
+        super().__init__(*shape, unit=unit, doc=doc)
+        self.needs, self.external = needs, external
+
+
+class Fresh(Field):
+    """Goes with a port: per element, 1 if it holds a new sample and 0 if it holds an old one."""
+
+    def __init__(self, port: str) -> None:
+        super().__init__()
+        self.port = port
+
+
+class State(Field):
+    """What `update` carries to the next tick. `setup` may assign its first value, and with that its shape.
+
+    Parameters
+    ----------
+    initial
+        A number, or the name of a parameter.
+    bookkeeping
+        Not part of the dynamics: a covariance, a counter.
+    integer
+        Holds whole numbers, for use as an index.
+    long
+        Its length is data, so that changing it compiles nothing: a delay line.
+    """
+
+    def __init__(
+        self,
+        *shape: str | int,
+        initial: float | str = 0.0,
+        bookkeeping: bool = False,
+        integer: bool = False,
+        long: bool = False,
+        doc: str = "",
+    ) -> None:
+        super().__init__(*shape, doc=doc)
+        self.initial, self.bookkeeping, self.integer, self.long = initial, bookkeeping, integer, long
+
+
+class Table(Field):
+    """An array that `setup` assigns, whose length is data: the samples of a file."""
+
+    long = True
+
+
+class Scratch(Field):
+    """Working space for one call of a method."""
+
+
+class Random(Field):
+    """New draws every tick, from a stream that depends only on the seed and on the block's and field's names."""
+
+    draw: str
+
+
+class Gaussian(Random):
+    """Standard normal draws."""
+
+    draw = "standard_normal"
+
+
+class Uniform(Random):
+    """Uniform draws from [0, 1)."""
+
+    draw = "random"

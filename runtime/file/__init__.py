@@ -1,0 +1,1 @@
+"""From text to a flat list of blocks: YAML, parameters, model files and subgraphs."""

@@ -1,0 +1,133 @@
+"""A value from a graph, with the place it was written."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..errors import Invalid, Problems, Where, suggest
+
+NAME = re.compile(r"\w[\w-]{0,99}")
+FROM_PYTHON = Where("<python>")
+
+
+class Node(NamedTuple):
+    """`value` is a scalar, a list of nodes, a dict of nodes or, from Python, an array or a block class."""
+
+    value: Any
+    where: Where
+    key: Where | None = None  # of its name, where it is the value of a mapping
+    size: int = 1  # how many values it holds when written out
+
+    @classmethod
+    def of(cls, value: Any, where: Where = FROM_PYTHON, depth: int = 0) -> Node:
+        """Wrap plain Python data."""
+        if isinstance(value, Node):
+            return value
+        if depth > limits.NESTING:
+            raise Invalid(f"values are nested more than {limits.NESTING} deep. Flatten them.", where)
+        if isinstance(value, Mapping):
+            return cls.holding({str(key): cls.of(item, where, depth + 1) for key, item in value.items()}, where)
+        if isinstance(value, list | tuple | range):
+            return cls.holding([cls.of(item, where, depth + 1) for item in value], where)
+        if isinstance(value, np.generic):
+            return cls(value.item(), where)
+        return cls(str(value) if isinstance(value, PurePath) else value, where)
+
+    @classmethod
+    def holding(cls, items: list[Node] | dict[str, Node], where: Where) -> Node:
+        size = 1 + sum(item.size for item in (items.values() if isinstance(items, dict) else items))
+        if size > limits.VALUES:
+            raise Invalid(f"this expands to more than {limits.VALUES:,} values. Use fewer aliases or less data.", where)
+        return cls(items, where, None, size)
+
+    @property
+    def start(self) -> Where:
+        return self.key or self.where
+
+    def shown(self) -> str:
+        if isinstance(self.value, bool):
+            return str(self.value).lower()
+        kinds = {dict: "a mapping", list: "a list", np.ndarray: "an array", type(None): "nothing"}
+        return kinds.get(type(self.value)) or repr(self.value)[:60]
+
+    def mapping(self) -> dict[str, Node]:
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            raise Invalid(f"expected a mapping like {{name: value}}, found {self.shown()}.", self.where)
+        return self.value
+
+    def listed(self) -> list[Node]:
+        """The items of a list. One item may stand alone."""
+        if isinstance(self.value, np.ndarray) and self.value.ndim:
+            return [Node.of(row, self.where) for row in self.value]
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+
+    def text(self) -> str:
+        if isinstance(self.value, bool) or not isinstance(self.value, str | int):
+            raise Invalid(f"expected text, found {self.shown()}.", self.where)
+        return str(self.value)
+
+    def path(self) -> Path:
+        if "\0" in self.text():
+            raise Invalid("a file's name cannot hold a null character.", self.where)
+        return self.where.folder / self.text().replace("\\", "/")
+
+    def names(self) -> tuple[str, ...]:
+        """A list's items or a mapping's keys, as distinct names."""
+        if isinstance(self.value, dict):
+            return tuple(check_name(key, item.start) for key, item in self.value.items())
+        names: dict[str, None] = {}
+        for item in self.listed():
+            if check_name(item.text(), item.where) in names:
+                raise Invalid(f"the name {item.text()} is used twice. Rename one.", item.where)
+            names[item.text()] = None
+        return tuple(names)
+
+    def section(self, what: str, keys: Collection[str], problems: Problems) -> dict[str, Node]:
+        """A mapping's known entries; each of the others is a problem."""
+        entries: dict[str, Node] = {}
+        with problems.at(self.where, what):
+            for key, item in self.mapping().items():
+                if key in keys:
+                    entries[key] = item
+                else:
+                    problems.add(item.start, f"{what} has no {key!r}. {stray_key_cure(key, item, keys)}")
+        return entries
+
+
+def stray_key_cure(key: str, item: Node, known: Collection[str]) -> str:
+    if item.value is None and key[:1].isdecimal():
+        return "If this follows a decimal comma, use a point; a list needs [brackets]."
+    if item.value is None and ":" in key:
+        return "Put a space after the colon."
+    return suggest(key, known, most=20)
+
+
+def check_name(name: str, where: Where) -> str:
+    if not NAME.fullmatch(name):
+        raise Invalid(f"{name[:60]!r} cannot be a name. Use up to 100 letters, digits, _ and -.", where)
+    return name
+
+
+def caller() -> Where:
+    """The line of the program that called into blockrun."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("blockrun."):
+        frame = frame.f_back
+    return Where(frame.f_code.co_filename, frame.f_lineno) if frame else FROM_PYTHON
+
+
+def given_params(params: Mapping[str, Any]) -> dict[str, Node]:
+    problems, nodes = Problems(), dict[str, Node]()
+    with problems.at(caller()):
+        nodes = {name: Node.of(value, caller()) for name, value in params.items()}
+    problems.raise_any()
+    return nodes

@@ -1,0 +1,218 @@
+"""The parts of a flattened graph: blocks, the subgraphs and repeats they came from, and what their wires read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from .block import Block
+from .declaration import Declaration
+from .errors import Invalid, Where
+from .file.node import Node
+from .params import Value
+from .signal import Labels, Shape, Signal, show_shape
+from .units import compact
+
+T = TypeVar("T")
+
+
+class Feed(NamedTuple):
+    """A source as written. Under `split`, this copy takes one `row` out of `rows`."""
+
+    scope: Scope
+    node: Node
+    row: int = 0
+    rows: int = 0
+
+
+@dataclass(eq=False)
+class Instance:
+    """One block of a graph. Flattening fills the first group of fields, and each later check its own."""
+
+    name: str
+    type_name: str
+    declared: Declaration
+    where: Where
+    period: int = 1  # in ticks
+    values: dict[str, Value] = field(default_factory=dict)
+    given: dict[str, Where] = field(default_factory=dict)
+    labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
+    feeds: dict[str, list[Feed]] = field(default_factory=dict)
+    broken: bool = False
+
+    wires: dict[str, list[Wire]] = field(default_factory=dict)
+    signals: dict[str, Signal] = field(default_factory=dict)  # of its outputs
+    sizes: dict[str, int] = field(default_factory=dict)
+    lanes: Shape = ()  # the elements that it is applied to
+    objects: list[Block] = field(default_factory=list)  # after setup: one per lane, or one for all
+
+    def shape(self, name: str) -> Shape:
+        """A field's shape, as the block's methods see it."""
+        port = self.declared.port_of(name)
+        if port in self.signals and not self.declared.elementwise:
+            return self.signals[port].shape
+        return tuple(dim if isinstance(dim, int) else self.sizes[dim] for dim in self.declared.fields[port].shape)
+
+    def taps(self, ports: Sequence[str] | None = None) -> Iterator[Tap]:
+        """The outputs that its inputs read."""
+        for port in self.wires if ports is None else ports:
+            for wire in self.wires.get(port, ()):
+                yield from wire.source.taps()
+
+
+@dataclass(eq=False)
+class Scope:
+    """The graph file, or one use of a subgraph file. An entry is None where it could not be made."""
+
+    name: str
+    type_name: str
+    where: Where
+    entries: dict[str, Entry | None] = field(default_factory=dict)
+    inputs: Labels = ()
+    outputs: dict[str, Node] = field(default_factory=dict)
+    feeds: dict[str, list[Feed]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Repeat:
+    """The copies that `each` makes."""
+
+    name: str
+    entries: dict[str, Instance | Scope]
+
+
+Entry = Instance | Scope | Repeat
+
+
+class Tap(NamedTuple):
+    """One output of one block.
+
+    Every source has these methods. `signal` is None until it is known. `places` picks, from something that `of`
+    gives for each element of an output, those of the source's own elements.
+    """
+
+    block: Instance
+    port: str
+
+    def signal(self) -> Signal | None:
+        return self.block.signals.get(self.port)
+
+    def taps(self) -> Iterator[Tap]:
+        yield self
+
+    def places(self, of: Callable[[Tap], Sequence[T]]) -> Sequence[T]:
+        return of(self)
+
+    def __str__(self) -> str:
+        return f"{self.block.name}.{self.port}"
+
+
+class Element(NamedTuple):
+    """One element or row of a source. Under `split`, the source must have `rows` of them."""
+
+    source: Source
+    key: str
+    rows: int = 0
+
+    def signal(self) -> Signal | None:
+        whole = self.source.signal()
+        return whole.element(self._index(whole)) if whole else None
+
+    def taps(self) -> Iterator[Tap]:
+        return self.source.taps()
+
+    def places(self, of: Callable[[Tap], Sequence[T]]) -> Sequence[T]:
+        whole = known(self.source)
+        index = self._index(whole)
+        size = whole.element(index).size
+        return self.source.places(of)[index * size : (index + 1) * size]
+
+    def _index(self, whole: Signal) -> int:
+        if not self.rows:
+            return whole.index_of(self.key)
+        if (whole.shape or (1,))[0] != self.rows:
+            raise Invalid(f"cannot split {show_shape(whole.shape)} among {self.rows} copies. Give each one a row.")
+        return int(self.key)
+
+
+class Bundle(NamedTuple):
+    """Several named sources: stacked as rows, or else joined end to end."""
+
+    parts: Sequence[Source]
+    names: Labels
+    stacked: bool
+
+    def signal(self) -> Signal | None:
+        signals = [signal for part in self.parts if (signal := part.signal())]
+        if len(signals) < len(self.parts):
+            return None
+        units = compact(tuple(unit for signal in signals for unit in signal.element_units))
+        if not self.stacked:
+            return Signal((sum(signal.size for signal in signals),), units, (self._joined_names(signals),))
+        first = signals[0]
+        for name, signal in zip(self.names, signals, strict=True):
+            if signal.shape != first.shape and not signal.size == first.size == 1:
+                found = f"{name} gives {show_shape(signal.shape)} and {self.names[0]} gives {show_shape(first.shape)}"
+                raise Invalid(f"{found}. They become rows of one array, so give them the same shape.")
+        return Signal((len(signals), *first.shape), units, (_distinct(self.names), *first.names))
+
+    def taps(self) -> Iterator[Tap]:
+        for part in self.parts:
+            yield from part.taps()
+
+    def places(self, of: Callable[[Tap], Sequence[T]]) -> Sequence[T]:
+        return [place for part in self.parts for place in part.places(of)]
+
+    def _joined_names(self, signals: list[Signal]) -> Labels | None:
+        names: list[str] = []
+        for name, signal in zip(self.names, signals, strict=True):
+            own = signal.axis_names(0) if len(signal.shape) == 1 else None
+            if not own and signal.size != 1:
+                return None
+            names += own or [name]
+        return _distinct(names)
+
+
+class Flags(NamedTuple):
+    """The freshness of a source: the same elements, taken from the flags of each output it reads."""
+
+    source: Source
+    flags: dict[Tap, Tap]
+
+    def signal(self) -> Signal | None:
+        return self.source.signal()
+
+    def taps(self) -> Iterator[Tap]:
+        return iter(self.flags.values())
+
+    def places(self, of: Callable[[Tap], Sequence[T]]) -> Sequence[T]:
+        def flags_of(tap: Tap) -> Sequence[T]:
+            places = of(self.flags[tap])
+            return places if len(places) > 1 else list(places) * known(tap).size
+
+        return self.source.places(flags_of)
+
+
+Source = Tap | Element | Bundle | Flags
+
+
+class Wire(NamedTuple):
+    """`via` lists the places where it passes a subgraph's port."""
+
+    source: Source
+    text: str
+    where: Where
+    via: tuple[Where, ...] = ()
+
+
+def known(source: Source) -> Signal:
+    """The signal of a source in a graph that has passed its checks."""
+    signal = source.signal()
+    assert signal is not None
+    return signal
+
+
+def _distinct(names: Sequence[str]) -> Labels | None:
+    usable = len(set(names)) == len(names) and not any(name.isdecimal() for name in names)
+    return tuple(names) if usable else None

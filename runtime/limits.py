@@ -1,0 +1,13 @@
+"""Bounds on the input, set well above real use. docs/graph-format.md lists them."""
+
+FILE_BYTES = 32_000_000
+VALUES = 2_000_000  # in one file or parameter, with aliases and $names expanded
+NESTING = 32
+SUBGRAPH_DEPTH = 16
+BLOCKS = 100_000
+SOURCES = 1_000  # of one sum or product
+SIGNAL_SIZE = 1_000_000
+MEMORY_VALUES = 250_000_000  # signals, states and parameters together: 2 GB
+RATE = 1e6
+TICKS = 2**53
+DELAY_TICKS = 1_000_000

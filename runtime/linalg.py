@@ -1,0 +1,80 @@
+"""Small matrix helpers for blocks. They write into `out`, which may not be one of their other arguments.
+
+In a compiled tick they allocate nothing and unroll to the sizes at hand, where `@` calls BLAS and allocates.
+"""
+
+from __future__ import annotations
+
+import math
+
+from numpy import ndarray
+
+
+def add_matvec(out: ndarray, A: ndarray, x: ndarray, scale: float = 1.0) -> None:
+    """out += scale A x"""
+    if A.shape != (len(out), len(x)):
+        raise ValueError("the matrix does not fit the vectors")
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(len(x)):
+            total += A[i, j] * x[j]
+        out[i] += scale * total
+
+
+def add_matmul(out: ndarray, A: ndarray, B: ndarray, scale: float = 1.0) -> None:
+    """out += scale A B"""
+    if out.shape != (A.shape[0], B.shape[1]) or A.shape[1] != B.shape[0]:
+        raise ValueError("the matrices do not fit one another")
+    for i in range(out.shape[0]):
+        for k in range(B.shape[0]):
+            factor = scale * A[i, k]
+            for j in range(out.shape[1]):
+                out[i, j] += factor * B[k, j]
+
+
+def dot(x: ndarray, y: ndarray) -> float:
+    """x'y"""
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+def quadratic(x: ndarray, M: ndarray) -> float:
+    """x'Mx"""
+    total = 0.0
+    for i in range(len(x)):
+        row = 0.0
+        for j in range(len(x)):
+            row += M[i, j] * x[j]
+        total += x[i] * row
+    return total
+
+
+def mirror(M: ndarray) -> None:
+    """Make a matrix exactly symmetric, from its lower triangle."""
+    for i in range(len(M)):
+        for j in range(i):
+            M[j, i] = M[i, j]
+
+
+def whiten(S: ndarray, V: ndarray, e: ndarray) -> float:
+    """With S = L L', replace V by inv(L) V and e by inv(L) e, and return log det S. S is overwritten."""
+    log_det, det = 0.0, 1.0
+    for i in range(len(S)):
+        pivot = S[i, i] if S[i, i] > 0 else math.nan
+        inverse = 1 / math.sqrt(pivot)
+        e[i] *= inverse
+        for j in range(V.shape[1]):
+            V[i, j] *= inverse
+        for row in range(i + 1, len(S)):
+            factor = S[i, row] * inverse
+            e[row] -= factor * e[i]
+            for j in range(V.shape[1]):
+                V[row, j] -= factor * V[i, j]
+            for j in range(row, len(S)):
+                S[row, j] -= factor * inverse * S[i, j]
+        det *= pivot
+        if not 1e-150 < det < 1e150:  # one logarithm at the end is enough, unless the product would overflow
+            log_det, det = log_det + math.log(det), 1.0
+    return log_det + math.log(det)

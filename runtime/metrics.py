@@ -1,0 +1,95 @@
+"""Metrics, and the running totals that compute them in flat memory."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .instance import Source
+from .signal import Signal
+
+KINDS = ("peak", "mean", "mean_square", "final", "cost", "settling_time")
+
+
+class Probe(NamedTuple):
+    """A signal that is recorded every tick, in these columns of each row."""
+
+    label: str
+    source: Source
+    signal: Signal
+    columns: slice
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`unit` is how to show its value, and `scale` is that unit in SI."""
+
+    name: str
+    kind: str
+    probes: tuple[Probe, ...]
+    start: float
+    end: float
+    below: float | None
+    above: float | None
+    unit: str
+    scale: float
+    weights: tuple[np.ndarray, ...] = ()  # of a cost, one per probe
+    target: np.ndarray | float = 0.0
+    within: np.ndarray | float = 0.0
+
+    def holds(self, value: float | None) -> bool:
+        """A bound on something that could not be measured is broken."""
+        if value is None:
+            return self.below is None and self.above is None
+        return (self.below is None or value < self.below) and (self.above is None or value > self.above)
+
+
+def first_tick(time: float, rate: float) -> float:
+    """The first tick at or after a time, whichever way that time was rounded."""
+    return math.ceil(time * rate - 1e-6) if abs(time * rate) < math.inf else math.inf
+
+
+class Meter:
+    def __init__(self, metric: Metric, rate: float) -> None:
+        self.metric, self.rate = metric, rate
+        self.first, self.end = first_tick(metric.start, rate), first_tick(metric.end, rate)
+        self.ticks = 0
+        self.total = 0.0  # for a settling time, the ticks up to the last one outside the band
+
+    def write(self, tick: int, rows: np.ndarray) -> None:
+        rows = rows[int(min(max(self.first - tick, 0), len(rows))) : int(min(max(self.end - tick, 0), len(rows)))]
+        if not len(rows):
+            return
+        metric = self.metric
+        x = rows[:, metric.probes[0].columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            match metric.kind:
+                case "peak":
+                    self.total = max(self.total, np.abs(x).max())
+                case "mean":
+                    self.total += x.sum() / x.shape[1]
+                case "mean_square":
+                    self.total += np.einsum("ti,ti->", x, x) / x.shape[1]
+                case "final":
+                    self.total = x[-1, 0]
+                case "cost":
+                    for probe, weight in zip(metric.probes, metric.weights, strict=True):
+                        self.total += 0.5 * np.einsum(
+                            "ti,ti->", rows[:, probe.columns] @ weight, rows[:, probe.columns]
+                        )
+                case _:
+                    outside = np.flatnonzero((np.abs(x - metric.target) > metric.within).any(axis=1))
+                    self.total = self.ticks + outside[-1] + 1 if len(outside) else self.total
+        self.ticks += len(rows)
+
+    @property
+    def value(self) -> float | None:
+        """None if the run never reached the window, or the signal had not settled by its end."""
+        if not self.ticks:
+            return None
+        if self.metric.kind == "settling_time":
+            return float(self.total / self.rate) if self.total < self.ticks else None
+        return float(self.total if self.metric.kind in ("peak", "final") else self.total / self.ticks)

@@ -1,0 +1,65 @@
+"""What a function's code reaches: the names it mentions and the helpers it calls."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+_INSTALLED = tuple({sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")})
+
+
+def mentioned(code: CodeType) -> list[str]:
+    """The global and attribute names in some code, with those of the functions nested in it."""
+    nested = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in mentioned(constant))
+    return list(dict.fromkeys([*code.co_names, *nested]))
+
+
+def is_own(value: object, user: FunctionType) -> bool:
+    """Whether a function or module is written along with `user`, and is not some library's."""
+    if not isinstance(value, FunctionType | ModuleType):
+        return False
+    name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+    package = name.partition(".")[0]
+    if package in ("blockrun", (user.__module__ or "").partition(".")[0]):
+        return True
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return bool(file) and not file.startswith(_INSTALLED) and package not in sys.stdlib_module_names
+
+
+def members(namespace: dict[str, Any], function: FunctionType) -> dict[str, Any]:
+    """The part of a module's namespace that a function mentions."""
+    return {name: namespace[name] for name in mentioned(function.__code__) if name in namespace}
+
+
+def closed_over(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
+
+
+def used_values(function: FunctionType) -> Iterator[Any]:
+    """Every value a function takes from outside itself, looking into the modules that are its own."""
+    waiting = [*members(function.__globals__, function).values(), *closed_over(function)]
+    seen = set[int]()
+    while waiting:
+        value = waiting.pop(0)
+        if isinstance(value, ModuleType) and is_own(value, function) and id(value) not in seen:
+            seen.add(id(value))
+            waiting += members(vars(value), function).values()
+        yield value
+
+
+def reached(function: FunctionType, owner: type | None = None) -> list[FunctionType]:
+    """A function, then its own helpers and the methods of `owner` that it may call."""
+    found = [function]
+    classes = owner.__mro__ if owner else ()
+    for caller in found:
+        methods = [member for cls in classes for member in members(dict(vars(cls)), caller).values()]
+        for value in [*used_values(caller), *methods]:
+            # A property, a static method and a numba function each wrap a plain one.
+            inner = value.fget if isinstance(value, property) else getattr(value, "__dict__", {}).get("__wrapped__")
+            for helper in (value, inner):
+                if isinstance(helper, FunctionType) and is_own(helper, caller) and helper not in found:
+                    found.append(helper)
+    return found

@@ -1,0 +1,105 @@
+"""What a run from Python gives back: its log as arrays, and its metrics."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from .check.plan import Plan
+from .check.wiring import look_up
+from .instance import Source, Tap, known
+from .run import Outcome
+
+MOST_BYTES_IN_MEMORY = 256_000_000
+
+
+class Keeper:
+    """Keeps the log's rows: in memory, or in a temporary file if they could be too many for that."""
+
+    def __init__(self, plan: Plan, ticks: float) -> None:
+        self.width = plan.log_width
+        small = 8 * self.width * ticks <= MOST_BYTES_IN_MEMORY
+        self.array = np.empty((int(ticks) if small else 0, self.width))
+        self.file = None if small or not self.width else tempfile.TemporaryFile()  # noqa: SIM115
+
+    def write(self, tick: int, rows: np.ndarray) -> None:
+        if self.file:
+            self.file.write(np.ascontiguousarray(rows[:, : self.width]).data)
+        elif self.width:
+            self.array[tick : tick + len(rows)] = rows[:, : self.width]
+
+    def rows(self, ticks: int) -> np.ndarray:
+        if not self.file:
+            return self.array[:ticks]
+        with self.file:
+            self.file.flush()
+            ticks = min(ticks, self.file.tell() // (8 * self.width))
+            return np.memmap(self.file, np.float64, shape=(ticks, self.width)) if ticks else self.array
+
+
+class Result(Mapping[str, np.ndarray]):
+    """`result["kf.x"]` has a row per tick. Any name for a logged signal, or for a part of one, will do.
+
+    Attributes
+    ----------
+    ticks, seconds
+        How many ticks ran, and how long they took.
+    metrics
+        Each metric's value in SI, or None if it could not be measured.
+    passed
+        Whether every bound held.
+    in_python
+        For each block that did not compile, the reason.
+    """
+
+    def __init__(self, plan: Plan, rows: np.ndarray, outcome: Outcome, in_python: dict[str, str]) -> None:
+        self._plan, self._rows = plan, rows
+        self.ticks, self.seconds, self.metrics = outcome.ticks, outcome.seconds, outcome.metrics
+        self.passed, self.in_python = outcome.passed, in_python
+
+    @cached_property
+    def t(self) -> np.ndarray:
+        return np.arange(self.ticks) / self._plan.rate
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name == "t":
+            return self.t
+        source = look_up(self._plan.scope, name)
+        columns = [self._columns.get(element, -1) for element in _elements(source)]
+        if -1 in columns or not columns:
+            raise KeyError(f"{name} was not logged. Add it to the graph's `log`.")
+        adjacent = columns == list(range(columns[0], columns[0] + len(columns)))
+        picked = self._rows[:, columns[0] : columns[-1] + 1] if adjacent else self._rows[:, columns]
+        return picked.reshape(len(picked), *known(source).shape)
+
+    def __iter__(self) -> Iterator[str]:
+        return (probe.label for probe in self._plan.log)
+
+    def __len__(self) -> int:
+        return len(self._plan.log)
+
+    def __repr__(self) -> str:
+        return f"Result(ticks={self.ticks}, signals={list(self)}, metrics={self.metrics}, passed={self.passed})"
+
+    @cached_property
+    def _columns(self) -> dict[tuple[Tap, int], int]:
+        return {
+            element: column
+            for probe in self._plan.log
+            for column, element in enumerate(_elements(probe.source), probe.columns.start)
+        }
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a run early. `result` holds what was logged."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"after {result.ticks} ticks")
+        self.result = result
+
+
+def _elements(source: Source) -> list[tuple[Tap, int]]:
+    return list(source.places(lambda tap: [(tap, index) for index in range(known(tap).size)]))

@@ -1,0 +1,61 @@
+"""The type of what a wire carries: shape, units and element names."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+from .errors import Invalid, count, suggest
+from .units import UNKNOWN, Units, compact, expand, show_all
+
+Shape = tuple[int, ...]
+Labels = tuple[str, ...]
+
+
+class Signal(NamedTuple):
+    """`names` has an entry per axis, which may be missing or None. A single number has the shape ()."""
+
+    shape: Shape
+    units: Units = UNKNOWN
+    names: tuple[Labels | None, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def element_units(self) -> Units:
+        return expand(self.units, self.size)
+
+    def axis_names(self, axis: int) -> Labels | None:
+        return self.names[axis] if axis < len(self.names) else None
+
+    def index_of(self, key: str) -> int:
+        """The place along the first axis of an element given by name or by number."""
+        names, length = self.axis_names(0) or (), self.shape[0] if self.shape else 1
+        if key in names:
+            return names.index(key)
+        if key.isdecimal() and len(key) < 10 and int(key) < length:
+            return int(key)
+        cure = suggest(key, names) if names and not key.isdecimal() else f"Use a number from 0 to {length - 1}."
+        raise Invalid(f"there is no element {key} among its {length}. {cure}")
+
+    def element(self, index: int) -> Signal:
+        size = math.prod(self.shape[1:])
+        return Signal(self.shape[1:], compact(self.element_units[index * size : (index + 1) * size]), self.names[1:])
+
+    def suffixes(self) -> list[str]:
+        """What follows the signal's name for each element, matrices by rows: `.gyro`, `.0.1`."""
+        if self.size == 1 and not any(self.names):
+            return [""]
+        axes = [self.axis_names(axis) or range(length) for axis, length in enumerate(self.shape)]
+        return ["".join(f".{key}" for key in keys) for keys in itertools.product(*axes)]
+
+    def __str__(self) -> str:
+        size = "×".join(map(str, self.shape)) if self.size != 1 else ""
+        return " ".join(filter(None, [size and f"[{size}]", show_all(self.units)]))
+
+
+def show_shape(shape: Shape) -> str:
+    return f"{'×'.join(map(str, shape))} values" if len(shape) > 1 else count(math.prod(shape), "value")

@@ -1,0 +1,228 @@
+"""A graph in motion: its memory and its tick, to step from your own loop."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .check.plan import Plan
+from .check.wiring import look_up
+from .engine.faults import diagnose
+from .engine.interpret import Interpreter
+from .engine.memory import CALLBACK, TICK, TIME, UNTIL
+from .engine.schedule import Lane, Schedule
+from .errors import Fault, GraphError, Problem, raised
+from .file.node import given_params
+from .instance import known
+
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)
+
+
+class Change(NamedTuple):
+    """New parameter values, checked and with all that derives from them, ready to apply between two ticks."""
+
+    plan: Plan
+    image: np.ndarray
+
+
+class Snapshot(NamedTuple):
+    params: Change
+    memory: np.ndarray
+    drawn_until: int
+    streams: list[Any]
+    held_elsewhere: list[object]
+
+
+class Simulation:
+    """Made by `Graph.start`. `in_python` gives, for each block that runs uncompiled, the reason."""
+
+    def __init__(self, plan: Plan, seed: int, compiled: bool, report: Callable[[str, int, int], None]) -> None:
+        self.plan, self.seed, self.compiled = plan, seed, compiled
+        self._first_plan, self._schedule = plan, Schedule(plan)
+        self._layout = layout = self._schedule.memory
+        self._image = layout.image()
+        self._memory = self._image.copy()
+        self._header = self._memory.view(np.int64).data.cast("B").cast("q")  # quicker to index than an array
+        self._address = self._memory.ctypes.data
+        self._tape = self._memory[layout.tape :].reshape(layout.rows, layout.width)
+        self._interpreter = Interpreter(self._schedule, self._memory)
+        self._places: dict[str, tuple[Any, bool]] = {}
+        self._open = ExitStack()
+        self._fault: BaseException | None = None
+        self._tick = self._interpreter.run
+        self.in_python: dict[str, str] = {}
+        if compiled:
+            self._compile(report)
+        self._bare = compiled and not self.in_python
+        self.reset()
+
+    @property
+    def tick(self) -> int:
+        """How many ticks have run."""
+        return self._header[TICK]
+
+    @property
+    def t(self) -> float:
+        """The time of the next tick."""
+        return float(self._memory[TIME])
+
+    def step(self) -> None:
+        """Run one tick. Raises `Fault` if it fails, and again on every later call until a reset."""
+        header = self._header
+        tick = header[TICK]
+        if self._bare and tick < self._drawn_until:
+            header[UNTIL] = tick + 1
+            if failed := self._tick(self._address):
+                self._fail(failed)
+        else:
+            self.advance(1)
+
+    def advance(self, ticks: int) -> None:
+        """Run this many ticks, or fewer where the tape ends or `halt` is called."""
+        if self._fault:
+            raise self._fault
+        tick, rows = self.tick, self._layout.rows
+        if tick >= self._drawn_until:
+            for draw, columns in self._draws:
+                self._tape[:, columns] = draw((rows, columns.stop - columns.start))
+            self._drawn_until = tick + rows
+        self._header[UNTIL] = min(tick + ticks, self._drawn_until)
+        with np.errstate(all="ignore"):  # as in compiled code; the finite check speaks for them
+            if failed := self._tick(self._address):
+                self._fail(failed)
+
+    def halt(self) -> None:
+        """End `advance` after the tick in progress. A signal handler may call this."""
+        self._header[UNTIL] = 0
+
+    def recorded(self, since: int) -> np.ndarray:
+        """The rows of the plan's probes from a tick until now, which may not span the tape's end."""
+        first = since % self._layout.rows
+        return self._tape[first : first + self.tick - since]
+
+    @property
+    def tape_rows(self) -> int:
+        return self._layout.rows
+
+    def __getitem__(self, name: str) -> Any:
+        """Any signal's value in the last tick, as a number or a new array."""
+        return self._memory[(self._places.get(name) or self._find(name))[0]]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        """Set the output of an `input` block, for the coming ticks."""
+        places, external = self._places.get(name) or self._find(name)
+        if not external:
+            raise KeyError(f"{name} is computed by the graph. Only an `input` block can be set.")
+        self._memory[places] = value
+
+    def set(self, **params: Any) -> None:
+        """Change params between ticks, keeping the state. A refused change raises `GraphError` and alters nothing."""
+        self.apply(self.prepare(**params))
+
+    def prepare(self, **params: Any) -> Change:
+        """The slow half of `set`, which another thread may do while ticks go on."""
+        given = given_params(params)
+        plan = self.plan.with_params(given)
+        schedule = Schedule(plan)
+        if _structure(plan, schedule) != _structure(self._first_plan, self._schedule):
+            message = "this changes a shape, a length, a rate or the order of the blocks. Start a new run for it."
+            raise GraphError(Problem(node.where, f"{name}: {message}") for name, node in given.items())
+        return Change(plan, schedule.memory.image())
+
+    def apply(self, change: Change) -> None:
+        """The quick half of `set`."""
+        for part in (self._layout.constants, self._layout.long_constants):
+            self._memory[part] = change.image[part]
+        self._interpreter.adopt(dict(zip(self._first_plan.blocks, change.plan.blocks, strict=True)))
+        self.plan, self._image = change
+
+    def reset(self, seed: int | None = None) -> None:
+        """Go back to before tick 0, with the present params."""
+        self.close()
+        self.seed = self.seed if seed is None else seed
+        self._memory[TICK:] = self._image[TICK:]
+        self._streams = [_stream(self.seed, f"{block.name}.{name}") for block, name, _ in self._layout.draws]
+        self._draws = [
+            (getattr(stream, getattr(block.declared.cls, name).draw), columns)
+            for stream, (block, name, columns) in zip(self._streams, self._layout.draws, strict=True)
+        ]
+        self._drawn_until, self._fault = 0, None
+        with ExitStack() as opened:
+            for lane in self._interpreter.holders:
+                self._hook(lane, "reset")
+                opened.callback(self._hook, lane, "close")
+            self._open = opened.pop_all()
+
+    def snapshot(self) -> Snapshot:
+        """Everything needed to come back to this tick."""
+        streams = [stream.bit_generator.state for stream in self._streams]
+        held = [self._hook(lane, "snapshot") for lane in self._interpreter.holders]
+        return Snapshot(Change(self.plan, self._image), self._memory.copy(), self._drawn_until, streams, held)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.apply(snapshot.params)
+        self._memory[TICK:], self._drawn_until = snapshot.memory[TICK:], snapshot.drawn_until
+        for stream, state in zip(self._streams, snapshot.streams, strict=True):
+            stream.bit_generator.state = state
+        for lane, held in zip(self._interpreter.holders, snapshot.held_elsewhere, strict=True):
+            self._hook(lane, "restore", held)
+        self._fault = None
+
+    def close(self) -> None:
+        """Let each block release what its `reset` took."""
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def _compile(self, report: Callable[[str, int, int], None]) -> None:
+        from .engine.native import build_tick
+
+        self._native = build_tick(self._schedule, report)
+        self._tick = self._native.run
+        self._callback = _CALLBACK(self._interpreter.run_step)
+        self._header[CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        for step, lanes in zip(self._schedule.steps, self._schedule.lanes, strict=True):
+            if reason := self._native.in_python.get(step.kernel):
+                self.in_python.update({block.name: reason for block, _ in lanes})
+
+    def _fail(self, failed: int) -> None:
+        error = self._interpreter.error
+        with np.errstate(all="ignore"):
+            interrupt = error if isinstance(error, KeyboardInterrupt) else None
+            self._fault = interrupt or diagnose(self._interpreter, failed - 1, self._first_plan.levels)
+        self._drawn_until = 0  # which keeps `step` from going on with a tick half done
+        raise self._fault
+
+    def _find(self, name: str) -> tuple[Any, bool]:
+        source = look_up(self._first_plan.scope, name)
+        places = np.reshape(self._layout.places(source), known(source).shape).astype(np.intp)[()]
+        self._places[name] = places, all(tap.block.declared.outputs[tap.port].external for tap in source.taps())
+        return self._places[name]
+
+    def _hook(self, lane: Lane, name: str, *arguments: object) -> object:
+        method = getattr(self._interpreter.object(lane), name)
+        try:
+            return method(*arguments)
+        except Exception as error:
+            cause = raised(error, method.__code__.co_filename)
+            raise Fault(f"{lane[0].where}: {lane[0].name} failed in {name}(): {cause}") from error
+
+
+def _stream(seed: int, name: str) -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64([int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest())]))
+
+
+def _structure(plan: Plan, schedule: Schedule) -> object:
+    layout = schedule.memory
+    names = [block.name for block in plan.blocks]
+    return plan.rate, names, schedule.steps, layout.size, layout.periods, list(layout.long.values())
