@@ -99,7 +99,7 @@ class Param(Setting):
     def fit(self, data: Any, shape: tuple[int, ...]) -> Any:
         """The value in the shape that the rest of the block settled on."""
         if data is IDENTITY:
-            return np.eye(*shape)
+            return np.eye(shape[0])
         array = np.array(data, dtype=np.int64 if self.integer else np.float64)
         return array.reshape(shape) if array.size == math.prod(shape) else np.full(shape, array.flat[0])
 
@@ -128,7 +128,7 @@ class Symmetric(Param):
         return "positive definite" if self.definite else "positive semidefinite"
 
     def fit(self, data: Any, shape: tuple[int, ...]) -> Any:
-        return super().fit(data, shape) if np.ndim(data) else data * np.eye(*shape)
+        return super().fit(data, shape) if np.ndim(data) else data * np.eye(shape[0])
 
 
 class Flag(Setting):

@@ -71,7 +71,7 @@ def set_up(block: Instance, rate: float) -> None:
     for name, value in vars(first).items() if others else ():
         long = getattr(block.declared.fields.get(name), "long", False)
         if is_numeric(value) and any(
-            np.shape(vars(other).get(name))[long:] != np.shape(value)[long:] for other in others
+            np.shape(vars(other).get(name, 0))[long:] != np.shape(value)[long:] for other in others
         ):
             raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
 

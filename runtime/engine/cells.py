@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Cell(NamedTuple):
     shape: Shape = ()
     integer: bool = False
     long: bool = False
-    count: int = 0
+    many: int = 0
 
     @property
     def size(self) -> int:
@@ -55,8 +55,8 @@ def cells_of(block: Instance) -> dict[str, Cell]:
             cells[name] = Cell(Role.OUTPUT, block.shape(name))
         elif name in block.wires:
             port = declared.inputs[declared.port_of(name)]
-            count = len(block.wires[name]) if port.many and not port.shape else 0
-            cells[name] = Cell(Role.INPUT, block.shape(name), count=count)
+            many = len(block.wires[name]) if port.many and not port.shape else 0
+            cells[name] = Cell(Role.INPUT, block.shape(name), many=many)
         elif name in declared.fresh:
             cells[name] = Cell(Role.CONSTANT, block.shape(name))
         elif isinstance(field, Scratch | Random):
@@ -64,7 +64,7 @@ def cells_of(block: Instance) -> dict[str, Cell]:
         elif name in ("tick", "t"):
             cells[name] = Cell(Role.CLOCK, integer=name == "tick")
         elif not isinstance(getattr(declared.cls, name, None), property):
-            values = [getattr(lane, name, None) for lane in block.objects]
+            values: list[Any] = [getattr(lane, name, None) for lane in block.objects]
             if all(map(is_numeric, values)):
                 long = bool(field and field.long and np.ndim(values[0]))
                 integer = all(np.asarray(value).dtype.kind != "f" for value in values)
@@ -81,7 +81,5 @@ def kernel_of(block: Instance, cells: dict[str, Cell], method: str) -> Kernel:
         cell = cells.get(name)
         if cell and (cell.role is not Role.INPUT or declared.port_of(name) in visible):
             writable = cell.role in _WRITES.get(method, (Role.SCRATCH,))
-            slots.append(
-                Slot(name, cell.shape, writable, cell.integer, cell.long, cell.count, cell.role is Role.RANDOM)
-            )
+            slots.append(Slot(name, cell.shape, writable, cell.integer, cell.long, cell.many, cell.role is Role.RANDOM))
     return Kernel(getattr(declared.cls, method), tuple(slots), declared.cls)

@@ -3,6 +3,8 @@
 Nothing from a graph file reaches this code but whole numbers.
 """
 
+# pyright: reportAttributeAccessIssue=false, reportCallIssue=false
+
 from __future__ import annotations
 
 from collections import Counter
@@ -91,7 +93,7 @@ class _Emitter:
             self.builder,
             {kernel: kind for kind, kernel in enumerate(dict.fromkeys(s.kernel for s in steps))},
         )
-        numbers = [n for i, s in enumerate(steps) for n in (kinds[s.kernel], i, s.gate, s.count, *s.starts, *s.strides)]
+        numbers = [n for i, s in enumerate(steps) for n in (kinds[s.kernel], i, s.gate, s.calls, *s.starts, *s.strides)]
         data = bytearray(np.array([*numbers, len(kinds)], dtype=np.int32).tobytes())
         table = ir.GlobalVariable(self.module, ir.ArrayType(ir.IntType(8), len(data)), "steps")
         table.initializer, table.global_constant, table.linkage, table.align = (

@@ -57,7 +57,7 @@ class Interpreter:
         """The `self` of each call in a step."""
         if index not in self._views:
             step, lanes = self.schedule.steps[index], self.schedule.lanes[index]
-            rows = np.add(step.starts, np.outer(range(step.count), step.strides)).astype(int).tolist()
+            rows = np.add(step.starts, np.outer(range(step.calls), step.strides)).astype(int).tolist()
             self._views[index] = [
                 self.view(step.kernel, row, lanes[i] if lanes else None) for i, row in enumerate(rows)
             ]
@@ -66,7 +66,7 @@ class Interpreter:
     def view(self, kernel: Kernel, row: Row, lane: Lane | None) -> Any:
         view: Any = object.__new__(_view_class(kernel))
         addresses = iter(row)
-        view._arrays = [[self._array(slot, next(addresses)) for _ in range(slot.count or 1)] for slot in kernel.slots]
+        view._arrays = [[self._array(slot, next(addresses)) for _ in range(slot.many or 1)] for slot in kernel.slots]
         view._header = self.whole
         if lane:
             view.__dict__ = vars(self.object(lane))
@@ -128,7 +128,7 @@ def _slot_property(slot: Slot, index: int, method: str) -> property:
         return found[view._header[TICK] % len(found), ...] if slot.taped else found
 
     def get(view: Any) -> Any:
-        return tuple(found[()] for found in view._arrays[index]) if slot.count else array(view)[()]
+        return tuple(found[()] for found in view._arrays[index]) if slot.many else array(view)[()]
 
     def put(view: Any, value: Any) -> None:
         if not slot.writable:

@@ -25,7 +25,7 @@ class NotCompilable(Exception):
 
 def load_runtime() -> None:
     """Make numba's allocator and maths helpers known to the linker."""
-    cpu_target.target_context.refresh()
+    cpu_target.target_context.refresh()  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def compile_kernel(kernel: Kernel, symbol: str) -> str:
@@ -46,6 +46,8 @@ def compile_kernel(kernel: Kernel, symbol: str) -> str:
     if re.search(r"load ptr, ptr @\S*NumbaEnv", text):
         raise NotCompilable("it needs the Python interpreter, as print does")
 
+    # numba marks the loops it has already unrolled. They can go further once the link makes their sizes constants.
+    text = re.sub(r", !llvm\.loop !\d+", "", text)
     # numba's names are unique only within a process, and cached kernels come from many.
     module = llvm.parse_assembly(text)
     for value in [*module.functions, *module.global_variables]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..block import Block
 from ..signal import Shape
@@ -17,16 +16,16 @@ class Slot(NamedTuple):
     writable: bool = False
     integer: bool = False
     long: bool = False  # the address holds the distance to the array and its length, and `shape` is that of a row
-    count: int = 0  # if not 0, this many addresses, seen as a tuple of numbers
+    many: int = 0  # if not 0, this many addresses, seen as a tuple of numbers
     taped: bool = False  # the address moves down the tape, a row per tick
 
 
 class Kernel(NamedTuple):
-    function: FunctionType
+    function: Any  # a plain function of `self`
     slots: tuple[Slot, ...]
     owner: type[Block] | None = None
 
     @property
     def arguments(self) -> list[Slot]:
         """The slot of each address that a call passes."""
-        return [slot for slot in self.slots for _ in range(slot.count or 1)]
+        return [slot for slot in self.slots for _ in range(slot.many or 1)]

@@ -21,8 +21,7 @@ from ..instance import Instance, Source, Tap, known
 from .cells import Cell, Role
 
 # The header. The first four steer a call of the tick and are no part of the graph's state.
-CALLBACK, UNTIL, FAILED_CALL, TAPE_AT, TICK, TIME, RATE, SIGNALS = range(8)
-HEADER = SIGNALS + 2
+CALLBACK, UNTIL, FAILED_CALL, TAPE_AT, TICK, TIME, RATE, NOT_FINITE, HEADER = range(9)
 
 TAPE_PLACES = 2**16  # fits a second-level cache
 
@@ -93,7 +92,6 @@ class Memory:
         image = np.zeros(self.size)
         whole = image.view(np.int64)
         whole[TAPE_AT], image[RATE] = self.tape, self.rate
-        whole[SIGNALS : SIGNALS + 2] = self.outputs.start - SIGNALS, self.outputs.stop - self.outputs.start
         for period, address in self.periods.items():
             whole[address] = period
         for (block, name), start in self.addresses.items():

@@ -1,6 +1,6 @@
 """Teaches numba the `self` of a kernel: a pointer per slot, read and written as attributes of constant shape."""
 
-# pyright: reportOptionalMemberAccess=false, reportAttributeAccessIssue=false, reportIndexIssue=false
+# pyright: reportOptionalMemberAccess=false, reportAttributeAccessIssue=false, reportPrivateImportUsage=false
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from numba.np.arrayobj import populate_array
 
 from .kernel import Slot
 
-OPTIONS: dict[str, Any] = {
+OPTIONS: Any = {
     "error_model": "numpy",  # dividing by zero gives infinity, which the finite check then names
     "boundscheck": True,  # shapes are constants, so nearly every check folds away
     "forceinline": True,
@@ -31,7 +31,7 @@ class SelfType(types.Type):
 
     def __init__(self, slots: tuple[Slot, ...], methods: dict[str, Any], key: str) -> None:
         self.slots = {slot.name: slot for slot in slots}
-        self.arguments = [slot for slot in slots for _ in range(slot.count or 1)]
+        self.arguments = [slot for slot in slots for _ in range(slot.many or 1)]
         self.methods = methods
         super().__init__(f"self_{key}")
 
@@ -41,8 +41,8 @@ def _number(slot: Slot) -> Any:
 
 
 def _value_type(slot: Slot) -> Any:
-    if slot.count:
-        return types.UniTuple(_number(slot), slot.count)
+    if slot.many:
+        return types.UniTuple(_number(slot), slot.many)
     axes = len(slot.shape) + slot.long
     return types.Array(_number(slot), axes, "C", readonly=not slot.writable) if axes else _number(slot)
 
@@ -90,7 +90,7 @@ def _pointers(builder: Any, self_type: SelfType, value: Any, name: str) -> list[
 @lower_getattr_generic(SelfType)
 def _get(context: Any, builder: Any, self_type: SelfType, value: Any, name: str) -> Any:
     slot, pointers = self_type.slots[name], _pointers(builder, self_type, value, name)
-    if slot.count:
+    if slot.many:
         return context.make_tuple(builder, _value_type(slot), [builder.load(pointer) for pointer in pointers])
     if not slot.shape and not slot.long:
         return builder.load(pointers[0])

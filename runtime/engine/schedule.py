@@ -16,7 +16,7 @@ from ..instance import Instance
 from . import services
 from .cells import Role, cells_of, kernel_of
 from .kernel import Kernel
-from .memory import RATE, SIGNALS, TICK, TIME, Memory, lane_count
+from .memory import NOT_FINITE, RATE, TICK, TIME, Memory, lane_count
 
 Row = tuple[int, ...]
 Lane = tuple[Instance, int]
@@ -25,7 +25,7 @@ Lane = tuple[Instance, int]
 class Step(NamedTuple):
     kernel: Kernel
     gate: int  # the address of the flag that says it is due, or 0 if it always is
-    count: int
+    calls: int
     starts: Row
     strides: Row
 
@@ -56,7 +56,8 @@ class Schedule:
         self._emit(services.DIVIDE, [(address + 1, TICK, address) for address in memory.periods.values()])
         self._run(self._families(blocks, "read"), "read")
         self._run(outputs, "output")
-        self._emit(services.CHECK_FINITE, [(SIGNALS,)])
+        self._emit(services.COUNT_NOT_FINITE, [(NOT_FINITE, at) for at in range(memory.size)[memory.outputs]])
+        self._emit(services.STOP_IF_FOUND, [(NOT_FINITE,)])
         self._run(self._families(blocks, "check"), "check")
         self._run(self._families(blocks, "write"), "write")
         self._emit(services.RECORD, list(enumerate(at for probe in plan.probes for at in memory.places(probe.source))))

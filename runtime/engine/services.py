@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any
 
 from ..errors import Fault
 from .kernel import Kernel, Slot
@@ -14,12 +14,13 @@ def _copy(self: Any) -> None:
     self.to = self.source
 
 
-def _check_finite(self: Any) -> None:
-    # Counting, where a search would stop early, lets the loop use vector instructions.
-    signals, finite = self.signals, 0
-    for i in range(len(signals)):
-        finite += abs(signals[i]) <= LARGEST
-    if finite != len(signals):
+def _count_not_finite(self: Any) -> None:
+    # A count, unlike a search that stops early, can use vector instructions.
+    self.found += not abs(self.signal) <= LARGEST
+
+
+def _stop_if_found(self: Any) -> None:
+    if self.found:
         raise Fault
 
 
@@ -32,14 +33,11 @@ def _advance(self: Any) -> None:
     self.t = self.tick / self.rate
 
 
-def _kernel(function: object, *slots: Slot) -> Kernel:
-    return Kernel(cast(Any, function), slots)
-
-
-COPY = _kernel(_copy, Slot("to", writable=True), Slot("source"))
-RECORD = _kernel(_copy, Slot("to", writable=True, taped=True), Slot("source"))
-CHECK_FINITE = _kernel(_check_finite, Slot("signals", long=True))
-DIVIDE = _kernel(
-    _divide, Slot("due", writable=True, integer=True), Slot("tick", integer=True), Slot("period", integer=True)
+COPY = Kernel(_copy, (Slot("to", writable=True), Slot("source")))
+RECORD = Kernel(_copy, (Slot("to", writable=True, taped=True), Slot("source")))
+COUNT_NOT_FINITE = Kernel(_count_not_finite, (Slot("found", writable=True, integer=True), Slot("signal")))
+STOP_IF_FOUND = Kernel(_stop_if_found, (Slot("found", integer=True),))
+DIVIDE = Kernel(
+    _divide, (Slot("due", writable=True, integer=True), Slot("tick", integer=True), Slot("period", integer=True))
 )
-ADVANCE = _kernel(_advance, Slot("tick", writable=True, integer=True), Slot("t", writable=True), Slot("rate"))
+ADVANCE = Kernel(_advance, (Slot("tick", writable=True, integer=True), Slot("t", writable=True), Slot("rate")))
