@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..runtime import IDENTITY, Block, Fresh, Input, Invalid, Names, Output, Param, Scratch, State, Symmetric
-from ..runtime.linalg import add_matmul, add_matvec, dot, mirror, whiten
+from ..runtime.linalg import add_matmul, add_matvec, dot, matmul, matvec, mirror, whiten
 
 LOG_2_PI = math.log(2 * math.pi)
 
@@ -55,8 +55,8 @@ class Kalman(Block):
         self.x_pred = self.x_prior
         self.innovation = self.y
         add_matvec(self.innovation, self.H, self.x_prior, -1.0)
-        self.V, self.S = 0.0, self.sensor_noise
-        add_matmul(self.V, self.H, self.P_prior)
+        self.S = self.sensor_noise
+        matmul(self.V, self.H, self.P_prior)
         add_matmul(self.S, self.V, self.Ht)
         measured = self.leave_out_stale()
 
@@ -64,8 +64,8 @@ class Kalman(Block):
         self.z = self.innovation
         log_det = whiten(self.S, self.V, self.z)
         self.log_likelihood = -0.5 * (dot(self.z, self.z) + log_det + measured * LOG_2_PI)
-        self.correction, self.P = 0.0, self.P_prior
-        add_matvec(self.correction, self.V.T, self.z)
+        matvec(self.correction, self.V.T, self.z)
+        self.P = self.P_prior
         add_matmul(self.P, self.V.T, self.V, -1.0)
         for i in range(len(self.x)):
             self.x[i] = self.x_prior[i] + self.correction[i]
@@ -87,7 +87,7 @@ class Kalman(Block):
         self.x_prior = self.c
         add_matvec(self.x_prior, self.A, self.x)
         add_matvec(self.x_prior, self.B, self.u)
-        self.AP, self.P_prior = 0.0, self.process_noise
-        add_matmul(self.AP, self.A, self.P)
+        matmul(self.AP, self.A, self.P)
+        self.P_prior = self.process_noise
         add_matmul(self.P_prior, self.AP, self.At)
         mirror(self.P_prior)

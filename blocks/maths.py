@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import Block, Input, Invalid, Output, Param, Signal, Text, units
-from ..runtime.linalg import add_matvec
+from ..runtime.linalg import matvec
 from .checks import check_range
 
 
@@ -36,8 +36,7 @@ class MatrixGain(Block):
     k = Param("n", "m")
 
     def output(self) -> None:
-        self.y = 0.0
-        add_matvec(self.y, self.k, self.u)
+        matvec(self.y, self.k, self.u)
 
 
 class Sum(Block):

@@ -7,14 +7,14 @@ import math
 import numpy as np
 
 from ..runtime import Block, Input, Invalid, Output, Param, State, Symmetric
-from ..runtime.linalg import quadratic
+from ..runtime.linalg import matvec, quadratic
 
 
 class Responsibility(Block):
     """Weighs modules by how well each explains the measurements (Eq. 12-17, Appendix C).
 
-    log weights_i[k] = log_likelihood_i - (e_i' inv(sensor_noise) e_i + d_i' inv(process_noise) d_i) / 2
-                       - E_i[k-1] / 2 + whatever makes them sum to 1
+    log y_i[k] = log_likelihood_i - (e_i' inv(sensor_noise) e_i + d_i' inv(process_noise) d_i) / 2
+                 - E_i[k-1] / 2 + whatever makes them sum to 1
     E_i[k] = e_i' W e_i + exp(-dt / continuity) E_i[k-1]
 
     e is the innovation (Eq. 14) and d the correction (Eq. 16); a term whose input is not wired is left out.
@@ -25,7 +25,7 @@ class Responsibility(Block):
     innovation = Input("M", "p", default=0, doc="Each module's e.")
     correction = Input("M", "n", default=0, doc="Each module's d.")
     log_likelihood = Input("M", default=0, doc="Each module's own log-likelihood, in place of e and d or beside them.")
-    weights = Output("M", unit="1", doc="The responsibilities, which sum to 1.")
+    y = Output("M", unit="1", doc="The responsibilities, which sum to 1.")
     sensor_noise = Symmetric("p", default=1, definite=True, doc="The covariance of e. Needed with `innovation`.")
     process_noise = Symmetric("n", default=1, definite=True, doc="The covariance of d. Needed with `correction`.")
     continuity = Param(default=0, unit="s", min=0, doc="The paper's rho: how long errors count. 0 is a flat prior.")
@@ -47,7 +47,7 @@ class Responsibility(Block):
 
     def output(self) -> None:
         # In the log domain, less the largest, so that errors of many sigma neither underflow nor overflow.
-        w, largest, total = self.weights, -math.inf, 0.0
+        w, largest, total = self.y, -math.inf, 0.0
         for i in range(len(w)):
             errors = quadratic(self.innovation[i], self.e_weight) + quadratic(self.correction[i], self.d_weight)
             w[i] = self.log_likelihood[i] - 0.5 * (errors + self.E[i])
@@ -84,12 +84,10 @@ class Blend(Block):
                 raise Invalid(f"x has {x.size // modules} values per module, but covariance is not that square.")
 
     def output(self) -> None:
-        self.y, self.P = 0.0, 0.0
-        for i in range(len(self.weights)):
-            for a in range(len(self.y)):
-                self.y[a] += self.weights[i] * self.x[i, a]
-        for i in range(len(self.weights)):
-            for a in range(len(self.P)):
-                for b in range(len(self.P)):
+        matvec(self.y, self.x.T, self.weights)
+        for a in range(len(self.P)):
+            for b in range(len(self.P)):
+                self.P[a, b] = 0.0
+                for i in range(len(self.weights)):
                     spread = (self.x[i, a] - self.y[a]) * (self.x[i, b] - self.y[b])
                     self.P[a, b] += self.weights[i] * (self.covariance[i, a, b] + spread)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import IDENTITY, Block, Fault, Flag, Gaussian, Input, Names, Output, Param, State
-from ..runtime.linalg import add_matvec
+from ..runtime.linalg import add_matvec, matvec
 
 
 def zero_order_hold(A: np.ndarray, B: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
@@ -58,8 +58,8 @@ class StateSpace(Block):
         return bool(self.D.any())
 
     def observe(self) -> None:
-        self.x, self.y = self.x_now, 0.0
-        add_matvec(self.y, self.C, self.x_now)
+        self.x = self.x_now
+        matvec(self.y, self.C, self.x_now)
 
     def output(self) -> None:
         self.observe()

@@ -36,10 +36,9 @@ class Pid(Block):
     e[k] = reference[k] - measured[k]
     v[k] = the rate of `measured`, as the `derivative` block gives it
     wanted[k] = kp e[k] + I[k] - kd v[k],  u[k] = min(max(wanted[k], min), max)
-    I[k+1] = I[k] + ki dt e[k],  I[0] = initial
+    I[k+1] = I[k] + ki dt e[k] + min(dt / tracking, 1) (applied[k] - wanted[k]),  I[0] = initial
 
-    I stays as it is while it would push `wanted` further from what was applied: from `applied` if that is wired,
-    and otherwise from u.
+    The last term is the anti-windup, by back-calculation. If `applied` is not wired, it is u.
     """
 
     reference = Input(unit="[measured]", doc="The desired value.")
@@ -53,12 +52,19 @@ class Pid(Block):
     min = Param(default=-math.inf, unit="[u]", infinite=True, doc="The least command.")
     max = Param(default=math.inf, unit="[u]", infinite=True, doc="The greatest command.")
     initial = Param(default=0, unit="[u]", doc="The integral term at tick 0.")
+    tracking = Param(
+        default=None, unit="s", above=0, doc="How fast I unwinds. Left out: sqrt(kd / ki), or kp / ki with no kd."
+    )
     integral = State(initial="initial")
     last_measured, last_rate = State(), State()
 
     def setup(self) -> None:
         check_range(self.min, self.max)
         self.a, self.knows_applied = smoothing(self.cutoff, self.dt), "applied" in self.wired
+        self.unwind = 0.0
+        if self.ki:
+            tracking = self.tracking or math.sqrt(abs(self.kd / self.ki)) or abs(self.kp / self.ki)
+            self.unwind = self.dt / max(tracking, self.dt)
 
     def rate(self) -> float:
         slope = (self.measured - self.last_measured) / self.dt if self.tick > 0 else 0.0
@@ -71,8 +77,6 @@ class Pid(Block):
         self.u = min(max(self.wanted(), self.min), self.max)
 
     def update(self) -> None:
-        excess = self.wanted() - (self.applied if self.knows_applied else self.u)
-        change = self.ki * self.dt * (self.reference - self.measured)
-        if excess * change <= 0:
-            self.integral += change
+        shortfall = (self.applied if self.knows_applied else self.u) - self.wanted()
+        self.integral += self.ki * self.dt * (self.reference - self.measured) + self.unwind * shortfall
         self.last_rate, self.last_measured = self.rate(), self.measured

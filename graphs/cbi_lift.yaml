@@ -1,5 +1,5 @@
 version: 1
-description: eMOSAIC keeps the CB-i humanoid upright while it is handed a 2.9 kg payload.
+description: eMOSAIC keeps the CB-i humanoid upright as it takes a payload.
 rate: 500 Hz
 duration: 10 s
 params:
@@ -32,6 +32,6 @@ rigs:
       robot:   {type: switching_plant, in: [joints, payload], model: $cbi, x0: [-0.432, 0.226, 0.009, 0, 0, 0],
                 noise: [1e-6, 1e-6, 1e-6, 1e-4, 1e-4, 1e-4]}
       sensors: {type: sensor, in: robot, noise: [1e-3, 1e-3, 1e-3, 1e-2, 1e-2, 1e-2]}
-log: [robot.x.gyro, weights, joints.applied, estimate]
+log: [robot.x.gyro, weights, joints]
 metrics:
   peak_pitch: {peak: robot.x.gyro, below: 1 deg}

@@ -16,11 +16,6 @@ Dims = tuple[str | int, ...]
 
 REQUIRED: Final[Any] = object()
 
-if TYPE_CHECKING:
-
-    class Numeric(Any):
-        """Like Any, but assigning a number to an array field does not make it a number for the type checker."""
-
 
 class Field:
     long = False
@@ -36,7 +31,7 @@ class Field:
 
     if TYPE_CHECKING:  # inside a block's methods a field is its value
 
-        def __get__(self, block: object, owner: type | None = None) -> Numeric: ...
+        def __get__(self, block: object, owner: type | None = None) -> Any: ...
         def __set__(self, block: object, value: object) -> None: ...
 
 

@@ -10,6 +10,21 @@ import math
 from numpy import ndarray
 
 
+def matvec(out: ndarray, A: ndarray, x: ndarray) -> None:
+    """out = A x"""
+    for i in range(len(out)):
+        out[i] = 0.0
+    add_matvec(out, A, x)
+
+
+def matmul(out: ndarray, A: ndarray, B: ndarray) -> None:
+    """out = A B"""
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = 0.0
+    add_matmul(out, A, B)
+
+
 def add_matvec(out: ndarray, A: ndarray, x: ndarray, scale: float = 1.0) -> None:
     """out += scale A x"""
     if A.shape != (len(out), len(x)):

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -46,46 +47,53 @@ class Outcome(NamedTuple):
 def run_to_end(simulation: Simulation, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
     """Any of `signals` ends the run after the tick in progress."""
     meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
-    received: list[int] = []
-    stretch, handed, fault = 1, 0, None
-
-    def stop(number: int, _frame: object) -> None:
-        received.append(number)
-        simulation.halt()
-        if len(received) > 1 and advancing:  # a Python block that hangs
-            raise KeyboardInterrupt
-
-    advancing = False
+    stopper, stretch, handed, ended = _Stopper(simulation), 1, 0, False
     started = last_handed = time.perf_counter()
-    with _handled(signals, stop):
-        while (handed < ticks and not (fault or received)) or handed < simulation.tick:
+    with _handled(signals, stopper.on_signal):
+        while not ended:
             before = time.perf_counter()
-            try:
-                advancing = True
-                if not received:
-                    simulation.advance(int(min(stretch, ticks - simulation.tick)))
-                advancing = False
-            except Fault as error:
-                advancing, fault = False, error
-            except KeyboardInterrupt:
-                advancing = False
-                received.append(signal.SIGINT)
+            stopper.advance(int(min(stretch, ticks - simulation.tick)))
             now, tick = time.perf_counter(), simulation.tick
             stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape_rows)
-            if fault or received or tick == ticks or tick % simulation.tape_rows == 0 or now - last_handed > STRETCH:
-                rows = simulation.recorded(handed)
+            ended = bool(stopper.fault or stopper.signal or tick == ticks)
+            if tick > handed and (ended or tick % simulation.tape_rows == 0 or now - last_handed > STRETCH):
                 try:
-                    for sink in [*meters, *sinks] if len(rows) else ():
-                        sink.write(handed, rows)
+                    for sink in [*meters, *sinks]:
+                        sink.write(handed, simulation.recorded(handed))
                 except OSError as error:
-                    fault = fault or Fault(f"the log could not be written after tick {handed}: {error.strerror}.")
+                    stopper.fault, ended = Fault(f"the log is cut short at tick {handed}: {error.strerror}."), True
                 handed, last_handed = tick, now
     scores = [(meter.metric, meter.value) for meter in meters]
-    return Outcome(simulation.tick, time.perf_counter() - started, scores, fault, received[0] if received else 0)
+    return Outcome(simulation.tick, time.perf_counter() - started, scores, stopper.fault, stopper.signal)
+
+
+class _Stopper:
+    """Advances a simulation, and notes the fault or signal that stops it."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation, self.signal, self.advancing = simulation, 0, False
+        self.fault: Fault | None = None
+
+    def advance(self, ticks: int) -> None:
+        try:
+            self.advancing = True
+            self.simulation.advance(0 if self.signal else ticks)
+        except Fault as fault:
+            self.fault = fault
+        except KeyboardInterrupt:
+            self.signal = self.signal or signal.SIGINT
+        finally:
+            self.advancing = False
+
+    def on_signal(self, number: int, frame: FrameType | None) -> None:
+        again, self.signal = self.signal, self.signal or number
+        self.simulation.halt()
+        if again and self.advancing:  # the way out of a Python block that hangs
+            raise KeyboardInterrupt
 
 
 @contextmanager
-def _handled(signals: Sequence[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+def _handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """Only the main thread receives signals, and one that is ignored (by nohup, say) stays so."""
     on_main = threading.current_thread() is threading.main_thread()
     wanted = [number for number in signals if on_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 from .. import limits
 from ..errors import Invalid, Problems, suggest
@@ -32,7 +33,6 @@ class Plan:
     document: Node
     overrides: dict[str, Node]
     rig: str | None
-    rigs: tuple[str, ...]
     description: str
     rate: float
     ticks: float | None  # infinite for `forever`, None if the graph gives no duration
@@ -48,6 +48,10 @@ class Plan:
     def log_width(self) -> int:
         """The log takes this many columns, at the start of each recorded row."""
         return self.log[-1].columns.stop if self.log else 0
+
+    @property
+    def data_files(self) -> list[Path]:
+        return [value.data for block in self.blocks for value in block.values.values() if isinstance(value.data, Path)]
 
     def with_params(self, params: dict[str, Node]) -> Plan:
         return make_plan(self.document, self.overrides | params, self.rig, Problems())
@@ -113,7 +117,6 @@ def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, probl
         document,
         overrides,
         rig,
-        tuple(rigs),
         description,
         rate,
         ticks,
@@ -125,6 +128,11 @@ def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, probl
         log,
         metrics,
     )
+
+
+def rig_names(document: Node) -> list[str]:
+    rigs = document.value.get("rigs")
+    return list(rigs.value) if rigs and isinstance(rigs.value, dict) else []
 
 
 def read_ticks(duration: Node, rate: float) -> float:

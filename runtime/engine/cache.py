@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from ..files import replacing
 
 MOST_FILES = 4000
 
@@ -34,9 +35,8 @@ def write(key: str, data: bytes) -> None:
     """Whole or not at all, so that two runs can share the folder. A run needs no cache, so failing is no error."""
     with suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder(), suffix=".compiled", delete=False) as file:
+        with replacing(folder() / f"{key}.compiled") as file:
             file.write(_checksum(key, data) + data)
-        os.replace(file.name, folder() / f"{key}.compiled")
         files = list(folder().glob("*.compiled"))
         if len(files) > MOST_FILES:
             for old in sorted(files, key=os.path.getmtime)[: MOST_FILES // 2]:

@@ -34,7 +34,7 @@ def read_file(path: Path, problems: Problems) -> Node:
             data = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    origin = Where(os.path.normpath(path), folder=path.absolute().parent)
+    origin = Where(os.path.normpath(path), 1, 1, path.absolute().parent)
     if len(data) > limits.FILE_BYTES:
         raise Invalid(f"the file is larger than {limits.FILE_BYTES // 10**6} MB. Keep long data in a CSV.", origin)
     node = read_text(data, origin, problems)
@@ -49,7 +49,8 @@ def read_file(path: Path, problems: Problems) -> Node:
     return node
 
 
-def read_text(text: str | bytes, origin: Where, problems: Problems) -> Node:
+def read_text(text: bytes, origin: Where, problems: Problems) -> Node:
+    """An `origin` with a line is a file, and each value gets its own; one without is a command-line option."""
     reader = _Reader(yaml.parse(text, Loader=yaml.CSafeLoader), origin, problems)
     try:
         return reader.document()
@@ -59,7 +60,7 @@ def read_text(text: str | bytes, origin: Where, problems: Problems) -> Node:
         raise Invalid(
             f"this is not valid YAML: {error.problem}{context}. {cure}", reader.at(error.problem_mark)
         ) from None
-    except (yaml.YAMLError, UnicodeError) as error:
+    except yaml.YAMLError as error:
         raise Invalid(f"this is not readable text ({str(error).splitlines()[0]}). Save it as UTF-8.", origin) from None
 
 
@@ -83,6 +84,8 @@ class _Reader:
         self.anchors: dict[str, Node] = {}
 
     def at(self, mark: Any) -> Where:
+        if not self.origin.line:
+            return self.origin
         return Where(self.origin.file, mark.line + 1, mark.column + 1, self.origin.folder)
 
     def document(self) -> Node:

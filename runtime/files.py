@@ -1,0 +1,39 @@
+"""Output files: found unwritable before the work starts, and written whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import Invalid
+
+
+def check_output(path: Path, suffixes: Collection[str], inputs: Collection[Path] = ()) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise Invalid(f"cannot tell a format from the name {path.name}. End it with {' or '.join(suffixes)}.")
+    try:
+        if path.exists():
+            if any(path.samefile(source) for source in inputs):
+                raise Invalid(f"{path} is one of the inputs, and would be lost. Choose another name.")
+            os.close(os.open(path, os.O_WRONLY))
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise Invalid(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    path = path.resolve()
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,118 @@
+"""The command line. A command's module is imported only when it runs, which keeps `--help` instant."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+DONE, BOUND_BROKEN, BAD_INPUT, FAULT = range(4)
+
+COMMANDS = {
+    "run": "run a graph; the word `run` may be left out",
+    "check": "report every mistake in a graph, and run nothing",
+    "draw": "show a graph's diagram, or save it",
+    "blocks": "list the block types, or describe one",
+    "examples": "list the example graphs, or copy them into a folder",
+}
+_EXITS = "exit status: 0 done, 1 a bound broken, 2 bad input, 3 a fault in the run, 128 + n after signal n"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    # The matrices here are small, and BLAS threads would only wait on one another.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return _dispatch(options)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + 13
+
+
+def _dispatch(options: argparse.Namespace) -> int:
+    from ..runtime import Fault, GraphError, Invalid
+
+    try:
+        return importlib.import_module(f".commands.{options.command}", __package__).main(options)
+    except GraphError as error:
+        total = f"\n{len(error.problems)} problems; nothing ran." if len(error.problems) > 1 else ""
+        print(f"{error}{total}", file=sys.stderr)
+        return BAD_INPUT
+    except Invalid as error:
+        print(f"{error.where or 'blockrun'}: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except Fault as error:
+        print(error, file=sys.stderr)
+        return FAULT
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        print(f"blockrun: {error}", file=sys.stderr)
+        return FAULT
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="blockrun",
+        usage="blockrun GRAPH [options]\n       blockrun COMMAND ...",
+        description="Run, check and draw block diagrams for robot control.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=f"`blockrun COMMAND --help` lists a command's options.\n{_EXITS}",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version")
+    subparsers = parser.add_subparsers(dest="command", title="commands", metavar="", prog="blockrun")
+    commands = {
+        name: subparsers.add_parser(name, help=text, description=text, allow_abbrev=False)
+        for name, text in COMMANDS.items()
+    }
+    _graph_options(commands["check"])
+    _graph_options(commands["draw"])
+    commands["draw"].add_argument("-o", "--output", type=Path, metavar="FILE", help=".svg, .png, .pdf, .dot or .mmd")
+    commands["draw"].add_argument("--expand", action="store_true", help="show the blocks inside subgraphs")
+    commands["blocks"].add_argument("type", nargs="?", metavar="TYPE", help="like kalman, or my_blocks.py:Spring")
+    commands["blocks"].add_argument("--markdown", action="store_true", help="print the reference as Markdown")
+    commands["examples"].add_argument("folder", nargs="?", type=Path, metavar="DIR")
+    _run_options(commands["run"])
+
+    if not arguments or arguments[0] in ("-h", "--help", "help"):
+        _run_options(parser.add_argument_group("running a graph"))
+        parser.print_help()
+        parser.exit(DONE if arguments else BAD_INPUT)
+    if arguments[0] == "--version":
+        from importlib.metadata import version
+
+        print(f"blockrun {version('blockrun')}")
+        parser.exit()
+    if arguments[0] in COMMANDS:
+        return commands[arguments[0]].parse_args(arguments[1:], argparse.Namespace(command=arguments[0]))
+    close = difflib.get_close_matches(arguments[0].lower(), COMMANDS, n=1)
+    if close and arguments[0].isalpha() and not os.path.exists(arguments[0]):
+        parser.error(f"there is no command or file {arguments[0]!r}. Did you mean {close[0]}?")
+    return commands["run"].parse_args(arguments, argparse.Namespace(command="run"))
+
+
+def _graph_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("graph", type=Path, metavar="GRAPH", help="a graph file")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change one of its params")
+    parser.add_argument("--rig", metavar="NAME", help="use this rig in place of sim")
+
+
+def _run_options(parser: argparse._ActionsContainer) -> None:
+    _graph_options(parser)
+    parser.add_argument("--duration", metavar="T", help="like 10, 500ms or forever")
+    parser.add_argument("--seed", metavar="N", help="the seed of every random stream")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="write the logged signals: .csv or .npz")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the logged signals: .png, .svg or .pdf")
+    parser.add_argument("--json", action="store_true", help="print one JSON object in place of the summary")
+    parser.add_argument("--no-compile", action="store_true", help="run every block as plain Python, for debugging")

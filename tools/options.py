@@ -1,0 +1,40 @@
+"""Turns command-line options into values and graphs."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from ..runtime import Graph
+from ..runtime.errors import Problems, Where
+from ..runtime.file.document import read_text
+from ..runtime.file.node import Node
+from ..runtime.graph import load_with
+
+
+def value(option: str, text: str | None) -> Node | None:
+    """An option's text, read as it would be in a graph file."""
+    if text is None:
+        return None
+    problems = Problems()
+    node = read_text(os.fsencode(text), Where(option), problems)
+    problems.raise_any()
+    return node
+
+
+def assignments(option: str, texts: list[str]) -> dict[str, Node]:
+    """Each NAME=VALUE that an option was given."""
+    problems, values = Problems(), dict[str, Node]()
+    for text in texts:
+        name, _, written = (part.strip() for part in text.partition("="))
+        with problems.at(Where(option)):
+            if node := value(f"{option} {name}", written or None):
+                values[name] = node
+            else:
+                problems.add(Where(option), f"expected NAME=VALUE, found {text!r}. Write it like alpha=0.2.")
+    problems.raise_any()
+    return values
+
+
+def graph(options: Namespace, rig: str | None = None) -> Graph:
+    return load_with(options.graph, assignments("--set", options.set), rig or options.rig)

@@ -1,0 +1,66 @@
+"""`--plot`: a run's key signals over time, a panel for each signal and unit."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..runtime.files import replacing
+from .trace import Curve, Trace
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = (".png", ".svg", ".pdf")
+LARGEST = 1e300  # beyond this, matplotlib's tick arithmetic overflows
+
+
+def new_figure(width: float, height: float) -> Figure:
+    from matplotlib import rcParams
+    from matplotlib.figure import Figure
+
+    rcParams.update({"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
+    return Figure(figsize=(width, height), dpi=150, layout="constrained")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with replacing(path) as file, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+        figure.savefig(file, format=path.suffix[1:].lower())
+
+
+def save_plot(path: Path, trace: Trace, title: str) -> None:
+    panels: dict[tuple[str, str], list[Curve]] = {}
+    for curve in trace.curves():
+        panels.setdefault((curve.signal, curve.unit), []).append(curve)
+    figure = new_figure(9, 0.8 + 1.5 * len(panels))
+    figure.suptitle(title + (f" ({trace.left_out:,} more elements are not shown)" if trace.left_out else ""))
+    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for axes, curves in zip(column, panels.values(), strict=True):
+        _draw_panel(axes, trace.times(), curves)
+    column[-1].set_xlabel("t (s)")
+    figure.align_ylabels()
+    save_figure(figure, path)
+
+
+def _draw_panel(axes: Axes, times: np.ndarray, curves: list[Curve]) -> None:
+    lines, labels = [], [curve.name for curve in curves]
+    for curve in curves:
+        # Each bucket's least and greatest value in turn, which is the signal itself where a bucket is one tick.
+        values = np.column_stack([curve.low, curve.high]).ravel().clip(-LARGEST, LARGEST)
+        lines += axes.plot(np.repeat(times, 2), values, linewidth=0.9)
+    metric = curves[0].metric
+    if metric and metric.kind == "peak" and metric.below is not None:
+        window = max(metric.start, times[0]), min(metric.end, times[-1])
+        signs = [1] if min(curve.low.min() for curve in curves) >= 0 else [-1, 1]
+        lines.append(
+            axes.hlines(np.multiply(signs, metric.below / metric.scale), *window, "0.4", "dashed", linewidth=0.9)
+        )
+        labels.append(f"bound on {metric.name}")
+    axes.set_ylabel(curves[0].unit)
+    axes.margins(x=0)
+    axes.grid(color="0.92")
+    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, labelspacing=0.2)

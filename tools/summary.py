@@ -1,0 +1,102 @@
+"""What a run prints at its end: metrics against their bounds, small plots, and speed."""
+
+from __future__ import annotations
+
+import signal
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..runtime import Simulation
+from ..runtime.errors import count
+from ..runtime.metrics import Metric
+from ..runtime.run import Outcome
+from .trace import Curve, Trace
+
+MOST_CURVES = 12
+
+
+def print_summary(
+    title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float, written: list[Path]
+) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.print(Text.assemble((title, "bold"), "  ", "".join(filter(str.isprintable, simulation.plan.description))))
+    if outcome.scores:
+        console.print("", _metrics(outcome), sep="\n")
+    if outcome.ticks and (curves := trace.curves()):
+        console.print("", _plots(curves[:MOST_CURVES], outcome.ticks / trace.rate, console), sep="\n")
+        if more := trace.left_out + len(curves[MOST_CURVES:]):
+            console.print(f"  and {more:,} more; --log writes them all", style="dim")
+    console.print()
+    if outcome.signal:
+        console.print(f"Stopped by {signal.Signals(outcome.signal).name}.", style="yellow")
+    if outcome.ticks:
+        console.print(
+            _speed(outcome, trace.rate) + (f" Compiled in {_duration(compile_seconds)}." if compile_seconds else "")
+        )
+    if not simulation.compiled:
+        console.print("Every block ran as Python.")
+    for reason in dict.fromkeys(simulation.in_python.values()):
+        names = [name for name, why in simulation.in_python.items() if why == reason]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+        console.print(f"{listed} ran as Python, not compiled: {reason}", style="yellow")
+    if written:
+        console.print(f"Wrote {' and '.join(map(str, written))}", soft_wrap=True)
+
+
+def _metrics(outcome: Outcome) -> Table:
+    table = Table.grid(
+        Column(), Column(overflow="fold"), Column(justify="right"), Column(), padding=(0, 2), pad_edge=True
+    )
+    for metric, value in outcome.scores:
+        bounds = {"above": metric.above, "below": metric.below}
+        limits = " and ".join(f"{word} {_amount(metric, at)}" for word, at in bounds.items() if at is not None)
+        verdict = Text("ok", "green") if metric.holds(value) else Text("BROKEN", "bold red")
+        if not limits:
+            verdict = Text("")
+        elif metric.holds(value) and (outcome.fault or outcome.signal):
+            verdict = Text("so far", "yellow")
+        missing = "not settled" if metric.kind == "settling_time" else "not measured"
+        shown = Text(missing if value is None else _amount(metric, value), "bold")
+        table.add_row(verdict, Text(metric.name), shown, Text(limits and f"must be {limits}", "dim"))
+    return table
+
+
+def _amount(metric: Metric, value: float) -> str:
+    return f"{value / metric.scale:.4g} {metric.unit}".strip()
+
+
+def _plots(curves: list[Curve], seconds: float, console: Console) -> Table:
+    ranges = [f"{curve.low.min():.3g} to {curve.high.max():.3g} {curve.unit}".strip() for curve in curves]
+    room = console.width - max(len(curve.name) for curve in curves) - max(map(len, ranges)) - 8
+    width, glyphs = min(60, max(10, room)), "_.-~=*#@" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
+    table = Table.grid(Column(overflow="fold"), Column(no_wrap=True), Column(), padding=(0, 2), pad_edge=True)
+    for index, (curve, extent) in enumerate(zip(curves, ranges, strict=True)):
+        line = Text("".join(glyphs[level] for level in _levels(curve, width, len(glyphs))), ("cyan", "blue")[index % 2])
+        table.add_row(Text(curve.name), line, Text(extent, "dim"))
+    table.add_row("", Text("0 s" + f"{seconds:.6g} s".rjust(width - 3), "dim"), "")
+    return table
+
+
+def _levels(curve: Curve, width: int, steps: int) -> np.ndarray:
+    """The mean under each character, on a scale from the curve's least value to its greatest."""
+    low, high = curve.low.min() / 2, curve.high.max() / 2  # halved, so that the widest range stays finite
+    shares = (curve.mean / 2 - low) / (high - low or 1)
+    starts = np.arange(width) * len(shares) // width
+    means = np.add.reduceat(shares, starts) / np.maximum(np.diff(starts, append=len(shares)), 1)
+    return np.minimum(means * steps, steps - 1).astype(int)
+
+
+def _speed(outcome: Outcome, rate: float) -> str:
+    simulated = outcome.ticks / rate
+    ratio = simulated / outcome.seconds
+    pace = f"{_duration(outcome.seconds / outcome.ticks)} a tick, {ratio:,.{0 if ratio > 10 else 2}f}× real time"
+    return f"{count(outcome.ticks, 'tick')} ({simulated:.6g} s) in {_duration(outcome.seconds)}: {pace}."
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = next((pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1]), ("ns", 1e-9))
+    return f"{seconds / scale:,.{1 if seconds < 100 * scale else 0}f} {unit}"
