@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test verify benchmark
+
+demo: .venv/installed
+	$(BIN)/blockrun graphs/cbi_lift.yaml
+
+test: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/basedpyright
+	$(BIN)/pytest -n auto
+
+# Results over many seeds, then the speed targets. Leave the machine idle while it runs.
+verify: .venv/installed-test
+	$(BIN)/pytest -m verify
+	$(BIN)/python benchmarks/run.py
+
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-test: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	touch .venv/installed $@
