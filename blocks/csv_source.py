@@ -1,0 +1,57 @@
+"""Signals played from a CSV file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..runtime import Block, File, Invalid, Output, Signal, Table, Texts, units
+from ..runtime.file.table import CsvFile
+from ..runtime.file.table_layout import Column, distinct
+from .maths import locate
+
+
+class CsvSource(Block):
+    """Plays the columns of a CSV file, interpolating linearly and holding its ends.
+
+    y[k] = row[i] + (row[i+1] - row[i]) (t - time[i]) / (time[i+1] - time[i]),  time[i] <= t < time[i+1]
+    y[k] = row[min(k, last)] if the file has no times, where k counts the block's own runs
+    """
+
+    y = Output("n", doc="The columns, named by their headers, and in SI where one gives a unit: `angle (deg)`.")
+    file = File(doc="The CSV file. A `t` or `time` column gives the sample times, in seconds unless it has a unit.")
+    columns = Texts(default=None, doc="The headers of the columns to play. Left out, every column but the time.")
+    times, samples = Table(), Table()
+
+    def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        table, columns = self.chosen()
+        names = distinct([column.name for column in columns])
+        return {"y": Signal((len(columns),), units.compact(tuple(map(table.unit, columns))), (names,))}
+
+    def chosen(self) -> tuple[CsvFile, list[Column]]:
+        """This reads the header alone, so that only `setup` pays for the rows."""
+        try:
+            table = CsvFile(self.file)
+        except Invalid as error:
+            raise Invalid(str(error), error.where, param="file") from None
+        try:
+            columns = [table.column(key) for key in self.columns or ()]
+        except Invalid as error:
+            raise Invalid(str(error), param="columns") from None
+        columns = columns or [column for column in table.columns if column != table.time]
+        if not columns:
+            raise Invalid(f"{self.file.name} has only a time column. Add a column of values.", param="file")
+        return table, columns
+
+    def setup(self) -> None:
+        table, columns = self.chosen()
+        read = table.read(columns)
+        self.timed = read.times is not None
+        self.times = np.arange(len(read.values)) if read.times is None else read.times
+        self.samples = read.values
+
+    def output(self) -> None:
+        before, after, share = locate(self.times, self.t if self.timed else np.rint(self.t / self.dt))
+        for i in range(len(self.y)):
+            self.y[i] = self.samples[before, i] + share * (self.samples[after, i] - self.samples[before, i])

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from blockrun.runtime import GraphError, load
+from blockrun.runtime.file.table import CsvFile
+
+
+@pytest.fixture
+def graph(tmp_path):
+    def make(text, options="", more="", rate=100, duration=1):
+        (tmp_path / "data.csv").write_text(text)
+        (tmp_path / "graph.yaml").write_text(
+            f"version: 1\nrate: {rate}\nduration: {duration}\nblocks:\n"
+            f"  src: {{type: csv_source, file: data.csv, {options}}}\n  {more}\n"
+        )
+        return load(tmp_path / "graph.yaml")
+
+    return make
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_interpolates_and_holds_its_ends(graph, seed):
+    rng = np.random.default_rng(seed)
+    times = np.sort(rng.choice(rng.uniform(0.1, 0.9, 50), rng.integers(1, 50)))  # uneven, and some repeat
+    values = rng.normal(size=(len(times), 2))
+    made = graph("a,t,b\n" + "".join(f"{a},{t},{b}\n" for t, (a, b) in zip(times, values, strict=True)))
+    expected = np.column_stack([np.interp(np.arange(100) / 100, times, column) for column in values.T])
+    np.testing.assert_allclose(made.run()["src"], expected, atol=1e-12)
+    np.testing.assert_allclose(made.run(compiled=False)["src"], expected, atol=1e-12)
+
+
+def test_another_length_compiles_nothing(graph):
+    with graph("t,a,b\n0,1,2\n").start() as simulation:
+        assert simulation.in_python == {}
+    compiled = []
+    graph("t,a,b\n0,1,2\n1,3,4\n2,5,6\n").start(report=lambda *step: compiled.append(step)).close()
+    assert not compiled
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("period", [1, 5])
+def test_without_times_it_gives_a_row_each_run(graph, period, compiled):
+    made = graph("a,b\n" + "".join(f"{i},0\n" for i in range(15)), f"rate: {100 / period}")
+    assert made.run(compiled=compiled)["src"][:, 0].tolist() == [min(k // period, 14) for k in range(100)]
+
+
+def test_a_repeated_time_is_a_jump_on_that_very_tick(graph):
+    result = graph("t (ms),a\n0,0\n9,0\n9,1\n", rate=1000, duration=0.012).run(compiled=False)
+    assert result["src"].ravel().tolist() == [0] * 9 + [1] * 3
+
+
+def test_chosen_columns_carry_their_names_and_units(graph):
+    text, columns = "t,angle (deg),note,kf.x.gyro\n0,180,hello,2\n", "columns: [kf.x.gyro, angle]"
+    result = graph(text, columns, "twice: {type: gain, k: 2, in: src.y.angle}").run(compiled=False)
+    assert result["src"][0] == pytest.approx([2, np.pi])
+    assert result["twice"][0] == pytest.approx(2 * np.pi)
+    with pytest.raises(GraphError, match="rad"):
+        graph(text, columns, "limit: {type: saturation, min: 0 m, max: 1 m, in: src.y.angle}")
+
+
+def test_each_load_reads_the_rows_once_and_afresh(graph, monkeypatch):
+    reads, read = [], CsvFile.read
+    monkeypatch.setattr(CsvFile, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    first, second = graph("a\n1\n"), graph("a\n2\n")
+    assert [made.run(compiled=False)["src"].max() for made in (first, second)] == [1, 2]
+    assert len(reads) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("t,angle\n0,1\n", "columns: [angel]", r"graph\.yaml:5:\d+: src: .*Did you mean angle\?"),
+        ("t\n0\n", "", r"graph\.yaml:5:\d+: src: .*only a time column"),
+        ("t,a\n0,1\n1,\n", "", r"data\.csv:3:2: src: .*empty cell"),
+    ],
+)
+def test_a_mistake_is_shown_where_it_was_made(graph, text, options, message):
+    with pytest.raises(GraphError, match=message):
+        graph(text, options)
+
+
+def test_a_missing_file_is_shown_in_the_graph(graph, tmp_path):
+    graph("a\n1\n")
+    (tmp_path / "data.csv").unlink()
+    with pytest.raises(GraphError, match=r"graph\.yaml:5:\d+: src: cannot read .*data\.csv"):
+        load(tmp_path / "graph.yaml")

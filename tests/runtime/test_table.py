@@ -1,0 +1,167 @@
+import csv
+import math
+
+import numpy as np
+import pytest
+
+from blockrun.runtime import Invalid
+from blockrun.runtime.file import table
+from blockrun.runtime.file.node import NAME
+from blockrun.runtime.file.table import CsvFile
+from blockrun.runtime.units import parse_unit
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        path = tmp_path / "data.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return CsvFile(path)
+
+    return save
+
+
+def read(file, *keys):
+    return file.read([file.column(key) for key in keys] or [c for c in file.columns if c != file.time])
+
+
+SAME = {
+    "clean": "t,x\n0,1.5\n0.5,-2\n",
+    "no last newline": "t,x\n0,1.5\n0.5,-2",
+    "bom and crlf": "\ufefft,x\r\n0,1.5\r\n0.5,-2\r\n",
+    "cr": "t,x\r0,1.5\r0.5,-2\r",
+    "capitals": "TIME (S),X\n0,1.5\n0.5,-2\n",
+    "semicolons": "t;x\n0;1,5\n0,5;-2\n",
+    "tabs": "t\tx\n0\t1,5\n0,5\t−2\n",
+    "bars": "t|x\n0|1.5\n0.5|-2\n",
+    "spaces": "  t    x \n  0  1.5\n0.5   -2\n",
+    "sep line": "sep=;\nt;x\n0;1.5\n0.5;-2\n",
+    "quoted": '"t", "x" \n"0","1,5"\n"0,5","-2"\n',
+    "padded": " t , x \n 0 ,\t1.5 \n .5 , -2e0\n",
+    "trailing separators": "t,x,\n0,1.5,,\n0.5,-2\n",
+    "empty rows": "\n,\nt,x\n\n0,1.5\n , \n  \n0.5,-2\n\n",
+    "comments": '# a,"b\nt,x\n# 1,2\n0,1.5\n  # more\n0.5,-2\n',
+    "savetxt": "# t x\n0.0e+00 1.5e+00\n5.0e-01 -2.0e+00\n",
+    "title": "Run 3, left arm\n2024\nt,x\n0,1.5\n0.5,-2\n",
+    "preamble": "Model,TBS\nRecord Length,2\nTime,12.5\nUnits,V\n\nTIME,x\n0,1.5\n0.5,-2\n",
+    "header in ms": "time [ms],x\n0,1.5\n500,-2\n",
+    "suffix": "time_us,x\n0,1.5\n500000,-2\n",
+    "units row": "t,x\nms,mm\n0,1500\n500,-2000\n",
+    "units row with blanks": "t,x\n(ms),\n0,1.5\n500,-2\n",
+    "units twice": "t (s),x\nsec,counts\n0,1.5\n0.5,-2\n",
+    "wide brackets": "t,x\uff08mm\uff09\n0,1500\n0.5,-2000\n",
+    "cut off": "t,x,y\n0,1.5,1\n0.5,-2,1\n1,3",
+    "text": 'who,t,x,note\na,0,1.5,"one, two\nthree"\nb,0.5,-2\n',
+    "pandas": ",t,x\n0,0,1.5\n1,0.5,-2\n",
+    "temperature": "T (K),time,x\n300,0,1.5\n290,0.5,-2\n",
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, text):
+    samples = read(saved(text), "x")
+    assert samples.times.tolist() == [0, 0.5]
+    assert samples.values.tolist() == [[1.5], [-2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "message"),
+    [
+        ("", (0, 0), "empty"),
+        ("t,x\n", (1, 0), "rows of numbers"),
+        ("0,1\n1,2\n", (1, 0), "expected a header"),
+        ("t,x\n0,1\n\n1,\n", (4, 2), "an empty cell"),
+        ("t,x\n,1\n1,2\n", (2, 1), "an empty cell"),
+        ('x\n1\n""\n2\n', (3, 1), "an empty cell"),
+        ("t,x\n0,NaN\n1,2\n", (2, 2), "'NaN'"),
+        ("t,x\n0,1e999\n", (2, 2), "finite"),
+        ("t,x\n0,1\n1,1_0\n", (3, 2), "'1_0'"),
+        ("x\nn/a\n2\n", (2, 1), "'n/a'"),
+        ("x\nabout 1.5\n2\n", (2, 1), "about"),
+        ("x,y\n1,2\n#N/A,3\n", (3, 1), "#N/A"),
+        ("t,x\n0,1\nt,x\n0,1\n", (3, 2), "found 'x'"),
+        ("t,x\n12:00:01,1\n", (2, 1), "seconds since"),
+        ("t,x,y\n0,1,2\n1,2\n2,3,4\n", (3, 3), "has 2 cells"),
+        ("t,x\n0,1,5\n", (2, 3), "commas are decimal"),
+        ("x\n1,5\n2,5\n", (2, 2), "sep=;"),
+        ('t,x,note\n0,1,"a\n1,2,b\n', (2, 0), "quote"),
+        ("t;x\n0;12\n1;1,234\n", (3, 2), "1234 or 1.234"),
+        ("t;x\n0;12\n1;1.234\n", (3, 2), "1234 or 1.234"),
+        ("t\tx\n0,5\t1.234\n", (2, 2), "1234 or 1.234"),
+        ('t,x\n0.5,"1,234"\n', (2, 2), "1234 or 1.234"),
+        ('t,x\n0,"1,234.5"\n', (2, 2), "thousands"),
+        ("t,x\n0,1\n2,1\n1,1\n", (4, 1), "goes back from 2 s to 1 s"),
+        ("t,time,x\n0,0,1\n", (1, 2), "Rename one"),
+        ("t (frames),x\n0,1\n", (1, 1), "no unit of time"),
+        ("t (m),x\n0,1\n", (1, 1), "no unit of time"),
+        ("t (s),x\nms,m\n0,1\n", (1, 1), "says ms"),
+        ("t,ax (g)\n0,1\n", (1, 2), "grams or gravities"),
+        ("t,x (degs)\n0,1\n", (1, 2), "cannot read the unit"),
+        ("t,x (°)\n0,1\n".encode("cp1252"), (0, 0), "UTF-8"),
+        ("t,x\n0,1\n".encode("utf-16"), (0, 0), "UTF-8"),
+    ],
+)
+def test_a_doubtful_file_is_refused_at_the_cause(saved, text, place, message):
+    with pytest.raises(Invalid, match=message) as caught:
+        read(saved(text))
+    assert caught.value.where[1:3] == place
+    assert caught.value.where.file.endswith("data.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["t,x\n0,1.234\n", "t;x;y\n0;1,234;0,5\n", "sep=;\nx\n1,2340\n", "x;y\n" + "1,234;0\n" * 900 + "0,5;0\n"],
+    ids=["point", "another column", "the advised cure", "a late row"],
+)
+def test_three_decimals_are_read_where_the_file_settles_them(saved, text):
+    assert read(saved(text), "x").values[0, 0] == 1.234
+
+
+def test_headers_give_names_and_units(saved):
+    file = saved("angle (deg),w [RPM],kf.x.gyro,force (left),q[1],heat (°C),a b,a b,a_b_1,%\n" + "90," * 10 + "\n")
+    names = [column.name for column in file.columns]
+    assert names == ["angle", "w", "kf_x_gyro", "force_left", "q_1", "heat_C", "a_b_2", "a_b_3", "a_b_1", "column"]
+    assert all(map(NAME.fullmatch, names))
+    assert [file.unit(c) for c in file.columns] == [parse_unit("rad")[1], parse_unit("rad/s")[1], *[None] * 8]
+    assert read(file).values[0] == pytest.approx([math.pi / 2, 3 * math.pi, *[90] * 8])
+
+
+def test_columns_are_found_by_header_name_or_stem(saved):
+    file = saved("t,kf.x.gyro,Angle (deg),v,V,f (left),f (right)\n0,1,2,3,4,5,6\n")
+    keys = ["kf.x.gyro", "kf_x_gyro", "angle", "Angle (deg)", "v", "V", "f_right"]
+    assert [file.column(key).position for key in keys] == [1, 1, 2, 2, 3, 4, 6]
+    with pytest.raises(Invalid, match="f_left or f_right"):
+        file.column("f")
+    with pytest.raises(Invalid, match=r"Did you mean kf\.x\.gyro"):
+        file.column("kf.x.gyr")
+
+
+def test_labels_and_lines_go_with_their_rows(saved):
+    file = saved('mode,x\n up ,1\n\n"down, fast",2\n')
+    samples = file.read([file.column("x")], labels=file.column("mode"))
+    assert (samples.times, samples.labels, samples.lines.tolist()) == (None, ["up", "down, fast"], [2, 4])
+
+
+@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_LINES", "MOST_VALUES", "LONGEST_LINE"])
+def test_a_file_past_a_limit_is_refused(saved, monkeypatch, limit):
+    monkeypatch.setattr(table, limit, 5)
+    with pytest.raises(Invalid, match=r"(more|larger) than"):
+        read(saved("time,x\n" + "0,1\n" * 9))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_what_the_csv_module_writes_comes_back_exactly(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows, width = rng.choice([1, 3, 1200]), rng.integers(1, 5)
+    data = rng.normal(size=(rows, width + 1)) * 10.0 ** rng.integers(-9, 9, size=width + 1)
+    data[:, 0].sort()
+    path, mark = tmp_path / "data.csv", rng.choice([".", ","])
+    with path.open("w", newline="", encoding=rng.choice(["utf-8", "utf-8-sig"])) as file:
+        quoting = int(rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+        writer = csv.writer(file, delimiter=rng.choice([",", ";", "\t"]), quoting=quoting)
+        writer.writerows([["A title; of sorts, 2"]] * rng.integers(2))
+        writer.writerow(["t", *(f"x{i}" for i in range(width))])
+        for row in data.tolist():
+            writer.writerows([[repr(value).replace(".", mark) for value in row], *[[]] * rng.integers(2)])
+    samples = read(CsvFile(path))
+    np.testing.assert_array_equal(np.column_stack([samples.times, samples.values]), data)
