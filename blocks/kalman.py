@@ -11,14 +11,17 @@ LOG_2_PI = math.log(2 * math.pi)
 
 
 class Kalman(Block):
-    """Estimates the state of a linear model. It reads u only as it advances, so a loop through u is not algebraic.
+    """Estimates the state of a linear model.
 
-    e[k] = y[k] - H x[k|k-1],  S = H P[k|k-1] H' + sensor_noise,  K = P[k|k-1] H' inv(S)
+    e[k] = y[k] - H x[k|k-1]
+    S = H P[k|k-1] H' + sensor_noise,  K = P[k|k-1] H' inv(S)
     x[k|k] = x[k|k-1] + K e[k],  P[k|k] = (I - K H) P[k|k-1]
     x[k+1|k] = A x[k|k] + B u[k] + c,  P[k+1|k] = A P[k|k] A' + process_noise
 
-    An element of y with no new sample is left out: its innovation is 0 and it adds nothing to the likelihood.
-    With none at all, the filter only predicts.
+    It reads u only as it advances, so a loop through u is not algebraic.
+    An element of y with no new sample is left out: its innovation is 0 and it
+    adds nothing to the likelihood. With none at all, the filter only predicts.
+    Keep P0 below about 1e12 times sensor_noise, or rounding swamps P[0|0].
     """
 
     y = Input("p", unit="[H]*[x]", doc="The measurement.")

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import solve_discrete_are
+from scipy.stats import multivariate_normal
+
+from blockrun.runtime import Builder
+
+N, M, P, TICKS = 4, 2, 3, 40
+
+
+def covariance(rng, size):
+    root = rng.normal(size=(size, size))
+    return root @ root.T + 0.1 * np.eye(size)
+
+
+def random_filter(rng):
+    A = rng.normal(size=(N, N))
+    model = {
+        "A": A * rng.uniform(0.5, 1.1) / max(abs(np.linalg.eigvals(A))),
+        "B": rng.normal(size=(N, M)),
+        "c": rng.normal(size=N),
+        "H": rng.normal(size=(P, N)),
+        "process_noise": covariance(rng, N),
+        "sensor_noise": covariance(rng, P),
+        "x0": rng.normal(size=N),
+        "P0": covariance(rng, N),
+    }
+    return model, {"y": rng.normal(size=(TICKS, P)), "u": rng.normal(size=(TICKS, M))}
+
+
+def textbook(y, u, fresh, A, B, c, H, process_noise, sensor_noise, x0, P0):
+    """The filter in Joseph's form, on the rows of H that were measured."""
+    x, cov, rows = x0, P0, []
+    for measurement, command, seen in zip(y, u, fresh, strict=True):
+        row = {"x_pred": x, "innovation": np.where(seen, measurement - H @ x, 0), "log_likelihood": 0.0}
+        if seen.any():
+            h, noise, e = H[seen], sensor_noise[np.ix_(seen, seen)], row["innovation"][seen]
+            S = h @ cov @ h.T + noise
+            K = cov @ h.T @ np.linalg.inv(S)
+            kept = np.eye(len(x)) - K @ h
+            x, cov = x + K @ e, kept @ cov @ kept.T + K @ noise @ K.T
+            row["log_likelihood"] = multivariate_normal(cov=S).logpdf(e)
+        rows.append(row | {"x": x, "P": cov, "correction": x - row["x_pred"]})
+        x, cov = A @ x + B @ command + c, A @ cov @ A.T + process_noise
+    return {port: np.array([row[port] for row in rows]) for port in rows[0]}
+
+
+@pytest.mark.parametrize("share_fresh", [1, 0.6])
+@pytest.mark.parametrize("seed", range(8))
+def test_it_agrees_with_the_textbook_filter(drive, seed, share_fresh):
+    rng = np.random.default_rng(seed)
+    model, inputs = random_filter(rng)
+    fresh = rng.random((TICKS, P)) < share_fresh
+    out = drive("kalman", inputs, fresh={"y": fresh}, compiled=True, **model)
+    expected = textbook(**inputs, fresh=fresh, **model)
+    assert out.keys() == expected.keys()
+    for port in out:
+        assert_allclose(out[port], expected[port], rtol=1e-9, atol=1e-9, err_msg=port)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_its_covariance_settles_at_the_riccati_solution(drive, seed):
+    model, _ = random_filter(np.random.default_rng(seed))
+    inputs = {"y": np.zeros((300, P)), "u": np.zeros((300, M))}
+    out = drive("kalman", inputs, fresh={"y": np.ones((300, P))}, compiled=True, **model)
+    H, noise = model["H"], model["sensor_noise"]
+    prior = solve_discrete_are(model["A"].T, H.T, model["process_noise"], noise)
+    expected = np.linalg.inv(np.linalg.inv(prior) + H.T @ np.linalg.solve(noise, H))
+    assert_allclose(out["P"][-1], expected, rtol=1e-9, atol=1e-9)
+    assert_array_equal(out["P"], out["P"].transpose(0, 2, 1))
+
+
+def test_with_no_fresh_measurement_it_only_predicts(drive):
+    model, inputs = random_filter(np.random.default_rng(0))
+    out = drive("kalman", inputs, fresh={"y": np.zeros((TICKS, P))}, compiled=True, **model)
+    assert_array_equal(out["x"], out["x_pred"])
+    assert_allclose(out["x"][1:], out["x"][:-1] @ model["A"].T + inputs["u"][:-1] @ model["B"].T + model["c"])
+    assert_allclose(out["P"][1:], model["A"] @ out["P"][:-1] @ model["A"].T + model["process_noise"])
+    assert not out["innovation"].any()
+    assert not out["log_likelihood"].any()
+
+
+def test_a_slower_sensor_is_counted_once_per_sample():
+    builder = Builder(rate=100, duration=0.2)
+    builder.add("truth", "constant", value=1)
+    builder.add("slow", "sensor", "truth", rate=25)
+    builder.add("kf", "kalman", "slow", A=1, process_noise=0, sensor_noise=1)
+    builder.log("kf.x", "kf.P")
+    result, samples = builder.build().run(compiled=False), np.arange(20) // 4 + 1
+    assert_allclose(result["kf.P"].ravel(), 1 / (1 + samples))
+    assert_allclose(result["kf.x"].ravel(), samples / (1 + samples))
+
+
+def test_a_loop_through_its_command_is_not_algebraic():
+    builder = Builder(rate=100, duration=1)
+    builder.add("plant", "state_space", "lqr", A=1.1, B=1, x0=1)
+    builder.add("kf", "kalman", ["plant", "lqr"], A=1.1, B=1, process_noise=1, sensor_noise=1)
+    builder.add("lqr", "lqr", "kf", A=1.1, B=1, Q=1, R=1)
+    assert abs(builder.build().run(compiled=False)["plant"][-1]) < 1e-12
+
+
+def test_a_vague_prior_and_a_fine_sensor_leave_the_sensors_variance(drive):
+    out = drive("kalman", {"y": np.full(5, 3.0)}, A=1, process_noise=0, sensor_noise=1e-6, P0=1e4)
+    assert_allclose(out["x"], 3)
+    assert_allclose(out["P"].ravel(), 1e-6 / np.arange(1, 6), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("wired", "change", "cause"),
+    [
+        ("y", {"B": 1}, "u is not wired, but B is not zero"),
+        ("yu", {}, "u is wired, but there is no B"),
+        ("y", {"sensor_noise": -1}, "positive semidefinite"),
+        ("y", {"H": [[1], [1]]}, "takes 2 values"),
+    ],
+)
+def test_refusals(refusal, wired, change, cause):
+    params = {"A": 1, "process_noise": 1, "sensor_noise": 1} | change
+    assert cause in refusal("kalman", {port: [0] for port in wired}, **params)
