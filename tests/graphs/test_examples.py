@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from blockrun.runtime import load
+
+GRAPHS = Path(__file__).parents[2] / "graphs"
+
+
+@pytest.mark.parametrize("path", sorted(GRAPHS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_example_compiles_whole_and_keeps_its_bounds(path):
+    result = load(path).run()
+    assert result.metrics
+    assert (result.passed, result.in_python) == (True, {})
+
+
+def test_the_users_spring_swings_as_scipy_says():
+    result = load(GRAPHS / "spring.yaml").run(0.5)
+    duffing = solve_ivp(
+        lambda _, s: [s[1], -40 * s[0] - 2000 * s[0] ** 3 - 2 * s[1]], (0, 0.5), [0.2, 0], t_eval=result.t, rtol=1e-9
+    )
+    # The force is held over each tick, which lags it by half of one.
+    np.testing.assert_allclose(result["mass.x.position"], duffing.y[0], atol=2e-3)
