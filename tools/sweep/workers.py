@@ -1,0 +1,156 @@
+"""Spreads a runner's work over processes.
+
+Threads would not do: making a plan, the metrics and any Python block all hold the interpreter's lock.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+import loky
+
+from ...runtime.errors import Fault, raised
+from ...runtime.run import _handled
+from .grid import at_least_one
+from .parcel import pack, unpack
+from .runner import Runner
+
+T = TypeVar("T")
+Task = Callable[[Runner, int], T]
+
+# In seconds. A worker reports after a slice; work that takes less than WORTH is done before workers could start.
+SLICE = 0.1
+WORTH = 1.5
+
+
+class Workers:
+    """With `count` None there is one for each core, but they start only once the work shows itself long enough."""
+
+    def __init__(self, runner: Runner, count: int | None) -> None:
+        self.runner, self.eager = runner, count is not None
+        cores = loky.cpu_count() if count is None else at_least_one("workers", count)
+        self.count = min(cores, runner.job.grid.runs)
+        self._pool: loky.ProcessPoolExecutor | None = None
+
+    @property
+    def used(self) -> int:
+        return self.count if self._pool else 1
+
+    def map(self, task: Task[T], items: Sequence[int]) -> Iterator[tuple[int, T]]:
+        """Each item with what the task made of it, in any order."""
+        if not self._pool and not self.eager and self.count > 1:
+            items = yield from self._while_short(task, items)
+        if len(items) > 1 and self.count > 1 and not self._pool:
+            self._start()
+        if self._pool and items:
+            yield from self._spread(self._pool, task, items)
+        else:
+            yield from ((item, task(self.runner, item)) for item in items)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+
+    def _while_short(self, task: Task[T], items: Sequence[int]) -> Generator[tuple[int, T], None, Sequence[int]]:
+        """Works in this process, and returns the items that are left for the workers."""
+        patience = _Patience(len(items))
+        self.runner.sinks.append(patience)
+        with suppress(_TooLong):
+            for item in items:
+                patience.write()
+                yield item, task(self.runner, item)
+                patience.done += 1
+        self.runner.sinks.remove(patience)
+        return items[patience.done :]
+
+    def _start(self) -> None:
+        try:
+            job = pack(self.runner.job)
+            one_thread = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
+            self._pool = loky.ProcessPoolExecutor(self.count, initializer=_enlist, initargs=(job,), env=one_thread)
+            # Ctrl-C goes to the workers too. They inherit this, and so are deaf to it even while they start.
+            with _handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
+                ready = self._pool.submit(_work, Runner.check, [0])
+            ready.result()
+        except Exception as error:  # a `measure` that holds an open file, say, or a class that only we can import
+            self.__exit__()
+            self._pool, self.count = None, 1
+            message = f"the sweep runs on one core, as other processes cannot take it: {raised(error, None)}"
+            warnings.warn(message, stacklevel=2)
+
+    def _spread(self, pool: loky.ProcessPoolExecutor, task: Task[T], items: Sequence[int]) -> Iterator[tuple[int, T]]:
+        """Each worker goes along a stretch of its own, and so seldom changes point. An idle one gets half of one."""
+        waiting, running = [items], dict[Future[list[T]], Sequence[int]]()
+        try:
+            while waiting or running:
+                waiting.sort(key=len)
+                while waiting and len(waiting) + len(running) < self.count and len(longest := waiting[-1]) > 1:
+                    halves = longest[: len(longest) // 2], longest[len(longest) // 2 :]
+                    waiting = sorted([*waiting[:-1], *halves], key=len)
+                running |= {pool.submit(_work, task, stretch): stretch for stretch in waiting}
+                waiting = []
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    stretch, made = running.pop(future), future.result()
+                    yield from zip(stretch, made, strict=False)
+                    if rest := stretch[len(made) :]:
+                        waiting.append(rest)
+        except BrokenExecutor:
+            raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
+
+
+class _TooLong(Exception):
+    pass
+
+
+class _Patience:
+    """Ends work that is heading for more than WORTH. As a sink it can do so in the middle of a long run."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.done, self.started = total, 0, time.perf_counter()
+
+    def write(self, tick: int = 0, rows: object = None) -> None:
+        spent, left = time.perf_counter() - self.started, self.total - self.done - 1
+        if spent > SLICE and spent / (self.done + 1) * left > WORTH:
+            raise _TooLong
+
+
+# In a worker: the job as it was sent, and then its runner. Unpacking it in a task lets a failure be reported.
+_state: dict[str, Any] = {}
+
+
+def _enlist(job: bytes) -> None:
+    _state["job"] = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr  # the parent's standard output may be JSON
+    os.dup2(2, 1)
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _work(task: Task[T], items: Sequence[int]) -> list[T]:
+    """The results for the first items: as many as fit in a slice, and at least one."""
+    if "runner" not in _state:
+        _state["runner"] = Runner(unpack(_state.pop("job")))
+    made, until = [], time.perf_counter() + SLICE
+    for item in items:
+        made.append(task(_state["runner"], item))
+        if time.perf_counter() > until:
+            break
+    return made
