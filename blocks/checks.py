@@ -6,6 +6,14 @@ import math
 
 from ..runtime import Invalid, limits
 
+# The share of a tick by which a time may be off, since a period such as 1/300 s cannot be written exactly.
+TICK_ROUNDING = 1e-3
+
+
+def in_full(number: float) -> str:
+    """With every digit that it needs, for a message about a near miss."""
+    return repr(float(number)).removesuffix(".0")
+
 
 def check_range(low: float, high: float, initial: float | None = None) -> None:
     if low > high or low == math.inf or high == -math.inf:
@@ -21,7 +29,7 @@ def whole_ticks(time: float, dt: float, param: str) -> int:
     ticks = time / dt
     if ticks > limits.DELAY_TICKS:
         raise Invalid(f"a {param} of {time:g} s is more than {limits.DELAY_TICKS:,} ticks. Shorten it.", param=param)
-    if abs(ticks - round(ticks)) > 1e-6:
-        valid = f"{math.floor(ticks) * dt:g} s or {math.ceil(ticks) * dt:g} s"
-        raise Invalid(f"a {param} of {time:g} s is not a whole number of ticks. Use {valid}.", param=param)
+    if abs(ticks - round(ticks)) > TICK_ROUNDING:
+        valid = f"{math.floor(ticks) * dt:.10g} s or {math.ceil(ticks) * dt:.10g} s"
+        raise Invalid(f"a {param} of {in_full(time)} s is not a whole number of ticks. Use {valid}.", param=param)
     return round(ticks)

@@ -14,7 +14,8 @@ class Cpg(Block):
     rate[k] = amplitude pi frequency[k] sin phase[k]
     phase[k+1] = (phase[k] + 2 pi frequency[k] dt) mod 2 pi
 
-    The two-link squat of Appendix D has the amplitude [D, -2D], and the CB-i's of Appendix F has [D, 2D, D].
+    The two-link squat of Appendix D has the amplitude [D, -2D], and the
+    CB-i's of Appendix F has [D, 2D, D].
     """
 
     frequency = Input(default=0, unit="Hz", doc="Cycles per second. Give it a value or a wire.")

@@ -7,17 +7,19 @@ import math
 import numpy as np
 
 from ..runtime import Block, Fault, Fresh, Gaussian, Input, Invalid, Output, Param, State, Uniform
-from .checks import check_range, whole_ticks
+from .checks import check_range, in_full, whole_ticks
 from .filters import towards
 
 
 class Sensor(Block):
     """Measures a signal as a real sensor would. Give it a `rate` to sample more slowly than the graph.
 
-    y[k] = resolution round((u[k - delay/dt] + bias + noise w[k]) / resolution),  w ~ N(0, 1)
+    v[k] = u[k - delay/dt] + bias + noise w[k],  w ~ N(0, 1)
+    y[k] = resolution round(v[k] / resolution)
 
-    Before tick 0, u counts as having rested at u[0]. A sample after the first is lost with the probability `dropout`:
-    y then holds, and is marked as not fresh.
+    Before tick 0, u counts as having rested at u[0], so a delay here does not
+    break an algebraic loop. A sample after the first is lost with the
+    probability `dropout`: y then holds, and is marked as not fresh.
     """
 
     u = Input(unit="[y]", doc="The true value.")
@@ -53,7 +55,7 @@ class Sensor(Block):
 class Actuator(Block):
     """Applies a command within limits, and late. Give `applied` to the plant, to Kalman filters and to anti-windup.
 
-    limited[k] = u[k], kept within min and max and within max_rate dt of limited[k-1]
+    limited[k] = u[k], kept within max_rate dt of limited[k-1], and min and max
     applied[k] = limited[k - latency/dt],  limited[k] = initial for k < 0
     """
 
@@ -115,5 +117,6 @@ class Trip(Block):
             raise Fault
 
     def explain(self) -> str:
-        bound = f"below its min of {self.min:g}" if self.u < self.min else f"above its max of {self.max:g}"
-        return f"the signal is {self.u:g}, {bound}"
+        side, bound = ("below its min", self.min) if self.u < self.min else ("above its max", self.max)
+        shown = in_full if f"{self.u:g}" == f"{bound:g}" else "{:g}".format
+        return f"the signal is {shown(self.u)}, {side} of {shown(bound)}"

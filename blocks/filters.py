@@ -43,7 +43,8 @@ class Integrator(Block):
 class Derivative(Block):
     """The rate of change, through a first-order low-pass. It starts at 0, with no kick.
 
-    y[k] = y[k-1] + a ((u[k] - u[k-1]) / dt - y[k-1]),  a = 1 - exp(-2 pi cutoff dt)
+    y[k] = y[k-1] + a ((u[k] - u[k-1]) / dt - y[k-1]),  y[0] = 0
+    a = 1 - exp(-2 pi cutoff dt)
     """
 
     u = Input(doc="The signal.")
@@ -89,7 +90,8 @@ class LowPass(Block):
 class RateLimit(Block):
     """Follows its input no faster than a given rate.
 
-    y[k] = min(max(u[k], y[k-1] - max_rate dt), y[k-1] + max_rate dt),  y[-1] = initial
+    y[k] = min(max(u[k], y[k-1] - max_rate dt), y[k-1] + max_rate dt)
+    y[-1] = initial
     """
 
     u = Input(unit="[y]", doc="The signal.")
@@ -124,8 +126,11 @@ class TransferFunction(Block):
 
     def setup(self) -> None:
         num, den = np.trim_zeros(self.num, "f"), np.trim_zeros(self.den, "f")
-        if len(num) > len(den) or not len(den):
-            raise Invalid("den must be non-zero and of at least the degree of num. Add poles.", param="den")
+        if not len(den):
+            raise Invalid("den is zero. Give it a coefficient that is not.", param="den")
+        if len(num) > len(den):
+            found = f"num has the degree {len(num) - 1}, but den only {len(den) - 1}"
+            raise Invalid(f"{found}, so the output would depend on the future. Add poles.", param="den")
         # The controllable canonical form, kept as matrices: polynomials in z lose the poles of a fast-sampled plant.
         order = len(den) - 1
         num, den = np.pad(num, (order + 1 - len(num), 0)) / den[0], den / den[0]

@@ -55,7 +55,7 @@ class Sum(Block):
         if set(signs) - set("+-"):
             raise Invalid(f'signs may hold only + and -, but is {self.signs!r}. Write it like "+-".', param="signs")
         if len(signs) != inputs:
-            found = f"there are {len(signs)} signs, but {inputs} of the inputs are wired"
+            found = f"it has {len(signs)} sign{'s' * (len(signs) != 1)} for {inputs} input{'s' * (inputs != 1)}"
             raise Invalid(f"{found}. List one source per sign under `in`.", param="signs")
         self.sign = np.array([1.0 if sign == "+" else -1.0 for sign in signs])
 
@@ -127,7 +127,8 @@ class DeadZone(Block):
 class Lookup(Block):
     """Interpolates linearly in a table, and holds its ends.
 
-    y[k] = values[i] + (values[i+1] - values[i]) (u[k] - points[i]) / (points[i+1] - points[i])
+    s = (u[k] - points[i]) / (points[i+1] - points[i]),  0 <= s < 1
+    y[k] = values[i] + s (values[i+1] - values[i])
     """
 
     u = Input(doc="Where to look.")

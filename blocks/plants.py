@@ -7,18 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import IDENTITY, Block, Fault, Flag, Gaussian, Input, Names, Output, Param, State
+from ..runtime import IDENTITY, Block, Fault, Flag, Gaussian, Input, Invalid, Names, Output, Param, State
 from ..runtime.linalg import add_matvec, matvec
+from .checks import in_full
 
 
 def zero_order_hold(A: np.ndarray, B: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
     """The exact discrete form of x' = A x + B u, for an input held over each tick."""
-    from scipy.linalg import expm
+    from scipy.linalg import expm, matrix_balance
 
     n = len(A)
     both = np.zeros((n + B.shape[1],) * 2)
     both[:n] = np.hstack([A, B])
-    top = np.asarray(expm(both * dt))[:n]
+    with np.errstate(all="ignore"):
+        # A filter's coefficients can span forty decades, and the exponential of such a matrix loses every digit.
+        balanced, (scale, _) = matrix_balance(both * dt, permute=False, separate=True)
+        top = (np.asarray(expm(balanced)) * np.divide.outer(scale, scale))[:n]
+    if not np.isfinite(top).all():
+        raise Invalid("it is so unstable that its state overflows within one tick. Check the signs and units.")
     return top[:, :n], top[:, n:]
 
 
@@ -79,7 +85,8 @@ class WithoutFeedthrough(StateSpace):
 class SwitchingPlant(Block):
     """A linear plant with several models, of which an input picks one. `model:` gives it a whole model file.
 
-    x[k+1] = A_i x[k] + B_i u[k] + c_i + n[k],  i = mode[k],  n ~ N(0, noise^2),  x[0] = x0
+    x[k+1] = A_i x[k] + B_i u[k] + c_i + n[k],  x[0] = x0
+    i = mode[k],  n ~ N(0, noise^2)
     """
 
     u = Input("m", unit="[input]", doc="The input.")
@@ -104,7 +111,7 @@ class SwitchingPlant(Block):
             raise Fault
 
     def explain(self) -> str:
-        return f"mode is {self.mode:g}, but must be a whole number from 0 to {len(self.A) - 1}"
+        return f"mode is {in_full(self.mode)}, but must be a whole number from 0 to {len(self.A) - 1}"
 
     def update(self) -> None:
         i = int(self.mode)

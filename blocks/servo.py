@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ..runtime import Block, Input, Output, Param, State
-from .checks import check_range
+import numpy as np
+
+from ..runtime import Block, Input, Invalid, Output, Param, State
+from .checks import TICK_ROUNDING, check_range, whole_ticks
+from .devices import push
 from .filters import smoothing
 
 
 class PdServo(Block):
     """A joint servo (Eq. 24, 25 and 27 of the eMOSAIC paper).
 
-    torque[k] = kp (target - position) + kd (target_velocity - velocity) + feedforward,  within +-limit
+    torque[k] = kp (target - position) + kd (target_velocity - velocity)
+                + feedforward,  within +-limit
     """
 
     target = Input(unit="[position]", doc="The desired position.")
@@ -36,9 +40,13 @@ class Pid(Block):
     e[k] = reference[k] - measured[k]
     v[k] = the rate of `measured`, as the `derivative` block gives it
     wanted[k] = kp e[k] + I[k] - kd v[k],  u[k] = min(max(wanted[k], min), max)
-    I[k+1] = I[k] + ki dt e[k] + min(dt / tracking, 1) (applied[k] - wanted[k]),  I[0] = initial
+    I[k+1] = I[k] + ki dt e[k] + b (applied[k] - wanted[k - latency/dt])
+    b = dt / max(tracking, dt + 2 latency),  I[0] = initial
 
-    The last term is the anti-windup, by back-calculation. If `applied` is not wired, it is u.
+    The last term is the anti-windup, by back-calculation. It is off if ki is 0.
+    If `applied` is not wired, it is u. If it comes from an actuator with
+    latency, give that `latency` here too: otherwise a command that is only
+    late counts as one that was cut short, which weakens the controller.
     """
 
     reference = Input(unit="[measured]", doc="The desired value.")
@@ -55,16 +63,23 @@ class Pid(Block):
     tracking = Param(
         default=None, unit="s", above=0, doc="How fast I unwinds. Left out: sqrt(kd / ki), or kp / ki with no kd."
     )
+    latency = Param(default=0, unit="s", min=0, doc="How long u takes to come back as `applied`.")
     integral = State(initial="initial")
+    line, oldest = State(long=True), State(integer=True, bookkeeping=True)
     last_measured, last_rate = State(), State()
 
     def setup(self) -> None:
         check_range(self.min, self.max)
         self.a, self.knows_applied = smoothing(self.cutoff, self.dt), "applied" in self.wired
+        if self.latency and not self.knows_applied:
+            raise Invalid("latency is that of applied, which is not wired. Wire it, or drop latency.", param="latency")
+        # Rounded up, because a faster actuator that is late by part of a period shows the command before.
+        ticks = whole_ticks(np.ceil(self.latency / self.dt - TICK_ROUNDING) * self.dt, self.dt, "latency")
+        self.line, self.first_answer = np.zeros(ticks), (ticks - 0.5) * self.dt
         self.unwind = 0.0
         if self.ki:
             tracking = self.tracking or math.sqrt(abs(self.kd / self.ki)) or abs(self.kp / self.ki)
-            self.unwind = self.dt / max(tracking, self.dt)
+            self.unwind = self.dt / max(tracking, (1 + 2 * ticks) * self.dt)  # any faster, and it would ring
 
     def rate(self) -> float:
         slope = (self.measured - self.last_measured) / self.dt if self.tick > 0 else 0.0
@@ -77,6 +92,10 @@ class Pid(Block):
         self.u = min(max(self.wanted(), self.min), self.max)
 
     def update(self) -> None:
-        shortfall = (self.applied if self.knows_applied else self.u) - self.wanted()
+        wanted = self.wanted()
+        asked = self.line[self.oldest] if len(self.line) else wanted
+        applied = self.applied if self.knows_applied else self.u
+        shortfall = applied - asked if self.t > self.first_answer else 0.0
+        self.oldest = push(self.line, self.oldest, wanted)
         self.integral += self.ki * self.dt * (self.reference - self.measured) + self.unwind * shortfall
         self.last_rate, self.last_measured = self.rate(), self.measured

@@ -86,7 +86,8 @@ class Chirp(Block):
     """A sine whose frequency sweeps evenly from `start` to `end`, and then stays there.
 
     s = min(t, duration)
-    y[k] = offset + amplitude sin(2 pi (start s + (end - start) s^2 / (2 duration) + end (t - s)))
+    cycles = start s + (end - start) s^2 / (2 duration) + end (t - s)
+    y[k] = offset + amplitude sin(2 pi cycles)
     """
 
     y = Output(doc="The wave.")

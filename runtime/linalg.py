@@ -49,6 +49,8 @@ def add_matmul(out: ndarray, A: ndarray, B: ndarray, scale: float = 1.0) -> None
 
 def dot(x: ndarray, y: ndarray) -> float:
     """x'y"""
+    if len(x) != len(y):
+        raise ValueError("the vectors do not fit one another")
     total = 0.0
     for i in range(len(x)):
         total += x[i] * y[i]
@@ -57,6 +59,8 @@ def dot(x: ndarray, y: ndarray) -> float:
 
 def quadratic(x: ndarray, M: ndarray) -> float:
     """x'Mx"""
+    if M.shape != (len(x), len(x)):
+        raise ValueError("the matrix does not fit the vector")
     total = 0.0
     for i in range(len(x)):
         row = 0.0
@@ -68,13 +72,20 @@ def quadratic(x: ndarray, M: ndarray) -> float:
 
 def mirror(M: ndarray) -> None:
     """Make a matrix exactly symmetric, from its lower triangle."""
+    if M.shape[0] != M.shape[1]:
+        raise ValueError("the matrix is not square")
     for i in range(len(M)):
         for j in range(i):
             M[j, i] = M[i, j]
 
 
 def whiten(S: ndarray, V: ndarray, e: ndarray) -> float:
-    """With S = L L', replace V by inv(L) V and e by inv(L) e, and return log det S. S is overwritten."""
+    """With S = L L', replace V by inv(L) V and e by inv(L) e, and return log det S. S is overwritten.
+
+    The results are NaN unless S is positive definite.
+    """
+    if S.shape != (len(e), len(e)) or len(V) != len(e):
+        raise ValueError("the matrices do not fit the vector")
     log_det, det = 0.0, 1.0
     for i in range(len(S)):
         pivot = S[i, i] if S[i, i] > 0 else math.nan

@@ -1,0 +1,213 @@
+"""What every block must do. A new block needs an entry in EXAMPLES, and is then held to all of it."""
+
+import inspect
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from blockrun.runtime import File
+from blockrun.runtime.declaration import declaration
+from blockrun.runtime.registry import find_block, installed
+
+TICKS = 25
+_rng = np.random.default_rng(0)
+
+
+class Use(NamedTuple):
+    inputs: dict
+    params: dict
+
+
+def use(inputs=None, /, **params):
+    """A `File` parameter is given the file's text."""
+    return Use(inputs or {}, params)
+
+
+def rows(*shape):
+    return _rng.normal(size=(TICKS, *shape))
+
+
+def values(*shape):
+    return _rng.normal(size=shape) / 2
+
+
+SYSTEM = {"A": values(3, 3), "B": values(3, 2), "c": values(3)}
+FEEDBACK = {"reference": rows(2), "measured": rows(2)}
+
+EXAMPLES = {
+    "actuator": [
+        use({"u": rows()}, min=-1, max=0.5, max_rate=60),
+        use({"u": rows(2)}, latency=[0.01, 0.03], max=[1, 2], initial=0.5),
+        use({"u": rows(2)}, latency=[0, 0.02]),
+    ],
+    "blend": [
+        use({"weights": rows(3), "x": rows(3, 2)}),
+        use({"weights": rows(3), "x": rows(3, 2), "covariance": rows(3, 2, 2)}),
+    ],
+    "chirp": [use(start=1, end=[5, 20], duration=0.15)],
+    "constant": [use(value=2), use(value=values(2, 3))],
+    "cpg": [use(frequency=7, amplitude=[1, -2]), use({"frequency": 20 * rows()}, amplitude=[1, 2], rest=1)],
+    "csv_source": [use(file="t,a,b\n0.02,1,2\n0.1,3,-4\n0.2,0,1\n"), use(file="a,b\n1,2\n3,4\n", columns=["b", "a"])],
+    "dead_zone": [use({"u": rows(2)}, min=-0.5, max=[0, 1])],
+    "delay": [use({"u": rows()}), use({"u": rows(2, 2)}, initial=1, rate=50)],
+    "derivative": [use({"u": rows(2)}, cutoff=[5, np.inf])],
+    "gain": [use({"u": rows()}, k=2), use({"u": rows(2)}, k=[1, 2]), use({"u": rows(3)}, k=values(2, 3))],
+    "input": [use(initial=[1, 2])],
+    "integrator": [use({"u": rows()}), use({"u": rows(2)}, min=-0.01, max=[0.01, 1], rate=20)],
+    "kalman": [
+        use({"y": rows(2), "u": rows(2)}, H=values(2, 3), process_noise=0.1, sensor_noise=[1, 2], **SYSTEM),
+        use({"y": rows()}, A=0.9, process_noise=1, sensor_noise=1),
+    ],
+    "lookup": [use({"u": rows(2)}, points=[-1, 0, 0.5, 1], values=values(4))],
+    "low_pass": [use({"u": rows()}, cutoff=5), use({"u": rows(2)}, cutoff=[5, np.inf], initial=[0, 1])],
+    "lqr": [use({"x": rows(3)}, Q=1, R=1, **SYSTEM)],
+    "mux": [use({"u": [rows(2), rows()]})],
+    "noise": [use(), use(std=[1, 2], mean=3, rate=50)],
+    "pd_servo": [
+        use({"target": rows(2), "position": rows(2), "velocity": rows(2), "feedforward": rows()}, kp=2, kd=1, limit=3)
+    ],
+    "pid": [
+        use(FEEDBACK, kp=[1, 2], ki=[0, 30], kd=0.01, cutoff=10, min=-2, max=2),
+        use(FEEDBACK | {"applied": rows(2)}, kp=1, ki=5, latency=[0, 0.03]),
+    ],
+    "product": [use({"u": [rows(2), rows(), rows(2)]})],
+    "ramp": [use(slope=[1, -2], at=0.1)],
+    "rate_limit": [use({"u": rows()}, max_rate=50), use({"u": rows(2), "initial": rows(2)}, max_rate=[9, np.inf])],
+    "responsibility": [
+        use({"innovation": rows(3, 2), "correction": rows(3, 2)}, sensor_noise=1, process_noise=2, continuity=0.1),
+        use({"log_likelihood": rows(3)}),
+    ],
+    "saturation": [use({"u": rows(2)}, min=[-np.inf, -0.5], max=0.5)],
+    "select": [use({"u": rows(3)}, elements=[2, 0])],
+    "sensor": [
+        use({"u": rows()}),
+        use({"u": rows(2)}, noise=0.1, bias=1, resolution=[0, 0.25], delay=[0, 0.03], dropout=0.3),
+    ],
+    "sine": [use(frequency=[3, 7], phase=1)],
+    "state_space": [
+        use({"u": rows(2)}, x0=1, continuous=True, **SYSTEM),
+        use({"u": rows(2)}, C=values(2, 3), D=values(2, 2), **SYSTEM),
+        use({"u": rows(2)}, C=values(2, 3), D=0, **SYSTEM),
+    ],
+    "step": [use(at=[0.05, 0.1], after=2)],
+    "sum": [use({"u": [rows(2), rows()]}, signs="+-"), use({"u": rows()}, signs="-")],
+    "switch": [use({"control": rows(), "above": rows(2), "below": rows(2)}, threshold=[0, 0.5])],
+    "switching_plant": [
+        use({"u": rows(2), "mode": _rng.integers(2, size=TICKS)}, A=values(2, 3, 3), B=values(2, 3, 2), noise=0.1)
+    ],
+    "transfer_function": [
+        use({"u": rows(2)}, num=[1, 2], den=[1, 3, 50], continuous=True),
+        use({"u": rows()}, num=[1, 0.5, 0], den=[2, -1, 0.1]),
+        use({"u": rows()}, num=3, den=2),
+    ],
+    "trip": [use({"u": rows(2)}, min=-9, max=[9, np.inf])],
+}
+
+BUILT_IN = [name for name, points in installed().items() if points[0].module.startswith("blockrun.")]
+
+
+@pytest.fixture(
+    params=[(name, i) for name, uses in EXAMPLES.items() for i in range(len(uses))], ids="{0[0]}-{0[1]}".format
+)
+def example(request, write):
+    name, index = request.param
+    inputs, params = EXAMPLES[name][index]
+    files = declaration(find_block(name)).of_kind(File)
+    return name, inputs, {key: write(key, value) if key in files else value for key, value in params.items()}
+
+
+@pytest.fixture
+def made(bench, example):
+    name, inputs, params = example
+    return bench(name, inputs, **params)
+
+
+def test_every_block_has_an_example():
+    assert [name for name in BUILT_IN if not EXAMPLES.get(name)] == []
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_it_is_documented(name):
+    declared = declaration(find_block(name))
+    summary, equations, *_ = inspect.cleandoc(declared.cls.__doc__).split("\n\n")
+    assert summary.endswith(".")
+    assert "=" in equations
+    fields = declared.inputs | declared.outputs | declared.settings
+    assert [name for name, field in fields.items() if not field.doc.endswith(".")] == []
+
+
+def test_it_refuses_an_unknown_parameter(refusal, example):
+    name, inputs, params = example
+    assert "colour" in refusal(name, inputs, colour=1, **params)
+
+
+def test_it_compiles_and_agrees_with_its_uncompiled_self(made):
+    with made.graph.start() as compiled, made.graph.start(compiled=False) as plain:
+        assert compiled.in_python == {}
+        fast, slow = made.play(compiled, TICKS), made.play(plain, TICKS)
+    for port in slow:
+        assert_allclose(fast[port], slow[port], rtol=1e-11, atol=1e-12, err_msg=port)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_it_repeats_after_a_reset(made, compiled):
+    with made.graph.start(compiled=compiled) as simulation:
+        first = made.play(simulation, TICKS)
+        simulation.reset()
+        assert_equal(made.play(simulation, TICKS), first)
+
+
+def felt_at_once(made):
+    """Each (input, output) such that changing the input alone changed the output in the same tick."""
+    felt = set()
+    with made.graph.start(compiled=False) as simulation:
+
+        def step(k, changed=()):
+            for name, source in made.rows.items():
+                simulation[name] = 1 - source[k] if name in changed else source[k]  # a mode of 0 or 1 stays valid
+            simulation.step()
+            return {output: simulation[f"it.{output}"] for output in made.block.declared.outputs}
+
+        for k in range(TICKS):
+            before, changed = simulation.snapshot(), {}
+            for port in made.block.wires:
+                changed[port] = step(k, [tap.block.name for tap in made.block.taps([port])])
+                simulation.restore(before)
+            for output, value in step(k).items():
+                felt |= {(port, output) for port in changed if not np.array_equal(changed[port][output], value)}
+    return felt
+
+
+def test_it_is_honest_about_feedthrough(made):
+    block, felt = made.block, felt_at_once(made)
+    claimed = {
+        (port, output)
+        for output in block.declared.outputs
+        for port in block.declared.needs(output)
+        if port in block.wires and any(lane.feeds_through(port) for lane in block.objects)
+    }
+    assert felt <= claimed
+    assert {port for port, _ in claimed} == {port for port, _ in felt}, (
+        "a needless claim reports loops that are not there"
+    )
+
+
+def test_computing_the_outputs_twice_changes_nothing(bench, example, made):
+    once = made.block.declared.cls
+
+    class Twice(once):
+        @classmethod
+        def variant(cls, given):
+            return cls
+
+        first_output = once.output
+
+        def output(self):
+            self.first_output()
+            self.first_output()
+
+    _, inputs, params = example
+    played = [each.play(each.graph.start(compiled=False), TICKS) for each in (made, bench(Twice, inputs, **params))]
+    assert_equal(*played)
