@@ -89,7 +89,7 @@ class Runner:
                 ticks = graph.ticks(self.job.duration)
                 keepers = [Keeper(graph.plan, ticks)] if self.job.measure else []
                 outcome = run_to_end(simulation, ticks, [*keepers, *self.sinks], self.signals)
-        except Fault as fault:  # from a block's reset() or close()
+        except (Fault, GraphError) as fault:  # a block's reset() or close(), or a file changed since the check
             return Run({}, [], str(fault))
         if outcome.signal:
             raise KeyboardInterrupt(outcome.signal)

@@ -1,0 +1,102 @@
+"""`blockrun sweep`"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from argparse import Namespace
+from contextlib import redirect_stdout
+from types import FrameType
+
+from ...runtime import Fault
+from ...runtime.errors import Problems, Where
+from ...runtime.files import check_output
+from ...runtime.graph import load_with
+from ...runtime.run import STOPPING_SIGNALS, _handled
+from .. import cli, options, plot
+from ..progress import Bar
+from ..sweep import Sweep, SweepInterrupted, sweep
+from ..sweep.export import save_csv, to_json
+from ..sweep.figure import save_plot
+from ..sweep.grid import Grid
+from ..sweep.table import print_table
+from ..sweep.values import read_over
+
+
+def main(given: Namespace) -> int:
+    number, fault = 0, None
+    try:
+        # With --json nothing else may reach standard output, not even a block's print.
+        with redirect_stdout(sys.stderr if given.json else sys.stdout), _handled(STOPPING_SIGNALS, _stop):
+            result = _sweep(given)
+    except SweepInterrupted as stop:
+        result, number = stop.result, stop.signal
+    except KeyboardInterrupt as stop:  # before the first run
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    except Fault as error:
+        if not isinstance(error.result, Sweep):
+            raise
+        result, fault = error.result, error
+
+    written = [path for path in (given.output, given.plot) if path and result.done.any()]
+    if given.output in written:
+        save_csv(given.output, result)
+    if given.plot in written:
+        save_plot(given.plot, result, given.graph.stem)
+    stopped_by = "a fault" if fault else signal.Signals(number).name if number else ""
+    if given.json:
+        print(to_json(result, bool(stopped_by)))
+    else:
+        print_table(given.graph.stem, result, stopped_by, written)
+    if fault:
+        raise fault
+    return 128 + number if number else cli.FAULT if result.faults else cli.DONE if result.passed else cli.BOUND_BROKEN
+
+
+def _sweep(given: Namespace) -> Sweep:
+    over, fixed, problems = read_over(given.over), options.assignments("--set", given.set), Problems()
+    for name in over.keys() & fixed.keys():
+        problems.add(Where("--over"), f"{name} is also given to --set. Remove one.")
+    # The first point stands in for the file's own values, which need not make a valid graph.
+    graph = load_with(given.graph, fixed | Grid(over, given.seeds).params(0), given.rig)
+    inputs = [given.graph, *graph.plan.data_files]
+    inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
+    for option, path, suffixes in (("--output", given.output, [".csv"]), ("--plot", given.plot, plot.FORMATS)):
+        if path:
+            with problems.at(Where(option)):
+                check_output(path, suffixes, inputs)
+    if given.plot and not graph.plan.metrics:
+        problems.add(Where("--plot"), "the graph has no metrics. Add some under `metrics`.")
+    problems.raise_any()
+
+    seed, duration = options.value("--seed", given.seed), options.value("--duration", given.duration)
+    with _Progress() as progress:
+        settings = {"seeds": given.seeds, "seed": seed, "workers": given.workers, "duration": duration}
+        return sweep(graph, over, **settings, report=progress.report, signals=STOPPING_SIGNALS)
+
+
+def _names_a_file(value: object) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt(number)
+
+
+class _Progress(Bar):
+    """Where there is no terminal, it writes a line now and then, for whoever follows a batch job's log."""
+
+    LINE_EVERY = 10.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_line = time.monotonic() + self.LINE_EVERY
+
+    def report(self, what: str, done: int, total: int) -> None:
+        text = f"{what}, {done:,} of {total:,}"
+        self.show(f"{text} (Ctrl-C stops)", done, total)
+        if not self.live and time.monotonic() > self._next_line:
+            print(text, file=sys.stderr)
+            self._next_line = time.monotonic() + self.LINE_EVERY

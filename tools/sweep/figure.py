@@ -1,0 +1,163 @@
+"""A sweep's plot: a panel per metric over the first param, and a line for each combination of the others."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..plot import LARGEST, new_figure, save_figure
+from .result import Sweep
+from .table import heading, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_LINES = 20
+MOST_PANELS = 12
+MOST_TICKS = 30
+WIDE = 100  # positive values that span this ratio get a logarithmic axis
+_LEFT_OUT = "some runs failed\nor gave no value"
+
+
+def save_plot(path: Path, result: Sweep, title: str) -> None:
+    with np.errstate(all="ignore"):  # runs that diverge reach the ends of the floats
+        save_figure(draw(result, title), path)
+
+
+def draw(result: Sweep, title: str) -> Figure:
+    layout, names = _Layout(result), list(result)[:MOST_PANELS]
+    heights = [2.2] * len(names) + ([0.9] if result.faults or not names else [])
+    figure = new_figure(9, max(1 + sum(heights), 1 + 0.2 * len(layout.labels)))
+    column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    layout.label_x(column[-1])
+    for axes, name in zip(column, names, strict=False):
+        _draw_metric(axes, layout, result, name)
+    if len(column) > len(names):
+        _draw_failures(column[-1], layout, result)
+    for axes in column:
+        axes.grid(color="0.92")
+        axes.set_axisbelow(True)
+    # Entries are handed over by name, as matplotlib would leave out a label that starts with an underscore.
+    entries = {str(artist.get_label()): artist for axes in column[::-1] for artist in axes.lines}
+    listed = [label for label in [*layout.labels, "bound", _LEFT_OUT] if label and label in entries]
+    if listed:
+        figure.legend([entries[label] for label in listed], listed, loc="outside right center", frameon=False)
+    figure.suptitle(_title(title, result, layout))
+    figure.align_ylabels()
+    return figure
+
+
+class _Layout:
+    """Where the points go, and in which colour."""
+
+    def __init__(self, result: Sweep) -> None:
+        from matplotlib import colormaps
+
+        self.first, *others = result.grid.axes or [None]
+        self.numbers = self.first.numbers if self.first else None
+        self.size = len(self.first.labels) if self.first else 1
+        x = np.divide(self.numbers.si, self.numbers.scale) if self.numbers else np.arange(self.size)
+        self.order = np.argsort(x, kind="stable")
+        self.x = x[self.order].clip(-LARGEST, LARGEST)
+        named = [[f"{axis.name} = {printable(label, 30)}" for label in axis.labels] for axis in others if axis]
+        self.lines = result.grid.points // self.size
+        self.labels = [", ".join(parts) for parts, _ in zip(product(*named), range(MOST_LINES), strict=False)]
+        lines = len(self.labels)
+        self.colours = colormaps["tab10"](range(lines)) if lines <= 10 else colormaps["turbo"](np.linspace(0, 1, lines))
+        # Categories are set side by side, so that their bars do not hide one another.
+        self.offsets = (np.arange(lines) - (lines - 1) / 2) * (0 if self.numbers else min(0.12, 0.7 / lines))
+
+    def by_line(self, array: Any) -> np.ndarray:
+        """A value for each point, as a row for each line, in the order of x."""
+        return np.reshape(array, (self.size, -1))[self.order, :MOST_LINES].T
+
+    def label_x(self, axes: Axes) -> None:
+        if self.first:
+            axes.set_xlabel(heading(self.first.name, self.numbers.unit if self.numbers else ""))
+        if not self.numbers:
+            every = math.ceil(self.size / MOST_TICKS)
+            labels = [printable(label, 30) for label in self.first.labels[::every]] if self.first else [""]
+            slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 70 else {}
+            axes.set_xticks(self.x[::every], labels, **slanted)
+            axes.set_xlim(-0.5, self.size - 0.5)
+        elif _wide(self.x) and np.median(self.x) < self.x[-1] / 4:  # evenly spaced values stay so
+            axes.set_xscale("log")
+            _plain_numbers(axes.xaxis)
+
+
+def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
+    unit, scale = result.unit(name)
+    bounds = np.array([point.bounds.get(name, (None, None)) for point in result.points], float).T
+    means, stds, *bounds = (
+        (layout.by_line(array) / scale).clip(-LARGEST, LARGEST)
+        for array in (result.mean(name), result.std(name), *bounds)
+    )
+    if _wide(drawn := np.array([means, *bounds])):
+        # A band that reaches below zero has no place on this axis, and neither have the floats' last powers.
+        axes.set_yscale("log")
+        axes.set_ylim(np.nanmin(drawn) / 2, min(2 * np.nanmax([*drawn, means + stds]), 1e200))
+        _plain_numbers(axes.yaxis)
+    left_out = layout.by_line(result.count(name) < result.done.sum(axis=-1))
+    for mean, std, partial, label, colour, offset in zip(
+        means, stds, left_out, layout.labels, layout.colours, layout.offsets, strict=True
+    ):
+        x = layout.x + offset
+        style = {"color": colour, "marker": "o", "markersize": 3.5 if len(x) <= 50 else 1, "linewidth": 1.2}
+        axes.plot(x, mean, label=label, linestyle="-" if layout.numbers else "", **style)
+        banded = np.pad(np.isfinite(std), 1) & bool(layout.numbers)
+        if banded.any():
+            axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.18, linewidth=0)
+        alone = ~banded[:-2] & ~banded[2:]  # a band needs a neighbour
+        axes.vlines(x[alone], (mean - std)[alone], (mean + std)[alone], color=colour, linewidth=1.2)
+        if (marked := partial & ~np.isnan(mean)).any():
+            axes.plot(x[marked], mean[marked], "x", color="crimson", markersize=8, label=_LEFT_OUT)
+    for bound in bounds:
+        _draw_bound(axes, layout, bound)
+    if np.isnan(means).all():
+        axes.text(0.5, 0.5, "no run gave a value", transform=axes.transAxes, ha="center", color="0.4")
+    axes.set_ylabel(heading(printable(name, 30), unit))
+
+
+def _draw_bound(axes: Axes, layout: _Layout, bound: np.ndarray) -> None:
+    style: dict[str, Any] = {"linestyle": "dashed", "linewidth": 0.9, "color": "0.4", "label": "bound"}
+    if np.isnan(bound).all():
+        return
+    if (bound == bound[0, 0]).all():
+        axes.axhline(bound[0, 0], **style)
+    else:  # it is one of the swept params
+        for row in np.unique(bound, axis=0):
+            axes.plot(layout.x, row, marker="_", **style)
+
+
+def _draw_failures(axes: Axes, layout: _Layout, result: Sweep) -> None:
+    shares = layout.by_line(100 * result.failures / result.done.sum(axis=-1))
+    for share, label, colour, offset in zip(shares, layout.labels, layout.colours, layout.offsets, strict=True):
+        line = "-" if layout.numbers else ""
+        axes.plot(layout.x + offset, share, color=colour, label=label, linestyle=line, marker="o", markersize=3.5)
+    axes.set(ylabel="failed (%)", ylim=(-10, 110), yticks=[0, 50, 100])
+
+
+def _title(title: str, result: Sweep, layout: _Layout) -> str:
+    notes = [f"mean ± standard deviation over {result.grid.seeds:,} seeds"] if result.grid.seeds > 1 else []
+    if not result.done.all():
+        notes.append(f"stopped after {result.done.sum():,} of {result.grid.runs:,} runs")
+    for most, total, what in ((MOST_LINES, layout.lines, "lines"), (MOST_PANELS, len(result), "metrics")):
+        if total > most:
+            notes.append(f"{most} of {total:,} {what}")
+    return ": ".join(filter(None, [printable(title), "; ".join(notes)]))
+
+
+def _wide(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    return bool(values.size and values.min() > 0 and values.max() >= WIDE * values.min())
+
+
+def _plain_numbers(axis: Any) -> None:
+    """A logarithmic axis writes its powers as mathematics, which is turned off for the sake of users' text."""
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")

@@ -1,0 +1,87 @@
+"""What a sweep prints at its end: a row per point, and what went wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from ...runtime.errors import count
+from .result import Sweep
+
+MOST_ROWS = 200
+MOST_FAULTS = 3
+
+
+def print_table(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
+    console, grid = Console(highlight=False, markup=False, emoji=False), result.grid
+    size = f"{count(grid.points, 'point')} × {count(grid.seeds, 'seed')}"
+    console.print(Text.assemble((title, "bold"), "  ", size, ", mean ± standard deviation" if grid.seeds > 1 else ""))
+    table = _table(result)
+    # A table that is too wide runs past the edge, since squeezing it would cut digits off.
+    table.width = console.measure(table, options=console.options.update_width(10**6)).maximum
+    console.print("", table, "", sep="\n", crop=False)
+    for note, style in _notes(result, stopped_by):
+        console.print(note, style=style, soft_wrap=True)
+    if written:
+        console.print(f"Wrote {' and '.join(map(str, written))}", soft_wrap=True)
+
+
+def printable(text: str, most: int = 60) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def heading(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def _table(result: Sweep) -> Table:
+    axes, runs = result.grid.axes, np.ravel(result.done.sum(axis=-1))
+    shown = np.flatnonzero(runs)[:MOST_ROWS]
+    columns = [(axis.name, [Text(printable(result.grid.labels(point)[axis.name])) for point in shown]) for axis in axes]
+    columns += [(heading(name, result.unit(name)[0]), _statistics(result, name, shown)) for name in result]
+    columns.append(("runs", [Text(f"{runs[point]:,}") for point in shown]))
+    for name, counts in (("broken", result.broken.sum(axis=-1)), ("failed", result.failures)):
+        columns.append((name, [Text(f"{n:,}", "bold red" if n else "dim") for n in np.ravel(counts)[shown]]))
+    headers = [Column(Text(name), justify="right", no_wrap=True) for name, _ in columns]
+    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in zip(*(cells for _, cells in columns), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
+    scale, broke = result.unit(name)[1], result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
+    arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke
+    cells = []
+    for mean, std, counted, runs, red in zip(*(np.ravel(array)[shown].tolist() for array in arrays), strict=True):
+        text = f"{mean / scale:.4g}" + (f" ± {std / scale:.2g}" if counted > 1 else "") if counted else "none"
+        left_out = f" ({counted:,} of {runs:,})" if 0 < counted < runs else ""
+        cells.append(Text.assemble((text, "red" if red else ""), (left_out, "yellow")))
+    return cells
+
+
+def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
+    grid, done = result.grid, int(result.done.sum())
+    if (rows := int(result.done.any(axis=-1).sum())) > MOST_ROWS:
+        yield f"{rows - MOST_ROWS:,} more points are not shown; -o and --json give them all.", "dim"
+    for name, broke in result.broke.items():
+        if broke.any():
+            yield f"{name} broke its bound in {broke.sum():,} of {count(done, 'run')}.", "red"
+    if result.faults:
+        yield f"{len(result.faults):,} of {count(done, 'run')} failed. A failed run is in no mean.", "red"
+    for point in map(int, np.flatnonzero(result.failures)[:MOST_FAULTS]):
+        repeat = int(result.failed[grid.place(point)].argmax())
+        which = ", ".join(filter(None, [grid.describe(point), f"seed {result.points[point].seed + repeat}"]))
+        yield f"  {printable(which, 200)}: {printable(result.faults[*grid.place(point), repeat], 500)}", ""
+    for name, reason in list(result.in_python.items())[:MOST_FAULTS]:
+        yield f"{name} ran as Python, not compiled: {reason}", "yellow"
+    if stopped_by:
+        yield f"Stopped by {stopped_by} after {done:,} of {count(grid.runs, 'run')}.", "yellow"
+    yield f"{count(done, 'run')} in {result.seconds:,.2f} s on {count(result.workers, 'worker')}.", ""
