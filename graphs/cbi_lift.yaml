@@ -20,7 +20,7 @@ blocks:
     Q: [0, 0, 1, 0, 0, 1]
     R: 0.01
     <<: &noise {sensor_noise: $noise.sensor, process_noise: $noise.process}
-  weights:  {type: responsibility, in: [module.innovation, module.correction], continuity: $continuity, <<: *noise}
+  weights:  {type: responsibility, rule: paper, in: [module.innovation, module.correction], continuity: $continuity, <<: *noise}
   estimate: {type: blend, in: [weights, module.x]}
   command:  {type: blend, in: [weights, module.command]}
   enable:   {type: gain, in: command, k: $control}

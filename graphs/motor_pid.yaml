@@ -9,7 +9,7 @@ params:
   supply: 12 V
 blocks:
   target: {type: step, at: 0.1 s, after: 90 deg}
-  pid:    {type: pid, in: [target, encoder, drive], kp: $kp, ki: $ki, kd: $kd, cutoff: 100 Hz}
+  pid:    {type: pid, in: [target, encoder, drive], kp: $kp, ki: $ki, kd: $kd, cutoff: 100 Hz, latency: 1 ms}
 rigs:
   sim:
     blocks:

@@ -4,6 +4,7 @@ from .block import Block
 from .errors import Fault, GraphError, Invalid
 from .fields import Fresh, Gaussian, Input, Output, Scratch, State, Table, Uniform
 from .graph import Builder, Graph, load
+from .ode import Ode
 from .params import IDENTITY, File, Flag, Names, Param, Symmetric, Text, Texts
 from .result import Interrupted, Result
 from .signal import Signal
@@ -24,6 +25,7 @@ __all__ = [
     "Interrupted",
     "Invalid",
     "Names",
+    "Ode",
     "Output",
     "Param",
     "Result",

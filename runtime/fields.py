@@ -127,7 +127,7 @@ class Table(Field):
 
 
 class Scratch(Field):
-    """Working space for one call of a method."""
+    """Working space for one call of a method. An array that `setup` assigns to it gives it that shape."""
 
 
 class Random(Field):

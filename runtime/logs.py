@@ -14,6 +14,7 @@ from .check.plan import Plan
 from .files import replacing
 from .instance import Tap
 from .metrics import Probe
+from .units import show_all
 
 
 def column_names(probe: Probe) -> list[str]:
@@ -43,7 +44,10 @@ class CsvLog:
 
 
 class NpzLog:
-    """Holds `t` and an array per signal. The rows wait in a temporary file, in pieces sorted by signal."""
+    """Holds `t`, the `columns` and `units` of the elements, and an array per signal.
+
+    The rows wait in a temporary file, in pieces sorted by signal.
+    """
 
     PIECE_VALUES = 2**19
 
@@ -68,8 +72,14 @@ class NpzLog:
             with self._member(archive, "t", ()) as member:
                 for start in range(0, self.ticks, rows):
                     member.write((np.arange(start, min(start + rows, self.ticks)) / self.plan.rate).tobytes())
+            names = [name for probe in self.plan.log for name in column_names(probe)]
+            units = [show_all((unit,)) for probe in self.plan.log for unit in probe.signal.element_units]
+            for name, texts in (("columns", names), ("units", units)):
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.lib.format.write_array(member, np.array(texts, dtype=str))
             for probe in self.plan.log:
-                with self._member(archive, probe.label, probe.signal.shape) as member:
+                label = str(probe.source) if probe.label in ("columns", "units") else probe.label
+                with self._member(archive, label, probe.signal.shape) as member:
                     for piece in range(pieces):
                         self.spool.seek(piece * self.piece.nbytes + 8 * rows * probe.columns.start)
                         member.write(self.spool.read(8 * rows * probe.signal.size))

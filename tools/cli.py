@@ -18,6 +18,8 @@ COMMANDS = {
     "run": "run a graph; the word `run` may be left out",
     "check": "report every mistake in a graph, and run nothing",
     "draw": "show a graph's diagram, or save it",
+    "sweep": "run a graph over a grid of params and seeds",
+    "identify": "learn linear models from data, and write a model file",
     "blocks": "list the block types, or describe one",
     "examples": "list the example graphs, or copy them into a folder",
 }
@@ -84,6 +86,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     commands["blocks"].add_argument("--markdown", action="store_true", help="print the reference as Markdown")
     commands["examples"].add_argument("folder", nargs="?", type=Path, metavar="DIR")
     _run_options(commands["run"])
+    _sweep_options(commands["sweep"])
+    _identify_options(commands["identify"])
 
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         _run_options(parser.add_argument_group("running a graph"))
@@ -108,11 +112,37 @@ def _graph_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--rig", metavar="NAME", help="use this rig in place of sim")
 
 
+def _sweep_options(parser: argparse.ArgumentParser) -> None:
+    _graph_options(parser)
+    parser.add_argument("--over", action="append", default=[], metavar="NAME=VALUES", help="a param to vary: k=1,2,5")
+    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="how many runs at each point")
+    parser.add_argument("--seed", metavar="N", help="the first seed")
+    parser.add_argument("--duration", metavar="T", help="like 10 or 500ms")
+    parser.add_argument("--workers", type=int, metavar="N", help="how many runs at once; all cores if left out")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write a row per run: .csv")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the metrics: .png, .svg or .pdf")
+    parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
+
+
+def _identify_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a .csv file or a .npz log")
+    parser.add_argument("--state", required=True, metavar="COLUMNS", help="the measured state, like q,w")
+    parser.add_argument("--input", required=True, metavar="COLUMNS", help="the commands and other known inputs")
+    parser.add_argument("--modules", metavar="N", help="how many models to fit, or auto")
+    parser.add_argument("--labels", metavar="COLUMN", help="names each sample's condition")
+    parser.add_argument("--schedule", metavar="COLUMN", help="a signal whose range the modules divide")
+    parser.add_argument("--names", metavar="NAMES", help="what to call the modules, like empty,loaded")
+    parser.add_argument("--window", metavar="T", help="the smoothing time; chosen from the data if left out")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the model file to write: .yaml")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the fit: .png, .svg or .pdf")
+    parser.add_argument("--json", action="store_true", help="print one JSON object in place of the report")
+
+
 def _run_options(parser: argparse._ActionsContainer) -> None:
     _graph_options(parser)
     parser.add_argument("--duration", metavar="T", help="like 10, 500ms or forever")
     parser.add_argument("--seed", metavar="N", help="the seed of every random stream")
     parser.add_argument("--log", type=Path, metavar="FILE", help="write the logged signals: .csv or .npz")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the logged signals: .png, .svg or .pdf")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="signals and poses: .png, .svg, .pdf; motion: .gif")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the summary")
     parser.add_argument("--no-compile", action="store_true", help="run every block as plain Python, for debugging")

@@ -1,4 +1,4 @@
-"""`--plot`: a run's key signals over time, a panel for each signal and unit."""
+"""`--plot`: a run's key signals over time, a panel for each signal and unit, under the robot's poses."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..runtime.files import replacing
+from .poses import Poses
 from .trace import Curve, Trace
 
 if TYPE_CHECKING:
@@ -32,17 +33,23 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower())
 
 
-def save_plot(path: Path, trace: Trace, title: str) -> None:
+def save_plot(path: Path, trace: Trace, poses: Poses | None, title: str) -> None:
+    if poses and path.suffix.lower() == ".gif":
+        return poses.save_gif(path, new_figure(3, 3))
     panels: dict[tuple[str, str], list[Curve]] = {}
     for curve in trace.curves():
         panels.setdefault((curve.signal, curve.unit), []).append(curve)
-    figure = new_figure(9, 0.8 + 1.5 * len(panels))
+    figure = new_figure(9, 0.8 + 1.5 * len(panels) + 1.8 * bool(poses))
     figure.suptitle(title + (f" ({trace.left_out:,} more elements are not shown)" if trace.left_out else ""))
-    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    below = figure
+    if poses:
+        above, below = figure.subfigures(2, height_ratios=[1.8, 0.5 + 1.5 * len(panels)]).flat
+        poses.draw_row(above.subplots())
+    column = below.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, curves in zip(column, panels.values(), strict=True):
         _draw_panel(axes, trace.times(), curves)
     column[-1].set_xlabel("t (s)")
-    figure.align_ylabels()
+    below.align_ylabels()
     save_figure(figure, path)
 
 

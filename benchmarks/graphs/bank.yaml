@@ -7,7 +7,7 @@ blocks:
   wanted:   {type: gain, in: wave, k: $G}
   kf:       {type: kalman, in: [plant, u], each: {A: $models}, B: $B, H: $C, process_noise: $Q, sensor_noise: $R}
   fit:      {type: delay, in: kf.log_likelihood}
-  weights:  {type: responsibility, in: {log_likelihood: fit}}
+  weights:  {type: responsibility, rule: paper, in: {log_likelihood: fit}}
   estimate: {type: blend, in: [weights, kf.x_pred]}
   control:  {type: gain, in: estimate, each: {k: $gains}}
   feedback: {type: blend, in: [weights, control]}

@@ -59,8 +59,11 @@ def cells_of(block: Instance) -> dict[str, Cell]:
             cells[name] = Cell(Role.INPUT, block.shape(name), many=many)
         elif name in declared.fresh:
             cells[name] = Cell(Role.CONSTANT, block.shape(name))
-        elif isinstance(field, Scratch | Random):
-            cells[name] = Cell(Role.RANDOM if isinstance(field, Random) else Role.SCRATCH, block.shape(name))
+        elif isinstance(field, Random):
+            cells[name] = Cell(Role.RANDOM, block.shape(name))
+        elif isinstance(field, Scratch):
+            sized = vars(block.objects[0]).get(name)
+            cells[name] = Cell(Role.SCRATCH, block.shape(name) if sized is None else np.shape(sized))
         elif name in ("tick", "t"):
             cells[name] = Cell(Role.CLOCK, integer=name == "tick")
         elif not isinstance(getattr(declared.cls, name, None), property):

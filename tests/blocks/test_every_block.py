@@ -34,6 +34,7 @@ def values(*shape):
 
 
 SYSTEM = {"A": values(3, 3), "B": values(3, 2), "c": values(3)}
+LINKS = {"mass": [5, 4], "length": 0.5, "armature": 0.1, "friction": 0.2}
 FEEDBACK = {"reference": rows(2), "measured": rows(2)}
 
 EXAMPLES = {
@@ -42,11 +43,13 @@ EXAMPLES = {
         use({"u": rows(2)}, latency=[0.01, 0.03], max=[1, 2], initial=0.5),
         use({"u": rows(2)}, latency=[0, 0.02]),
     ],
+    "balance": [use({"position": rows(2), "velocity": rows(2), "acceleration": rows(2)}, mass=5, length=[1, 2])],
     "blend": [
         use({"weights": rows(3), "x": rows(3, 2)}),
         use({"weights": rows(3), "x": rows(3, 2), "covariance": rows(3, 2, 2)}),
     ],
     "chirp": [use(start=1, end=[5, 20], duration=0.15)],
+    "computed_torque": [use({"position": rows(2), "velocity": rows(2), "target": rows(2)}, kappa=3, **LINKS)],
     "constant": [use(value=2), use(value=values(2, 3))],
     "cpg": [use(frequency=7, amplitude=[1, -2]), use({"frequency": 20 * rows()}, amplitude=[1, 2], rest=1)],
     "csv_source": [use(file="t,a,b\n0.02,1,2\n0.1,3,-4\n0.2,0,1\n"), use(file="a,b\n1,2\n3,4\n", columns=["b", "a"])],
@@ -62,7 +65,11 @@ EXAMPLES = {
     ],
     "lookup": [use({"u": rows(2)}, points=[-1, 0, 0.5, 1], values=values(4))],
     "low_pass": [use({"u": rows()}, cutoff=5), use({"u": rows(2)}, cutoff=[5, np.inf], initial=[0, 1])],
-    "lqr": [use({"x": rows(3)}, Q=1, R=1, **SYSTEM)],
+    "lqr": [
+        use({"x": rows(3)}, Q=1, R=1, **SYSTEM),
+        use({"x": rows(3), "reference": rows(3), "d": rows(1)}, Q=1, R=1, E=values(3, 1), **SYSTEM),
+    ],
+    "mix": [use({"weights": rows(3) ** 2, "x": rows(3, 2), "P": rows(3, 2, 2)}, dwell=0.1)],
     "mux": [use({"u": [rows(2), rows()]})],
     "noise": [use(), use(std=[1, 2], mean=3, rate=50)],
     "pd_servo": [
@@ -72,11 +79,17 @@ EXAMPLES = {
         use(FEEDBACK, kp=[1, 2], ki=[0, 30], kd=0.01, cutoff=10, min=-2, max=2),
         use(FEEDBACK | {"applied": rows(2)}, kp=1, ki=5, latency=[0, 0.03]),
     ],
+    "planar_chain": [
+        use({"torque": rows(2), "payload": rows() ** 2}, q0=0.1, max_torque=1, **LINKS),
+        use({"torque": rows(2)}, q0=0.1, foot_mass=2, substeps=20, **LINKS),
+    ],
+    "predictor": [use({"y": rows(3), "u": rows(2)}, process_noise=0.1, sensor_noise=1, **SYSTEM)],
     "product": [use({"u": [rows(2), rows(), rows(2)]})],
     "ramp": [use(slope=[1, -2], at=0.1)],
     "rate_limit": [use({"u": rows()}, max_rate=50), use({"u": rows(2), "initial": rows(2)}, max_rate=[9, np.inf])],
     "responsibility": [
-        use({"innovation": rows(3, 2), "correction": rows(3, 2)}, sensor_noise=1, process_noise=2, continuity=0.1),
+        use({"innovation": rows(3, 2)}, rule="paper", sensor_noise=1, continuity=0.1),
+        use({"innovation": rows(3, 2), "correction": rows(3, 2)}, sensor_noise=1, process_noise=2),
         use({"log_likelihood": rows(3)}),
     ],
     "saturation": [use({"u": rows(2)}, min=[-np.inf, -0.5], max=0.5)],

@@ -118,3 +118,23 @@ def test_a_vague_prior_and_a_fine_sensor_leave_the_sensors_variance(drive):
 def test_refusals(refusal, wired, change, cause):
     params = {"A": 1, "process_noise": 1, "sensor_noise": 1} | change
     assert cause in refusal("kalman", {port: [0] for port in wired}, **params)
+
+
+def test_a_known_input_acts_as_a_command_does(drive):
+    model, inputs = random_filter(np.random.default_rng(0))
+    B, u = model["B"], inputs["u"]
+    split = drive("kalman", inputs | {"u": u[:, :1], "d": u[:, 1:]}, **model | {"B": B[:, :1], "E": B[:, 1:]})
+    assert_allclose(split["x"], drive("kalman", inputs, **model)["x"], rtol=1e-9)
+
+
+def test_a_predictor_predicts_each_measurement_from_the_one_before(drive, refusal):
+    rng = np.random.default_rng(0)
+    model, inputs = random_filter(rng)
+    assert "needs the whole state" in refusal("predictor", inputs, **model)
+    model |= {"H": np.eye(N), "sensor_noise": covariance(rng, N)}
+    y, u = rng.normal(size=(TICKS, N)), inputs["u"]
+    out = drive("predictor", {"y": y, "u": u}, **model)
+    errors = y[1:] - y[:-1] @ model["A"].T - u[:-1] @ model["B"].T - model["c"]
+    assert_allclose(out["x"], y)
+    assert_allclose(out["innovation"][1:], errors)
+    assert_allclose(out["log_likelihood"][1:], multivariate_normal(cov=model["sensor_noise"]).logpdf(errors))

@@ -6,6 +6,8 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose
 
+from blockrun.runtime import Builder
+
 N, M = 4, 2
 
 
@@ -65,7 +67,9 @@ def test_with_a_bias_the_loop_rests_at_the_cheapest_equilibrium(bench, seed):
 
 
 def test_the_gains_for_the_cbi_without_a_payload(drive):
-    empty = yaml.safe_load((files("blockrun.graphs") / "models/cbi_lift.yaml").read_text())["modules"]["empty"]
+    empty = yaml.safe_load((files("blockrun.graphs") / "models/cbi_lift_published.yaml").read_text())["modules"][
+        "empty"
+    ]
     u = drive("lqr", {"x": np.eye(7, 6, k=-1)}, Q=[0, 0, 1, 0, 0, 1], R=0.01, **{key: empty[key] for key in "ABc"})["u"]
     assert_allclose(-u[0], [-1.2538, -13.591], rtol=1e-4)
     assert_allclose((u[0] - u[1:])[:, 1], [-2.6457, 55.787, -8.3081, -1.3597, 2.3355, 5.1787], rtol=1e-4)
@@ -108,3 +112,32 @@ def test_an_unreachable_mode_is_found_in_any_coordinates(refusal, seed, pole):
 def test_refusals(refusal, change, cause):
     problem = {"A": [[1, 0.1], [0, 1]], "B": [[0], [0.1]], "Q": 1, "R": 1} | change
     assert cause in refusal("lqr", {"x": [[0, 0]]}, **problem)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_known_inputs_act_as_the_bias_that_they_make(drive, seed):
+    rng = np.random.default_rng(seed)
+    problem, x, c, E, d = random_problem(rng), *(rng.normal(size=shape) for shape in [(1, N), N, (N, 3), (1, 3)])
+    known, biased = (
+        drive("lqr", {"x": x, "d": d}, c=c, E=E, **problem),
+        drive("lqr", {"x": x}, c=c + E @ d[0], **problem),
+    )
+    assert_allclose([*known["u"][0], *known["value"]], [*biased["u"][0], *biased["value"]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_comes_to_rest_at_a_set_point_that_some_command_holds(seed):
+    rng = np.random.default_rng(seed)
+    problem, holding = random_problem(rng), rng.normal(size=M)
+    goal = np.linalg.solve(np.eye(N) - problem["A"], problem["B"] @ holding)
+    builder = Builder(rate=1, duration=400)
+    builder.add("lqr", "lqr", ["plant", builder.add("goal", "constant", value=goal)], **problem)
+    builder.add("plant", "state_space", "lqr", A=problem["A"], B=problem["B"])
+    ran = builder.build().run()
+    assert_allclose([*ran["plant"][-1], *ran["lqr"][-1], ran["lqr.value"][-1]], [*goal, *holding, 0], atol=1e-9)
+
+
+def test_a_known_input_left_unwired_and_a_short_set_point_are_refused(refusal):
+    problem, x = random_problem(np.random.default_rng(0)), np.zeros((1, N))
+    assert "d is not wired" in refusal("lqr", {"x": x}, E=np.ones((N, 1)), **problem)
+    assert "reference has 2 values" in refusal("lqr", {"x": x, "reference": x[:, :2]}, **problem)

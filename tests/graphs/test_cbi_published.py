@@ -6,7 +6,7 @@ import pytest
 from blockrun.runtime import load
 from blockrun.tools.cli import main
 
-LIFT = Path(__file__).parents[2] / "graphs/cbi_lift.yaml"
+LIFT = Path(__file__).parents[2] / "graphs/cbi_lift_published.yaml"
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.verify) for seed in range(1, 20))])

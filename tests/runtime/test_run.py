@@ -92,8 +92,9 @@ def test_npz_has_an_array_per_signal(graph, tmp_path, monkeypatch, piece):
     monkeypatch.setattr(NpzLog, "PIECE_VALUES", piece)
     ran = write_log(graph(SIGNALS), tmp_path / "log.npz")
     with np.load(tmp_path / "log.npz") as saved:
-        assert list(saved) == ["t", "pair", "grid.y", "one"]
-        for name in saved:
+        assert list(saved) == ["t", "columns", "units", "pair", "grid.y", "one"]
+        assert saved["columns"][:3].tolist() == ["pair.y.small", "pair.y.large", "grid.y.0.0"]
+        for name in ["t", *ran]:
             np.testing.assert_array_equal(saved[name], ran[name], strict=True)
 
 

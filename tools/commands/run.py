@@ -9,11 +9,13 @@ from contextlib import ExitStack, redirect_stdout
 
 import orjson
 
+from ...runtime import Graph
 from ...runtime.errors import Problems, Where
 from ...runtime.files import check_output
 from ...runtime.logs import LOGS
 from ...runtime.run import STOPPING_SIGNALS, Outcome, Sink, run_to_end
 from .. import cli, options, plot
+from ..poses import watch_poses
 from ..progress import RunProgress
 from ..summary import print_summary
 from ..trace import Trace
@@ -36,11 +38,15 @@ def _run(given: Namespace) -> tuple[Outcome, dict[str, str]]:
     graph = options.graph(given)
     plan, ticks = graph.plan, graph.ticks(options.value("--duration", given.duration))
     problems = Problems()
-    for option, path, suffixes in (("--log", given.log, LOGS), ("--plot", given.plot, plot.FORMATS)):
+    for option, path, suffixes in (("--log", given.log, LOGS), ("--plot", given.plot, (*plot.FORMATS, ".gif"))):
         if path:
             with problems.at(Where(option)):
                 check_output(path, suffixes, plan.data_files)
-    if given.plot and not plan.probes:
+    watched, poses = watch_poses(plan) if given.plot else (plan, None)
+    if given.plot and given.plot.suffix.lower() == ".gif":
+        if not poses:
+            problems.add(Where("--plot"), "a GIF shows the robot, but no block has an output `pose`. Use a .png.")
+    elif given.plot and not plan.probes:
         problems.add(Where("--plot"), "the graph logs nothing and has no metrics. Name some signals under `log`.")
     problems.raise_any()
 
@@ -48,16 +54,17 @@ def _run(given: Namespace) -> tuple[Outcome, dict[str, str]]:
     with ExitStack() as stack:
         progress, started = stack.enter_context(RunProgress(ticks, plan.rate)), time.perf_counter()
         seed, compiled = options.value("--seed", given.seed), not given.no_compile
-        simulation = stack.enter_context(graph.start(seed=seed, compiled=compiled, report=progress.compiling))
+        simulation = stack.enter_context(Graph(watched).start(seed=seed, compiled=compiled, report=progress.compiling))
         compile_seconds = time.perf_counter() - started if progress.compiled else 0.0
         sinks: list[Sink] = [progress, trace] if given.plot or not given.json else [progress]
+        sinks += [poses] if poses else []
         if given.log:
             log = LOGS[given.log.suffix.lower()](given.log, plan)
             stack.callback(log.close)
             sinks.append(log)
         outcome = run_to_end(simulation, ticks, sinks, STOPPING_SIGNALS)
     if given.plot and outcome.ticks:
-        plot.save_plot(given.plot, trace, given.graph.stem)
+        plot.save_plot(given.plot, trace, poses, given.graph.stem)
     if not given.json:
         written = [path for path in (given.log, outcome.ticks and given.plot) if path]
         print_summary(given.graph.stem, simulation, outcome, trace, compile_seconds, written)

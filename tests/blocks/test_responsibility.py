@@ -1,6 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
@@ -29,7 +31,9 @@ def continuity_prior(e, rho, sigma):
 
 
 def weigh(drive, inputs, **params):
-    return drive("responsibility", inputs, sensor_noise=SENSOR, process_noise=PROCESS, compiled=True, **params)["y"]
+    return drive(
+        "responsibility", inputs, rule="paper", sensor_noise=SENSOR, process_noise=PROCESS, compiled=True, **params
+    )["y"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -54,17 +58,19 @@ def test_sigma_defaults_to_the_sensors_variance_times_dt(drive):
 @pytest.mark.parametrize("offset", [0, -1e6, 1e6])
 def test_log_likelihoods_alone_give_their_softmax(drive, offset):
     logs = np.random.default_rng(0).normal(size=(TICKS, MODULES)) + offset
-    assert_allclose(drive("responsibility", {"log_likelihood": logs})["y"], softmax(logs, axis=1))
+    assert_allclose(drive("responsibility", {"log_likelihood": logs}, rule="paper")["y"], softmax(logs, axis=1))
 
 
 @pytest.mark.parametrize("scale", [1, 1e100])
-def test_errors_of_50_60_and_70_sigma_give_finite_responsibilities(drive, scale):
+@pytest.mark.parametrize("rule", ["markov", "paper"])
+def test_errors_of_50_60_and_70_sigma_give_finite_responsibilities(drive, scale, rule):
     e = np.tile(np.array([[5.0], [6], [7]]) * scale, (5, 1, 1))
-    y = drive("responsibility", {"innovation": e}, sensor_noise=0.01, continuity=0.1)["y"]
+    y = drive("responsibility", {"innovation": e}, rule=rule, sensor_noise=0.01, continuity=0.1)["y"]
     assert_allclose(y, np.tile([1, 0, 0], (5, 1)), atol=1e-12)
 
 
-def test_a_model_takes_over_as_fast_after_a_minute_as_after_a_second():
+@pytest.mark.parametrize("rule", ["markov", "paper"])
+def test_a_model_takes_over_as_fast_after_a_minute_as_after_a_second(rule):
     def ticks_to_take_over(at):
         builder = Builder(rate=100, duration=at + 1)
         builder.add("mode", "step", at=at)
@@ -73,7 +79,7 @@ def test_a_model_takes_over_as_fast_after_a_minute_as_after_a_second():
         for name, B in (("a", 0.1), ("b", 0.2)):
             builder.add(name, "kalman", ["plant", "u"], A=0.9, B=B, process_noise=1e-4, sensor_noise=1e-2, x0=1)
         builder.add("e", "mux", ["a.innovation", "b.innovation"])
-        builder.add("weights", "responsibility", "e", sensor_noise=1e-2, continuity=0.1)
+        builder.add("weights", "responsibility", "e", rule=rule, sensor_noise=1e-2, continuity=0.1)
         builder.log("weights")
         second = builder.build().run()["weights"][at * 100 :, 1]
         assert second[0] < 0.01
@@ -89,7 +95,7 @@ def test_a_model_takes_over_as_fast_after_a_minute_as_after_a_second():
         ({}, {}, "nothing is wired"),
         ({"innovation": np.zeros((1, 3, 2))}, {}, "no sensor_noise"),
         ({"correction": np.zeros((1, 3, 2))}, {}, "no process_noise"),
-        ({"log_likelihood": np.zeros((1, 3))}, {"continuity": 1}, "innovations, which are not wired"),
+        ({"log_likelihood": np.zeros((1, 3))}, {"rule": "paper", "continuity": 1}, "innovations, which are not wired"),
         ({"innovation": np.zeros((1, 3, 2))}, {"sensor_noise": [1, 0]}, "positive definite"),
         ({"innovation": np.zeros((1, 3, 2))}, {"sensor_noise": 1, "continuity": -1}, "at least 0"),
     ],
@@ -98,34 +104,10 @@ def test_responsibility_refusals(refusal, inputs, params, cause):
     assert cause in refusal("responsibility", inputs, **params)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_blend_gives_the_moments_of_the_mixture(drive, seed):
-    rng = np.random.default_rng(seed)
-    w, x = rng.dirichlet(np.ones(MODULES), TICKS), rng.normal(size=(TICKS, MODULES, 2))
-    root = rng.normal(size=(TICKS, MODULES, 2, 2))
-    covariance = root @ root.swapaxes(2, 3)
-    out = drive("blend", {"weights": w, "x": x, "covariance": covariance})
-    mean = np.einsum("km,kma->ka", w, x)
-    second_moment = np.einsum("km,kmab->kab", w, covariance + x[..., None] * x[..., None, :])
-    assert_allclose(out["y"], mean)
-    assert_allclose(out["P"], second_moment - mean[..., None] * mean[:, None])
-
-
-def test_blended_covariance_grows_only_by_the_spread_of_the_means(drive):
-    P = np.diag([0.5, 1])
-    x = [[[3, 4], [3, 4]], [[0, 0], [2, 0]]]
-    out = drive("blend", {"weights": np.full((2, 2), 0.5), "x": x, "covariance": np.tile(P, (2, 2, 1, 1))})
-    assert_array_equal(out["P"], [P, np.diag([1.5, 1])])
-
-
-def test_blend_takes_one_number_from_each_module(drive):
-    out = drive("blend", {"weights": [[0.25, 0.75]], "x": [[4, 8]], "covariance": [[1, 1]]})
-    assert (out["y"].item(), out["P"].item()) == (7, 4)
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [({"covariance": np.zeros((1, 2, 3, 3))}, "x has 2 values per module"), ({"x": np.zeros((1, 3, 2))}, "3×2")],
-)
-def test_blend_refusals(refusal, change, cause):
-    assert cause in refusal("blend", {"weights": [[0.5, 0.5]], "x": np.zeros((1, 2, 2))} | change)
+def test_the_markov_rule_gives_the_posterior_over_every_path(drive):
+    likelihood, p = np.random.default_rng(0).uniform(0.1, 1, (6, MODULES)), 1 - np.exp(-DT / 0.05)
+    move, posterior = (1 - p) * np.eye(MODULES) + p / MODULES, np.zeros(MODULES)
+    for path in itertools.product(range(MODULES), repeat=6):
+        posterior[path[-1]] += likelihood[range(6), path].prod() * move[path[:-1], path[1:]].prod()
+    y = drive("responsibility", {"log_likelihood": np.log(likelihood)}, dwell=0.05)["y"]
+    assert_allclose(y[-1], posterior / posterior.sum())
