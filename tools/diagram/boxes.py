@@ -1,0 +1,174 @@
+"""Draws what wires run between: blocks, frames around expanded ones, their border ports, and tags."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...runtime.signal import Signal
+from ...runtime.units import ONE, show_all
+from .model import Node, Port, Wire
+from .shapes import Label, Line, Part, Polygon, Shape, rectangle
+from .style import DETAIL, FILLS, INK, MUTED, PAPER, PORT, SIGNAL, TITLE
+
+PITCH = 24  # between pins: room for a shape above each wire and a unit below
+JOIN_PITCH = 12
+LINE = 10
+PAD = 4
+ARROW = 5
+STACK = 2.5
+
+Feeding = Mapping[str, Sequence[Wire]]  # the wires into each port
+
+
+@dataclass(eq=False)
+class Box:
+    """Pins are heights below its top. `lead` and `trail` are the room that labels take to its left and right."""
+
+    width: float
+    height: int
+    inputs: dict[tuple[str, int], int] = field(default_factory=dict)  # by port and slot
+    outputs: dict[str, int] = field(default_factory=dict)
+    parts: list[Part] = field(default_factory=list)
+    lead: float = 0
+    trail: float = 0
+    arrows: bool = True
+    margin: int = 0  # kept clear above and below, beyond the usual gap
+    column: int = 0
+    x: float = 0
+    y: float = 0
+
+
+def block_box(node: Node, feeding: Feeding) -> Box:
+    left = sum(_span(feeding[port.name]) + PITCH for port in node.inputs)
+    right = PITCH * len(node.outputs)
+    head = 16 + LINE * len(node.details)
+    heading = max(TITLE.width(node.title), DETAIL.width(*node.details), 22)
+    sides = [PORT.width(*(port.label for port in ports)) for ports in (node.inputs, node.outputs)]
+    # Ports with a sign or a letter fit beside the heading; longer names need rows of their own.
+    labelled = any(len(port.label) > 1 for port in node.inputs + node.outputs)
+    if labelled:
+        top, width, height = head - 2, max(heading, sum(sides) + 6), head - 6 + max(left, right)
+    else:
+        top, width, height = 0, heading + 2 * max(sides) + PAD * any(sides), max(head + 2, left - 4, right - 4)
+    width = math.ceil(width) + 2 * PAD
+    box = Box(width, height, margin=2)
+
+    shapes: list[Shape] = []
+    for depth in reversed(range(1, min(len(node.copies), 3))):
+        shapes.append(rectangle(depth * STACK, -depth * STACK, width, height, FILLS[node.kind], INK))
+    shapes.append(rectangle(0, 0, width, height, FILLS[node.kind], INK))
+    first = 12 if labelled else (height - head) / 2 + 11
+    shapes.append(Label((width / 2, first), node.title, TITLE, "middle"))
+    shapes += [
+        Label((width / 2, first + LINE * row), line, DETAIL, "middle") for row, line in enumerate(node.details, 1)
+    ]
+
+    y = (top + height - left + PITCH) // 2
+    for port in node.inputs:
+        span = _span(feeding[port.name])
+        shapes += _join(box, port.name, feeding[port.name], y)
+        shapes.append(Label((PAD, y + span / 2 + 2.7), port.label, PORT))
+        y += span + PITCH
+    y = (top + height - right + PITCH) // 2
+    for row, port in enumerate(node.outputs):
+        box.outputs[port.name] = y + row * PITCH
+        shapes.append(Label((width - PAD, y + row * PITCH + 2.7), port.label, PORT, "end"))
+    shapes += _pick_labels(box, feeding) + _signal_labels(box, node.outputs, 2 * STACK if node.copies else 0)
+    box.parts = [_part(node, shapes, node.kind)]
+    return box
+
+
+def heading_width(node: Node) -> float:
+    return TITLE.width(node.title) + DETAIL.width(", ".join(node.details)) + 3 * PAD + 6
+
+
+def frame_box(node: Node, feeding: Feeding, inside: Box) -> Box:
+    """Put a frame and a heading around a sheet that has been laid out."""
+    top = 22
+    box = Box(inside.width, top + inside.height + 8, margin=2)
+    box.inputs = {pin: top + y for pin, y in inside.inputs.items()}
+    box.outputs = {pin: top + y for pin, y in inside.outputs.items()}
+    shapes: list[Shape] = [
+        rectangle(0, 0, box.width, box.height, PAPER if node.copies else FILLS[node.kind], MUTED),
+        Label((PAD + 1, 13), node.title, TITLE),
+        Label((PAD + 7 + TITLE.width(node.title), 13), ", ".join(node.details), DETAIL),
+    ]
+    shapes += _pick_labels(box, feeding) + _signal_labels(box, node.outputs, 0)
+    box.parts = [_part(node, shapes, f"{node.kind} expanded")]
+    box.parts += [part._replace(origin=(part.origin[0], part.origin[1] + top)) for part in inside.parts]
+    return box
+
+
+def border_box(port: Port, wires: Sequence[Wire], entering: bool) -> Box:
+    """A frame's port, seen from inside: a named piece of wire, with a bar where several wires are joined."""
+    span = _span(wires)
+    bar = 4 if span else 0
+    width = math.ceil(PORT.width(port.label)) + 2 * PAD + bar
+    box = Box(width, span + 12, arrows=bool(span))
+    y = box.outputs[port.name] = 8 + span // 2
+    shapes = [Line([(0, y), (width, y)], INK), Label((PAD + bar, y - 3), port.label, PORT)]
+    shapes += _join(box, port.name, wires, 8)
+    if not entering:
+        shapes += _pick_labels(box, {port.name: wires})
+    box.parts = [Part((0, 0), shapes, {"class": "port"})]
+    return box
+
+
+def tag_box(name: str) -> Box:
+    """Stands for the other end of a wire that is too long to follow."""
+    width = math.ceil(PORT.width(name)) + 2 * PAD + 3
+    outline = Polygon([(0, 0), (width - 5, 0), (width, 6), (width - 5, 12), (0, 12)], PAPER, MUTED)
+    part = Part((0, 0), [outline, Label((PAD, 8.7), name, PORT)], {"class": "tag"})
+    return Box(width, 12, {("", 0): 6}, {"": 6}, [part])
+
+
+def _join_pitch(wires: Sequence[Wire]) -> int:
+    return PITCH if any(wire.pick for wire in wires) else JOIN_PITCH
+
+
+def _span(wires: Sequence[Wire]) -> int:
+    return _join_pitch(wires) * (len(wires) - 1)
+
+
+def _join(box: Box, port: str, wires: Sequence[Wire], y: int) -> list[Shape]:
+    box.inputs |= {(port, wire.slot): y + _join_pitch(wires) * wire.slot for wire in wires}
+    return [rectangle(0, y - 4, 2.2, _span(wires) + 8, INK)] if len(wires) > 1 else []
+
+
+def _halves(signal: Signal | None) -> tuple[str, str]:
+    """Its shape and its units. A lone 1 on a wire would be read as a value."""
+    if not signal:
+        return "", ""
+    return str(Signal(signal.shape)), "" if signal.units == (ONE,) else show_all(signal.units)
+
+
+def _pick_labels(box: Box, feeding: Feeding) -> list[Shape]:
+    shapes: list[Shape] = []
+    for wire in (wire for wires in feeding.values() for wire in wires if wire.pick):
+        y, below = box.inputs[wire.target.port, wire.slot], str(wire.signal or "")
+        shapes += [Label((-ARROW - 2, y - 3), wire.pick, PORT, "end"), Label((-ARROW - 2, y + 8), below, SIGNAL, "end")]
+        box.lead = max(box.lead, PORT.width(wire.pick), SIGNAL.width(below))
+    return shapes
+
+
+def _signal_labels(box: Box, ports: Sequence[Port], clear: float) -> list[Shape]:
+    """Label each output's wire where it starts. One that nothing reads still gets that much wire."""
+    shapes: list[Shape] = []
+    for port in ports:
+        x, y = box.width + clear + 3, box.outputs[port.name]
+        above, below = _halves(port.signal)
+        if not above:
+            above, below = below, ""
+        length = clear + 3 + max(SIGNAL.width(above, below), 3)
+        shapes += [Label((x, y - 3), above, SIGNAL), Label((x, y + 8), below, SIGNAL)]
+        if not port.read:
+            shapes.append(Line([(box.width, y), (box.width + length, y)], INK))
+        box.trail = max(box.trail, length)
+    return shapes
+
+
+def _part(node: Node, shapes: list[Shape], kind: str) -> Part:
+    attributes = {"id": f"block-{node.name}", "class": f"node {kind}", "data-name": node.name}
+    return Part((0, 0), shapes, attributes, f"{node.name}: {node.type}")

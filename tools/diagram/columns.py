@@ -1,0 +1,97 @@
+"""Sorts a sheet's boxes into columns, and threads each wire through the columns that it passes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+from .boxes import Box, tag_box
+from .model import End, Node, Sheet, Wire
+from .place import Pin, Pull
+
+LONGEST_WIRE = 16  # in columns; a longer one is drawn as a pair of tags
+
+
+class Strand(NamedTuple):
+    """A wire, or one end of a tagged one: from an output, through a lane in each column it passes, to an input."""
+
+    wire: Wire
+    pins: list[Pin]
+    backward: bool
+
+
+def column_numbers(sheet: Sheet) -> dict[Node, int]:
+    """From 1, which leaves a column for border ports. Each node stands as close to its readers as it can."""
+    sources: dict[Node, set[Node]] = defaultdict(set)
+    readers: dict[Node, set[Node]] = defaultdict(set)
+    for wire in sheet.wires:
+        if not (wire.feedback or wire.source.border or wire.target.border):
+            sources[wire.target.node].add(wire.source.node)
+            readers[wire.source.node].add(wire.target.node)
+    column: dict[Node, int] = {}
+    for node in sheet.nodes:
+        column[node] = 1 + max((column[source] for source in sources[node]), default=0)
+    for node in reversed(sheet.nodes):
+        if readers[node] and len(sources[node]) <= len(readers[node]):
+            column[node] = min(column[reader] for reader in readers[node]) - 1
+    return column
+
+
+class Columns:
+    def __init__(self, count: int) -> None:
+        self.boxes: list[list[Box]] = [[] for _ in range(count)]
+        self.strands: list[Strand] = []
+        self.pulls: dict[Pull, None] = {}
+        self.feedback_pulls: dict[Pull, None] = {}
+        self.returns: dict[Pin, dict[int, Box]] = defaultdict(dict)  # each output's way back, by column
+        self._lanes: dict[tuple[Pin, int, str], Pin] = {}
+        self._tags: dict[End, Pin] = {}
+
+    def add(self, box: Box, column: int) -> Box:
+        box.column = column
+        self.boxes[column].append(box)
+        return box
+
+    def connect(self, wire: Wire, source: Pin, target: Pin) -> None:
+        start, end = source.box.column, target.box.column
+        if abs(end - start) > LONGEST_WIRE:
+            if wire.source not in self._tags:
+                self._tags[wire.source] = self._tag(wire, start + 1)
+                self._forward(wire, source, self._tags[wire.source])
+            self._forward(wire, self._tag(wire, end - 1), target)
+        elif start < end:
+            self._forward(wire, source, target)
+        else:
+            self._backward(wire, source, target)
+
+    def _forward(self, wire: Wire, source: Pin, target: Pin) -> None:
+        lanes = [self._lane(source, column, "forward") for column in range(source.box.column + 1, target.box.column)]
+        pins = [source, *lanes, target]
+        for left, right in pairwise(pins):
+            # A bend costs most in a long wire, and least just after a source, which is free to move aside.
+            weight = 3 + bool(source.box.inputs) + 6 * (left is not source) + 6 * (right is not target)
+            self.pulls[Pull(left, right, weight)] = None
+        self.strands.append(Strand(wire, pins, False))
+
+    def _backward(self, wire: Wire, source: Pin, target: Pin) -> None:
+        start, end = source.box.column, target.box.column
+        lanes = [self._lane(source, column, "back") for column in range(start, end - 1, -1)]
+        # Graphviz cannot see a U-turn within a column, so a point in the next column stands for it.
+        out, back = self._lane(source, start + 1, "turn"), self._lane(source, end - 1, "turn")
+        pulls = [Pull(source, out, 1), Pull(lanes[0], out, 2), Pull(back, target, 1), Pull(back, lanes[-1], 2)]
+        pulls += [Pull(left, right, 32) for right, left in pairwise(lanes)]
+        self.feedback_pulls |= dict.fromkeys(pulls)
+        self.returns[source] |= {lane.box.column: lane.box for lane in lanes}
+        self.strands.append(Strand(wire, [source, *lanes, target], True))
+
+    def _lane(self, source: Pin, column: int, purpose: str) -> Pin:
+        """Wires from one output share their lanes."""
+        key = source, column, purpose
+        if key not in self._lanes:
+            self._lanes[key] = Pin(self.add(Box(0, 0, outputs={"": 0}), column), 0)
+        return self._lanes[key]
+
+    def _tag(self, wire: Wire, column: int) -> Pin:
+        box = self.add(tag_box(wire.source.local), column)
+        return Pin(box, box.outputs[""])

@@ -1,0 +1,132 @@
+"""Lays a diagram out from left to right, with wires at right angles. An expanded node is laid out first, as a box."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+from ...runtime.errors import Invalid
+from .arrange import arrange
+from .boxes import ARROW, Box, Feeding, block_box, border_box, frame_box, heading_width
+from .columns import Columns, Strand, column_numbers
+from .fold import Fold
+from .model import Diagram, End, Node, Sheet, Wire
+from .place import Pin
+from .shapes import Dot, Line, Part, Picture, Point, Polygon, Shape
+from .style import ACCENT, INK
+
+# Near these, layout takes about ten seconds, and it grows much faster than the graph.
+MOST_WIRES, MOST_PLACES = 5_000, 8_000
+MARGIN = 8
+SMALLER = "Group blocks into subgraphs and draw them collapsed, or use the text view or a .dot file."
+
+
+def lay_out(diagram: Diagram) -> Picture:
+    wires = sum(len(sheet.wires) for sheet in diagram.sheet.all_sheets())
+    if wires > MOST_WIRES:
+        raise Invalid(f"this picture has {wires:,} wires, but at most {MOST_WIRES:,} can be laid out. {SMALLER}")
+    box = _Layout().sheet(diagram.sheet, None, {})
+    parts = [_moved(part, MARGIN, MARGIN) for part in box.parts]
+    return Picture(box.width + 2 * MARGIN, box.height + 2 * MARGIN, diagram.description, parts)
+
+
+class _Layout:
+    def __init__(self) -> None:
+        self.places = 0
+
+    def sheet(self, sheet: Sheet, owner: Node | None, outside: Feeding) -> Box:
+        """The sheet as one box, whose pins are those of its owner. `outside` are the wires into the owner."""
+        columns, entries, exits = self.fill(sheet, owner, outside)
+        self.places += sum(map(len, columns.boxes))
+        if self.places > MOST_PLACES:
+            found = f"this picture has at least {self.places:,} blocks, ports and wires passing between blocks"
+            raise Invalid(f"{found}, but at most {MOST_PLACES:,} can be laid out. {SMALLER}")
+        tracks = arrange(columns)
+        width = tracks.width
+        if owner:
+            width = max(width, heading_width(owner))
+            for box in entries:
+                box.x = 0
+            for box in exits:
+                box.x = width - box.width
+        boxes = [box for column in columns.boxes for box in column if box.parts]
+        lines = tracks.lines()
+        dots = [Dot(point, ACCENT if feedback else INK) for point, feedback in tracks.junctions()]
+        if not owner:
+            fold = Fold(tracks.edges, boxes, lines)
+            lines, dots = [fold.line(line) for line in lines], [dot._replace(at=fold.point(dot.at)) for dot in dots]
+            for box in boxes:
+                box.x, box.y = fold.point((box.x, box.y))
+
+        corners = [point for line in lines for point in line]
+        corners += [point for b in boxes for point in ((b.x, b.y), (b.x + b.width + b.trail, b.y + b.height))]
+        xs, ys = zip(*corners or [(0, 0)], strict=True)
+        left, top = 0 if owner else min(xs), min(ys)
+        whole = Box(width if owner else max(xs) - left, math.ceil(max(ys) - top))
+        whole.inputs = {pin: round(box.y + y - top) for box in entries for pin, y in box.inputs.items()}
+        whole.outputs = {pin: round(box.y + y - top) for box in exits for pin, y in box.outputs.items()}
+        parts = [_moved(part, box.x, box.y) for box in boxes for part in box.parts]
+        parts += _wire_parts(columns.strands, lines)
+        parts += [Part((0, 0), list(dots), {"class": "junctions"})] if dots else []
+        whole.parts = [_moved(part, -left, -top) for part in parts]
+        return whole
+
+    def fill(self, sheet: Sheet, owner: Node | None, outside: Feeding) -> tuple[Columns, list[Box], list[Box]]:
+        """The columns, and the boxes of the owner's inputs and outputs."""
+        feeding: dict[Node, dict[str, list[Wire]]] = defaultdict(lambda: defaultdict(list))
+        for wire in sheet.wires:
+            feeding[wire.target.node][wire.target.port].append(wire)
+        numbers = column_numbers(sheet)
+        last = max(numbers.values(), default=0) + 1
+        columns = Columns(last + 1)
+        boxes = {node: columns.add(self.box(node, feeding[node]), numbers[node]) for node in sheet.nodes}
+        entries: dict[str, Box] = {}
+        exits: dict[str, Box] = {}
+        if owner:
+            for port in owner.inputs:
+                entries[port.name] = columns.add(border_box(port, outside[port.name], True), 0)
+            for port in owner.outputs:
+                exits[port.name] = columns.add(border_box(port, feeding[owner][port.name], False), last)
+
+        def box_of(end: End, border: dict[str, Box]) -> Box:
+            return border[end.port] if end.border else boxes[end.node]
+
+        for wire in sorted(sheet.wires, key=lambda wire: wire.feedback):
+            source, target = box_of(wire.source, entries), box_of(wire.target, exits)
+            start, end = source.outputs[wire.source.port], target.inputs[wire.target.port, wire.slot]
+            columns.connect(wire, Pin(source, start), Pin(target, end))
+        return columns, list(entries.values()), list(exits.values())
+
+    def box(self, node: Node, feeding: Feeding) -> Box:
+        if node.inner:
+            return frame_box(node, feeding, self.sheet(node.inner, node, feeding))
+        return block_box(node, feeding)
+
+
+def _wire_parts(strands: list[Strand], lines: list[list[Point]]) -> list[Part]:
+    shapes: dict[Wire, list[Shape]] = defaultdict(list)
+    for strand, line in zip(strands, lines, strict=True):
+        colour = ACCENT if strand.wire.feedback else INK
+        x, y = line[-1]
+        if strand.pins[-1].box.arrows:
+            shapes[strand.wire].append(Polygon([(x, y), (x - ARROW, y - 2.2), (x - ARROW, y + 2.2)], colour))
+            line = [*line[:-1], (x - ARROW + 1, y)]
+        shapes[strand.wire].append(Line(line, colour))
+    # Feedback goes underneath, so that a stretch shared with a forward wire stays dark.
+    return [_wire_part(wire, shapes[wire]) for wire in sorted(shapes, key=lambda wire: not wire.feedback)]
+
+
+def _wire_part(wire: Wire, shapes: list[Shape]) -> Part:
+    attributes = {
+        "id": wire.id,
+        "class": "wire feedback" if wire.feedback else "wire",
+        "data-source": f"{wire.source}{wire.pick}",
+        "data-target": wire.target.node.name,
+        "data-port": wire.target.port,
+        "data-taps": " ".join(wire.taps),
+    }
+    return Part((0, 0), shapes, attributes, f"{wire.source}{wire.pick} → {wire.target} {wire.signal or ''}".strip())
+
+
+def _moved(part: Part, dx: float, dy: float) -> Part:
+    return part._replace(origin=(part.origin[0] + dx, part.origin[1] + dy))

@@ -1,0 +1,59 @@
+"""The diagram as a Mermaid flowchart. Mermaid has no ports, so the wires' labels name them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .model import Diagram, End, Node, Sheet, Wire
+
+
+def write_mermaid(diagram: Diagram) -> str:
+    about = [f"%% {_text(diagram.description)}"] if diagram.description else []
+    return "\n  ".join(["flowchart LR", *about, *_Writer().sheet(diagram.sheet)]) + "\n"
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.ids: dict[tuple[Node, str, str], str] = {}
+
+    def id(self, node: Node, side: str = "", port: str = "") -> str:
+        """Numbered, because a name like `end` or `a--b` would be read as syntax."""
+        return self.ids.setdefault((node, side, port), f"n{len(self.ids)}")
+
+    def sheet(self, sheet: Sheet) -> Iterator[str]:
+        for node in sheet.nodes:
+            lines = [_text(line) for line in (node.title, *node.details)]
+            if not node.inner:
+                left, right = ("[", "]") if node.kind == "block" else ("[[", "]]")
+                yield f'{self.id(node)}{left}"{"<br>".join(lines)}"{right}'
+                continue
+            yield f'subgraph {self.id(node)}["{" · ".join(lines)}"]'
+            for side, ports in (("in", node.inputs), ("out", node.outputs)):
+                for port in ports:
+                    yield f'  {self.id(node, side, port.name)}(["{_text(port.name)}"])'
+            yield from (f"  {line}" for line in self.sheet(node.inner))
+            yield "end"
+        yield from map(self.edge, sheet.wires)
+
+    def edge(self, wire: Wire) -> str:
+        source, leaves = self.end(wire.source, True)
+        target, enters = self.end(wire.target, False)
+        leaves += wire.pick
+        ports = f"{leaves} → {enters}".strip() if leaves or enters else ""
+        label = "<br>".join(_text(line) for line in (ports, str(wire.signal or "")) if line)
+        arrow = "-.->" if wire.feedback else "-->"
+        return f'{source} {arrow}|"{label}"| {target}' if label else f"{source} {arrow} {target}"
+
+    def end(self, end: End, is_source: bool) -> tuple[str, str]:
+        """The id to draw to, and the port's label unless that is a node of its own."""
+        side, ports = ("out", end.node.outputs) if is_source != end.border else ("in", end.node.inputs)
+        if end.node.inner:
+            return self.id(end.node, side, end.port), ""
+        return self.id(end.node), next(port.label for port in ports if port.name == end.port)
+
+
+def _text(text: str) -> str:
+    """Write as a character code whatever Mermaid, Markdown or HTML could take for syntax."""
+    syntax = r"""["#$%&*:;<>\\`{|}~]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=\d)[.)](?= )|(?<=\])\(|(?<=direction) """
+    return re.sub(syntax, lambda match: f"#{ord(match[0])};", text)

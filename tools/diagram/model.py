@@ -1,0 +1,105 @@
+"""What a diagram shows, whatever its format: sheets of nodes with ports, and the wires between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ...runtime.signal import Signal
+
+
+class Port(NamedTuple):
+    """`label` is empty where the name says nothing: a lone `u` or `y`. Several wires into one port are joined."""
+
+    name: str
+    label: str
+    signal: Signal | None = None  # of an output
+    read: bool = True
+
+
+@dataclass(eq=False)
+class Node:
+    """A block, or a subgraph or repeat, which has an `inner` sheet when it is expanded."""
+
+    name: str  # dotted
+    kind: Literal["block", "subgraph", "repeat"]
+    type: str
+    notes: list[str]  # its own rate and its short parameters
+    copies: tuple[str, ...]
+    inputs: list[Port] = field(default_factory=list)
+    outputs: list[Port] = field(default_factory=list)
+    inner: Sheet | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name.rpartition(".")[2] + (f" ×{len(self.copies)}" if self.copies else "")
+
+    @property
+    def details(self) -> list[str]:
+        """The lines under the title. An expanded repeat leaves them to its copies."""
+        if self.copies and self.inner:
+            return []
+        file = self.type.replace("\\", "/").rpartition("/")[2]
+        kind = file.removesuffix(".yaml").removesuffix(".yml")
+        return [line for line in (kind, self.copy_names, *self.notes) if line and line != self.title]
+
+    @property
+    def copy_names(self) -> str:
+        return ", ".join(self.copies if len(self.copies) <= 4 else (*self.copies[:2], "…", self.copies[-1]))
+
+
+class End(NamedTuple):
+    """With `border`, this is the inner side of a port of the node that holds the sheet."""
+
+    node: Node
+    port: str
+    border: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.node.name}.{self.port}"
+
+    @property
+    def local(self) -> str:
+        """As a source would be written on its own sheet."""
+        return self.port if self.border else f"{self.node.name.rpartition('.')[2]}.{self.port}"
+
+
+@dataclass(eq=False)
+class Wire:
+    source: End
+    target: End
+    slot: int  # its place among the wires into the target
+    pick: str  # the element or row that it takes, like `.gyro`
+    signal: Signal | None  # after the pick
+    taps: tuple[str, ...]  # the blocks' outputs that it comes from in the end
+    feedback: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"wire-{self.target.node.name}:{self.target.port}-{'out' if self.target.border else 'in'}{self.slot}"
+
+
+class Sheet(NamedTuple):
+    """The nodes are in signal-flow order, and only feedback wires run against it."""
+
+    nodes: list[Node]
+    wires: list[Wire]
+
+    def all_sheets(self) -> Iterator[Sheet]:
+        yield self
+        for node in self.nodes:
+            if node.inner:
+                yield from node.inner.all_sheets()
+
+
+class Diagram(NamedTuple):
+    description: str
+    rate: str
+    rig: str | None
+    sheet: Sheet
+
+
+def one_line(text: str) -> str:
+    """Users' text without line breaks or control characters, which XML cannot hold."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())

@@ -1,0 +1,49 @@
+"""Picks what is worth writing on a block, beside its name and type."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...runtime.instance import Instance
+from ...runtime.params import Names, Value
+from ...runtime.units import show_all
+from .model import Port, one_line
+
+MOST_PARAMS, LONGEST_PARAM = 5, 24
+
+
+def show_rate(rate: float) -> str:
+    return f"{rate:.10g} Hz"
+
+
+def short_params(block: Instance) -> list[str]:
+    """The parameters that the graph gives, if all are short: a part of them would mislead. Signs go on the ports."""
+    names = [name for name in block.given if name != "signs" and not isinstance(block.declared.settings[name], Names)]
+    texts = [_show(block.values[name]) for name in names]
+    lines = [one_line(f"{name} = {text}") for name, text in zip(names, texts, strict=True)]
+    return lines if all(texts) and len(lines) <= MOST_PARAMS and all(len(x) <= LONGEST_PARAM for x in lines) else []
+
+
+def operand_ports(block: Instance, port: str) -> list[Port]:
+    """A port for each source of an input that keeps them apart, as a sum's does."""
+    count = len(block.feeds[port])
+    labels = [port if len(block.declared.inputs) > 1 else ""] * count
+    if "signs" in block.values:
+        signs = str(block.values["signs"].data or "+" * count).replace(" ", "").replace("-", "−")
+        labels = list(one_line(signs)) if len(one_line(signs)) == count else labels
+    return [Port(f"{port}.{index}", label) for index, label in enumerate(labels)]
+
+
+def _show(value: Value) -> str:
+    data = value.data
+    if isinstance(data, bool):
+        return str(data).lower()
+    if isinstance(data, str):
+        return data
+    if isinstance(data, tuple):
+        return ", ".join(map(str, data))
+    if isinstance(data, float | int):
+        return f"{data:.4g} {show_all(value.units)}".strip()
+    if isinstance(data, np.ndarray) and data.ndim == 1 and data.size <= 4:
+        return f"[{', '.join(f'{number:.4g}' for number in data)}] {show_all(value.units)}".strip()
+    return ""

@@ -1,0 +1,101 @@
+"""Paints a picture as PNG or PDF with matplotlib, whose own font makes them the same on every machine."""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+
+from ...runtime.errors import Invalid
+from .shapes import OUTLINE, Dot, Label, Line, Picture, Polygon
+from .style import FAMILIES, Font
+
+DPI, LEAST_DPI = 300, 72
+MOST_PIXELS, LONGEST_SIDE = 30_000_000, 32_000
+# For names in scripts that DejaVu Sans lacks.
+WIDE_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei", "Malgun Gothic")
+
+
+def write_png(picture: Picture) -> bytes:
+    width, height = picture.width / 72, picture.height / 72
+    dpi = int(min(DPI, math.sqrt(MOST_PIXELS / (width * height)), LONGEST_SIDE / max(width, height)))
+    if dpi < LEAST_DPI:
+        found = f"to be legible this picture needs {picture.width:,.0f} × {picture.height:,.0f} pixels"
+        limit = f"a PNG may have {MOST_PIXELS:,} in all and {LONGEST_SIDE:,} a side"
+        raise Invalid(f"{found}, but {limit}. Draw it as .svg or .pdf.")
+    return _save(picture, format="png", dpi=dpi, metadata={"Software": None, "Description": picture.description})
+
+
+def write_pdf(picture: Picture) -> bytes:
+    return _save(picture, format="pdf", metadata={"CreationDate": None, "Subject": picture.description})
+
+
+def _save(picture: Picture, **options: Any) -> bytes:
+    file = io.BytesIO()
+    # Publishers ask for TrueType (42) in place of matplotlib's usual Type 3 fonts.
+    with matplotlib.style.context(["default", {"pdf.fonttype": 42}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure((picture.width / 72, picture.height / 72))
+        figure.add_artist(_Painter(picture))
+        figure.savefig(file, **options)
+    return file.getvalue()
+
+
+class _Painter(Artist):
+    """One artist for all the shapes: one for each is several times slower."""
+
+    def __init__(self, picture: Picture) -> None:
+        super().__init__()
+        self.picture = picture
+
+    def draw(self, renderer: Any) -> None:
+        scale, height = renderer.points_to_pixels(1), self.picture.height
+        for part in self.picture.parts:
+            to_page = Affine2D().translate(part.origin[0], part.origin[1] - height).scale(scale, -scale)
+            for shape in part.shapes:
+                pen = renderer.new_gc()
+                pen.set_joinstyle("miter")
+                pen.set_snap(False)
+                if isinstance(shape, Label):
+                    _write(renderer, pen, shape, to_page)
+                else:
+                    _trace(renderer, pen, shape, to_page)
+                pen.restore()
+
+
+def _write(renderer: Any, pen: Any, label: Label, to_page: Affine2D) -> None:
+    if label.text:
+        back = {"start": 0, "middle": 0.5, "end": 1}[label.anchor] * label.font.width(label.text)
+        x, y = to_page.transform((label.at[0] - back, label.at[1]))
+        pen.set_foreground(label.font.colour)
+        y = renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y
+        renderer.draw_text(pen, x, y, label.text, _properties(label.font), 0)
+
+
+def _trace(renderer: Any, pen: Any, shape: Line | Polygon | Dot, to_page: Affine2D) -> None:
+    if isinstance(shape, Line):
+        path, fill, stroke, width = Path(shape.points), None, shape.colour, shape.width
+    elif isinstance(shape, Polygon):
+        path, fill, stroke, width = Path([*shape.points, (0, 0)], closed=True), shape.fill, shape.outline, OUTLINE
+    else:
+        path, fill, stroke, width = Path.circle(shape.at, shape.radius), shape.colour, None, 0
+    pen.set_foreground(stroke or fill)
+    pen.set_linewidth(width if stroke else 0)
+    renderer.draw_path(pen, path, to_page, to_rgba(fill) if fill else None)
+
+
+@cache
+def _properties(font: Font) -> FontProperties:
+    installed = set(fontManager.get_font_names())
+    families = [FAMILIES[0], *(family for family in WIDE_FAMILIES if family in installed)]
+    return FontProperties(family=families, size=font.size, weight="bold" if font.bold else "normal")

@@ -1,0 +1,94 @@
+"""The diagram as a listing for the terminal."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from ...runtime.signal import Signal
+from .model import Diagram, End, Node, Sheet, Wire
+
+# Wider entries push their own line along, and leave the columns of the others alone.
+WIDEST_PORT, WIDEST_SOURCE = 16, 28
+
+
+class _Row(NamedTuple):
+    port: str
+    source: str
+    signal: str
+    feedback: bool = False
+
+
+def listing(diagram: Diagram) -> RenderableType:
+    facts = ", ".join([diagram.rate, *([f"rig {diagram.rig}"] if diagram.rig else [])])
+    head = [Text(diagram.description)] if diagram.description else []
+    return Group(*head, Text(f"{facts}; in signal-flow order", "dim"), Text(), *_sheet(diagram.sheet, None))
+
+
+def _sheet(sheet: Sheet, owner: Node | None) -> Iterator[RenderableType]:
+    into: dict[End, list[Wire]] = defaultdict(list)
+    for wire in sheet.wires:
+        into[wire.target].append(wire)
+
+    inputs: dict[Node, list[_Row]] = {}
+    outputs: dict[Node, list[_Row]] = {}
+    for node in sheet.nodes:
+        inputs[node] = [
+            _row(port.label if port.label in ("+", "−") and not node.inner else _name(port.name, port.label), wire)
+            for port in node.inputs
+            for wire in into[End(node, port.name)]
+        ]
+        outputs[node] = [_Row(port.name, "->", _signal(port.signal)) for port in node.outputs]
+    exits = [_row(wire.target.port, wire) for wire in sheet.wires if wire.target.border]
+    rows = [row for group in (*inputs.values(), *outputs.values(), exits) for row in group]
+    port_width = min(WIDEST_PORT, max((cell_len(row.port) for row in rows), default=0))
+    source_width = min(WIDEST_SOURCE, max((cell_len(row.source) for row in rows), default=0))
+
+    def lines(group: list[_Row]) -> Iterator[RenderableType]:
+        for row in group:
+            line = Text.assemble(
+                f"{_pad(row.port, port_width)} {_pad(row.source, source_width)}  ",
+                (row.signal, "cyan"),
+                ("  feedback" if row.feedback else "", "yellow"),
+            )
+            line.rstrip()
+            yield _indent(line)
+
+    for node in sheet.nodes:
+        copies = [f"copies {node.copy_names}"] if node.copies else []
+        yield Text.assemble(
+            (node.title, "bold"), "  ", node.type, ("".join(f"  {n}" for n in copies + node.notes), "dim")
+        )
+        yield from lines(inputs[node])
+        if node.inner:
+            yield _indent(Group(*_sheet(node.inner, node)), 4)
+        yield from lines(outputs[node])
+    if owner and exits:
+        yield Text(f"outputs of {owner.name}", "dim")
+        yield from lines(exits)
+
+
+def _name(name: str, label: str) -> str:
+    return f"{name} (split)" if label.endswith("(split)") else name
+
+
+def _row(port: str, wire: Wire) -> _Row:
+    return _Row(port, f"<- {wire.source.local}{wire.pick}", _signal(wire.signal), wire.feedback)
+
+
+def _signal(signal: Signal | None) -> str:
+    return (str(signal) or "scalar") if signal else ""
+
+
+def _pad(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def _indent(renderable: RenderableType, by: int = 2) -> RenderableType:
+    return Padding(renderable, (0, 0, 0, by), expand=False)
