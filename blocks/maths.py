@@ -152,7 +152,7 @@ def locate(points: np.ndarray, at: float) -> tuple[int, int, float]:
     before, after = 0, len(points) - 1
     if at >= points[after]:
         return after, after, 0.0
-    if at <= points[0] or after == 0:
+    if at < points[0] or after == 0:
         return 0, 0, 0.0
     while after - before > 1:
         middle = (before + after) // 2

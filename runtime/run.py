@@ -47,22 +47,29 @@ class Outcome(NamedTuple):
 def run_to_end(simulation: Simulation, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
     """Any of `signals` ends the run after the tick in progress."""
     meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
-    stopper, stretch, handed, ended = _Stopper(simulation), 1, 0, False
+    stopper, stretch, metered, handed, ended = _Stopper(simulation), 1, 0, 0, False
     started = last_handed = time.perf_counter()
-    with _handled(signals, stopper.on_signal):
+    with handled(signals, stopper.on_signal):
         while not ended:
             before = time.perf_counter()
             stopper.advance(int(min(stretch, ticks - simulation.tick)))
             now, tick = time.perf_counter(), simulation.tick
             stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape_rows)
             ended = bool(stopper.fault or stopper.signal or tick == ticks)
-            if tick > handed and (ended or tick % simulation.tape_rows == 0 or now - last_handed > STRETCH):
+            full = tick % simulation.tape_rows == 0
+            if full:  # never by the clock, or the rounding of a sum would depend on it
+                for meter in meters:
+                    meter.write(metered, simulation.recorded(metered))
+                metered = tick
+            if tick > handed and (full or ended or now - last_handed > STRETCH):
                 try:
-                    for sink in [*meters, *sinks]:
+                    for sink in sinks:
                         sink.write(handed, simulation.recorded(handed))
                 except OSError as error:
                     stopper.fault, ended = Fault(f"the log is cut short at tick {handed}: {error.strerror}."), True
                 handed, last_handed = tick, now
+    for meter in meters:
+        meter.write(metered, simulation.recorded(metered))
     scores = [(meter.metric, meter.value) for meter in meters]
     return Outcome(simulation.tick, time.perf_counter() - started, scores, stopper.fault, stopper.signal)
 
@@ -93,7 +100,7 @@ class _Stopper:
 
 
 @contextmanager
-def _handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+def handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """Only the main thread receives signals, and one that is ignored (by nohup, say) stays so."""
     on_main = threading.current_thread() is threading.main_thread()
     wanted = [number for number in signals if on_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]

@@ -43,7 +43,8 @@ def save_plot(path: Path, trace: Trace, poses: Poses | None, title: str) -> None
     figure.suptitle(title + (f" ({trace.left_out:,} more elements are not shown)" if trace.left_out else ""))
     below = figure
     if poses:
-        above, below = figure.subfigures(2, height_ratios=[1.8, 0.5 + 1.5 * len(panels)]).flat
+        grid = figure.add_gridspec(2, height_ratios=[1.8, 0.5 + 1.5 * len(panels)])
+        above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         poses.draw_row(above.subplots())
     column = below.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, curves in zip(column, panels.values(), strict=True):

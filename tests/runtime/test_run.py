@@ -98,6 +98,13 @@ def test_npz_has_an_array_per_signal(graph, tmp_path, monkeypatch, piece):
             np.testing.assert_array_equal(saved[name], ran[name], strict=True)
 
 
+def test_a_metric_does_not_depend_on_how_the_run_is_cut_into_stretches(graph, monkeypatch):
+    loaded = graph(SIGNALS + "    metrics: {mean: {mean: one}}")
+    expected = loaded.run().metrics
+    monkeypatch.setattr("blockrun.runtime.run.STRETCH", 0)
+    assert loaded.run().metrics == expected
+
+
 def test_a_full_disk_is_a_fault(graph):
     class Full:
         def write(self, tick, rows):

@@ -14,7 +14,7 @@ from ...runtime import Fault
 from ...runtime.errors import Problems, Where
 from ...runtime.files import check_output
 from ...runtime.graph import load_with
-from ...runtime.run import STOPPING_SIGNALS, _handled
+from ...runtime.run import STOPPING_SIGNALS, handled
 from .. import cli, options, plot
 from ..progress import Bar
 from ..sweep import Sweep, SweepInterrupted, sweep
@@ -29,7 +29,7 @@ def main(given: Namespace) -> int:
     number, fault = 0, None
     try:
         # With --json nothing else may reach standard output, not even a block's print.
-        with redirect_stdout(sys.stderr if given.json else sys.stdout), _handled(STOPPING_SIGNALS, _stop):
+        with redirect_stdout(sys.stderr if given.json else sys.stdout), handled(STOPPING_SIGNALS, _stop):
             result = _sweep(given)
     except SweepInterrupted as stop:
         result, number = stop.result, stop.signal

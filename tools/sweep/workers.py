@@ -19,7 +19,7 @@ from typing import Any, Self, TypeVar
 import loky
 
 from ...runtime.errors import Fault, raised
-from ...runtime.run import _handled
+from ...runtime.run import handled
 from .grid import at_least_one
 from .parcel import pack, unpack
 from .runner import Runner
@@ -81,7 +81,7 @@ class Workers:
             one_thread = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
             self._pool = loky.ProcessPoolExecutor(self.count, initializer=_enlist, initargs=(job,), env=one_thread)
             # Ctrl-C goes to the workers too. They inherit this, and so are deaf to it even while they start.
-            with _handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
+            with handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
                 ready = self._pool.submit(_work, Runner.check, [0])
             ready.result()
         except Exception as error:  # a `measure` that holds an open file, say, or a class that only we can import
