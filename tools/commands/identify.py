@@ -1,0 +1,60 @@
+"""`blockrun identify DATA`"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ...runtime.errors import Invalid, Problems, Where
+from ...runtime.file.numbers import measure
+from ...runtime.files import check_output
+from .. import cli, options, plot
+from ..identify import figure, identify, report
+from ..identify.recording import read_recording
+
+
+def main(given: Namespace) -> int:
+    problems = Problems()
+    for option, path, suffixes in (("-o", given.output, (".yaml", ".yml")), ("--plot", given.plot, plot.FORMATS)):
+        if path:
+            with problems.at(Where(option)):
+                check_output(path, suffixes, [data for data in given.data if data.exists()])
+    problems.raise_any()
+    node = options.value("--window", given.window)
+    window = measure(node, "s") if node else None
+    names = None if given.names is None else _entries("--names", given.names)
+    state, inputs = _entries("--state", given.state), _entries("--input", given.input)
+
+    data = read_recording(given.data, state, inputs, given.labels, given.schedule)
+    try:
+        model = identify(
+            data.x,
+            data.u,
+            data.dt,
+            labels=data.condition if given.labels else None,
+            schedule=data.condition if given.schedule else None,
+            modules=int(given.modules) if (given.modules or "").isdecimal() else given.modules,
+            names=names,
+            window=window,
+            state=data.state,
+            input=data.input,
+            units=data.units,
+            gaps=data.gaps,
+        )
+    except Invalid as error:  # a bad name is placed at the line of Python that passed it
+        raise Invalid(str(error)) from None
+    if given.plot:
+        figure.save_plot(given.plot, model, data.x)
+    if given.output:
+        model.save(given.output)
+    if given.json:
+        print(report.as_json(model))
+    else:
+        report.print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
+    return cli.DONE
+
+
+def _entries(option: str, text: str) -> list[str]:
+    entries = [entry.strip() for entry in text.split(",")]
+    if not all(entries):
+        raise Invalid(f"expected names with commas between them, found {text!r}.", Where(option))
+    return entries

@@ -1,0 +1,78 @@
+"""Checks what `identify` is given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...runtime.errors import Invalid, count, suggest
+from ...runtime.file.node import Node
+from ...runtime.units import show, si_unit
+from .conditions import MOST_MODULES
+
+MOST_UNKNOWNS = 3000  # in A, B and c, whose covariance is a full matrix
+LARGEST = 1e100  # so that squares stay finite
+
+
+def signals(
+    x: ArrayLike, u: ArrayLike, state: Sequence[str] | None, input: Sequence[str] | None, gaps: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
+    """x and u as tables, and the names of their columns."""
+    (x, state), (u, input) = _table("x", x, state), _table("u", u, input)
+    if len(x) != len(u):
+        raise Invalid(f"x has {count(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
+    if (unknowns := len(state) * (len(state) + len(input) + 1)) > MOST_UNKNOWNS:
+        raise Invalid(f"a module would have {unknowns:,} unknowns, but the most is {MOST_UNKNOWNS:,}. Fit it in parts.")
+    if not all(0 < row < len(x) for row in gaps):
+        raise Invalid(f"gaps must be rows from 1 to {len(x) - 1:,}.")
+    Node.of(state + input).names()
+    return x, u, state, input
+
+
+def per_sample(what: str, values: ArrayLike, samples: int, *, texts: bool = False) -> np.ndarray:
+    array = np.squeeze(np.asarray(values))
+    if array.shape != (samples,):
+        raise Invalid(f"{what} must hold one value for each of {samples:,} samples, but has the shape {array.shape}.")
+    return array.astype(str) if texts and array.dtype.kind not in "biuf" else _table(what, array, [what])[0][:, 0]
+
+
+def check_choices(
+    dt: float, window: float | None, modules: object, names: Sequence[str] | None, labels: bool, schedule: bool
+) -> None:
+    if not 0 < dt < math.inf:
+        raise Invalid(f"dt must be above 0, but is {dt:g}.")
+    if window is not None and not 2 * dt <= window <= 1e4 * dt:
+        raise Invalid(f"the window must span 2 to 10,000 samples of {dt:g} s, but is {window:g} s.")
+    if modules not in (None, "auto") and not (isinstance(modules, int) and 1 <= modules <= MOST_MODULES):
+        raise Invalid(f"--modules takes auto or a whole number from 1 to {MOST_MODULES}, but is {modules!r}.")
+    if labels and (schedule or modules == "auto"):
+        raise Invalid(f"the labels settle the modules. Leave out {'--schedule' if schedule else '--modules auto'}.")
+    if names is not None:
+        Node.of(list(names)).names()
+
+
+def known_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, str]:
+    for name in units or {}:
+        if name not in names:
+            raise Invalid(f"{name} has a unit, but is no state or input. {suggest(name, names)}")
+    return {name: show(si_unit(unit)) for name, unit in (units or {}).items() if unit}
+
+
+def _table(what: str, values: ArrayLike, names: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
+    try:
+        table = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise Invalid(f"{what} must be an array of numbers, with a row per sample.") from None
+    if table.ndim not in (1, 2) or not table.size:
+        raise Invalid(f"{what} must have a row per sample, but has the shape {table.shape}.")
+    table = table.reshape(len(table), -1)
+    width = table.shape[1]
+    names = [f"{what}{i}" for i in range(width)] if names is None else list(names)
+    if len(names) != width:
+        raise Invalid(f"{what} has {count(width, 'column')}, but {count(len(names), 'name')}. Give a name for each.")
+    for row, column in np.argwhere(~(np.abs(table) < LARGEST))[:1]:
+        raise Invalid(f"{names[column]} is {table[row, column]:g} in row {row:,}. Remove that row, or correct it.")
+    return table, names

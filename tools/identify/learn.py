@@ -1,0 +1,198 @@
+"""From arrays to a model: divide the samples, check them, fit, and judge the fit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...runtime.errors import Invalid, count
+from . import arguments
+from .conditions import Division, by_label, by_schedule, undivided
+from .excitation import check_excitation, check_variety
+from .mixture import discover
+from .model import Model, Module
+from .noise import at_least
+from .regression import Fit, fit_modules
+from .samples import SHORTEST, Samples
+from .spectrum import spectrum_of
+from .validation import (
+    doubtful_poles,
+    held_out,
+    longest_horizon,
+    natural_horizon,
+    prediction_errors,
+    relative,
+    show_pole,
+)
+
+MOST_TRIED = 6
+WORTH_A_MODULE = 1.25, 0.005  # fewer modules are suggested unless their error is this many times the least, plus this
+MEMORY = 4  # horizons: process noise is kept large enough for a Kalman filter to forget within these
+POOR_FIT = 0.5
+
+
+class _Candidate(NamedTuple):
+    """A division, with its modules fitted to all but their held-out steps."""
+
+    division: Division
+    names: list[str]
+    steps: list[np.ndarray]
+    held: list[np.ndarray]
+    fits: list[Fit]
+
+
+def identify(
+    x: ArrayLike,
+    u: ArrayLike,
+    dt: float,
+    *,
+    labels: ArrayLike | None = None,
+    schedule: ArrayLike | None = None,
+    modules: int | Literal["auto"] | None = None,
+    names: Sequence[str] | None = None,
+    window: float | None = None,
+    state: Sequence[str] | None = None,
+    input: Sequence[str] | None = None,
+    units: Mapping[str, str] | None = None,
+    gaps: Sequence[int] = (),
+) -> Model:
+    """Learn x[k+1] = A x[k] + B u[k] + c for each condition in the data. Raises `Invalid` if the data cannot tell.
+
+    Parameters
+    ----------
+    x, u
+        The measured state and the input, with a row for each sample, `dt` seconds apart.
+    labels
+        Each sample's condition, as a text or a number.
+    schedule
+        A number per sample, whose range the modules divide.
+    modules
+        How many. Without labels or a schedule, the conditions are found in the data.
+    names, state, input
+        What to call the modules, and the columns of x and of u.
+    window
+        Seconds: smooth with this Hann window, in place of the filter that is learned from the noise.
+    units
+        SI units, by the name of a state or input.
+    gaps
+        The rows that do not follow on from the row before.
+    """
+    x, u, state, input = arguments.signals(x, u, state, input, gaps)
+    arguments.check_choices(dt, window, modules, names, labels is not None, schedule is not None)
+    samples, length = Samples(x, u, gaps, state + input), window and window / dt
+    check_variety(samples, samples.whole)
+    natural = natural_horizon(samples)
+
+    counts = range(1, MOST_TRIED + 1) if modules == "auto" else [modules]
+    if labels is not None:
+        divisions = [by_label(arguments.per_sample("labels", labels, len(x), texts=True))]
+    elif schedule is not None:
+        signal = arguments.per_sample("schedule", schedule, len(x))
+        divisions = (by_schedule(signal, each) for each in counts)
+    elif modules is None:
+        divisions = [undivided(len(x))]
+    else:
+        found = discover(samples, max(natural, SHORTEST))
+        divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
+
+    candidates: list[_Candidate] = []
+    try:
+        for division in divisions:
+            called = _names(division, None if modules == "auto" else names, modules)
+            candidates.append(_try(samples, division, called, length))
+    except Invalid:
+        if not candidates:  # otherwise the data has run out, and the counts so far are all there is to choose from
+            raise
+
+    horizon = min(natural, *(longest_horizon(*pair) for c in candidates for pair in zip(c.fits, c.held, strict=True)))
+    scores = [
+        np.array([prediction_errors(samples, fit.W, held, horizon) for fit, held in zip(c.fits, c.held, strict=True)])
+        for c in candidates
+    ]
+    errors = [float(np.sqrt(relative(score.sum(axis=0)).mean())) for score in scores]
+    best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
+    chosen = candidates[best]._replace(names=_names(candidates[best].division, names, None))
+    learned, warnings = _finish(samples, chosen, scores[best], length, MEMORY * natural, dt)
+    return Model(
+        dt=float(dt),
+        state=state,
+        input=input,
+        units=arguments.known_units(units, state + input),
+        modules=learned,
+        horizon=horizon * dt,
+        responsibility=chosen.division.responsibility,
+        errors={len(c.fits): error for c, error in zip(candidates, errors, strict=True)},
+        warnings=warnings,
+    )
+
+
+def _try(samples: Samples, division: Division, names: list[str], window: float | None) -> _Candidate:
+    steps = [samples.steps_of(members) for members in division.members.T]
+    for name, own in zip(names, steps, strict=True):
+        with _about(name, len(names)):
+            check_variety(samples, own)
+    held = [held_out(own) for own in steps]
+    spectra = [spectrum_of(samples.rows, own & ~out) for own, out in zip(steps, held, strict=True)]
+    fits = fit_modules(spectra, samples.n, window)
+    for name, own, spectrum, fit in zip(names, steps, spectra, fits, strict=True):
+        with _about(name, len(names)):
+            check_excitation(samples, own, spectrum, fit)
+    return _Candidate(division, names, steps, held, fits)
+
+
+def _finish(
+    samples: Samples, chosen: _Candidate, scores: np.ndarray, window: float | None, memory: int, dt: float
+) -> tuple[dict[str, Module], list[str]]:
+    """Fit again, now to the held-out steps too."""
+    fits = fit_modules([spectrum_of(samples.rows, own) for own in chosen.steps], samples.n, window, chosen.fits)
+    modules, warnings = {}, []
+    for i, (name, fit) in enumerate(zip(chosen.names, fits, strict=True)):
+        (A, B, c), errors = samples.in_units(fit.W), relative(scores[i])
+        poles = np.linalg.eigvals(A).astype(complex)
+        modules[name] = module = Module(
+            A=A,
+            B=B,
+            c=c,
+            process_noise=samples.covariance_in_units(at_least(fit.Q, fit.R / memory**2)),
+            sensor_noise=samples.covariance_in_units(fit.R),
+            samples=int(chosen.division.members[:, i].sum()),
+            fit=float(1 - np.sqrt(errors.mean())),
+            fit_by_state=1 - np.sqrt(errors),
+            poles=poles[np.argsort(-np.abs(poles), kind="stable")],
+            condition=chosen.division.conditions[i],
+        )
+        for pole in doubtful_poles(fit, spectrum_of(samples.rows, chosen.held[i])):
+            found = f"the held-out data does not support the unstable pole at {show_pole(pole, dt)} 1/s"
+            warnings.append(f"{name}: {found}. Record for longer, or excite the plant more at that speed.")
+        if module.fit < POOR_FIT:
+            cure = "The noise may be large, or a state, an input or a module may be missing."
+            warnings.append(f"{name}: the held-out fit is only {module.fit:.0%}. {cure}")
+    return modules, warnings
+
+
+def _names(division: Division, given: Sequence[str] | None, modules: object) -> list[str]:
+    """Those given, or else the labels where they are texts that make distinct names, or else numbers."""
+    total = len(division.conditions)
+    if isinstance(modules, int) and modules != total:
+        raise Invalid(f"--modules is {modules}, but the labels give {count(total, 'condition')}. Leave it out.")
+    if given is not None:
+        if len(given) != total:
+            raise Invalid(f"found {count(len(given), 'name')} for {count(total, 'module')}. Give a name for each.")
+        return list(given)
+    labels = [condition.get("label") for condition in division.conditions]
+    names = ["_".join(re.findall(r"\w[\w-]*", label))[:100] if isinstance(label, str) else "" for label in labels]
+    return names if all(names) and len(set(names)) == total else [f"module_{i + 1}" for i in range(total)]
+
+
+@contextmanager
+def _about(name: str, modules: int) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(f"for {name}, {error}" if modules > 1 else str(error)) from None

@@ -1,0 +1,122 @@
+"""Finds the conditions in data without labels, by iterating responsibilities and Eq. 8-9 until they settle.
+
+It works on short smoothed frames, in which a difference between modules stands above the sensor noise. The conditions
+form a Markov chain that seldom switches. Modules are added one at a time, each by splitting an earlier one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .conditions import Division, undivided
+from .noise import LEAST_PROCESS_NOISE
+from .samples import Samples, smoothed, window_starts
+
+SWITCH = 1e-3  # the prior odds of a change from one frame to the next
+TAILS = 4  # Student's degrees of freedom: a frame that spans a change fits no module, and must not pull at one
+TRIAL_ROUNDS, MOST_ROUNDS = 4, 60
+SURE = 0.9
+PIECE, OVERLAP = 120, 30  # frames
+
+
+class _Mixture(NamedTuple):
+    responsibility: np.ndarray  # a row per frame
+    trust: np.ndarray  # in the same shape: small where a frame is an outlier
+    errors: np.ndarray  # by module, frame and state, whitened
+    log_likelihood: float
+
+
+def discover(samples: Samples, frame: int) -> Iterator[Division]:
+    """The division into one module, then two, and so on. `frame` is a number of steps."""
+    total, n = len(samples.rows) + 1, samples.n
+    yield undivided(total)
+    starts = window_starts(samples.whole, frame, frame // 2)
+    frames = smoothed(samples.rows, starts, frame)
+    mixture = _settle(frames, n, np.ones((len(frames), 1)), None, TRIAL_ROUNDS)
+    while True:
+        trials = (_settle(frames, n, split, None, TRIAL_ROUNDS) for split in _splits(frames, n, mixture))
+        best = max(trials, key=lambda trial: trial.log_likelihood)
+        mixture = _settle(frames, n, best.responsibility, best.trust, MOST_ROUNDS)
+        yield _by_sample(mixture.responsibility, starts + frame / 2, frame, total)
+
+
+def _settle(frames: np.ndarray, n: int, responsibility: np.ndarray, trust: np.ndarray | None, rounds: int) -> _Mixture:
+    mixture = _round(frames, n, responsibility if trust is None else responsibility * trust)
+    for _ in range(rounds - 1):
+        before, mixture = mixture, _round(frames, n, mixture.responsibility * mixture.trust)
+        if abs(mixture.log_likelihood - before.log_likelihood) < 1e-4 * len(frames):
+            break
+    return mixture
+
+
+def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
+    change, z = frames[:, :n], frames[:, n:]
+    errors, spread = np.empty((weights.shape[1], *change.shape)), LEAST_PROCESS_NOISE * np.eye(n)
+    for error, weight in zip(errors, weights.T, strict=True):
+        moments = (z.T * weight) @ frames
+        error[:] = change - z @ np.linalg.lstsq(moments[:, n:], moments[:, :n])[0]
+        spread += (error.T * weight) @ error / weights.sum()
+    # One spread for all, or a module would take the noisy frames of every condition.
+    root = np.linalg.cholesky(spread)
+    errors = errors @ np.linalg.inv(root).T
+    squares = np.einsum("mfi,mfi->fm", errors, errors)
+    log_density = -(TAILS + n) / 2 * np.log1p(squares / TAILS) - np.log(root.diagonal()).sum()
+    responsibility, log_likelihood = _follow(log_density)
+    return _Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
+
+
+def _follow(log_density: np.ndarray) -> tuple[np.ndarray, float]:
+    """The forward-backward algorithm, on overlapping pieces side by side so that NumPy does the long loop."""
+    frames, modules = log_density.shape
+    best = log_density.max(axis=1, keepdims=True)
+    padded = np.pad(np.exp(log_density - best), ((OVERLAP, OVERLAP + PIECE), (0, 0)), constant_values=1)
+    density = padded[np.arange(PIECE + 2 * OVERLAP)[:, None] + np.arange(0, frames, PIECE)]
+    priors = np.empty((2, *density.shape))
+    prior, ones = np.full((2, *density.shape[1:]), 1 / modules), np.ones((modules, 1))
+    for i, both_ways in enumerate(np.stack([density, density[::-1]], axis=1)):
+        priors[:, i] = prior
+        prior = prior * both_ways
+        prior = prior * ((1 - SWITCH) / (prior @ ones)) + SWITCH / modules
+    forward, backward = (
+        part[OVERLAP:-OVERLAP].swapaxes(0, 1).reshape(-1, modules)[:frames]
+        for part in (priors[0] * density, priors[1, ::-1])
+    )
+    posterior = forward * backward
+    return posterior / (posterior @ ones), float(np.log(forward @ ones).sum() + best.sum())
+
+
+def _splits(frames: np.ndarray, n: int, mixture: _Mixture) -> Iterator[np.ndarray]:
+    """Starting responsibilities with one more module: a few ways to halve each of the two that fit worst."""
+    responsibility = mixture.responsibility
+    misfit = np.einsum("fm,mfi,mfi->m", responsibility, mixture.errors, mixture.errors)
+    for module in np.argsort(-misfit)[:2]:
+        weight, z, errors = responsibility[:, module], frames[:, n:], mixture.errors[module]
+        values, vectors = np.linalg.eigh((z.T * weight) @ z)
+        # Which way each frame would pull the model. Frames of one condition keep pulling the same way.
+        pulls = (errors[:, :, None] * (z @ vectors / np.sqrt(abs(values) + 1e-12))[:, None]).reshape(len(z), -1)
+        for feature in (pulls, errors, z[:, :n], np.arange(len(z))[:, None]):
+            side = _lasting_side(feature, weight)
+            split = np.column_stack([responsibility, weight * side])
+            split[:, module] *= ~side
+            yield split
+
+
+def _lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np.ndarray:
+    """Where each frame lies along the direction in which the features vary most over `span` frames."""
+    centred = (features - weight @ features / (weight.sum() + 1e-12)) * weight[:, None]
+    sums = np.pad(centred, ((span // 2 + 1, span // 2), (0, 0))).cumsum(axis=0)
+    lasting = sums[span:] - sums[:-span]
+    return lasting @ np.linalg.eigh(lasting.T @ lasting)[1][:, -1] > 0
+
+
+def _by_sample(responsibility: np.ndarray, centres: np.ndarray, frame: int, total: int) -> Division:
+    """Modules in order of first appearance. Each is fitted only where it is sure, and well away from a change."""
+    sure = responsibility > SURE
+    order = np.argsort(np.where(sure.any(axis=0), sure.argmax(axis=0), len(sure)), kind="stable")
+    at = np.arange(total)
+    by_sample = np.column_stack([np.interp(at, centres, responsibility[:, module]) for module in order])
+    doubts = np.pad(by_sample <= SURE, ((frame // 2 + 1, frame // 2), (0, 0))).cumsum(axis=0)
+    return Division(by_sample, doubts[-total:] == doubts[:total], [{} for _ in order])

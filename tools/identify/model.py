@@ -1,0 +1,87 @@
+"""What identification gives, and the model file that holds it."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.files import replacing
+
+VERSION = 1
+MATRICES = ("A", "B", "c", "process_noise", "sensor_noise")
+
+
+@dataclass(frozen=True)
+class Module:
+    """x[k+1] = A x[k] + B u[k] + c + w[k], measured as x[k] + v[k]."""
+
+    A: np.ndarray
+    B: np.ndarray
+    c: np.ndarray
+    process_noise: np.ndarray  # the covariance of w
+    sensor_noise: np.ndarray  # the covariance of v
+    samples: int
+    fit: float  # on held-out data: 1 is perfect, and 0 no better than predicting no change
+    fit_by_state: np.ndarray
+    poles: np.ndarray  # the eigenvalues of A, slowest to decay first
+    condition: dict[str, str | float]  # its `label` or its value of the `schedule`, if it has one
+
+
+@dataclass(frozen=True)
+class Model:
+    dt: float
+    state: list[str]
+    input: list[str]
+    units: dict[str, str]
+    modules: dict[str, Module]
+    horizon: float  # how many seconds ahead `fit` predicts
+    responsibility: np.ndarray  # a row per sample and a column per module
+    errors: dict[int, float]  # the held-out error, 1 - fit, of each number of modules that was tried
+    warnings: list[str]
+
+    def text(self) -> str:
+        lines = [
+            "# Learned by `blockrun identify`.",
+            f"version: {VERSION}",
+            f"dt: {_number(self.dt)}",
+            f"state: [{', '.join(map(_scalar, self.state))}]",
+            f"input: [{', '.join(map(_scalar, self.input))}]",
+        ]
+        if self.units:
+            lines.append(f"units: {{{', '.join(f'{_scalar(k)}: {_scalar(v)}' for k, v in self.units.items())}}}")
+        lines.append("modules:")
+        for name, module in self.modules.items():
+            fit = f"held-out fit {module.fit:.1%} at {self.horizon:.3g} s ahead"
+            lines.append(f"  {_scalar(name)}:  # {module.samples:,} samples, {fit}")
+            lines += [f"    {key}: {_scalar(value)}" for key, value in module.condition.items()]
+            for key in MATRICES:
+                matrix = getattr(module, key)
+                if matrix.ndim == 1:
+                    lines.append(f"    {key}: {_row(matrix)}")
+                else:
+                    lines += [f"    {key}:", *(f"      - {_row(row)}" for row in matrix)]
+        return "\n".join(lines) + "\n"
+
+    def save(self, path: str | Path) -> None:
+        with replacing(Path(path)) as file:
+            file.write(self.text().encode())
+
+
+def _row(values: np.ndarray) -> str:
+    return f"[{', '.join(map(_number, values))}]"
+
+
+def _number(value: float) -> str:
+    """With a point before any exponent, without which YAML 1.1 readers see text."""
+    return re.sub(r"^(-?\d)e", r"\1.0e", f"{value:.10g}")
+
+
+def _scalar(value: str | float) -> str:
+    if not isinstance(value, str):
+        return _number(value)
+    plain = re.fullmatch(r"(?!(?i:true|false|null|yes|no|on|off)$)[^\W\d][\w/^-]*", value)
+    return value if plain else json.dumps(value, ensure_ascii=False)

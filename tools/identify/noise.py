@@ -1,0 +1,67 @@
+"""Tells process noise from sensor noise, by the spectrum of a model's errors.
+
+With x measured as x + v, the error of one step is w[k] + v[k+1] - A v[k], whatever feedback there is. Its spectrum,
+Q + (z - A) R (z - A)*, is mostly R at high frequencies, and at low ones mostly Q and whatever the model gets wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .samples import state_matrix, to_residual
+from .spectrum import Spectrum
+
+# Variances in units of the state's own. They are added to every spectrum, so that noiseless data has a likelihood.
+LEAST_SENSOR_NOISE, LEAST_PROCESS_NOISE = 1e-8, 1e-13
+
+
+def expected_errors(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
+    A = state_matrix(W)
+    lagged = spectrum.shift[:, None, None] * (R @ A.T)
+    return Q + R + A @ R @ A.T - lagged - lagged.conj().mT
+
+
+def observed_errors(spectrum: Spectrum, W: np.ndarray) -> np.ndarray:
+    """Summed over each band."""
+    E, unit = to_residual(W), np.eye(len(W))
+    floor = expected_errors(spectrum, W, LEAST_PROCESS_NOISE * unit, LEAST_SENSOR_NOISE * unit)
+    return E @ spectrum.moments @ E.T + spectrum.counts[:, None, None] * floor
+
+
+def refine_noise(
+    spectra: Sequence[Spectrum], Ws: Sequence[np.ndarray], Qs: Sequence[np.ndarray], R: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """One step up Whittle's likelihood, for a Q per module and one R. Both stay positive definite."""
+    refined, for_R = [], np.zeros((2, *R.shape))
+    for spectrum, W, Q in zip(spectra, Ws, Qs, strict=True):
+        inverse = np.linalg.inv(expected_errors(spectrum, W, Q, R))
+        # The likelihood's gradient with respect to each band's spectrum is the first of these less the second.
+        pulls = np.array([inverse @ observed_errors(spectrum, W) @ inverse, spectrum.counts[:, None, None] * inverse])
+        for_Q, A = pulls.sum(axis=1).real, state_matrix(W)
+        lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
+        for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
+        refined.append(_balance(Q, *for_Q))
+    return refined, _balance(R, *for_R)
+
+
+def at_least(covariance: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """The covariance, raised to the floor in each direction where it is below it."""
+    root = np.linalg.cholesky(floor)
+    values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, covariance).T))
+    return (root @ vectors * np.maximum(values, 1)) @ (root @ vectors).T
+
+
+def _balance(covariance: np.ndarray, up: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """The X with X down X = covariance up covariance, which is the covariance itself once up equals down."""
+    root = np.linalg.cholesky(covariance)
+    up, down = root.T @ up @ root, root.T @ down @ root
+    half, inverse_half = _power(down, 0.5), _power(down, -0.5)
+    X = root @ inverse_half @ _power(half @ up @ half, 0.5) @ inverse_half @ root.T
+    return (X + X.T) / 2 + 1e-3 * LEAST_PROCESS_NOISE * np.eye(len(X)) + 1e-12 * np.diag(X.diagonal())
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.maximum(values, 1e-15 * values[-1]) ** exponent @ vectors.T

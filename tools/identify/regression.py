@@ -1,0 +1,87 @@
+"""Eq. 8, with each frequency weighted by the inverse of the noise in it.
+
+That weighting is the filter that turns a model's errors into its Kalman filter's innovations. Those are uncorrelated
+with everything before them, so neither sensor noise nor feedback biases the result. The weights depend on the model,
+so the two are refined in turn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .noise import LEAST_SENSOR_NOISE, expected_errors, refine_noise
+from .spectrum import Spectrum
+
+MOST_ROUNDS = 150
+
+
+class Fit(NamedTuple):
+    """One module, in the scaled units of `Samples`."""
+
+    W: np.ndarray  # [A - I, B, c]
+    Q: np.ndarray
+    R: np.ndarray
+    information: np.ndarray  # the inverse covariance of W's elements, taken by rows
+
+
+def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None, start: Sequence[Fit] = ()) -> list[Fit]:
+    """`window`, in samples, puts a Hann window in place of the weighting by noise."""
+    fits = list(start) or [_first_guess(spectrum, n) for spectrum in spectra]
+    Qs, R = [fit.Q for fit in fits], fits[0].R
+    for _ in range(MOST_ROUNDS):
+        before = fits
+        for _ in range(2):
+            Qs, R = refine_noise(spectra, [fit.W for fit in fits], Qs, R)
+        fits = [refit(s, fit._replace(Q=Q, R=R), window) for s, fit, Q in zip(spectra, fits, Qs, strict=True)]
+        if max(map(_movement, spectra, before, fits)) < 0.01:
+            break
+    return fits
+
+
+def refit(spectrum: Spectrum, fit: Fit, window: float | None = None) -> Fit:
+    """Solve for W, with the noise as it stands."""
+    n = len(fit.W)
+    weights = precision(spectrum, fit)
+    W, information = _solve(spectrum, weights)
+    if window:
+        W = _solve(spectrum, spectrum.through_hann(window)[:, None, None] * np.eye(n))[0]
+    return fit._replace(W=W, information=information)
+
+
+def precision(spectrum: Spectrum, fit: Fit) -> np.ndarray:
+    return np.linalg.inv(expected_errors(spectrum, fit.W, fit.Q, fit.R))
+
+
+def invert(information: np.ndarray) -> np.ndarray:
+    """The inverse, which is very large and not infinite in a direction that the data leaves open."""
+    scale = np.sqrt(information.diagonal()) + 1e-150
+    scales = np.outer(scale, scale)
+    return np.linalg.inv(information / scales + 1e-14 * np.eye(len(scale))) / scales
+
+
+def _solve(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    n = weights.shape[1]
+    zz, xz = spectrum.moments[:, n:, n:], spectrum.moments[:, :n, n:]
+    information = 2 * np.tensordot(weights, zz, (0, 0)).real.transpose(0, 3, 1, 2).reshape(xz[0].size, -1)
+    target, inverse = 2 * (weights @ xz).sum(axis=0).real.ravel(), invert(information)
+    W = inverse @ target
+    W += inverse @ (target - information @ W)  # wins back the digits that the inverse lost
+    return W.reshape(n, -1), information
+
+
+def _first_guess(spectrum: Spectrum, n: int) -> Fit:
+    """Assume that each step's change is half sensor noise, and that the filter should span some 30 samples."""
+    changes = spectrum.moments[:, :n, :n].sum(axis=0).real.diagonal() / spectrum.counts.sum()
+    R = np.diag(changes / 4 + LEAST_SENSOR_NOISE)
+    return refit(spectrum, Fit(np.zeros((n, spectrum.moments.shape[1] - n)), R / 30**2, R, np.empty(0)))
+
+
+def _movement(spectrum: Spectrum, before: Fit, after: Fit) -> float:
+    """The squared distance between two fits, in standard errors."""
+    step = (after.W - before.W).ravel()
+    old, new = (expected_errors(spectrum, after.W, fit.Q, fit.R) for fit in (before, after))
+    change = np.linalg.solve(new, new - old)
+    return float(step @ after.information @ step + np.einsum("b,bij,bji", spectrum.counts, change, change).real)

@@ -1,0 +1,61 @@
+"""What `blockrun identify` prints: tables for people, or one object for programs."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import orjson
+from rich.console import Console
+from rich.table import Column, Table
+
+from ...runtime.errors import count
+from .model import Model, Module
+from .validation import show_pole
+
+
+def print_report(model: Model, gaps: int, written: list[Path]) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    data = f"{count(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
+    console.print(f"{data}{f', in {gaps + 1:,} stretches' if gaps else ''}. Input: {', '.join(model.input)}.")
+    if len(model.errors) > 1:
+        counts = _table("modules", "held-out error", "")
+        for modules, error in model.errors.items():
+            counts.add_row(str(modules), f"{error:.1%}", "suggested" if modules == len(model.modules) else "")
+        console.print("", counts, sep="\n")
+
+    modules = _table("module", "samples", "held-out fit", "poles (1/s)")
+    for name, module in model.modules.items():
+        poles = "  ".join(show_pole(pole, model.dt) for pole in module.poles if pole.imag >= 0)
+        modules.add_row(name + _condition(module), f"{module.samples:,}", f"{module.fit:.1%}", poles)
+    states, every = _table("state", "worst fit", "sensor noise", "process noise", ""), list(model.modules.values())
+    for i, name in enumerate(model.state):
+        noises = every[0].sensor_noise[i, i], max(module.process_noise[i, i] for module in every)
+        worst = min(module.fit_by_state[i] for module in every)
+        states.add_row(name, f"{worst:.1%}", *(f"{noise**0.5:.2e}" for noise in noises), model.units.get(name, ""))
+    console.print("", modules, "", states, "", sep="\n")
+    console.print(f"The fit is of predictions {model.horizon:.3g} s ahead; assuming no change scores 0%.", style="dim")
+    console.print("Noise is a standard deviation per sample, for the noisiest module.", style="dim")
+    for warning in model.warnings:
+        console.print(f"Warning: {warning}", style="yellow")
+    console.print(f"Wrote {' and '.join(map(str, written))}" if written else "-o saves the model.", soft_wrap=True)
+
+
+def as_json(model: Model) -> str:
+    report = {key: getattr(model, key) for key in ("dt", "state", "input", "units", "horizon", "errors", "warnings")}
+    report["modules"] = {name: asdict(module) for name, module in model.modules.items()}
+    return orjson.dumps(report, default=_listed, option=orjson.OPT_NON_STR_KEYS).decode()
+
+
+def _listed(array: np.ndarray) -> object:
+    return (np.column_stack([array.real, array.imag]) if np.iscomplexobj(array) else array).tolist()
+
+
+def _condition(module: Module) -> str:
+    return "".join(f" ({key} {value:.4g})" for key, value in module.condition.items() if not isinstance(value, str))
+
+
+def _table(first: str, *others: str) -> Table:
+    numbers = (Column(header, justify="right") for header in others[:-1])
+    return Table(Column(first, overflow="fold"), *numbers, Column(others[-1], overflow="fold"), box=None)

@@ -1,0 +1,123 @@
+"""Data files as named columns: CSV tables, and NPZ archives with an array per signal."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.errors import Invalid, Where, suggest
+from ...runtime.file.table import CsvFile
+from ...runtime.units import show_all
+
+Read = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # times, values, labels
+
+
+def open_source(path: Path) -> CsvSource | NpzSource:
+    return NpzSource(path) if path.suffix.lower() == ".npz" else CsvSource(path)
+
+
+class CsvSource:
+    def __init__(self, path: Path) -> None:
+        self.file = CsvFile(path)
+        if not self.file.time:
+            raise _no_time(path, "column")
+        self.names = [column.stem for column in self.file.columns]
+
+    def find(self, key: str) -> list[int]:
+        """The column of this name, or else the elements of the signal of this name."""
+        try:
+            return [self.file.columns.index(self.file.column(key))]
+        except Invalid:
+            if elements := _elements(key, self.names):
+                return elements
+            raise
+
+    def unit(self, index: int) -> str:
+        return show_all((self.file.unit(self.file.columns[index]),))
+
+    def read(self, indices: Sequence[int], label: int | None) -> Read:
+        columns = self.file.columns
+        times, values, texts, _ = self.file.read(
+            [columns[i] for i in indices], None if label is None else columns[label]
+        )
+        assert times is not None
+        labels = None if label is None else np.array(texts)
+        if labels is not None:
+            kinds, index = np.unique(labels, return_inverse=True)
+            with suppress(ValueError):  # as numbers, 1 and 1.0 are one label
+                if np.isfinite(numbers := kinds.astype(float)).all():
+                    labels = numbers[index]
+        return times, values, labels
+
+
+class NpzSource:
+    def __init__(self, path: Path) -> None:
+        self.path, arrays = path, _arrays(path)
+        time = next((key for key in arrays if key != "T" and key.lower() in ("t", "time")), None)
+        if time is None or arrays[time].dtype.kind not in "iuf" or np.squeeze(arrays[time]).ndim != 1:
+            raise _no_time(path, "array")
+        self.times = arrays.pop(time).ravel().astype(float)
+        described = {key: arrays.pop(key) for key in ("columns", "units") if key in arrays}
+        self.columns: list[np.ndarray] = []
+        self.names: list[str] = []
+        self.signals: dict[str, list[int]] = {}
+        for key, array in arrays.items():
+            if array.shape[:1] == self.times.shape and array.size:
+                self.signals[key] = list(range(len(self.columns), len(self.columns) + array[0].size))
+                self.columns += list(array.reshape(len(array), -1).T)
+                places = np.ndindex(array.shape[1:] if array[0].size > 1 else ())
+                self.names += [".".join([key, *map(str, place)]) for place in places]
+        texts = {
+            key: array.astype(str).tolist() for key, array in described.items() if array.shape == (len(self.names),)
+        }
+        self.names, self.units = texts.get("columns", self.names), texts.get("units", [""] * len(self.names))
+
+    def find(self, key: str) -> list[int]:
+        found = [self.names.index(key)] if key in self.names else self.signals.get(key) or _elements(key, self.names)
+        if not found:
+            cure = suggest(key, dict.fromkeys([*self.signals, *self.names]))
+            raise Invalid(f"{self.path.name} has no signal {key!r} with a row for each time. {cure}")
+        return found
+
+    def unit(self, index: int) -> str:
+        return self.units[index]
+
+    def read(self, indices: Sequence[int], label: int | None) -> Read:
+        for name, column in [("the time", self.times), *((self.names[i], self.columns[i]) for i in indices)]:
+            if column.dtype.kind not in "biuf":
+                raise Invalid(f"{name} does not hold real numbers. Choose another signal.", Where(str(self.path)))
+            for row in np.flatnonzero(~np.isfinite(column))[:1]:
+                raise Invalid(f"{name} is {column[row]} in row {row:,}. Remove that row.", Where(str(self.path)))
+        for row in np.flatnonzero(np.diff(self.times) < 0)[:1] + 1:
+            message = f"the time goes back in row {row:,}. Sort the rows, or keep one recording to a file."
+            raise Invalid(message, Where(str(self.path)))
+        values = np.column_stack([self.columns[i] for i in indices]).astype(float)
+        return self.times, values, None if label is None else self.columns[label]
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return {key: np.asarray(archive[key]) for key in archive.files}
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise Invalid(f"{path} is not a whole NPZ archive of plain arrays. Save it again with numpy.savez.") from None
+
+
+def _elements(key: str, names: Sequence[str]) -> list[int]:
+    found = [i for i, name in enumerate(names) if name.startswith(key + ".")]
+    parts = [names[i][len(key) + 1 :].split(".") for i in found]
+    ports = dict.fromkeys(part[0] for part in parts)
+    if len(ports) > 1 and any(len(part) > 1 and not part[0].isdecimal() for part in parts):
+        raise Invalid(f"{key} stands for several signals. Write {' or '.join(f'{key}.{port}' for port in ports)}.")
+    return found
+
+
+def _no_time(path: Path, kind: str) -> Invalid:
+    return Invalid(f"there is no {kind} of times, so dt is unknown. Add one called t, in seconds.", Where(str(path)))

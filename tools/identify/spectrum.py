@@ -1,0 +1,48 @@
+"""The weighted means of Eq. 9, kept apart by frequency, so that any filter can be applied to them afterwards."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .samples import stretches
+
+BANDS_PER_OCTAVE = 8
+
+
+class Spectrum(NamedTuple):
+    """Each array has an entry per band of frequencies, from the lowest up."""
+
+    moments: np.ndarray  # the sum of row row'
+    counts: np.ndarray  # how many independent complex values that sum is worth
+    shift: np.ndarray  # the mean of exp(i w), shrunk by as much as the taper blurs w
+
+    def through_hann(self, length: float) -> np.ndarray:
+        """The share of each band's power that a Hann window of this many samples lets through."""
+        cycles = np.angle(self.shift) * length / (2 * np.pi)
+        return (np.sinc(cycles) + (np.sinc(cycles - 1) + np.sinc(cycles + 1)) / 2) ** 2
+
+
+def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
+    runs = stretches(steps)
+    taper = np.concatenate([_taper(end - start) for start, end in runs])
+    tapered = np.concatenate([rows[start:end] for start, end in runs]).T * taper
+    unit = 2 ** max(len(taper).bit_length() - 4, 0)
+    length = -(-len(taper) // unit) * unit  # one with small factors only, for speed
+    lines = np.fft.rfft(tapered, length)
+
+    total = lines.shape[1]
+    edges = np.geomspace(1, total, int(BANDS_PER_OCTAVE * np.log2(total)) + 2).round().astype(int)
+    edges = np.unique([0, *edges])
+    moments = np.array([band @ band.conj().T for band in np.split(lines, edges[1:-1], axis=1)]) / length
+    widths, energy = np.diff(edges), taper @ taper
+    shift = np.add.reduceat(np.exp(2j * np.pi * np.arange(total) / length), edges[:-1]) / widths
+    return Spectrum(moments, widths * energy / length, shift * (taper[1:] @ taper[:-1]) / energy)
+
+
+def _taper(length: int) -> np.ndarray:
+    """Sensor noise cancels between one step and the next, but would not at a sudden end."""
+    to_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    ramp = min(length / 2, max(length / 8, 200))
+    return np.sin(np.pi / 2 * np.minimum(to_end / ramp, 1)) ** 2

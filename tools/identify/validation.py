@@ -1,0 +1,88 @@
+"""Judges a model on data that it was not fitted to."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .regression import Fit, invert, refit
+from .samples import Samples, hann, state_matrix, stretches, to_residual, window_starts
+from .spectrum import Spectrum
+
+LONGEST_HORIZON = 2000  # steps
+
+
+def held_out(steps: np.ndarray) -> np.ndarray:
+    """The fifth and the last tenth of the marked steps. Scattered ones would be too like their neighbours."""
+    return steps & ((np.cumsum(steps) - 1) * 10 // steps.sum() % 5 == 4)
+
+
+def natural_horizon(samples: Samples) -> int:
+    """The steps in which a typical state, its noise aside, changes by a good part of its spread."""
+    x = samples.rows[:, samples.n : 2 * samples.n]
+    noise = np.mean(samples.rows[samples.whole, : samples.n] ** 2, axis=0)
+    horizon = 4
+    while horizon < min(LONGEST_HORIZON, len(x) / 100):
+        starts = window_starts(samples.whole, horizon + 1, horizon)
+        if len(starts) < 10:
+            break
+        change = np.mean((x[starts + horizon] - x[starts]) ** 2, axis=0)
+        if np.mean(change - noise >= (2 - noise) / 4) >= 0.5:  # unrelated samples differ by a variance of 2
+            break
+        horizon += horizon // 4
+    return horizon
+
+
+def longest_horizon(fit: Fit, held: np.ndarray) -> int:
+    """One that fits in the held-out stretches, and over which an unstable pole does not swamp the prediction."""
+    lengths = np.sort(np.diff(stretches(held)).ravel())
+    typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
+    growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fit.W))).max(), 1 + 1 / LONGEST_HORIZON))
+    return max(2, int(min(typical / 2, 1 / growth)))
+
+
+def prediction_errors(samples: Samples, W: np.ndarray, steps: np.ndarray, horizon: int) -> np.ndarray:
+    """Per state, the summed square of the error `horizon` steps ahead, and under it that of predicting no change.
+
+    The model runs on the recorded inputs. Both ends are smoothed, so that sensor noise does not hide its errors.
+    """
+    n, smoothing = samples.n, hann(horizon // 2)
+    length = horizon + len(smoothing) - 1
+    # The error at the end is the sum of each step's error, carried forward by A.
+    carry, power, A = np.zeros((length, n, n)), np.eye(n), state_matrix(W)
+    for step in reversed(range(horizon)):
+        carry[step : step + len(smoothing)] += smoothing[:, None, None] * power
+        power = power @ A
+    starts = window_starts(steps, length, len(smoothing))
+    totals, shares = np.zeros((2, len(starts), n)), np.convolve(smoothing, np.ones(horizon))
+    for offset, carried in enumerate(carry @ to_residual(W)):
+        rows = samples.rows[starts + offset]
+        totals[0] += rows @ carried.T
+        totals[1] += rows[:, :n] * shares[offset]
+    return (totals**2).sum(axis=1)
+
+
+def relative(errors: np.ndarray) -> np.ndarray:
+    """From `prediction_errors`, each state's mean square error as a share of its mean square change."""
+    return errors[0] / np.maximum(errors[1], 1e-30)
+
+
+def doubtful_poles(fit: Fit, held: Spectrum) -> list[complex]:
+    """The unstable poles that a fit to the held-out data alone does not put two standard errors outside the circle."""
+    n, other = len(fit.W), refit(held, fit)
+    poles, right = np.linalg.eig(state_matrix(other.W))
+    left, covariance = np.linalg.pinv(right), invert(other.information)
+    doubtful = []
+    for pole in np.linalg.eigvals(state_matrix(fit.W)):
+        if abs(pole) > 1 + 1e-9 and pole.imag >= 0:
+            i = np.abs(poles - pole).argmin()
+            slope = np.zeros(other.W.shape)  # of the pole's modulus with respect to W
+            slope[:, :n] = (np.outer(left[i], right[:, i]) * np.exp(-1j * np.angle(poles[i]))).real
+            if abs(poles[i]) - 1 < 2 * np.sqrt(abs(slope.ravel() @ covariance @ slope.ravel())):
+                doubtful.append(complex(pole))
+    return doubtful
+
+
+def show_pole(pole: complex, dt: float) -> str:
+    """As a pole in s. Of a conjugate pair, one stands for both."""
+    s = np.log(complex(pole) or 1e-300) / dt
+    return f"{s.real:+.3g}" + (f"±{abs(s.imag):.3g}j" if s.imag else "")
