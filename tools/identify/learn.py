@@ -22,8 +22,9 @@ from .regression import Fit, fit_modules
 from .samples import SHORTEST, Samples
 from .spectrum import spectrum_of
 from .validation import (
+    Fold,
+    cross_validate,
     doubtful_poles,
-    held_out,
     longest_horizon,
     natural_horizon,
     prediction_errors,
@@ -38,13 +39,15 @@ POOR_FIT = 0.5
 
 
 class _Candidate(NamedTuple):
-    """A division, with its modules fitted to all but their held-out steps."""
-
     division: Division
     names: list[str]
     steps: list[np.ndarray]
-    held: list[np.ndarray]
     fits: list[Fit]
+    folds: list[list[Fold]]
+
+    def scores(self, samples: Samples, horizon: int) -> np.ndarray:
+        """Each module's `prediction_errors`, over all its folds."""
+        return np.sum([[prediction_errors(samples, fold, horizon) for fold in own] for own in self.folds], axis=1)
 
 
 def identify(
@@ -101,24 +104,22 @@ def identify(
         found = discover(samples, max(natural, SHORTEST))
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates: list[_Candidate] = []
+    candidates, limit = list[_Candidate](), ""
     try:
         for division in divisions:
             called = _names(division, None if modules == "auto" else names, modules)
             candidates.append(_try(samples, division, called, length))
-    except Invalid:
-        if not candidates:  # otherwise the data has run out, and the counts so far are all there is to choose from
+    except Invalid as error:
+        if not candidates:
             raise
+        limit = f"{len(candidates) + 1} modules cannot be fitted: {error}"
 
-    horizon = min(natural, *(longest_horizon(*pair) for c in candidates for pair in zip(c.fits, c.held, strict=True)))
-    scores = [
-        np.array([prediction_errors(samples, fit.W, held, horizon) for fit, held in zip(c.fits, c.held, strict=True)])
-        for c in candidates
-    ]
+    horizon = min(natural, *(longest_horizon(fold) for each in candidates for own in each.folds for fold in own))
+    scores = [each.scores(samples, horizon) for each in candidates]
     errors = [float(np.sqrt(relative(score.sum(axis=0)).mean())) for score in scores]
     best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
     chosen = candidates[best]._replace(names=_names(candidates[best].division, names, None))
-    learned, warnings = _finish(samples, chosen, scores[best], length, MEMORY * natural, dt)
+    learned, warnings = _describe(samples, chosen, scores[best], MEMORY * natural, dt)
     return Model(
         dt=float(dt),
         state=state,
@@ -128,6 +129,7 @@ def identify(
         horizon=horizon * dt,
         responsibility=chosen.division.responsibility,
         errors={len(c.fits): error for c, error in zip(candidates, errors, strict=True)},
+        limit=limit,
         warnings=warnings,
     )
 
@@ -137,22 +139,21 @@ def _try(samples: Samples, division: Division, names: list[str], window: float |
     for name, own in zip(names, steps, strict=True):
         with _about(name, len(names)):
             check_variety(samples, own)
-    held = [held_out(own) for own in steps]
-    spectra = [spectrum_of(samples.rows, own & ~out) for own, out in zip(steps, held, strict=True)]
+    spectra = [spectrum_of(samples.rows, own) for own in steps]
     fits = fit_modules(spectra, samples.n, window)
     for name, own, spectrum, fit in zip(names, steps, spectra, fits, strict=True):
         with _about(name, len(names)):
             check_excitation(samples, own, spectrum, fit)
-    return _Candidate(division, names, steps, held, fits)
+    folds = [cross_validate(samples, own, fit, window) for own, fit in zip(steps, fits, strict=True)]
+    return _Candidate(division, names, steps, fits, folds)
 
 
-def _finish(
-    samples: Samples, chosen: _Candidate, scores: np.ndarray, window: float | None, memory: int, dt: float
+def _describe(
+    samples: Samples, chosen: _Candidate, scores: np.ndarray, memory: int, dt: float
 ) -> tuple[dict[str, Module], list[str]]:
-    """Fit again, now to the held-out steps too."""
-    fits = fit_modules([spectrum_of(samples.rows, own) for own in chosen.steps], samples.n, window, chosen.fits)
+    """The modules in the units of the data, and warnings about them."""
     modules, warnings = {}, []
-    for i, (name, fit) in enumerate(zip(chosen.names, fits, strict=True)):
+    for i, (name, fit) in enumerate(zip(chosen.names, chosen.fits, strict=True)):
         (A, B, c), errors = samples.in_units(fit.W), relative(scores[i])
         poles = np.linalg.eigvals(A).astype(complex)
         modules[name] = module = Module(
@@ -167,7 +168,7 @@ def _finish(
             poles=poles[np.argsort(-np.abs(poles), kind="stable")],
             condition=chosen.division.conditions[i],
         )
-        for pole in doubtful_poles(fit, spectrum_of(samples.rows, chosen.held[i])):
+        for pole in doubtful_poles(samples, chosen.steps[i], fit):
             found = f"the held-out data does not support the unstable pole at {show_pole(pole, dt)} 1/s"
             warnings.append(f"{name}: {found}. Record for longer, or excite the plant more at that speed.")
         if module.fit < POOR_FIT:

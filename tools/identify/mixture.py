@@ -7,17 +7,19 @@ form a Markov chain that seldom switches. Modules are added one at a time, each 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from .conditions import Division, undivided
 from .noise import LEAST_PROCESS_NOISE
-from .samples import Samples, smoothed, window_starts
+from .samples import SHORTEST, Samples, smoothed, window_starts
 
 SWITCH = 1e-3  # the prior odds of a change from one frame to the next
 TAILS = 4  # Student's degrees of freedom: a frame that spans a change fits no module, and must not pull at one
 TRIAL_ROUNDS, MOST_ROUNDS = 4, 60
+MOST_SHORT_FRAMES = 20_000
 SURE = 0.9
 PIECE, OVERLAP = 120, 30  # frames
 
@@ -29,22 +31,41 @@ class _Mixture(NamedTuple):
     log_likelihood: float
 
 
+class _Search:
+    """The best mixture so far, on frames of one length."""
+
+    def __init__(self, samples: Samples, length: int) -> None:
+        starts = window_starts(samples.whole, length, length // 2)
+        self.n, self.centres, self.frames = samples.n, starts + length / 2, smoothed(samples.rows, starts, length)
+        self.mixture = _settle(self.frames, self.n, np.ones((len(starts), 1)), TRIAL_ROUNDS)
+
+    def add_module(self, *hints: np.ndarray) -> None:
+        """`hints` are more responsibilities to start from."""
+        starts = chain(_splits(self.frames, self.n, self.mixture), hints)
+        trials = (_settle(self.frames, self.n, start, TRIAL_ROUNDS) for start in starts)
+        best = max(trials, key=lambda trial: trial.log_likelihood)
+        self.mixture = _settle(self.frames, self.n, best.responsibility * best.trust, MOST_ROUNDS)
+
+    def responsibility_at(self, steps: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.interp(steps, self.centres, own) for own in self.mixture.responsibility.T])
+
+
 def discover(samples: Samples, frame: int) -> Iterator[Division]:
     """The division into one module, then two, and so on. `frame` is a number of steps."""
-    total, n = len(samples.rows) + 1, samples.n
+    total = len(samples.rows) + 1
     yield undivided(total)
-    starts = window_starts(samples.whole, frame, frame // 2)
-    frames = smoothed(samples.rows, starts, frame)
-    mixture = _settle(frames, n, np.ones((len(frames), 1)), None, TRIAL_ROUNDS)
+    # Long frames show small differences. But where changes come often, only short ones find the way to them.
+    search, short = _Search(samples, frame), max(frame // 4, SHORTEST, 2 * total // MOST_SHORT_FRAMES)
+    scouts = [_Search(samples, short)] if short < 0.75 * frame else []
     while True:
-        trials = (_settle(frames, n, split, None, TRIAL_ROUNDS) for split in _splits(frames, n, mixture))
-        best = max(trials, key=lambda trial: trial.log_likelihood)
-        mixture = _settle(frames, n, best.responsibility, best.trust, MOST_ROUNDS)
-        yield _by_sample(mixture.responsibility, starts + frame / 2, frame, total)
+        for scout in scouts:
+            scout.add_module()
+        search.add_module(*(scout.responsibility_at(search.centres) for scout in scouts))
+        yield _divide(search.responsibility_at(np.arange(total)), frame // 2)
 
 
-def _settle(frames: np.ndarray, n: int, responsibility: np.ndarray, trust: np.ndarray | None, rounds: int) -> _Mixture:
-    mixture = _round(frames, n, responsibility if trust is None else responsibility * trust)
+def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mixture:
+    mixture = _round(frames, n, weights)
     for _ in range(rounds - 1):
         before, mixture = mixture, _round(frames, n, mixture.responsibility * mixture.trust)
         if abs(mixture.log_likelihood - before.log_likelihood) < 1e-4 * len(frames):
@@ -112,11 +133,10 @@ def _lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np
     return lasting @ np.linalg.eigh(lasting.T @ lasting)[1][:, -1] > 0
 
 
-def _by_sample(responsibility: np.ndarray, centres: np.ndarray, frame: int, total: int) -> Division:
-    """Modules in order of first appearance. Each is fitted only where it is sure, and well away from a change."""
-    sure = responsibility > SURE
-    order = np.argsort(np.where(sure.any(axis=0), sure.argmax(axis=0), len(sure)), kind="stable")
-    at = np.arange(total)
-    by_sample = np.column_stack([np.interp(at, centres, responsibility[:, module]) for module in order])
-    doubts = np.pad(by_sample <= SURE, ((frame // 2 + 1, frame // 2), (0, 0))).cumsum(axis=0)
-    return Division(by_sample, doubts[-total:] == doubts[:total], [{} for _ in order])
+def _divide(responsibility: np.ndarray, margin: int) -> Division:
+    """Modules in order of first appearance. Each is fitted only where it is sure for `margin` samples around."""
+    total = len(responsibility)
+    doubts = np.pad(responsibility <= SURE, ((margin + 1, margin), (0, 0))).cumsum(axis=0)
+    members = doubts[-total:] == doubts[:total]
+    order = np.argsort(np.where(members.any(axis=0), members.argmax(axis=0), total), kind="stable")
+    return Division(responsibility[:, order], members[:, order], [{} for _ in order])

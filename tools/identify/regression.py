@@ -27,9 +27,9 @@ class Fit(NamedTuple):
     information: np.ndarray  # the inverse covariance of W's elements, taken by rows
 
 
-def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None, start: Sequence[Fit] = ()) -> list[Fit]:
+def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None) -> list[Fit]:
     """`window`, in samples, puts a Hann window in place of the weighting by noise."""
-    fits = list(start) or [_first_guess(spectrum, n) for spectrum in spectra]
+    fits = [_first_guess(spectrum, n) for spectrum in spectra]
     Qs, R = [fit.Q for fit in fits], fits[0].R
     for _ in range(MOST_ROUNDS):
         before = fits

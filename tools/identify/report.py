@@ -19,11 +19,13 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     data = f"{count(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
     console.print(f"{data}{f', in {gaps + 1:,} stretches' if gaps else ''}. Input: {', '.join(model.input)}.")
-    if len(model.errors) > 1:
+    if len(model.errors) > 1 or model.limit:
         counts = _table("modules", "held-out error", "")
         for modules, error in model.errors.items():
             counts.add_row(str(modules), f"{error:.1%}", "suggested" if modules == len(model.modules) else "")
         console.print("", counts, sep="\n")
+    if model.limit:
+        console.print(model.limit, style="dim")
 
     modules = _table("module", "samples", "held-out fit", "poles (1/s)")
     for name, module in model.modules.items():
@@ -43,7 +45,8 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
 
 
 def as_json(model: Model) -> str:
-    report = {key: getattr(model, key) for key in ("dt", "state", "input", "units", "horizon", "errors", "warnings")}
+    report = {key: getattr(model, key) for key in ("dt", "state", "input", "units", "horizon", "errors", "limit")}
+    report["warnings"] = model.warnings
     report["modules"] = {name: asdict(module) for name, module in model.modules.items()}
     return orjson.dumps(report, default=_listed, option=orjson.OPT_NON_STR_KEYS).decode()
 

@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .regression import Fit, invert, refit
 from .samples import Samples, hann, state_matrix, stretches, to_residual, window_starts
-from .spectrum import Spectrum
+from .spectrum import spectrum_of
 
 LONGEST_HORIZON = 2000  # steps
+FOLDS = 4
 
 
-def held_out(steps: np.ndarray) -> np.ndarray:
-    """The fifth and the last tenth of the marked steps. Scattered ones would be too like their neighbours."""
-    return steps & ((np.cumsum(steps) - 1) * 10 // steps.sum() % 5 == 4)
+class Fold(NamedTuple):
+    held: np.ndarray  # the steps that are held out
+    W: np.ndarray  # the model of the others
+
+
+def cross_validate(samples: Samples, steps: np.ndarray, fit: Fit, window: float | None) -> list[Fold]:
+    """Hold out each consecutive part in turn. Scattered steps would be too like the ones that were fitted."""
+    parts = _parts(steps, FOLDS)
+    return [Fold(held, refit(spectrum_of(samples.rows, steps & ~held), fit, window).W) for held in parts]
+
+
+def _parts(steps: np.ndarray, number: int) -> list[np.ndarray]:
+    part = (np.cumsum(steps) - 1) * number // steps.sum()
+    return [steps & (part == i) for i in range(number)]
 
 
 def natural_horizon(samples: Samples) -> int:
@@ -32,15 +46,15 @@ def natural_horizon(samples: Samples) -> int:
     return horizon
 
 
-def longest_horizon(fit: Fit, held: np.ndarray) -> int:
+def longest_horizon(fold: Fold) -> int:
     """One that fits in the held-out stretches, and over which an unstable pole does not swamp the prediction."""
-    lengths = np.sort(np.diff(stretches(held)).ravel())
+    lengths = np.sort(np.diff(stretches(fold.held)).ravel())
     typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
-    growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fit.W))).max(), 1 + 1 / LONGEST_HORIZON))
+    growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fold.W))).max(), 1 + 1 / LONGEST_HORIZON))
     return max(2, int(min(typical / 2, 1 / growth)))
 
 
-def prediction_errors(samples: Samples, W: np.ndarray, steps: np.ndarray, horizon: int) -> np.ndarray:
+def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
     """Per state, the summed square of the error `horizon` steps ahead, and under it that of predicting no change.
 
     The model runs on the recorded inputs. Both ends are smoothed, so that sensor noise does not hide its errors.
@@ -48,13 +62,13 @@ def prediction_errors(samples: Samples, W: np.ndarray, steps: np.ndarray, horizo
     n, smoothing = samples.n, hann(horizon // 2)
     length = horizon + len(smoothing) - 1
     # The error at the end is the sum of each step's error, carried forward by A.
-    carry, power, A = np.zeros((length, n, n)), np.eye(n), state_matrix(W)
+    carry, power, A = np.zeros((length, n, n)), np.eye(n), state_matrix(fold.W)
     for step in reversed(range(horizon)):
         carry[step : step + len(smoothing)] += smoothing[:, None, None] * power
         power = power @ A
-    starts = window_starts(steps, length, len(smoothing))
+    starts = window_starts(fold.held, length, len(smoothing))
     totals, shares = np.zeros((2, len(starts), n)), np.convolve(smoothing, np.ones(horizon))
-    for offset, carried in enumerate(carry @ to_residual(W)):
+    for offset, carried in enumerate(carry @ to_residual(fold.W)):
         rows = samples.rows[starts + offset]
         totals[0] += rows @ carried.T
         totals[1] += rows[:, :n] * shares[offset]
@@ -66,20 +80,20 @@ def relative(errors: np.ndarray) -> np.ndarray:
     return errors[0] / np.maximum(errors[1], 1e-30)
 
 
-def doubtful_poles(fit: Fit, held: Spectrum) -> list[complex]:
-    """The unstable poles that a fit to the held-out data alone does not put two standard errors outside the circle."""
-    n, other = len(fit.W), refit(held, fit)
-    poles, right = np.linalg.eig(state_matrix(other.W))
-    left, covariance = np.linalg.pinv(right), invert(other.information)
-    doubtful = []
-    for pole in np.linalg.eigvals(state_matrix(fit.W)):
-        if abs(pole) > 1 + 1e-9 and pole.imag >= 0:
-            i = np.abs(poles - pole).argmin()
-            slope = np.zeros(other.W.shape)  # of the pole's modulus with respect to W
-            slope[:, :n] = (np.outer(left[i], right[:, i]) * np.exp(-1j * np.angle(poles[i]))).real
-            if abs(poles[i]) - 1 < 2 * np.sqrt(abs(slope.ravel() @ covariance @ slope.ravel())):
-                doubtful.append(complex(pole))
-    return doubtful
+def doubtful_poles(samples: Samples, steps: np.ndarray, fit: Fit) -> list[complex]:
+    """The unstable poles that do not show in each half of the data when the other half is held out."""
+    unstable = [pole for pole in np.linalg.eigvals(state_matrix(fit.W)) if abs(pole) > 1 + 1e-9 and pole.imag >= 0]
+    halves = [refit(spectrum_of(samples.rows, half), fit) for half in _parts(steps, 2) if unstable]
+    return [complex(pole) for pole in unstable if not all(_is_unstable_near(pole, half) for half in halves)]
+
+
+def _is_unstable_near(pole: complex, fit: Fit) -> bool:
+    """Whether the fit's nearest pole lies at least two standard errors outside the unit circle."""
+    poles, right = np.linalg.eig(state_matrix(fit.W))
+    i = np.abs(poles - pole).argmin()
+    slope = np.zeros(fit.W.shape)  # of the pole's modulus with respect to W
+    slope[:, : len(poles)] = (np.outer(np.linalg.pinv(right)[i], right[:, i]) * np.exp(-1j * np.angle(poles[i]))).real
+    return abs(poles[i]) - 1 > 2 * np.sqrt(abs(slope.ravel() @ invert(fit.information) @ slope.ravel()))
 
 
 def show_pole(pole: complex, dt: float) -> str:
