@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import TracebackType
 from typing import NamedTuple
 
+from . import limits
+
 MOST_SHOWN = 50
+MOST_COMPARED = 100
+
+# The name that a message starts with, and any dotted name that is not a file's.
+_BLOCK_NAMES = re.compile(r"^[\w.-]+|\b[^\W\d][\w-]*(\.[\w-]+)++(?!:\d)")
 
 
 class Where(NamedTuple):
@@ -40,11 +49,22 @@ class Invalid(ValueError):
         self.where, self.param = where, param
 
 
+@contextmanager
+def located(where: Where) -> Iterator[None]:
+    """Place a mistake raised inside here, unless it has a place already."""
+    try:
+        yield
+    except Invalid as error:
+        error.where = error.where or where
+        raise
+
+
 class GraphError(ValueError):
-    """Every problem found in the input. Nothing has run."""
+    """Every problem found in the input. Nothing has run. In `problems`, one stands for all that are like it."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.where[:3])
+        self.unmerged = list(problems)
+        self.problems = sorted(_merged(self.unmerged), key=lambda problem: problem.where[:3])
         super().__init__(self.problems)
 
     def __str__(self) -> str:
@@ -52,6 +72,24 @@ class GraphError(ValueError):
         if len(self.problems) > MOST_SHOWN:
             lines.append(f"... and {len(self.problems) - MOST_SHOWN} more")
         return "\n".join(lines)
+
+
+def _merged(problems: Iterable[Problem]) -> list[Problem]:
+    """One line of a file is one mistake, however many copies or users of it there are."""
+    alike: dict[tuple[Where, str], list[Problem]] = {}
+    for problem in dict.fromkeys(problems):
+        alike.setdefault((problem.where, _BLOCK_NAMES.sub("", problem.message)), []).append(problem)
+    return [
+        Problem(first.where, f"{first.message} (And {len(others):,} more like it.)") if others else first
+        for first, *others in alike.values()
+    ]
+
+
+class _Enough(GraphError):
+    """Ends the checks, where going on would only cost time."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, and checking stopped there."
 
 
 class Reported(Exception):
@@ -67,30 +105,58 @@ class Fault(RuntimeError):
 class Problems(list[Problem]):
     """Gathers mistakes, so that one refusal lists them all."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._places: set[Where] = set()
+
     def add(self, where: Where, message: str) -> None:
         self.append(Problem(where, message))
+        self._places.add(where)
+        if len(self._places) >= limits.PROBLEMS:
+            raise _Enough(self)
 
-    @contextmanager
-    def at(self, where: Where, subject: str = "") -> Iterator[None]:
-        """Note a mistake raised inside, and carry on after the `with`."""
-        try:
-            yield
-        except Invalid as error:
-            self.add(error.where or where, f"{subject}: {error}" if subject else str(error))
-        except GraphError as error:
-            self.extend(error.problems)
-        except Reported:
-            pass
+    def at(self, where: Where, subject: str = "") -> _Noting:
+        """In a `with`: note a mistake raised inside, and carry on after it."""
+        return _Noting(self, where, subject)
 
     def raise_any(self) -> None:
         if self:
             raise GraphError(self)
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+class _Noting:
+    """A class, because `contextmanager` would cost a tenth of a large graph's load."""
+
+    def __init__(self, problems: Problems, where: Where, subject: str) -> None:
+        self.problems, self.where, self.subject = problems, where, subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
+        if error is None or isinstance(error, _Enough):
+            return False
+        if isinstance(error, Invalid):
+            self.problems.add(error.where or self.where, f"{self.subject}: {error}" if self.subject else str(error))
+        elif isinstance(error, GraphError):
+            self.problems.extend(error.unmerged)
+        return isinstance(error, Invalid | GraphError | Reported)
+
+
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.6)
+    name, options = name[:100].casefold(), list(folded)
+    if len(options) > MOST_COMPARED:  # a slip leaves the start or the end of a name whole
+        backwards = _neighbours(name[::-1], [option[::-1] for option in options])
+        options = _neighbours(name, options) + [option[::-1] for option in backwards]
+    close = difflib.get_close_matches(name, options, n=1, cutoff=likeness)
     return folded[close[0]] if close else None
+
+
+def _neighbours(name: str, options: list[str]) -> list[str]:
+    options = sorted(options)
+    start = max(0, bisect.bisect(options, name) - MOST_COMPARED // 2)
+    return options[start : start + MOST_COMPARED]
 
 
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:

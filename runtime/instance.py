@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from . import limits
 from .block import Block
 from .declaration import Declaration
 from .errors import Invalid, Where
@@ -72,6 +73,7 @@ class Scope:
     inputs: Labels = ()
     outputs: dict[str, Node] = field(default_factory=dict)
     feeds: dict[str, list[Feed]] = field(default_factory=dict)
+    partial: bool = False  # some of its blocks could not be read, so an unknown name may be one of them
 
 
 @dataclass(eq=False)
@@ -113,6 +115,7 @@ class Element(NamedTuple):
 
     source: Source
     key: str
+    written: Node
     rows: int = 0
 
     def signal(self) -> Signal | None:
@@ -129,10 +132,13 @@ class Element(NamedTuple):
         return self.source.places(of)[index * size : (index + 1) * size]
 
     def _index(self, whole: Signal) -> int:
-        if not self.rows:
-            return whole.index_of(self.key)
-        if (whole.shape or (1,))[0] != self.rows:
-            raise Invalid(f"cannot split {show_shape(whole.shape)} among {self.rows} copies. Give each one a row.")
+        try:
+            if not self.rows:
+                return whole.index_of(self.key)
+            if (whole.shape or (1,))[0] != self.rows:
+                raise Invalid(f"cannot split {show_shape(whole.shape)} among {self.rows} copies. Give each one a row.")
+        except Invalid as error:
+            raise Invalid(f"{self.written.value}: {error}", self.written.where) from None
         return int(self.key)
 
 
@@ -147,9 +153,15 @@ class Bundle(NamedTuple):
         signals = [signal for part in self.parts if (signal := part.signal())]
         if len(signals) < len(self.parts):
             return None
-        units = compact(tuple(unit for signal in signals for unit in signal.element_units))
+        size = sum(signal.size for signal in signals)
+        if size > limits.SIGNAL_SIZE:
+            cure = "Use fewer, or look for a loop through a mux."
+            raise Invalid(f"together these sources have more than {limits.SIGNAL_SIZE:,} values. {cure}")
+        units = signals[0].units
+        if len(units) > 1 or any(signal.units != units for signal in signals):
+            units = compact(tuple(unit for signal in signals for unit in signal.element_units))
         if not self.stacked:
-            return Signal((sum(signal.size for signal in signals),), units, (self._joined_names(signals),))
+            return Signal((size,), units, (self._joined_names(signals),))
         first = signals[0]
         for name, signal in zip(self.names, signals, strict=True):
             if signal.shape != first.shape and not signal.size == first.size == 1:

@@ -2,12 +2,15 @@
 
 FILE_BYTES = 32_000_000
 VALUES = 2_000_000  # in one file or parameter, with aliases and $names expanded
+GRAPH_VALUES = 20_000_000  # in all the blocks' parameters together
 NESTING = 32
 SUBGRAPH_DEPTH = 16
 BLOCKS = 100_000
+HOPS = 100  # subgraph ports and element picks along one wire
 SOURCES = 1_000  # of one sum or product
-SIGNAL_SIZE = 1_000_000
+SIGNAL_SIZE = 1_000_000  # also of a matrix that a number or a diagonal stands for
 MEMORY_VALUES = 250_000_000  # signals, states and parameters together: 2 GB
 RATE = 1e6
 TICKS = 2**53
 DELAY_TICKS = 1_000_000
+PROBLEMS = 200  # places at fault, after which checking stops

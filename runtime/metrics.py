@@ -77,9 +77,8 @@ class Meter:
                     self.total = x[-1, 0]
                 case "cost":
                     for probe, weight in zip(metric.probes, metric.weights, strict=True):
-                        self.total += 0.5 * np.einsum(
-                            "ti,ti->", rows[:, probe.columns] @ weight, rows[:, probe.columns]
-                        )
+                        x = rows[:, probe.columns]
+                        self.total += 0.5 * np.einsum("ti,ti->", x @ weight, x)
                 case _:
                     outside = np.flatnonzero((np.abs(x - metric.target) > metric.within).any(axis=1))
                     self.total = self.ticks + outside[-1] + 1 if len(outside) else self.total

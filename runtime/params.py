@@ -8,11 +8,12 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from .errors import Invalid, suggest
+from . import limits
+from .errors import Invalid, located, suggest
 from .fields import REQUIRED, Field
 from .file.node import Node
 from .file.numbers import numbers
-from .units import ONE, UNKNOWN, Units, compact, si_unit
+from .units import ONE, UNKNOWN, Unit, Units, compact, si_unit
 
 # As a default: the identity matrix, whose two sizes are then the same.
 IDENTITY: Final[Any] = object()
@@ -80,11 +81,11 @@ class Param(Setting):
         data, units = numbers(node)
         for number in (data,) if isinstance(data, float) else (data.min(), data.max()):
             if math.isnan(number) or (math.isinf(number) and not self.infinite):
-                raise Invalid(f"expected a finite number, found {number}.")
+                raise Invalid(f"expected a finite number, found {number}. Correct it.")
             if not self.min <= number <= self.max or (self.above is not None and number <= self.above):
-                raise Invalid(f"must be {self.allowed()}, but is {number:g}.")
+                raise Invalid(f"must be {self.allowed()}, but is {number:g}. Correct it.")
         if self.integer and (np.any(data % 1) or np.any(np.abs(data) > 2**53)):
-            raise Invalid(f"expected whole numbers, found {data}.")
+            raise Invalid(f"expected whole numbers, found {node.shown()}. Correct it.")
         return Value(data, units)
 
     def fallback(self) -> Value:
@@ -113,16 +114,20 @@ class Symmetric(Param):
 
     def read(self, node: Node) -> Value:
         data = super().read(node).data
+        if np.ndim(data) and len(data) ** 2 > limits.SIGNAL_SIZE:
+            raise Invalid(f"a matrix of {len(data):,} rows has more than {limits.SIGNAL_SIZE:,} values. Use fewer.")
         matrix = np.diag(np.atleast_1d(data)) if np.ndim(data) < 2 else data
         if matrix.ndim > 2 or matrix.shape[0] != matrix.shape[1]:
             raise Invalid(f"expected a square matrix or its diagonal, found {'×'.join(map(str, matrix.shape))}.")
-        rounding = 1e-9 * np.abs(matrix).max()
-        if np.abs(matrix - matrix.T).max() > rounding:
-            raise Invalid("must be symmetric, but differs from its transpose.")
+        half, rounding = matrix / 2, 1e-9 * np.abs(matrix).max()  # halves cannot overflow when they are added
+        row, column = np.unravel_index(np.abs(half - half.T).argmax(), half.shape)
+        if abs(half[row, column] - half[column, row]) > rounding / 2:
+            found = f"row {row}, column {column} is {matrix[row, column]:g} and its mirror is {matrix[column, row]:g}"
+            raise Invalid(f"must be symmetric, but {found}. Make them equal.")
         least = np.linalg.eigvalsh(matrix)[0]
-        if min(least + rounding, matrix.diagonal().min()) < 0 or (self.definite and least <= 0):
-            raise Invalid(f"must be {self.allowed()}, but has the eigenvalue {least:g}.")
-        return Value((matrix + matrix.T) / 2 if np.ndim(data) else data)
+        if least < -rounding or matrix.diagonal().min() < 0 or (self.definite and least <= 0):
+            raise Invalid(f"must be {self.allowed()}, but has the eigenvalue {least:g}. Check its signs and zeros.")
+        return Value(half + half.T if np.ndim(data) else data)
 
     def allowed(self) -> str:
         return "positive definite" if self.definite else "positive semidefinite"
@@ -182,5 +187,8 @@ class Names(Setting):
     def read(self, node: Node) -> Value:
         if not isinstance(node.value, dict):
             return Value(node.names())
-        units = (None if unit.value is None else si_unit(unit.text()) for unit in node.value.values())
+        units: list[Unit | None] = []
+        for unit in node.value.values():
+            with located(unit.where):
+                units.append(None if unit.value is None else si_unit(unit.text()))
         return Value(node.names(), compact(tuple(units)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from .block import Block
-from .errors import Invalid, raised, suggest
+from .errors import Invalid, nearest, raised, suggest
 
 
 @cache
@@ -26,7 +26,7 @@ def find_block(name: str, folder: Path = Path()) -> type[Block]:
     """`gain` is an installed block, and `my_blocks.py:Spring` a class in a file under `folder`."""
     file, colon, class_name = name.rpartition(":")
     if colon and file.endswith(".py"):
-        module = _import_file(folder / file)
+        module = _import_file(folder / file.replace("\\", "/"))
         classes = {key: value for key, value in vars(module).items() if _is_block(value)}
         if class_name not in classes:
             raise Invalid(f"{file} has no Block subclass named {class_name}. {suggest(class_name, classes)}")
@@ -39,7 +39,9 @@ def find_block(name: str, folder: Path = Path()) -> type[Block]:
 @cache
 def _installed_block(name: str) -> type[Block]:
     if name not in installed():
-        raise Invalid(f"there is no block type {name!r}. {suggest(name, installed(), most=100)}")
+        close = nearest(name, installed())
+        cure = f"Did you mean {close}?" if close else "`blockrun blocks` lists them; a subgraph is named FILE.yaml."
+        raise Invalid(f"there is no block type {name[:100]!r}. {cure}")
     point, *others = installed()[name]
     if others:
         raise Invalid(f"both {point.module} and {others[0].module} provide the block {name}. Uninstall one.")
@@ -58,9 +60,11 @@ def _is_block(value: object) -> bool:
 
 def _import_file(path: Path) -> ModuleType:
     try:
-        return _run_source(path.resolve(), path.read_bytes())
-    except OSError as error:
-        raise Invalid(f"cannot read {path}: {error.strerror}. Paths are relative to the graph file.") from error
+        source = path.read_bytes()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise Invalid(f"cannot read {path}: {reason}. Paths are relative to the graph file.") from error
+    return _run_source(path.resolve(), source)
 
 
 @lru_cache(maxsize=64)

@@ -43,7 +43,9 @@ class Signal(NamedTuple):
 
     def element(self, index: int) -> Signal:
         size = math.prod(self.shape[1:])
-        return Signal(self.shape[1:], compact(self.element_units[index * size : (index + 1) * size]), self.names[1:])
+        every = self.units if len(self.units) in (1, self.size) else self.element_units
+        units = every if len(every) == 1 else compact(every[index * size : (index + 1) * size])
+        return Signal(self.shape[1:], units, self.names[1:])
 
     def suffixes(self) -> list[str]:
         """What follows the signal's name for each element, matrices by rows: `.gyro`, `.0.1`."""

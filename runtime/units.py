@@ -34,6 +34,7 @@ _DERIVED: dict[str, tuple[Decimal | str, str]] = {
     "ms": ("1e-3", "s"),
     "us": ("1e-6", "s"),
     "µs": ("1e-6", "s"),
+    "\N{GREEK SMALL LETTER MU}s": ("1e-6", "s"),
     "ns": ("1e-9", "s"),
     "deg": (_PI / 180, "rad"),
     "°": (_PI / 180, "rad"),
@@ -55,8 +56,15 @@ _SPELLINGS = {name.lower(): name for name in ("Hz", "kHz", "deg", "rad", "rpm", 
 }
 _SHOWN = ("Hz", "N", "N m", "W", "V", "N/m", "N s/m", "N m/rad", "N m s/rad", "N m s", "N m/s", "N s", "V s", "V/s")
 
-_FACTOR = re.compile(r"\s*([*/·]?)\s*(\[\w+\]|[^\W\d²³]+|[°%1])(?:\^(-?\d)|([²³]))?")
-_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?)\s*((?:[^\W\d]|[°%/]|1/).*?)?\s*")
+_FACTOR = re.compile(r"\s*([*/·]?)\s*(\[\w+\]|[^\W\d²³]+|[°%]|^1)(?:\^(-?\d\d?)|([²³]))?")
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?)\s*((?:[^\W\d_]|[°%]|1?/(?!\s*\d)).*?)?\s*")
+_HINTS = {
+    r"\d,\d": "Use a decimal point, not a comma; a list needs [brackets].",
+    r"(?i)^[-+]?inf(inity)?$": "Write infinity as .inf.",
+    r"[*/$]|\bpi\b": "A graph file does no arithmetic: write the result, or use a unit such as deg.",
+    r"\d\s+[-+]?\d": "Leave out spaces within a number, and put commas between numbers.",
+    "": "Write it like 0.5, 1e-3 or 20 ms.",
+}
 _EXACT = Context(prec=34, traps=[])
 
 
@@ -89,7 +97,7 @@ def _lookup(name: str) -> tuple[Decimal, Unit]:
     if name in BASES:
         return Decimal(1), tuple(int(base == name) for base in BASES)
     if name not in _DERIVED:
-        raise Invalid(f"{name!r} is not a unit. {suggest(name, [*BASES, *_DERIVED])}")
+        raise Invalid(f"{name!r} is not a unit. {suggest(name, [*BASES, *_DERIVED], most=50)}")
     size, formula = _DERIVED[name]
     scale, unit, _ = parse_formula(formula)
     return Decimal(size) * scale, unit
@@ -113,10 +121,9 @@ def si_unit(text: str) -> Unit:
 
 def parse_quantity(text: str) -> tuple[float, Unit | None, str]:
     """`20 ms` as its SI value, its unit, and the unit as written."""
-    match = _QUANTITY.fullmatch(text) if len(text) < 200 else None
+    match = _QUANTITY.fullmatch(text.replace("−", "-")) if len(text) < 200 else None
     if not match:
-        comma = re.match(r"\s*[-+]?\d+,\d", text)
-        hint = "Use a decimal point, not a comma." if comma else "Write it like 0.5, 1e-3 or 20 ms."
+        hint = next(hint for pattern, hint in _HINTS.items() if re.search(pattern, text[:200]))
         raise Invalid(f"expected a number, found {text[:60]!r}. {hint}")
     if not match[2]:
         return float(match[1]), None, ""
@@ -153,9 +160,19 @@ def expand(units: Units, size: int) -> Units:
     return UNKNOWN * size
 
 
+def fitted(units: Units, size: int) -> Units:
+    """The shortest form of the units of this many elements."""
+    return units if len(units) == 1 and size else compact(expand(units, size))
+
+
 def pairs(a: Units, b: Units) -> list[tuple[Unit | None, Unit | None]]:
     size = max(len(a), len(b))
     return list(zip(expand(a, size), expand(b, size), strict=True))
+
+
+def clash(a: Units, b: Units) -> bool:
+    """Whether some element has a stated unit in both, and they differ."""
+    return any(x is not None and y is not None and x != y for x, y in pairs(a, b))
 
 
 def product(a: Units, b: Units, power: int = 1) -> Units:

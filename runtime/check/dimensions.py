@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..declaration import Declaration
-from ..units import ONE, UNKNOWN, Units, compact, pairs, parse_formula, product
+from ..units import ONE, UNKNOWN, Units, clash, compact, pairs, parse_formula, product
 
 # A field, and which of its sources where it takes many.
 Key = tuple[str, int]
@@ -29,7 +29,7 @@ def solve_units(declared: Declaration, stated: tuple[tuple[Key, Units], ...]) ->
         if key[1]:
             _spread(declared, [key], known)
         expected = known.get(key, UNKNOWN)
-        if any(a is not None and b is not None and a != b for a, b in pairs(expected, units)):
+        if clash(expected, units):
             clashes.append(Clash(key, units, expected))
         elif _learn(known, key, units):
             _spread(declared, keys, known)

@@ -105,9 +105,8 @@ def _inherits(tap: Tap) -> Iterable[str]:
 
 
 def _declared_flag(tap: Tap) -> Tap | None:
-    return next(
-        (Tap(tap.block, name) for name, flag in tap.block.declared.fresh.items() if flag.port == tap.port), None
-    )
+    flags = tap.block.declared.fresh
+    return next((Tap(tap.block, name) for name, flag in flags.items() if flag.port == tap.port), None)
 
 
 class _Router:
@@ -115,6 +114,10 @@ class _Router:
         outputs = [Tap(block, port) for block in blocks for port in block.declared.outputs]
         flow = nx.DiGraph((source, tap) for tap in outputs for source in tap.block.taps(list(_inherits(tap))))
         flow.add_nodes_from(outputs)
+        # A delay in a loop is a filter's state. Were it to carry flags, its first, stale, one would go round for ever.
+        loops = [loop for loop in nx.strongly_connected_components(flow) if len(loop) > 1]
+        self.states = {tap for loop in loops for tap in loop if "update" in tap.block.declared.methods}
+        flow.remove_edges_from(list(flow.in_edges(self.states)))
         samplers = [tap for tap in outputs if tap.block.period > 1 or _declared_flag(tap)]
         self.may_be_stale = {tap for layer in nx.bfs_layers(flow, samplers) for tap in layer}
         self.hidden: list[Instance] = []
@@ -144,7 +147,7 @@ class _Router:
 
     def _own(self, tap: Tap) -> Tap | None:
         block = tap.block
-        wires = {port: block.wires[port] for port in _inherits(tap) if port in block.wires}
+        wires = {port: block.wires[port] for port in _inherits(tap) if port in block.wires and tap not in self.states}
         if (flag := _declared_flag(tap)) or self.may_be_stale.isdisjoint(block.taps(list(wires))):
             return flag
         every = [wire for port_wires in wires.values() for wire in port_wires]

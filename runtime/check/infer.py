@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections import Counter
+from typing import Any
 
 import networkx as nx
 
@@ -12,55 +14,94 @@ from ..errors import Invalid, Problems, suggest
 from ..file.node import Node
 from ..instance import Instance
 from ..signal import Signal, show_shape
-from ..units import UNKNOWN, Units, compact, expand, show_all, si_unit
+from ..units import UNKNOWN, Units, clash, compact, fitted, pairs, show, show_all, si_unit
 from .dimensions import Key, solve_units
 from .setup import bare_object, users_code
 from .sizes import Sizes
 
 MOST_REVISIONS = 64
 
+Mistakes = dict[Instance, Problems]
+
 
 def infer(blocks: list[Instance], problems: Problems) -> None:
-    """Fill every block's `signals`, `sizes` and `lanes`, and mark as broken those that cannot be set up."""
-    wiring = nx.DiGraph()
-    wiring.add_nodes_from(blocks)
-    wiring.add_edges_from((tap.block, block) for block in blocks for tap in block.taps())
-    # Below a mistake nothing is guessed, so that it is reported once and not at every block it feeds.
-    faulty = [block for block in blocks if block.broken or _lacks_wires(block)]
-    doubtful = {block for layer in nx.bfs_layers(wiring, faulty) for block in layer}
+    """Fill every block's `signals`, `sizes` and `lanes`, and mark as broken those that cannot be set up.
 
-    ranked: list[Instance] = list(nx.dfs_postorder_nodes(wiring))[::-1]
-    rank = {block: index for index, block in enumerate(ranked)}
-    waiting = [rank[block] for block in ranked if not block.broken]
-    queued, revisions = set(waiting), Counter[Instance]()
-    found: dict[Instance, Problems] = {}
+    Below a mistake nothing is guessed, so it is reported once and not at every block that it feeds.
+    """
+    wiring = nx.DiGraph()
+    by_name = sorted(blocks, key=lambda block: block.name)  # so that the order in the file changes nothing
+    wiring.add_nodes_from(by_name)
+    wiring.add_edges_from((tap.block, block) for block in by_name for tap in block.taps())
+    rank = {block: -index for index, block in enumerate(nx.dfs_postorder_nodes(wiring))}
+    # Each group is a loop, or one block that is in none. Its first block ranks after those of the groups that feed it.
+    groups = [sorted(group, key=rank.__getitem__) for group in nx.strongly_connected_components(wiring)]
+    for group in sorted(groups, key=lambda group: rank[group[0]]):
+        mistakes = _settle(group, wiring, may_guess=False)
+        if not all(map(_answered, group)) and _is_sound_loop(group, wiring):
+            mistakes = _start_loop(group, wiring, mistakes)
+        for block in group:
+            problems.extend(mistakes.get(block, ()))
+            block.broken |= block in mistakes or _lacks_wires(block) or not all(tap.signal() for tap in block.taps())
+    if not problems:
+        for block in [block for group in groups for block in group if not _answered(block)][-1:]:
+            cure = "Give a block in its loop a parameter with one value per element."
+            problems.add(block.where, f"{block.name}: nothing fixes the size of its outputs. {cure}")
+
+
+def _answered(block: Instance) -> bool:
+    return len(block.signals) >= len(block.declared.outputs)
+
+
+def _is_sound_loop(group: list[Instance], wiring: Any) -> bool:
+    members = set(group)
+    return (len(group) > 1 or wiring.has_edge(group[0], group[0])) and all(
+        not block.broken
+        and not _lacks_wires(block)
+        and all(tap.block in members or tap.signal() for tap in block.taps())
+        for block in group
+    )
+
+
+def _start_loop(group: list[Instance], wiring: Any, certain: Mistakes) -> Mistakes:
+    """Take the signals that nothing has sized to be single numbers, until something says otherwise."""
+    before = [block.signals for block in group]
+    mistakes = _settle(group, wiring, may_guess=True)
+    if not mistakes:
+        return {}
+    for block, signals in zip(group, before, strict=True):
+        block.signals, block.broken = signals, True
+    # Round a loop every mistake lies below every other, so only the first is sure to be a cause.
+    return {block: mistakes[block] for block in [block for block in certain if block in mistakes] or [*mistakes][:1]}
+
+
+def _settle(group: list[Instance], wiring: Any, may_guess: bool) -> Mistakes:
+    """Go over a group until no signal changes. The mistakes that remain are in the order they arose."""
+    place = {block: index for index, block in enumerate(group) if not block.broken}
+    waiting, queued = list(place.values()), set(place)
+    revisions, mistakes = Counter[Instance](), Mistakes()
     while waiting:
-        block = ranked[heapq.heappop(waiting)]
-        queued.remove(rank[block])
-        before, found[block] = block.signals, Problems()
-        with found[block].at(block.where, block.name):
-            _infer_block(block, block not in doubtful, found[block])
+        block = group[heapq.heappop(waiting)]
+        queued.remove(block)
+        before, found = block.signals, Problems()
+        with found.at(block.where, block.name):
+            _infer_block(block, may_guess, found)
+        if found:
+            mistakes[block] = found
+        else:
+            mistakes.pop(block, None)
         if block.signals == before:
             continue
         revisions[block] += 1
         if revisions[block] > MOST_REVISIONS:
             cure = "Look for a mux, an integrator or a product whose output comes back to its own input."
-            found[block].add(
-                block.where, f"the size or unit of {block.name} changes on every pass round a loop. {cure}"
-            )
-            continue
+            found.add(block.where, f"{block.name}: its size or unit changes on every pass round a loop. {cure}")
+            return {block: found}
         for reader in wiring.successors(block):
-            if rank[reader] not in queued and not reader.broken:
-                queued.add(rank[reader])
-                heapq.heappush(waiting, rank[reader])
-
-    for block, own in found.items():
-        problems.extend(own)
-        block.broken = bool(own) or _lacks_wires(block) or not all(tap.signal() for tap in block.taps())
-    for block in blocks:
-        if not problems and len(block.signals) < len(block.declared.outputs):
-            cure = "Give a block in its loop a parameter with one value per element."
-            problems.add(block.where, f"nothing fixes the size of {block.name}'s outputs. {cure}")
+            if reader in place and reader not in queued:
+                queued.add(reader)
+                heapq.heappush(waiting, place[reader])
+    return mistakes
 
 
 def _lacks_wires(block: Instance) -> bool:
@@ -74,29 +115,38 @@ def _infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
     inputs: dict[str, list[Signal | None]] = {port: [None] * len(wires) for port, wires in block.wires.items()}
     for port, wires in block.wires.items():
         for index, wire in enumerate(wires):
-            with problems.at(wire.where, wire.text):
+            with problems.at(wire.where):
                 inputs[port][index] = wire.source.signal()
-    complete = not _lacks_wires(block) and all(None not in signals for signals in inputs.values())
     sizes = Sizes(block, inputs, problems)
     block.sizes, block.lanes = sizes.settle(), sizes.lanes
-    # To start a loop off, an elementwise block answers from what it knows so far.
-    if not complete and block.declared.elementwise and not may_guess:
-        return
+    _check_sizes(block)
     units, outputs = _units(block, inputs, problems), dict[str, Signal]()
+    complete = not _lacks_wires(block) and all(None not in signals for signals in inputs.values())
+    complete &= may_guess or not problems
+    # One vector among an elementwise block's inputs fixes its size, but one number does not.
+    if block.declared.elementwise and not (complete or may_guess or (math.prod(block.lanes) > 1 and not problems)):
+        return
     for port in block.declared.outputs:
         if signal := sizes.output(port, block.sizes if complete else None):
-            if signal.size > limits.SIGNAL_SIZE:
-                raise Invalid(f"{port} has more than {limits.SIGNAL_SIZE:,} values. Look for a loop through a mux.")
-            outputs[port] = signal._replace(units=compact(expand(units[port], signal.size)))
+            outputs[port] = Signal(signal.shape, fitted(units[port], signal.size), signal.names)
     if block.declared.overrides("describe"):
         if not complete and not block.declared.elementwise:
             return
         with users_code(block):
             outputs = dict(bare_object(block, inputs).describe(outputs))
+    before = len(problems)
     for key, node in block.labels.items():
         with problems.at(node.where, block.name):
             _label(block, outputs, key, node)
-    block.signals = outputs
+    if may_guess or len(problems) == before:
+        block.signals = outputs
+
+
+def _check_sizes(block: Instance) -> None:
+    for name, field in block.declared.fields.items():
+        shape = [block.sizes[dim] if isinstance(dim, str) else dim for dim in field.shape]
+        if not field.long and math.prod([*shape, *block.lanes]) > limits.SIGNAL_SIZE:
+            raise Invalid(f"{name} would have more than {limits.SIGNAL_SIZE:,} values. Use smaller signals.")
 
 
 def _units(block: Instance, inputs: dict[str, list[Signal | None]], problems: Problems) -> dict[str, Units]:
@@ -111,20 +161,30 @@ def _units(block: Instance, inputs: dict[str, list[Signal | None]], problems: Pr
     stated = [*params, *stated] if not block.declared.elementwise else [*stated, *params]
     units, clashes = solve_units(block.declared, tuple(item for item in stated if item[1] != UNKNOWN))
     for (name, index), found, expected in clashes:
-        takes = f"{block.name}.{name} takes {show_all(expected)}"
+        wanted, found = _difference(expected, found)
+        takes = f"{block.name}.{name} takes {wanted}"
         if name in inputs:
             wire = block.wires[name][index]
-            problems.add(wire.where, f"{takes}, but {wire.text} is in {show_all(found)}. Convert it with a gain.")
+            problems.add(wire.where, f"{takes}, but {wire.text} is in {found}. Check the wire, or convert with a gain.")
         else:
             where = block.given.get(name, block.where)
-            problems.add(where, f"{takes}, but is given in {show_all(found)}. Correct the unit.")
+            problems.add(where, f"{takes}, but is given in {found}. Correct the unit.")
     return units
+
+
+def _difference(expected: Units, found: Units) -> tuple[str, str]:
+    """Two signals' units at the first element where they clash."""
+    both = pairs(expected, found)
+    index, a, b = next((i, a, b) for i, (a, b) in enumerate(both) if a is not None and b is not None and a != b)
+    return show(a) + (f" at element {index}" if len(both) > 1 else ""), show(b)
 
 
 def _label(block: Instance, outputs: dict[str, Signal], key: str, node: Node) -> None:
     """Apply an entry's `unit` or `names`: to its first output, or as a mapping by port."""
     ports = block.declared.outputs
     for port, label in (node.value if isinstance(node.value, dict) else {next(iter(ports), "y"): node}).items():
+        if not ports:
+            raise Invalid(f"has no outputs. Remove `{key}`.", label.start)
         if port not in ports:
             raise Invalid(f"there is no output {port!r} to give `{key}` to. {suggest(port, ports)}", label.start)
         if port not in outputs:
@@ -140,7 +200,5 @@ def _label(block: Instance, outputs: dict[str, Signal], key: str, node: Node) ->
         if len(units) not in (1, signal.size):
             raise Invalid(f"found {len(units)} units for {show_shape(signal.shape)}. Give one, or one for each.")
         outputs[port] = signal._replace(units=compact(units))
-        if any(
-            old not in (None, new) for old, new in zip(signal.element_units, outputs[port].element_units, strict=True)
-        ):
+        if clash(signal.units, units):
             raise Invalid(f"{port} is in {show_all(signal.units)}, not {show_all(units)}. Convert it with a gain.")

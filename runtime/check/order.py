@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import networkx as nx
 
 from ..errors import Problems
 from ..instance import Instance, Tap, Wire
+from .wiring import LOOP_CURE
+
+MOST_HOPS_SHOWN = 30
 
 # A block, and the inputs that some of its outputs wait for.
 Stage = tuple[Instance, tuple[str, ...]]
@@ -66,13 +70,19 @@ def _passes(block: Instance, port: str) -> bool:
 
 
 def _report(graph: Any, loop: set[Stage], problems: Problems) -> None:
-    first = min(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
-    inside = nx.DiGraph((a, b) for a, b in graph.edges if a in loop and b in loop)
-    edges = [edge[:2] for edge in nx.find_cycle(inside, first)]
+    stages = sorted(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
+    inside = nx.DiGraph((a, b) for a in stages for b in graph.successors(a) if b in loop)
+    # The shortest way round from the first block, where several loops are tangled together.
+    ways = nx.predecessor(inside, stages[0])
+    cycle = [next(stage for stage in ways if inside.has_edge(stage, stages[0]))]
+    while ways[cycle[-1]]:
+        cycle.append(ways[cycle[-1]][0])
+    edges = list(itertools.pairwise([*cycle[::-1], stages[0]]))
     hops: list[tuple[Tap, str, Wire]] = [graph.edges[edge]["hop"] for edge in edges]
     lines = [f"algebraic loop: each port needs the one before it in the same tick.\n     {hops[0][0]}"]
     for (_, port, wire), (output, _, _) in zip(hops, hops[1:] + hops[:1], strict=True):
         lines.append(f"  -> {output.block.name}.{port}  wire, {', '.join(map(str, [*wire.via[::-1], wire.where]))}")
         lines.append(f"  -> {output}  feedthrough, {output.block.where}")
-    lines.append("Put a `delay` block in the loop, or feed back an output that comes from a state.")
-    problems.add(hops[0][0].block.where, "\n".join(lines))
+    if len(hops) > MOST_HOPS_SHOWN:
+        lines[2 * MOST_HOPS_SHOWN - 1 : -2] = [f"  ... {len(hops) - MOST_HOPS_SHOWN:,} more blocks"]
+    problems.add(hops[0][0].block.where, "\n".join([*lines, LOOP_CURE]))

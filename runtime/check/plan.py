@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
 
 from .. import limits
-from ..errors import Invalid, Problems, suggest
+from ..errors import GraphError, Invalid, Problems, suggest
+from ..file.document import top_level
 from ..file.flatten import Context, Flattener
 from ..file.node import Node
 from ..file.numbers import measure
@@ -16,14 +21,16 @@ from ..instance import Instance, Scope
 from ..metrics import Metric, Probe
 from .freshness import add_freshness
 from .infer import infer
+from .measures import read_metrics
 from .order import order
 from .probes import Probes
-from .setup import set_up
+from .setup import set_up_all
 from .wiring import connect
 
-GRAPH_KEYS = ("version", "description", "rate", "duration", "seed", "params", "blocks", "rigs", "log", "metrics")
 RIG_KEYS = ("blocks", "log", "metrics")
 DEFAULT_RIG = "sim"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +66,14 @@ class Plan:
 
 def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:
     """Raises `GraphError` with everything in `problems`, and all that it finds itself."""
-    top = document.section("a graph", GRAPH_KEYS, problems)
+    # Overflow in a block's setup is for its own checks, and the finite check, to report.
+    with problems.at(document.where), np.errstate(all="ignore"):
+        return _plan(document, overrides, rig, problems)
+    raise GraphError(problems)
+
+
+def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:
+    top = top_level(document, "a graph", problems)
     nothing = Node(None, document.where)
     params = Params({})
     params.define(top.get("params", nothing), overrides, problems)
@@ -67,67 +81,62 @@ def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, probl
         if name not in params.values:
             problems.add(node.start, f"the graph has no param {name!r}. {suggest(name, params.values)}")
 
-    rate, ticks, seed, description = None, None, 0, ""
-    with problems.at(top.get("rate", nothing).where, "rate"):
-        rate = _read_rate(params.resolve(top.get("rate", nothing)))
-    if "duration" in top:
-        with problems.at(top["duration"].where, "duration"):
-            ticks = read_ticks(params.resolve(top["duration"]), rate or limits.RATE)
-    if "seed" in top:
-        with problems.at(top["seed"].where, "seed"):
-            seed = read_seed(params.resolve(top["seed"]))
-    if "description" in top:
+    def setting(key: str, read: Callable[[Node], T], default: T) -> T:
+        if key in top:
+            with problems.at(top[key].where, key):
+                return read(params.resolve(top[key]))
+        return default
+
+    if "rate" not in top:
+        problems.add(document.where, "the graph has no rate. Add a line like `rate: 500 Hz`.")
+    rate = setting("rate", _read_rate, None)
+    ticks = setting("duration", lambda node: read_ticks(node, rate) if rate else None, None)
+    seed, description = setting("seed", read_seed, 0), ""
+    if top.get("description", nothing).value is not None:
         with problems.at(top["description"].where, "description"):
             description = top["description"].text().strip()
 
-    rigs: dict[str, Node] = {}
-    parts = [top]
-    with problems.at(top.get("rigs", nothing).start):
-        rigs = top.get("rigs", nothing).mapping()
-        rig = rig or (DEFAULT_RIG if rigs else None)
-        if rig in rigs:
-            parts.append(rigs[rig].section(f"the rig {rig}", RIG_KEYS, problems))
-        elif rigs or rig not in (None, DEFAULT_RIG):
-            raise Invalid(f"there is no rig {rig!r}; pick one with --rig. {suggest(rig or '', rigs)}")
-    if rigs and len(parts) == 1:
-        problems.raise_any()
-
     scope, flattener = Scope("", document.where.file, document.where), Flattener(rate, problems)
+    rig, alternative = _read_rig(top.get("rigs", nothing), rig, scope, problems)
+    parts = [top, alternative]
     for part in parts:
         flattener.flatten(part.get("blocks", nothing), Context(scope, params))
     blocks = flattener.blocks
+    scope.partial |= not scope.entries
     if not blocks and not problems:
         problems.add(document.where, "the graph has no blocks. Add some under `blocks`.")
     connect(blocks, flattener.scopes, problems)
     infer(blocks, problems)
-    for block in blocks:
-        if rate and not block.broken:
-            with problems.at(block.where, block.name):
-                set_up(block, rate)
+    if rate:
+        set_up_all(blocks, rate, problems)
     levels = order(blocks, problems)
     probes = Probes(scope, problems)
-    log, metrics = _read_log(parts, params, probes, blocks), _read_metrics(parts, params, probes)
+    log = probes.log([part["log"] for part in parts if "log" in part], params, blocks)
+    metrics = read_metrics([part["metrics"] for part in parts if "metrics" in part], params, probes)
     problems.raise_any()
 
     assert rate is not None
     if hidden := add_freshness(blocks, rate):
         levels = order(blocks + hidden, problems)
         problems.raise_any()
-    return Plan(
-        document,
-        overrides,
-        rig,
-        description,
-        rate,
-        ticks,
-        seed,
-        scope,
-        blocks,
-        levels,
-        probes.all,
-        log,
-        metrics,
-    )
+    timing = rate, ticks, seed
+    return Plan(document, overrides, rig, description, *timing, scope, blocks, levels, probes.all, log, metrics)
+
+
+def _read_rig(rigs: Node, name: str | None, scope: Scope, problems: Problems) -> tuple[str | None, dict[str, Node]]:
+    """The name of the rig in use, and its entries."""
+    before, entries = len(problems), dict[str, Node]()
+    with problems.at(rigs.start, "rigs"):
+        known = rigs.mapping("{sim: {blocks: ...}}")
+        name = name or (DEFAULT_RIG if known else None)
+        if name in known:
+            entries = known[name].section(f"the rig {name}", RIG_KEYS, problems)
+        elif known:
+            raise Invalid(f"there is no rig {name!r}. Name one with --rig. {suggest(name or '', known)}")
+        elif name not in (None, DEFAULT_RIG):
+            raise Invalid(f"the graph has none, so there is no rig {name!r}. Leave out --rig.")
+    scope.partial = len(problems) > before and "blocks" not in entries
+    return name, entries
 
 
 def rig_names(document: Node) -> list[str]:
@@ -140,9 +149,8 @@ def read_ticks(duration: Node, rate: float) -> float:
         return math.inf
     seconds = measure(duration, "s")
     if not 0.5 < seconds * rate < limits.TICKS:
-        raise Invalid(
-            f"expected at least one tick of {1 / rate:g} s and at most 2^53, or `forever`; found {seconds:g} s."
-        )
+        cure = "For no end, write `forever`." if seconds * rate > 1 else "Lengthen it."
+        raise Invalid(f"expected from 1 to 2^53 ticks of {1 / rate:g} s, found {seconds:g} s. {cure}")
     return round(seconds * rate)
 
 
@@ -153,28 +161,7 @@ def read_seed(seed: Node) -> int:
 
 
 def _read_rate(node: Node) -> float:
-    if node.value is None:
-        raise Invalid("the graph needs one. Add a line like `rate: 500 Hz`.")
     rate = measure(node, "Hz")
     if not 1 / limits.RATE <= rate <= limits.RATE:
         raise Invalid(f"expected {1 / limits.RATE:g} Hz to {limits.RATE:,.0f} Hz, found {rate:g} Hz.")
     return rate
-
-
-def _read_log(parts: list[dict[str, Node]], params: Params, probes: Probes, blocks: list[Instance]) -> list[Probe]:
-    lists = [part["log"] for part in parts if "log" in part and part["log"].value is not None]
-    nodes: list[Node] = []
-    for node in lists:
-        with probes.problems.at(node.where, "log"):
-            nodes += params.resolve(node).listed()
-    return probes.log(nodes) if lists else probes.default_log(blocks)
-
-
-def _read_metrics(parts: list[dict[str, Node]], params: Params, probes: Probes) -> list[Metric]:
-    metrics: dict[str, Metric] = {}
-    for section in (part["metrics"] for part in parts if "metrics" in part):
-        with probes.problems.at(section.where, "metrics"):
-            for name, node in section.mapping().items():
-                with probes.problems.at(node.start, name):
-                    metrics[name] = probes.metric(name, params.resolve(node))
-    return list(metrics.values())

@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..block import Block
-from ..errors import Invalid, raised
+from ..errors import Invalid, Problems, raised
 from ..fields import State, Table
 from ..instance import Instance
 from ..params import IDENTITY, Param
 from ..signal import Signal
+
+_TOO_LARGE = f"with it the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
 
 
 def source_file(block: Instance, method: str) -> str | None:
@@ -39,6 +42,25 @@ def bare_object(block: Instance, inputs: Mapping[str, Sequence[Signal | None]]) 
     made.wired = {port: tuple(signal or Signal(()) for signal in signals) for port, signals in inputs.items()}
     made.given = block.given.keys()
     return made
+
+
+def set_up_all(blocks: list[Instance], rate: float, problems: Problems) -> None:
+    """Set up every sound block, unless they outgrow the memory limit first."""
+    held = 0
+    for block in blocks:
+        if not block.broken:
+            with problems.at(block.where, block.name):
+                set_up(block, rate)
+                held += _values_held(block, block.objects[0])
+        if held > limits.MEMORY_VALUES:
+            problems.add(block.where, f"{block.name}: {_TOO_LARGE}")
+            return
+
+
+def _values_held(block: Instance, lane: Block) -> int:
+    """The size of the block's outputs and state, if every lane is like this one."""
+    state = sum(value.size for name, value in vars(lane).items() if isinstance(block.declared.fields.get(name), State))
+    return state * math.prod(block.lanes) + sum(signal.size for signal in block.signals.values())
 
 
 def set_up(block: Instance, rate: float) -> None:
@@ -66,13 +88,14 @@ def set_up(block: Instance, rate: float) -> None:
             made[lane] = bare_object(block, inputs)
             vars(made[lane]).update(shared, **dict(zip(by_lane, lane, strict=True)))
             _run_setup(block, made[lane])
+            if len(made) == 1 and len(lanes) > 1 and _values_held(block, made[lane]) > limits.MEMORY_VALUES:
+                raise Invalid(_TOO_LARGE)
     block.objects = [made[lane] for lane in lanes]
     first, *others = made.values()
     for name, value in vars(first).items() if others else ():
         long = getattr(block.declared.fields.get(name), "long", False)
-        if is_numeric(value) and any(
-            np.shape(vars(other).get(name, 0))[long:] != np.shape(value)[long:] for other in others
-        ):
+        shapes = (np.shape(vars(other).get(name, 0))[long:] for other in others)
+        if is_numeric(value) and any(shape != np.shape(value)[long:] for shape in shapes):
             raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
 
 

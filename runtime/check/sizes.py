@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +47,8 @@ class Sizes:
         """Every size. One that nothing fixes is 0 if it belongs to an input left out, and otherwise 1."""
         block = self.block
         fields = block.declared.fields
-        absent = {
-            dim for port, field in block.declared.inputs.items() if port not in block.feeds for dim in field.shape
-        }
+        unwired = [field for port, field in block.declared.inputs.items() if port not in block.feeds]
+        absent = {dim for field in unwired for dim in field.shape}
         absent -= {dim for name in block.given for dim in fields[name].shape}
         dims = {dim for field in fields.values() for dim in field.shape if isinstance(dim, str)}
         return {dim: self.sizes.get(self._real(dim), int(dim not in absent)) for dim in dims}
@@ -69,17 +69,19 @@ class Sizes:
     def _size(self, dim: str | int) -> int | None:
         return dim if isinstance(dim, int) else self.sizes.get(self._real(dim))
 
-    def _bind_param(self, name: str, setting: Param | Names, data: object) -> None:
-        spreads = isinstance(setting, Param) and (setting.spread or name not in self.block.given)
-        if data is IDENTITY or (
-            isinstance(data, float) and (spreads or not setting.shape or data == setting.default == 0)
-        ):
+    def _bind_param(self, name: str, setting: Param | Names, data: Any) -> None:
+        if data is IDENTITY or (isinstance(data, float) and self._spreads(name, setting, data)):
             return
         where, subject = self.block.given.get(name, self.block.where), f"{self.block.name}.{name}"
-        signal = Signal((len(data),), names=(data,)) if isinstance(data, tuple) else Signal(np.shape(data))  # type: ignore
+        signal = Signal((len(data),), names=(data,)) if isinstance(data, tuple) else Signal(np.shape(data))
         if not self._bind(setting.shape, signal, name, subject, where):
             found = f"{subject} has {show_shape(signal.shape)}, but takes {self._wanted(setting.shape)}"
             self.problems.add(where, f"{found}{self._reason(setting.shape)}. Make their sizes agree.")
+
+    def _spreads(self, name: str, setting: Param | Names, number: float) -> bool:
+        """Whether one number stands for every element, as a default does, and a 0 where the default is 0."""
+        zero = number == 0 and np.array_equal(setting.default, 0)
+        return getattr(setting, "spread", False) or name not in self.block.given or not setting.shape or zero
 
     def _bind_input(self, port: str, wire: Wire, signal: Signal) -> None:
         dims, subject = self.block.declared.inputs[port].shape, f"{self.block.name}.{port}"
@@ -120,10 +122,8 @@ class Sizes:
         for choice in choices:
             bound: dict[str, int] = {}
             sizes = [(dim, 1 if axis is None else shape[axis]) for dim, axis in zip(dims, choice, strict=True)]
-            if all(
-                self._size(dim) in (None, size) and bound.setdefault(self._real(dim), size) == size
-                for dim, size in sizes
-            ):
+            fits = all(self._size(dim) in (None, size) for dim, size in sizes)
+            if fits and all(bound.setdefault(self._real(dim), size) == size for dim, size in sizes):
                 return choice
         return None
 
@@ -141,9 +141,10 @@ class Sizes:
 
     def _check_order(self, held: Labels, names: Labels, origin: str, subject: str, where: Where) -> None:
         """Other names are only another vocabulary, but the same name in another place is a mix-up."""
-        if held != names and any(
-            a != b and b in known for known in [set(held)] for a, b in zip(held, names, strict=False)
-        ):
+        if held == names:
+            return
+        vocabulary = set(held)
+        if any(a != b and b in vocabulary for a, b in zip(held, names, strict=False)):
             found = f"{subject} takes the elements {', '.join(held)}, but {origin} has {', '.join(names)}"
             self.problems.add(where, f"{found}. Reorder them with `select`.")
 
@@ -153,13 +154,10 @@ class Sizes:
         sizes = [self._size(dim) for dim in dims]
         if len(dims) == 1:
             return "a vector" if sizes[0] is None else show_shape((sizes[0],))
-        return (
-            "×".join(str(self._real(dim) if size is None else size) for dim, size in zip(dims, sizes, strict=True))
-            + " values"
-        )
+        shown = (self._real(dim) if size is None else str(size) for dim, size in zip(dims, sizes, strict=True))
+        return f"{'×'.join(shown)} values"
 
     def _reason(self, dims: Dims) -> str:
-        origins = dict.fromkeys(
-            self.origins[real] for real in [*map(self._real, dims)] or [LANES] if real in self.origins
-        )
+        reals = [self._real(dim) for dim in dims] or [LANES]
+        origins = dict.fromkeys(self.origins[real] for real in reals if real in self.origins)
         return f" to match {' and '.join(origins)}" if origins else ""

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
 from .. import limits
 from ..errors import Invalid, Problems, Reported, Where, nearest, suggest
 from ..file.node import Node
 from ..instance import Bundle, Element, Entry, Feed, Instance, Repeat, Scope, Source, Tap, Wire
+from ..signal import Labels
 
-MOST_HOPS = 100
+LOOP_CURE = "Put a `delay` block in the loop, or feed back an output that comes from a state."
 
 
 def connect(blocks: list[Instance], scopes: list[Scope], problems: Problems) -> None:
     """Fill every block's `wires`. A port whose source is at fault is left out."""
+    tracer = _Tracer()
     for block in blocks:
         for port, feeds in block.feeds.items():
-            with problems.at(feeds[0].node.where, f"{block.name}.{port}"):
-                block.wires[port] = _port_wires(block, port, feeds, problems)
+            wires = tracer.wires(feeds, problems)
+            if len(wires) == len(feeds):
+                with problems.at(feeds[0].node.where, f"{block.name}.{port}"):
+                    block.wires[port] = _for_port(block, port, wires)
     for scope in scopes:  # a port that nothing reads is checked too
-        ends = [Feed(scope, node) for node in scope.outputs.values()]
-        for feed in ends + [feed for feeds in scope.feeds.values() for feed in feeds]:
-            with problems.at(feed.node.where):
-                follow(feed)
+        tracer.wires([Feed(scope, node) for node in scope.outputs.values()], problems)
+        tracer.wires([feed for feeds in scope.feeds.values() for feed in feeds], problems)
 
 
 def follow(feed: Feed) -> Wire:
-    tracer = _Tracer()
-    return Wire(tracer.feed(feed), feed.node.text(), feed.node.where, tuple(dict.fromkeys(tracer.passed[1:])))
+    return _Tracer().wire(feed)
 
 
 def look_up(scope: Scope, name: str) -> Source:
@@ -34,104 +38,182 @@ def look_up(scope: Scope, name: str) -> Source:
         source = follow(Feed(scope, Node.of(name))).source
         source.signal()
     except Invalid as error:
-        raise KeyError(f"{name}: {error}") from None
+        raise KeyError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
     return source
 
 
-def _port_wires(block: Instance, port: str, feeds: list[Feed], problems: Problems) -> list[Wire]:
+def _for_port(block: Instance, port: str, wires: list[Wire]) -> list[Wire]:
+    """Several sources stay apart for a port that takes them one by one. Any other port gets them as one."""
     declared = block.declared.inputs[port]
     if port in block.given:
         raise Invalid("is wired and is also given a value. Keep one.", block.given[port])
-    wires: list[Wire] = []
-    for feed in feeds:
-        with problems.at(feed.node.where):
-            wires.append(follow(feed))
-    if len(wires) < len(feeds):
-        raise Reported
     if declared.many and not declared.shape:
         if len(wires) > limits.SOURCES:
             raise Invalid(f"takes at most {limits.SOURCES:,} sources, but has {len(wires):,}. Use several blocks.")
         return wires
     if len(wires) == 1 and not declared.many:
         return wires
-    source = Bundle([wire.source for wire in wires], tuple(map(_short_name, feeds)), len(declared.shape) > 1)
+    source = Bundle([wire.source for wire in wires], _short_names(block.feeds[port]), len(declared.shape) > 1)
     return [Wire(source, f"[{', '.join(wire.text for wire in wires)}]", wires[0].where)]
 
 
-def _short_name(feed: Feed) -> str:
-    """What to call a source among others: `ref`, `gyro` for `kf.x.gyro`, `kf_x` for `kf.x`."""
-    parts = feed.node.text().split(".")
-    return parts[-1] if len(parts) > 2 and not parts[-1].isdecimal() else "_".join(parts)
+def _short_names(feeds: Sequence[Feed]) -> Labels:
+    """What to call each source among the others: `ref`, `gyro` for `kf.x.gyro`, `kf_x` for `kf.x`."""
+    split = (feed.node.value.split(".") for feed in feeds)
+    return tuple(parts[-1] if len(parts) > 2 and not parts[-1].isdecimal() else "_".join(parts) for parts in split)
+
+
+class _Traced(NamedTuple):
+    """A source, the places of the ports it passes, how many outputs it reads, and the length of its longest way."""
+
+    source: Source
+    via: tuple[Where, ...] = ()
+    taps: int = 1
+    hops: int = 0
+
+    def through(self, where: Where) -> _Traced:
+        return _Traced(self.source, (where, *self.via), self.taps, self.hops + 1)
+
+    def element(self, key: str, written: Node, rows: int = 0) -> _Traced:
+        """One copy's row is that copy's own output, so its reader does not wait for the other copies."""
+        whole = self.source
+        if isinstance(whole, Bundle) and whole.stacked and (rows == len(whole.parts) if rows else key in whole.names):
+            return self._replace(source=whole.parts[int(key) if rows else whole.names.index(key)])
+        return self._replace(source=Element(whole, key, written, rows), hops=self.hops + 1)
+
+    @classmethod
+    def bundle(cls, parts: Sequence[_Traced], names: Labels, stacked: bool) -> _Traced:
+        via = tuple(dict.fromkeys(where for part in parts for where in part.via))
+        source = Bundle([part.source for part in parts], names, stacked)
+        return cls(source, via, sum(part.taps for part in parts), max(part.hops for part in parts))
 
 
 class _Tracer:
+    """Remembers what it has followed, since the copies of a subgraph ask for the same sources."""
+
     def __init__(self) -> None:
-        self.trail: list[tuple[Scope, Node]] = []
-        self.passed: list[Where] = []
+        self.known: dict[tuple[Scope, str], _Traced] = {}
+        self.stacks: dict[tuple[Repeat, tuple[str, ...]], _Traced] = {}
+        self.trail: dict[tuple[Scope, Node], None] = {}
 
-    def feed(self, feed: Feed) -> Source:
-        source = self.source(feed.scope, feed.node)
-        return Element(source, str(feed.row), feed.rows) if feed.rows else source
+    def wires(self, feeds: list[Feed], problems: Problems) -> list[Wire]:
+        """Those of them that are not at fault."""
+        wires: list[Wire] = []
+        for feed in feeds:
+            with problems.at(feed.node.where):
+                wires.append(self.wire(feed))
+        return wires
 
-    def source(self, scope: Scope, node: Node) -> Source:
+    def wire(self, feed: Feed) -> Wire:
+        self.trail.clear()
+        traced = self.feed(feed)
+        return Wire(traced.source, feed.node.value, feed.node.where, traced.via)
+
+    def feed(self, feed: Feed) -> _Traced:
+        traced = self.source(feed.scope, feed.node)
+        return traced.element(str(feed.row), feed.node, feed.rows) if feed.rows else traced
+
+    def source(self, scope: Scope, node: Node) -> _Traced:
         if not isinstance(node.value, str):
-            cure = "For a fixed value, add a `constant` block."
-            raise Invalid(f"expected a source like block.port, found {node.shown()}. {cure}", node.where)
+            cure = " For a fixed value, add a `constant` block." if isinstance(node.value, int | float) else ""
+            raise Invalid(f"expected a source like block or block.port, found {node.shown()}.{cure}", node.where)
+        if (scope, node.value) in self.known:
+            return self.known[scope, node.value]
         if (scope, node) in self.trail:
-            raise _wire_loop([hop for _, hop in self.trail[self.trail.index((scope, node)) :]])
-        if len(self.trail) > MOST_HOPS or len(self.passed) > limits.BLOCKS:
-            raise Invalid("this wire passes too many subgraph ports. Wire it more directly.", self.trail[0][1].where)
-        self.trail.append((scope, node))
-        self.passed.append(node.where)
+            hops = list(self.trail)
+            raise _wire_loop([hop for _, hop in hops[hops.index((scope, node)) :]])
         name, *keys = node.value.split(".")
+        self.trail[scope, node] = None
+        self.check_length(len(self.trail) + len(keys), 1)
         try:
-            if name in scope.inputs:
-                source = self.subgraph_input(scope, name)
-            elif name in scope.entries:
-                source, keys = self.output(scope.entries[name], keys)
-            elif "[" in name:
-                raise Invalid(f"there is no block {name!r}. Write an element as block.port.0, without brackets.")
-            else:
-                raise Invalid(f"there is no block {name!r}. {suggest(name, [*scope.entries, *scope.inputs])}")
+            traced, keys = self.named(scope, name, keys)
         except Invalid as error:
             raise Invalid(str(error), error.where or node.where) from None
-        self.trail.pop()
-        for key in keys[:MOST_HOPS]:
-            source = Element(source, key)
-        return source
+        for key in keys:
+            traced = traced.element(key, node)
+        self.check_length(traced.hops, traced.taps)
+        self.trail.popitem()
+        if not keys:  # a mistake in an element is reported at the place where it is written
+            self.known[scope, node.value] = traced
+        return traced
 
-    def subgraph_input(self, scope: Scope, port: str) -> Source:
-        if port not in scope.feeds:
+    def check_length(self, hops: int, taps: int) -> None:
+        if hops > limits.HOPS or taps > limits.BLOCKS:
+            found = f"passes more than {limits.HOPS} ports and elements, or joins more than {limits.BLOCKS:,} sources"
+            scope, node = next(reversed(self.trail))
+            raise Invalid(f"a wire here {found}. Wire it more directly.", scope.where if scope.name else node.where)
+
+    def named(self, scope: Scope, name: str, keys: list[str]) -> tuple[_Traced, list[str]]:
+        if name in scope.entries:
+            return self.output(scope.entries[name], keys)
+        if name in scope.feeds:
+            feeds = scope.feeds[name]
+            parts = [self.feed(feed).through(feed.node.where) for feed in feeds]
+            return parts[0] if len(parts) == 1 else _Traced.bundle(parts, _short_names(feeds), False), keys
+        if name in scope.inputs or scope.partial:
             raise Reported
-        parts = [self.feed(feed) for feed in scope.feeds[port]]
-        return parts[0] if len(parts) == 1 else Bundle(parts, tuple(map(_short_name, scope.feeds[port])), False)
+        if "[" in name:
+            cure = "Write an element as block.port.0, without brackets."
+        elif name.startswith("-"):
+            cure = "To negate a signal, use a `gain` or the signs of a `sum`."
+        elif " " in name:
+            cure = "A source is one name; list several like [a, b]."
+        else:
+            cure = suggest(name, [*scope.entries, *scope.inputs])
+        raise Invalid(f"there is no block {name[:100]!r}. {cure}")
 
-    def output(self, entry: Entry | None, keys: list[str]) -> tuple[Source, list[str]]:
+    def output(self, entry: Entry | None, keys: list[str]) -> tuple[_Traced, list[str]]:
         """The output that the keys lead to, and those of them that are left to pick elements."""
         if entry is None:
             raise Reported
         if isinstance(entry, Repeat):
-            if keys and keys[0] in entry.entries:
-                return self.output(entry.entries[keys[0]], keys[1:])
-            found = [self.output(copy, keys) for copy in entry.entries.values()]
-            return Bundle([source for source, _ in found], tuple(entry.entries), True), found[0][1]
-        ports = entry.outputs if isinstance(entry, Scope) else entry.declared.outputs
+            return self.output_of_copies(entry, keys)
+        ports = _ports(entry)
         if isinstance(entry, Scope) and keys and keys[0] in entry.entries and keys[0] not in ports:
             return self.output(entry.entries[keys[0]], keys[1:])
-        if not ports:
+        if not keys and not ports:
             raise Invalid(f"{entry.name} has no outputs. Name another block.")
-        first = next(iter(ports))
-        port = keys[0] if keys else first
+        port = keys[0] if keys else next(iter(ports))
         if port not in ports:
-            element = "" if nearest(port, ports) else f" For an element, write {entry.name}.{first}.{port}."
-            raise Invalid(f"{entry.name} has no output {port!r}. {suggest(port, ports)}{element}")
-        source = self.source(entry, entry.outputs[port]) if isinstance(entry, Scope) else Tap(entry, port)
-        return source, keys[1:]
+            raise _no_output(entry, entry.name, port, _parts(entry))
+        if isinstance(entry, Instance):
+            return _Traced(Tap(entry, port)), keys[1:]
+        return self.source(entry, entry.outputs[port]).through(entry.outputs[port].where), keys[1:]
+
+    def output_of_copies(self, repeat: Repeat, keys: list[str]) -> tuple[_Traced, list[str]]:
+        if keys and keys[0] in repeat.entries:
+            return self.output(repeat.entries[keys[0]], keys[1:])
+        first = next(iter(repeat.entries.values()))
+        if keys and keys[0] not in _parts(first):
+            raise _no_output(first, repeat.name, keys[0], [*_parts(first), *repeat.entries])
+        left = self.output(first, keys)[1]
+        port = tuple(keys[: len(keys) - len(left)])
+        if (repeat, port) not in self.stacks:
+            rows = [self.output(copy, list(port))[0] for copy in repeat.entries.values()]
+            self.stacks[repeat, port] = _Traced.bundle(rows, tuple(repeat.entries), True)
+        return self.stacks[repeat, port], left
+
+
+def _ports(entry: Instance | Scope) -> Collection[str]:
+    return entry.outputs if isinstance(entry, Scope) else entry.declared.outputs
+
+
+def _parts(entry: Instance | Scope) -> list[str]:
+    """What may follow an entry's name in a source."""
+    return list(dict.fromkeys([*_ports(entry), *(entry.entries if isinstance(entry, Scope) else ())]))
+
+
+def _no_output(entry: Instance | Scope, name: str, key: str, known: list[str]) -> Exception:
+    if isinstance(entry, Scope) and entry.partial:
+        return Reported()
+    first = next(iter(_ports(entry)), None)
+    element = f" For an element, write {name}.{first}.{key}." if first and key and not nearest(key, known) else ""
+    return Invalid(f"{name} has no output {key[:100]!r}. {suggest(key, known)}{element}")
 
 
 def _wire_loop(hops: list[Node]) -> Invalid:
     start = min(range(len(hops)), key=lambda index: hops[index].where[:3])
     hops = hops[start:] + hops[: start + 1]
     lines = "".join(f"\n  <- {hop.value}  wire, {hop.where}" for hop in hops)
-    cure = "Put a `delay` block in the loop, or feed back an output that comes from a state."
-    return Invalid(f"algebraic loop: these subgraph ports only pass one another on.{lines}\n{cure}", hops[0].where)
+    found = "algebraic loop: these subgraph ports only pass one another on."
+    return Invalid(f"{found}{lines}\n{LOOP_CURE}", hops[0].where)

@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import limits
 from ..block import Block
 from ..declaration import declaration
-from ..errors import GraphError, Invalid, Problem, Problems, Reported, count, nearest, suggest
-from ..fields import REQUIRED
-from ..instance import Entry, Feed, Instance, Repeat, Scope
+from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, located, nearest
+from ..instance import Entry, Instance, Repeat, Scope
 from ..registry import find_block
-from .document import read_file
+from .copies import read_copies
+from .feeds import Row, read_feeds
 from .node import Node, check_name, stray_key_cure
 from .numbers import measure
-from .params import Params, is_yaml_name
-from .settings import read_settings
+from .params import Params
+from .settings import read_settings, stray_keys
+from .subgraphs import Subgraphs
 
-SUBGRAPH_KEYS = ("version", "description", "inputs", "outputs", "params", "blocks")
+_SHAPING_KEYS = {"type", "each", "only", "in", "split", "model"}
 
 
 class Context(NamedTuple):
-    """Where an entry stands: `files` are the subgraph files around it."""
+    """Where an entry stands: `files` are the subgraph files around it, and `each` makes it this many `times`."""
 
     scope: Scope
     params: Params
     period: int = 1
     files: tuple[Path, ...] = ()
+    times: int = 1
 
 
-class _TooMany(Exception):
-    pass
+class _Spec(NamedTuple):
+    """An entry's keys with their $names resolved, and those that could not be."""
+
+    keys: dict[str, Node]
+    unresolved: list[str]
+    where: Where
+    row: Row = (0, 0)
+
+
+class _TooLarge(Exception):
+    """Passes every `Problems.at`, to end the expansion."""
 
 
 class Flattener:
@@ -42,23 +52,41 @@ class Flattener:
         self.rate, self.problems = rate, problems
         self.blocks: list[Instance] = []
         self.scopes: list[Scope] = []
-        self.subgraphs: dict[Path, dict[str, Node]] = {}
-        self.classes: dict[tuple[str, Path], type[Block]] = {}
-        self.made = 0
+        self._subgraphs = Subgraphs(problems)
+        self._classes: dict[tuple[str, Path], type[Block]] = {}
+        self._unread: list[tuple[Instance, _Spec, Context]] = []
+        self._entries = self._values = 0
 
     def flatten(self, blocks: Node, context: Context) -> None:
+        """The blocks are laid out before any is read, so that a graph past a limit is refused early."""
         try:
+            self._check_room(self._entries + self._subgraphs.least_blocks(blocks), blocks.start)
             self._fill(blocks, context)
-        except _TooMany:
-            message = f"the graph expands to more than {limits.BLOCKS:,} blocks. Use vectors in place of copies."
-            raise GraphError([Problem(blocks.start, message)]) from None
+        except _TooLarge as error:
+            raise GraphError([*self.problems, Problem(*error.args)]) from None
+        for block, spec, around in self._unread:
+            excused = stray_keys(block, spec.keys, spec.unresolved, self.problems)
+            dt = self.rate and block.period / self.rate
+            read_settings(block, spec.keys, excused, around.params, dt, self.problems)
+            read_feeds(block, spec.keys, excused, around.scope, spec.row, self.problems)
+        self._unread.clear()
+
+    def _check_room(self, entries: int, where: Where) -> None:
+        if entries > limits.BLOCKS:
+            cure = "Use vectors in place of copies."
+            raise _TooLarge(where, f"the graph expands to more than {limits.BLOCKS:,} blocks. {cure}")
+        if self._values > limits.GRAPH_VALUES:
+            cure = "Use fewer or smaller arrays."
+            raise _TooLarge(where, f"the blocks' parameters hold more than {limits.GRAPH_VALUES:,} values. {cure}")
 
     def _fill(self, blocks: Node, context: Context) -> None:
         scope = context.scope
+        scope.partial |= not isinstance(blocks.value, dict | None)
         with self.problems.at(blocks.where, "blocks"):
-            for name, node in blocks.mapping().items():
+            for name, node in blocks.mapping("{NAME: {type: ...}}").items():
                 if name in scope.entries or name in scope.inputs:
-                    self.problems.add(node.start, f"the name {name} is already taken in this graph. Rename one.")
+                    holder = "an input" if name in scope.inputs else "a block outside the rig"
+                    self.problems.add(node.start, f"the name {name} is already taken by {holder}. Rename one.")
                     continue
                 scope.entries[name] = None
                 path = f"{scope.name}.{name}" if scope.name else name
@@ -67,171 +95,88 @@ class Flattener:
                     scope.entries[name] = self._entry(path, node, context)
 
     def _entry(self, name: str, node: Node, context: Context) -> Entry:
-        spec: dict[str, Node] = {}
-        for key, item in node.mapping().items():
-            with self.problems.at(item.where, name):
-                spec[key] = context.params.resolve(item)
-        if (node.mapping().keys() - spec.keys()) & {"type", "each", "only", "in", "split"}:
+        written, keys = node.mapping("{type: gain, k: 2, in: SOURCE}"), dict[str, Node]()
+        for key, item in written.items():
+            with self.problems.at(item.where):
+                keys[key] = context.params.resolve(item)
+        spec = _Spec(keys, [key for key in written if key not in keys], node.start)
+        if _SHAPING_KEYS.intersection(spec.unresolved):
             raise Reported
-        if "type" not in spec:
-            close = nearest("type", spec)
-            raise Invalid(f"found {close!r} and no `type`. Respell it." if close else "has no `type`. Add one.")
-        if "each" in spec:
-            return self._repeat(name, node, spec, context)
-        for key in spec.keys() & {"only", "split"}:
-            raise Invalid(f"`{key}` applies to copies. Add `each`, or remove it.", spec[key].start)
-        return self._single(name, node, spec, context)
+        if "each" in keys:
+            return self._repeat(name, spec, context)
+        for key in filter(keys.__contains__, ("only", "split")):
+            raise Invalid(f"`{key}` applies to copies. Add `each`, or remove it.", keys[key].start)
+        return self._single(name, spec, context)
 
-    def _repeat(self, name: str, node: Node, spec: dict[str, Node], context: Context) -> Repeat:
-        copies: dict[str, dict[str, Node]] = {}
-        for key, values in spec["each"].mapping().items():
-            items = context.params.opened(values)
-            named = isinstance(items.value, dict)
-            labels = items.names() if named else [str(i) for i in range(len(items.listed()))]
-            copies = copies or {label: {} for label in labels}
-            if len(labels) != len(copies) or (named and list(labels) != list(copies)):
-                found = f"{key} has the entries {', '.join(labels[:9])}, but the copies are {', '.join([*copies][:9])}"
-                raise Invalid(f"{found}. Give one for each, in that order.", values.start)
-            if key in spec:
-                raise Invalid(f"{key} is given both here and under `each`. Remove one.", spec[key].start)
-            for copy, item in zip(copies.values(), items.value.values() if named else items.listed(), strict=True):
-                copy[key] = item._replace(key=values.start)
-        if "only" in spec:
-            for label in spec["only"].names():
-                if label not in copies:
-                    raise Invalid(f"there is no copy named {label}. {suggest(label, copies)}", spec["only"].where)
-            copies = {label: copies[label] for label in spec["only"].names()}
-        if not copies:
-            raise Invalid("there is nothing to repeat. Give at least one entry.", spec.get("only", spec["each"]).where)
-        members = {
-            label: self._single(f"{name}.{label}", node, spec | own, context, (row, len(copies)))
-            for row, (label, own) in enumerate(copies.items())
-        }
+    def _repeat(self, name: str, spec: _Spec, context: Context) -> Repeat:
+        copies = read_copies(spec.keys, context.params)
+        if "split" in spec.keys:
+            spec.keys["split"].mapping("{PORT: SOURCE}")
+        context = context._replace(times=context.times * len(copies))
+        self._check_room(context.times, spec.where)
+        shared = {key: item for key, item in spec.keys.items() if key not in ("each", "only")}
+        members: dict[str, Instance | Scope] = {}
+        for row, (label, own) in enumerate(copies.items()):
+            copy = _Spec(shared | own, spec.unresolved, spec.where, (row, len(copies)))
+            members[label] = self._single(f"{name}.{label}", copy, context)
         return Repeat(name, members)
 
-    def _single(
-        self, name: str, node: Node, spec: dict[str, Node], context: Context, row: tuple[int, int] = (0, 0)
-    ) -> Instance | Scope:
-        self.made += 1
-        if self.made > limits.BLOCKS:
-            raise _TooMany
-        unresolved = node.mapping().keys() - spec.keys()
-        if "rate" in spec and self.rate:
-            with self.problems.at(spec["rate"].where, name):
-                context = context._replace(period=_period(measure(spec["rate"], "Hz"), self.rate))
-        if is_yaml_name(spec["type"]):
-            if unresolved:
-                raise Reported
-            scope = Scope(name, spec["type"].text(), node.start)
-            self._subgraph(scope, spec, context)
-            self._feed(scope, scope.inputs, scope.inputs, False, spec, context.scope, row)
-            return scope
+    def _single(self, name: str, spec: _Spec, context: Context) -> Instance | Scope:
+        keys = spec.keys
+        self._entries += 1
+        self._values += sum(item.size for item in keys.values())
+        self._check_room(self._entries, spec.where)
+        if "type" not in keys:
+            close = nearest("type", keys)
+            cure = stray_key_cure(close, keys[close], ["type"]) if close else ""
+            raise Invalid(f"found {close!r} and no `type`. {cure}" if close else "has no `type`. Add one.")
+        if "rate" in keys and self.rate:
+            with self.problems.at(keys["rate"].where, name):
+                context = context._replace(period=_period(measure(keys["rate"], "Hz"), self.rate))
+        if keys["type"].names_yaml():
+            return self._subgraph(name, spec, context)
 
-        kind = spec["type"].value
-        try:
-            declared = declaration(self._class(spec["type"]))
-        except Invalid as error:
-            raise Invalid(str(error), spec["type"].where) from None
-        block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, node.start, context.period)
-        block.labels = {key: spec[key] for key in ("unit", "names") if key in spec}
+        kind = keys["type"].value
+        with located(keys["type"].where):
+            declared = declaration(self._class(keys["type"]))
+        block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, spec.where, context.period)
+        block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
         self.blocks.append(block)
-        block.broken = bool(unresolved)
-        if not unresolved:
-            read_settings(block, spec, context.params, self.rate and context.period / self.rate, self.problems)
-        ports = declared.inputs
-        required = [port for port in ports if ports[port].default is REQUIRED]
-        many = len(ports) == 1 and all(port.many for port in ports.values())
-        self._feed(block, tuple(ports), required, many, spec, context.scope, row)
+        self._unread.append((block, spec, context))
         return block
 
     def _class(self, kind: Node) -> type[Block]:
         if isinstance(kind.value, type) and issubclass(kind.value, Block):
             return kind.value
         key = kind.text(), kind.where.folder
-        if key not in self.classes:
-            self.classes[key] = find_block(*key)
-        return self.classes[key]
+        if key not in self._classes:
+            self._classes[key] = find_block(*key)
+        return self._classes[key]
 
-    def _subgraph(self, scope: Scope, spec: dict[str, Node], context: Context) -> None:
-        path, where = spec["type"].path(), spec["type"].where
-        if path.resolve() in context.files:
-            raise Invalid(f"{path.name} includes itself. Remove this use of it.", where)
+    def _subgraph(self, name: str, spec: _Spec, context: Context) -> Scope:
+        kind = spec.keys["type"]
+        subgraph = self._subgraphs.named_by(kind)
+        if subgraph.path in context.files:
+            raise Invalid(f"{subgraph.path.name} includes itself. Remove this use of it.", kind.where)
         if len(context.files) >= limits.SUBGRAPH_DEPTH:
-            raise Invalid(f"subgraphs are nested more than {limits.SUBGRAPH_DEPTH} deep. Flatten them.", where)
-        if path not in self.subgraphs:
-            try:
-                self.subgraphs[path] = read_file(path, self.problems).section(
-                    "a subgraph", SUBGRAPH_KEYS, self.problems
-                )
-            except Invalid as error:
-                raise Invalid(str(error), error.where or where) from None
-        file, empty = self.subgraphs[path], Node(None, where)
-        scope.inputs = file.get("inputs", empty).names()
-        scope.outputs = {
-            check_name(key, item.start): item for key, item in file.get("outputs", empty).mapping().items()
-        }
+            raise Invalid(f"subgraphs are nested more than {limits.SUBGRAPH_DEPTH} deep. Flatten them.", kind.where)
+        self._check_room(context.times * (1 + self._subgraphs.least_inside(subgraph)), spec.where)
 
-        declared, complete = file.get("params", empty).mapping(), True
-        given = {key: item for key, item in spec.items() if key not in ("type", "in", "rate", "each", "only", "split")}
-        for key, item in given.items():
-            if key not in declared:
-                self.problems.add(
-                    item.start, f"{scope.type_name} has no param {key!r}. {stray_key_cure(key, item, declared)}"
-                )
-        for key, default in declared.items():
-            if default.value is None and key not in given:
-                self.problems.add(scope.where, f"{scope.name} ({scope.type_name}) needs the param {key}. Add it.")
-                complete = False
-        if not complete:
-            raise Reported
+        scope = Scope(name, kind.value, spec.where, inputs=subgraph.inputs, outputs=subgraph.outputs)
         params = Params(context.params.models)
-        params.define(file.get("params", empty), given, self.problems)
+        params.define(subgraph.params, subgraph.given(scope, spec.keys, spec.unresolved, self.problems), self.problems)
         self.scopes.append(scope)
-        self._fill(file.get("blocks", empty), Context(scope, params, context.period, (*context.files, path.resolve())))
-
-    def _feed(
-        self,
-        entry: Instance | Scope,
-        ports: Sequence[str],
-        required: Sequence[str],
-        many: bool,
-        spec: dict[str, Node],
-        scope: Scope,
-        row: tuple[int, int],
-    ) -> None:
-        """Match what `in` and `split` name to the entry's ports."""
-        node = spec.get("in", Node(None, entry.where))
-        if isinstance(node.value, dict):
-            wired = node.value
-        elif many:
-            wired = {ports[0]: node}
-        else:
-            wired = dict(zip(ports, node.listed(), strict=False))
-            if len(node.listed()) > len(ports):
-                takes = count(len(ports), "input") + (f" ({', '.join(ports)})" if ports else "")
-                cure = "Remove the extra ones, or join them with a mux." if ports else "Remove `in`."
-                self.problems.add(node.where, f"{entry.name} has {takes}, but is given {len(node.listed())}. {cure}")
-        split = spec["split"].mapping() if "split" in spec else {}
-        misspelt = set[str | None]()
-        for port, sources in [*wired.items(), *split.items()]:
-            if port not in ports:
-                self.problems.add(sources.start, f"{entry.name} has no input {port!r}. {suggest(port, ports)}")
-                misspelt.add(nearest(port, ports))
-            elif port in entry.feeds:
-                self.problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
-            elif sources.listed():
-                entry.feeds[port] = [Feed(scope, item, *(row if port in split else ())) for item in sources.listed()]
-        for port in required:
-            if port not in entry.feeds and port not in misspelt:
-                self.problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
+        self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
+        read_feeds(scope, spec.keys, (), context.scope, spec.row, self.problems)
+        return scope
 
 
 def _period(rate: float, graph_rate: float) -> int:
     ratio = graph_rate / rate if rate > 0 else math.inf
     if ratio > limits.TICKS:
-        raise Invalid(f"a rate must be above 0, but is {rate:g} Hz.")
-    if not math.isclose(ratio, round(ratio), rel_tol=1e-9):
-        periods = sorted({max(1, math.floor(ratio)), math.ceil(ratio)})
+        raise Invalid(f"a rate of {rate:g} Hz would never run. Give one that divides the graph's {graph_rate:g} Hz.")
+    if round(ratio) < 1 or not math.isclose(ratio, round(ratio), rel_tol=1e-9):
+        periods = sorted({max(1, math.floor(ratio)), max(1, math.ceil(ratio))})
         valid = " or ".join(f"{graph_rate / period:.10g} Hz" for period in periods)
         raise Invalid(f"its rate of {rate:g} Hz does not divide the graph's {graph_rate:g} Hz. Use {valid}.")
     return round(ratio)

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..errors import Invalid, Problems, Where, suggest
+from ..errors import Invalid, Problems, Where, nearest, suggest
 
 NAME = re.compile(r"\w[\w-]{0,99}")
 FROM_PYTHON = Where("<python>")
+SURELY_MEANT = 0.75  # the likeness at which a misspelt key is read as the right one
 
 
 class Node(NamedTuple):
@@ -24,44 +25,59 @@ class Node(NamedTuple):
     where: Where
     key: Where | None = None  # of its name, where it is the value of a mapping
     size: int = 1  # how many values it holds when written out
+    literal: bool = False  # a list or mapping known to hold no $name
 
     @classmethod
     def of(cls, value: Any, where: Where = FROM_PYTHON, depth: int = 0) -> Node:
         """Wrap plain Python data."""
         if isinstance(value, Node):
             return value
-        if depth > limits.NESTING:
-            raise Invalid(f"values are nested more than {limits.NESTING} deep. Flatten them.", where)
+        check_depth(depth, where)
         if isinstance(value, Mapping):
             return cls.holding({str(key): cls.of(item, where, depth + 1) for key, item in value.items()}, where)
         if isinstance(value, list | tuple | range):
+            check_size(len(value), where)
             return cls.holding([cls.of(item, where, depth + 1) for item in value], where)
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic | np.ndarray) and not value.ndim:
             return cls(value.item(), where)
         return cls(str(value) if isinstance(value, PurePath) else value, where)
 
     @classmethod
     def holding(cls, items: list[Node] | dict[str, Node], where: Where) -> Node:
-        size = 1 + sum(item.size for item in (items.values() if isinstance(items, dict) else items))
-        if size > limits.VALUES:
-            raise Invalid(f"this expands to more than {limits.VALUES:,} values. Use fewer aliases or less data.", where)
-        return cls(items, where, None, size)
+        size, literal = 1, True
+        for item in items.values() if isinstance(items, dict) else items:
+            size, literal = size + item.size, literal and not item.may_refer
+        check_size(size, where)
+        return cls(items, where, None, size, literal)
 
     @property
     def start(self) -> Where:
         return self.key or self.where
 
+    @property
+    def may_refer(self) -> bool:
+        """Whether it is a `$name`, or may hold one."""
+        if isinstance(self.value, str):
+            return self.value.startswith(("$", "-$"))
+        return not self.literal and isinstance(self.value, list | dict)
+
+    def under(self, key: Where | None) -> Node:
+        """The same value, with its name written there."""
+        return Node(self.value, self.where, key, self.size, self.literal)
+
     def shown(self) -> str:
         if isinstance(self.value, bool):
             return str(self.value).lower()
+        if isinstance(self.value, list) and not self.value:
+            return "an empty list"
         kinds = {dict: "a mapping", list: "a list", np.ndarray: "an array", type(None): "nothing"}
         return kinds.get(type(self.value)) or repr(self.value)[:60]
 
-    def mapping(self) -> dict[str, Node]:
+    def mapping(self, like: str = "{name: value}") -> dict[str, Node]:
         if self.value is None:
             return {}
         if not isinstance(self.value, dict):
-            raise Invalid(f"expected a mapping like {{name: value}}, found {self.shown()}.", self.where)
+            raise Invalid(f"expected a mapping like {like}, found {self.shown()}.", self.where)
         return self.value
 
     def listed(self) -> list[Node]:
@@ -72,13 +88,17 @@ class Node(NamedTuple):
 
     def text(self) -> str:
         if isinstance(self.value, bool) or not isinstance(self.value, str | int):
-            raise Invalid(f"expected text, found {self.shown()}.", self.where)
+            cure = "" if isinstance(self.value, list | dict | None) else " Put it in quotes."
+            raise Invalid(f"expected text, found {self.shown()}.{cure}", self.where)
         return str(self.value)
 
     def path(self) -> Path:
         if "\0" in self.text():
             raise Invalid("a file's name cannot hold a null character.", self.where)
         return self.where.folder / self.text().replace("\\", "/")
+
+    def names_yaml(self) -> bool:
+        return isinstance(self.value, str) and self.value.lower().endswith((".yaml", ".yml"))
 
     def names(self) -> tuple[str, ...]:
         """A list's items or a mapping's keys, as distinct names."""
@@ -92,23 +112,41 @@ class Node(NamedTuple):
         return tuple(names)
 
     def section(self, what: str, keys: Collection[str], problems: Problems) -> dict[str, Node]:
-        """A mapping's known entries; each of the others is a problem."""
+        """A mapping's known entries. Any other is a problem, and stands in for the key it was surely meant to be."""
         entries: dict[str, Node] = {}
         with problems.at(self.where, what):
             for key, item in self.mapping().items():
                 if key in keys:
                     entries[key] = item
-                else:
-                    problems.add(item.start, f"{what} has no {key!r}. {stray_key_cure(key, item, keys)}")
+                    continue
+                problems.add(item.start, f"{what} has no {key[:60]!r}. {stray_key_cure(key, item, keys)}")
+                if close := nearest(key, keys, SURELY_MEANT):
+                    entries.setdefault(close, item)
         return entries
 
 
-def stray_key_cure(key: str, item: Node, known: Collection[str]) -> str:
+def meant(key: str, known: Collection[str], missing: Collection[str]) -> str | None:
+    """What a stray key stands for: the nearest known one, or else the only one that is needed and not given."""
+    return nearest(key.partition(":")[0], known) or (next(iter(missing)) if len(missing) == 1 else None)
+
+
+def stray_key_cure(key: str, item: Node, known: Collection[str], missing: Collection[str] = ()) -> str:
     if item.value is None and key[:1].isdecimal():
         return "If this follows a decimal comma, use a point; a list needs [brackets]."
     if item.value is None and ":" in key:
         return "Put a space after the colon."
-    return suggest(key, known, most=20)
+    return suggest(meant(key, known, missing) or key, known, most=20)
+
+
+def check_size(size: int, where: Where) -> None:
+    if size > limits.VALUES:
+        cure = "Use fewer aliases and $names, or keep long data in a CSV."
+        raise Invalid(f"this expands to more than {limits.VALUES:,} values. {cure}", where)
+
+
+def check_depth(depth: int, where: Where) -> None:
+    if depth > limits.NESTING:
+        raise Invalid(f"values are nested more than {limits.NESTING} deep. Flatten them.", where)
 
 
 def check_name(name: str, where: Where) -> str:

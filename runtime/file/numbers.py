@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from ..errors import Invalid
+from ..errors import Invalid, located
 from ..signal import show_shape
 from ..units import UNKNOWN, Unit, Units, compact, parse_quantity, parse_unit, show
 from .node import Node
@@ -31,7 +32,9 @@ def _collect(node: Node, values: list[float], units: list[Unit | None], axes: in
         values += value.astype(float).ravel().tolist()
         units += UNKNOWN * value.size
         return value.shape
-    if isinstance(value, list) and value and axes:
+    if isinstance(value, list) and value:
+        if not axes:
+            raise Invalid(f"an array has at most {MOST_AXES} axes. Remove some brackets.", node.where)
         first, *others = [_collect(item, values, units, axes - 1) for item in value]
         for item, shape in zip(value[1:], others, strict=True):
             if shape != first:
@@ -48,19 +51,19 @@ def quantity(node: Node) -> tuple[float, Unit | None, str]:
     """One number in SI, its unit, and that unit as written."""
     if isinstance(node.value, float):
         return node.value, None, ""
-    if isinstance(node.value, bool) or not isinstance(node.value, int | str):
-        raise Invalid(f"expected a number, found {node.shown()}.", node.where)
-    try:
-        return parse_quantity(str(node.value))
-    except Invalid as error:
-        raise Invalid(str(error), node.where) from None
+    if type(node.value) is int:
+        return float(Decimal(node.value)), None, ""  # infinite, where float() alone would raise
+    if not isinstance(node.value, str):
+        raise Invalid(f"expected a number, found {node.shown()}. Write it like 0.5, 1e-3 or 20 ms.", node.where)
+    with located(node.where):
+        return parse_quantity(node.value)
 
 
 def measure(node: Node, unit: str) -> float:
     """One finite number that is bare or of the kind of `unit`."""
     number, found, _ = quantity(node)
     if found not in (None, parse_unit(unit)[1]):
-        raise Invalid(f"expected a value in {unit}, found one in {show(found)}.", node.where)
+        raise Invalid(f"expected a value in {unit}, found one in {show(found)}. Correct the unit.", node.where)
     if not math.isfinite(number):
-        raise Invalid(f"expected a finite number, found {number}.", node.where)
+        raise Invalid(f"expected a finite number, found {number}. Correct it.", node.where)
     return number

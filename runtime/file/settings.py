@@ -3,66 +3,98 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 
+from ..check.setup import users_code
 from ..declaration import BLOCK_KEYS, declaration
 from ..errors import Invalid, Problems, nearest
 from ..fields import REQUIRED
 from ..instance import Instance
-from .node import Node, stray_key_cure
+from .node import SURELY_MEANT, Node, meant, stray_key_cure
 from .numbers import measure
 from .params import Params
 
+_WORDS_FOR_IN = ("input", "inputs", "from", "source")
 
-def read_settings(block: Instance, spec: dict[str, Node], params: Params, dt: float | None, problems: Problems) -> None:
-    """Fill the block's `values` and `given`."""
-    settings = block.declared.settings
-    misspelt = set[str | None]()
+
+def stray_keys(block: Instance, spec: dict[str, Node], unresolved: list[str], problems: Problems) -> set[str | None]:
+    """Report the keys that the block does not have. Returns the parameters and inputs whose fault is reported."""
+    settings, inputs = block.declared.settings, block.declared.inputs
+    stood_for = set[str | None](unresolved)
+    required = [name for name, setting in settings.items() if setting.default is REQUIRED]
     for key, node in spec.items():
-        if key not in settings and key not in BLOCK_KEYS:
-            cure = stray_key_cure(key, node, [*settings, *(["in", "rate"] if nearest(key, ["in", "rate"]) else [])])
-            if key in block.declared.inputs:
-                cure = f"It is an input: wire it with `in: {{{key}: SOURCE}}`."
-            problems.add(node.start, f"{block.name} ({block.type_name}) has no parameter {key!r}. {cure}")
-            misspelt.add(nearest(key, settings))
+        if key in settings or key in BLOCK_KEYS:
+            continue
+        needed = [name for name in required if name not in spec and name not in unresolved]
+        general = nearest(key.partition(":")[0], BLOCK_KEYS, SURELY_MEANT) if not nearest(key, settings) else None
+        if key in inputs:
+            cure = f"It is an input: wire it with `in: {{{key}: SOURCE}}`."
+            stood_for.add(key)
+        elif "in" not in spec and (general == "in" or key in _WORDS_FOR_IN):
+            cure = stray_key_cure(key, node, ["in"], ["in"])
+            stood_for.update(inputs)
+        else:
+            known, missing = ([general], [general]) if general else (settings, () if "model" in spec else needed)
+            cure = stray_key_cure(key, node, known, missing)
+            stood_for.update(needed if general == "model" else [meant(key, known, missing)])
+        problems.add(node.start, f"{block.name} ({block.type_name}) has no parameter {key[:60]!r}. {cure}")
+    return stood_for
 
-    before = len(problems)
+
+def read_settings(
+    block: Instance,
+    spec: dict[str, Node],
+    excused: Set[str | None],
+    params: Params,
+    dt: float | None,
+    problems: Problems,
+) -> None:
+    """Fill the block's `values` and `given`. What is `excused` has been reported already, if it is missing."""
+    settings = block.declared.settings
     if "model" in spec:
-        with problems.at(spec["model"].start, block.name):
+        block.broken = True
+        with problems.at(spec["model"].start, f"{block.name}.model"):
             spec = _from_model(block, params.opened(spec["model"]), dt) | spec
-        if len(problems) > before:
-            block.broken = True
-            return
+            block.broken = False
+        excused = {*excused, *settings} if block.broken else excused
     for name, setting in settings.items():
         node = spec.get(name)
         if node and (node.value is not None or setting.default is not None):
             with problems.at(node.where, f"{block.name}.{name}"):
                 block.values[name], block.given[name] = setting.read(node), node.where
+        elif name in excused:
+            block.broken = True
         elif setting.default is not REQUIRED:
             with problems.at(block.where, f"the default of {block.name}.{name}"):
                 block.values[name] = setting.fallback()
-        elif name not in misspelt:
-            meaning = f" ({setting.doc.rstrip('.')})" if setting.doc else ""
-            problems.add(block.where, f"{block.name} ({block.type_name}) needs the parameter {name}{meaning}. Add it.")
+        else:
+            meaning = f" {setting.doc}" if setting.doc else ""
+            problems.add(block.where, f"{block.name} ({block.type_name}) needs the parameter {name}. Add it.{meaning}")
 
     block.broken |= len(block.values) < len(settings)
     if not block.broken:
         given = {name: block.values[name].data for name in block.given}
-        block.declared = declaration(block.declared.cls.variant(given))
+        with problems.at(block.where, block.name), users_code(block, "variant"):
+            block.declared = declaration(block.declared.cls.variant(given))
 
 
 def _from_model(block: Instance, model: Node, dt: float | None) -> dict[str, Node]:
     """The parameters in a model. A block with a `modules` parameter takes them all, stacked."""
-    modules = model.mapping()
+    if not isinstance(model.value, dict):
+        raise Invalid(f"expected a model file or one of its modules, found {model.shown()}. Write $models.NAME.")
+    modules = model.value
     if not all(isinstance(module.value, dict) for module in modules.values()):
         modules = {"model": model}
     takes_all = "modules" in block.declared.settings
     if not modules or (len(modules) > 1 and not takes_all):
         cure = "Name one, like $models.NAME, or repeat the block with `each`."
-        raise Invalid(f"takes one model, but found {len(modules)} ({', '.join(modules)}). {cure}")
+        raise Invalid(f"takes one model, but found {len(modules)} ({', '.join([*modules][:9])}). {cure}")
     first = next(iter(modules.values())).mapping()
     if dt and "dt" in first and not math.isclose(step := measure(first["dt"], "s"), dt, rel_tol=1e-6):
         cure = f"Run it at {1 / step:g} Hz, or use a model made for this rate." if step > 0 else "Correct the model."
         raise Invalid(f"the model's dt is {step:g} s, but the block runs every {dt:g} s. {cure}")
+    if first.keys().isdisjoint(block.declared.settings):
+        raise Invalid(f"the model has none of the parameters of {block.type_name}. Remove `model`.")
     if not takes_all:
         return first
     stacked = {"modules": Node.of(list(modules), model.where)}

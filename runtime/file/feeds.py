@@ -1,0 +1,63 @@
+"""Matches the sources under an entry's `in` and `split` to its input ports."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..errors import Problems, count
+from ..fields import REQUIRED
+from ..instance import Feed, Instance, Scope
+from .node import Node, meant, stray_key_cure
+
+# Which copy an entry is, and of how many; (0, 0) outside `each`.
+Row = tuple[int, int]
+
+
+def read_feeds(
+    entry: Instance | Scope,
+    spec: dict[str, Node],
+    excused: Collection[object],
+    outer: Scope,
+    row: Row,
+    problems: Problems,
+) -> None:
+    """Fill the entry's `feeds`. A port that is `excused` has been reported already, if it is not wired."""
+    ports = entry.inputs if isinstance(entry, Scope) else tuple(entry.declared.inputs)
+    wired = _by_port(entry, ports, spec.get("in", Node(None, entry.where)), problems)
+    split = spec["split"].value or {} if "split" in spec else {}
+    for given, rows in ((wired, (0, 0)), (split, row)):
+        for port, sources in given.items():
+            if port in entry.feeds:
+                problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
+            elif port in ports and sources.listed():
+                entry.feeds[port] = [Feed(outer, item, *rows) for item in sources.listed()]
+
+    missing = [port for port in ports if port not in entry.feeds and port not in excused and _required(entry, port)]
+    misspelt = set[str | None]()
+    for port, sources in (wired | split).items():
+        if port not in ports:
+            cure = stray_key_cure(port, sources, ports, missing)
+            problems.add(sources.start, f"{entry.name} has no input {port[:60]!r}. {cure}")
+            misspelt.add(meant(port, ports, missing))
+    for port in missing:
+        if port not in misspelt:
+            problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
+
+
+def _required(entry: Instance | Scope, port: str) -> bool:
+    return isinstance(entry, Scope) or entry.declared.inputs[port].default is REQUIRED
+
+
+def _by_port(entry: Instance | Scope, ports: tuple[str, ...], sources: Node, problems: Problems) -> dict[str, Node]:
+    if isinstance(sources.value, dict):
+        return sources.value
+    if len(ports) == 1 and isinstance(entry, Instance) and entry.declared.inputs[ports[0]].many:
+        return {ports[0]: sources}
+    listed = sources.listed()
+    if len(listed) > len(ports):
+        takes = count(len(ports), "input") + (f" ({', '.join(ports)})" if ports else "")
+        cure = "Remove the extra ones, or join them with a mux." if ports else "Remove `in`."
+        problems.add(sources.where, f"{entry.name} has {takes}, but is given {len(listed)}. {cure}")
+        if isinstance(entry, Instance):
+            entry.broken = True
+    return dict(zip(ports, listed, strict=False))
