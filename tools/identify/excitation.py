@@ -31,7 +31,7 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
     if constant.any():
         raise Invalid(f"the state {_listed(names[constant])} is constant. Make it move, or leave it out of --state.")
 
-    correlation = np.corrcoef(z.T)
+    correlation = np.atleast_2d(np.corrcoef(z.T))
     values, vectors = np.linalg.eigh(correlation[:n, :n])
     if values[0] < EXACT:
         found = f"the states {_involved(names[:n], vectors[:, 0])} keep a fixed linear relation"
@@ -55,7 +55,10 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
     if strength < ABOVE_NOISE:
         involved = _involved(names[:n], direction)
         what = f"a combination of {involved}" if " and " in involved else involved
-        found = f"apart from what moves in step with the input, {what} hardly rises above the sensor noise"
+        size = (
+            f"is only {max(strength, 0) ** 0.5:.2g} times its sensor noise, where {ABOVE_NOISE**0.5:.2g} is the least"
+        )
+        found = f"apart from what moves in step with the input, {what} {size}"
         cure = f"Drive {_listed(names[n:])} harder or over more frequencies, or leave a state out of --state."
         raise Invalid(f"the data does not excite the plant: {found}. {cure}")
 
@@ -70,7 +73,7 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
 def _drive(spectrum: Spectrum, fit: Fit) -> np.ndarray:
     """Per input, the power of its effect over that of the noise, at the frequencies where this is greatest."""
     n = len(fit.W)
-    B, power = fit.W[:, n:-1], spectrum.moments.diagonal(axis1=1, axis2=2)[:, 2 * n : -1].real
+    B, power = fit.W[:, n:-1], np.real(spectrum.moments).diagonal(axis1=1, axis2=2)[:, 2 * n : -1]
     effect = np.einsum("ij,bik,kj->bj", B, precision(spectrum, fit), B).real * power
     return (effect.cumsum(axis=0) / np.maximum(spectrum.counts.cumsum(), 10)[:, None]).max(axis=0)
 
@@ -93,7 +96,7 @@ def _weakest_direction(spectrum: Spectrum, fit: Fit) -> tuple[float, np.ndarray]
     """The least ratio of signal to sensor noise in any direction of the state, under the kindest low-pass filter."""
     n, counts = len(fit.W), spectrum.counts.cumsum()
     enough = counts >= min(2 * fit.W.shape[1], counts[-1])
-    moments = spectrum.moments[:, n:, n:].real.cumsum(axis=0)[enough] / counts[enough, None, None]
+    moments = np.real(spectrum.moments[:, n:, n:]).cumsum(axis=0)[enough] / counts[enough, None, None]
     own = moments[:, :n, :n] - moments[:, :n, n:] @ np.linalg.pinv(moments[:, n:, n:]) @ moments[:, n:, :n]
     whiten = np.linalg.inv(np.linalg.cholesky(fit.R))
     values, vectors = np.linalg.eigh(whiten @ own @ whiten.T)
@@ -103,7 +106,7 @@ def _weakest_direction(spectrum: Spectrum, fit: Fit) -> tuple[float, np.ndarray]
 
 def _only_feedback(inputs: str) -> Invalid:
     found = f"the input {inputs} is only feedback of the state, so the plant cannot be told from its controller"
-    return Invalid(f"{found}. {_SHAKE} the command, and record the sum.")
+    return Invalid(f"{found}. {_SHAKE} the command, or make it larger, and record the sum.")
 
 
 def _involved(names: np.ndarray, direction: np.ndarray) -> str:

@@ -18,8 +18,8 @@ BUCKETS = 2000
 
 def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
     figure = new_figure(9, 6.5)
-    last = ["fit", "count"] if len(model.errors) > 1 else ["fit", "fit"]
-    panels = figure.subplot_mosaic([["state", "state"], ["responsibility", "responsibility"], last])
+    last = "count" if len(model.errors) > 1 else "fit"
+    panels = figure.subplot_mosaic([["state", "state"], ["responsibility", "responsibility"], ["fit", last]])
     starts = np.unique(np.arange(BUCKETS) * len(x) // BUCKETS)
     labels = [f"{name} ({model.units[name]})" if name in model.units else name for name in model.state]
     for name, values, legend in (("state", x, labels), ("responsibility", model.responsibility, list(model.modules))):

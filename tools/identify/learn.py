@@ -3,51 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...runtime.errors import Invalid, count
 from . import arguments
+from .candidate import Candidate
 from .conditions import Division, by_label, by_schedule, undivided
-from .excitation import check_excitation, check_variety
+from .excitation import check_variety
 from .mixture import discover
 from .model import Model, Module
 from .noise import at_least
-from .regression import Fit, fit_modules
 from .samples import SHORTEST, Samples
-from .spectrum import spectrum_of
-from .validation import (
-    Fold,
-    cross_validate,
-    doubtful_poles,
-    longest_horizon,
-    natural_horizon,
-    prediction_errors,
-    relative,
-    show_pole,
-)
+from .validation import doubtful_poles, natural_horizon, overall_error, relative, show_pole
 
 MOST_TRIED = 6
 WORTH_A_MODULE = 1.25, 0.005  # fewer modules are suggested unless their error is this many times the least, plus this
 MEMORY = 4  # horizons: process noise is kept large enough for a Kalman filter to forget within these
 POOR_FIT = 0.5
-
-
-class _Candidate(NamedTuple):
-    division: Division
-    names: list[str]
-    steps: list[np.ndarray]
-    fits: list[Fit]
-    folds: list[list[Fold]]
-
-    def scores(self, samples: Samples, horizon: int) -> np.ndarray:
-        """Each module's `prediction_errors`, over all its folds."""
-        return np.sum([[prediction_errors(samples, fold, horizon) for fold in own] for own in self.folds], axis=1)
 
 
 def identify(
@@ -80,7 +57,7 @@ def identify(
     names, state, input
         What to call the modules, and the columns of x and of u.
     window
-        Seconds: smooth with this Hann window, in place of the filter that is learned from the noise.
+        Seconds: smooth with this Hann window, in place of a filter chosen from the data.
     units
         SI units, by the name of a state or input.
     gaps
@@ -104,28 +81,29 @@ def identify(
         found = discover(samples, max(natural, SHORTEST))
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates, limit = list[_Candidate](), ""
+    candidates, limit = list[Candidate](), ""
     try:
         for division in divisions:
             called = _names(division, None if modules == "auto" else names, modules)
-            candidates.append(_try(samples, division, called, length))
+            candidates.append(Candidate(samples, division, called, length, natural))
     except Invalid as error:
         if not candidates:
             raise
         limit = f"{len(candidates) + 1} modules cannot be fitted: {error}"
 
-    horizon = min(natural, *(longest_horizon(fold) for each in candidates for own in each.folds for fold in own))
-    scores = [each.scores(samples, horizon) for each in candidates]
-    errors = [float(np.sqrt(relative(score.sum(axis=0)).mean())) for score in scores]
+    horizon = min(each.horizon for each in candidates)
+    scores = [each.scores(horizon) for each in candidates]
+    errors = [overall_error(score) for score in scores]
     best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
-    chosen = candidates[best]._replace(names=_names(candidates[best].division, names, None))
-    learned, warnings = _describe(samples, chosen, scores[best], MEMORY * natural, dt)
+    chosen, score = candidates[best], scores[best]
+    learned, warnings = _describe(chosen, _names(chosen.division, names, None), score, MEMORY * natural, dt)
     return Model(
         dt=float(dt),
         state=state,
         input=input,
         units=arguments.known_units(units, state + input),
         modules=learned,
+        window=chosen.window and chosen.window * dt,
         horizon=horizon * dt,
         responsibility=chosen.division.responsibility,
         errors={len(c.fits): error for c, error in zip(candidates, errors, strict=True)},
@@ -134,26 +112,12 @@ def identify(
     )
 
 
-def _try(samples: Samples, division: Division, names: list[str], window: float | None) -> _Candidate:
-    steps = [samples.steps_of(members) for members in division.members.T]
-    for name, own in zip(names, steps, strict=True):
-        with _about(name, len(names)):
-            check_variety(samples, own)
-    spectra = [spectrum_of(samples.rows, own) for own in steps]
-    fits = fit_modules(spectra, samples.n, window)
-    for name, own, spectrum, fit in zip(names, steps, spectra, fits, strict=True):
-        with _about(name, len(names)):
-            check_excitation(samples, own, spectrum, fit)
-    folds = [cross_validate(samples, own, fit, window) for own, fit in zip(steps, fits, strict=True)]
-    return _Candidate(division, names, steps, fits, folds)
-
-
 def _describe(
-    samples: Samples, chosen: _Candidate, scores: np.ndarray, memory: int, dt: float
+    chosen: Candidate, names: list[str], scores: np.ndarray, memory: int, dt: float
 ) -> tuple[dict[str, Module], list[str]]:
     """The modules in the units of the data, and warnings about them."""
-    modules, warnings = {}, []
-    for i, (name, fit) in enumerate(zip(chosen.names, chosen.fits, strict=True)):
+    samples, modules, warnings = chosen.samples, {}, []
+    for i, (name, fit) in enumerate(zip(names, chosen.fits, strict=True)):
         (A, B, c), errors = samples.in_units(fit.W), relative(scores[i])
         poles = np.linalg.eigvals(A).astype(complex)
         modules[name] = module = Module(
@@ -168,7 +132,7 @@ def _describe(
             poles=poles[np.argsort(-np.abs(poles), kind="stable")],
             condition=chosen.division.conditions[i],
         )
-        for pole in doubtful_poles(samples, chosen.steps[i], fit):
+        for pole in doubtful_poles(samples, chosen.steps[i], fit, chosen.window):
             found = f"the held-out data does not support the unstable pole at {show_pole(pole, dt)} 1/s"
             warnings.append(f"{name}: {found}. Record for longer, or excite the plant more at that speed.")
         if module.fit < POOR_FIT:
@@ -189,11 +153,3 @@ def _names(division: Division, given: Sequence[str] | None, modules: object) -> 
     labels = [condition.get("label") for condition in division.conditions]
     names = ["_".join(re.findall(r"\w[\w-]*", label))[:100] if isinstance(label, str) else "" for label in labels]
     return names if all(names) and len(set(names)) == total else [f"module_{i + 1}" for i in range(total)]
-
-
-@contextmanager
-def _about(name: str, modules: int) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as error:
-        raise Invalid(f"for {name}, {error}" if modules > 1 else str(error)) from None

@@ -76,9 +76,9 @@ def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mi
 def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     change, z = frames[:, :n], frames[:, n:]
     errors, spread = np.empty((weights.shape[1], *change.shape)), LEAST_PROCESS_NOISE * np.eye(n)
-    for error, weight in zip(errors, weights.T, strict=True):
+    for module, weight in enumerate(weights.T):
         moments = (z.T * weight) @ frames
-        error[:] = change - z @ np.linalg.lstsq(moments[:, n:], moments[:, :n])[0]
+        errors[module] = error = change - z @ np.linalg.lstsq(moments[:, n:], moments[:, :n])[0]
         spread += (error.T * weight) @ error / weights.sum()
     # One spread for all, or a module would take the noisy frames of every condition.
     root = np.linalg.cholesky(spread)

@@ -38,6 +38,7 @@ class Model:
     input: list[str]
     units: dict[str, str]
     modules: dict[str, Module]
+    window: float | None  # the seconds of the Hann window, or None where the data was weighted by its noise
     horizon: float  # how many seconds ahead `fit` predicts
     responsibility: np.ndarray  # a row per sample and a column per module
     errors: dict[int, float]  # the held-out error, 1 - fit, of each number of modules that was tried

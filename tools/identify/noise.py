@@ -43,7 +43,14 @@ def refine_noise(
         lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
         for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
         refined.append(_balance(Q, *for_Q))
-    return refined, _balance(R, *for_R)
+    return refined, _balance(R, for_R[0], for_R[1])
+
+
+def misfit(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndarray) -> float:
+    """How far the errors are from that spectrum, as chi-squared per degree of freedom: about 1 if both are white."""
+    expected = spectrum.counts[:, None, None] * expected_errors(spectrum, W, Q, R)
+    excess = np.linalg.solve(expected, observed_errors(spectrum, W) - expected)
+    return float(np.einsum("b,bij,bji", spectrum.counts, excess, excess).real / excess.size)
 
 
 def at_least(covariance: np.ndarray, floor: np.ndarray) -> np.ndarray:

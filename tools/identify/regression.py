@@ -74,7 +74,7 @@ def _solve(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _first_guess(spectrum: Spectrum, n: int) -> Fit:
     """Assume that each step's change is half sensor noise, and that the filter should span some 30 samples."""
-    changes = spectrum.moments[:, :n, :n].sum(axis=0).real.diagonal() / spectrum.counts.sum()
+    changes = np.real(spectrum.moments.sum(axis=0)).diagonal()[:n] / spectrum.counts.sum()
     R = np.diag(changes / 4 + LEAST_SENSOR_NOISE)
     return refit(spectrum, Fit(np.zeros((n, spectrum.moments.shape[1] - n)), R / 30**2, R, np.empty(0)))
 

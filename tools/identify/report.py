@@ -37,6 +37,8 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
         worst = min(module.fit_by_state[i] for module in every)
         states.add_row(name, f"{worst:.1%}", *(f"{noise**0.5:.2e}" for noise in noises), model.units.get(name, ""))
     console.print("", modules, "", states, "", sep="\n")
+    smoothing = f"smoothed over {model.window:.3g} s" if model.window else "weighted by the inverse of its noise"
+    console.print(f"The data was {smoothing}.", style="dim")
     console.print(f"The fit is of predictions {model.horizon:.3g} s ahead; assuming no change scores 0%.", style="dim")
     console.print("Noise is a standard deviation per sample, for the noisiest module.", style="dim")
     for warning in model.warnings:
@@ -45,14 +47,14 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
 
 
 def as_json(model: Model) -> str:
-    report = {key: getattr(model, key) for key in ("dt", "state", "input", "units", "horizon", "errors", "limit")}
-    report["warnings"] = model.warnings
+    report = {key: getattr(model, key) for key in ("dt", "state", "input", "units", "window", "horizon", "errors")}
+    report |= {"limit": model.limit, "warnings": model.warnings}
     report["modules"] = {name: asdict(module) for name, module in model.modules.items()}
     return orjson.dumps(report, default=_listed, option=orjson.OPT_NON_STR_KEYS).decode()
 
 
 def _listed(array: np.ndarray) -> object:
-    return (np.column_stack([array.real, array.imag]) if np.iscomplexobj(array) else array).tolist()
+    return (np.column_stack([np.real(array), np.imag(array)]) if np.iscomplexobj(array) else array).tolist()
 
 
 def _condition(module: Module) -> str:

@@ -12,6 +12,7 @@ from .spectrum import spectrum_of
 
 LONGEST_HORIZON = 2000  # steps
 FOLDS = 4
+WORST_ERROR = 2  # a prediction that has run away says no more for having run further
 
 
 class Fold(NamedTuple):
@@ -19,13 +20,8 @@ class Fold(NamedTuple):
     W: np.ndarray  # the model of the others
 
 
-def cross_validate(samples: Samples, steps: np.ndarray, fit: Fit, window: float | None) -> list[Fold]:
-    """Hold out each consecutive part in turn. Scattered steps would be too like the ones that were fitted."""
-    parts = _parts(steps, FOLDS)
-    return [Fold(held, refit(spectrum_of(samples.rows, steps & ~held), fit, window).W) for held in parts]
-
-
-def _parts(steps: np.ndarray, number: int) -> list[np.ndarray]:
+def parts(steps: np.ndarray, number: int) -> list[np.ndarray]:
+    """Equal consecutive shares of the marked steps. Scattered steps would be too like their neighbours to test them."""
     part = (np.cumsum(steps) - 1) * number // steps.sum()
     return [steps & (part == i) for i in range(number)]
 
@@ -77,13 +73,18 @@ def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
 
 def relative(errors: np.ndarray) -> np.ndarray:
     """From `prediction_errors`, each state's mean square error as a share of its mean square change."""
-    return errors[0] / np.maximum(errors[1], 1e-30)
+    return np.fmin(errors[0] / np.maximum(errors[1], 1e-30), WORST_ERROR**2)
 
 
-def doubtful_poles(samples: Samples, steps: np.ndarray, fit: Fit) -> list[complex]:
+def overall_error(errors: np.ndarray) -> float:
+    """From each module's `prediction_errors`, one root mean square error over all modules and states."""
+    return float(np.sqrt(relative(errors.sum(axis=0)).mean()))
+
+
+def doubtful_poles(samples: Samples, steps: np.ndarray, fit: Fit, window: float | None) -> list[complex]:
     """The unstable poles that do not show in each half of the data when the other half is held out."""
     unstable = [pole for pole in np.linalg.eigvals(state_matrix(fit.W)) if abs(pole) > 1 + 1e-9 and pole.imag >= 0]
-    halves = [refit(spectrum_of(samples.rows, half), fit) for half in _parts(steps, 2) if unstable]
+    halves = [refit(spectrum_of(samples.rows, half), fit, window) for half in parts(steps, 2) if unstable]
     return [complex(pole) for pole in unstable if not all(_is_unstable_near(pole, half) for half in halves)]
 
 

@@ -1,0 +1,81 @@
+"""One way to divide the samples among modules, fitted and ready to be scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...runtime.errors import Invalid
+from .conditions import Division
+from .excitation import check_excitation, check_variety
+from .noise import misfit
+from .regression import fit_modules, refit
+from .samples import Samples
+from .spectrum import spectrum_of
+from .validation import FOLDS, Fold, longest_horizon, overall_error, parts, prediction_errors
+
+WINDOWS = (0.5, 1, 2, 4)  # horizons
+WHITE = 2  # the most misfit that chance explains
+TIE = 1.03
+
+
+class Candidate:
+    """Raises `Invalid` if some module's data will not do. `window` and `horizon` are numbers of steps."""
+
+    def __init__(
+        self, samples: Samples, division: Division, names: list[str], window: float | None, horizon: int
+    ) -> None:
+        self.samples, self.division, self.window = samples, division, window
+        self.steps = [samples.steps_of(members) for members in division.members.T]
+        for name, steps in zip(names, self.steps, strict=True):
+            with _about(name, len(names)):
+                check_variety(samples, steps)
+        spectra = [spectrum_of(samples.rows, steps) for steps in self.steps]
+        self._training = [
+            [(held, spectrum_of(samples.rows, steps & ~held)) for held in parts(steps, FOLDS)] for steps in self.steps
+        ]
+        self.fits = fit_modules(spectra, samples.n, window)
+        # Weighting by noise is best while the noise is white. Filtered sensors or fast modes missing from the state
+        # make it otherwise, and then a plain window may do better. The held-out error cannot be left to choose
+        # alone: under feedback, the inputs ahead give process noise away to a biased model.
+        if window is None and any(misfit(s, *fit[:3]) > WHITE for s, fit in zip(spectra, self.fits, strict=True)):
+            self.window = self._best_window(horizon)
+            self.fits = fit_modules(spectra, samples.n, self.window) if self.window else self.fits
+        for name, steps, spectrum, fit in zip(names, self.steps, spectra, self.fits, strict=True):
+            with _about(name, len(names)):
+                check_excitation(samples, steps, spectrum, fit)
+        self.horizon = min(horizon, self._longest_horizon(self.window))
+
+    def scores(self, horizon: int) -> np.ndarray:
+        """Each module's `prediction_errors`, with each part of its data held out in turn."""
+        return self._scores(horizon, self.window)
+
+    def _best_window(self, horizon: int) -> float | None:
+        windows = [None, *(share * horizon for share in WINDOWS)]
+        horizon = min(horizon, max(map(self._longest_horizon, windows)))
+        with np.errstate(over="ignore", invalid="ignore"):  # the worst of them may be wildly unstable
+            errors = [overall_error(self._scores(horizon, each)) for each in windows]
+        return next(each for each, error in zip(windows, errors, strict=True) if error <= TIE * min(errors))
+
+    def _longest_horizon(self, window: float | None) -> int:
+        return min(longest_horizon(fold) for own in self._folds(window) for fold in own)
+
+    def _scores(self, horizon: int, window: float | None) -> np.ndarray:
+        errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self._folds(window)]
+        return np.sum(errors, axis=1)
+
+    def _folds(self, window: float | None) -> list[list[Fold]]:
+        return [
+            [Fold(held, refit(rest, fit, window).W) for held, rest in training]
+            for fit, training in zip(self.fits, self._training, strict=True)
+        ]
+
+
+@contextmanager
+def _about(name: str, modules: int) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(f"for {name}, {error}" if modules > 1 else str(error)) from None
