@@ -65,7 +65,7 @@ def invert(information: np.ndarray) -> np.ndarray:
 def _solve(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = weights.shape[1]
     zz, xz = spectrum.moments[:, n:, n:], spectrum.moments[:, :n, n:]
-    information = 2 * np.tensordot(weights, zz, (0, 0)).real.transpose(0, 3, 1, 2).reshape(xz[0].size, -1)
+    information = 2 * np.real(np.tensordot(weights, zz, (0, 0))).transpose(0, 3, 1, 2).reshape(xz[0].size, -1)
     target, inverse = 2 * (weights @ xz).sum(axis=0).real.ravel(), invert(information)
     W = inverse @ target
     W += inverse @ (target - information @ W)  # wins back the digits that the inverse lost
