@@ -49,4 +49,4 @@ def _draw_counts(axes: Axes, model: Model) -> None:
     axes.plot(list(model.errors), [100 * error for error in model.errors.values()], "o-", color="0.4")
     axes.plot(chosen, 100 * model.errors[chosen], "o", color="C3", markersize=9)
     axes.set(xlabel="modules", xticks=list(model.errors), ylabel="held-out error (%)", title=f"suggested: {chosen}")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 110 * max(model.errors.values()))
