@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import yaml
 from scipy.linalg import logm, solve_discrete_are
-from scipy.signal import lfilter
+from scipy.signal import cont2discrete, dlsim, lfilter
 
 from blockrun.runtime import Builder, Invalid
 from blockrun.tools.identify import identify
@@ -125,6 +125,17 @@ def test_sensor_noise_that_is_not_white_gets_a_window(sensor):
     model = identify(x, u, DT)
     assert model.window is not None
     assert np.abs(error(only(model))).max() < 0.08
+
+
+def test_a_slow_mode_survives_fast_shaking_of_a_mode_that_the_state_lacks():
+    """Two masses in a row, of which one is measured. The spring between them is stiff."""
+    A = [[0, 1, 0, 0], [-3608, -5.4, 3600, 5], [0, 0, 0, 1], [3600, 5, -3608, -5.4]]
+    plant = cont2discrete((np.array(A), np.array([[0], [1], [0], [0]]), np.eye(2, 4), np.zeros((2, 1))), DT)
+    rng = np.random.default_rng(0)
+    u = 10 * rng.standard_normal(30_000)
+    x = dlsim(plant, u)[1] + [1e-4, 1e-3] * rng.standard_normal((30_000, 2))
+    pole = np.log(only(identify(x, u, DT)).poles[0]) / DT
+    assert abs(pole) == pytest.approx(math.sqrt(8), rel=0.05)
 
 
 def test_noiseless_data_gives_exact_matrices_and_definite_noise():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from ...runtime.errors import Invalid
 from .conditions import Division
 from .excitation import check_excitation, check_variety
 from .noise import misfit
-from .regression import fit_modules, refit
+from .regression import Fit, fit_modules, refit
 from .samples import Samples
-from .spectrum import spectrum_of
+from .spectrum import Spectrum, spectrum_of
 from .validation import FOLDS, Fold, longest_horizon, overall_error, parts, prediction_errors
 
-WINDOWS = (0.5, 1, 2, 4)  # horizons
+WINDOWS = (1 / 8, 1 / 4, 1 / 2, 1, 2)  # horizons
 WHITE = 2  # the most misfit that chance explains
 TIE = 1.03
+MINOR = 0.1  # of the samples of the largest module
 
 
 class Candidate:
@@ -40,27 +41,37 @@ class Candidate:
         # Weighting by noise is best while the noise is white. Filtered sensors or fast modes missing from the state
         # make it otherwise, and then a plain window may do better. The held-out error cannot be left to choose
         # alone: under feedback, the inputs ahead give process noise away to a biased model.
-        if window is None and any(misfit(s, *fit[:3]) > WHITE for s, fit in zip(spectra, self.fits, strict=True)):
-            self.window = self._best_window(horizon)
-            self.fits = fit_modules(spectra, samples.n, self.window) if self.window else self.fits
-        for name, steps, spectrum, fit in zip(names, self.steps, spectra, self.fits, strict=True):
-            with _about(name, len(names)):
-                check_excitation(samples, steps, spectrum, fit)
+        white = all(misfit(s, *fit[:3]) <= WHITE for s, fit in zip(spectra, self.fits, strict=True))
+        if window is None and not white and (better := self._best_window(horizon)):
+            fits = fit_modules(spectra, samples.n, better)
+            with suppress(Invalid):  # a window can also win by smoothing the input's effect away
+                self._check(names, spectra, fits)
+                self.window, self.fits = better, fits
+        if self.window == window:
+            self._check(names, spectra, self.fits)
         self.horizon = min(horizon, self._longest_horizon(self.window))
 
     def scores(self, horizon: int) -> np.ndarray:
         """Each module's `prediction_errors`, with each part of its data held out in turn."""
         return self._scores(horizon, self.window)
 
+    def _check(self, names: list[str], spectra: list[Spectrum], fits: list[Fit]) -> None:
+        for name, steps, spectrum, fit in zip(names, self.steps, spectra, fits, strict=True):
+            with _about(name, len(names)):
+                check_excitation(self.samples, steps, spectrum, fit)
+
     def _best_window(self, horizon: int) -> float | None:
-        windows = [None, *(share * horizon for share in WINDOWS)]
+        windows = [None, *(share * horizon for share in WINDOWS if share * horizon >= 2)]
         horizon = min(horizon, max(map(self._longest_horizon, windows)))
         with np.errstate(over="ignore", invalid="ignore"):  # the worst of them may be wildly unstable
             errors = [overall_error(self._scores(horizon, each)) for each in windows]
         return next(each for each, error in zip(windows, errors, strict=True) if error <= TIE * min(errors))
 
     def _longest_horizon(self, window: float | None) -> int:
-        return min(longest_horizon(fold) for own in self._folds(window) for fold in own)
+        """What the main modules allow. A minor one is scored over less if need be, and does not hold the rest back."""
+        sizes = [steps.sum() for steps in self.steps]
+        main = (own for own, size in zip(self._folds(window), sizes, strict=True) if size >= MINOR * max(sizes))
+        return min(longest_horizon(fold) for own in main for fold in own)
 
     def _scores(self, horizon: int, window: float | None) -> np.ndarray:
         errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self._folds(window)]

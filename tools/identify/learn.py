@@ -23,7 +23,7 @@ from .validation import doubtful_poles, natural_horizon, overall_error, relative
 
 MOST_TRIED = 6
 WORTH_A_MODULE = 1.25, 0.005  # fewer modules are suggested unless their error is this many times the least, plus this
-MEMORY = 4  # horizons: process noise is kept large enough for a Kalman filter to forget within these
+MEMORY = 4  # typical horizons: process noise is kept large enough for a Kalman filter to forget within these
 POOR_FIT = 0.5
 
 
@@ -67,7 +67,8 @@ def identify(
     arguments.check_choices(dt, window, modules, names, labels is not None, schedule is not None)
     samples, length = Samples(x, u, gaps, state + input), window and window / dt
     check_variety(samples, samples.whole)
-    natural = natural_horizon(samples)
+    # Predictions must reach far enough to test the slow modes, which are those that a controller most needs right.
+    typical, slow = natural_horizon(samples, 0.5), natural_horizon(samples, 0.75)
 
     counts = range(1, MOST_TRIED + 1) if modules == "auto" else [modules]
     if labels is not None:
@@ -78,25 +79,29 @@ def identify(
     elif modules is None:
         divisions = [undivided(len(x))]
     else:
-        found = discover(samples, max(natural, SHORTEST))
+        found = discover(samples, max(typical, slow // 3, SHORTEST))
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates, limit = list[Candidate](), ""
-    try:
-        for division in divisions:
-            called = _names(division, None if modules == "auto" else names, modules)
-            candidates.append(Candidate(samples, division, called, length, natural))
-    except Invalid as error:
-        if not candidates:
-            raise
-        limit = f"{len(candidates) + 1} modules cannot be fitted: {error}"
+    candidates, refusals = list[Candidate](), list[Invalid]()
+    limit = ""
+    for division in divisions:
+        called = _names(division, None if modules == "auto" else names, modules)
+        try:
+            candidates.append(Candidate(samples, division, called, length, slow))
+        except Invalid as error:
+            refusals.append(error)
+            if candidates:  # before the first that fits, the fault may be that there are too few modules
+                limit = f"{len(called)} modules cannot be fitted: {error}"
+                break
+    if not candidates:
+        raise refusals[0]
 
     horizon = min(each.horizon for each in candidates)
     scores = [each.scores(horizon) for each in candidates]
     errors = [overall_error(score) for score in scores]
     best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
     chosen, score = candidates[best], scores[best]
-    learned, warnings = _describe(chosen, _names(chosen.division, names, None), score, MEMORY * natural, dt)
+    learned, warnings = _describe(chosen, _names(chosen.division, names, None), score, MEMORY * typical, dt)
     return Model(
         dt=float(dt),
         state=state,

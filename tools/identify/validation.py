@@ -26,8 +26,8 @@ def parts(steps: np.ndarray, number: int) -> list[np.ndarray]:
     return [steps & (part == i) for i in range(number)]
 
 
-def natural_horizon(samples: Samples) -> int:
-    """The steps in which a typical state, its noise aside, changes by a good part of its spread."""
+def natural_horizon(samples: Samples, share: float) -> int:
+    """The steps in which this share of the states, their noise aside, change by a good part of their spread."""
     x = samples.rows[:, samples.n : 2 * samples.n]
     noise = np.mean(samples.rows[samples.whole, : samples.n] ** 2, axis=0)
     horizon = 4
@@ -36,7 +36,7 @@ def natural_horizon(samples: Samples) -> int:
         if len(starts) < 10:
             break
         change = np.mean((x[starts + horizon] - x[starts]) ** 2, axis=0)
-        if np.mean(change - noise >= (2 - noise) / 4) >= 0.5:  # unrelated samples differ by a variance of 2
+        if np.mean(change - noise >= (2 - noise) / 4) >= share:  # unrelated samples differ by a variance of 2
             break
         horizon += horizon // 4
     return horizon
@@ -44,10 +44,14 @@ def natural_horizon(samples: Samples) -> int:
 
 def longest_horizon(fold: Fold) -> int:
     """One that fits in the held-out stretches, and over which an unstable pole does not swamp the prediction."""
-    lengths = np.sort(np.diff(stretches(fold.held)).ravel())
-    typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
     growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fold.W))).max(), 1 + 1 / LONGEST_HORIZON))
-    return max(2, int(min(typical / 2, 1 / growth)))
+    return max(2, min(_room(fold), int(1 / growth)))
+
+
+def _room(fold: Fold) -> int:
+    """Half the length of the stretch that a typical held-out step is in."""
+    lengths = np.sort(np.diff(stretches(fold.held)).ravel())
+    return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]) // 2
 
 
 def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
@@ -55,6 +59,7 @@ def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
 
     The model runs on the recorded inputs. Both ends are smoothed, so that sensor noise does not hide its errors.
     """
+    horizon = min(horizon, _room(fold))
     n, smoothing = samples.n, hann(horizon // 2)
     length = horizon + len(smoothing) - 1
     # The error at the end is the sum of each step's error, carried forward by A.
