@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test verify benchmark
+.PHONY: demo test verify benchmark models figures
 
 demo: .venv/installed
 	$(BIN)/blockrun graphs/cbi_lift.yaml
@@ -19,6 +19,12 @@ verify: .venv/installed-test
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/run.py
+
+models: .venv/installed
+	$(BIN)/python graphs/learn/relearn.py
+
+figures: .venv/installed
+	$(BIN)/python benchmarks/figures.py docs/images
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -25,7 +25,7 @@ class PlanarChain(Links, Integrated):
 
     With `foot_mass`, the chain stands on a free foot, whose heel and toe press
     on a springy floor and never pull. It tips when the centre of pressure
-    reaches either, and lies still once a joint or its top meets the floor.
+    reaches either, and lies still once any other part meets the floor.
     """
 
     torque = Input("n", unit="N m", doc="At each joint.")
@@ -181,7 +181,7 @@ class StandingChain(PlanarChain):
 
     def update(self) -> None:
         fallen = False
-        for point in range(3, len(self.pose) - 2):
+        for point in range(3, len(self.pose)):
             fallen |= self.pose[point, 1] < 0
         if fallen:
             for j in range(len(self.h), len(self.x_now)):

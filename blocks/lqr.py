@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from ..runtime import Block, Input, Invalid, Names, Output, Param, Scratch, Symmetric
@@ -49,7 +51,8 @@ class Lqr(Block):
                 f"reference has {references} values, but x has {len(A)}. Give one for each.", param="reference"
             )
         try:
-            P = solve_discrete_are(A, B, self.Q, self.R)
+            with warnings.catch_warnings(action="ignore"):  # the solution is judged below
+                P = solve_discrete_are(A, B, self.Q, self.R)
             G = self.R + B.T @ P @ B
             K = np.linalg.solve(G, B.T @ P @ A)
             F = A - B @ K

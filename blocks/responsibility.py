@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime import Block, Input, Invalid, Names, Output, Param, State, Symmetric, Text
 from ..runtime.linalg import quadratic
 
-DWELL = 20.0
+DWELL = 600
 
 
 def redraw_chance(dt: float, dwell: float) -> float:
@@ -42,6 +42,7 @@ class Responsibility(Block):
     dwell = Param(default=DWELL, unit="s", above=0, max=1e12, doc="For `markov`: the usual time between changes.")
     continuity = Param(default=0, unit="s", min=0, doc="For `paper`: its rho, how long errors count. 0 is flat.")
     sigma = Param(default=None, above=0, doc="For `paper`: the sigma of Eq. C.1.")
+    start = Text(default=None, doc="The module in charge at first, by name or number. Left out, all are alike.")
     sensor_noise = Symmetric("p", default=1, definite=True, doc="The covariance of e. Needed if e is used.")
     process_noise = Symmetric("n", default=1, definite=True, doc="The covariance of d. Needed if d is used.")
     modules = Names("K", doc="Set by `model:`, which takes a whole model file for its first module's covariances.")
@@ -65,6 +66,18 @@ class Responsibility(Block):
         self.W, self.decay = W * remembers, math.exp(-self.dt / self.continuity) if remembers else 0.0
         self.p = redraw_chance(self.dt, self.dwell)
         self.last[:] = 1 / len(self.last)
+        if self.start is not None:
+            self.begin_with(self.start)
+
+    def begin_with(self, module: str) -> None:
+        """Under either rule, every other module starts with the prior that `markov` gives an idle one."""
+        try:
+            first = next(iter(self.wired.values()))[0].index_of(module)
+        except Invalid as error:
+            raise Invalid(f"among the modules, {error}", param="start") from None
+        self.last = np.eye(len(self.last))[first]
+        if not self.markov:
+            self.E = -2 * math.log(self.p / len(self.last)) * (1 - self.last)
 
     def output(self) -> None:
         # In the log domain, less the largest, so that errors of many sigma neither underflow nor overflow.

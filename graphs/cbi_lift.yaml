@@ -3,35 +3,29 @@ description: eMOSAIC keeps the CB-i humanoid upright as it takes a payload.
 rate: 500 Hz
 duration: 10 s
 params:
-  cbi: models/cbi_lift.yaml
-  modules: [empty, loaded]  # --set modules=empty leaves the first module alone
-  control: 1                # --set control=0 cuts the controller off
+  cbi: models/cbi_lift.yaml  # learned by `blockrun identify`
+  modules: unset             # --set modules=empty leaves the first module alone
+  reach: 0.3 rad             # the most added to a joint's target; --set reach=0 leaves the PD servos alone
+  payload: 2.9 kg
   payload_at: 3 s
-  continuity: 132 ms        # the paper's rho, 1 / (15 x 0.504 Hz)
-  noise:                    # the covariances that the controller assumes
-    sensor: [1e-6, 1e-6, 1e-6, 1e-4, 1e-4, 1e-4]
-    process: [1e-12, 1e-12, 1e-12, 1e-8, 1e-8, 1e-8]
+  rule: markov               # or paper
+  R: 3
 blocks:
-  module:
-    type: subgraphs/emosaic_module.yaml
-    each: {model: $cbi}
-    only: $modules
-    in: {y: sensors, u: joints, estimate: estimate}
-    Q: [0, 0, 1, 0, 0, 1]
-    R: 0.01
-    <<: &noise {sensor_noise: $noise.sensor, process_noise: $noise.process}
-  weights:  {type: responsibility, rule: paper, in: [module.innovation, module.correction], continuity: $continuity, <<: *noise}
-  estimate: {type: blend, in: [weights, module.x]}
-  command:  {type: blend, in: [weights, module.command]}
-  enable:   {type: gain, in: command, k: $control}
+  estimators: {type: kalman, each: {model: $cbi}, only: $modules, in: [sensors.y, add]}
+  weights:    {type: responsibility, in: [estimators.innovation, estimators.correction, estimators.log_likelihood],
+               rule: $rule, start: 0, continuity: 132 ms, model: $cbi}
+  estimate:   {type: blend, in: [weights, estimators.x]}
+  lqrs:       {type: lqr, each: {model: $cbi}, only: $modules, in: estimate, Q: [0, 1, 0, 1], R: $R}
+  command:    {type: blend, in: [weights, lqrs.u]}
+  add:        {type: saturation, in: command, min: -$reach, max: $reach}
+  servo:      {type: subgraphs/cbi_servo.yaml, in: [add, sensors.position, sensors.velocity]}
 rigs:
   sim:
     blocks:
-      joints:  {type: actuator, in: enable}
-      payload: {type: step, at: $payload_at}
-      robot:   {type: switching_plant, in: [joints, payload], model: $cbi, x0: [-0.432, 0.226, 0.009, 0, 0, 0],
-                noise: [1e-6, 1e-6, 1e-6, 1e-4, 1e-4, 1e-4]}
-      sensors: {type: sensor, in: robot, noise: [1e-3, 1e-3, 1e-3, 1e-2, 1e-2, 1e-2]}
-log: [robot.x.gyro, weights, joints]
+      payload: {type: step, at: $payload_at, after: $payload}
+      robot:   {type: subgraphs/cbi_body.yaml, in: [servo, payload]}
+      sensors: {type: subgraphs/cbi_sensors.yaml, in: robot}
+log: [robot.pitch, weights, add, robot.pressure]
 metrics:
-  peak_pitch: {peak: robot.x.gyro, below: 1 deg}
+  peak_pitch: {peak: robot.pitch, below: 1 deg}
+  pressure:   {peak: robot.pressure}

@@ -1,5 +1,5 @@
 version: 1
-description: eMOSAIC keeps the CB-i humanoid upright as it takes a payload.
+description: The lift by the paper's rule, on the real CB-i's models (its Table 3).
 rate: 500 Hz
 duration: 10 s
 params:
@@ -20,7 +20,8 @@ blocks:
     Q: [0, 0, 1, 0, 0, 1]
     R: 0.01
     <<: &noise {sensor_noise: $noise.sensor, process_noise: $noise.process}
-  weights:  {type: responsibility, rule: paper, in: [module.innovation, module.correction], continuity: $continuity, <<: *noise}
+  weights:  {type: responsibility, in: [module.innovation, module.correction],
+             rule: paper, continuity: $continuity, <<: *noise}
   estimate: {type: blend, in: [weights, module.x]}
   command:  {type: blend, in: [weights, module.command]}
   enable:   {type: gain, in: command, k: $control}

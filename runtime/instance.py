@@ -71,6 +71,7 @@ class Scope:
     where: Where
     entries: dict[str, Entry | None] = field(default_factory=dict)
     inputs: Labels = ()
+    optional: Labels = ()  # those of the inputs that may be left unwired
     outputs: dict[str, Node] = field(default_factory=dict)
     feeds: dict[str, list[Feed]] = field(default_factory=dict)
     partial: bool = False  # some of its blocks could not be read, so an unknown name may be one of them

@@ -106,13 +106,21 @@ class Param(Setting):
 
 
 class Symmetric(Param):
-    """A covariance or a cost: a matrix, a list for its diagonal, or a number for all of its diagonal."""
+    """A covariance or a cost: a matrix, a list for its diagonal, or a number for all of its diagonal.
+
+    `{std: ...}` gives the diagonal by its square roots.
+    """
 
     def __init__(self, size: str | int, *, default: Any = REQUIRED, definite: bool = False, doc: str = "") -> None:
         super().__init__(size, size, default=default, spread=True, doc=doc)
         self.definite = definite
 
     def read(self, node: Node) -> Value:
+        if isinstance(node.value, dict) and list(node.value) == ["std"]:
+            roots = Param(min=0, max=1e150).read(node.value["std"]).data
+            if np.ndim(roots) > 1:
+                raise Invalid("std is a number or a list, not a matrix. Give the covariance itself.")
+            return self.read(Node.of(roots**2, node.where))
         data = super().read(node).data
         if np.ndim(data) and len(data) ** 2 > limits.SIGNAL_SIZE:
             raise Invalid(f"a matrix of {len(data):,} rows has more than {limits.SIGNAL_SIZE:,} values. Use fewer.")
@@ -181,8 +189,11 @@ class File(Setting):
 class Names(Setting):
     """Names the elements along one size of the block: a list, or a mapping from each name to its unit."""
 
-    def __init__(self, size: str, *, doc: str = "") -> None:
-        super().__init__(size, default=None, doc=doc)
+    def __init__(self, size: str, *, default: Any = None, doc: str = "") -> None:
+        super().__init__(size, default=default, doc=doc)
+
+    def fallback(self) -> Value:
+        return Value(None) if self.default is None else self.read(Node.of(self.default))
 
     def read(self, node: Node) -> Value:
         if not isinstance(node.value, dict):

@@ -14,6 +14,7 @@ from .trace import Curve, Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -26,6 +27,12 @@ def new_figure(width: float, height: float) -> Figure:
 
     rcParams.update({"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
     return Figure(figsize=(width, height), dpi=150, layout="constrained")
+
+
+def plain_numbers(axis: Axis) -> None:
+    """A logarithmic axis writes its powers as mathematics, which is turned off for the sake of users' text."""
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
 
 
 def save_figure(figure: Figure, path: Path) -> None:

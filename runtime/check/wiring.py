@@ -150,6 +150,8 @@ class _Tracer:
             feeds = scope.feeds[name]
             parts = [self.feed(feed).through(feed.node.where) for feed in feeds]
             return parts[0] if len(parts) == 1 else _Traced.bundle(parts, _short_names(feeds), False), keys
+        if name in scope.optional:
+            raise Invalid(f"the optional input {name} of {scope.name} is read here, but is not wired. Wire it.")
         if name in scope.inputs or scope.partial:
             raise Reported
         if "[" in name:

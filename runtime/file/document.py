@@ -18,8 +18,8 @@ from .node import Node, check_depth, check_size
 VERSION = 1
 KEYS = {
     "a graph": ("version", "description", "rate", "duration", "seed", "params", "blocks", "rigs", "log", "metrics"),
-    "a subgraph": ("version", "description", "inputs", "outputs", "params", "blocks"),
-    "a model file": ("version", "description", "dt", "state", "input", "units", "modules"),
+    "a subgraph": ("version", "description", "inputs", "optional", "outputs", "params", "blocks"),
+    "a model file": ("version", "description", "dt", "state", "input", "known", "units", "modules"),
 }
 _USES = {
     "a graph": "Run it by itself, or give it `inputs` and `outputs` in place of `rate` and `duration`.",

@@ -29,8 +29,8 @@ def read_feeds(
         for port, sources in given.items():
             if port in entry.feeds:
                 problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
-            elif port in ports and sources.listed():
-                entry.feeds[port] = [Feed(outer, item, *rows) for item in sources.listed()]
+            elif port in ports and (present := [item for item in sources.listed() if not _is_absent(item, outer)]):
+                entry.feeds[port] = [Feed(outer, item, *rows) for item in present]
 
     missing = [port for port in ports if port not in entry.feeds and port not in excused and _required(entry, port)]
     misspelt = set[str | None]()
@@ -45,7 +45,13 @@ def read_feeds(
 
 
 def _required(entry: Instance | Scope, port: str) -> bool:
-    return isinstance(entry, Scope) or entry.declared.inputs[port].default is REQUIRED
+    return port not in entry.optional if isinstance(entry, Scope) else entry.declared.inputs[port].default is REQUIRED
+
+
+def _is_absent(source: Node, scope: Scope) -> bool:
+    """Whether a source is an optional input of the subgraph that this use of it has left unwired."""
+    name = isinstance(source.value, str) and source.value.partition(".")[0]
+    return name in scope.optional and name not in scope.feeds
 
 
 def _by_port(entry: Instance | Scope, ports: tuple[str, ...], sources: Node, problems: Problems) -> dict[str, Node]:

@@ -20,6 +20,7 @@ from .params import Params
 from .settings import read_settings, stray_keys
 from .subgraphs import Subgraphs
 
+UNSET = "unset"  # a key with this value counts as not written, so that a subgraph can pass on "no value"
 _SHAPING_KEYS = {"type", "each", "only", "in", "split", "model"}
 
 
@@ -99,7 +100,9 @@ class Flattener:
         for key, item in written.items():
             with self.problems.at(item.where):
                 keys[key] = context.params.resolve(item)
-        spec = _Spec(keys, [key for key in written if key not in keys], node.start)
+        unresolved = [key for key in written if key not in keys]
+        keys = {key: item for key, item in keys.items() if not (isinstance(item.value, str) and item.value == UNSET)}
+        spec = _Spec(keys, unresolved, node.start)
         if _SHAPING_KEYS.intersection(spec.unresolved):
             raise Reported
         if "each" in keys:
@@ -162,12 +165,12 @@ class Flattener:
             raise Invalid(f"subgraphs are nested more than {limits.SUBGRAPH_DEPTH} deep. Flatten them.", kind.where)
         self._check_room(context.times * (1 + self._subgraphs.least_inside(subgraph)), spec.where)
 
-        scope = Scope(name, kind.value, spec.where, inputs=subgraph.inputs, outputs=subgraph.outputs)
+        scope = Scope(name, kind.value, spec.where, {}, subgraph.inputs, subgraph.optional, subgraph.outputs)
         params = Params(context.params.models)
         params.define(subgraph.params, subgraph.given(scope, spec.keys, spec.unresolved, self.problems), self.problems)
         self.scopes.append(scope)
-        self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         read_feeds(scope, spec.keys, (), context.scope, spec.row, self.problems)
+        self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         return scope
 
 

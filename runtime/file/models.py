@@ -13,6 +13,7 @@ from .document import read_file, top_level
 from .node import Node, check_name
 from .numbers import measure
 
+_NAMED = ("state", "input", "known")
 _NEEDED = {"dt": "dt: 2 ms", "state": "state: [angle, rate]", "modules": "modules: {NAME: {A: ..., B: ...}}"}
 
 
@@ -32,21 +33,21 @@ def read_models(path: Path) -> Node:
     if "state" not in shared or "modules" not in entries:
         raise GraphError(problems)
 
-    n, m = (len(shared[key].value) if key in shared else 0 for key in ("state", "input"))
+    sizes = [len(shared[key].value) if key in shared else 0 for key in _NAMED]
     modules: dict[str, Node] = {}
     with problems.at(entries["modules"].where, "modules"):
         for name, module in entries["modules"].mapping("{NAME: {A: ..., B: ...}}").items():
             with problems.at(module.start, name):
-                whole = {"dt": entries.get("dt", document)} | shared | _module(name, module, n, m, problems)
+                whole = {"dt": entries.get("dt", document)} | shared | _module(name, module, sizes, problems)
                 modules[check_name(name, module.start)] = Node.holding(whole, module.start)
     problems.raise_any()
     return Node.holding(modules, entries["modules"].where)
 
 
 def _elements(entries: dict[str, Node], problems: Problems) -> dict[str, Node]:
-    """`state` and `input`, each as a mapping from its names to their units; nothing if the names are at fault."""
+    """`state`, `input` and `known`, as mappings from names to units; nothing if the names are at fault."""
     named: dict[str, dict[str, Node | None]] = {}
-    keys = [key for key in ("state", "input") if key in entries]
+    keys = [key for key in _NAMED if key in entries]
     for key in keys:
         with problems.at(entries[key].where, key):
             own = entries[key].value if isinstance(entries[key].value, dict) else {}
@@ -68,18 +69,19 @@ def _elements(entries: dict[str, Node], problems: Problems) -> dict[str, Node]:
     return elements
 
 
-def _module(name: str, module: Node, n: int, m: int, problems: Problems) -> dict[str, Node]:
+def _module(name: str, module: Node, sizes: list[int], problems: Problems) -> dict[str, Node]:
     """A module's entries, with its matrices in their full shapes so that those of all modules can be stacked."""
+    n, m, k = sizes
     given = dict(module.mapping("{A: ..., B: ...}"))
-    for key, shape in {"A": (n, n), "B": (n, m), "c": (n,)}.items():
+    for key, shape in {"A": (n, n), "B": (n, m), "E": (n, k), "c": (n,)}.items():
         if key in given:
             with problems.at(given[key].where, f"{name}.{key}"):
                 data = Param().read(given[key]).data
                 _check_shape(np.shape(data), shape)
                 given[key] = given[key]._replace(value=Param().fit(data, shape))
-        elif key.swapcase() in given and key != "c":
+        elif key.swapcase() in given and key in "AB":
             problems.add(given[key.swapcase()].start, f"expected {key}, found {key.swapcase()}. Letter case matters.")
-        elif key == "A" or (key == "B" and m):
+        elif key != "c" and all(shape):
             problems.add(module.start, f"the module {name} has no {key}. Add it.")
     return given
 
@@ -87,5 +89,5 @@ def _module(name: str, module: Node, n: int, m: int, problems: Problems) -> dict
 def _check_shape(found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
     spreads = not found and len(wanted) == 1
     if not spreads and [size for size in found if size != 1] != [size for size in wanted if size != 1]:
-        cure = "Give a row for each state." if all(wanted) else "List the inputs under `input`."
-        raise Invalid(f"has {show_shape(found)}, but `state` and `input` call for {show_shape(wanted)}. {cure}")
+        cure = "Give a row for each state." if all(wanted) else "List the inputs under `input` or `known`."
+        raise Invalid(f"has {show_shape(found)}, but the file's names call for {show_shape(wanted)}. {cure}")

@@ -20,6 +20,7 @@ ENTRY_KEYS = ("type", "in", "rate", "each", "only", "split")
 class Subgraph(NamedTuple):
     path: Path
     inputs: Labels
+    optional: Labels
     outputs: dict[str, Node]
     params: Node
     blocks: Node
@@ -78,11 +79,12 @@ class Subgraphs:
     def _open(self, path: Path) -> Subgraph:
         document = read_file(path, self.problems)
         top = top_level(document, "a subgraph", self.problems)
-        inputs, outputs, params, blocks = (
-            top.get(key, Node(None, document.where)) for key in ("inputs", "outputs", "params", "blocks")
+        inputs, optional, outputs, params, blocks = (
+            top.get(key, Node(None, document.where)) for key in ("inputs", "optional", "outputs", "params", "blocks")
         )
         for key in filter(params.mapping().__contains__, ENTRY_KEYS):
             message = f"a param cannot be named {key}, as every use of a subgraph has that key. Rename it."
             raise Invalid(message, params.value[key].start)
         ports = {check_name(key, item.start): item for key, item in outputs.mapping("{PORT: SOURCE}").items()}
-        return Subgraph(path.resolve(), inputs.names(), ports, params, blocks)
+        every = Node([*inputs.listed(), *optional.listed()], inputs.where).names() if optional.value else inputs.names()
+        return Subgraph(path.resolve(), every, optional.names(), ports, params, blocks)

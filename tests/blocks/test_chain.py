@@ -114,7 +114,7 @@ def test_it_tips_over_the_edge_of_its_foot_and_lies_still(reach, edge):
     tipping = np.argmax(abs(ran["chain.pitch"][:, 0]) > 0.2)
     assert ran["chain.pressure"][tipping] == pytest.approx(edge)
     assert abs(ran["chain.position"][tipping]).max() < 0.03
-    assert ran["chain.pitch"][-1, 0] * np.sign(edge) > 1.3
+    assert ran["chain.pitch"][-1, 0] * np.sign(edge) > 1
     assert not ran["chain.pitch_rate"][-1].any()
 
 

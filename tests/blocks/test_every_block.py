@@ -63,6 +63,7 @@ EXAMPLES = {
         use({"y": rows(2), "u": rows(2)}, H=values(2, 3), process_noise=0.1, sensor_noise=[1, 2], **SYSTEM),
         use({"y": rows()}, A=0.9, process_noise=1, sensor_noise=1),
     ],
+    "learner": [use({"x": rows(2), "u": rows(1), "weight": rows() ** 2 / 9}, memory=1, cutoff=20)],
     "lookup": [use({"u": rows(2)}, points=[-1, 0, 0.5, 1], values=values(4))],
     "low_pass": [use({"u": rows()}, cutoff=5), use({"u": rows(2)}, cutoff=[5, np.inf], initial=[0, 1])],
     "lqr": [
@@ -70,6 +71,7 @@ EXAMPLES = {
         use({"x": rows(3), "reference": rows(3), "d": rows(1)}, Q=1, R=1, E=values(3, 1), **SYSTEM),
     ],
     "mix": [use({"weights": rows(3) ** 2, "x": rows(3, 2), "P": rows(3, 2, 2)}, dwell=0.1)],
+    "multisine": [use(std=[1, 2], low=1, high=20)],
     "mux": [use({"u": [rows(2), rows()]})],
     "noise": [use(), use(std=[1, 2], mean=3, rate=50)],
     "pd_servo": [
@@ -83,6 +85,7 @@ EXAMPLES = {
         use({"torque": rows(2), "payload": rows() ** 2}, q0=0.1, max_torque=1, **LINKS),
         use({"torque": rows(2)}, q0=0.1, foot_mass=2, substeps=20, **LINKS),
     ],
+    "prbs": [use(amplitude=[1, 2], hold=0.02)],
     "predictor": [use({"y": rows(3), "u": rows(2)}, process_noise=0.1, sensor_noise=1, **SYSTEM)],
     "product": [use({"u": [rows(2), rows(), rows(2)]})],
     "ramp": [use(slope=[1, -2], at=0.1)],
@@ -99,6 +102,7 @@ EXAMPLES = {
         use({"u": rows(2)}, noise=0.1, bias=1, resolution=[0, 0.25], delay=[0, 0.03], dropout=0.3),
     ],
     "sine": [use(frequency=[3, 7], phase=1)],
+    "smooth_noise": [use(std=[1, 2], cutoff=5)],
     "state_space": [
         use({"u": rows(2)}, x0=1, continuous=True, **SYSTEM),
         use({"u": rows(2)}, C=values(2, 3), D=values(2, 2), **SYSTEM),

@@ -111,3 +111,10 @@ def test_the_markov_rule_gives_the_posterior_over_every_path(drive):
         posterior[path[-1]] += likelihood[range(6), path].prod() * move[path[:-1], path[1:]].prod()
     y = drive("responsibility", {"log_likelihood": np.log(likelihood)}, dwell=0.05)["y"]
     assert_allclose(y[-1], posterior / posterior.sum())
+
+
+@pytest.mark.parametrize("rule", ["markov", "paper"])
+def test_it_can_start_with_one_module_in_charge(drive, refusal, rule):
+    inputs = {"log_likelihood": [[0, 0, 0], [100, 0, 0]]}
+    assert_allclose(drive("responsibility", inputs, rule=rule, start=2)["y"], [[0, 0, 1], [1, 0, 0]], atol=1e-3)
+    assert "no element 3" in refusal("responsibility", inputs, rule=rule, start=3)

@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from blockrun.runtime import load
+from blockrun.tools.diagram import render
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 
@@ -23,3 +24,13 @@ def test_the_users_spring_swings_as_scipy_says():
     )
     # The force is held over each tick, which lags it by half of one.
     np.testing.assert_allclose(result["mass.x.position"], duffing.y[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("expand", [False, True])
+@pytest.mark.parametrize(
+    "path", [*sorted(GRAPHS.glob("*.yaml")), *sorted(GRAPHS.glob("learn/*.yaml"))], ids=lambda path: path.stem
+)
+def test_every_example_can_be_drawn(path, expand):
+    plan = load(path).plan
+    picture = render(plan, ".svg", expand).decode()
+    assert all(f'data-name="{name}"' in picture for name in plan.scope.entries)

@@ -12,7 +12,12 @@ import yaml
 
 from blockrun.runtime import Fault, GraphError, load
 
-EXAMPLES = ("cbi_lift.yaml", "motor_pid.yaml", "subgraphs/emosaic_module.yaml", "models/cbi_lift.yaml")
+EXAMPLES = (
+    "cbi_lift_published.yaml",
+    "motor_pid.yaml",
+    "subgraphs/emosaic_module.yaml",
+    "models/cbi_lift_published.yaml",
+)
 EVERY_KEY = """
 rate: 100
 duration: 1
@@ -78,7 +83,7 @@ def test_a_mutated_file_is_refused_or_runs(write, tmp_path, seed):
             mutate(document, rng)
         write(name, as_yaml(document))
         try:
-            graph = load(tmp_path / ("cbi_lift.yaml" if "/" in name else name))
+            graph = load(tmp_path / ("cbi_lift_published.yaml" if "/" in name else name))
         except GraphError as error:
             problems = error.problems
         else:

@@ -112,7 +112,10 @@ def test_plots_and_diagrams_take_their_format_from_the_name(run, name, start):
 
 
 def test_json_is_alone_on_standard_output_and_names_the_python_blocks(run, write):
-    write("talk.py", "from blockrun.runtime import Block\nclass Talk(Block):\n    def write(self): print('hello', flush=True)\n")
+    write(
+        "talk.py",
+        "from blockrun.runtime import Block\nclass Talk(Block):\n    def write(self): print('hello', flush=True)\n",
+    )
     write("talk.yaml", "{rate: 1, duration: 1, blocks: {talker: {type: 'talk.py:Talk'}}}")
     _, out, err = run("talk.yaml", "--json")
     assert list(json.loads(out)["in_python"]) == ["talker"]

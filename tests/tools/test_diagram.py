@@ -19,6 +19,7 @@ from blockrun.runtime import load
 from blockrun.runtime.errors import Invalid
 from blockrun.runtime.graph import Builder
 from blockrun.tools.diagram import FORMATS, layout, paint, render, text_view
+from blockrun.tools.diagram.build import build
 
 ROOT = Path(__file__).parents[2]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -75,7 +76,7 @@ def plans(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).write_text(text, encoding="utf-8")
     found = {name: load(folder / f"{name}.yaml").plan for name in ("nested", "servo", "odd")}
-    return found | {"lift": load(ROOT / "graphs/cbi_lift.yaml").plan}
+    return found | {"lift": load(ROOT / "graphs/cbi_lift_published.yaml").plan}
 
 
 def chain(stages):
@@ -309,6 +310,7 @@ def test_another_process_writes_the_same_bytes(plans, tmp_path):
 import sys
 from pathlib import Path
 from blockrun.runtime import load
+from blockrun.tools.diagram.build import build
 from blockrun.tools.diagram import FORMATS, render, text_view
 plan = load(sys.argv[1]).plan
 text_view(plan), render(plan, ".dot"), render(plan, ".mmd")
@@ -333,3 +335,8 @@ def test_refusals_say_what_to_do(plans, monkeypatch):
     monkeypatch.setattr(layout, "MOST_WIRES", 12)
     with pytest.raises(Invalid, match=r"wires, but at most 12 .*subgraphs"):
         render(plans["lift"], ".svg")
+
+
+def test_a_plant_that_is_a_subgraph_comes_last_too():
+    names = [node.name for node in build(load(ROOT / "graphs/cbi_lift.yaml").plan, False).sheet.nodes]
+    assert names.index("sensors") < names.index("estimators") < names.index("servo") < names.index("robot")

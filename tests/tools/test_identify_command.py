@@ -85,7 +85,18 @@ def test_writes_a_model_that_a_graph_loads(run, tmp_path):
   lqr: {type: lqr, in: kf, model: $models.loaded, Q: 1, R: 1}
 log: [kf.innovation]"""
     (tmp_path / "use.yaml").write_text(SHAKEN.split("\nlog:")[0].replace("unused", "model.yaml") + blocks)
-    assert load(tmp_path / "use.yaml").run()["kf.innovation"][-2000:].std() < 0.0033
+    # A filter that followed every sample would give 1.41 times the sensor noise, and the best one about 1.05.
+    assert load(tmp_path / "use.yaml").run()["kf.innovation"][-2000:].std() < 1.15 * 0.003
+
+
+def test_a_known_input_goes_to_e(run, tmp_path):
+    assert run("log.npz --state sensors --input payload,command --known payload -o model.yaml")[0] == 0
+    model = yaml.safe_load((tmp_path / "model.yaml").read_text())
+    assert (model["input"], model["known"]) == (["command"], ["payload"])
+    assert model["modules"]["module_1"]["B"][1] == pytest.approx([0.0222], rel=0.03)
+    assert model["modules"]["module_1"]["E"][1] == pytest.approx([0.01], rel=0.03)
+    assert "Did you mean command?" in run(f"log.npz {COLUMNS} --known comand")[2]
+    assert "leaves none" in run(f"log.npz {COLUMNS} --known command")[2]
 
 
 def test_csv_and_npz_agree(learn):

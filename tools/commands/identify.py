@@ -37,6 +37,7 @@ def main(given: Namespace) -> int:
             window=window,
             state=data.state,
             input=data.input,
+            known=_entries("--known", given.known) if given.known else (),
             units=data.units,
             gaps=data.gaps,
         )

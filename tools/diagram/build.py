@@ -123,7 +123,7 @@ def _inputs(entry: Entry) -> Inputs:
     if isinstance(entry, Repeat):
         return _repeat_inputs(entry)
     if isinstance(entry, Scope):
-        return [(Port(name, name), entry.feeds[name]) for name in entry.inputs]
+        return [(Port(name, name), entry.feeds[name]) for name in entry.inputs if name in entry.feeds]
     found: Inputs = []
     for name, port in entry.declared.inputs.items():
         if name in entry.feeds and port.many and not port.shape:

@@ -20,14 +20,20 @@ def in_flow_order(nodes: list[Node], wires: list[Wire], levels: Mapping[str, int
     graph.add_edges_from((index[wire.source.node], index[wire.target.node]) for wire in inside)
     graph.remove_edges_from(list(nx.selfloop_edges(graph)))
 
-    earliest: dict[int, int] = {}
+    loops = nx.condensation(graph)
+    loop_of = loops.graph["mapping"]
+    arrives: dict[int, int] = {}  # when a node's first input from its own loop is ready
     for wire in inside:
-        for level in filter(None, (levels[tap] for tap in wire.taps)):
-            source = index[wire.source.node]
+        source, target = index[wire.source.node], index[wire.target.node]
+        for level in (levels[tap] for tap in wire.taps if loop_of[source] == loop_of[target]):
+            arrives[target] = min(level, arrives.get(target, level))
+    earliest: dict[int, int] = {}  # when its first output that can depend on such an input is
+    for wire in inside:
+        source = index[wire.source.node]
+        for level in (levels[tap] for tap in wire.taps if levels[tap] > arrives.get(source, 0)):
             earliest[source] = min(level, earliest.get(source, level))
     fed = {index[wire.target.node] for wire in wires if wire.source.border and not wire.target.border}
 
-    loops = nx.condensation(graph)
     members = {loop: loops.nodes[loop]["members"] for loop in loops}
     order = [
         nodes[place]

@@ -54,6 +54,16 @@ def check_choices(
         Node.of(list(names)).names()
 
 
+def driven(input: list[str], known: Sequence[str]) -> np.ndarray:
+    """Marks the inputs that are not among the known ones."""
+    for name in known:
+        if name not in input:
+            raise Invalid(f"{name} is called known, but is not among the inputs. {suggest(name, input)}")
+    if set(input) <= set(known):
+        raise Invalid("every input is called known, which leaves none to control with. Leave one out of --known.")
+    return np.array([name not in known for name in input])
+
+
 def known_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, str]:
     for name in units or {}:
         if name not in names:

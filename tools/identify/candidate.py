@@ -55,6 +55,16 @@ class Candidate:
         """Each module's `prediction_errors`, with each part of its data held out in turn."""
         return self._scores(horizon, self.window)
 
+    def disagreement(self) -> np.ndarray:
+        """The mean square of the error that each module makes in a step, on the data of the module most like it."""
+        n, fits = self.samples.n, self.fits
+        moments = [z.T @ z / len(z) for z in (self.samples.rows[steps, n:] for steps in self.steps)]
+        nearest = []
+        for fit in fits:
+            gaps = [(other.W - fit.W, moment) for other, moment in zip(fits, moments, strict=True) if other is not fit]
+            nearest.append(min((gap @ moment @ gap.T for gap, moment in gaps), key=np.trace, default=np.zeros((n, n))))
+        return np.mean(nearest, axis=0)
+
     def _check(self, names: list[str], spectra: list[Spectrum], fits: list[Fit]) -> None:
         for name, steps, spectrum, fit in zip(names, self.steps, spectra, fits, strict=True):
             with _about(name, len(names)):

@@ -24,6 +24,9 @@ from .validation import doubtful_poles, natural_horizon, overall_error, relative
 MOST_TRIED = 6
 WORTH_A_MODULE = 1.25, 0.005  # fewer modules are suggested unless their error is this many times the least, plus this
 MEMORY = 4  # typical horizons: process noise is kept large enough for a Kalman filter to forget within these
+# Of the modules' disagreement, added to their process noise. With none, an idle filter drifts so far that it is slow
+# to take over; with all of it, the filters are hard to tell apart.
+SLACK = 0.1
 POOR_FIT = 0.5
 
 
@@ -39,6 +42,7 @@ def identify(
     window: float | None = None,
     state: Sequence[str] | None = None,
     input: Sequence[str] | None = None,
+    known: Sequence[str] = (),
     units: Mapping[str, str] | None = None,
     gaps: Sequence[int] = (),
 ) -> Model:
@@ -56,6 +60,8 @@ def identify(
         How many. Without labels or a schedule, the conditions are found in the data.
     names, state, input
         What to call the modules, and the columns of x and of u.
+    known
+        The names of those inputs that a controller is told of but does not drive. Their columns of B become E.
     window
         Seconds: smooth with this Hann window, in place of a filter chosen from the data.
     units
@@ -65,6 +71,7 @@ def identify(
     """
     x, u, state, input = arguments.signals(x, u, state, input, gaps)
     arguments.check_choices(dt, window, modules, names, labels is not None, schedule is not None)
+    driven = arguments.driven(input, known)
     samples, length = Samples(x, u, gaps, state + input), window and window / dt
     check_variety(samples, samples.whole)
     # Predictions must reach far enough to test the slow modes, which are those that a controller most needs right.
@@ -101,11 +108,12 @@ def identify(
     errors = [overall_error(score) for score in scores]
     best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
     chosen, score = candidates[best], scores[best]
-    learned, warnings = _describe(chosen, _names(chosen.division, names, None), score, MEMORY * typical, dt)
+    learned, warnings = _describe(chosen, driven, _names(chosen.division, names, None), score, MEMORY * typical, dt)
     return Model(
         dt=float(dt),
         state=state,
-        input=input,
+        input=[name for name in input if name not in known],
+        known=[name for name in input if name in known],
         units=arguments.known_units(units, state + input),
         modules=learned,
         window=chosen.window and chosen.window * dt,
@@ -118,18 +126,20 @@ def identify(
 
 
 def _describe(
-    chosen: Candidate, names: list[str], scores: np.ndarray, memory: int, dt: float
+    chosen: Candidate, driven: np.ndarray, names: list[str], scores: np.ndarray, memory: int, dt: float
 ) -> tuple[dict[str, Module], list[str]]:
     """The modules in the units of the data, and warnings about them."""
     samples, modules, warnings = chosen.samples, {}, []
+    slack = SLACK * chosen.disagreement()
     for i, (name, fit) in enumerate(zip(names, chosen.fits, strict=True)):
         (A, B, c), errors = samples.in_units(fit.W), relative(scores[i])
         poles = np.linalg.eigvals(A).astype(complex)
         modules[name] = module = Module(
             A=A,
-            B=B,
+            B=B[:, driven],
+            E=B[:, ~driven],
             c=c,
-            process_noise=samples.covariance_in_units(at_least(fit.Q, fit.R / memory**2)),
+            process_noise=samples.covariance_in_units(at_least(fit.Q + slack, fit.R / memory**2)),
             sensor_noise=samples.covariance_in_units(fit.R),
             samples=int(chosen.division.members[:, i].sum()),
             fit=float(1 - np.sqrt(errors.mean())),

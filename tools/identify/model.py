@@ -12,15 +12,16 @@ import numpy as np
 from ...runtime.files import replacing
 
 VERSION = 1
-MATRICES = ("A", "B", "c", "process_noise", "sensor_noise")
+MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
 
 
 @dataclass(frozen=True)
 class Module:
-    """x[k+1] = A x[k] + B u[k] + c + w[k], measured as x[k] + v[k]."""
+    """x[k+1] = A x[k] + B u[k] + E d[k] + c + w[k], measured as x[k] + v[k]."""
 
     A: np.ndarray
     B: np.ndarray
+    E: np.ndarray
     c: np.ndarray
     process_noise: np.ndarray  # the covariance of w
     sensor_noise: np.ndarray  # the covariance of v
@@ -36,6 +37,7 @@ class Model:
     dt: float
     state: list[str]
     input: list[str]
+    known: list[str]
     units: dict[str, str]
     modules: dict[str, Module]
     window: float | None  # the seconds of the Hann window, or None where the data was weighted by its noise
@@ -53,6 +55,8 @@ class Model:
             f"state: [{', '.join(map(_scalar, self.state))}]",
             f"input: [{', '.join(map(_scalar, self.input))}]",
         ]
+        if self.known:
+            lines.append(f"known: [{', '.join(map(_scalar, self.known))}]")
         if self.units:
             lines.append(f"units: {{{', '.join(f'{_scalar(k)}: {_scalar(v)}' for k, v in self.units.items())}}}")
         lines.append("modules:")
@@ -64,7 +68,7 @@ class Model:
                 matrix = getattr(module, key)
                 if matrix.ndim == 1:
                     lines.append(f"    {key}: {_row(matrix)}")
-                else:
+                elif matrix.size:
                     lines += [f"    {key}:", *(f"      - {_row(row)}" for row in matrix)]
         return "\n".join(lines) + "\n"
 

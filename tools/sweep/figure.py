@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..plot import LARGEST, new_figure, save_figure
+from ..plot import LARGEST, new_figure, plain_numbers, save_figure
 from .result import Sweep
 from .table import heading, printable
 
@@ -87,7 +87,7 @@ class _Layout:
             axes.set_xlim(-0.5, self.size - 0.5)
         elif _wide(self.x) and np.median(self.x) < self.x[-1] / 4:  # evenly spaced values stay so
             axes.set_xscale("log")
-            _plain_numbers(axes.xaxis)
+            plain_numbers(axes.xaxis)
 
 
 def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
@@ -101,7 +101,7 @@ def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
         # A band that reaches below zero has no place on this axis, and neither have the floats' last powers.
         axes.set_yscale("log")
         axes.set_ylim(np.nanmin(drawn) / 2, min(2 * np.nanmax([*drawn, means + stds]), 1e200))
-        _plain_numbers(axes.yaxis)
+        plain_numbers(axes.yaxis)
     left_out = layout.by_line(result.count(name) < result.done.sum(axis=-1))
     for mean, std, partial, label, colour, offset in zip(
         means, stds, left_out, layout.labels, layout.colours, layout.offsets, strict=True
@@ -155,9 +155,3 @@ def _title(title: str, result: Sweep, layout: _Layout) -> str:
 def _wide(values: np.ndarray) -> bool:
     values = values[~np.isnan(values)]
     return bool(values.size and values.min() > 0 and values.max() >= WIDE * values.min())
-
-
-def _plain_numbers(axis: Any) -> None:
-    """A logarithmic axis writes its powers as mathematics, which is turned off for the sake of users' text."""
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter("")

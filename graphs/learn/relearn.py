@@ -1,0 +1,60 @@
+"""Relearns the model files in ../models, or in the folder given: records each condition, then runs `identify`."""
+
+import math
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from blockrun.tools.cli import main
+
+HERE = Path(__file__).parent
+POSTURES = "--names standing,halfway,crouching"
+CBI = "--state sensors.y --input add"
+
+# For each model file: the graph that records, the params of each recording, and the options of `identify`.
+MODELS: dict[str, tuple[str, list[dict[str, Any]], str]] = {
+    "pendulum": ("pendulum", [{}], "--state robot.y --input target --labels payload --names empty,loaded"),
+    "twolink": (
+        "twolink",
+        [{"phase": phase} for phase in (0, math.pi / 2, math.pi)],
+        f"--state robot.y --input add --labels cpg.phase {POSTURES}",
+    ),
+    "twolink_known": (
+        "twolink",
+        [{"frequency": frequency} for frequency in (0.1, 0.2, 0.5)],
+        f"--state robot.y --input add,known --known pattern,pattern_rate {POSTURES}"
+        " --schedule known.y.pattern --modules 3",
+    ),
+    "cbi_lift": ("cbi", [{"payload": kg} for kg in (0, 2.9)], f"{CBI} --labels payload --names empty,loaded"),
+    "cbi_heavy": (
+        "cbi",
+        [{"payload": kg} for kg in (0, 10, 20, 30)],
+        f"{CBI} --labels payload --names empty,kg10,kg20,kg30",
+    ),
+    "cbi_squat": (
+        "cbi",
+        [{"posture": [bend, -2 * bend, bend, 0]} for bend in (0, 0.175, 0.35)],
+        f"{CBI} --labels posture.y.0 {POSTURES}",
+    ),
+}
+
+
+def blockrun(*arguments: object) -> None:
+    if status := main([str(argument) for argument in arguments]):
+        sys.exit(status)
+
+
+def learn(graph: str, recordings: list[dict[str, Any]], options: str, model: Path, seed: int = 1000) -> None:
+    """The seeds are far from those that the models are then tried with."""
+    with tempfile.TemporaryDirectory() as folder:
+        logs = [Path(folder, f"{index}.npz") for index in range(len(recordings))]
+        for index, (log, params) in enumerate(zip(logs, recordings, strict=True)):
+            changes = [f"--set={name}={value}" for name, value in params.items()]
+            blockrun(HERE / f"{graph}.yaml", *changes, "--seed", seed + index, "--log", log, "--json")
+        blockrun("identify", *logs, *options.split(), "-o", model)
+
+
+if __name__ == "__main__":
+    for name, recipe in MODELS.items():
+        learn(*recipe, Path(*sys.argv[1:] or [HERE.parent / "models"], f"{name}.yaml"))

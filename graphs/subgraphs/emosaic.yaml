@@ -1,0 +1,40 @@
+version: 1
+description: A whole eMOSAIC controller, with a module for each model of a model file.
+inputs: [y, u]              # the measurement, and the command as it was applied
+optional: [reference, d]    # a set point, and the models' known inputs
+outputs: {command: command, x: estimate, weights: weights, value: value}
+params:
+  models:
+  Q:
+  R:
+  modules: unset            # which of the models to use; all, if unset
+  H: unset                  # what y measures; the whole state, if unset
+  sensor_noise: unset       # covariances; the models' own, if unset
+  process_noise: unset
+  estimator: kalman         # or predictor, for the original MOSAIC
+  rule: markov              # or paper
+  continuity: 0             # the rho of the paper's rule; 0 is a flat prior
+  start: 0                  # the module that suits the robot as it starts
+  mixing: false             # true makes the estimators an IMM filter
+blocks:
+  estimators:
+    type: $estimator
+    each: {model: $models}
+    only: $modules
+    in: {y: y, u: u, d: d}
+    split: {x_mixed: mix.x_mixed, P_mixed: mix.P_mixed}
+    H: $H
+    <<: &noise {sensor_noise: $sensor_noise, process_noise: $process_noise}
+  weights:
+    type: responsibility
+    in: [estimators.innovation, estimators.correction, estimators.log_likelihood]
+    rule: $rule
+    start: $start
+    continuity: $continuity
+    model: $models
+    <<: *noise
+  mix:      {type: mix, in: [weights, estimators.x, estimators.P], enabled: $mixing}
+  estimate: {type: blend, in: [weights, estimators.x]}
+  lqrs:     {type: lqr, each: {model: $models}, only: $modules, in: [estimate, reference, d], Q: $Q, R: $R}
+  command:  {type: blend, in: [weights, lqrs.u]}
+  value:    {type: blend, in: [weights, lqrs.value]}
