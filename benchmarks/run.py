@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import cases
+from paper import experiments
 from peers import workloads as W
 from report import GRAPHS, best, command, missed, row
 
@@ -72,6 +73,21 @@ def memory(folder: Path) -> None:
         row(f"cbi_lift: peak memory, an hour logged to {suffix}", long.megabytes, "MB", 1.1 * short.megabytes, note)
 
 
+def learning(folder: Path) -> None:
+    cache, log = folder / "cache", folder / "shaken.csv"
+    command(cases.GRAPHS / "shaken.yaml", "--log", log, cache=cache)
+    columns = "identify", log, "--state", "sensors", "--input", "shake"
+    for how in (("--labels", "mode"), ("--modules", "auto")):
+        row(f"identify, 10 min of 6 states, CSV, {how[0]}", command(*columns, *how, cache=cache).seconds, "s", 10)
+    started = time.perf_counter()
+    subprocess.run([sys.executable, Path(__file__).with_name("figures.py"), folder], capture_output=True, check=True)
+    row("every figure and table of the paper, from no cache", time.perf_counter() - started, "s", 300)
+    started = time.perf_counter()
+    for method in list(experiments.METHODS)[:3]:
+        experiments.cost_by_noise("twolink_squat", [noise / 100 for noise in range(1, 11)], 100, method)
+    row("Fig. 5(a): 3 methods, 10 noises, 100 runs each", time.perf_counter() - started, "s", 30)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--drake", metavar="PYTHON", help="a Python with Drake installed, to time it in the same run")
@@ -80,6 +96,7 @@ def main() -> int:
         os.environ["BLOCKRUN_CACHE"] = str(Path(name, "ticks"))
         waiting(Path(name))
         memory(Path(name))
+        learning(Path(name))
         per_tick(Path(name), options.drake)
     return bool(missed)
 

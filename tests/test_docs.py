@@ -21,8 +21,11 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["docs/tutorial.md"])
-def test_the_commands_end_as_the_page_says(page):
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "docs/learn-a-controller.md"])
+def test_the_commands_end_as_the_page_says(page, write):
+    for text in fenced(page, "yaml"):
+        if text.startswith("# "):
+            write(text.splitlines()[0][2:], text)
     lines = "".join(fenced(page, "sh")).replace("\\\n", "").splitlines()
     assert lines
     for line in lines:
@@ -38,12 +41,16 @@ def test_the_python_page_runs():
 
 
 def test_the_blocks_shown_are_real(graph, write):
-    spring, linear, *_ = fenced("docs/writing-a-block.md", "python")
+    spring, linear, pendulum = fenced("docs/writing-a-block.md", "python")
     assert spring == (ROOT / "graphs/my_blocks.py").read_text()
     write("linear.py", linear)
     text = "{rate: 1, blocks: {u: {type: step, at: 0}, x: {type: 'linear.py:Linear', in: u, A: 0.5, B: 1}}}"
     result = graph(text).run(4)
     assert (result["x"].ravel().tolist(), result.in_python) == ([0, 1, 1.5, 1.75], {})
+    write("swing.py", pendulum)
+    text = "{rate: 100, blocks: {u: {type: step, at: 0}, p: {type: 'swing.py:Pendulum', in: u, mass: 100, length: 1}}}"
+    result = graph(text).run(2)
+    assert (result["p.x.angle"].max(), result.in_python) == (pytest.approx(2 / 981, rel=1e-3), {})
 
 
 def test_the_readmes_graph_passes(graph):

@@ -318,7 +318,7 @@ assert "pygraphviz" not in sys.modules and "matplotlib" not in sys.modules
 for suffix in FORMATS:
     Path(sys.argv[2], "lift" + suffix).write_bytes(render(plan, suffix, True))
 """
-    subprocess.run([sys.executable, "-c", program, ROOT / "graphs/cbi_lift.yaml", tmp_path], check=True)
+    subprocess.run([sys.executable, "-c", program, ROOT / "graphs/cbi_lift_published.yaml", tmp_path], check=True)
     for suffix in FORMATS:
         assert (tmp_path / f"lift{suffix}").read_bytes() == render(plans["lift"], suffix, True), suffix
 
