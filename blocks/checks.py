@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..runtime import Invalid, limits
+from ..runtime import Block, Invalid, limits
 
 # The share of a tick by which a time may be off, since a period such as 1/300 s cannot be written exactly.
 TICK_ROUNDING = 1e-3
@@ -22,6 +22,12 @@ def check_range(low: float, high: float, initial: float | None = None) -> None:
         raise Invalid(
             f"initial is {initial:g}, outside the limits {low:g} to {high:g}. Give one inside.", param="initial"
         )
+
+
+def check_driven(block: Block, port: str, matrix: str) -> None:
+    """An input that the model acts on may not be left at zero by oversight."""
+    if port not in block.wired and port not in block.given and getattr(block, matrix).any():
+        raise Invalid(f"{port} is not wired, but {matrix} is not zero. Add `in: {{{port}: SOURCE}}`.")
 
 
 def whole_ticks(time: float, dt: float, param: str) -> int:

@@ -7,15 +7,10 @@ import math
 import numpy as np
 
 from ..runtime import IDENTITY, Block, Fresh, Input, Invalid, Names, Output, Param, Scratch, State, Symmetric
-from ..runtime.linalg import add_matmul, add_matvec, dot, matmul, matvec, mirror, whiten
+from ..runtime.linalg import add_matvec, add_symmetric, dot, matmul, matvec, whiten
+from .checks import check_driven
 
 LOG_2_PI = math.log(2 * math.pi)
-
-
-def check_driven(block: Block, port: str, matrix: str) -> None:
-    """An input that the model acts on may not be left at zero by oversight."""
-    if port not in block.wired and port not in block.given and getattr(block, matrix).any():
-        raise Invalid(f"{port} is not wired, but {matrix} is not zero. Add `in: {{{port}: SOURCE}}`.")
 
 
 class Kalman(Block):
@@ -71,7 +66,6 @@ class Kalman(Block):
                 raise Invalid(f"x_mixed and P_mixed go together, for {len(self.A)} states. Wire both from `mix`.")
         if "u" in self.wired and "B" not in self.given:
             raise Invalid("u is wired, but there is no B for it to act through. Add B.")
-        self.At, self.Ht = self.A.T, self.H.T
 
     def output(self) -> None:
         self.x_pred = self.x_prior
@@ -79,12 +73,12 @@ class Kalman(Block):
         add_matvec(self.innovation, self.H, self.x_prior, -1.0)
         self.S = self.sensor_noise
         matmul(self.V, self.H, self.P_prior)
-        add_matmul(self.S, self.V, self.Ht)
+        add_symmetric(self.S, self.V, self.H)
         self.weigh_innovation()
         # The gain never has to be formed: K e = V'z and K H P = V'V.
         matvec(self.correction, self.V.T, self.z)
         self.P = self.P_prior
-        add_matmul(self.P, self.V.T, self.V, -1.0)
+        add_symmetric(self.P, self.V.T, self.V.T, -1.0)
         for i in range(len(self.x)):
             self.x[i] = self.x_prior[i] + self.correction[i]
 
@@ -111,8 +105,7 @@ class Kalman(Block):
         add_matvec(self.x_prior, self.E, self.d)
         matmul(self.AP, self.A, self.P_mixed if mixed else self.P)
         self.P_prior = self.process_noise
-        add_matmul(self.P_prior, self.AP, self.At)
-        mirror(self.P_prior)
+        add_symmetric(self.P_prior, self.AP, self.A)
 
 
 class Predictor(Kalman):

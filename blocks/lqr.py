@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime import Block, Input, Invalid, Names, Output, Param, Scratch, Symmetric
 from ..runtime.linalg import add_matvec, quadratic
-from .kalman import check_driven
+from .checks import check_driven
 
 
 class Lqr(Block):

@@ -12,17 +12,10 @@ from numpy import ndarray
 
 def matvec(out: ndarray, A: ndarray, x: ndarray) -> None:
     """out = A x"""
+    if A.shape != (len(out), len(x)):
+        raise ValueError("the matrix does not fit the vectors")
     for i in range(len(out)):
-        out[i] = 0.0
-    add_matvec(out, A, x)
-
-
-def matmul(out: ndarray, A: ndarray, B: ndarray) -> None:
-    """out = A B"""
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            out[i, j] = 0.0
-    add_matmul(out, A, B)
+        out[i] = dot(A[i], x)
 
 
 def add_matvec(out: ndarray, A: ndarray, x: ndarray, scale: float = 1.0) -> None:
@@ -30,21 +23,26 @@ def add_matvec(out: ndarray, A: ndarray, x: ndarray, scale: float = 1.0) -> None
     if A.shape != (len(out), len(x)):
         raise ValueError("the matrix does not fit the vectors")
     for i in range(len(out)):
-        total = 0.0
-        for j in range(len(x)):
-            total += A[i, j] * x[j]
-        out[i] += scale * total
+        out[i] += scale * dot(A[i], x)
 
 
-def add_matmul(out: ndarray, A: ndarray, B: ndarray, scale: float = 1.0) -> None:
-    """out += scale A B"""
-    if out.shape != (A.shape[0], B.shape[1]) or A.shape[1] != B.shape[0]:
+def matmul(out: ndarray, A: ndarray, B: ndarray) -> None:
+    """out = A B"""
+    if out.shape != (A.shape[0], B.shape[1]):
         raise ValueError("the matrices do not fit one another")
     for i in range(out.shape[0]):
-        for k in range(B.shape[0]):
-            factor = scale * A[i, k]
-            for j in range(out.shape[1]):
-                out[i, j] += factor * B[k, j]
+        for j in range(out.shape[1]):
+            out[i, j] = dot(A[i], B[:, j])
+
+
+def add_symmetric(out: ndarray, A: ndarray, B: ndarray, scale: float = 1.0) -> None:
+    """out += scale A B', where both terms are symmetric. It takes half the work, and the result is exactly so."""
+    if out.shape != (len(A), len(A)) or A.shape != B.shape:
+        raise ValueError("the matrices do not fit one another")
+    for i in range(len(out)):
+        for j in range(len(out)):
+            if j <= i:  # a loop of fixed length unrolls, where range(i + 1) does not
+                out[i, j] = out[j, i] = out[i, j] + scale * dot(A[i], B[j])
 
 
 def dot(x: ndarray, y: ndarray) -> float:
@@ -63,20 +61,8 @@ def quadratic(x: ndarray, M: ndarray) -> float:
         raise ValueError("the matrix does not fit the vector")
     total = 0.0
     for i in range(len(x)):
-        row = 0.0
-        for j in range(len(x)):
-            row += M[i, j] * x[j]
-        total += x[i] * row
+        total += x[i] * dot(M[i], x)
     return total
-
-
-def mirror(M: ndarray) -> None:
-    """Make a matrix exactly symmetric, from its lower triangle."""
-    if M.shape[0] != M.shape[1]:
-        raise ValueError("the matrix is not square")
-    for i in range(len(M)):
-        for j in range(i):
-            M[j, i] = M[i, j]
 
 
 def whiten(S: ndarray, V: ndarray, e: ndarray) -> float:

@@ -19,9 +19,7 @@ def test_products_are_numpys_for_any_sizes(rng):
     assert_allclose(vector, A @ x)
     assert_allclose(matrix, A @ B)
     linalg.add_matvec(vector, A, y, -2.0)
-    linalg.add_matmul(matrix, A, B, 0.5)
     assert_allclose(vector, A @ (x - 2 * y))
-    assert_allclose(matrix, 1.5 * A @ B)
     assert linalg.dot(x, y) == pytest.approx(x @ y)
     assert linalg.quadratic(x, M) == pytest.approx(x @ M @ x)
 
@@ -32,24 +30,23 @@ def test_products_are_numpys_for_any_sizes(rng):
         (linalg.matvec, [2, (2, 3), 2]),
         (linalg.add_matvec, [3, (2, 3), 3]),
         (linalg.matmul, [(2, 2), (2, 3), (2, 2)]),
-        (linalg.add_matmul, [(2, 3), (2, 3), (3, 2)]),
+        (linalg.add_symmetric, [(2, 2), (2, 3), (3, 2)]),
         (linalg.dot, [2, 3]),
         (linalg.quadratic, [2, (3, 3)]),
-        (linalg.mirror, [(2, 3)]),
         (linalg.whiten, [(2, 2), (3, 1), 2]),
         (linalg.whiten, [(2, 2), (2, 1), 3]),
     ],
 )
 def test_sizes_that_do_not_fit_are_refused(helper, shapes):
-    with pytest.raises(ValueError, match=r"not (fit|square)"):
+    with pytest.raises(ValueError, match=r"not fit"):
         helper(*map(np.ones, shapes))
 
 
-def test_mirror_copies_the_lower_triangle(rng):
-    M = rng.normal(size=(4, 4))
-    expected = np.tril(M) + np.tril(M, -1).T
-    linalg.mirror(M)
-    assert_array_equal(M, expected)
+def test_a_symmetric_sum_is_exactly_symmetric(rng):
+    A, root, out = rng.normal(size=(4, 3)), rng.normal(size=(3, 3)), np.eye(4)
+    linalg.add_symmetric(out, A @ root @ root.T, A, -0.5)
+    assert_allclose(out, np.eye(4) - 0.5 * A @ root @ root.T @ A.T)
+    assert_array_equal(out, out.T)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-100, 1e100])
