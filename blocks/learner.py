@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..runtime import IDENTITY, Block, Input, Names, Output, Param, State
+from ..runtime import IDENTITY, Block, Input, Names, Output, Param, Scratch, State
 from ..runtime.linalg import matmul, whiten
 from .filters import smoothing
 
@@ -46,7 +46,7 @@ class Learner(Block):
     lags, recent, moments, W = (State(bookkeeping=True) for _ in range(4))
     noise = State("n", bookkeeping=True)
     steps, smooth_weight, start_share, rich = (State(bookkeeping=True) for _ in range(4))
-    gram, solved, unused = (State(bookkeeping=True) for _ in range(3))  # working space whose size is a sum of sizes
+    gram, solved, unused = Scratch(), Scratch(), Scratch()
 
     def setup(self) -> None:
         n, size = len(self.A), len(self.A) + self.B.shape[1] + 1
