@@ -7,8 +7,19 @@ import sys
 from typing import Self
 
 import numpy as np
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+
+def _terminal() -> Console:
+    return Console(stderr=True)
+
+
+class _Line(Progress):
+    def get_renderable(self) -> RenderableType:
+        # The terminal echoes ^C after the line. With no room for that, it would wrap and leave the line behind.
+        return Constrain(super().get_renderable(), _terminal().width - len("^C^C"))
 
 
 class Bar:
@@ -17,14 +28,15 @@ class Bar:
     def __init__(self) -> None:
         self.live = sys.stderr.isatty()
         columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-        console = Console(stderr=True)
-        self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+        self._progress = _Line(*columns, console=_terminal(), transient=True, redirect_stdout=sys.stdout.isatty())
         self._task = self._progress.add_task("Starting", total=None)
 
     def show(self, text: str, done: float, total: float) -> None:
         if self.live:
             self._progress.start()
-            self._progress.tasks[0].total = None if total == math.inf else total
+            task = self._progress.tasks[0]
+            # rich stops the clock and the spinner for good when one stage reaches its total.
+            task.total, task.finished_time = None if total == math.inf else total, None
             self._progress.update(self._task, description=text, completed=done)
 
     def __enter__(self) -> Self:

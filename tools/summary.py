@@ -34,9 +34,9 @@ def print_summary(
     if outcome.signal:
         console.print(f"Stopped by {signal.Signals(outcome.signal).name}.", style="yellow")
     if outcome.ticks:
-        console.print(
-            _speed(outcome, trace.rate) + (f" Compiled in {_duration(compile_seconds)}." if compile_seconds else "")
-        )
+        console.print(_speed(outcome, trace.rate))
+    if compile_seconds:
+        console.print(f"Compiled in {_duration(compile_seconds)}.")
     if not simulation.compiled:
         console.print("Every block ran as Python.")
     for reason in dict.fromkeys(simulation.in_python.values()):
@@ -72,12 +72,14 @@ def _amount(metric: Metric, value: float) -> str:
 def _plots(curves: list[Curve], seconds: float, console: Console) -> Table:
     ranges = [f"{curve.low.min():.3g} to {curve.high.max():.3g} {curve.unit}".strip() for curve in curves]
     room = console.width - max(len(curve.name) for curve in curves) - max(map(len, ranges)) - 8
-    width, glyphs = min(60, max(10, room)), "_.-~=*#@" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
+    start, end = "0 s ", f"{seconds:.6g} s"
+    width = min(60, max(10, len(start + end), room))
+    glyphs = "_.-~=*#@" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
     table = Table.grid(Column(overflow="fold"), Column(no_wrap=True), Column(), padding=(0, 2), pad_edge=True)
     for index, (curve, extent) in enumerate(zip(curves, ranges, strict=True)):
         line = Text("".join(glyphs[level] for level in _levels(curve, width, len(glyphs))), ("cyan", "blue")[index % 2])
         table.add_row(Text(curve.name), line, Text(extent, "dim"))
-    table.add_row("", Text("0 s" + f"{seconds:.6g} s".rjust(width - 3), "dim"), "")
+    table.add_row("", Text(start + end.rjust(width - len(start)), "dim"), "")
     return table
 
 

@@ -68,12 +68,15 @@ class Trace:
 
     def curves(self) -> list[Curve]:
         counts = np.diff([*range(0, self.ticks, self.span), self.ticks])
+        # A target is shown in the same unit as the signal that follows it: degrees, say, if a metric is in degrees.
+        chosen = self._chosen.values()
+        shown_as = {probe.signal.element_units[element]: metric for probe, element, metric in chosen if metric}
         curves = []
         for row, (name, (probe, element, metric)) in enumerate(self._chosen.items()):
             unit = probe.signal.element_units[element]
-            text, scale = (
-                (metric.unit, metric.scale) if metric and metric.unit else (show(unit) if unit and any(unit) else "", 1)
-            )
+            si = show(unit) if unit and any(unit) else ""
+            like = metric or (shown_as.get(unit) if si else None)
+            text, scale = (like.unit, like.scale) if like and like.unit else (si, 1)
             with np.errstate(over="ignore", invalid="ignore"):
                 low, total, high = (np.nan_to_num(buckets[row, : len(counts)] / scale) for buckets in self._buckets)
             curves.append(Curve(name, probe.label, text, low, np.clip(total / counts, low, high), high, metric))

@@ -14,3 +14,14 @@ def test_each_bucket_has_the_least_mean_and_greatest_of_its_ticks():
         trace.write(start, values[start:stop, None])
     (curve,), buckets = trace.curves(), values.reshape(-1, 8)
     np.testing.assert_allclose([curve.low, curve.mean, curve.high], [buckets.min(1), buckets.mean(1), buckets.max(1)])
+
+
+def test_signals_of_one_quantity_are_shown_in_one_unit():
+    builder = Builder(rate=1)
+    for name, value in {"angle": "1 rad", "target": "1 rad", "volts": "1 V", "plain": 1}.items():
+        builder.add(name, "constant", value=value)
+    builder.metric("peak", peak="angle", below="90 deg")
+    trace = Trace(builder.build().plan)
+    trace.write(0, np.ones((1, 5)))
+    shown = {curve.name: (curve.unit, round(curve.high[0])) for curve in trace.curves()}
+    assert shown == {"angle": ("deg", 57), "target": ("deg", 57), "volts": ("V", 1), "plain": ("", 1)}

@@ -50,7 +50,7 @@ def _table(result: Sweep) -> Table:
     for name, counts in (("broken", result.broken.sum(axis=-1)), ("failed", result.failures)):
         columns.append((name, [Text(f"{n:,}", "bold red" if n else "dim") for n in np.ravel(counts)[shown]]))
     headers = [Column(Text(name), justify="right", no_wrap=True) for name, _ in columns]
-    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
     for row in zip(*(cells for _, cells in columns), strict=True):
         table.add_row(*row)
     return table
