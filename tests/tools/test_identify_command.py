@@ -189,3 +189,10 @@ def test_never_writes_over_its_data(run, tmp_path):
     status, _, err = run(f"log.yaml {COLUMNS} -o log.yaml")
     assert (status, data.read_bytes()) == (2, before)
     assert "one of the inputs" in err
+
+
+def test_a_model_replaces_a_model_but_never_a_graph(run, tmp_path):
+    status, _, err = run(f"log.csv {COLUMNS} -o shaken.yaml")
+    assert (status, (tmp_path / "shaken.yaml").read_text()) == (2, SHAKEN)
+    assert "holds a graph" in err
+    assert [run(f"log.csv {COLUMNS} --labels payload -o model.yaml")[0] for _ in range(2)] == [0, 0]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
+from pathlib import Path
 
 from ...runtime.errors import Invalid, Problems, Where
 from ...runtime.file.numbers import measure
@@ -19,6 +21,8 @@ def main(given: Namespace) -> int:
             with problems.at(Where(option)):
                 check_output(path, suffixes, [data for data in given.data if data.exists()])
     problems.raise_any()
+    if given.output and _holds_a_graph(given.output):
+        raise Invalid(f"{given.output} holds a graph, which would be lost. Choose another name.", Where("-o"))
     node = options.value("--window", given.window)
     window = measure(node, "s") if node else None
     names = None if given.names is None else _entries("--names", given.names)
@@ -52,6 +56,11 @@ def main(given: Namespace) -> int:
     else:
         report.print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
     return cli.DONE
+
+
+def _holds_a_graph(path: Path) -> bool:
+    """Graphs and models share an extension. The file is not parsed, as a graph with a typo is still someone's work."""
+    return path.is_file() and bool(re.search(rb"^(blocks|rigs) *:", path.read_bytes(), re.MULTILINE))
 
 
 def _entries(option: str, text: str) -> list[str]:

@@ -41,6 +41,8 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
     console.print(f"The data was {smoothing}.", style="dim")
     console.print(f"The fit is of predictions {model.horizon:.3g} s ahead; assuming no change scores 0%.", style="dim")
     console.print("Noise is a standard deviation per sample, for the noisiest module.", style="dim")
+    if len(every) > 1:
+        console.print("Process noise includes a share of the modules' disagreement.", style="dim")
     for warning in model.warnings:
         console.print(f"Warning: {warning}", style="yellow")
     console.print(f"Wrote {' and '.join(map(str, written))}" if written else "-o saves the model.", soft_wrap=True)
