@@ -84,6 +84,9 @@ class Declaration:
                 written = any(name in self.uses.get(method, ()) for method in ("read", "output"))
                 if not written and not field.external:
                     raise Invalid(f"{self.cls.__name__} never writes its output {name}. Assign it in output(self).")
+        if (states := self.of_kind(State)) and not {"read", "write", "update"} & set(self.methods):
+            name = next(iter(states))
+            raise Invalid(f"{self.cls.__name__} never advances its state {name}. Assign it in update(self).")
 
 
 @cache

@@ -25,7 +25,7 @@ def is_own(value: object, user: FunctionType) -> bool:
     package = name.partition(".")[0]
     if package in ("blockrun", (user.__module__ or "").partition(".")[0]):
         return True
-    file = getattr(sys.modules.get(name), "__file__", None)
+    file = (vars(value) if isinstance(value, ModuleType) else value.__globals__).get("__file__")
     return bool(file) and not file.startswith(_INSTALLED) and package not in sys.stdlib_module_names
 
 

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from importlib import invalidate_caches
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
 from .block import Block
 from .errors import Invalid, nearest, raised, suggest
+
+# For each folder of block files: the modules that they imported from it, and the text that each had then.
+_neighbours: dict[Path, dict[ModuleType, bytes]] = {}
 
 
 @cache
@@ -64,7 +71,14 @@ def _import_file(path: Path) -> ModuleType:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise Invalid(f"cannot read {path}: {reason}. Paths are relative to the graph file.") from error
-    return _run_source(path.resolve(), source)
+    path = path.resolve()
+    if any(_text(module) != text for module, text in _neighbours.get(path.parent, {}).items()):
+        for module in _neighbours.pop(path.parent):
+            _unlist(module)
+            with suppress(OSError):  # Python's own cache misses an edit within the same second
+                os.unlink(getattr(module, "__cached__", None) or "")
+        _run_source.cache_clear()
+    return _run_source(path, source)
 
 
 @lru_cache(maxsize=64)
@@ -73,11 +87,44 @@ def _run_source(path: Path, source: bytes) -> ModuleType:
     module = ModuleType(f"blockrun_user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.append(str(path.parent))
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        with _importing_from(path.parent):
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         raise Invalid(f"importing {path.name} failed: {raised(error, str(path))}") from error
-    finally:
-        sys.path.remove(str(path.parent))
     return module
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Let imports find this folder's modules, and not another folder's of the same name."""
+    for modules in _neighbours.values():
+        for module in modules:
+            _unlist(module)
+    own = _neighbours.setdefault(folder, {})
+    for module in own:
+        sys.modules.setdefault(module.__name__, module)
+    before = set(sys.modules)
+    sys.path.append(str(folder))
+    invalidate_caches()
+    try:
+        yield
+    finally:
+        for name in sys.modules.keys() - before:
+            module, top = sys.modules[name], folder / name.partition(".")[0]
+            spec = getattr(module, "__spec__", None)
+            places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+            if any(Path(place).is_relative_to(top) or place == f"{top}.py" for place in places):
+                own[module] = _text(module)
+        sys.path.remove(str(folder))
+
+
+def _unlist(module: ModuleType) -> None:
+    if sys.modules.get(module.__name__) is module:
+        del sys.modules[module.__name__]
+
+
+def _text(module: ModuleType) -> bytes:
+    with suppress(OSError):
+        return Path(getattr(module, "__file__", None) or "").read_bytes()
+    return b""

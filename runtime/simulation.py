@@ -22,6 +22,7 @@ from .file.node import given_params
 from .instance import known
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)
+_CLOSED = "the simulation is closed. Reset it, or start another."
 
 
 class Change(NamedTuple):
@@ -54,7 +55,8 @@ class Simulation:
         self._interpreter = Interpreter(self._schedule, self._memory)
         self._places: dict[str, tuple[Any, bool]] = {}
         self._open = ExitStack()
-        self._fault: BaseException | None = None
+        self._fault: Fault | None = None
+        self._closed = True
         self._tick = self._interpreter.run
         self.in_python: dict[str, str] = {}
         if compiled:
@@ -73,7 +75,10 @@ class Simulation:
         return float(self._memory[TIME])
 
     def step(self) -> None:
-        """Run one tick. Raises `Fault` if it fails, and again on every later call until a reset."""
+        """Run one tick. Raises `Fault` if it fails, and again on every later call until a reset.
+
+        So it does after `close`, and after a Ctrl-C that left a tick half done.
+        """
         header = self._header
         tick = header[TICK]
         if self._bare and tick < self._drawn_until:
@@ -152,20 +157,26 @@ class Simulation:
             (getattr(stream, getattr(block.declared.cls, name).draw), columns)
             for stream, (block, name, columns) in zip(self._streams, self._layout.draws, strict=True)
         ]
-        self._drawn_until, self._fault = 0, None
+        self._interpreter.reset()
         with ExitStack() as opened:
             for lane in self._interpreter.holders:
                 self._hook(lane, "reset")
                 opened.callback(self._hook, lane, "close")
+                self._check_reset(lane)
             self._open = opened.pop_all()
+        self._fault, self._closed = None, False
 
     def snapshot(self) -> Snapshot:
-        """Everything needed to come back to this tick."""
+        """Everything needed to come back to this tick. There is no coming back to one that failed."""
+        if self._fault:
+            raise self._fault
         streams = [stream.bit_generator.state for stream in self._streams]
         held = [self._hook(lane, "snapshot") for lane in self._interpreter.holders]
         return Snapshot(Change(self.plan, self._image), self._memory.copy(), self._drawn_until, streams, held)
 
     def restore(self, snapshot: Snapshot) -> None:
+        if self._closed:
+            raise Fault(_CLOSED)
         self.apply(snapshot.params)
         self._memory[TICK:], self._drawn_until = snapshot.memory[TICK:], snapshot.drawn_until
         for stream, state in zip(self._streams, snapshot.streams, strict=True):
@@ -176,6 +187,8 @@ class Simulation:
 
     def close(self) -> None:
         """Let each block release what its `reset` took."""
+        self._stop(Fault(_CLOSED))
+        self._closed = True
         self._open.close()
 
     def __enter__(self) -> Self:
@@ -189,19 +202,32 @@ class Simulation:
 
         self._native = build_tick(self._schedule, report)
         self._tick = self._native.run
-        self._callback = _CALLBACK(self._interpreter.run_step)
+        server = self._interpreter.serve()
+        next(server)
+        self._callback = _CALLBACK(server.send)
         self._header[CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         for step, lanes in zip(self._schedule.steps, self._schedule.lanes, strict=True):
             if reason := self._native.in_python.get(step.kernel):
                 self.in_python.update({block.name: reason for block, _ in lanes})
 
     def _fail(self, failed: int) -> None:
-        error = self._interpreter.error
+        self._stop(Fault(f"tick {self.tick} was interrupted half done. Reset, or restore a snapshot."))
+        error, self._interpreter.error = self._interpreter.error, None
+        if isinstance(error, KeyboardInterrupt):
+            raise error
         with np.errstate(all="ignore"):
-            interrupt = error if isinstance(error, KeyboardInterrupt) else None
-            self._fault = interrupt or diagnose(self._interpreter, failed - 1, self._first_plan.levels)
-        self._drawn_until = 0  # which keeps `step` from going on with a tick half done
+            self._fault = diagnose(self._interpreter, failed - 1, error, self._first_plan.levels)
         raise self._fault
+
+    def _stop(self, fault: Fault) -> None:
+        self._fault, self._drawn_until = fault, 0  # with nothing drawn, `step` goes through `advance`, which raises it
+
+    def _check_reset(self, lane: Lane) -> None:
+        """The tick reads a block's numbers from memory, where an assignment in `reset` does not reach."""
+        block = lane[0]
+        if lost := sorted(self._interpreter.assigned(lane).keys() & self._layout.cells[block].keys()):
+            cure = "Give a field its first value in setup(), and make any other attribute in reset() alone."
+            raise Fault(f"{block.where}: {block.name}: reset() may not write {lost[0]}. {cure}")
 
     def _find(self, name: str) -> tuple[Any, bool]:
         source = look_up(self._first_plan.scope, name)

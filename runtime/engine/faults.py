@@ -14,10 +14,9 @@ from .memory import FAILED_CALL, TICK, TIME
 from .schedule import Lane
 
 
-def diagnose(interpreter: Interpreter, index: int, levels: list[list[Instance]]) -> Fault:
+def diagnose(interpreter: Interpreter, index: int, error: BaseException | None, levels: list[list[Instance]]) -> Fault:
     """The fault of a step that has just failed. A value that is not finite comes first, as the likely cause."""
     when = f"at tick {interpreter.whole[TICK]} (t = {interpreter.memory[TIME]:g} s)"
-    error, interpreter.error = interpreter.error, None
     if found := _first_not_finite(interpreter, levels):
         return Fault(f"{found[0].where}: {found[1]} {when}.")
     call = int(interpreter.whole[FAILED_CALL])

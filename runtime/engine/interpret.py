@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
+from collections import deque
+from collections.abc import Generator
 from functools import lru_cache
 from typing import Any
 
@@ -26,6 +28,7 @@ class Interpreter:
         self.schedule, self.memory, self.whole = schedule, memory, memory.view(np.int64)
         self.error: BaseException | None = None
         self._objects: dict[Lane, Block] = {}
+        self._from_setup: dict[Lane, dict[str, Any]] = {}
         self._successors: dict[Instance, Instance] = {}
         self._views: dict[int, list[Any]] = {}
         hooks = ("reset", "snapshot", "restore", "close")
@@ -34,12 +37,30 @@ class Interpreter:
 
     def run(self, _address: int) -> int:
         """Ticks up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
-        whole = self.whole
-        while whole[TICK] < whole[UNTIL]:
-            for index, step in enumerate(self.schedule.steps):
-                if (not step.gate or whole[step.gate]) and self.run_step(index):
-                    return index + 1
+        whole, index = self.whole, 0
+        try:
+            while whole[TICK] < whole[UNTIL]:
+                for index, step in enumerate(self.schedule.steps):
+                    if (not step.gate or whole[step.gate]) and self.run_step(index):
+                        return index + 1
+        except KeyboardInterrupt as error:
+            self.error = error
+            return index + 1
         return 0
+
+    def serve(self) -> Generator[int, int, None]:
+        """`run_step` for compiled code to call, as `send`.
+
+        A Ctrl-C that comes during compiled code is raised as Python is next entered. A function would then be ahead of
+        its `try`, and ctypes would drop both the exception and the step. A generator resumes inside it.
+        """
+        failed = 0
+        while True:
+            try:
+                while True:
+                    failed = self.run_step((yield failed))
+            except KeyboardInterrupt as error:
+                self.error, failed = error, 1
 
     def run_step(self, index: int) -> int:
         call = 0
@@ -76,13 +97,36 @@ class Interpreter:
         """The Python side of one lane of a block, for this run alone."""
         if lane not in self._objects:
             self._objects[lane] = copy.copy(self._set_up(lane))
+            self._renew(lane)
         return self._objects[lane]
 
     def adopt(self, successors: dict[Instance, Instance]) -> None:
         """Take what `setup` made from new parameters, and keep what `reset` and the ticks have made."""
         self._successors = successors
-        for lane, held in self._objects.items():
-            vars(held).update(vars(self._set_up(lane)))
+        for lane in self._objects:
+            kept = self.assigned(lane)
+            self._renew(lane)
+            vars(self._objects[lane]).update(kept)
+
+    def reset(self) -> None:
+        """Leave each block only what `setup` made."""
+        for lane in self._objects:
+            self._renew(lane)
+
+    def assigned(self, lane: Lane) -> dict[str, Any]:
+        """The attributes that have been assigned since `setup`."""
+        held, first = vars(self.object(lane)), self._from_setup[lane]
+        return {name: value for name, value in held.items() if name not in first or value is not first[name]}
+
+    def _renew(self, lane: Lane) -> None:
+        """What `setup` made serves every run and lane, so each takes its own copy of a container."""
+        self._from_setup[lane] = {
+            name: copy.copy(value) if isinstance(value, list | dict | set | deque) else value
+            for name, value in vars(self._set_up(lane)).items()
+        }
+        held = vars(self._objects[lane])  # the views share it
+        held.clear()
+        held.update(self._from_setup[lane])
 
     def _set_up(self, lane: Lane) -> Block:
         objects = self._successors.get(lane[0], lane[0]).objects

@@ -14,6 +14,7 @@ from numba.core.registry import cpu_target
 from ..reach import closed_over, is_own, members, reached
 from .fingerprint import fingerprint
 from .kernel import Kernel
+from .numba_overlap import OURS
 from .numba_self import OPTIONS, SelfType
 
 _dispatchers: dict[str, Any] = {}
@@ -79,7 +80,7 @@ def _jitted(function: FunctionType) -> Any:
         return modules[value.__name__]
 
     cells = tuple(CellType() for _ in function.__closure__ or ())
-    namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__}
+    namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__, OURS: True}
     twin = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
     twin.__kwdefaults__ = function.__kwdefaults__
     dispatcher = _dispatchers[mark.digest] = numba.njit(**OPTIONS)(twin)
@@ -92,7 +93,9 @@ def _jitted(function: FunctionType) -> Any:
 def _reason(error: Exception) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     reason = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
-    if attribute := re.match(r"(?:Unknown|Cannot resolve set)\s?attr\w*:? '(\w+)' of type self_", reason):
+    if attribute := re.match(r"Unknown attribute '(\w+)' of type self_", reason):
         reason = f"self.{attribute[1]} is not a number or an array"
+    elif attribute := re.match(r"Cannot resolve setattr: \(self_\w+\)\.(\w+)", reason):
+        reason = f"it assigns self.{attribute[1]}, which is not a State or an Output"
     places = re.findall(r'File "(?:.*[/\\])?(.+?)", line (\d+)', str(error))
     return reason[:160].rstrip(":") + (f" ({places[0][0]}, line {places[0][1]})" if places else "")

@@ -155,11 +155,9 @@ class _AssignArrays(rewrites.Rewrite):
     """numba would convert the value to the field's own type; an array field instead takes a copy of it."""
 
     def __init__(self, state: Any) -> None:
-        self.selves = {
-            name: kind
-            for name, kind in zip(state.func_ir.arg_names, state.args, strict=False)
-            if isinstance(kind, SelfType)
-        }
+        # This sees every function that numba compiles in the process. One that it inlines has no argument types.
+        arguments = zip(state.func_ir.arg_names, state.args or (), strict=False)
+        self.selves = {name: kind for name, kind in arguments if isinstance(kind, SelfType)}
 
     def match(self, func_ir: Any, block: Any, typemap: Any, calltypes: Any) -> bool:  # pyright: ignore
         self.block = block

@@ -1,4 +1,7 @@
+import ctypes
 import math
+import signal
+import sys
 
 import numpy as np
 import pytest
@@ -202,3 +205,85 @@ def test_the_phases_of_a_tick_come_in_order_across_blocks(compiled):
     builder.add("second", Spy, builder.add("first", Spy))
     builder.build().run(compiled=compiled)
     assert calls == [phase for phase in ("read", "output", "check", "write", "update") for _ in range(2)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs the C library's raise")
+def test_ctrl_c_in_compiled_code_does_not_drop_a_python_blocks_turn():
+    send = ctypes.CDLL(None)["raise"]
+    send.argtypes, send.restype = [ctypes.c_int], ctypes.c_int
+    number = int(signal.SIGINT)
+
+    class Presses(Block):
+        y = Output()
+
+        def output(self):
+            self.y = send(number) if self.tick == 2 else 0
+
+    class Slow(Block):
+        u, y = Input(), Output()
+
+        def output(self):
+            self.y = len(f"{self.u:.1f}")
+
+    builder = Builder(rate=1)
+    builder.add("out", Slow, builder.add("key", Presses))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with builder.build().start() as simulation:
+            assert list(simulation.in_python) == ["out"]
+            with pytest.raises(KeyboardInterrupt):
+                stepped(simulation, 5)
+            for action in (simulation.step, simulation.snapshot):
+                with pytest.raises(Fault, match="tick 2 was interrupted"):
+                    action()
+            simulation.reset()
+            assert stepped(simulation, 2).tolist() == [3, 3]
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def test_a_closed_simulation_stands_still_until_a_reset(graph):
+    with graph(NOISY).start() as simulation:
+        simulation.step()
+        snapshot = simulation.snapshot()
+    for action in (simulation.step, lambda: simulation.restore(snapshot)):
+        with pytest.raises(Fault, match="closed"):
+            action()
+    simulation.reset()
+    simulation.step()
+
+
+def test_a_change_keeps_what_reset_put_in_place_of_setups_placeholder():
+    class Link(Block):
+        y, k = Output(), Param()
+
+        def setup(self):
+            self.port = None
+
+        def reset(self):
+            self.port = "open"
+
+        def output(self):
+            self.y = self.k * len(self.port)
+
+    builder = Builder(rate=1, params={"k": 1})
+    builder.add("out", Link, k="$k")
+    with builder.build().start(compiled=False) as simulation:
+        simulation.set(k=2)
+        assert stepped(simulation, 1).tolist() == [8]
+
+
+def test_a_number_that_reset_cannot_change_is_not_silently_dropped():
+    class Late(Block):
+        y, held = Output(), State()
+
+        def reset(self):
+            self.held = 5.0
+
+        def read(self):
+            self.y = self.held
+
+    builder = Builder(rate=1)
+    builder.add("out", Late)
+    with pytest.raises(Fault, match=r"reset\(\) may not write held.*setup"):
+        builder.build().start(compiled=False)

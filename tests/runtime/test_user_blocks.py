@@ -177,6 +177,9 @@ def test_output_may_not_change_state(compiled):
             self.total += self.u
             self.y = self.total
 
+        def update(self):
+            pass
+
     with pytest.raises(Fault, match=r"output\(\) may not write total.*update\(\)"):
         around(Impure).run(compiled=compiled)
 
@@ -218,3 +221,80 @@ def test_python_and_compiled_arithmetic_both_give_infinity_for_a_zero_divisor():
             self.y = min(1 / self.u, math.pi)
 
     assert both_ways(around(Inverse))[0] == math.pi
+
+
+def test_a_neighbour_is_that_of_the_files_own_folder_as_it_now_stands(write):
+    source = """
+    from tuning.gains import K
+    class Mine(Block):
+        u, y = Input(), Output()
+        def output(self):
+            self.y = K
+    """
+    for folder, k in [("a", 1), ("a", 2), ("b", 3), ("a", 2), ("a", 4), ("b", 5)]:
+        write(f"{folder}/tuning/gains.py", f"K = {k}")
+        write(f"{folder}/mine.py", HEAD + source)
+        assert load(write(f"{folder}/graph.yaml", GRAPH)).run(compiled=False)["mine"][0] == k
+
+
+def test_slices_that_overlap_compile_and_mean_what_they_do_in_numpy():
+    def symmetrise(P):
+        P += P.T
+
+    class Mine(Block):
+        u, y = Input(), Output(2, 2)
+        line, P = State(4), State(2, 2)
+
+        def output(self):
+            self.y = self.P
+
+        def update(self):
+            self.line[1:] = self.line[:-1]
+            self.line[0] = self.u
+            self.line[1:] += self.line[:-1]
+            self.P[0, 1] += self.line[3]
+            symmetrise(self.P)
+
+    assert both_ways(around(Mine)).any()
+
+
+def test_a_list_from_setup_belongs_to_one_run_and_one_element():
+    class Historian(Block):
+        u, y = Input(), Output()
+
+        def setup(self):
+            self.seen = []
+
+        def output(self):
+            self.y = len(self.seen)
+
+        def update(self):
+            self.seen.append(self.u)
+
+    graph = around(Historian, [1, 2])
+    for _ in range(2):
+        assert graph.run(compiled=False)["mine"][-1].tolist() == [19, 19]
+    with graph.start(compiled=False) as simulation:
+        simulation.advance(5)
+        simulation.reset()
+        simulation.step()
+        assert simulation["mine"].tolist() == [0, 0]
+
+
+def test_a_misspelt_update_or_state_is_pointed_out():
+    class Idle(Block):
+        u, y, total = Input(), Output(), State()
+
+        def output(self):
+            self.y = self.total
+
+        def updaet(self):
+            self.total += self.u
+
+    class Astray(Idle):
+        def update(self):
+            self.totl = self.total + self.u
+
+    with pytest.raises(GraphError, match=r"never advances its state total.*update\(self\)"):
+        around(Idle)
+    assert "assigns self.totl, which is not a State" in around(Astray).run().in_python["mine"]
