@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import Block, Input, Invalid, Output, Param, Scratch, Signal
+from ..runtime import Block, Fault, Input, Invalid, Output, Param, Scratch, Signal
 from ..runtime.ode import Integrated
 from .links import Links, solve
 
@@ -71,12 +71,19 @@ class PlanarChain(Links, Integrated):
         self.along, self.across = (self.scale * self.length[-1], 0.0) if self.payload_at is None else self.payload_at
 
     def place(self, x: np.ndarray) -> float:
-        return self.place_links(x, max(self.payload, 0.0), len(self.links) - 1, self.along, self.across)
+        return self.place_links(x, self.payload, len(self.links) - 1, self.along, self.across)
 
     def output(self) -> None:
         self.measure()
         self.draw(0, 0.0, 0.0)
         self.pressure = 0.0
+
+    def check(self) -> None:
+        if self.payload < 0:
+            raise Fault
+
+    def explain(self) -> str:
+        return f"the payload is {self.payload:g} kg, but cannot be negative"
 
     def measure(self) -> None:
         x, first, rates = self.x_now, len(self.links) - len(self.position), len(self.h)
@@ -101,7 +108,7 @@ class PlanarChain(Links, Integrated):
         pose[-3, 0], pose[-3, 1] = x, y
         pose[-2, 0], pose[-2, 1] = pose[-4, 0] + self.along * sin, pose[-4, 1] + self.along * cos
         pose[-1, 0], pose[-1, 1] = pose[-2, 0] + self.across * cos, pose[-2, 1] - self.across * sin
-        pose[-1, 2] = max(self.payload, 0.0)
+        pose[-1, 2] = self.payload
 
     def derivative(self, t: float, x: np.ndarray) -> np.ndarray:
         size, first = len(self.h), len(self.links) - len(self.torque)

@@ -61,7 +61,7 @@ class Pid(Block):
     max = Param(default=math.inf, unit="[u]", infinite=True, doc="The greatest command.")
     initial = Param(default=0, unit="[u]", doc="The integral term at tick 0.")
     tracking = Param(
-        default=None, unit="s", above=0, doc="How fast I unwinds. Left out: sqrt(kd / ki), or kp / ki with no kd."
+        default=None, unit="s", above=0, doc="How fast I unwinds. Left out: max(sqrt(kd / ki), kp / ki / 4)."
     )
     latency = Param(default=0, unit="s", min=0, doc="How long u takes to come back as `applied`.")
     integral = State(initial="initial")
@@ -78,7 +78,7 @@ class Pid(Block):
         self.line, self.first_answer = np.zeros(ticks), (ticks - 0.5) * self.dt
         self.unwind = 0.0
         if self.ki:
-            tracking = self.tracking or math.sqrt(abs(self.kd / self.ki)) or abs(self.kp / self.ki)
+            tracking = self.tracking or max(math.sqrt(abs(self.kd / self.ki)), abs(self.kp / self.ki) / 4)
             self.unwind = self.dt / max(tracking, (1 + 2 * ticks) * self.dt)  # any faster, and it would ring
 
     def rate(self) -> float:

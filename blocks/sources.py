@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..runtime import Block, Gaussian, Output, Param
+from ..runtime import Block, Gaussian, Invalid, Output, Param
 
 
 class Constant(Block):
@@ -36,19 +36,23 @@ class External(Block):
 class Step(Block):
     """Jumps from one value to another.
 
-    y[k] = after if t >= at, else before
+    y[k] = after if at <= t < until, else before
     """
 
     y = Output(doc="The step.")
     at = Param(unit="s", doc="When it jumps.")
     before = Param(default=0, unit="[y]", doc="The value until then.")
     after = Param(default=1, unit="[y]", doc="The value from then on.")
+    until = Param(default=math.inf, unit="s", infinite=True, doc="When it jumps back.")
 
     def setup(self) -> None:
-        self.threshold = self.at - 1e-6 * self.dt  # so that rounding cannot make it a tick late
+        if self.until < self.at:
+            raise Invalid(f"until is {self.until:g} s, before at ({self.at:g} s). Make it later.", param="until")
+        early = 1e-6 * self.dt  # so that rounding cannot make it a tick late
+        self.begin, self.end = self.at - early, self.until - early
 
     def output(self) -> None:
-        self.y = self.after if self.t >= self.threshold else self.before
+        self.y = self.after if self.begin <= self.t < self.end else self.before
 
 
 class Ramp(Block):

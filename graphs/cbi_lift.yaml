@@ -8,8 +8,10 @@ params:
   reach: 0.3 rad             # the most added to a joint's target; --set reach=0 leaves the PD servos alone
   payload: 2.9 kg
   payload_at: 3 s
+  payload_until: .inf
   rule: markov               # or paper
   R: 3
+  bound: 1 deg
 blocks:
   estimators: {type: kalman, each: {model: $cbi}, only: $modules, in: [sensors.y, add]}
   weights:    {type: responsibility, in: [estimators.innovation, estimators.correction, estimators.log_likelihood],
@@ -22,10 +24,10 @@ blocks:
 rigs:
   sim:
     blocks:
-      payload: {type: step, at: $payload_at, after: $payload}
+      payload: {type: step, at: $payload_at, until: $payload_until, after: $payload}
       robot:   {type: subgraphs/cbi_body.yaml, in: [servo, payload]}
       sensors: {type: subgraphs/cbi_sensors.yaml, in: robot}
 log: [robot.pitch, weights, add, robot.pressure]
 metrics:
-  peak_pitch: {peak: robot.pitch, below: 1 deg}
+  peak_pitch: {peak: robot.pitch, below: $bound}
   pressure:   {peak: robot.pressure}

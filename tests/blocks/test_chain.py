@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.special import ellipk
 
-from blockrun.runtime import Builder, GraphError
+from blockrun.runtime import Builder, Fault, GraphError
 
 G = 9.81
 HUMANOID = {"mass": [8, 16, 14, 48], "length": [0.38, 0.38, 0.16, 0.6], "armature": 0.3, "foot_mass": 4, "substeps": 2}
@@ -116,6 +116,11 @@ def test_it_tips_over_the_edge_of_its_foot_and_lies_still(reach, edge):
     assert abs(ran["chain.position"][tipping]).max() < 0.03
     assert ran["chain.pitch"][-1, 0] * np.sign(edge) > 1
     assert not ran["chain.pitch_rate"][-1].any()
+
+
+def test_a_negative_payload_is_a_fault():
+    with pytest.raises(Fault, match="payload is -3 kg"):
+        driven(0, mass=10, length=1.5, payload=-3)
 
 
 def test_a_sole_without_a_foot_is_refused():

@@ -79,3 +79,8 @@ def test_noise_changes_with_the_seed(drive):
 )
 def test_refusals(refusal, kind, params, cause):
     assert cause in refusal(kind, **params)
+
+
+def test_a_step_may_jump_back(drive, refusal):
+    assert drive("step", ticks=9, at=0.03, until=0.07)["y"].tolist() == [0, 0, 0, 1, 1, 1, 1, 0, 0]
+    assert "before at" in refusal("step", at=2, until=1)

@@ -76,13 +76,19 @@ def test_the_humanoid_stays_within_a_degree_on_a_flat_foot(seeds, task, params, 
     assert runs["flat"].all()
 
 
-def test_the_lift_needs_its_second_module(seeds):
+def test_the_lift_fails_with_pd_or_its_first_module_alone(seeds):
     for change in ({"reach": 0}, {"modules": "empty"}):
         assert E.sweep(E.graph("cbi_lift", **change), seeds=seeds).broken.all()
     assert E.trials("cbi_lift", seeds, E.noticing)["delay"] < 0.2
-    heavy = {"cbi": E.GRAPHS / "models/cbi_heavy.yaml", "payload": 18}
-    assert E.trials("cbi_lift", seeds, **heavy)["peak_pitch"] < np.radians(2)
-    assert E.trials("cbi_lift", seeds, **heavy, modules="empty")["peak_pitch"] > np.radians(2)
+
+
+def test_no_single_module_holds_a_heavy_payload_that_comes_and_goes_as_closely_as_all(seeds):
+    heavy = E.graph(
+        "cbi_lift", cbi=E.GRAPHS / "models/cbi_heavy.yaml", payload=20, payload_until=7, R=0.1, bound="0.15 deg"
+    )
+    broken = E.sweep(heavy, {"modules": ["unset", "empty", "kg10", "kg20", "kg30"]}, seeds=seeds).broken
+    assert not broken[0].any()
+    assert broken[1:].all()
 
 
 @pytest.mark.parametrize(
