@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import sysconfig
 from collections.abc import Iterator
+from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -34,13 +36,26 @@ def members(namespace: dict[str, Any], function: FunctionType) -> dict[str, Any]
     return {name: namespace[name] for name in mentioned(function.__code__) if name in namespace}
 
 
+def used_globals(function: FunctionType) -> dict[str, Any]:
+    """A script's own `y` is not among these just because the function mentions `self.y`."""
+    namespace = function.__globals__
+    return {name: namespace[name] for name in _global_names(function.__code__) if name in namespace}
+
+
+@lru_cache(maxsize=4096)
+def _global_names(code: CodeType) -> tuple[str, ...]:
+    own = (step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    nested = (name for inner in code.co_consts if isinstance(inner, CodeType) for name in _global_names(inner))
+    return (*own, *nested)
+
+
 def closed_over(function: FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
 def used_values(function: FunctionType) -> Iterator[Any]:
     """Every value a function takes from outside itself, looking into the modules that are its own."""
-    waiting = [*members(function.__globals__, function).values(), *closed_over(function)]
+    waiting = [*used_globals(function).values(), *closed_over(function)]
     seen = set[int]()
     while waiting:
         value = waiting.pop(0)

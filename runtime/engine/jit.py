@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 import numba
 from numba.core.registry import cpu_target
 
-from ..reach import closed_over, is_own, members, reached
+from ..reach import closed_over, is_own, members, reached, used_globals
 from .fingerprint import fingerprint
 from .kernel import Kernel
 from .numba_overlap import OURS
@@ -84,7 +84,7 @@ def _jitted(function: FunctionType) -> Any:
     twin = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
     twin.__kwdefaults__ = function.__kwdefaults__
     dispatcher = _dispatchers[mark.digest] = numba.njit(**OPTIONS)(twin)
-    namespace.update({name: swap(value) for name, value in members(function.__globals__, function).items()})
+    namespace.update({name: swap(value) for name, value in used_globals(function).items()})
     for cell, value in zip(cells, closed_over(function), strict=True):
         cell.cell_contents = swap(value)
     return dispatcher

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from blockrun.runtime import Builder, load
+from blockrun.runtime import Block, Builder, Output, load
 from blockrun.runtime.engine import emit, native
 from blockrun.runtime.engine.schedule import Schedule
 
@@ -42,6 +42,21 @@ def test_only_what_is_new_is_compiled(graph, new_process):
         new_process()
         assert compiled_parts(graph(LOOP, **change)) == [], change
     assert compiled_parts(graph(LOOP + "      extra: {type: gain, k: 2, in: back}")) == ["the tick"]
+
+
+def test_a_global_that_shares_a_fields_name_compiles_nothing(monkeypatch):
+    class One(Block):
+        y = Output()
+
+        def output(self):
+            self.y = 1.0
+
+    builder = Builder(rate=1)
+    builder.add("one", One)
+    compiled_parts(builder.build())
+    for value in (builder, np.zeros(3)):
+        monkeypatch.setitem(globals(), "y", value)
+        assert compiled_parts(builder.build()) == []
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(graph, new_process, tmp_path, monkeypatch):
