@@ -99,8 +99,9 @@ class Builder:
         self._enter("metrics", name, {key.rstrip("_"): value for key, value in spec.items()})
 
     def log(self, *signals: str) -> None:
-        """Log these signals in place of the default ones."""
-        self._top |= given_params({"log": signals})
+        """Log these signals as well as those of earlier calls, in place of the default ones."""
+        earlier = self._top["log"].value if "log" in self._top else []
+        self._top |= given_params({"log": [*earlier, *signals]})
 
     def build(self) -> Graph:
         sections = {name: Node(dict(entries), self._where) for name, entries in self._sections.items()}
@@ -117,4 +118,4 @@ def _read(name: str, value: Any, reader: Callable[[Node], Any]) -> Any:
     try:
         return reader(node)
     except Invalid as error:
-        raise GraphError([Problem(node.where, f"{name}: {error}")]) from None
+        raise GraphError([Problem(node.where, str(error) if node is value else f"{name}: {error}")]) from None

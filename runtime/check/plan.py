@@ -149,7 +149,7 @@ def read_ticks(duration: Node, rate: float) -> float:
         return math.inf
     seconds = measure(duration, "s")
     if not 0.5 < seconds * rate < limits.TICKS:
-        cure = "For no end, write `forever`." if seconds * rate > 1 else "Lengthen it."
+        cure = "For no end, write `forever`." if seconds * rate > 1 else "Give a time of at least one tick."
         raise Invalid(f"expected from 1 to 2^53 ticks of {1 / rate:g} s, found {seconds:g} s. {cure}")
     return round(seconds * rate)
 

@@ -97,5 +97,7 @@ def _reason(error: Exception) -> str:
         reason = f"self.{attribute[1]} is not a number or an array"
     elif attribute := re.match(r"Cannot resolve setattr: \(self_\w+\)\.(\w+)", reason):
         reason = f"it assigns self.{attribute[1]}, which is not a State or an Output"
+    elif attribute := re.match(r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", reason):
+        reason = f"numba cannot compile {attribute[2]}.{attribute[1]}"
     places = re.findall(r'File "(?:.*[/\\])?(.+?)", line (\d+)', str(error))
     return reason[:160].rstrip(":") + (f" ({places[0][0]}, line {places[0][1]})" if places else "")

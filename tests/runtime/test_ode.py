@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from blockrun.runtime import Builder, Input, Ode, Param
+from blockrun.runtime import Builder, Fault, Input, Ode, Param
 
 
 class Oscillator(Ode):
@@ -44,3 +44,20 @@ def test_a_derivative_may_mix_whole_numbers_and_floats():
     ran = builder.build().run()
     assert ran.in_python == {}
     np.testing.assert_allclose(ran["x.x.area"], ran.t**2 / 2)
+
+
+def test_one_number_is_the_rate_of_one_state_and_of_no_more():
+    class Decay(Ode):
+        def derivative(self, t, x):
+            return -x[0]
+
+    def run(x0):
+        builder = Builder(rate=100, duration=1)
+        builder.add("x", Decay, x0=x0)
+        return builder.build().run()
+
+    ran = run(1)
+    assert ran.in_python == {}
+    np.testing.assert_allclose(ran["x"][:, 0], np.exp(-ran.t))
+    with pytest.raises(Fault, match="a rate for each element"):
+        run([1, 1])

@@ -134,3 +134,10 @@ def test_mistakes_in_code_are_reported_together_at_the_callers_lines():
 def test_a_run_needs_a_duration_and_a_whole_seed(arguments, expected):
     with pytest.raises(GraphError, match=expected):
         interrupted_graph().run(**arguments)
+
+
+def test_a_builders_calls_of_log_add_up():
+    builder = Builder(rate=1, duration=1)
+    for name in "ab":
+        builder.log(builder.add(name, "noise"))
+    assert list(builder.build().run(compiled=False)) == ["a", "b"]

@@ -108,7 +108,7 @@ class Runner:
             return graph, simulation
         graph = self.job.graph(point)
         simulation = graph.start(seed=self.job.first_seed(graph) + repeat)
-        # A Python block can keep things where no reset reaches, such as a list made in setup(), so it starts afresh.
+        # A Python block can keep things where no reset reaches, such as an object made in setup(), so it starts afresh.
         self._held = (point, graph, simulation) if simulation.compiled and not simulation.in_python else None
         return graph, simulation
 
