@@ -31,7 +31,8 @@ class Integrated(Block):
             self.total = x
             for stage in range(4):
                 rate = self.derivative(self.t + h * (step + (0.0, 0.5, 0.5, 1.0)[stage]), self.trial)
-                if isinstance(rate, (int, float)) and len(x) > 1:
+                one_number = bool(isinstance(rate, (int, float)))
+                if one_number and len(x) > 1:
                     raise ValueError("derivative gave one number. Return a rate for each element of x")
                 self.slope = rate
                 weight, reach = (1 / 6, 1 / 3, 1 / 3, 1 / 6)[stage], (0.5, 0.5, 1.0, 0.0)[stage]

@@ -82,6 +82,7 @@ def figure_5() -> Figure:
     for method in PAPERS[::2]:
         run = E.graph("twolink_squat", noise=0.02, **E.METHODS[method]).run()
         axes["b"].plot(run.t, run["robot.x.com"], label=method, color=COLOUR[method], linewidth=1)
+    axes["b"].margins(y=0.4)
     label(axes["b"], "(b) centre of mass, at a noise of 0.02", y="rad")
     responsibilities(axes["c"], run, ["standing", "halfway", "crouching"], "(c) eMOSAIC; it crouches at 2.5 and 7.5 s")
     return figure
@@ -115,6 +116,7 @@ def figure_7() -> Figure:
 def figure_8() -> Figure:
     figure, axes = panels("ab;ac;ad", 5)
     costs_by_noise(axes["a"], "pendulum_lift", 0.01)
+    axes["a"].get_legend().set_loc((0.42, 0.32))
     for key, method in zip("bcd", (SHOWN[0], *SHOWN[2:]), strict=True):
         run = E.graph("pendulum_lift", **E.METHODS[method]).run()
         responsibilities(axes[key], run, ["empty", "loaded"], f"({key}) {method}; the payload comes at 3 s")
