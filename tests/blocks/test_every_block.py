@@ -82,7 +82,7 @@ EXAMPLES = {
         use(FEEDBACK | {"applied": rows(2)}, kp=1, ki=5, latency=[0, 0.03]),
     ],
     "planar_chain": [
-        use({"torque": rows(2), "payload": 10 + rows()}, q0=0.1, max_torque=1, **LINKS),
+        use({"torque": rows(2)}, payload=2, q0=0.1, max_torque=1, **LINKS),
         use({"torque": rows(2)}, q0=0.1, foot_mass=2, substeps=20, **LINKS),
     ],
     "prbs": [use(amplitude=[1, 2], hold=0.02)],
