@@ -17,6 +17,12 @@ def smoothing(cutoff: float, dt: float) -> float:
     return -math.expm1(-2 * math.pi * cutoff * dt)
 
 
+def filtered_rate(change: float, last_rate: float, a: float, dt: float, tick: int) -> float:
+    """One step of a low-passed difference. At tick 0 there is no change yet to go by."""
+    slope = change / dt if tick > 0 else 0.0
+    return last_rate + a * (slope - last_rate)
+
+
 class Integrator(Block):
     """Integrates by the forward Euler rule, within limits.
 
@@ -56,8 +62,7 @@ class Derivative(Block):
         self.a = smoothing(self.cutoff, self.dt)
 
     def output(self) -> None:
-        slope = (self.u - self.last_u) / self.dt if self.tick > 0 else 0.0
-        self.y = self.last_y + self.a * (slope - self.last_y)
+        self.y = filtered_rate(self.u - self.last_u, self.last_y, self.a, self.dt, self.tick)
 
     def update(self) -> None:
         self.last_u, self.last_y = self.u, self.y

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime import Block, Input, Invalid, Output, Param, State
 from .checks import TICK_ROUNDING, check_range, whole_ticks
 from .devices import push
-from .filters import smoothing
+from .filters import filtered_rate, smoothing
 
 
 class PdServo(Block):
@@ -82,8 +82,7 @@ class Pid(Block):
             self.unwind = self.dt / max(tracking, (1 + 2 * ticks) * self.dt)  # any faster, and it would ring
 
     def rate(self) -> float:
-        slope = (self.measured - self.last_measured) / self.dt if self.tick > 0 else 0.0
-        return self.last_rate + self.a * (slope - self.last_rate)
+        return filtered_rate(self.measured - self.last_measured, self.last_rate, self.a, self.dt, self.tick)
 
     def wanted(self) -> float:
         return self.kp * (self.reference - self.measured) + self.integral - self.kd * self.rate()

@@ -7,6 +7,7 @@ With none, the field is one number. `unit` is an SI unit or a formula over other
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Final
 
 from .errors import Invalid
@@ -14,7 +15,15 @@ from .units import parse_formula, show
 
 Dims = tuple[str | int, ...]
 
-REQUIRED: Final[Any] = object()
+
+class Marker(Enum):
+    """Defaults that are told by identity. As members of an enum they keep it when sent to another process."""
+
+    REQUIRED = auto()
+    IDENTITY = auto()
+
+
+REQUIRED: Final[Any] = Marker.REQUIRED
 
 
 class Field:

@@ -10,13 +10,13 @@ import numpy as np
 
 from . import limits
 from .errors import Invalid, located, suggest
-from .fields import REQUIRED, Field
+from .fields import REQUIRED, Field, Marker
 from .file.node import Node
 from .file.numbers import numbers
 from .units import ONE, UNKNOWN, Unit, Units, compact, si_unit
 
 # As a default: the identity matrix, whose two sizes are then the same.
-IDENTITY: Final[Any] = object()
+IDENTITY: Final[Any] = Marker.IDENTITY
 
 
 class Value(NamedTuple):

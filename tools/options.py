@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from ..runtime import Graph
 from ..runtime.errors import Problems, Where
 from ..runtime.file.document import read_text
 from ..runtime.file.node import Node
+from ..runtime.files import check_output
 from ..runtime.graph import load_with
 
 
@@ -34,6 +37,16 @@ def assignments(option: str, texts: list[str]) -> dict[str, Node]:
                 problems.add(Where(option), f"expected NAME=VALUE, found {text!r}. Write it like alpha=0.2.")
     problems.raise_any()
     return values
+
+
+def check_outputs(
+    outputs: Mapping[str, tuple[Path | None, Collection[str]]], inputs: Collection[Path], problems: Problems
+) -> None:
+    """`outputs` gives, for each option, the file it names if any, and the suffixes it takes."""
+    for option, (path, suffixes) in outputs.items():
+        if path:
+            with problems.at(Where(option)):
+                check_output(path, suffixes, inputs)
 
 
 def graph(options: Namespace, rig: str | None = None) -> Graph:

@@ -22,7 +22,7 @@ FRAMES_PER_SECOND, MOST_FRAMES, IN_A_ROW = 25, 500, 9
 def watch_poses(plan: Plan) -> tuple[Plan, Poses | None]:
     """The plan with every pose among its probes, and the sink that keeps them, if it has any."""
     taps = [Tap(block, "pose") for block in plan.blocks if "pose" in block.signals]
-    probes, start = list[Probe](), sum(probe.signal.size for probe in plan.probes)
+    probes, start = list[Probe](), plan.width
     for tap in taps:
         if known(tap).shape[1:] == (3,):
             probes.append(Probe(str(tap), tap, known(tap), slice(start, start + known(tap).size)))

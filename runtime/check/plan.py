@@ -52,6 +52,11 @@ class Plan:
     metrics: list[Metric]
 
     @property
+    def width(self) -> int:
+        """How many columns a recorded row has."""
+        return self.probes[-1].columns.stop if self.probes else 0
+
+    @property
     def log_width(self) -> int:
         """The log takes this many columns, at the start of each recorded row."""
         return self.log[-1].columns.stop if self.log else 0

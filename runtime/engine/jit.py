@@ -33,7 +33,7 @@ def compile_kernel(kernel: Kernel, symbol: str) -> str:
     """A module whose one public function is `symbol`: (result, exception, a pointer per slot) -> status."""
     helpers = reached(kernel.function, kernel.owner)[1:]
     methods = {each.__name__: _jitted(each) for each in helpers if getattr(kernel.owner, each.__name__, None) is each}
-    signature = (SelfType(kernel.slots, methods, symbol),)
+    signature = (SelfType(kernel, methods, symbol),)
     dispatcher = _jitted(kernel.function)
     try:
         with warnings.catch_warnings(action="ignore"):

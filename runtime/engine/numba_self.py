@@ -15,7 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
 from numba.np.arrayobj import populate_array
 
-from .kernel import Slot
+from .kernel import Kernel, Slot
 
 OPTIONS: Any = {
     "error_model": "numpy",  # dividing by zero gives infinity, which the finite check then names
@@ -29,9 +29,9 @@ OPTIONS: Any = {
 class SelfType(types.Type):
     """`methods` are the block's other methods, ready to compile, and `key` stands for their code."""
 
-    def __init__(self, slots: tuple[Slot, ...], methods: dict[str, Any], key: str) -> None:
-        self.slots = {slot.name: slot for slot in slots}
-        self.arguments = [slot for slot in slots for _ in range(slot.many or 1)]
+    def __init__(self, kernel: Kernel, methods: dict[str, Any], key: str) -> None:
+        self.slots = {slot.name: slot for slot in kernel.slots}
+        self.arguments = kernel.arguments
         self.methods = methods
         super().__init__(f"self_{key}")
 

@@ -49,7 +49,7 @@ class Schedule:
         }
         outputs = [family for level in plan.levels for family in self._families(level, "output")]
         families = _each_once([*outputs, *([block] for block in cells)])
-        self.memory = memory = Memory(families, cells, plan.rate, sum(probe.signal.size for probe in plan.probes))
+        self.memory = memory = Memory(families, cells, plan.rate, plan.width)
         self._batches: list[_Batch] = []
         blocks = [block for family in families for block in family]
 

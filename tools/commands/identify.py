@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ...runtime.errors import Invalid, Problems, Where
 from ...runtime.file.numbers import measure
-from ...runtime.files import check_output
 from .. import cli, options, plot
 from ..identify import figure, identify, report
 from ..identify.recording import read_recording
@@ -16,10 +15,8 @@ from ..identify.recording import read_recording
 
 def main(given: Namespace) -> int:
     problems = Problems()
-    for option, path, suffixes in (("-o", given.output, (".yaml", ".yml")), ("--plot", given.plot, plot.FORMATS)):
-        if path:
-            with problems.at(Where(option)):
-                check_output(path, suffixes, [data for data in given.data if data.exists()])
+    outputs = {"-o": (given.output, (".yaml", ".yml")), "--plot": (given.plot, plot.FORMATS)}
+    options.check_outputs(outputs, [data for data in given.data if data.exists()], problems)
     problems.raise_any()
     if given.output and _holds_a_graph(given.output):
         raise Invalid(f"{given.output} holds a graph, which would be lost. Choose another name.", Where("-o"))

@@ -11,7 +11,6 @@ import orjson
 
 from ...runtime import Graph
 from ...runtime.errors import Problems, Where
-from ...runtime.files import check_output
 from ...runtime.logs import LOGS
 from ...runtime.run import STOPPING_SIGNALS, Outcome, Sink, run_to_end
 from .. import cli, options, plot
@@ -38,10 +37,8 @@ def _run(given: Namespace) -> tuple[Outcome, dict[str, str]]:
     graph = options.graph(given)
     plan, ticks = graph.plan, graph.ticks(options.value("--duration", given.duration))
     problems = Problems()
-    for option, path, suffixes in (("--log", given.log, LOGS), ("--plot", given.plot, (*plot.FORMATS, ".gif"))):
-        if path:
-            with problems.at(Where(option)):
-                check_output(path, suffixes, plan.data_files)
+    outputs = {"--log": (given.log, LOGS), "--plot": (given.plot, (*plot.FORMATS, ".gif"))}
+    options.check_outputs(outputs, plan.data_files, problems)
     watched, poses = watch_poses(plan) if given.plot else (plan, None)
     if given.plot and given.plot.suffix.lower() == ".gif":
         if not poses:

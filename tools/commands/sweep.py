@@ -12,7 +12,6 @@ from types import FrameType
 
 from ...runtime import Fault
 from ...runtime.errors import Problems, Where
-from ...runtime.files import check_output
 from ...runtime.graph import load_with
 from ...runtime.run import STOPPING_SIGNALS, handled
 from .. import cli, options, plot
@@ -63,10 +62,9 @@ def _sweep(given: Namespace) -> Sweep:
     graph = load_with(given.graph, fixed | Grid(over, given.seeds).params(0), given.rig)
     inputs = [given.graph, *graph.plan.data_files]
     inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
-    for option, path, suffixes in (("--output", given.output, [".csv"]), ("--plot", given.plot, plot.FORMATS)):
-        if path:
-            with problems.at(Where(option)):
-                check_output(path, suffixes, inputs)
+    options.check_outputs(
+        {"--output": (given.output, [".csv"]), "--plot": (given.plot, plot.FORMATS)}, inputs, problems
+    )
     if given.plot and not graph.plan.metrics:
         problems.add(Where("--plot"), "the graph has no metrics. Add some under `metrics`.")
     problems.raise_any()

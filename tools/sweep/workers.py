@@ -16,12 +16,12 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import loky
 
 from ...runtime.errors import Fault, raised
 from ...runtime.run import handled
 from .grid import at_least_one
-from .parcel import pack, unpack
 from .runner import Runner
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class Workers:
 
     def _start(self) -> None:
         try:
-            job = pack(self.runner.job)
+            job = cloudpickle.dumps(self.runner.job)  # with the functions and block classes of a script or notebook
             one_thread = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
             self._pool = loky.ProcessPoolExecutor(self.count, initializer=_enlist, initargs=(job,), env=one_thread)
             # Ctrl-C goes to the workers too. They inherit this, and so are deaf to it even while they start.
@@ -147,7 +147,7 @@ def _end_with_parent(parent: int) -> None:
 def _work(task: Task[T], items: Sequence[int]) -> list[T]:
     """The results for the first items: as many as fit in a slice, and at least one."""
     if "runner" not in _state:
-        _state["runner"] = Runner(unpack(_state.pop("job")))
+        _state["runner"] = Runner(cloudpickle.loads(_state.pop("job")))
     made, until = [], time.perf_counter() + SLICE
     for item in items:
         made.append(task(_state["runner"], item))
