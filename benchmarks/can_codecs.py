@@ -13,7 +13,7 @@ from blockrun.drivers.driver import POSITION, Axis, Setpoint
 from blockrun.drivers.emulators.firmware import Motor
 from blockrun.drivers.emulators.moteus import MoteusFirmware
 from blockrun.drivers.links import Port
-from blockrun.drivers.protocols.moteus import MoteusDrives
+from blockrun.drivers.protocols.moteus.driver import MoteusDrives
 
 IDS, MAX_EFFORT, WATCHDOG = range(1, 7), 2.0, 0.3
 CYCLES, ROUNDS = 500, 15

@@ -9,7 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from paper.plots import FIGURES
 from paper.tables import TABLES, markdown
 
-from blockrun.tools.plot import save_figure
+from blockrun.tools.plot.figures import save_figure
 
 
 def main(folder: Path) -> None:

@@ -12,8 +12,8 @@ from primitives import plots
 from primitives.experiments import IMITATION, SHIPPED_MAPS
 from primitives.tables import TABLES
 
-from blockrun.tools import cli
-from blockrun.tools.plot import save_figure
+from blockrun.tools.cli import dispatch as cli
+from blockrun.tools.plot.figures import save_figure
 
 
 def blockrun(*arguments: object) -> None:

@@ -15,9 +15,9 @@ from mcap.writer import MCAP0_MAGIC
 from report import command, missed, row
 
 from blockrun.blocks.mocap import text as mocap
-from blockrun.drivers.protocols import dbc_file
+from blockrun.drivers.protocols.dbc import file as dbc_file
 from blockrun.runtime import limits
-from blockrun.runtime.file import table
+from blockrun.runtime.csv import table
 from blockrun.runtime.record.container import MOST_CHUNK_BYTES
 
 SECONDS, MEGABYTES = 2, 500

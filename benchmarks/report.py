@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockrun.runtime import Graph, Simulation
-from blockrun.runtime.result import Keeper
-from blockrun.runtime.run import run_to_end
+from blockrun.runtime.execute.loop import run_to_end
+from blockrun.runtime.execute.result import RowBuffer
 
 BLOCKRUN = str(Path(sys.executable).with_name("blockrun"))
 GRAPHS = Path(__file__).parent.parent / "graphs"
@@ -59,7 +59,7 @@ def row(what: str, value: float, unit: str, most: float | None = None, note: str
 def logged_run(simulation: Simulation, ticks: int) -> np.ndarray:
     """What `Graph.run` does once it has compiled."""
     simulation.reset()
-    keeper = Keeper(simulation.plan, ticks)
+    keeper = RowBuffer(simulation.plan, ticks)
     if fault := run_to_end(simulation, ticks, [keeper], ()).fault:
         raise fault
     return keeper.rows(ticks)

@@ -9,7 +9,7 @@ import numpy as np
 from report import GRAPHS, best, command, missed, row
 
 from blockrun.runtime import load
-from blockrun.runtime.realtime import BATCH
+from blockrun.runtime.execute.realtime import BATCH
 from blockrun.tools.page import RunReport
 
 # Noise does not compress, and this much of it fills both of a report's budgets.

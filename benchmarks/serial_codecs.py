@@ -9,14 +9,14 @@ import dynamixel_sdk
 import scservo_sdk
 from report import row
 
-from blockrun.drivers.bus import Bus
+from blockrun.drivers.buses.bus import Bus
 from blockrun.drivers.driver import POSITION, Axis, Setpoint
 from blockrun.drivers.emulators.firmware import Motor
 from blockrun.drivers.links import Link, Port
-from blockrun.drivers.protocols.dynamixel import DynamixelDrives
-from blockrun.drivers.protocols.feetech import FeetechDrives
-from blockrun.drivers.protocols.registers import STEP
-from blockrun.drivers.protocols.registers_driver import RegisterDrives
+from blockrun.drivers.protocols.registers.driver import RegisterDrives
+from blockrun.drivers.protocols.registers.dynamixel import DynamixelDrives
+from blockrun.drivers.protocols.registers.feetech import FeetechDrives
+from blockrun.drivers.protocols.registers.table import STEP
 
 IDS = range(1, 7)
 GOALS = [2.0 + 0.3 * number for number in IDS]

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..runtime import Fresh, Invalid, Output, Param, Signal, Text, Texts
-from ..runtime.device import Device, Hardware
+from ..runtime.netlist import Device, Hardware
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
 from .joints import Joints
 from .links import Port
-from .station import ServoStation, Station
+from .rig import DeviceGroup, ServoGroup
 
 TIMEOUT = 0.1
 # A device's own watchdog is the last resort, so it waits for the host and then the guardian to act.
@@ -36,11 +36,11 @@ class OnWire(Device):
 
     @staticmethod
     def hardware() -> type[Hardware]:
-        from .robot import Robot
+        from .hardware import Robot
 
         return Robot
 
-    def station(self, name: str) -> Station:
+    def group(self, name: str) -> DeviceGroup:
         """A new driver for these devices, with all that the host must know of them."""
         raise NotImplementedError
 
@@ -71,7 +71,9 @@ class Servos(Joints, OnWire):
         "n", unit="N m", needs=(), external=True, doc="max_effort, or a lower limit of the drive's; 0 unless armed."
     )
     skipped = Output(needs=(), external=True, doc="1 in a tick whose time had passed, so that nothing was sent.")
-    new_position, new_velocity, new_effort = Fresh("position"), Fresh("velocity"), Fresh("effort")
+    new_position = Fresh("position")
+    new_velocity = Fresh("velocity")
+    new_effort = Fresh("effort")
     id_range: ClassVar[range]
 
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
@@ -85,13 +87,14 @@ class Servos(Joints, OnWire):
             if number not in self.id_range or np.count_nonzero(self.ids == number) > 1:
                 valid = f"Give each joint its own, from {self.id_range[0]} to {self.id_range[-1]}."
                 raise Invalid(f"{name} has the id {number}. {valid}", param="ids")
-        driver = self.station("").driver
+        driver = self.group("").driver
         if self.driven:
             self._check_stops(driver)
             self._check_span(driver)
 
-    def station(self, name: str) -> ServoStation:
-        scales, unknown = self.sign * self.gear, np.full(len(self.joints), math.nan)
+    def group(self, name: str) -> ServoGroup:
+        scales = self.sign * self.gear
+        unknown = np.full(len(self.joints), math.nan)
         ends = np.sort([scales * (self.min - self.offset), scales * (self.max - self.offset)], axis=0)
         gains = [(unknown if gain is None else gain) / self.gear**2 for gain in (self.kp, self.kd)]
         rows = np.column_stack([*ends, self.max_speed * self.gear, self.max_effort / self.gear, *gains])
@@ -99,7 +102,7 @@ class Servos(Joints, OnWire):
         stops = self.stop if self.driven else ()
         limits = np.column_stack([self.min, self.max, self.max_speed, self.max_effort]).tolist()
         times = self.timeout, self.dt
-        return ServoStation(name, self.joints, driver, scales, self.offset, *times, stops, limits, self.leeway)
+        return ServoGroup(name, self.joints, driver, scales, self.offset, *times, stops, limits, self.leeway)
 
     def output(self) -> None:
         for i in range(len(self.applied)):
@@ -163,9 +166,9 @@ class Sensors(OnWire):
 
     def setup(self) -> None:
         self.set_up_wire()
-        self.station("")
+        self.group("")
 
-    def station(self, name: str) -> Station:
+    def group(self, name: str) -> DeviceGroup:
         channels = self.channel_units()
         scales = self.sign / np.array([parse_unit(unit)[0] for unit in channels.values()])
-        return Station(name, tuple(channels), self.listener(), scales, self.offset, self.timeout, self.dt)
+        return DeviceGroup(name, tuple(channels), self.listener(), scales, self.offset, self.timeout, self.dt)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from .links import Port
 
 if TYPE_CHECKING:
-    from .bus import Bus
-    from .emulators.firmware import Firmware
+    from .buses import Bus
+    from .emulators import Firmware
 
 MODES = POSITION, VELOCITY, TORQUE = "position", "velocity", "torque"
 STOPS = HOLD, DAMP, RELEASE = "hold", "damp", "release"
@@ -186,7 +186,10 @@ class Drives(Driver):
 
     def __init__(self, port: Port, ids: Sequence[int], mode: str, axes: Sequence[Axis], watchdog: float) -> None:
         super().__init__(port, len(ids))
-        self.ids, self.mode, self.axes, self.watchdog = list(ids), mode, list(axes), watchdog
+        self.ids = list(ids)
+        self.mode = mode
+        self.axes = list(axes)
+        self.watchdog = watchdog
         self.enabled: list[bool | None] = [None] * len(ids)
         self.went_off: set[int] = set()
         self.effort_limits = [axis.max_effort for axis in axes]

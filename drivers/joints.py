@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime import Block, Fault, Input, Invalid, Names, Output, Param, State, Text, Texts
+from ..runtime.authoring import REQUIRED
 from ..runtime.errors import suggest
-from ..runtime.fields import REQUIRED
 from ..runtime.units import clash, parse_unit, show_all
 from .driver import HOLD, MODES, POSITION, STOPS, TORQUE, VELOCITY
 
@@ -46,12 +46,17 @@ class Joints(Block):
     kp = Param("n", default=None, spread=True, above=0, unit="N m/rad", doc="The stiffness of its position loop.")
     kd = Param("n", default=None, spread=True, above=0, unit="N m s/rad", doc="The damping of that loop.")
     stop = Texts(default=(HOLD,), doc="What it does when the run ends: hold, damp or release; or a list, by joint.")
-    last, goal, last_speed, overspeed = State("n"), State("n"), State("n"), State("n")
+    last = State("n")
+    goal = State("n")
+    last_speed = State("n")
+    overspeed = State("n")
     effort_limit: Any  # by joint: the torque to which it is driven, or 0 if it is not
 
     def setup(self) -> None:
-        size, self.driven = len(self.joints), "u" in self.wired
-        self.by_position, self.by_torque = self.mode == POSITION, self.mode == TORQUE
+        size = len(self.joints)
+        self.driven = "u" in self.wired
+        self.by_position = self.mode == POSITION
+        self.by_torque = self.mode == TORQUE
         self.leeway = 0.0 if self.by_torque else self.margin
         if "u" in self.given:
             raise Invalid("u is a command, so it needs a wire. For a fixed one, add a `constant` block.", param="u")
@@ -92,14 +97,16 @@ class Joints(Block):
         """It moves towards u at max_speed, but waits for a joint whose drive has no more to give."""
         if self.tick == 0:
             return self.position[i]
-        goal, step = self.goal[i], self.max_speed[i] * self.dt
+        goal = self.goal[i]
+        step = self.max_speed[i] * self.dt
         moved = clip(clip(self.u[i], self.min[i], self.max[i]), goal - step, goal + step)
         draws_ahead = (moved - goal) * (goal - self.position[i]) > 0 and (moved - goal) * self.effort[i] > 0
         return goal if draws_ahead and self.saturated(i) else moved
 
     def eased(self, i: int, goal: float) -> float:
         """The goal, drawn in towards a joint that races to it, so that the drive stops pushing."""
-        position, limit = self.position[i], measurable(self.max_speed[i])
+        position = self.position[i]
+        limit = measurable(self.max_speed[i])
         approach = math.copysign(1.0, goal - position) * self.velocity[i]
         if approach <= RACING * limit or self.effort_limit[i] == 0:
             return goal

@@ -53,7 +53,7 @@ class Port(NamedTuple):
         return (match[1].lower(), match[2]) if match else None
 
     def open(self) -> Link:
-        from .adapters import ADAPTERS
+        from .buses import ADAPTERS
 
         return ADAPTERS.get(self.can[0], CanLink)(self) if self.can else SerialLink(self)
 
@@ -185,7 +185,9 @@ class _AdapterPort:
     write_timeout = 0
 
     def __init__(self, port: Any) -> None:
-        self._port, self.held, self.took_all = port, bytearray(), True
+        self._port = port
+        self.held = bytearray()
+        self.took_all = True
         self._descriptor: int | None = None
         if port:
             port.write_timeout = 0
@@ -227,7 +229,9 @@ class CanLink(Link):
         import can
 
         assert port.can
-        self.port, self._message, interface = port, can.Message, port.can[0]
+        self.port = port
+        self._message = can.Message
+        interface = port.can[0]
         logging.getLogger("can").addHandler(logging.NullHandler())  # whatever matters is raised too
         with self._opening("Check the adapter, and that the interface is up."):
             self._bus: Any = can.Bus(**self._options())

@@ -28,7 +28,9 @@ class SimulatedServos(Joints):
     effort = Output("n", unit="N m", needs=(), doc="The torque of the tick before.")
     torque = Output("n", unit="N m", doc="What the motors exert.")
     late_feedback = Flag(default=False, doc="Measurements are a tick old, as from drives that only answer commands.")
-    old_q, old_v, old_torque = State("n"), State("n"), State("n")
+    old_q = State("n")
+    old_v = State("n")
+    old_torque = State("n")
 
     def setup(self) -> None:
         super().setup()

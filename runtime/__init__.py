@@ -1,15 +1,33 @@
 """blockrun's Python interface: graphs to load, build, run and step, and all that a block is written with."""
 
-from .block import Block
+from .authoring import (
+    IDENTITY,
+    Block,
+    File,
+    Flag,
+    Fresh,
+    Gaussian,
+    Handle,
+    Input,
+    Latency,
+    Names,
+    Ode,
+    Output,
+    Param,
+    Scratch,
+    State,
+    Symmetric,
+    Table,
+    Text,
+    Texts,
+    Uniform,
+)
+from .engine import Simulation
 from .errors import Fault, GraphError, Invalid
-from .fields import Fresh, Gaussian, Handle, Input, Latency, Output, Scratch, State, Table, Uniform
+from .execute import Interrupted, Result
 from .graph import Builder, Graph, load
-from .ode import Ode
-from .params import IDENTITY, File, Flag, Names, Param, Symmetric, Text, Texts
-from .record.reading import Recording, read_recording
-from .result import Interrupted, Result
+from .replay import Recording, read_recording
 from .signal import Signal
-from .simulation import Simulation
 
 __all__ = [
     "IDENTITY",

@@ -145,7 +145,8 @@ class _Noting:
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     folded = {option.casefold(): option for option in known}
-    name, options = name[:100].casefold(), list(folded)
+    name = name[:100].casefold()
+    options = list(folded)
     if len(options) > MOST_COMPARED:  # a slip leaves the start or the end of a name whole
         backwards = _neighbours(name[::-1], [option[::-1] for option in options])
         options = _neighbours(name, options) + [option[::-1] for option in backwards]

@@ -13,24 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from . import limits
-from .arguments import expect, expect_flags, given_path, read_argument
-from .block import Block
-from .changes import Planned
-from .check.plan import Plan, make_plan, read_seed, read_ticks
-from .device import Wishes
+from .authoring import Block
+from .document import Node, caller, expect, expect_flags, given_params, given_path, measure, read_argument, read_file
+from .engine import Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
-from .file.document import read_file
-from .file.node import Node, caller, given_params
-from .file.numbers import measure
+from .execute import STOPPING_SIGNALS, Interrupted, Planned, Result, RowBuffer, RunOptions, Session
 from .files import check_output
 from .learned import check_saving
-from .metrics import first_tick
-from .record.logs import SUFFIXES
-from .result import Interrupted, Keeper, Result
-from .run import STOPPING_SIGNALS
-from .session import Session, Setup
-from .simulation import Simulation
-from .views import view
+from .netlist import DeviceOptions
+from .plan import Plan, first_tick, make_plan, read_seed, read_ticks
+from .record import SUFFIXES
+from .system import view
 
 
 class Graph:
@@ -71,12 +64,12 @@ class Graph:
         for block in self.plan.devices:
             raise GraphError([Problem(block.where, f"{block.name} is a device, which only a run opens. {cure}")])
 
-    def setup(self, seed: Any, compiled: bool, changes: Iterable[tuple[Any, dict[str, Node]]] = ()) -> Setup:
+    def setup(self, seed: Any, compiled: bool, changes: Iterable[tuple[Any, dict[str, Node]]] = ()) -> RunOptions:
         """How to run it, from values as users give them. Each change is a time and some params."""
         expect_flags(compiled=compiled)
         seed = self.plan.seed if seed is None else read_argument("seed", seed, read_seed)
         planned = [Planned(read_argument("changes", at, self._tick_at), params) for at, params in changes]
-        return Setup(seed, compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0", changes=planned)
+        return RunOptions(seed, compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0", changes=planned)
 
     def run(
         self,
@@ -109,15 +102,17 @@ class Graph:
         faults: Sequence[Any] = inject if isinstance(inject, list | tuple) else [inject]
         for fault in faults:
             expect("inject", fault, str, "a fault as --inject takes it, or a list of them")
-        wishes = Wishes(emulate, lock_step, faults, read_only, clear_faults, yes)
-        setup = setup._replace(realtime=realtime, wishes=wishes, log=given_path("log", log) if log else None)
+        device_options = DeviceOptions(emulate, lock_step, faults, read_only, clear_faults, yes)
+        setup = setup._replace(
+            realtime=realtime, device_options=device_options, log=given_path("log", log) if log else None
+        )
         if setup.log:
             check_output(setup.log, SUFFIXES, self.plan.inputs)
         if save is not None:
             path = given_path("save", save)
             read_argument("save", save, lambda _: check_saving(self.plan, path))
             setup = setup._replace(save=path)
-        keeper = Keeper(self.plan, ticks)
+        keeper = RowBuffer(self.plan, ticks)
         with ExitStack() as stack:
             if keeper.file and (realtime or self.plan.devices):  # the loop itself may write to no file
                 keeper.file.close()
@@ -165,7 +160,8 @@ class Builder:
         self, rate: float | str, duration: float | str | None = None, seed: int = 0, params: Mapping[str, Any] = {}
     ) -> None:
         given = {"rate": rate, "seed": seed, "params": params} | ({} if duration is None else {"duration": duration})
-        self._where, self._top = caller(), given_params(given)
+        self._where = caller()
+        self._top = given_params(given)
         self._sections: dict[str, dict[str, Node]] = {"blocks": {}, "metrics": {}}
 
     def add(

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 import yaml
 
-from .block import Block
-from .check.plan import Plan
+from .authoring import Block
+from .document import VERSION, Node, read_file
+from .engine import Simulation
 from .errors import Invalid, Problems, suggest
-from .file.document import VERSION, read_file
-from .file.node import Node
 from .files import check_output, first_free, replacing
-from .instance import Instance
-from .simulation import Simulation
+from .netlist import Instance
+from .plan import Plan
 
 
 class Learns(Block):

@@ -90,5 +90,6 @@ def whiten(S: ndarray, V: ndarray, e: ndarray) -> float:
             V[i, j] *= inverse
         det *= pivot
         if not 1e-150 < det < 1e150:  # one logarithm at the end is enough, unless the product would overflow
-            log_det, det = log_det + math.log(det), 1.0
+            log_det = log_det + math.log(det)
+            det = 1.0
     return log_det + math.log(det)

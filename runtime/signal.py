@@ -33,7 +33,8 @@ class Signal(NamedTuple):
 
     def index_of(self, key: str) -> int:
         """The place along the first axis of an element given by name or by number."""
-        names, length = self.axis_names(0) or (), self.shape[0] if self.shape else 1
+        names = self.axis_names(0) or ()
+        length = self.shape[0] if self.shape else 1
         if key in names:
             return names.index(key)
         if key.isdecimal() and len(key) < 10 and int(key) < length:

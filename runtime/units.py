@@ -97,8 +97,11 @@ def parse_formula(
 
     `known` looks up each name, in place of `lookup`.
     """
-    scale, unit, fields = Decimal(1), ONE, dict[str, int]()
-    text, position = text.strip(), 0
+    scale = Decimal(1)
+    unit = ONE
+    fields = dict[str, int]()
+    text = text.strip()
+    position = 0
     while position < len(text):
         factor = _FACTOR.match(text, position)
         if not factor or len(text) > 100:
@@ -109,7 +112,8 @@ def parse_formula(
             fields[name[1:-1]] = power
         elif name != "1":
             size, base = (known or lookup)(name)
-            scale, unit = _EXACT.multiply(scale, _EXACT.power(size, power)), times(unit, base, power)
+            scale = _EXACT.multiply(scale, _EXACT.power(size, power))
+            unit = times(unit, base, power)
         position = factor.end()
     return scale, unit, fields
 

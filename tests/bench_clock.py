@@ -1,4 +1,4 @@
-from blockrun.runtime.clock import Clock
+from blockrun.runtime.system.clock import Clock
 
 
 class BenchClock(Clock):

@@ -11,7 +11,7 @@ from blockrun.drivers.driver import Axis
 from blockrun.drivers.emulators.bench import Bench
 from blockrun.drivers.links import Frame, Port
 from blockrun.runtime import load
-from blockrun.runtime.clock import Clock
+from blockrun.runtime.system.clock import Clock
 
 # Gravity pulls the elbow towards greater angles, with 0.41 N m at the start.
 ARM = """
@@ -67,11 +67,11 @@ class Desk(BenchClock):
 
         self.firmware.receive = watched
 
-    def run(self, duration=None, params=(), **wishes):
+    def run(self, duration=None, params=(), **device_options):
         emulator = SimpleNamespace(clock=self, ports=self.bench.ports, go=self._go, close=self.bench.take_input)
         with mock.patch("blockrun.drivers.emulators.remote.Emulator", return_value=emulator):
             graph = arm(self.rig, self.text, **self.params | dict(params))
-            return graph.run(duration, compiled=False, emulate=True, lock_step=True, **{"yes": True} | wishes)
+            return graph.run(duration, compiled=False, emulate=True, lock_step=True, **{"yes": True} | device_options)
 
     def tell(self, *frames):
         """As another program would."""

@@ -1,13 +1,13 @@
 """Emulators in lock-step inside the test's process, so that it can look at the devices and the wire after a run."""
 
-from blockrun.drivers import robot
 from blockrun.drivers.emulators import remote
 from blockrun.drivers.emulators.bench import Bench
-from blockrun.drivers.stopping import Stopping
-from blockrun.runtime.clock import Clock
-from blockrun.runtime.device import Wishes
-from blockrun.runtime.result import Keeper, Result
-from blockrun.runtime.session import Session, Setup
+from blockrun.drivers.hardware import robot
+from blockrun.drivers.stop.stopping import Stopping
+from blockrun.runtime.execute.result import Result, RowBuffer
+from blockrun.runtime.execute.session import RunOptions, Session
+from blockrun.runtime.netlist.device import DeviceOptions
+from blockrun.runtime.system.clock import Clock
 
 
 class Nearby(Clock):
@@ -16,7 +16,7 @@ class Nearby(Clock):
     def __init__(self, monkeypatch, stack, graph, *faults, held=0.0, watch=lambda bench: None):
         self.bench = bench = stack.enter_context(Bench(graph.plan, inject=faults, self_starting=False))
         self.graph, self.clock, self.ports, self.watch = graph, self, bench.ports, watch
-        self.wire, self.firmware = next(iter(bench.wires.values())), bench.firmware[bench.stations[0]]
+        self.wire, self.firmware = next(iter(bench.wires.values())), bench.firmware[bench.groups[0]]
         self.motors = self.firmware.motors
         bench.power_up(0.0)
 
@@ -29,10 +29,13 @@ class Nearby(Clock):
         monkeypatch.setattr(remote, "Emulator", lambda *_: self)
         monkeypatch.setattr(robot, "Stopping", Kept)
 
-    def run(self, duration=None, **wishes):
+    def run(self, duration=None, **device_options):
         """Uncompiled, and without the process that would write the log: both take longer than these runs."""
         plan, ticks = self.graph.plan, self.graph.ticks(duration)
-        keeper, setup = Keeper(plan, ticks), Setup(0, False, wishes=Wishes(True, True, **wishes))
+        keeper, setup = (
+            RowBuffer(plan, ticks),
+            RunOptions(0, False, device_options=DeviceOptions(True, True, **device_options)),
+        )
         with Session(plan, setup) as session:
             outcome = session.run(ticks, [keeper], [])
         self.sleep_until(self.now() + 0.002)

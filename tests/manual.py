@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 ROOT = Path(__file__).parent.parent
 

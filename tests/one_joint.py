@@ -87,4 +87,4 @@ def eventually(condition, seconds=60):
 
 
 def motor(bench):
-    return bench.physics.motors[bench.stations[0]][0]
+    return bench.physics.motors[bench.groups[0]][0]

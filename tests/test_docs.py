@@ -12,9 +12,10 @@ import pytest
 import yaml
 from manual import ROOT, blocks, commands, fenced, follow, save
 
-from blockrun.drivers.protocols.odrive_codec import SETTINGS
+from blockrun.drivers.protocols.odrive.codec import SETTINGS
 from blockrun.runtime import load
-from blockrun.tools import cli, options, usage
+from blockrun.tools.cli import dispatch as cli
+from blockrun.tools.cli import options, usage
 from blockrun.tools.linearize import linearize
 from blockrun.tools.sweep import sweep
 

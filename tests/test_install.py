@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 from manual import ROOT
 
-from blockrun.runtime.engine import cache
-from blockrun.tools.cli import main
+from blockrun.runtime.files import cache
+from blockrun.tools.cli.dispatch import main
 
-PACKAGES = ("blocks", "drivers", "graphs", "runtime", "tools")
+PACKAGES = ("__init__.py", "__init__.pyi", "py.typed", "blocks", "drivers", "graphs", "runtime", "tools")
 # In the C locale Python turns to UTF-8, unless it is told not to.
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 TINY = "{rate: 10, duration: 1, blocks: {one: {type: constant, value: 1}}, metrics: {last: {final: one}}}"

@@ -8,16 +8,29 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+# The layers of each folder, lowest first. A layer is a module, or a package whose `__init__` is its front door.
+LAYERS = {
+    "runtime": """limits errors units signal linalg foreign files usercode system document csv integration authoring
+        netlist plan engine learned record execute graph replay""",
+    "blocks": "common signals plants mujoco estimation control mocap primitives",
+    "drivers": """links driver joints simulated buses rig stop hardware blocks protocols.can_drives protocols.dbc
+        protocols.lines protocols.mit protocols.moteus protocols.odrive protocols.registers emulators""",
+    "tools": """printing suffixes reference diagram plot notebook profile train identify sweep linearize page live cli
+        __main__""",
+}
+ORDER = [f"{folder}.{layer}" for folder, layers in LAYERS.items() for layer in layers.split()]
 MAY_IMPORT = {
     "runtime": {"runtime"},
     "blocks": {"blocks", "runtime"},
     "drivers": {"drivers", "runtime"},
     "tools": {"tools", "graphs", "drivers", "blocks", "runtime"},
 }
+MOST_LOOSE_MODULES = 12
 VENDORS = {"dynamixel_sdk": "dynamixel-sdk", "scservo_sdk": "ftservo-python-sdk", "moteus": "moteus"}
 
 
@@ -36,6 +49,37 @@ def imports(folder):
                     found.append((f"{file}:{node.lineno}", level > 0, name.split(".")))
     assert found
     return found
+
+
+def module_name(path):
+    return ".".join(path.with_suffix("").parts).removesuffix(".__init__")
+
+
+@cache
+def modules():
+    return {module_name(path.relative_to(ROOT)): path for name in LAYERS for path in (ROOT / name).rglob("*.py")}
+
+
+def layer_of(module):
+    return next((layer for layer in ORDER if f"{module}.".startswith(f"{layer}.")), None)
+
+
+@cache
+def inner_imports():
+    """Each import within blockrun as its place, the module that makes it, the module that it reads, and the name."""
+    found = []
+    for place, relative, parts in (each for folder in LAYERS for each in imports(folder)):
+        if relative and parts[1] in LAYERS:
+            importer = module_name(Path(place.partition(":")[0]))
+            whole, parent = ".".join(parts[1:]), ".".join(parts[1:-1])
+            through_door = layer_of(parent) == parent != layer_of(importer)
+            found.append((place, importer, whole if whole in modules() and not through_door else parent, parts[-1]))
+    return found
+
+
+def offered_by(door):
+    """The names that a front door imports."""
+    return {name for _, importer, _, name in inner_imports() if importer == door}
 
 
 def canonical(requirement):
@@ -59,6 +103,41 @@ def test_a_folder_imports_only_from_those_below_it(folder):
 def test_imports_inside_the_package_are_relative(folder):
     ours = {"blockrun", "graphs", "tests", "benchmarks", *MAY_IMPORT}
     assert [place for place, relative, name in imports(folder) if not relative and name[0] in ours] == []
+
+
+def test_every_module_is_in_a_layer():
+    assert [name for name, path in modules().items() if not layer_of(name) and path.name != "__init__.py"] == []
+    assert [layer for layer in ORDER if layer not in modules()] == []
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_a_folder_has_few_loose_modules(folder):
+    assert len(list((ROOT / folder).glob("*.py"))) <= MOST_LOOSE_MODULES
+
+
+def test_a_layer_imports_only_those_below_it():
+    pairs = [(place, layer_of(importer), layer_of(module)) for place, importer, module, _ in inner_imports()]
+    assert [(place, to) for place, own, to in pairs if own and to and ORDER.index(to) > ORDER.index(own)] == []
+
+
+def test_a_layer_is_entered_only_by_its_front_door():
+    breaches = []
+    for place, importer, module, name in inner_imports():
+        layer = layer_of(module)
+        from_outside = layer not in (None, layer_of(importer)) and modules()[layer].name == "__init__.py"
+        if from_outside and (module != layer or name not in offered_by(layer)):
+            breaches.append((place, module, name))
+    assert breaches == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    graph = nx.DiGraph((importer, module) for _, importer, module, _ in inner_imports())
+    assert [sorted(cycle) for cycle in nx.strongly_connected_components(graph) if len(cycle) > 1] == []
+
+
+def test_no_test_imports_from_the_benchmarks():
+    theirs = {"benchmarks", *(path.stem for path in (ROOT / "benchmarks").iterdir())}
+    assert [place for place, _, name in imports("tests") if name[0] in theirs] == []
 
 
 def test_no_folder_shadows_the_installed_package():

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..runtime.check.plan import Plan
 from ..runtime.errors import Invalid
-from . import diagram, plot
-from .trace import Trace
+from ..runtime.plan import Plan
+from . import diagram
+from .plot import Trace
+from .plot import figures as plot
 
 ROWS_AT_ONCE = 2**16  # a long log is in a file, and stays there
 

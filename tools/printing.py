@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ..runtime.metrics import Metric
+from ..runtime.plan import Metric
 
 
 def plain_console() -> Console:
@@ -34,11 +34,13 @@ def show_bound(bound: float, scale: float) -> str:
 
 def show_beside(value: float, bounds: Iterable[float | None], scale: float) -> str:
     """With four digits, or as many more as show which side of each bound the value is on."""
-    shown, sides = float(value / scale), []
+    shown = float(value / scale)
+    sides = []
     if not math.isfinite(shown):
         return str(shown)
     for bound in (bound for bound in bounds if bound is not None):
-        level, side = float(show_bound(bound, scale)), _side(value, bound)
+        level = float(show_bound(bound, scale))
+        side = _side(value, bound)
         if _side(shown, level) != side:  # the change of unit has rounded it across
             shown = math.nextafter(level, side * math.inf) if side else level
         sides.append((level, side))
@@ -52,7 +54,8 @@ def _side(value: float, bound: float) -> int:
 
 def show_range(low: float, high: float) -> str:
     """With three digits, or as many more as give two of the difference."""
-    size, width = max(abs(low), abs(high)), high - low
+    size = max(abs(low), abs(high))
+    width = high - low
     digits = min(2 + math.ceil(math.log10(size / width)), 12) if 0 < width < size else 3
     return f"{low:.{digits}g} to {high:.{digits}g}"
 

@@ -16,14 +16,11 @@ import numpy as np
 from rich.table import Column, Table
 
 from ..runtime import Simulation
-from ..runtime.check.plan import Plan
-from ..runtime.engine import services
-from ..runtime.engine.schedule import Schedule
-from ..runtime.engine.timed import TimedSchedule
+from ..runtime.engine import Schedule, TimedSchedule, engine_kernels
 from ..runtime.errors import count
-from ..runtime.instance import Instance
-from ..runtime.run import Outcome
-from ..runtime.session import Session, Setup
+from ..runtime.execute import Outcome, RunOptions, Session
+from ..runtime.netlist import Instance
+from ..runtime.plan import Plan
 from .printing import plain_console, show_duration
 
 REPEATS = 5
@@ -34,10 +31,10 @@ MOST_SHOWN = 25
 
 DRAWS = "random draws"
 ENGINE = {
-    services.RECORD: "log",
-    services.COPY: "gathering inputs",
-    services.ADVANCE: "clock",
-    services.DIVIDE: "clock",
+    engine_kernels.RECORD: "log",
+    engine_kernels.COPY: "gathering inputs",
+    engine_kernels.ADVANCE: "clock",
+    engine_kernels.DIVIDE: "clock",
 }
 
 
@@ -63,7 +60,7 @@ def after_run(session: Session, outcome: Outcome) -> Profile | None:
     return measure(session.plan, session.setup, outcome.ticks) if outcome.ticks and not outcome.fault else None
 
 
-def measure(plan: Plan, setup: Setup, ticks: int) -> Profile:
+def measure(plan: Plan, setup: RunOptions, ticks: int) -> Profile:
     def start(schedule: Schedule | None = None) -> Simulation:
         return Simulation(plan, setup.seed, setup.compiled, lambda *_: None, schedule)
 
@@ -95,7 +92,8 @@ def measure(plan: Plan, setup: Setup, ticks: int) -> Profile:
 
 
 def print_profile(profile: Profile) -> None:
-    console, total = plain_console(), profile.total
+    console = plain_console()
+    total = profile.total
     rows = [
         (block.name, block.type_name + ", in Python" * (block.name in profile.in_python), seconds)
         for block, seconds in profile.blocks.items()

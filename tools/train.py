@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import graphs
-from ..blocks.primitives.som import SomPrimitive
+from ..blocks.primitives import SomPrimitive
 from ..runtime import Graph, GraphError, Invalid, Simulation
+from ..runtime.document import Node, check_name, given_params
 from ..runtime.errors import Where
-from ..runtime.file.node import Node, check_name, given_params
 from ..runtime.graph import load_with
 from ..runtime.learned import check_new, learned_text, write_new
 
@@ -40,7 +40,8 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
     A file's name is its label if it has no other. `params` are those of graphs/learn/watch.yaml.
     """
     check_new(Path(save))
-    given, lessons = given_params(params), list[Lesson]()
+    given = given_params(params)
+    lessons = list[Lesson]()
     if taken := sorted(given.keys() & {"file", "reader", "labels", "shown"}):
         raise Invalid(f"{taken[0]} is set for each recording. Leave it out, and name them like wave=wave.bvh.")
     named = [each if isinstance(each, tuple) else (re.sub(r"\W+", "_", Path(each).stem), each) for each in recordings]

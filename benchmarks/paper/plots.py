@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy.signal import butter, lfilter
 
 from blockrun.runtime import Graph, Result
-from blockrun.runtime.run import run_to_end
-from blockrun.tools.plot import new_figure, plain_numbers
-from blockrun.tools.poses import watch_poses
+from blockrun.runtime.execute.loop import run_to_end
+from blockrun.tools.plot.figures import new_figure, plain_numbers
+from blockrun.tools.plot.poses import watch_poses
 
 from . import experiments as E
 

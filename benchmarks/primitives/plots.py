@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from blockrun.runtime import load
-from blockrun.runtime.run import run_to_end
-from blockrun.tools.plot import new_figure
+from blockrun.runtime.execute.loop import run_to_end
+from blockrun.tools.plot.figures import new_figure
 
 from .experiments import IMITATION, LESSONS, enough, watched
 

@@ -16,7 +16,8 @@ class AmcFile:
     """Making one reads only the first frame, which settles the channels. `read` goes through them all."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self._in_radians = source, False
+        self.source = source
+        self._in_radians = False
         first = next(self._frames(), None)
         if not first:
             raise source.mistake(0, "the file has no frame. Export the motion again.")

@@ -53,11 +53,14 @@ class BvhFile:
             keyword, *words = text.split()
             keyword = keyword.upper()
             if named and keyword == "{":
-                inside, named, lacks_offset = named, None, True
+                inside = named
+                named = None
+                lacks_offset = True
             elif named:
                 raise self.source.mistake(line, f"expected {{ to open the joint, found {shown(text)}. Add it.")
             elif inside and keyword == "OFFSET":
-                inside.offset, lacks_offset = self._offset(line, words), False
+                inside.offset = self._offset(line, words)
+                lacks_offset = False
             elif inside and keyword == "CHANNELS":
                 self._add_channels(line, inside, words)
             elif lacks_offset:
@@ -95,7 +98,8 @@ class BvhFile:
         for word in words[1:]:
             if not (match := _CHANNEL.fullmatch(word)):
                 raise self.source.mistake(line, f"expected a channel such as Xrotation, found {shown(word)}. Mend it.")
-            axis, kind = "xyz".index(match[1].lower()), match[2].lower()
+            axis = "xyz".index(match[1].lower())
+            kind = match[2].lower()
             alike = {"rotation": joint.rotations, "position": joint.positions}.get(kind, [])
             if axis in dict(alike):
                 raise self.source.mistake(line, f"{word} comes twice in this joint. Give each axis once.")

@@ -10,17 +10,18 @@ import numpy as np
 
 from ...runtime import Invalid
 from .arms import Arm, Body
-from .skeleton import Motion, turned
+from .skeleton import Clip, turned
 
 NAMES = ("left_aa", "left_fe", "left_hr", "right_aa", "right_fe", "right_hr")
 # A skeleton is built along its axes, but a person's shoulders are a little uneven and the spine is curved.
-UNEVEN, CURVED = np.radians(12), np.radians(25)
+UNEVEN = np.radians(12)
+CURVED = np.radians(25)
 STRAIGHT, BENT = np.sin(np.radians([10, 30]))  # between these, the forearm takes over as the pointer of HR
 SINGULAR = np.sin(np.radians(10))  # an arm this near to the forward axis says little about AA
 ORDINARY_AA = np.radians([-45, 110])
 
 
-def shoulder_angles(body: Body, motion: Motion) -> np.ndarray:
+def shoulder_angles(body: Body, motion: Clip) -> np.ndarray:
     """A column for each of NAMES."""
     axes = trunk_axes(body, motion)
     angles = []
@@ -31,13 +32,13 @@ def shoulder_angles(body: Body, motion: Motion) -> np.ndarray:
     return np.column_stack(angles)
 
 
-def trunk_axes(body: Body, motion: Motion) -> np.ndarray:
+def trunk_axes(body: Body, motion: Clip) -> np.ndarray:
     """Forward, left and up as rows, in the axes of the trunk's joint."""
     usual_left, usual_up = across_and_up(body, motion)
     # The collar bones start at fixed places in the trunk, however the person bends or shrugs. Where they start at
     # its very joint, the pose of all zeros may tell, though in some rigs that is no human pose.
     collar_left, collar_up = collar_directions(body, motion)
-    rest_left, rest_up = across_and_up(body, Motion({}, 1))
+    rest_left, rest_up = across_and_up(body, Clip({}, 1))
     left = along_an_axis([collar_left, rest_left], usual_left, UNEVEN)
     up = unit(across(along_an_axis([collar_up, rest_up], usual_up, CURVED), left))
     if not (left.any() and up.any()):
@@ -54,13 +55,13 @@ def along_an_axis(guesses: list[np.ndarray], usual: np.ndarray, within: float) -
     return snapped(usual, within)
 
 
-def collar_directions(body: Body, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+def collar_directions(body: Body, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
     """From where the right arm leaves the spine to where the left does, and from the trunk's joint to between them."""
     left, right = (np.median(motion.pose(joint, body.trunk)[0], axis=0) for joint in body.collars())
     return unit(left - right), unit(left + right)
 
 
-def across_and_up(body: Body, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+def across_and_up(body: Body, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
     """The usual directions from the right shoulder to the left, and from the hips to between them."""
     left, right = (motion.pose(arm.shoulder, body.trunk)[0] for arm in (body.left, body.right))
     position, axes = motion.pose(body.trunk, body.hips)
@@ -68,7 +69,7 @@ def across_and_up(body: Body, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
     return unit(np.median(left - right, axis=0)), unit(np.median(up, axis=0))
 
 
-def arm_directions(body: Body, arm: Arm, motion: Motion, trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def arm_directions(body: Body, arm: Arm, motion: Clip, trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Along the upper arm, and across it to where the elbow bends the forearm, in the axes of the trunk's joint."""
     elbow, elbow_axes = motion.pose(arm.elbow, body.trunk)
     along = unit(elbow - motion.pose(arm.shoulder, body.trunk)[0])

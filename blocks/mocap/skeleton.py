@@ -27,7 +27,7 @@ class Joint:
             joint = joint.parent
 
 
-class Motion:
+class Clip:
     """Forward kinematics over all frames. A column with no values is at rest."""
 
     def __init__(self, values: Mapping[int, np.ndarray], frames: int) -> None:
@@ -43,7 +43,8 @@ class Motion:
 
     def pose(self, joint: Joint, base: Joint) -> tuple[np.ndarray, np.ndarray]:
         """A joint's position and axes (as columns), seen from one of its ancestors."""
-        position, axes = np.zeros((self.frames, 3)), np.repeat(np.eye(3)[:, :, None], self.frames, axis=2)
+        position = np.zeros((self.frames, 3))
+        axes = np.repeat(np.eye(3)[:, :, None], self.frames, axis=2)
         chain = list(joint.lineage())
         for link in reversed(chain[: chain.index(base)]):
             position += np.einsum("ijk,kj->ki", axes, self.offset(link))
@@ -54,8 +55,10 @@ class Motion:
 
 def turn(axes: np.ndarray, axis: int, angle: np.ndarray) -> None:
     """Rotate each frame's axes about one of their own. The frames run along the last index, which is quicker."""
-    first, second = axes[:, (axis + 1) % 3], axes[:, (axis + 2) % 3]
-    cos, sin = np.cos(angle), np.sin(angle)
+    first = axes[:, (axis + 1) % 3]
+    second = axes[:, (axis + 2) % 3]
+    cos = np.cos(angle)
+    sin = np.sin(angle)
     first[:], second[:] = cos * first + sin * second, cos * second - sin * first
 
 

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime import Block, File, Invalid, Output, Param, Signal, Table, Texts, units
+from ...runtime.csv import distinct
 from ...runtime.errors import count, suggest
-from ...runtime.file.table_layout import distinct
-from ..interpolation import interpolate
+from ..common import interpolate
 from . import shoulders
 from .amc import AmcFile
 from .arms import Body, find_body
 from .bvh import BvhFile
-from .skeleton import Motion
+from .skeleton import Clip
 from .text import Channel, Source, shown
 
 Recording = BvhFile | AmcFile
@@ -49,7 +49,8 @@ class Mocap(Block):
         doc="Frames to leave out at the start. Left out, an added T-pose gives way to the frame after it.",
     )
     elbows = Texts(default=None, doc="The joints of the left and right forearm, if `shoulders` cannot tell them.")
-    times, samples = Table(), Table()
+    times = Table()
+    samples = Table()
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         recording = open_recording(Source(self.file))
@@ -78,7 +79,8 @@ class Mocap(Block):
 
     def setup(self) -> None:
         recording = open_recording(Source(self.file))
-        chosen, stored = self.columns(recording), len(recording.channels)
+        chosen = self.columns(recording)
+        stored = len(recording.channels)
         body = self.body(recording) if max(chosen) >= stored else None
         needed = sorted({*(column for column in chosen if column < stored), *(body.columns() if body else ())})
         times, values = recording.read(needed, self.fps)
@@ -89,7 +91,7 @@ class Mocap(Block):
         series = dict(zip(needed, values[skip:].T, strict=True))
         series |= {i: np.unwrap(series[i]) for i in chosen if i < stored and recording.channels[i].is_angle}
         if body:
-            series |= enumerate(shoulders.shoulder_angles(body, Motion(series, len(self.times))).T, stored)
+            series |= enumerate(shoulders.shoulder_angles(body, Clip(series, len(self.times))).T, stored)
         self.samples = np.column_stack([series[i] for i in chosen])
         every = recording.channels + DERIVED
         angles = [every[i].is_angle for i in chosen]

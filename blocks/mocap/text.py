@@ -13,7 +13,7 @@ import numpy as np
 
 from ...runtime import Invalid
 from ...runtime.errors import Where, count
-from ...runtime.file.lines import has_more_lines
+from ...runtime.files import has_more_lines
 
 MOST_BYTES = 2_000_000_000
 MOST_CHANNELS = 10_000
@@ -38,7 +38,8 @@ class Source:
     """A text file, and the places in it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.file = path, os.path.normpath(path)
+        self.path = path
+        self.file = os.path.normpath(path)
 
     def mistake(self, line: int, message: str) -> Invalid:
         return Invalid(message, Where(self.file, line))

@@ -1,1 +1,3 @@
 """Parametric motor primitives (Amit and Mataric 2002): basic ones that move joints, and maps that adapt them."""
+
+from .som import SomPrimitive

@@ -29,7 +29,8 @@ class ArmKinematics(Block):
     forearm = Param(default=0.3, unit="m", above=0, doc="From elbow to hand.")
     elbow = Param(default=math.pi / 4, unit="rad", doc="The elbow's bend.")
     shoulder = Param(3, default=[0, 0.22, 1.44], unit="m", doc="Where the left shoulder is.")
-    upper, lower = Scratch(3), Scratch(3)
+    upper = Scratch(3)
+    lower = Scratch(3)
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         return {**outputs, "hands": outputs["hands"]._replace(names=(("left", "right"), ("x", "y", "z")))}
@@ -50,20 +51,28 @@ class ArmKinematics(Block):
     def output(self) -> None:
         self.pose = self.figure
         for arm in range(2):
-            aa, fe, hr = self.angles[3 * arm], self.angles[3 * arm + 1], self.angles[3 * arm + 2]
+            aa = self.angles[3 * arm]
+            fe = self.angles[3 * arm + 1]
+            hr = self.angles[3 * arm + 2]
             bent = self.forearm * math.sin(self.elbow)
             turn(self.upper, 0.0, 0.0, -self.upper_arm, aa, fe)
             turn(self.lower, bent * math.cos(hr), bent * math.sin(hr), -self.forearm * math.cos(self.elbow), aa, fe)
             for i in range(3):
                 mirror = -1.0 if i == arm == 1 else 1.0
-                start, upper, lower = mirror * self.shoulder[i], mirror * self.upper[i], mirror * self.lower[i]
+                start = mirror * self.shoulder[i]
+                upper = mirror * self.upper[i]
+                lower = mirror * self.lower[i]
                 self.hands[arm, i] = start + upper + lower
-                self.pose[arm, i], self.pose[arm, 3 + i] = start + upper / 2, upper / 2
-                self.pose[2 + arm, i], self.pose[2 + arm, 3 + i] = start + upper + lower / 2, lower / 2
+                self.pose[arm, i] = start + upper / 2
+                self.pose[arm, 3 + i] = upper / 2
+                self.pose[2 + arm, i] = start + upper + lower / 2
+                self.pose[2 + arm, 3 + i] = lower / 2
         self.points = self.hands
 
 
 def turn(out: np.ndarray, x: float, y: float, z: float, aa: float, fe: float) -> None:
     """out = Rx(aa) Ry(-fe) (x, y, z)"""
     x, z = x * math.cos(fe) - z * math.sin(fe), x * math.sin(fe) + z * math.cos(fe)
-    out[0], out[1], out[2] = x, y * math.cos(aa) - z * math.sin(aa), y * math.sin(aa) + z * math.cos(aa)
+    out[0] = x
+    out[1] = y * math.cos(aa) - z * math.sin(aa)
+    out[2] = y * math.sin(aa) + z * math.cos(aa)

@@ -74,8 +74,11 @@ class OscillatoryPrimitive(Fading):
     rate = Output("n", unit="[y]/s", doc="Their rates.")
     method = method_choice()
     in_phase = Flag(default=None, doc="Whether to keep to `phase`: true; paper false.")
-    s, c, omega = State("n", 3), State("n", 3), State("n", 3)
-    angle, own_phase = State("n"), State("n")
+    s = State("n", 3)
+    c = State("n", 3)
+    omega = State("n", 3)
+    angle = State("n")
+    own_phase = State("n")
 
     def setup(self) -> None:
         super().setup()
@@ -84,7 +87,10 @@ class OscillatoryPrimitive(Fading):
 
     def output(self) -> None:
         for i in range(len(self.y)):
-            sin, cos, s, c = math.sin(self.angle[i]), math.cos(self.angle[i]), self.s[i], self.c[i]
+            sin = math.sin(self.angle[i])
+            cos = math.cos(self.angle[i])
+            s = self.s[i]
+            c = self.c[i]
             turning = self.omega[i, NOW] * (s[NOW] * cos - c[NOW] * sin)
             self.y[i] = s[NOW] * sin + c[NOW] * cos
             self.rate[i] = self.slope(s) * sin + self.slope(c) * cos + turning

@@ -32,15 +32,21 @@ class PrimitiveCombiner(Block):
     known = Output("n", doc="1 for each joint that the maps have matched, else 0.")
     method = method_choice()
     snap = Param(default=None, unit="1", min=0, max=0.1, doc="As a share of the ratio: 0.05; paper 0.")
-    leader, multiple = Scratch("n"), Scratch("n")
+    leader = Scratch("n")
+    multiple = Scratch("n")
 
     def setup(self) -> None:
         fill_in(self, self.method, "snap")
 
     def output(self) -> None:
-        self.frequency, self.amplitude, self.unknown = self.estimated_frequency, self.estimated_amplitude, 0.0
+        self.frequency = self.estimated_frequency
+        self.amplitude = self.estimated_amplitude
+        self.unknown = 0.0
         for i in range(len(self.frequency)):
-            maps, frequency, amplitude, refused = 0, 0.0, 0.0, False
+            maps = 0
+            frequency = 0.0
+            amplitude = 0.0
+            refused = False
             for m in range(len(self.verdict)):
                 refused = refused or self.verdict[m, i] < 0
                 if self.verdict[m, i] > 0:
@@ -49,7 +55,8 @@ class PrimitiveCombiner(Block):
                     amplitude += self.fitted_amplitude[m, i]
             self.known[i] = maps > 0 and not refused
             if self.known[i]:
-                self.frequency[i], self.amplitude[i] = frequency / maps, amplitude / maps
+                self.frequency[i] = frequency / maps
+                self.amplitude[i] = amplitude / maps
             elif self.amplitude[i] > 0 or self.still[i] <= 0:
                 self.unknown = 1.0
         for i in range(len(self.frequency)):
@@ -59,19 +66,22 @@ class PrimitiveCombiner(Block):
 
     def tie(self, i: int) -> None:
         """Make joint i a multiple of the leader of an earlier one, or else a leader itself."""
-        self.leader[i], self.multiple[i] = i, 1.0
+        self.leader[i] = i
+        self.multiple[i] = 1.0
         for j in range(i):
             if self.known[i] and self.known[j] and self.frequency[j] > 0 and share_a_map(self.verdict, i, j):
                 for ratio in SIMPLE_RATIOS:
                     if abs(self.frequency[i] / self.frequency[j] - ratio) < self.snap * ratio:
-                        self.leader[i], self.multiple[i] = self.leader[j], self.multiple[j] * ratio
+                        self.leader[i] = self.leader[j]
+                        self.multiple[i] = self.multiple[j] * ratio
 
     def keep_time(self, leader: int) -> None:
         """Project the frequencies of a leader's joints onto their multiples."""
         along, squares = 0.0, 0.0
         for i in range(len(self.frequency)):
             if self.leader[i] == leader:
-                along, squares = along + self.frequency[i] * self.multiple[i], squares + self.multiple[i] ** 2
+                along = along + self.frequency[i] * self.multiple[i]
+                squares = squares + self.multiple[i] ** 2
         for i in range(len(self.frequency)):
             if self.leader[i] == leader:
                 self.frequency[i] = along / squares * self.multiple[i]
@@ -112,4 +122,5 @@ class Recogniser(Block):
         for i in range(1, len(self.p)):
             label = i if matched and self.p[i] > self.certainty * total else label
         self.y.fill(0.0)
-        self.y[label], self.label = 1.0, label
+        self.y[label] = 1.0
+        self.label = label

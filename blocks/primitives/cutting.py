@@ -52,7 +52,8 @@ class Cutter(Block):
 
     def cut(self) -> bool:
         """Follow the stream for a tick. True once in each movement, when it has lasted."""
-        shown, slowest = -1, self.slowest()
+        shown = -1
+        slowest = self.slowest()
         for i in range(len(self.label)):
             shown = i if self.label[i] > 0.5 else shown
         same = shown == self.shown and slowest < math.inf
@@ -63,7 +64,10 @@ class Cutter(Block):
             same = same and abs(self.frequency[joint] - self.anchor[i, 0]) <= TEMPO_DRIFT * self.anchor[i, 0]
             same = same and abs(self.amplitude[joint] - self.anchor[i, 1]) <= SIZE_DRIFT * size
         if not same:
-            self.shown, self.age, self.lesson, self.taken = shown, 0.0, 0.0, 0
+            self.shown = shown
+            self.age = 0.0
+            self.lesson = 0.0
+            self.taken = 0
             for i, joint in enumerate(self.index):
                 self.anchor[i, 0], self.anchor[i, 1] = self.frequency[joint], self.amplitude[joint]
             return False

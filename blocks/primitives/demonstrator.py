@@ -57,7 +57,9 @@ class Demonstrator(Block):
     then_frequency = Param(default=0.8, unit="Hz", above=0, doc="Its f.")
     then_amplitude = Param(default=0.45, unit="rad", above=0, doc="Its a and b.")
     draws = Uniform(11)
-    joints, slowest, age = State(6, 4, bookkeeping=True), State(bookkeeping=True), State(bookkeeping=True)
+    joints = State(6, 4, bookkeeping=True)
+    slowest = State(bookkeeping=True)
+    age = State(bookkeeping=True)
     kind, begun = (State(integer=True, bookkeeping=True) for _ in range(2))
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
@@ -69,7 +71,8 @@ class Demonstrator(Block):
             if kind not in KINDS:
                 raise Invalid(f"there is no movement {kind!r}. {suggest(kind, KINDS)}", param="kinds")
         self.table = np.array([*KINDS.values()])
-        self.choices, self.sides = np.array([[*KINDS].index(kind) for kind in self.kinds]), np.array(ARMS[self.arms])
+        self.choices = np.array([[*KINDS].index(kind) for kind in self.kinds])
+        self.sides = np.array(ARMS[self.arms])
         self.last = [*KINDS].index(self.then) if self.then in KINDS else -1
 
     def length(self) -> float:
@@ -77,7 +80,8 @@ class Demonstrator(Block):
         return self.cycles / self.slowest if self.begun <= self.movements else math.inf
 
     def output(self) -> None:
-        self.number, self.teaching = max(self.begun - 1, 0), max(self.begun, 1) <= self.movements
+        self.number = max(self.begun - 1, 0)
+        self.teaching = max(self.begun, 1) <= self.movements
         self.progress = (self.age - self.ramp) * self.slowest
         self.label.fill(0.0)
         if self.begun == 0:
@@ -93,7 +97,9 @@ class Demonstrator(Block):
         self.age += self.dt
         if self.begun > 0 and self.age < 2 * self.ramp + self.length() + self.pause:
             return
-        self.begun, self.age, draws = self.begun + 1, 0.0, self.draws
+        self.begun = self.begun + 1
+        self.age = 0.0
+        draws = self.draws
         if self.begun <= self.movements:
             self.kind = self.choices[int(draws[0] * len(self.choices))]
             sizes = between(self.amplitudes, draws[1]), between(self.amplitudes, draws[2])
@@ -109,7 +115,8 @@ class Demonstrator(Block):
         for i in range(6):
             offset, share, size = self.table[self.kind, i % 3]
             if side in (2, i // 3):
-                self.joints[i, OFFSET], self.joints[i, PHASE] = offset, self.phase_spread * self.draws[5 + i % 3]
+                self.joints[i, OFFSET] = offset
+                self.joints[i, PHASE] = self.phase_spread * self.draws[5 + i % 3]
                 self.joints[i, FREQUENCY] = share * frequency * (1 + self.jitter * (2 * self.draws[8 + i % 3] - 1))
                 self.joints[i, AMPLITUDE] = sizes[int(size)] if share > 0 else 0.0
                 self.slowest = min(self.slowest, share * frequency) if share > 0 else self.slowest

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...runtime import Block, Input, Output, Param, State
-from ..filters import smoothing
+from ..signals import smoothing
 
 NEW_LOCK = 0.2  # a change of frequency by this share
 TRIAL = 0.25  # cycles
@@ -35,8 +35,10 @@ class LockGuard(Block):
     posture = Output(doc="The offset to take.")
     misfit = Param(default=0.5, unit="1", above=0, doc="The most of the predicted power by which the joint may differ.")
     lag = Param(default=0.2, unit="s", above=0, doc="How far behind an imitator is when it merely follows.")
-    predicted, missed = State(3, bookkeeping=True), State(3, bookkeeping=True)
-    lock, cycles = State(bookkeeping=True), State(bookkeeping=True)
+    predicted = State(3, bookkeeping=True)
+    missed = State(3, bookkeeping=True)
+    lock = State(bookkeeping=True)
+    cycles = State(bookkeeping=True)
 
     def is_same_lock(self) -> bool:
         return abs(self.frequency - self.lock) < NEW_LOCK * self.lock
@@ -49,7 +51,10 @@ class LockGuard(Block):
         p = self.offset + self.amplitude * math.sin(self.phase)
         if not self.is_same_lock():
             self.missed.fill(0.0)
-            self.predicted[FAST], self.predicted[SLOW], self.predicted[POWER], self.cycles = p, p, 0.0, 0.0
+            self.predicted[FAST] = p
+            self.predicted[SLOW] = p
+            self.predicted[POWER] = 0.0
+            self.cycles = 0.0
         self.lock = self.frequency
         if self.lock > 0:
             self.measure(self.predicted, p)

@@ -35,7 +35,9 @@ def nearest(units: np.ndarray, v: np.ndarray, eligible: np.ndarray) -> int:
 
 def pull(units: np.ndarray, columns: int, winner: int, v: np.ndarray, rate: float, radius: float) -> None:
     """Eq. 5: every unit within `radius` of the winner, on the grid, moves towards v."""
-    rows, row, column = len(units) // columns, winner // columns, winner % columns
+    rows = len(units) // columns
+    row = winner // columns
+    column = winner % columns
     reach = int(min(radius, rows + columns))
     for r in range(max(row - reach, 0), min(row + reach + 1, rows)):
         for c in range(max(column - reach, 0), min(column + reach + 1, columns)):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Flag, Invalid, Param
+from ...runtime.document import Node, check_name
 from ...runtime.errors import count, located
-from ...runtime.file.node import Node, check_name
 from ...runtime.learned import read_learned
 from ...runtime.signal import show_shape
 
@@ -43,7 +43,8 @@ def read_map(path: Path, subject: str, width: int) -> Map:
     with located(entry["rehearsed"].where):
         rehearsed = Flag().read(entry["rehearsed"]).data
     with located(entry["size"].where):
-        size, units = Param(min=1, integer=True).read(entry["size"]).data, _vectors(entry["units"], width)
+        size = Param(min=1, integer=True).read(entry["size"]).data
+        units = _vectors(entry["units"], width)
         if np.shape(size) != (2,) or np.prod(size) != len(units):
             raise Invalid(
                 f"expected the rows and columns of its {count(len(units), 'unit')}, found {size}. Restore the file."

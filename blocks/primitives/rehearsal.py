@@ -35,11 +35,19 @@ class Rehearser(Block):
     def begin(self, weights: np.ndarray, movements: np.ndarray, tags: np.ndarray, labels: int, behind: bool) -> None:
         """Set the first state. A map of zeros has yet to be given its random start."""
         spare = self.capacity - len(tags)
-        self.weights, self.draft, self.blank, self.behind = weights, weights.copy(), not weights.any(), behind
-        self.kept, self.tags, self.count = np.pad(movements, ((0, spare), (0, 0))), np.pad(tags, (0, spare)), len(tags)
-        self.homes, self.order = np.full(self.capacity, -1), np.arange(self.capacity)
-        self.everyone, self.used = np.ones(len(weights), int), np.zeros(len(weights), int)
-        self.draft_votes, self.totals = np.zeros((len(weights) + 1, labels)), np.zeros(labels)
+        self.weights = weights
+        self.draft = weights.copy()
+        self.blank = not weights.any()
+        self.behind = behind
+        self.kept = np.pad(movements, ((0, spare), (0, 0)))
+        self.tags = np.pad(tags, (0, spare))
+        self.count = len(tags)
+        self.homes = np.full(self.capacity, -1)
+        self.order = np.arange(self.capacity)
+        self.everyone = np.ones(len(weights), int)
+        self.used = np.zeros(len(weights), int)
+        self.draft_votes = np.zeros((len(weights) + 1, labels))
+        self.totals = np.zeros(labels)
         for i in range(self.count):
             self.vote(i)
         self.publish()
@@ -56,7 +64,8 @@ class Rehearser(Block):
         for j in range(len(v)):
             self.kept[slot, j] = v[j]
         self.tags[slot], self.homes[slot] = tag, -1
-        self.count, self.behind = max(self.count, slot + 1), 1
+        self.count = max(self.count, slot + 1)
+        self.behind = 1
 
     def rehearse(self) -> None:
         """One tick's share of: `passes` shuffled passes, then a pass that counts the labels."""
@@ -64,7 +73,9 @@ class Rehearser(Block):
         if self.blank:
             self.scatter()
         if self.behind and not self.batch:
-            self.batch, self.step, self.behind = self.count, 0, 0
+            self.batch = self.count
+            self.step = 0
+            self.behind = 0
             self.draft_votes.fill(0.0)
         if not self.batch:
             return
@@ -88,7 +99,8 @@ class Rehearser(Block):
         for u in range(len(self.draft)):
             for j in range(self.draft.shape[1]):
                 self.draft[u, j] = SMALL * self.draw()
-        self.weights, self.blank = self.draft, 0
+        self.weights = self.draft
+        self.blank = 0
 
     def shuffled(self, place: int) -> int:
         """One step of a Fisher-Yates shuffle."""
@@ -102,7 +114,8 @@ class Rehearser(Block):
             pull(self.draft, self.columns, nearest(self.draft, v, self.everyone), v, rate, radius)
 
     def vote(self, i: int) -> None:
-        v, at_rest = self.kept[i], len(self.draft)
+        v = self.kept[i]
+        at_rest = len(self.draft)
         self.homes[i] = nearest(self.draft, v, self.everyone) if dot(v, v) > 0 else at_rest
         self.draft_votes[self.homes[i], self.tags[i]] += 1
         for u in range(at_rest if self.homes[i] < at_rest else 0):
@@ -110,7 +123,9 @@ class Rehearser(Block):
                 self.draft_votes[u, self.tags[i]] += 1
 
     def publish(self) -> None:
-        self.weights, self.votes, self.batch = self.draft, self.draft_votes, 0
+        self.weights = self.draft
+        self.votes = self.draft_votes
+        self.batch = 0
         self.used.fill(0)
         self.totals.fill(0.0)
         for i, home in enumerate(self.homes):

@@ -50,11 +50,13 @@ class SomPrimitive(Learns, Rehearser, Cutter):
     rescale = Flag(default=None, doc="Whether wf and wa are made of unit length first: true; paper false.")
     file = File(default=None, doc="Start from the map that this file has for the same joints.")
     frozen = Flag(default=False, doc="Take in no movements.")
-    seen, v = Scratch(), Scratch()
+    seen = Scratch()
+    v = Scratch()
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         first = self.first_map()
-        labels, (rows, columns, width) = self.labels(first), first.units.shape
+        labels = self.labels(first)
+        (rows, columns, width) = first.units.shape
         return {
             **outputs,
             "evidence": Signal((len(labels),), names=(labels,)),
@@ -75,7 +77,8 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         return {names[place]: place for place in places}
 
     def first_map(self) -> Map:
-        joints, size = self.chosen(), tuple(np.resize(self.size, 2).astype(int))
+        joints = self.chosen()
+        size = tuple(np.resize(self.size, 2).astype(int))
         if math.prod(size) * 2 * len(joints) > limits.SIGNAL_SIZE:
             raise Invalid(f"the map would have more than {limits.SIGNAL_SIZE:,} values. Shrink it.", param="size")
         if self.file is None:
@@ -101,11 +104,14 @@ class SomPrimitive(Learns, Rehearser, Cutter):
 
     def setup(self) -> None:
         fill_in(self, self.method, "learning_rate", "radius", "tolerance", "rescale")
-        first, joints = self.first_map(), self.chosen()
+        first = self.first_map()
+        joints = self.chosen()
         self.subject, self.index, self.names = "+".join(joints), np.array([*joints.values()]), self.labels(first)
         self.tag_of = np.array([self.names.index(name) for name in (NO_LABEL, *self.taught())])
         _, self.columns, width = first.units.shape
-        self.seen, self.v, self.anchor = np.zeros(width), np.zeros(width), np.zeros((len(joints), 2))
+        self.seen = np.zeros(width)
+        self.v = np.zeros(width)
+        self.anchor = np.zeros((len(joints), 2))
         tags = np.array([self.names.index(name) for name, rows in first.movements.items() for _ in rows], int)
         if len(tags) > self.capacity:
             found = f"capacity is {self.capacity}, but the file has {len(tags)} movements for {self.subject}"
@@ -130,13 +136,15 @@ class SomPrimitive(Learns, Rehearser, Cutter):
     def output(self) -> None:
         self.fitted_frequency, self.fitted_amplitude = self.frequency, self.amplitude
         self.verdict.fill(0.0)
-        self.winner, self.distance = -1.0, 0.0
+        self.winner = -1.0
+        self.distance = 0.0
         self.encode()
         if self.is_settled() and dot(self.v, self.v) > 0:
             self.fit()
         else:
             self.testify(len(self.weights), 1.0)
-        self.units, self.rehearsing = self.weights, self.behind > 0 or self.batch > 0
+        self.units = self.weights
+        self.rehearsing = self.behind > 0 or self.batch > 0
         for i in range(len(self.movements)):
             for j in range(len(self.v)):
                 self.movements[i, j] = self.kept[i, j]
@@ -144,14 +152,17 @@ class SomPrimitive(Learns, Rehearser, Cutter):
 
     def fit(self) -> None:
         # A unit that no movement chose lies between the learned ones, where an unknown movement might be.
-        m, v = len(self.index), self.v
+        m = len(self.index)
+        v = self.v
         winner = nearest(self.weights, v, self.used if self.tolerance < math.inf else self.everyone)
         known = False
         self.evidence.fill(0.0)
         if winner >= 0:
             w = self.weights[winner]
-            rhythm, shape = math.sqrt(squared_distance(w[:m], v[:m])), math.sqrt(squared_distance(w[m:], v[m:]))
-            self.winner, self.distance = winner, math.hypot(rhythm, shape)
+            rhythm = math.sqrt(squared_distance(w[:m], v[:m]))
+            shape = math.sqrt(squared_distance(w[m:], v[m:]))
+            self.winner = winner
+            self.distance = math.hypot(rhythm, shape)
             known = rhythm <= self.tolerance and shape <= PROPORTIONS * self.tolerance
             if known:
                 project(self.seen[:m], w[:m], self.rescale)
@@ -159,7 +170,8 @@ class SomPrimitive(Learns, Rehearser, Cutter):
                     project(self.seen[m:], w[m:], self.rescale)
                 self.testify(winner, 0.0)
         for i, joint in enumerate(self.index):
-            self.fitted_frequency[joint], self.fitted_amplitude[joint] = self.seen[i], self.seen[m + i]
+            self.fitted_frequency[joint] = self.seen[i]
+            self.fitted_amplitude[joint] = self.seen[m + i]
             self.verdict[joint] = 1.0 if known else -1.0
 
     def testify(self, unit: int, unseen: float) -> None:

@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
-from ...runtime.check.plan import Plan
+from ...runtime.plan import Plan
 from ..links import Port
-from ..rig import by_port, driven, stations_of
-from ..station import Station
+from ..rig import DeviceGroup, by_port, device_groups, driven
 from .faults import BUS_RESTART, USB_LATENCY, Injection, read_injection
 from .firmware import Firmware, Reply
 from .physics import Physics
-from .wires import CanWire, Wire
+from .wires import CanWire, EmulatedPort
 
 CYCLE = 0.001
 # The physics steps this share of a tick ahead of the host, so that a tick's state is there when it is asked for.
@@ -29,17 +28,21 @@ class Bench:
     """The robot rests as on a stand until `go`. With `self_starting`, that is when a drive is first enabled."""
 
     def __init__(self, plan: Plan, seed: int = 0, inject: Sequence[str] = (), self_starting: bool = True) -> None:
-        blocks = stations_of(plan)
-        self.stations, self.dt = list(blocks.values()), 1 / plan.rate
-        self._injections = [read_injection(text, self.stations) for text in inject]
+        blocks = device_groups(plan)
+        self.groups = list(blocks.values())
+        self.dt = 1 / plan.rate
+        self._injections = [read_injection(text, self.groups) for text in inject]
         self.physics = Physics(plan, blocks, seed)
-        self.firmware = {station: self._boot(station) for station in self.stations}  # of those that have power
-        self._sharing = by_port(self.stations)
-        self.wires = {port: CanWire(port) if port.can else Wire(port) for port in self._sharing}
-        self.now, self.going, self._self_starting, self._answered = 0.0, False, self_starting, False
+        self.firmware = {group: self._boot(group) for group in self.groups}  # of those that have power
+        self._sharing = by_port(self.groups)
+        self.wires = {port: CanWire(port) if port.can else EmulatedPort(port) for port in self._sharing}
+        self.now = 0.0
+        self.going = False
+        self._self_starting = self_starting
+        self._answered = False
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
-        self._ailing: dict[tuple[Station, int], str] = {}
+        self._ailing: dict[tuple[DeviceGroup, int], str] = {}
 
     def ports(self) -> dict[Port, Port]:
         return {port: wire.stand_in for port, wire in self.wires.items()}
@@ -50,7 +53,7 @@ class Bench:
         for injection in self._injections:
             if injection.at is None:
                 self.inject(injection)
-        if self._self_starting and not driven(self.stations):
+        if self._self_starting and not driven(self.groups):
             self.go(now)
 
     def go(self, origin: float) -> None:
@@ -63,14 +66,14 @@ class Bench:
                 self._at(origin + injection.at - LEAD * self.dt, partial(self.inject, injection))
 
     def inject(self, injection: Injection) -> None:
-        station, devices, kind, _ = injection
-        wire = self.wires[station.driver.port]
+        group, devices, kind, _ = injection
+        wire = self.wires[group.driver.port]
         self._exert()
         if kind == "overload":
-            for device in devices if station in self.firmware else ():
-                self.firmware[station].overload(device)
+            for device in devices if group in self.firmware else ():
+                self.firmware[group].overload(device)
         elif kind == "reversed":
-            self.physics.reversed.update((station, device) for device in devices)
+            self.physics.reversed.update((group, device) for device in devices)
         elif kind == "slow":
             wire.latency = USB_LATENCY
         elif kind == "unplug":
@@ -78,11 +81,11 @@ class Bench:
         elif kind == "bus_off":
             wire.off_until = self.now + BUS_RESTART
         elif kind == "power_off":
-            self._cut_power(station)
+            self._cut_power(group)
         elif kind == "power_on":
-            self._restore_power(station, wire)
+            self._restore_power(group, wire)
         else:
-            self._ailing.update({(station, device): kind for device in devices})
+            self._ailing.update({(group, device): kind for device in devices})
 
     def take_input(self) -> None:
         for wire in self.wires.values():
@@ -121,22 +124,22 @@ class Bench:
     def _at(self, when: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._events, (when, next(self._order), action))
 
-    def _boot(self, station: Station) -> Firmware:
-        return station.driver.firmware()(station.driver, self.physics.motors[station], station.dt)
+    def _boot(self, group: DeviceGroup) -> Firmware:
+        return group.driver.firmware()(group.driver, self.physics.motors[group], group.dt)
 
-    def _cut_power(self, station: Station) -> None:
-        self.firmware.pop(station, None)
-        for motor in self.physics.motors[station]:
+    def _cut_power(self, group: DeviceGroup) -> None:
+        self.firmware.pop(group, None)
+        for motor in self.physics.motors[group]:
             motor.drive = None
 
-    def _restore_power(self, station: Station, wire: Wire) -> None:
-        if station not in self.firmware:
-            self.firmware[station] = self._boot(station)
+    def _restore_power(self, group: DeviceGroup, wire: EmulatedPort) -> None:
+        if group not in self.firmware:
+            self.firmware[group] = self._boot(group)
             for frame in wire.queued:
                 self._send(wire, frame)
             wire.queued.clear()
 
-    def _send(self, wire: Wire, frame: Any) -> None:
+    def _send(self, wire: EmulatedPort, frame: Any) -> None:
         if self.now >= wire.off_until:
             self._at(wire.carry(frame, self.now), partial(self._deliver, wire, frame))
 
@@ -155,17 +158,17 @@ class Bench:
 
     def _cycle(self) -> None:
         self._exert()
-        for station, firmware in self.firmware.items():
-            self._answer(station, firmware.cycle(self.now))
+        for group, firmware in self.firmware.items():
+            self._answer(group, firmware.cycle(self.now))
 
-    def _deliver(self, wire: Wire, frame: Any) -> None:
+    def _deliver(self, wire: EmulatedPort, frame: Any) -> None:
         wire.heard.append((self.now, frame))
         self._exert()
-        powered = [station for station in self._sharing[wire.port] if station in self.firmware]
+        powered = [group for group in self._sharing[wire.port] if group in self.firmware]
         if not powered:
             wire.keep_unheard(frame)
-        for station in powered:
-            self._answer(station, self.firmware[station].receive(frame, self.now))
+        for group in powered:
+            self._answer(group, self.firmware[group].receive(frame, self.now))
         if self._self_starting and not self.going and any(each.is_driving() for each in self.firmware.values()):
             self.go(self.now + LEAD * self.dt)
 
@@ -173,17 +176,17 @@ class Bench:
         if self.going:
             self.physics.exert(self.now)
 
-    def _answer(self, station: Station, replies: Iterable[Reply]) -> None:
-        wire = self.wires[station.driver.port]
+    def _answer(self, group: DeviceGroup, replies: Iterable[Reply]) -> None:
+        wire = self.wires[group.driver.port]
         for device, frame, pause in replies:
-            ailment = self._ailing.get((station, device))
+            ailment = self._ailing.get((group, device))
             if ailment in ("drop", "corrupt"):
-                del self._ailing[station, device]
+                del self._ailing[group, device]
             if ailment not in ("silent", "drop"):
                 passed = wire.carry(frame, max(self.now, wire.busy_until) + pause) + wire.latency
                 self._at(passed, partial(self._put, wire, wire.garbled(frame) if ailment else frame))
 
-    def _put(self, wire: Wire, frame: Any) -> None:
+    def _put(self, wire: EmulatedPort, frame: Any) -> None:
         if self.now >= wire.off_until:
             wire.put(frame)
             self._answered = True

@@ -8,10 +8,7 @@ from itertools import cycle
 
 from ..driver import POSITION, TORQUE
 from ..links import Frame
-from ..protocols.dbc_driver import DbcDrives, DbcListener
-from ..protocols.dbc_file import Page
-from ..protocols.dbc_layout import CLEARING, RELEASED, Counting, differing
-from ..protocols.dbc_signal import Signal, Values
+from ..protocols.dbc import CLEARING, RELEASED, Counting, DbcDrives, DbcListener, DbcSignal, MuxPage, Values, differing
 from .firmware import Drive, Every, Firmware, Motor, Reply
 
 _ROLES = {"value": 0, "position": 0, "velocity": 1, "effort": 2}
@@ -49,9 +46,10 @@ class DbcFirmware(Firmware):
     def overload(self, device: int) -> None:
         self.faults[device] = "overload"
 
-    def _report(self, pages: Iterable[Page]) -> Iterator[Reply]:
+    def _report(self, pages: Iterable[MuxPage]) -> Iterator[Reply]:
         for page in () if self._asleep else pages:
-            senders, values = self._senders[page.message.name], Values()
+            senders = self._senders[page.message.name]
+            values = Values()
             for i in senders:
                 part = self.layout.parts[i]
                 values |= part.healthy | part.enabled
@@ -83,7 +81,8 @@ class DbcDriveFirmware(DbcFirmware):
     def __init__(self, driver: DbcDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
         self.told: Values = {}
-        self._states, self._fed_at = [RELEASED] * len(motors), [0.0] * len(motors)
+        self._states = [RELEASED] * len(motors)
+        self._fed_at = [0.0] * len(motors)
         self._unset = {frame for frame, _ in self.layout.startup}
         self._addressed = [{name for state in part.states for name in part.sends(state)} for part in self.layout.parts]
         self._orders = {each.address: each for name, each in self.layout.messages.items() if name not in self._senders}
@@ -106,12 +105,14 @@ class DbcDriveFirmware(DbcFirmware):
         for i, motor in enumerate(self.motors):
             if motor.drive and now - self._fed_at[i] > (self.layout.watchdog or self.driver.watchdog):
                 self.faults[i] = "watchdog" if self.layout.parts[i].healthy else ""
-                self._states[i], motor.drive = RELEASED, None
+                self._states[i] = RELEASED
+                motor.drive = None
         return super().cycle(now)
 
     def overload(self, device: int) -> None:
         super().overload(device)
-        self._states[device], self.motors[device].drive = RELEASED, None
+        self._states[device] = RELEASED
+        self.motors[device].drive = None
 
     def _obey(self, i: int, news: Values) -> None:
         part, last = self.layout.parts[i], self.driver.last_step
@@ -133,7 +134,8 @@ class DbcDriveFirmware(DbcFirmware):
     def _drive(self, i: int) -> Drive:
         command, motor, mode = self.layout.parts[i].command, self.motors[i], self.driver.mode
         assert command
-        value, limit = command.value(self.told.get(command.key, command.raw(0))), self.driver.axes[i].max_effort
+        value = command.value(self.told.get(command.key, command.raw(0)))
+        limit = self.driver.axes[i].max_effort
         if mode == TORQUE:
             return Drive(torque=value)
         if mode == POSITION:
@@ -144,7 +146,7 @@ class DbcDriveFirmware(DbcFirmware):
         return Drive(anchor, value, motor.kp * still, motor.kd, limit=limit)
 
 
-def _other(signal: Signal, raw: float, meaning: str) -> float:
+def _other(signal: DbcSignal, raw: float, meaning: str) -> float:
     """Any value but this one: the one that the DBC names so, if there is one."""
     named = (each for each, name in signal.choices.items() if meaning and meaning in name.lower() and each != raw)
     return next(named, signal.low if raw > signal.low else signal.after(raw))

@@ -7,57 +7,71 @@ import struct
 from collections.abc import Iterable
 
 from ..driver import POSITION, TORQUE, VELOCITY
-from ..protocols import dynamixel as x
-from ..protocols.dynamixel import TABLE, DynamixelDrives
-from ..protocols.registers import BROADCAST, COUNTS, PING, READ, RPM, STEP, Memory, Register
+from ..protocols.registers import BROADCAST, COUNTS, PING, READ, RPM, STEP, DynamixelDrives, Register, RegisterFile
+from ..protocols.registers import dynamixel as x
 from .firmware import Drive, Motor, Reply
 from .registers import ACCESS, CHECKSUM, LENGTH, LIMIT, RANGE, Refused, RegisterFirmware, Servo, touches
 
-FIRMWARE, ID, RETURN_LEVEL = Register("firmware", 6), Register("id", 7), Register("status return level", 68)
-EFFORT, SPEED = Register("present current", 126, 2, signed=True), Register("present velocity", 128, 4, signed=True)
-FACTORY_GAINS = {TABLE.integral: 1920, x.POSITION_GAIN: 800}
+FIRMWARE = Register("firmware", 6)
+ID = Register("id", 7)
+RETURN_LEVEL = Register("status return level", 68)
+EFFORT = Register("present current", 126, 2, signed=True)
+SPEED = Register("present velocity", 128, 4, signed=True)
+FACTORY_GAINS = {x.TABLE.integral: 1920, x.POSITION_GAIN: 800}
 GOALS = (x.GOAL_PWM, x.GOAL_CURRENT, x.GOAL_VELOCITY, x.GOAL_POSITION)
-WIDE = (*GOALS, x.PROFILE_ACCELERATION, x.PROFILE_VELOCITY, x.HOMING_OFFSET, TABLE.least, TABLE.greatest)
+WIDE = (*GOALS, x.PROFILE_ACCELERATION, x.PROFILE_VELOCITY, x.HOMING_OFFSET, x.TABLE.least, x.TABLE.greatest)
 READ_ONLY = {*range(7), 69, 70, *range(120, 147)}
 FURTHEST = 256 * COUNTS - 1  # goal of the modes with many turns
-RAM, FAST_SYNC_READ, OVERLOAD = 64, 0x8A, 1 << 5
+RAM = 64
+FAST_SYNC_READ = 0x8A
+OVERLOAD = 1 << 5
 RESTARTING = 0.3  # seconds
 
 
 class DynamixelServo(Servo):
     """It has the factory's settings but for its id and baud. It plays every mode but PWM."""
 
-    table, id_register, size = TABLE, ID, 256
+    table = x.TABLE
+    id_register = ID
+    size = 256
 
     def __init__(self, driver: DynamixelDrives, index: int, motor: Motor) -> None:
         super().__init__(driver, index, motor)
-        model, memory, self.unit = self.model, self.memory, driver.effort_units[index]
+        model = self.model
+        memory = self.memory
+        self.unit = driver.effort_units[index]
         if math.isnan(self.unit):
             self.unit = self.stall / x.counts_at_stall(model, 1.0)
-        memory[FIRMWARE], memory[x.RETURN_DELAY], memory[TABLE.mode], memory[x.PWM_LIMIT] = 46, 250, 3, x.FULL_PWM
+        memory[FIRMWARE] = 46
+        memory[x.RETURN_DELAY] = 250
+        memory[x.TABLE.mode] = 3
+        memory[x.PWM_LIMIT] = x.FULL_PWM
         memory[x.CURRENT_LIMIT] = round(model.amps / model.amps_unit) if model.amps else 0
         memory[x.VELOCITY_LIMIT] = round(model.rpm * RPM / x.SPEED_UNIT)
         self.restart()
 
     @property
     def mode(self) -> str:
-        return POSITION if self.memory[TABLE.mode] in (x.MANY_TURNS, x.BY_CURRENT) else super().mode
+        return POSITION if self.memory[x.TABLE.mode] in (x.MANY_TURNS, x.BY_CURRENT) else super().mode
 
     def restart(self) -> None:
         self.memory.data[RAM:120] = bytes(120 - RAM)
-        self.memory[RETURN_LEVEL], self._heard_at, self._stopped_at = 2, self.now, None
+        self.memory[RETURN_LEVEL] = 2
+        self._heard_at = self.now
+        self._stopped_at = None
         self.fold()
         self._enter_mode()
 
     def status(self, error: int = 0) -> int:
-        return error | x.ALERT * bool(self.memory[TABLE.errors])
+        return error | x.ALERT * bool(self.memory[x.TABLE.errors])
 
     def measure(self) -> None:
         _, speed, effort = self.motor.sample
         if self.model.senses_supply:  # which carries the winding's current for the PWM's duty only
             effort *= abs(effort / self.stall + speed / (self.model.rpm * RPM))
-        self.memory[EFFORT], self.memory[SPEED] = round(effort / self.unit), round(speed / x.SPEED_UNIT)
-        self.memory[TABLE.position] = self.count() + self._homing()
+        self.memory[EFFORT] = round(effort / self.unit)
+        self.memory[SPEED] = round(speed / x.SPEED_UNIT)
+        self.memory[x.TABLE.position] = self.count() + self._homing()
 
     def answers(self, instruction: int) -> bool:
         return self.memory[RETURN_LEVEL] >= {PING: 0, READ: 1}.get(instruction, 2)
@@ -70,7 +84,7 @@ class DynamixelServo(Servo):
 
     def obey(self, instruction: int, params: bytes) -> bytes:
         if instruction == PING:
-            return struct.pack("<HB", self.memory[TABLE.model], self.memory[FIRMWARE])
+            return struct.pack("<HB", self.memory[x.TABLE.model], self.memory[FIRMWARE])
         if instruction != x.REBOOT:
             return super().obey(instruction, params)
         self.restart()
@@ -78,29 +92,31 @@ class DynamixelServo(Servo):
         return b""
 
     def store(self, address: int, data: bytes) -> None:
-        old, new = self.memory, Memory(bytes(self.memory.data))
+        old = self.memory
+        new = RegisterFile(bytes(self.memory.data))
         new.data[address : address + len(data)] = data
         self._check(address, data, new)
         self.memory = new
-        if touches(address, data, TABLE.mode):
+        if touches(address, data, x.TABLE.mode):
             self._enter_mode()
         if touches(address, data, *GOALS[1:]):
             self._stopped_at = None
-            new[TABLE.torque] |= bool(new[x.DRIVE_MODE] & x.GOAL_ENABLES)
-        if new[TABLE.errors]:
-            new[TABLE.torque] = 0
-        if new[TABLE.torque] and not old[TABLE.torque] and new[TABLE.mode] == x.ONE_TURN:
+            new[x.TABLE.torque] |= bool(new[x.DRIVE_MODE] & x.GOAL_ENABLES)
+        if new[x.TABLE.errors]:
+            new[x.TABLE.torque] = 0
+        if new[x.TABLE.torque] and not old[x.TABLE.torque] and new[x.TABLE.mode] == x.ONE_TURN:
             self.fold()
 
     def drive(self, seconds: float) -> Drive | None:
         memory = self.memory
-        if not memory[TABLE.torque]:
+        if not memory[x.TABLE.torque]:
             return None
         if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self._heard_at:
             memory[x.WATCHDOG], self._stopped_at = x.LATCHED, self.count() * STEP
-        mode, limit = self.mode, self.stall * abs(memory[x.GOAL_PWM]) / x.FULL_PWM
-        goal = memory[TABLE.modes[mode][1]]
-        if memory[TABLE.mode] == x.BY_CURRENT:
+        mode = self.mode
+        limit = self.stall * abs(memory[x.GOAL_PWM]) / x.FULL_PWM
+        goal = memory[x.TABLE.modes[mode][1]]
+        if memory[x.TABLE.mode] == x.BY_CURRENT:
             limit = min(limit, abs(self._torque(memory[x.GOAL_CURRENT])))
         if self._stopped_at is not None:
             return self.loop(mode, self._stopped_at if mode == POSITION else 0.0, math.inf, limit, seconds)
@@ -116,8 +132,9 @@ class DynamixelServo(Servo):
         )
 
     def overload(self) -> None:
-        self.memory[TABLE.errors] |= OVERLOAD
-        self.memory[TABLE.torque], self.motor.drive = 0, None
+        self.memory[x.TABLE.errors] |= OVERLOAD
+        self.memory[x.TABLE.torque] = 0
+        self.motor.drive = None
 
     def _torque(self, current: int) -> float:
         if not self.model.senses_supply:
@@ -126,11 +143,11 @@ class DynamixelServo(Servo):
         return self.stall * x.winding_current(current * self.unit / self.stall, speed)
 
     def _homing(self) -> int:
-        return x.homing_offset(self.memory, self.memory[TABLE.mode])
+        return x.homing_offset(self.memory, self.memory[x.TABLE.mode])
 
     def _enter_mode(self) -> None:
         memory = self.memory
-        if memory[TABLE.mode] == x.ONE_TURN:
+        if memory[x.TABLE.mode] == x.ONE_TURN:
             self.fold()
         memory[x.GOAL_PWM], memory[x.GOAL_CURRENT] = memory[x.PWM_LIMIT], memory[x.CURRENT_LIMIT]
         memory[x.PROFILE_ACCELERATION] = memory[x.PROFILE_VELOCITY] = 0
@@ -138,30 +155,32 @@ class DynamixelServo(Servo):
         for gain in x.GAINS:
             memory[gain] = FACTORY_GAINS.get(gain, 0)
 
-    def _check(self, address: int, data: bytes, new: Memory) -> None:
-        end, old = address + len(data), self.memory
-        if READ_ONLY.intersection(range(address, end)) or (address < RAM and old[TABLE.torque]):
+    def _check(self, address: int, data: bytes, new: RegisterFile) -> None:
+        end = address + len(data)
+        old = self.memory
+        if READ_ONLY.intersection(range(address, end)) or (address < RAM and old[x.TABLE.torque]):
             raise Refused(ACCESS)
         if any(each.address < edge < each.address + each.size for each in WIDE for edge in (address, end)):
             raise Refused(LENGTH)
-        modes = [code for mode, (code, _) in TABLE.modes.items() if mode != TORQUE or self.model.amps]
+        modes = [code for mode, (code, _) in x.TABLE.modes.items() if mode != TORQUE or self.model.amps]
         modes += [x.MANY_TURNS, x.BY_CURRENT] if self.model.amps else [x.MANY_TURNS]
-        if new[TABLE.mode] not in modes or new[TABLE.torque] > 1 or new[ID] not in TABLE.ids:
+        if new[x.TABLE.mode] not in modes or new[x.TABLE.torque] > 1 or new[ID] not in x.TABLE.ids:
             raise Refused(RANGE)
         if touches(address, data, x.WATCHDOG) and new[x.WATCHDOG] < 0:
             raise Refused(RANGE)
         if old[x.WATCHDOG] == x.LATCHED and new[x.WATCHDOG] and touches(address, data, x.WATCHDOG, *GOALS):
             raise Refused(RANGE)
         limits = [(-old[limit], old[limit]) for limit in (x.PWM_LIMIT, x.CURRENT_LIMIT, x.VELOCITY_LIMIT)]
-        many_turns = old[TABLE.mode] in (x.MANY_TURNS, x.BY_CURRENT)
-        limits.append((-FURTHEST, FURTHEST) if many_turns else (old[TABLE.least], old[TABLE.greatest]))
+        many_turns = old[x.TABLE.mode] in (x.MANY_TURNS, x.BY_CURRENT)
+        limits.append((-FURTHEST, FURTHEST) if many_turns else (old[x.TABLE.least], old[x.TABLE.greatest]))
         for goal, (low, high) in zip(GOALS, limits, strict=True):
             if touches(address, data, goal) and not low <= new[goal] <= high:
                 raise Refused(LIMIT)
 
 
 class DynamixelFirmware(RegisterFirmware):
-    servo, longest = DynamixelServo, 2048
+    servo = DynamixelServo
+    longest = 2048
 
     def complain(self, number: int) -> Iterable[Reply]:
         for servo in self.listening(number) if number != BROADCAST else ():
@@ -172,8 +191,10 @@ class DynamixelFirmware(RegisterFirmware):
         if (number, instruction) != (BROADCAST, FAST_SYNC_READ) or len(params) <= 4:
             return replies
         # One packet, never stuffed, to which each servo adds its part and the checksum so far.
-        (address, size), numbers = self.codec.place.unpack(params[:4]), params[4:]
-        frame, sent = x.HEADER + struct.pack("<BHB", BROADCAST, (1 + len(numbers) * (size + 4)) & 0xFFFF, 0x55), 0
+        (address, size) = self.codec.place.unpack(params[:4])
+        numbers = params[4:]
+        frame = x.HEADER + struct.pack("<BHB", BROADCAST, (1 + len(numbers) * (size + 4)) & 0xFFFF, 0x55)
+        sent = 0
         for servo in self.in_turn(numbers):
             servo.measure()
             frame += bytes([servo.status(), servo.id]) + servo.memory.data[address : address + size]

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...runtime import Invalid
+from ...runtime.document import Node, measure
 from ...runtime.errors import Where, located, suggest
-from ...runtime.file.node import Node
-from ...runtime.file.numbers import measure
-from ..station import Station
+from ..rig import DeviceGroup
 
 KINDS = ("silent", "drop", "corrupt", "overload", "reversed", "slow", "unplug", "power_off", "power_on", "bus_off")
 # What a USB adapter adds to each answer as it comes from the factory, in seconds.
@@ -22,16 +21,16 @@ BUS_RESTART = 1.0
 class Injection(NamedTuple):
     """`at` counts from the start of the physics, and is None for a fault that is there from power-up."""
 
-    station: Station
+    group: DeviceGroup
     devices: Sequence[int]
     kind: str
     at: float | None
 
 
-def read_injection(text: str, stations: Sequence[Station]) -> Injection:
-    targets = {station.name: (station, range(len(station.labels))) for station in stations}
-    for station in stations:
-        targets |= {f"{station.name}.{label}": (station, range(i, i + 1)) for i, label in enumerate(station.labels)}
+def read_injection(text: str, groups: Sequence[DeviceGroup]) -> Injection:
+    targets = {group.name: (group, range(len(group.labels))) for group in groups}
+    for group in groups:
+        targets |= {f"{group.name}.{label}": (group, range(i, i + 1)) for i, label in enumerate(group.labels)}
     with located(where := Where("--inject")):
         match = re.fullmatch(r"\s*([^=\s]+)\s*=\s*(\w+)\s*(?:@(.+))?", text)
         if not match:

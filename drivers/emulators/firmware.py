@@ -76,5 +76,6 @@ class Every:
         self.period, self._count = period, -1
 
     def due(self, now: float) -> bool:
-        before, self._count = self._count, math.floor(now / self.period + 1e-6)
+        before = self._count
+        self._count = math.floor(now / self.period + 1e-6)
         return self._count != before

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..links import Frame
-from ..protocols import mit_codec as codec
-from ..protocols.mit_drives import MitDrives
+from ..protocols.mit import MitDrives, codec
 from .firmware import Drive, Firmware, Motor, Reply
 
 CELSIUS = 30
 
 
 @dataclass
-class Device:
+class MitDevice:
     """`command` outlasts a disable, and resumes with the next enable."""
 
     registers: dict[int, float]
@@ -29,7 +28,7 @@ class MitFirmware(Firmware):
         super().__init__(driver, motors, dt)
         self.layouts = list(driver.layouts)
         self.devices = [
-            Device(
+            MitDevice(
                 {codec.REPLY_ID: replies[0], codec.TIMEOUT: 0, codec.CONTROL_MODE: codec.MIT_MODE}
                 | dict(zip(codec.RANGES, layout.ranges, strict=True))
             )
@@ -117,13 +116,15 @@ class DamiaoFirmware(MitFirmware):
         if frame.fd != bool(self.driver.port.data_speed):
             return
         yield from super().receive(frame, now)
-        data, number = frame.data, int.from_bytes(frame.data[:2], "little")
+        data = frame.data
+        number = int.from_bytes(frame.data[:2], "little")
         if frame.id == codec.SERVICE_ID and not frame.extended and len(data) == 8 and number in self.driver.ids:
             i = self.driver.ids.index(number)
             if data[2] == codec.REFRESH:
                 yield self.state(i)
             elif found := codec.register_in(data):
-                registers, (register, value) = self.devices[i].registers, found
+                registers = self.devices[i].registers
+                (register, value) = found
                 if data[2] == codec.WRITE and register in (codec.TIMEOUT, codec.CONTROL_MODE):
                     registers[register] = value
                 yield self.reply(i, codec.service(number, data[2], register, registers[register]).data)

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..joints import clip
 from ..links import FD_LENGTHS, Frame
-from ..protocols import moteus_codec as codec
-from ..protocols.moteus import MoteusDrives
+from ..protocols.moteus import MoteusDrives, codec
 from .firmware import Drive, Firmware, Motor, Reply
 
 DEFAULT_TIMEOUT, TIMEOUT_TORQUE, DEFAULT_ACCELERATION = 0.1, 5.0, 50.0
@@ -45,14 +44,18 @@ class Trajectory:
         self.position = self.velocity = self.goal = math.nan
 
     def capture(self, motor: Motor) -> None:
-        self.position, velocity = motor.sample[0] / math.tau, motor.sample[1] / math.tau
+        self.position = motor.sample[0] / math.tau
+        velocity = motor.sample[1] / math.tau
         self.velocity = velocity if abs(velocity) >= CAPTURED_AS_ZERO else 0.0
 
     def advance(self, seconds: float, velocity: float, most_speed: float, acceleration: float) -> None:
         if most_speed == acceleration == math.inf:
-            self.position, self.velocity, self.goal = _finite(self.goal, self.position), velocity, math.nan
+            self.position = _finite(self.goal, self.position)
+            self.velocity = velocity
+            self.goal = math.nan
         elif seconds:
-            gap, change = _finite(self.goal - self.position, 0.0), acceleration * seconds
+            gap = _finite(self.goal - self.position, 0.0)
+            change = acceleration * seconds
             closing = abs(gap) / seconds
             if closing > change:  # no faster than it can still brake from
                 closing = math.sqrt(2 * acceleration * abs(gap) + change**2 / 4) - change / 2
@@ -63,33 +66,41 @@ class Trajectory:
 
     def keep_within(self, low: float, high: float) -> None:
         if not low <= self.position <= high:
-            self.position, self.velocity = clip(self.position, low, high), 0.0
+            self.position = clip(self.position, low, high)
+            self.velocity = 0.0
 
 
-class Device:
+class MoteusDevice:
     """`settings` are those that its console tells. Without `can_recapture` its firmware is from before 2024."""
 
     def __init__(self, motor: Motor) -> None:
-        self.motor, self.mode, self.fault, self.command = motor, codec.STOPPED, 0, dict(DEFAULTS)
+        self.motor = motor
+        self.mode = codec.STOPPED
+        self.fault = 0
+        self.command = dict(DEFAULTS)
         self.settings = {
             **{name: getattr(motor, gain) * math.tau for gain, name in codec.GAIN_SETTINGS.items()},
             **dict.fromkeys((*codec.BOUND_SETTINGS.values(), codec.STORED_SPEED), math.nan),
             codec.STORED_ACCELERATION: DEFAULT_ACCELERATION,
             codec.BACK_EMF_FEEDFORWARD: 0.0,
         }
-        self.control, self.can_recapture = Trajectory(), True
+        self.control = Trajectory()
+        self.can_recapture = True
         self.now = self.fed_at = 0.0
         self.typed = self.printed = b""
 
     def serve(self, data: bytes, now: float) -> bytes:
         """Act on a frame, and give the answer."""
-        answer, mode, command = b"", None, self.command
+        answer = b""
+        mode = None
+        command = self.command
         self.run(now)
         for operation, kind, first, content in codec.subframes(data):
             if operation == codec.WRITE:
                 for register, value in enumerate(content, first):
                     if register == codec.MODE:
-                        mode, command = value, dict(DEFAULTS)
+                        mode = value
+                        command = dict(DEFAULTS)
                     elif register == codec.RECAPTURE and self.can_recapture:
                         self.control.capture(self.motor)
                     elif register == codec.RECAPTURE:
@@ -101,7 +112,8 @@ class Device:
             elif operation == codec.TO_CONSOLE:
                 self._type(bytes(content))
             elif operation == codec.POLL_CONSOLE:
-                text, self.printed = self.printed[: len(content)], self.printed[len(content) :]
+                text = self.printed[: len(content)]
+                self.printed = self.printed[len(content) :]
                 answer += codec.console(codec.FROM_CONSOLE, text)
         if mode is not None:
             self.command = command
@@ -117,13 +129,16 @@ class Device:
             _finite(command[register], 0.0)
             for register in (codec.GOAL_VELOCITY, codec.FEEDFORWARD, codec.KP_SCALE, codec.KD_SCALE)
         )
-        seconds, self.now, control = max(now - self.now, 0.0), now, self.control
+        seconds = max(now - self.now, 0.0)
+        self.now = now
+        control = self.control
         if self.mode == codec.POSITION_MODE:
             most_speed = self._limit(codec.VELOCITY_LIMIT, codec.STORED_SPEED)
             acceleration = self._limit(codec.ACCELERATION_LIMIT, codec.STORED_ACCELERATION)
             control.advance(seconds, velocity, most_speed, acceleration)
             control.keep_within(*self._bounds())
-            gains, limit = (motor.kp * kp_scale, motor.kd * kd_scale), _finite(command[codec.MAX_TORQUE], math.inf)
+            gains = (motor.kp * kp_scale, motor.kd * kd_scale)
+            limit = _finite(command[codec.MAX_TORQUE], math.inf)
             motor.drive = Drive(control.position * math.tau, control.velocity * math.tau, *gains, torque, limit)
         else:
             motor.drive = None if self.mode <= codec.FAULTED else Drive(kd=motor.kd, limit=TIMEOUT_TORQUE)
@@ -138,11 +153,13 @@ class Device:
 
     def _obey(self, mode: float, now: float) -> None:
         if mode == codec.STOPPED:
-            self.mode, self.fault = codec.STOPPED, 0
+            self.mode = codec.STOPPED
+            self.fault = 0
         elif mode in (codec.POSITION_MODE, codec.ZERO_VELOCITY) and self.mode not in (codec.FAULTED, codec.TIMED_OUT):
             if mode != self.mode:
                 self._enter(int(mode))
-            self.control.goal, self.fed_at = _finite(self.command[codec.GOAL_POSITION], math.nan), now
+            self.control.goal = _finite(self.command[codec.GOAL_POSITION], math.nan)
+            self.fed_at = now
         self.run(now)
 
     def _enter(self, mode: int) -> None:
@@ -181,7 +198,7 @@ class Device:
 class MoteusFirmware(Firmware):
     def __init__(self, driver: MoteusDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
-        self.devices = [Device(motor) for motor in motors]
+        self.devices = [MoteusDevice(motor) for motor in motors]
 
     def receive(self, frame: Frame, now: float) -> Iterator[Reply]:
         for i, (number, device) in enumerate(zip(self.driver.ids, self.devices, strict=True)):

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from ..joints import clip
 from ..links import Frame
-from ..protocols import odrive_codec as codec
-from ..protocols.odrive import FACTORY_ESTIMATES, OdriveDrives
+from ..protocols.odrive import FACTORY_ESTIMATES, OdriveDrives, codec
 from .firmware import Drive, Every, Firmware, Motor, Reply
 
 DISARMED = 3  # as a procedure's result
 
 
-class Device:
+class OdriveDevice:
     """Its inputs outlast idling and a change of mode. Only they feed its watchdog, which runs in idle too.
 
     `detecting` is for how long it must hear frames before it takes part, as one with an automatic bit rate does.
@@ -31,17 +30,23 @@ class Device:
             codec.CONTROL_MODE: codec.POSITION_CONTROL,
             codec.HEARTBEAT_MS: 100,
         }
-        self.state, self.errors = codec.IDLE, 0
+        self.state = codec.IDLE
+        self.errors = 0
         self.position = self.velocity = self.torque = self.fed_at = 0.0
-        self.motor, self.detecting, self.first_heard = motor, 0.0, math.inf
-        self.beat_at, self.estimates = -math.inf, Every(FACTORY_ESTIMATES)
+        self.motor = motor
+        self.detecting = 0.0
+        self.first_heard = math.inf
+        self.beat_at = -math.inf
+        self.estimates = Every(FACTORY_ESTIMATES)
 
     def obey(self, command: int, values: tuple, now: float) -> None:
         if command in (codec.INPUT_POSITION, codec.INPUT_VELOCITY, codec.INPUT_TORQUE):
             self.fed_at = now
         match command, values:
             case codec.INPUT_POSITION, (position, velocity, torque):
-                self.position, self.velocity, self.torque = position, velocity / 1000, torque / 1000
+                self.position = position
+                self.velocity = velocity / 1000
+                self.torque = torque / 1000
             case codec.INPUT_VELOCITY, _:
                 self.velocity, self.torque = values
             case codec.INPUT_TORQUE, _:
@@ -61,22 +66,28 @@ class Device:
             self.detecting = 0.0
 
     def disarm(self, error: int) -> None:
-        self.state, self.errors = codec.IDLE, self.errors | error
+        self.state = codec.IDLE
+        self.errors = self.errors | error
 
     def drive(self) -> Drive | None:
         if self.state != codec.CLOSED_LOOP:
             return None
-        settings, (position, velocity, _) = self.settings, self.motor.sample
-        mode, kd = settings[codec.CONTROL_MODE], settings[codec.VELOCITY_GAIN] / math.tau
+        settings = self.settings
+        (position, velocity, _) = self.motor.sample
+        mode = settings[codec.CONTROL_MODE]
+        kd = settings[codec.VELOCITY_GAIN] / math.tau
         most_speed = settings[codec.SPEED_LIMIT] * math.tau
         limit = max(settings[codec.MOST_TORQUE], -settings[codec.LEAST_TORQUE])
         if mode < codec.VELOCITY_CONTROL:
-            low, high = kd * (-most_speed - velocity), kd * (most_speed - velocity)
+            low = kd * (-most_speed - velocity)
+            high = kd * (most_speed - velocity)
             return Drive(torque=clip(self.torque, low, high) if kd else self.torque, limit=limit)
         gain = settings[codec.POSITION_GAIN] if mode == codec.POSITION_CONTROL else 0.0
-        goal, speed = self.position * math.tau, self.velocity * math.tau
+        goal = self.position * math.tau
+        speed = self.velocity * math.tau
         if abs(wanted := speed + gain * (goal - position)) > most_speed:
-            gain, speed = 0.0, math.copysign(most_speed, wanted)
+            gain = 0.0
+            speed = math.copysign(most_speed, wanted)
         return Drive(goal, speed, gain * kd, kd, self.torque, limit)
 
 
@@ -85,7 +96,8 @@ class OdriveFirmware(Firmware):
 
     def __init__(self, driver: OdriveDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
-        self.endpoints, self.devices = driver.endpoints, [Device(motor) for motor in motors]
+        self.endpoints = driver.endpoints
+        self.devices = [OdriveDevice(motor) for motor in motors]
 
     def receive(self, frame: Frame, now: float) -> Iterator[Reply]:
         command = frame.id & 31
@@ -105,7 +117,8 @@ class OdriveFirmware(Firmware):
         for i, device in enumerate(self.devices):
             if device.detecting:
                 continue
-            settings, speed = device.settings, abs(device.motor.sample[1]) / math.tau
+            settings = device.settings
+            speed = abs(device.motor.sample[1]) / math.tau
             if device.state == codec.CLOSED_LOOP:
                 if speed > settings[codec.SPEED_LIMIT] * settings[codec.SPEED_TOLERANCE]:
                     device.disarm(codec.OVERSPEED)
@@ -127,7 +140,8 @@ class OdriveFirmware(Firmware):
 
     def _access(self, i: int, data: bytes) -> Iterator[Reply]:
         if setting := self.endpoints.setting_in(data):
-            (name, value), settings = setting, self.devices[i].settings
+            (name, value) = setting
+            settings = self.devices[i].settings
             if not data[0]:
                 answer = data[: codec.SDO.size] + codec.SETTINGS[name].pack(settings[name])
                 yield Reply(i, Frame(self.driver.ids[i] << 5 | codec.TX_SDO, answer))
@@ -135,7 +149,8 @@ class OdriveFirmware(Firmware):
                 settings[name] = value
 
     def _report(self, i: int, command: int) -> Reply:
-        device, (position, velocity, torque) = self.devices[i], self.motors[i].sample
+        device = self.devices[i]
+        (position, velocity, torque) = self.motors[i].sample
         values = {
             codec.VERSION: (2, *self.endpoints.hardware, *self.endpoints.firmware, 0),
             codec.HEARTBEAT: (device.errors, device.state, DISARMED if device.errors else 0, 0),

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Invalid, Simulation
-from ...runtime.check.plan import DEFAULT_RIG, Plan, make_plan, rig_names
-from ...runtime.check.wiring import look_up
 from ...runtime.errors import Problems
-from ...runtime.instance import Instance, Source, Tap, known
+from ...runtime.netlist import Instance, OutputRef, Source, signal_of
+from ...runtime.plan import DEFAULT_RIG, Plan, look_up, make_plan, rig_names
 from ..joints import clip
+from ..rig import DeviceGroup, ServoGroup
 from ..simulated import SimulatedServos
-from ..station import ServoStation, Station
 from .firmware import Motor
 
 
@@ -31,29 +30,30 @@ class _Hookup(NamedTuple):
 class Physics:
     """A tick's outputs are needed before its torque is known, so each is run twice: to look, and then for real."""
 
-    def __init__(self, plan: Plan, stations: Mapping[Instance, Station], seed: int) -> None:
+    def __init__(self, plan: Plan, groups: Mapping[Instance, DeviceGroup], seed: int) -> None:
         if DEFAULT_RIG not in rig_names(plan.document):
             raise Invalid(f"the emulators take their physics from the rig {DEFAULT_RIG}, and there is none. Add one.")
         problems = Problems()
-        sim, hookups = make_plan(plan.document, plan.overrides, DEFAULT_RIG, problems), dict[Station, _Hookup]()
-        for block, station in stations.items():
+        sim = make_plan(plan.document, plan.overrides, DEFAULT_RIG, problems)
+        hookups = dict[DeviceGroup, _Hookup]()
+        for block, group in groups.items():
             with problems.at(block.given.get("emulate", block.where), block.name):
-                hookups[station] = _hook_up(block, station, sim)
+                hookups[group] = _hook_up(block, group, sim)
         problems.raise_any()
-        fed = {tap.block for hookup in hookups.values() if hookup.torque for tap in hookup.torque.taps()}
-        wanted = [tap for hookup in hookups.values() for source in hookup.measured for tap in source.taps()]
-        for tap in wanted:
-            if tap.block in fed:
-                raise Invalid(f"{tap} is read from the block whose torque is replaced. Name the plant's own signal.")
+        fed = {ref.block for hookup in hookups.values() if hookup.torque for ref in hookup.torque.refs()}
+        wanted = [ref for hookup in hookups.values() for source in hookup.measured for ref in source.refs()]
+        for ref in wanted:
+            if ref.block in fed:
+                raise Invalid(f"{ref} is read from the block whose torque is replaced. Name the plant's own signal.")
         plant = dataclasses.replace(sim, probes=[], log=[], metrics=[]).running_only(wanted, fed)
         self.simulation = simulation = Simulation(plant, seed, True, lambda *_: None)
-        self.motors = {station: _motors(station, hookup.twin) for station, hookup in hookups.items()}
-        self.reversed: set[tuple[Station, int]] = set()
+        self.motors = {group: _motors(group, hookup.twin) for group, hookup in hookups.items()}
+        self.reversed: set[tuple[DeviceGroup, int]] = set()
         self._measured = {
-            each: np.concatenate([*map(simulation.places, hook.measured)]) for each, hook in hookups.items()
+            each: np.concatenate([*map(simulation.addresses_of, hook.measured)]) for each, hook in hookups.items()
         }
-        self._driven = {each: simulation.places(hook.torque) for each, hook in hookups.items() if hook.torque}
-        self._impulse = {station: [0.0] * len(station.labels) for station in self._driven}
+        self._driven = {each: simulation.addresses_of(hook.torque) for each, hook in hookups.items() if hook.torque}
+        self._impulse = {group: [0.0] * len(group.labels) for group in self._driven}
         self._since = self._tick_began = 0.0
         self._look()
 
@@ -62,19 +62,21 @@ class Physics:
 
     def exert(self, now: float) -> None:
         """Add up each motor's torque until now. Call it before any drive changes."""
-        seconds, self._since = max(now - self._since, 0.0), max(now, self._since)
-        for station, impulse in self._impulse.items():
-            for i, motor in enumerate(self.motors[station]):
-                backwards = (station, i) in self.reversed and not (motor.drive and motor.drive.shorted)
+        seconds = max(now - self._since, 0.0)
+        self._since = max(now, self._since)
+        for group, impulse in self._impulse.items():
+            for i, motor in enumerate(self.motors[group]):
+                backwards = (group, i) in self.reversed and not (motor.drive and motor.drive.shorted)
                 impulse[i] += _torque(motor) * (-seconds if backwards else seconds)
 
     def step(self, now: float) -> None:
         """The plant gets the mean torque over the tick, so a command that came late counts for less."""
         self.exert(now)
         self.simulation.restore(self._before)
-        for station, impulse in self._impulse.items():
-            torques = np.multiply(impulse, station.scales) / (now - self._tick_began)
-            self.simulation.memory[self._driven[station]], impulse[:] = torques, [0.0] * len(impulse)
+        for group, impulse in self._impulse.items():
+            torques = np.multiply(impulse, group.scales) / (now - self._tick_began)
+            self.simulation.memory[self._driven[group]] = torques
+            impulse[:] = [0.0] * len(impulse)
         self.simulation.step()
         self._tick_began = now
         self._look()
@@ -83,11 +85,12 @@ class Physics:
         self.simulation.draw_ahead(32)
         self._before = self.simulation.snapshot()
         self.simulation.step()
-        for station, places in self._measured.items():
-            values, motors = self.simulation.memory[places].tolist(), self.motors[station]
+        for group, places in self._measured.items():
+            values = self.simulation.memory[places].tolist()
+            motors = self.motors[group]
             for i, motor in enumerate(motors):
-                motor.sample = station.at_device(i, [*values[i :: len(motors)], 0.0])
-                if isinstance(station, ServoStation):
+                motor.sample = group.at_device(i, [*values[i :: len(motors)], 0.0])
+                if isinstance(group, ServoGroup):
                     motor.sample = (*motor.sample[:2], _torque(motor))
 
 
@@ -98,15 +101,16 @@ def _torque(motor: Motor) -> float:
     return clip(torque + kp * (position - motor.sample[0]) + kd * (velocity - motor.sample[1]), -limit, limit)
 
 
-def _hook_up(block: Instance, station: Station, sim: Plan) -> _Hookup:
-    size, servo = len(station.labels), isinstance(station, ServoStation)
+def _hook_up(block: Instance, group: DeviceGroup, sim: Plan) -> _Hookup:
+    size = len(group.labels)
+    servo = isinstance(group, ServoGroup)
     names = block.values["emulate"].data
     twin = next((each for each in sim.blocks if each.name == block.name), None)
     if not names and servo and twin and issubclass(twin.declared.cls, SimulatedServos):
-        torque = Tap(twin, "torque") if station.stops else None
+        torque = OutputRef(twin, "torque") if group.stops else None
         hookup = _Hookup([twin.wires[port][0].source for port in "qv"], torque, twin.objects[0])
     else:
-        ports = ("position", "velocity", "torque")[: 2 + bool(station.stops)]
+        ports = ("position", "velocity", "torque")[: 2 + bool(group.stops)]
         like = f"`emulate: [{', '.join(ports).upper() if servo else 'SOURCE, ...'}]`"
         if names and servo and len(names) != len(ports):
             raise Invalid(f"expected {len(ports)} signals, found {len(names)}. Write {like}.")
@@ -118,19 +122,19 @@ def _hook_up(block: Instance, station: Station, sim: Plan) -> _Hookup:
             cure = f"Give the rig {DEFAULT_RIG} {twin_kind} of this name, or name its signals with {like}."
             raise Invalid(f"its emulator finds no physics in {error.args[0]} {cure}") from None
         hookup = _Hookup(sources[:2], *sources[2:]) if servo else _Hookup(sources)
-    sizes = [known(source).size for source in [*hookup.measured, *filter(None, [hookup.torque])]]
+    sizes = [signal_of(source).size for source in [*hookup.measured, *filter(None, [hookup.torque])]]
     if set(sizes if servo else [sum(sizes)]) != {size}:
         found = f"has {size} elements, but its signals in the rig {DEFAULT_RIG} have {', '.join(map(str, sizes))}"
         raise Invalid(f"{found}. Make them agree.")
     return hookup
 
 
-def _motors(station: Station, twin: Any) -> list[Motor]:
+def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:
     """A drive's stored gains are the rig's `kp` and `kd`, or else those of its twin."""
-    if not isinstance(station, ServoStation):
-        return [Motor() for _ in station.labels]
+    if not isinstance(group, ServoGroup):
+        return [Motor() for _ in group.labels]
     motors = []
-    for i, (axis, scale) in enumerate(zip(station.driver.axes, station.scales, strict=True)):
+    for i, (axis, scale) in enumerate(zip(group.driver.axes, group.scales, strict=True)):
         twins = (getattr(twin, name)[i] if twin else 0.0 for name in ("kp", "kd"))
         kp, kd = (
             other / scale**2 if math.isnan(own) else own for own, other in zip((axis.kp, axis.kd), twins, strict=True)

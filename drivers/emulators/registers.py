@@ -17,11 +17,11 @@ from ..protocols.registers import (
     SYNC_READ,
     SYNC_WRITE,
     WRITE,
-    Memory,
+    ControlTable,
     Register,
-    Table,
+    RegisterDrives,
+    RegisterFile,
 )
-from ..protocols.registers_driver import RegisterDrives
 from .firmware import Drive, Firmware, Motor, Reply
 
 # After this many seconds of silence, half a packet is dropped.
@@ -39,17 +39,23 @@ class Refused(Exception):
 class Servo:
     """One servo. `lost` is how many counts its shaft is ahead of what it reports."""
 
-    table: ClassVar[Table]
+    table: ClassVar[ControlTable]
     id_register: ClassVar[Register]
     size: ClassVar[int]
 
     def __init__(self, driver: RegisterDrives, index: int, motor: Motor) -> None:
-        self.index, self.motor, self.memory = index, motor, Memory(bytes(self.size))
+        self.index = index
+        self.motor = motor
+        self.memory = RegisterFile(bytes(self.size))
         number, self.model = next(each for each in self.table.models.items() if each[1].name == driver.emulated)
         self.stall = self.model.stall if math.isnan(given := driver.stall_torques[index]) else given
         self.memory[self.table.model], self.memory[self.id_register] = number, driver.ids[index]
-        self.memory[self.table.greatest], self.memory[self.table.voltage] = COUNTS - 1, round(10 * self.model.volts)
-        self.lost, self.now, self.deaf_until, self._aim = 0, -math.inf, -math.inf, 0.0
+        self.memory[self.table.greatest] = COUNTS - 1
+        self.memory[self.table.voltage] = round(10 * self.model.volts)
+        self.lost = 0
+        self.now = -math.inf
+        self.deaf_until = -math.inf
+        self._aim = 0.0
 
     @property
     def id(self) -> int:
@@ -105,7 +111,8 @@ class Servo:
         return b""
 
     def advance(self, now: float) -> None:
-        seconds, self.now = now - self.now if self.motor.drive else 0.0, now
+        seconds = now - self.now if self.motor.drive else 0.0
+        self.now = now
         if not self.motor.drive:
             self.let_go()
         self.motor.drive = self.drive(seconds)
@@ -147,7 +154,9 @@ class RegisterFirmware(Firmware):
     def __init__(self, driver: RegisterDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
         self.servos = [self.servo(driver, i, motor) for i, motor in enumerate(motors)]
-        self.codec, self._unread, self._heard_at = driver.table.codec, b"", -math.inf
+        self.codec = driver.table.codec
+        self._unread = b""
+        self._heard_at = -math.inf
 
     def receive(self, frame: bytes, now: float) -> Iterable[Reply]:
         if now - self.driver.port.byte_seconds(len(frame)) - self._heard_at > GAP:
@@ -185,10 +194,12 @@ class RegisterFirmware(Firmware):
             yield from servos
 
     def handle(self, number: int, instruction: int, params: bytes) -> list[Reply]:
-        place, servos = self.codec.place, self.listening(number)
+        place = self.codec.place
+        servos = self.listening(number)
         for servo in servos:
             servo.heard()
-        where, rest = params[: place.size], params[place.size :]
+        where = params[: place.size]
+        rest = params[place.size :]
         if number == BROADCAST and instruction == SYNC_READ and rest:
             return [reply for servo in self.in_turn(rest) for reply in self._ask(servo, READ, where)]
         if number == BROADCAST and instruction == SYNC_WRITE and rest:
@@ -201,7 +212,9 @@ class RegisterFirmware(Firmware):
         return replies if number != BROADCAST or instruction == PING else []
 
     def _ask(self, servo: Servo, instruction: int, params: bytes) -> list[Reply]:
-        number, error, data = servo.id, 0, b""
+        number = servo.id
+        error = 0
+        data = b""
         try:
             data = servo.obey(instruction, params)
         except Refused as refusal:

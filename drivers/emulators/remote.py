@@ -8,13 +8,11 @@ import time
 from collections.abc import Sequence
 
 from ...runtime import Fault, GraphError, Invalid
-from ...runtime.check.plan import Plan, make_plan
-from ...runtime.clock import Clock
-from ...runtime.companion import Companion, Line
-from ...runtime.device import Wishes
+from ...runtime.document import Node
 from ...runtime.errors import Problem, Problems, Where
-from ...runtime.file.node import Node
-from ...runtime.priority import LOOP_PRIORITY, raise_priority
+from ...runtime.netlist import DeviceOptions
+from ...runtime.plan import Plan, make_plan
+from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
 from ..links import Port
 
 # After the run is killed the devices stay for this many seconds, for its guardian to stop them and watch them.
@@ -23,11 +21,11 @@ EMULATOR_PRIORITY = LOOP_PRIORITY - 5
 
 
 class Emulator:
-    def __init__(self, plan: Plan, wishes: Wishes, seed: int) -> None:
+    def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
         check_possible()
-        job = plan.document, plan.overrides, plan.rig, seed, wishes.inject, wishes.lock_step
-        self._companion = Companion("emulator", _emulate, *job)
-        self.clock = _LockStep(self._companion) if wishes.lock_step else Clock()
+        job = plan.document, plan.overrides, plan.rig, seed, device_options.inject, device_options.lock_step
+        self._companion = ChildProcess("emulator", _emulate, *job)
+        self.clock = _LockStep(self._companion) if device_options.lock_step else Clock()
 
     def ports(self) -> dict[Port, Port]:
         """Waits until the devices are there."""
@@ -53,8 +51,9 @@ def check_possible() -> None:
 class _LockStep(Clock):
     """Time passes only while the run waits, and the emulator says how much. So no result depends on the machine."""
 
-    def __init__(self, companion: Companion) -> None:
-        self._companion, self._time = companion, 0.0
+    def __init__(self, companion: ChildProcess) -> None:
+        self._companion = companion
+        self._time = 0.0
 
     def now(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self._time
@@ -72,7 +71,13 @@ class _LockStep(Clock):
 
 
 def _emulate(
-    line: Line, document: Node, overrides: dict[str, Node], rig: str, seed: int, inject: Sequence[str], lock_step: bool
+    line: PickleChannel,
+    document: Node,
+    overrides: dict[str, Node],
+    rig: str,
+    seed: int,
+    inject: Sequence[str],
+    lock_step: bool,
 ) -> None:
     from .bench import Bench
 

@@ -19,14 +19,16 @@ QUEUE_LENGTH = 10
 _SLCAN_FRAME = re.compile(rb"([tdbr][0-9A-F]{3}|[TDBR][0-9A-F]{8})([0-9A-F])((?:[0-9A-F]{2})*)")
 
 
-class Wire:
+class EmulatedPort:
     """`port` is the rig's, and `stand_in` the one to open in its place. `heard` keeps the host's last frames.
 
     `queued` are those that wait for a device to acknowledge them. Until `off_until` nothing passes either way.
     """
 
     def __init__(self, port: Port) -> None:
-        self.port, self.busy_until, self.latency = port, 0.0, 0.0
+        self.port = port
+        self.busy_until = 0.0
+        self.latency = 0.0
         self.heard: deque[tuple[float, Any]] = deque(maxlen=10_000)
         self.queued: list[Any] = []
         self.off_until = -math.inf
@@ -34,7 +36,8 @@ class Wire:
         self.descriptor, self._near = os.openpty()
         tty.setraw(self._near)
         os.set_blocking(self.descriptor, False)
-        self.path, self.plugged = os.ttyname(self._near), True
+        self.path = os.ttyname(self._near)
+        self.plugged = True
 
     @property
     def stand_in(self) -> Port:
@@ -81,7 +84,7 @@ class Wire:
         return b""
 
 
-class CanWire(Wire):
+class CanWire(EmulatedPort):
     def __init__(self, port: Port) -> None:
         super().__init__(port)
         self._partial, self._open = b"", False
@@ -97,7 +100,9 @@ class CanWire(Wire):
             if line in (b"O", b"C"):
                 self._open = line == b"O"
             elif self._open and (match := _SLCAN_FRAME.fullmatch(line)):
-                head, code, data = match[1].decode(), int(match[2], 16), bytes.fromhex(match[3].decode())
+                head = match[1].decode()
+                code = int(match[2], 16)
+                data = bytes.fromhex(match[3].decode())
                 if len(data) == FD_LENGTHS[code]:
                     frames.append(Frame(int(head[1:], 16), data, head[0].isupper(), head[0] in "dbDB", head[0] in "rR"))
         return frames

@@ -7,17 +7,16 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...runtime import Invalid, Names, Param
+from ...runtime.authoring import REQUIRED, Value
+from ...runtime.document import Node
 from ...runtime.errors import located
-from ...runtime.fields import REQUIRED
-from ...runtime.file.node import Node
-from ...runtime.params import Value
 from ...runtime.units import parse_quantity, parse_unit
 from ..blocks import Sensors
 from ..driver import Driver
 from ..links import Port
 
 if TYPE_CHECKING:
-    from ..emulators.firmware import Firmware
+    from ..emulators import Firmware
 
 LONGEST_LINE = 1024
 # This many bytes at once mean that nobody was reading, so the port may have dropped the next ones.
@@ -29,7 +28,9 @@ _FIELD = re.compile(rf"[ \t>]*(?:([a-z_][\w.-]*)[ \t]*[:=][ \t]*)?({_NUMBER})(?:
 
 def read_line(line: str, names: Sequence[str]) -> dict[int, float]:
     """The values by channel. A line counts only if all of it is fields: every one labelled, or one for each channel."""
-    fields, at, line = [], 0, line.lower().rstrip()
+    fields = []
+    at = 0
+    line = line.lower().rstrip()
     while at < len(line):
         if not (field := _FIELD.match(line, at)):
             return {}
@@ -49,7 +50,8 @@ class LineDriver(Driver):
 
     def __init__(self, port: Port, names: Sequence[str], factors: Sequence[float]) -> None:
         super().__init__(port, len(names))
-        self.names, self.factors = [name.lower() for name in names], list(factors)
+        self.names = [name.lower() for name in names]
+        self.factors = list(factors)
         self.unfinished: bytes | None = None  # None until a line's start has been seen
         self._unfit = ""
 
@@ -64,7 +66,8 @@ class LineDriver(Driver):
                 break
             if 0 < len(line) <= LONGEST_LINE:
                 values = read_line(text := line.decode("ascii", "replace"), self.names)
-                newest, self._unfit = values | newest, "" if values else text[:60]
+                newest = values | newest
+                self._unfit = "" if values else text[:60]
         for i, value in newest.items():
             self.samples[i] = (value * self.factors[i],)
 
@@ -78,7 +81,7 @@ class LineDriver(Driver):
         return f"the line {self._unfit!a} does not fit `channels`" if self._unfit and not index else ""
 
     def firmware(self) -> type[Firmware]:
-        from ..emulators.lines import LineFirmware
+        from ..emulators import LineFirmware
 
         return LineFirmware
 
@@ -89,7 +92,7 @@ class _Sent(tuple[str, ...]):
     scales: list[tuple[float, str]]
 
 
-class Channels(Names):
+class LineChannels(Names):
     """Unlike a signal's, their units need not be SI."""
 
     def read(self, node: Node) -> Value:
@@ -127,7 +130,7 @@ class LineSensor(Sensors):
     lines y holds its value, and is not fresh.
     """
 
-    channels = Channels("n", default=REQUIRED, doc="Each name, with what a printed 1 is: deg/s, or 9.80665 m/s^2.")
+    channels = LineChannels("n", default=REQUIRED, doc="Each name, with what a printed 1 is: deg/s, or 9.80665 m/s^2.")
     baud = Param(default=115_200, integer=True, above=0, doc="As the device is set.")
 
     def listener(self) -> Driver:

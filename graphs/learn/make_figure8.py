@@ -42,7 +42,8 @@ def joint(name: str, offset: tuple[int, int, int], *children: list[str]) -> list
 
 def skeleton() -> list[str]:
     """It rests in a T-pose."""
-    arms, legs = [], []
+    arms = []
+    legs = []
     for side, x in (("Left", 1), ("Right", -1)):
         hand = joint(f"{side}Hand", (30 * x, 0, 0), joint("", (10 * x, 0, 0)))
         arms.append(joint(f"{side}Arm", (20 * x, 30, 0), joint(f"{side}ForeArm", (30 * x, 0, 0), hand)))

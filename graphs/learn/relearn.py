@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 HERE = Path(__file__).parent
 POSTURES = "--names standing,halfway,crouching"

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..authorship import is_users
-from ..block import Block
-from ..check.setup import is_numeric
-from ..generators import LIBRARY_GLOBALS
+from ..authoring import Block
+from ..plan import is_numeric
+from ..usercode import LIBRARY_GLOBALS, is_users
 
 
 def objects_of(block: Block) -> dict[str, Any]:

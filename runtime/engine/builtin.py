@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from . import services
+from . import engine_kernels
 from .emit import INT, POINTER, STATUS, repeat
 from .kernel import Kernel
 
@@ -56,4 +56,4 @@ def _stamp(builder: Any, kernel: Kernel, spent: Any, last: Any) -> None:
     barrier()
 
 
-BUILT_IN: dict[Any, Any] = {services.stop_unless_finite: _stop_unless_finite, services.stamp: _stamp}
+BUILT_IN: dict[Any, Any] = {engine_kernels.stop_unless_finite: _stop_unless_finite, engine_kernels.stamp: _stamp}

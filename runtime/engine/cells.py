@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..check.setup import is_numeric
-from ..fields import Handle, Random, Scratch, State
-from ..instance import Instance
+from ..authoring import Handle, Random, Scratch, State
+from ..netlist import Instance
+from ..plan import is_numeric
 from ..signal import Shape
 from .kernel import Kernel, Slot
 
@@ -30,13 +30,13 @@ class Cell(NamedTuple):
     role: Role
     shape: Shape = ()
     integer: bool = False
-    long: bool = False
+    variable_length: bool = False
     many: int = 0
 
     @property
     def size(self) -> int:
         """How many places it takes, per lane."""
-        return 2 if self.long else math.prod(self.shape)
+        return 2 if self.variable_length else math.prod(self.shape)
 
 
 _WRITES = {
@@ -49,7 +49,8 @@ _WRITES = {
 
 def cells_of(block: Instance) -> dict[str, Cell]:
     """The block's outputs and state, and every other number that its methods mention."""
-    declared, cells = block.declared, dict[str, Cell]()
+    declared = block.declared
+    cells = dict[str, Cell]()
     for name in declared.mentioned:
         field = declared.fields.get(name)
         if name in block.signals:
@@ -72,20 +73,25 @@ def cells_of(block: Instance) -> dict[str, Cell]:
         elif not isinstance(getattr(declared.cls, name, None), property):
             values: list[Any] = [getattr(lane, name, None) for lane in block.objects]
             if all(map(is_numeric, values)):
-                long = bool(field and field.long and np.ndim(values[0]))
+                variable_length = bool(field and field.variable_length and np.ndim(values[0]))
                 integer = all(np.asarray(value).dtype.kind != "f" for value in values)
                 role = Role.STATE if isinstance(field, State) else Role.CONSTANT
-                cells[name] = Cell(role, np.shape(values[0])[long:], integer, long)
+                cells[name] = Cell(role, np.shape(values[0])[variable_length:], integer, variable_length)
     return cells
 
 
 def kernel_of(block: Instance, cells: dict[str, Cell], method: str) -> Kernel:
     """A method with the values it may touch. `output` sees only the feedthrough inputs, and `read` sees none."""
-    declared, slots = block.declared, list[Slot]()
+    declared = block.declared
+    slots = list[Slot]()
     visible = {"read": (), "output": declared.feedthrough}.get(method, declared.inputs)
     for name in declared.uses[method]:
         cell = cells.get(name)
         if cell and (cell.role is not Role.INPUT or declared.port_of(name) in visible):
             writable = cell.role in _WRITES.get(method, (Role.SCRATCH,))
-            slots.append(Slot(name, cell.shape, writable, cell.integer, cell.long, cell.many, cell.role is Role.RANDOM))
+            slots.append(
+                Slot(
+                    name, cell.shape, writable, cell.integer, cell.variable_length, cell.many, cell.role is Role.RANDOM
+                )
+            )
     return Kernel(getattr(declared.cls, method), tuple(slots), declared.cls)

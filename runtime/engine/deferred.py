@@ -17,7 +17,8 @@ class Deferred:
 
     def __init__(self, name: str, build: Callable[[], Any]) -> None:
         self._name, self._build = name, build
-        self._engine, self._loading = None, threading.Lock()
+        self._engine = None
+        self._loading = threading.Lock()
         self._address = ctypes.c_void_p()
         self._loader = ctypes.CFUNCTYPE(None)(self.load)
         llvm.add_symbol(f"{name}_address", ctypes.addressof(self._address))

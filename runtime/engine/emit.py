@@ -17,7 +17,7 @@ from llvmlite import ir
 from .calling import FROM_NUMBER, TO_ADDRESS
 from .kernel import Kernel
 from .memory import CALLBACK, DRAWN_UNTIL, FAILED_CALL, NOT_DRAWN, TAPE_AT, TICK, UNTIL
-from .schedule import Step
+from .schedule import TickStep
 
 # Beyond this many lines of inlined kernels, compiling costs more than it saves, and a table drives the steps.
 MOST_INLINED = 6000
@@ -31,7 +31,9 @@ ATTRIBUTES = (
     '"no-builtin-memmove"',
 )
 
-INT, STATUS, POINTER = ir.IntType(64), ir.IntType(32), ir.PointerType()
+INT = ir.IntType(64)
+STATUS = ir.IntType(32)
+POINTER = ir.PointerType()
 
 
 class Code(NamedTuple):
@@ -49,7 +51,7 @@ class Extent(NamedTuple):
     width: int
 
 
-def emit_tick(steps: list[Step], codes: dict[Kernel, Code], extent: Extent) -> str:
+def emit_tick(steps: list[TickStep], codes: dict[Kernel, Code], extent: Extent) -> str:
     """A module with `tick(memory)`, which runs until tick UNTIL, and `one_tick`, in the form for calling.py.
 
     Each gives 0, or 1 + the index of the step that failed. A kernel that has no code is run by calling Python.
@@ -59,13 +61,15 @@ def emit_tick(steps: list[Step], codes: dict[Kernel, Code], extent: Extent) -> s
 
 def repeat(builder: Any, count: Any, body: Callable[[Any], None]) -> None:
     """A loop that runs at least once."""
-    before, loop = builder.block, builder.append_basic_block()
+    before = builder.block
+    loop = builder.append_basic_block()
     builder.branch(loop)
     builder.position_at_end(loop)
     turn = builder.phi(INT)
     turn.add_incoming(INT(0), before)
     body(turn)
-    following, after = builder.add(turn, INT(1), flags=["nuw", "nsw"]), builder.append_basic_block()
+    following = builder.add(turn, INT(1), flags=["nuw", "nsw"])
+    after = builder.append_basic_block()
     turn.add_incoming(following, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, count), loop, after)
     builder.position_at_end(after)
@@ -76,12 +80,12 @@ def _mark(function: Any, inlining: str) -> None:
     set.update(function.attributes, (inlining, *ATTRIBUTES))  # llvmlite's own `add` does not know them
 
 
-def _numbers(index: int, step: Step) -> tuple[int, ...]:
+def _numbers(index: int, step: TickStep) -> tuple[int, ...]:
     return index, step.gate, step.calls, *step.starts, *step.strides
 
 
 class _Emitter:
-    def __init__(self, steps: list[Step], codes: dict[Kernel, Code], extent: Extent) -> None:
+    def __init__(self, steps: list[TickStep], codes: dict[Kernel, Code], extent: Extent) -> None:
         self.module = ir.Module("tick")
         uses = Counter(step.kernel for step in steps)
         inlined = {kernel for kernel, code in codes.items() if code.lines < SMALL_KERNEL or uses[kernel] == 1}
@@ -119,11 +123,13 @@ class _Emitter:
         """
         loop = ir.Function(self.module, ir.FunctionType(STATUS, [POINTER, POINTER]), "loop")
         _mark(loop, "noinline")
-        loop.args[0].attributes.dereferenceable, loop.args[0].attributes.align = 8 * extent.fixed, 8
+        loop.args[0].attributes.dereferenceable = 8 * extent.fixed
+        loop.args[0].attributes.align = 8
         for argument in loop.args if alone else ():
             argument.add_attribute("noalias")
         tick = ir.Function(self.module, ir.FunctionType(STATUS, [POINTER]), "tick")
-        self.builder, self.memory = ir.IRBuilder(tick.append_basic_block()), tick.args[0]
+        self.builder = ir.IRBuilder(tick.append_basic_block())
+        self.memory = tick.args[0]
         self.builder.ret(self.builder.call(loop, [self.memory, self._place(self._load(TAPE_AT))]))
 
         to_address = ir.Function(self.module, ir.FunctionType(POINTER, [POINTER]), TO_ADDRESS)
@@ -151,12 +157,14 @@ class _Emitter:
         builder.ret(builder.call(inner, [builder.alloca(POINTER), builder.alloca(POINTER), *callee.args]))
         return callee
 
-    def _steps_by_table(self, steps: list[Step]) -> None:
+    def _steps_by_table(self, steps: list[TickStep]) -> None:
         """The code for each kind of row behind a switch, and a row of numbers for each step.
 
         A row leaves out what its kind does without: most steps of an irregular graph need no gate and no loop.
         """
-        builder, kinds, numbers = self.builder, dict[tuple[Kernel, bool], int](), list[int]()
+        builder = self.builder
+        kinds = dict[tuple[Kernel, bool], int]()
+        numbers = list[int]()
         for index, step in enumerate(steps):
             plain = not step.gate and step.calls <= MOST_UNLOOPED and step.kernel in self.callees
             kind = kinds.setdefault((step.kernel, plain), len(kinds))
@@ -170,10 +178,13 @@ class _Emitter:
             numbers += () if plain else (kind, *_numbers(index, step))
         data = bytearray(np.array([*numbers, len(kinds)], dtype=np.int32).tobytes())
         table = ir.GlobalVariable(self.module, ir.ArrayType(ir.IntType(8), len(data)), "steps")
-        table.initializer, table.global_constant = table.value_type(data), True
+        table.initializer = table.value_type(data)
+        table.global_constant = True
         table.linkage, table.align = "internal", 4
 
-        before, dispatch, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        before = builder.block
+        dispatch = builder.append_basic_block()
+        done = builder.append_basic_block()
         builder.branch(dispatch)
         builder.position_at_end(dispatch)
         cursor = builder.phi(INT)
@@ -198,7 +209,8 @@ class _Emitter:
         builder.position_at_end(done)
 
     def _step(self, kernel: Kernel, numbers: Sequence[Any]) -> None:
-        builder, (index, gate, count, *rest) = self.builder, numbers
+        builder = self.builder
+        (index, gate, count, *rest) = numbers
 
         def one_call(call: Any) -> None:
             pairs = zip(rest, rest[len(kernel.arguments) :], strict=False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..errors import Fault, raised
-from ..instance import Instance, Tap, known
+from ..netlist import Instance, OutputRef, signal_of
 from .cells import kernel_of
 from .interpret import Interpreter
 from .memory import FAILED_CALL, TICK, TIME
@@ -45,12 +45,12 @@ def _first_not_finite(interpreter: Interpreter, levels: list[list[Instance]]) ->
     if np.isfinite(interpreter.memory[layout.outputs]).all():
         return None
     # A block in a loop may stand in two levels. Its port counts once none of the inputs that it needs is bad.
-    bad: dict[Tap, str] = {}
-    for tap in (Tap(block, port) for level in levels for block in level for port in block.signals):
-        values = interpreter.memory[np.array(layout.places(tap), dtype=int)]
+    bad: dict[OutputRef, str] = {}
+    for ref in (OutputRef(block, port) for level in levels for block in level for port in block.signals):
+        values = interpreter.memory[np.array(layout.addresses_of(ref), dtype=int)]
         for element in np.flatnonzero(~np.isfinite(values))[:1]:
-            bad[tap] = f"{tap}{known(tap).suffixes()[element]} became {str(values[element]).replace('nan', 'NaN')}"
-    origins = (tap for tap in bad if bad.keys().isdisjoint(tap.block.taps(tap.block.declared.needs(tap.port))))
+            bad[ref] = f"{ref}{signal_of(ref).suffixes()[element]} became {str(values[element]).replace('nan', 'NaN')}"
+    origins = (ref for ref in bad if bad.keys().isdisjoint(ref.block.refs(ref.block.declared.needs(ref.port))))
     first = next(origins, next(iter(bad)))
     return first.block, bad[first]
 
@@ -66,6 +66,6 @@ def _explanation(interpreter: Interpreter, lane: Lane) -> str:
 
 
 def _lane_name(block: Instance, lane: int) -> str:
-    signals = [*block.signals.values(), *(known(wire.source) for wires in block.wires.values() for wire in wires)]
+    signals = [*block.signals.values(), *(signal_of(wire.source) for wires in block.wires.values() for wire in wires)]
     suffix = next((signal.suffixes()[lane] for signal in signals if signal.shape == block.lanes), "")
     return f" (element {suffix[1:]})" if suffix else ""

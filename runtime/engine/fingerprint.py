@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..reach import closed_over, defaults, frozen_fields, is_blockruns, members, methods, reached, used_globals
-from .cache import digest
+from ..files import digest
+from ..usercode import closed_over, defaults, frozen_fields, is_blockruns, members, methods, reached, used_globals
 
 _LITERALS = (bool, int, float, complex, str, bytes)
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))

@@ -11,14 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ..authorship import is_builtin
-from ..block import Block
-from ..check.setup import set_up_again
-from ..declaration import declaration
+from ..authoring import Block, Setting, Table, declaration
 from ..errors import Fault, Invalid
-from ..fields import Table
-from ..instance import Instance
-from ..params import Setting
+from ..netlist import Instance
+from ..plan import set_up_again
+from ..usercode import is_builtin
 from .attributes import copied, merged, objects_of, same
 from .cells import Role
 from .kernel import Kernel, Slot
@@ -30,7 +27,9 @@ class Interpreter:
     """`error` is the exception that made a step fail."""
 
     def __init__(self, schedule: Schedule, memory: np.ndarray) -> None:
-        self.schedule, self.memory, self.whole = schedule, memory, memory.view(np.int64)
+        self.schedule = schedule
+        self.memory = memory
+        self.whole = memory.view(np.int64)
         self.error: BaseException | None = None
         self._objects: dict[Lane, Block] = {}
         self._from_setup: dict[Lane, dict[str, Any]] = {}
@@ -45,7 +44,8 @@ class Interpreter:
 
     def run(self) -> int:
         """Ticks up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
-        whole, index = self.whole, 0
+        whole = self.whole
+        index = 0
         try:
             while whole[TICK] < whole[UNTIL]:
                 for index, step in enumerate(self.schedule.steps):
@@ -68,7 +68,8 @@ class Interpreter:
                 while True:
                     failed = self.run_step((yield failed))
             except KeyboardInterrupt as error:
-                self.error, failed = error, 1
+                self.error = error
+                failed = 1
 
     def run_step(self, index: int) -> int:
         call = 0
@@ -78,7 +79,8 @@ class Interpreter:
                 function(view)
                 call += 1
         except BaseException as error:  # it cannot be raised through compiled code
-            self.error, self.whole[FAILED_CALL] = error, call
+            self.error = error
+            self.whole[FAILED_CALL] = call
             return 1
         return 0
 
@@ -152,12 +154,15 @@ class Interpreter:
 
     def assigned(self, lane: Lane) -> dict[str, Any]:
         """The attributes that have been assigned since `setup`."""
-        held, first = vars(self.object(lane)), self._from_setup[lane]
+        held = vars(self.object(lane))
+        first = self._from_setup[lane]
         return {name: value for name, value in held.items() if name not in first or value is not first[name]}
 
     def take_handles(self, lane: Lane) -> None:
         """After `reset`. The tick reads a block's numbers from memory, and only a handle is carried there."""
-        (block, index), layout, assigned = lane, self.schedule.memory, self.assigned(lane)
+        (block, index) = lane
+        layout = self.schedule.memory
+        assigned = self.assigned(lane)
         for name, cell in layout.cells[block].items():
             if cell.role is Role.HANDLE:
                 if not isinstance(assigned.get(name), int | np.integer):
@@ -177,7 +182,9 @@ class Interpreter:
 
     def _carried_over(self, lane: Lane) -> dict[str, Any]:
         """A lane's own objects after a change of params. They stay as they are unless the params are its block's."""
-        old, new, running = vars(self._renewed_from[lane]), self._set_up(lane), self._from_setup[lane]
+        old = vars(self._renewed_from[lane])
+        new = self._set_up(lane)
+        running = self._from_setup[lane]
         settled = all(same(old.get(name), vars(new).get(name)) for name in lane[0].declared.settings)
         own = {}
         for name, value in objects_of(new).items():
@@ -200,8 +207,10 @@ class Interpreter:
         return objects[lane[1] % len(objects)]
 
     def _array(self, slot: Slot, at: int) -> np.ndarray:
-        source, shape, layout = self.whole if slot.integer else self.memory, slot.shape, self.schedule.memory
-        if slot.long:
+        source = self.whole if slot.integer else self.memory
+        shape = slot.shape
+        layout = self.schedule.memory
+        if slot.variable_length:
             at, shape = at + self.whole[at], (self.whole[at + 1], *shape)
         if slot.taped:
             array = layout.tape_of(source)[:, at : at + math.prod(shape)].reshape(layout.rows, *shape)
@@ -269,5 +278,5 @@ def _slot_property(slot: Slot, index: int, method: str) -> property:
     def put_row(view: Any, value: Any) -> None:
         held(view)[view._header[TICK] % len(held(view))] = value
 
-    get = row if slot.taped else numbers if slot.many else held if slot.shape or slot.long else number
+    get = row if slot.taped else numbers if slot.many else held if slot.shape or slot.variable_length else number
     return property(get, (put_row if slot.taped else put) if slot.writable else refuse)

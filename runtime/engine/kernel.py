@@ -5,9 +5,9 @@ from __future__ import annotations
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ..block import Block
-from ..reach import is_blockruns, methods, reached
+from ..authoring import Block
 from ..signal import Shape
+from ..usercode import is_blockruns, methods, reached
 
 
 class Slot(NamedTuple):
@@ -17,7 +17,9 @@ class Slot(NamedTuple):
     shape: Shape = ()
     writable: bool = False
     integer: bool = False
-    long: bool = False  # the address holds the distance to the array and its length, and `shape` is that of a row
+    variable_length: bool = (
+        False  # the address holds the distance to the array and its length, and `shape` is that of a row
+    )
     many: int = 0  # if not 0, this many addresses, seen as a tuple of numbers
     taped: bool = False  # the address moves down the tape, a row per tick
 

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import limits
+from ..authoring import Fresh
 from ..errors import GraphError, Problem
-from ..fields import Fresh
-from ..instance import Instance, Source, Tap, known
+from ..netlist import Instance, OutputRef, Source, signal_of
 from .cells import Cell, Role
 
 # The header. The first five steer a call of the tick and are no part of the graph's state.
@@ -61,14 +61,15 @@ class Memory:
         self._lay(runs, Role.SCRATCH)
         self.handles = self._lay(runs, Role.HANDLE)
         for block, name, cell in order:
-            if cell.role is Role.INPUT and cell.shape and not _adjacent(self.places(block.wires[name][0].source)):
+            if cell.role is Role.INPUT and cell.shape and not _adjacent(self.addresses_of(block.wires[name][0].source)):
                 self.addresses[block, name] = self._take(cell.size)
             elif cell.role is Role.RANDOM:
-                self.addresses[block, name], self.width = self.width, self.width + cell.size * lane_count(block)
+                self.addresses[block, name] = self.width
+                self.width = self.width + cell.size * lane_count(block)
                 self.draws.append(Draws(block, name, slice(self.addresses[block, name], self.width)))
         self.constants = self._lay(runs, Role.CONSTANT)
 
-        self.long: dict[tuple[Instance, str], list[int]] = {}
+        self.variable_length: dict[tuple[Instance, str], list[int]] = {}
         self._lay_long(order, Role.STATE)
         self.long_constants = self._lay_long(order, Role.CONSTANT)
         self.rows = 2 ** max(0, min(14, (TAPE_PLACES // max(self.width, 1)).bit_length() - 1))
@@ -77,40 +78,44 @@ class Memory:
             message = f"the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
             raise GraphError([Problem(families[0][0].where, message)])
 
-    def places(self, source: Source) -> Sequence[int]:
+    def addresses_of(self, source: Source) -> Sequence[int]:
         """The address of each element of a source."""
 
-        def of(tap: Tap) -> range:
-            return range(self.addresses[tap], self.addresses[tap] + known(tap).size)
+        def of(ref: OutputRef) -> range:
+            return range(self.addresses[ref], self.addresses[ref] + signal_of(ref).size)
 
-        return source.places(of)
+        return source.pick(of)
 
     def lane_addresses(self, block: Instance, name: str) -> list[Sequence[int]]:
         """For each address that a value passes to a kernel, what it is in each lane."""
-        cell, lanes = self.cells[block][name], lane_count(block)
+        cell = self.cells[block][name]
+        lanes = lane_count(block)
         if cell.role is Role.CLOCK:
             return [[TICK if name == "tick" else TIME] * lanes]
         if (block, name) in self.addresses:
             start = self.addresses[block, name]
             return [range(start, start + lanes * (cell.size or 1), cell.size or 1)]
-        sources = [self.places(wire.source) or [0] for wire in block.wires[name]]
+        sources = [self.addresses_of(wire.source) or [0] for wire in block.wires[name]]
         return [places if len(places) == lanes else [places[0]] * lanes for places in sources]
 
     def image(self) -> np.ndarray:
         """The memory before tick 0."""
         image = np.zeros(self.size)
         whole = image.view(np.int64)
-        whole[TAPE_AT], whole[ON_TIME], image[RATE] = self.tape, 1, self.rate
+        whole[TAPE_AT] = self.tape
+        whole[ON_TIME] = 1
+        image[RATE] = self.rate
         for period, address in self.periods.items():
             whole[address] = period
         for (block, name), start in self.addresses.items():
             cell = self.cells[block][name]
             if cell.role not in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
                 continue
-            target, lanes = whole if cell.integer else image, lane_count(block)
+            target = whole if cell.integer else image
+            lanes = lane_count(block)
             values = [_first_value(lane, name, cell) for lane in block.objects]
-            if cell.long:
-                for lane, at in enumerate(self.long[block, name]):
+            if cell.variable_length:
+                for lane, at in enumerate(self.variable_length[block, name]):
                     value = values[lane % len(values)]
                     whole[start + 2 * lane : start + 2 * lane + 2] = at - (start + 2 * lane), len(value)
                     target[at : at + value.size] = value.ravel()
@@ -139,7 +144,8 @@ class Memory:
     def _lay(self, runs: list[list[Field]], role: Role) -> slice:
         sized = ({(b, name): cell.size * lane_count(b) for b, name, cell in run if cell.role is role} for run in runs)
         fields = [sizes for sizes in sized if sizes]
-        start, totals = self.size, [sum(sizes.values()) for sizes in fields]
+        start = self.size
+        totals = [sum(sizes.values()) for sizes in fields]
         self.spans[role] = []
         for index, sizes in enumerate(fields):
             if index == 0 or totals[index - 1] >= LANES:
@@ -153,14 +159,14 @@ class Memory:
     def _lay_long(self, order: list[Field], role: Role) -> slice:
         start = self.size
         for block, name, cell in order:
-            if cell.role is role and cell.long:
+            if cell.role is role and cell.variable_length:
                 # Lanes that share an object share its constants too, but each has its own state.
                 copies = lane_count(block) // len(block.objects)
                 sizes = [np.size(getattr(lane, name)) for lane in block.objects]
                 if role is Role.STATE:
-                    self.long[block, name] = [self._take(size) for size in sizes * copies]
+                    self.variable_length[block, name] = [self._take(size) for size in sizes * copies]
                 else:
-                    self.long[block, name] = [self._take(size) for size in sizes] * copies
+                    self.variable_length[block, name] = [self._take(size) for size in sizes] * copies
         return slice(start, self.size)
 
 

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from ..errors import Fault, GraphError, Invalid, Problem, raised
-from ..integration.adaptive import adapt
-from . import cache as disk
+from ..files import cache as disk
+from ..integration import adapt
 from . import calling, optimise
 from .builtin import BUILT_IN, emit_builtin
 from .deferred import ADAPT, Deferred
@@ -101,7 +101,7 @@ def _build_adapt() -> Any:
     key = disk.digest(_toolchain(), fingerprint(adapt).digest)
     linked = disk.read(key)
     if linked is None:
-        from .jit import compile_adapt
+        from .compiler import compile_adapt
 
         linked = _link(compile_adapt(ADAPT), {})
         disk.write(key, linked)
@@ -137,7 +137,7 @@ def _kernel_code(kernel: Kernel, announce: Callable[[], None]) -> _Compiled:
     if key in _kernels:
         return _kernels[key]
     announce()
-    from .jit import NotCompilable, compile_kernel
+    from .compiler import NotCompilable, compile_kernel
 
     symbol = f"kernel_{key if mark.exact else uuid.uuid4().hex}"
     try:
@@ -156,16 +156,18 @@ def _kernel_code(kernel: Kernel, announce: Callable[[], None]) -> _Compiled:
 @cache
 def _toolchain() -> str:
     """All that shapes compiled code, besides the blocks: this engine, the compilers and the processor."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     versions = [sys.version, *map(version, ("numba", "llvmlite", "numpy"))]
     return disk.digest(sources, versions, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
 def _link(tick: str, kernels: dict[str, str]) -> bytes:
     """The names of the outside functions that the tick calls, a newline, and its machine code."""
-    machine, context = optimise.host_machine(), llvm.create_context()
+    machine = optimise.host_machine()
+    context = llvm.create_context()
     module = llvm.parse_assembly(tick, context)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
     for symbol, text in kernels.items():
         module.link_in(llvm.parse_assembly(text, context))
         module.get_function(symbol).linkage = "internal"
@@ -184,7 +186,7 @@ def _load(linked: bytes) -> Any:
     calling.export_symbols()
     # Most ticks call only the C library, and start sooner without numba. On Windows numba supplies that library too.
     if sys.platform == "win32" or not all(map(llvm.address_of_symbol, outside.decode().split())):
-        from .jit import load_runtime
+        from .compiler import load_runtime
 
         load_runtime()
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..check.plan import Plan
-from ..collector import without_collector
-from ..instance import Instance
-from . import services
+from ..netlist import Instance
+from ..plan import Plan
+from ..system import without_collector
+from . import engine_kernels
 from .cells import Role, cells_of, kernel_of
 from .kernel import Kernel
 from .memory import LANES, ON_TIME, RATE, TICK, TIME, Memory, lane_count
@@ -26,7 +26,7 @@ Row = tuple[int, ...]
 Lane = tuple[Instance, int]
 
 
-class Step(NamedTuple):
+class TickStep(NamedTuple):
     kernel: Kernel
     gate: int  # the address of the flag that says it is due, or 0 if it always is
     calls: int
@@ -60,23 +60,26 @@ class Schedule:
         self._batches: list[_Batch] = []
         blocks = [block for family in families for block in family]
 
-        self._emit(services.DIVIDE, [(at + 1, at + 2, TICK, at, ON_TIME) for at in memory.periods.values()])
+        self._emit(engine_kernels.DIVIDE, [(at + 1, at + 2, TICK, at, ON_TIME) for at in memory.periods.values()])
         self._run(self._families(blocks, "read"), "read")
         for level in levels:  # held values go first, so that their stores are done with by the time they are read
             self._run(sorted(level, key=lambda family: not family[0].wires), "output")
         self._check_finite()
         self._run(self._families(blocks, "check"), "check")
         self._run(self._families(blocks, "write"), "write")
-        self._emit(services.RECORD, list(enumerate(at for probe in plan.probes for at in memory.places(probe.source))))
+        self._emit(
+            engine_kernels.RECORD,
+            list(enumerate(at for probe in plan.probes for at in memory.addresses_of(probe.source))),
+        )
         self._run(self._families(blocks, "update"), "update")
-        self._emit(services.ADVANCE, [(TICK, TIME, RATE)])
+        self._emit(engine_kernels.ADVANCE, [(TICK, TIME, RATE)])
 
-        self.steps: list[Step] = []
+        self.steps: list[TickStep] = []
         self.lanes: list[list[Lane]] = []
         for kernel, gate, rows, lanes in self._batches:
             for start, stop in _even_runs(rows):
                 strides = tuple(b - a for a, b in zip(rows[start], rows[min(start + 1, stop - 1)], strict=True))
-                self.steps.append(Step(kernel, gate, stop - start, rows[start], strides))
+                self.steps.append(TickStep(kernel, gate, stop - start, rows[start], strides))
                 self.lanes.append(lanes[start:stop])
 
     def rows(self, block: Instance, kernel: Kernel) -> list[Row]:
@@ -96,11 +99,14 @@ class Schedule:
 
     def _run(self, families: list[list[Instance]], method: str) -> None:
         for family in families:
-            kernel, period = self._kernels[family[0], method], family[0].period
+            kernel = self._kernels[family[0], method]
+            period = family[0].period
             outward = method in ("read", "write")  # left out of a tick whose time has passed
             gate = self.memory.periods[period] + 1 + outward if period > 1 else ON_TIME * outward
             for slot in kernel.slots:
-                self._emit(services.COPY, [row for block in family for row in self._gathers(block, slot.name)], gate)
+                self._emit(
+                    engine_kernels.COPY, [row for block in family for row in self._gathers(block, slot.name)], gate
+                )
             for block in family:
                 self._emit(kernel, self.rows(block, kernel), gate, [(block, lane) for lane in range(lane_count(block))])
 
@@ -111,13 +117,13 @@ class Schedule:
             follows = spans and spans[-1].stop == span.start and len(spans[-1]) % LANES == 0 and len(span) >= LANES
             spans.append(range(spans.pop().start if follows else span.start, span.stop))
         for span in spans if len(spans) <= MOST_CHECKED_APART else [range(spans[0].start, spans[-1].stop)]:
-            self._emit(services.finite_check(len(span)), [(span.start,)])
+            self._emit(engine_kernels.finite_check(len(span)), [(span.start,)])
 
     def _gathers(self, block: Instance, name: str) -> Iterator[Row]:
         """The copies that bring an input's scattered elements side by side."""
         memory = self.memory
         if memory.cells[block][name].role is Role.INPUT and (block, name) in memory.addresses:
-            yield from enumerate(memory.places(block.wires[name][0].source), memory.addresses[block, name])
+            yield from enumerate(memory.addresses_of(block.wires[name][0].source), memory.addresses[block, name])
 
     def _emit(self, kernel: Kernel, rows: list[Row], gate: int = 0, lanes: Sequence[Lane] = ()) -> None:
         if not rows:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..reach import closed_over, frozen_fields, is_blockruns, members, reached, stored, used_globals, used_values
+from ..usercode import closed_over, frozen_fields, is_blockruns, members, reached, stored, used_globals, used_values
 from .kernel import Kernel
 from .schedule import Schedule
 

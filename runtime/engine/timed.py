@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterator
 
-from ..check.plan import Plan
-from . import services
-from .schedule import Lane, Schedule, Step
+from ..plan import Plan
+from . import engine_kernels
+from .schedule import Lane, Schedule, TickStep
 
 
 class TimedSchedule(Schedule):
@@ -26,15 +26,16 @@ class TimedSchedule(Schedule):
         ]
         last, between_ticks, *self.counters = self.memory.append(3 + len(self.timed))
 
-        def stamp(counter: int) -> tuple[Step, list[Lane]]:
-            return Step(services.STAMP, 0, 1, (counter, last), (0, 0)), []
+        def stamp(counter: int) -> tuple[TickStep, list[Lane]]:
+            return TickStep(engine_kernels.STAMP, 0, 1, (counter, last), (0, 0)), []
 
         stamped = zip(self.timed, map(stamp, self.counters[1:]), strict=True)
         pairs = [stamp(between_ticks), stamp(self.counters[0]), *itertools.chain(*stamped)]
-        self.steps, self.lanes = [step for step, _ in pairs], [lanes for _, lanes in pairs]
+        self.steps = [step for step, _ in pairs]
+        self.lanes = [lanes for _, lanes in pairs]
 
 
-def _by_block(step: Step, lanes: list[Lane]) -> Iterator[tuple[Step, list[Lane]]]:
+def _by_block(step: TickStep, lanes: list[Lane]) -> Iterator[tuple[TickStep, list[Lane]]]:
     done = 0
     for _, group in itertools.groupby(lanes, key=lambda lane: lane[0]):
         own = list(group)

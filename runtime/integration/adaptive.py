@@ -31,12 +31,15 @@ def adapt(
     """Move X on from the time `start` by some `usual` steps. Gives a state that could not be followed, or else -1."""
     done, share = 0.0, 1.0  # in usual steps
     stiff, sliding, worst = False, False, 0
-    waited, patience = 0, PATIENCE
+    waited = 0
+    patience = PATIENCE
     for _ in range(most_steps):
-        t, negligible = start + usual * done, NEGLIGIBLE * (share < FINE)
+        t = start + usual * done
+        negligible = NEGLIGIBLE * (share < FINE)
         waited += not sliding
         if waited > patience:  # steps can hover at a jump without ever failing
-            waited, patience = 0, patience + patience // 4
+            waited = 0
+            patience = patience + patience // 4
             reach = PATIENCE * usual * share
             come_to_rest(derivative, work, jumps, t, reach, negligible)
             if starts_sliding(derivative, work, jumps, t, reach, negligible):

@@ -17,7 +17,8 @@ def adapt_block(take_rate: Callable[[Any, float, int], None], block: Any, *argum
 
     from .adaptive import adapt
 
-    numpys, pythons = np.random.get_state(), random.getstate()
+    numpys = np.random.get_state()
+    pythons = random.getstate()
     take_rate(block, block.t, SLOPE)
     if random.getstate() == pythons and all(map(np.array_equal, np.random.get_state(), numpys)):
         return adapt(lambda t, row: take_rate(block, t, row), *arguments)

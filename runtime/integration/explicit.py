@@ -25,7 +25,10 @@ def finish(work: np.ndarray, h: float) -> bool:
     """Set RESULT, and ERROR to that of the third-order rule. True if even that is allowed."""
     accurate = True
     for i in range(work.shape[1]):
-        k1, k2, k3, k4 = work[K1, i], work[K2, i], work[K3, i], work[K4, i]
+        k1 = work[K1, i]
+        k2 = work[K2, i]
+        k3 = work[K3, i]
+        k4 = work[K4, i]
         result = work[X, i] + 1 / 6 * h * k1 + 1 / 3 * h * k2 + 1 / 3 * h * k3 + 1 / 6 * h * k4
         error = h * abs(2 / 3 * k1 - 2 * (k2 + k3 + k4) + 16 / 3 * work[K5, i])
         accurate &= error < allowed(work, i, result)
@@ -41,7 +44,8 @@ def is_smooth_enough(work: np.ndarray, h: float) -> bool:
     """
     accurate = True
     for i in range(work.shape[1]):
-        error, most = work[ERROR, i], allowed(work, i, work[RESULT, i])
+        error = work[ERROR, i]
+        most = allowed(work, i, work[RESULT, i])
         term_before = h * abs(work[K1, i] - work[K2, i] - work[K3, i] + work[K4, i])
         accurate &= (error < most) | ((4 * error * error < most * term_before) & (error < 16 * most))
     return accurate

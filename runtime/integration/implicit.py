@@ -38,7 +38,8 @@ def implicit_step(
     copy_row(work, TRIAL, X)
     for stage in range(1, len(NODES)):
         for i in range(n):
-            work[KNOWN, i], work[RESIDUAL, i] = work[X, i], 0.0
+            work[KNOWN, i] = work[X, i]
+            work[RESIDUAL, i] = 0.0
             for earlier in range(stage):
                 work[KNOWN, i] += h * TABLEAU[stage, earlier] * work[STAGES + earlier, i]
         if not _solve_stage(derivative, work, jumps, matrix, t + NODES[stage] * h, GAMMA * h):
@@ -46,7 +47,8 @@ def implicit_step(
         for i in range(n):
             work[STAGES + stage, i] = (work[TRIAL, i] - work[KNOWN, i]) / (GAMMA * h)
     for i in range(n):
-        work[RESULT, i], work[ERROR, i] = work[TRIAL, i], 0.0
+        work[RESULT, i] = work[TRIAL, i]
+        work[ERROR, i] = 0.0
         for stage in range(len(NODES)):
             work[ERROR, i] += h * ERROR_WEIGHTS[stage] * work[STAGES + stage, i]
     _solve(matrix, work[ERROR])  # damps the estimate in the fast modes, as the step damps the error itself
@@ -61,7 +63,8 @@ def _linearise(
     rate_with_sliding(derivative, work, jumps, t)
     copy_row(work, STAGES, SLOPE)
     for j in range(len(matrix)):
-        x, rate = work[X, j], work[STAGES, j]
+        x = work[X, j]
+        rate = work[STAGES, j]
         nudge = 1e-8 * (abs(x) + h * abs(rate)) + 0.01 * allowed(work, j, x) + 1e-13
         nudge = math.copysign(nudge, x if x else rate)  # not across zero, where a derivative may jump or end
         work[TRIAL, j] = x + nudge
@@ -85,7 +88,9 @@ def _solve_stage(
         solved = True
         for i in range(len(matrix)):
             y = work[TRIAL, i] + correction[i]
-            most, size, left = allowed(work, i, y), abs(correction[i]), abs(residual[i])
+            most = allowed(work, i, y)
+            size = abs(correction[i])
+            left = abs(residual[i])
             # A Jacobian taken across a jump makes every correction small, so the residual must be seen to fall too.
             falling = (left < most) | (left < work[RESIDUAL, i] / 2) | (size < 1e-14 * abs(y) + 1e-17)
             solved &= (size < 0.03 * most) & falling

@@ -11,20 +11,7 @@ import math
 import numpy as np
 
 from .sticking import rate_with_sticking
-from .workspace import (
-    ALONG,
-    ASKED,
-    JUMP,
-    ONE_SIDE,
-    POINT,
-    REACH,
-    SLOPE,
-    TRIAL,
-    Derivative,
-    X,
-    allowed,
-    copy_row,
-)
+from .workspace import ALONG, ASKED, JUMP, ONE_SIDE, POINT, REACH, SLOPE, TRIAL, Derivative, X, allowed, copy_row
 
 BISECTIONS = 50
 LOOK_AHEAD = 1e-3  # as a share of the step
@@ -52,7 +39,8 @@ def starts_sliding(
     copy_row(work, TRIAL, X)
     rate_with_sticking(derivative, work, jumps, t)
     for i in range(len(jumps)):
-        work[ONE_SIDE, i], work[JUMP, i] = work[SLOPE, i], 0.0
+        work[ONE_SIDE, i] = work[SLOPE, i]
+        work[JUMP, i] = 0.0
     for span in (-h, h):  # what is smooth cancels between the two
         for i in range(len(jumps)):
             work[TRIAL, i] = work[X, i] + span * work[ONE_SIDE, i]
@@ -117,7 +105,8 @@ def _find_jump(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: f
     least = 0.0
     for i in range(len(jumps)):
         least += 0.1 * work[JUMP, i] * work[JUMP, i]
-    low, high = -1.0, 1.0
+    low = -1.0
+    high = 1.0
     at_low = _rate_along_jump(derivative, work, jumps, t, low)
     at_high = _rate_along_jump(derivative, work, jumps, t, high)
     for _ in range(BISECTIONS):

@@ -21,7 +21,9 @@ def rate_with_sticking(derivative: Derivative, work: np.ndarray, jumps: np.ndarr
     n = len(jumps)
     derivative(t, PLAIN)
     for i in range(n):
-        work[SLOPE, i], work[SHARE, i], work[SIDE, i] = work[PLAIN, i], 0.0, 0.0
+        work[SLOPE, i] = work[PLAIN, i]
+        work[SHARE, i] = 0.0
+        work[SIDE, i] = 0.0
     for _ in range(MOST_SWEEPS):
         change = 0.0
         for j in range(n):
@@ -51,7 +53,8 @@ def rate_with_sticking(derivative: Derivative, work: np.ndarray, jumps: np.ndarr
 
 def _hold(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float) -> None:
     """Hold the states that their jumps can hold, unless they slip together, as on a plane with friction v / |v|."""
-    n, held = work.shape[1], 0
+    n = work.shape[1]
+    held = 0
     for j in range(n):
         if 0 < work[SHARE, j] < 1:
             work[SLOPE, j] = 0.0  # not even rounding may move it off zero
@@ -84,7 +87,8 @@ def come_to_rest(
                 work[TRIAL, j] = 0.0 if _is_arriving(work, j, h, negligible) else work[X, j]
             rate_with_sticking(derivative, work, jumps, t)
             if work[SLOPE, i] == 0:
-                work[X, i], changed = 0.0, True
+                work[X, i] = 0.0
+                changed = True
     return changed
 
 

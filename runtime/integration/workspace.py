@@ -28,7 +28,8 @@ def faded(allowance: float, now: float) -> float:
 
 def allowed(work: np.ndarray, i: int, value: float) -> float:
     """The error allowed in state i, by a step that takes it to this value."""
-    own, recent = work[TOLERANCE, i] * abs(value), work[ALLOWANCE, i]
+    own = work[TOLERANCE, i] * abs(value)
+    recent = work[ALLOWANCE, i]
     return (own if own > recent else recent) + ABSOLUTE_FLOOR
 
 

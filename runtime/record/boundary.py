@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..check.plan import Plan
-from ..instance import Instance, Source, Tap, known
-from ..result import elements
+from ..netlist import Instance, OutputRef, Source, elements, signal_of
+from ..plan import Plan
 
 
 def world(plan: Plan) -> set[Instance]:
@@ -15,24 +14,24 @@ def world(plan: Plan) -> set[Instance]:
     return talking if plan.devices else talking | set(plan.rig_blocks)
 
 
-def is_sensor(tap: Tap, outside: set[Instance]) -> bool:
-    declared = tap.block.declared
-    return tap.block in outside or declared.outputs[declared.port_of(tap.port)].external
+def is_sensor(ref: OutputRef, outside: set[Instance]) -> bool:
+    declared = ref.block.declared
+    return ref.block in outside or declared.outputs[declared.port_of(ref.port)].external
 
 
-def outputs(blocks: Iterable[Instance]) -> Iterator[Tap]:
+def outputs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
     """With their freshness flags."""
-    return (Tap(block, port) for block in blocks for port in block.signals)
+    return (OutputRef(block, port) for block in blocks for port in block.signals)
 
 
 def commands(plan: Plan) -> dict[str, Source]:
     """Each is named for the port that takes it, which an edit of the controller does not rename."""
     outside = world(plan)
-    found: dict[str, Source] = {str(tap): tap for tap in outputs(plan.devices) if not is_sensor(tap, outside)}
+    found: dict[str, Source] = {str(ref): ref for ref in outputs(plan.devices) if not is_sensor(ref, outside)}
     for block in filter(outside.__contains__, plan.blocks):
         for port in block.declared.inputs:
             for index, wire in enumerate(block.wires.get(port, ())):
-                if not all(is_sensor(tap, outside) for tap in wire.source.taps()):
+                if not all(is_sensor(ref, outside) for ref in wire.source.refs()):
                     found[f"{block.name}.{port}" + (f".{index}" if index else "")] = wire.source
     return found
 
@@ -46,13 +45,13 @@ def in_order(plan: Plan) -> list[Instance]:
 def for_replay(plan: Plan) -> Plan:
     """The plan with a probe for each sensor, command and freshness flag that is not recorded already."""
     outside = world(plan)
-    read = {tap for block in plan.blocks if block not in outside for tap in block.taps()}
-    wanted = {tap for source in commands(plan).values() for tap in source.taps() if tap.block not in outside}
-    for tap in outputs(plan.blocks):
-        if is_sensor(tap, outside) and (
-            tap in read or tap.block not in outside or tap.port in tap.block.declared.fresh
+    read = {ref for block in plan.blocks if block not in outside for ref in block.refs()}
+    wanted = {ref for source in commands(plan).values() for ref in source.refs() if ref.block not in outside}
+    for ref in outputs(plan.blocks):
+        if is_sensor(ref, outside) and (
+            ref in read or ref.block not in outside or ref.port in ref.block.declared.fresh
         ):
-            wanted.add(tap)
+            wanted.add(ref)
     held = {element for probe in plan.probes for element in elements(probe.source)}
-    missing = (tap for tap in outputs(plan.blocks) if tap in wanted and not held.issuperset(elements(tap)))
-    return plan.watching(tap for tap in missing if known(tap).size).watching_freshness()
+    missing = (ref for ref in outputs(plan.blocks) if ref in wanted and not held.issuperset(elements(ref)))
+    return plan.watching(ref for ref in missing if signal_of(ref).size).watching_freshness()

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..instance import Tap
-from ..metrics import Probe
+from ..netlist import OutputRef
+from ..plan import Probe
 from ..units import show_all
 
 TIMING = ("lateness", "read", "compute", "write", "skipped")
@@ -26,8 +26,9 @@ class Logged(NamedTuple):
 
 def column_names(probe: Probe) -> list[str]:
     """A name for each element, which is also a source that picks it: `held`, `kf.x.gyro`, `kf.P.0.1`."""
-    suffixes, label = probe.signal.suffixes(), probe.label
-    if suffixes != [""] and isinstance(probe.source, Tap) and label == probe.source.block.name:
+    suffixes = probe.signal.suffixes()
+    label = probe.label
+    if suffixes != [""] and isinstance(probe.source, OutputRef) and label == probe.source.block.name:
         label = str(probe.source)
     return [label + suffix for suffix in suffixes]
 

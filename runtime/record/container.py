@@ -36,7 +36,8 @@ class Writer:
     """Each call writes whole records, or raises `OSError` and leaves the file as it was."""
 
     def __init__(self, file: FileIO, library: str) -> None:
-        self.file, self.compressor = file, zstandard.ZstdCompressor(level=1)
+        self.file = file
+        self.compressor = zstandard.ZstdCompressor(level=1)
         self.summary = {opcode: bytearray() for opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.ATTACHMENT_INDEX)}
         self.summary[Opcode.CHUNK_INDEX] = bytearray()
         self.counts = Counter[int]()
@@ -54,7 +55,8 @@ class Writer:
         return number
 
     def attach(self, name: str, media_type: str, data: bytes) -> None:
-        about, offset = {"create_time": 0, "log_time": 0, "name": name, "media_type": media_type}, self.file.tell()
+        about = {"create_time": 0, "log_time": 0, "name": name, "media_type": media_type}
+        offset = self.file.tell()
         append(self.file, record := _bytes(records.Attachment(data=data, **about)))
         index = records.AttachmentIndex(offset=offset, length=len(record), data_size=len(data), **about)
         self.summary[Opcode.ATTACHMENT_INDEX] += _bytes(index)
@@ -63,11 +65,15 @@ class Writer:
     def add_chunk(self, channel: int, times: np.ndarray, payloads: np.ndarray) -> None:
         """Messages of one length, each a row of bytes, at rising times in nanoseconds."""
         messages = np.zeros(len(times), [("head", _MESSAGE), ("payload", "u1", payloads.shape[1:])])
-        head, messages["payload"] = messages["head"], payloads
-        head["opcode"], head["length"], head["channel"] = Opcode.MESSAGE, messages.itemsize - _PREFIX.size, channel
+        head = messages["head"]
+        messages["payload"] = payloads
+        head["opcode"] = Opcode.MESSAGE
+        head["length"] = messages.itemsize - _PREFIX.size
+        head["channel"] = channel
         head["times"] = times[:, None]
         content = messages.view("u1").data
-        data, offset = self.compressor.compress(content), self.file.tell()
+        data = self.compressor.compress(content)
+        offset = self.file.tell()
         about: dict[str, Any] = {"message_start_time": int(times[0]), "message_end_time": int(times[-1])}
         about |= {"compression": "zstd", "uncompressed_size": len(content)}
         chunk = _bytes(records.Chunk(data=data, uncompressed_crc=zlib.crc32(content), **about))
@@ -78,7 +84,8 @@ class Writer:
         about |= {"message_index_offsets": {channel: offset + len(chunk)}, "message_index_length": len(index)}
         self.summary[Opcode.CHUNK_INDEX] += _bytes(records.ChunkIndex(**about))
         self.counts[channel] += len(times)
-        self.chunks, self.latest = self.chunks + 1, max(self.latest, int(times[-1]))
+        self.chunks = self.chunks + 1
+        self.latest = max(self.latest, int(times[-1]))
 
     def finish(self) -> None:
         statistics = records.Statistics(

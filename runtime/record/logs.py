@@ -11,18 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..check.plan import Plan
-from ..companion import Companion, share
 from ..errors import Fault, Invalid, count
 from ..files import check_suffix
+from ..plan import Plan
+from ..system import ChildProcess, share
 from . import manifest
-from .apart import CLOSE, DISCARD, write_logs
 from .boundary import for_replay
 from .columns import describe
+from .log_writer import TABLES, LogSpec, LogWriter, Loss
 from .recorder import check_new_recording
-from .ring import Ring, Shape
-from .scribe import TABLES, Loss, Order, Scribe
+from .ring import Ring, RingShape
 from .values import given
+from .writer_process import CLOSE, DISCARD, write_logs
 
 __all__ = ["SUFFIXES", "Logs", "check_new_recording", "for_replay", "open_logs"]
 
@@ -41,14 +41,14 @@ def open_logs(
     if recorded:
         recording = manifest.fields(plan), manifest.facts(plan, seed, compiled), manifest.origin(plan)
     signals = describe(plan.log if paths or keep else ())
-    order = Order(list(paths), keep, plan.rate, plan.width, signals, recording, apart)
-    return _Apart(order) if apart and (paths or keep) else _Here(order)
+    order = LogSpec(list(paths), keep, plan.rate, plan.width, signals, recording, apart)
+    return _ProcessLogs(order) if apart and (paths or keep) else _DirectLogs(order)
 
 
 class Logs:
     """After closing, `problems` has a sentence for each thing that a file lacks, and `incomplete` those files."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: LogSpec) -> None:
         self.problems: list[str] = []
         self.incomplete: set[Path] = set()
         self._files = order.recording[-1].files if order.recording else None
@@ -103,10 +103,11 @@ class Logs:
         raise NotImplementedError
 
 
-class _Here(Logs):
-    def __init__(self, order: Order) -> None:
+class _DirectLogs(Logs):
+    def __init__(self, order: LogSpec) -> None:
         super().__init__(order)
-        self._scribe, self._handed = Scribe(order), 0
+        self._scribe = LogWriter(order)
+        self._handed = 0
 
     def write(self, tick: int, rows: np.ndarray) -> None:
         self._handed = tick + len(rows)
@@ -128,17 +129,18 @@ class _Here(Logs):
         return []
 
 
-class _Apart(Logs):
-    def __init__(self, order: Order) -> None:
+class _ProcessLogs(Logs):
+    def __init__(self, order: LogSpec) -> None:
         super().__init__(order)
-        shape = Shape.of(order.width, order.rate)
+        shape = RingShape.of(order.width, order.rate)
         self._shared, memory = share(shape.size)
-        self._ring, self._is_ready = Ring(memory, shape), False
+        self._ring = Ring(memory, shape)
+        self._is_ready = False
         self._ring.touch()
         self._paths = order.paths
         self._names = " and ".join(map(str, order.paths)) or "the result"
         self.put = self._ring.put  # a call fewer in each tick
-        self.companion = Companion("recorder", write_logs, order, self._shared, shape)
+        self.companion = ChildProcess("recorder", write_logs, order, self._shared, shape)
 
     def ready(self) -> None:
         if not self._is_ready:

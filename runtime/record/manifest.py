@@ -10,13 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..check.plan import Plan
-from ..check.wiring import look_up
-from ..engine.cache import digest
-from ..file.ledger import Ledger
-from ..instance import Instance, Scope, Source, Tap, known
-from ..metrics import Probe
-from ..result import elements
+from ..files import InputFiles, digest
+from ..netlist import Instance, OutputRef, Scope, Source, elements, signal_of
+from ..plan import Plan, Probe, look_up
 from .boundary import commands
 from .columns import Logged, describe
 from .messages import MOST_NAMED
@@ -28,19 +24,19 @@ SIGNALS, EVENTS = "/signals", "/events"
 UNRECORDED = -1
 
 
-class Origin(NamedTuple):
+class RunOrigin(NamedTuple):
     """What a plan was made from. `graph` holds the bytes of the file called `name`, or else plain data."""
 
     name: str
     graph: Given
     overrides: dict[str, Given]
-    files: Ledger
+    files: InputFiles
 
 
-def origin(plan: Plan) -> Origin:
+def origin(plan: Plan) -> RunOrigin:
     document = plan.document
     graph = Given(document.source or plain(document), document.where.folder)
-    return Origin(Path(document.where.file).name, graph, given(plan.overrides), plan.files)
+    return RunOrigin(Path(document.where.file).name, graph, given(plan.overrides), plan.files)
 
 
 def distinct(plan: Plan) -> list[Probe]:
@@ -70,21 +66,21 @@ def facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
     def columns(source: Source) -> list[int]:
         return [place.get(element, UNRECORDED) for element in elements(source)]
 
-    def flag_column(tap: Tap, index: int) -> int:
-        flag = plan.flags.get(tap)
-        return place[flag, index if known(flag).size > 1 else 0] if flag else UNRECORDED
+    def flag_column(ref: OutputRef, index: int) -> int:
+        flag = plan.flags.get(ref)
+        return place[flag, index if signal_of(flag).size > 1 else 0] if flag else UNRECORDED
 
     def signal(source: Source) -> dict[str, Any]:
-        shape, _, names = known(source)
+        shape, _, names = signal_of(source)
         flags = [flag_column(*element) for element in elements(source)]
         fresh = sorted(set(flags) - {UNRECORDED})
         return {"shape": shape, "names": names, "columns": columns(source), "flags": flags, "fresh": fresh, "period": 1}
 
     blocks = set(plan.blocks)  # a hidden one has no name of its own
-    probes = [probe for probe in distinct(plan) if blocks.issuperset(tap.block for tap in probe.source.taps())]
-    taps = list(dict.fromkeys(tap for probe in probes for tap in probe.source.taps()))
+    probes = [probe for probe in distinct(plan) if blocks.issuperset(ref.block for ref in probe.source.refs())]
+    refs = list(dict.fromkeys(ref for probe in probes for ref in probe.source.refs()))
     named = {probe.label: probe.source for probe in probes}
-    aliases = {name: source for name, source in _aliases(plan, taps) if name not in named}
+    aliases = {name: source for name, source in _aliases(plan, refs) if name not in named}
     return {
         "rig": plan.rig,
         "seed": seed,
@@ -96,7 +92,7 @@ def facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
             for name, source in (named | aliases).items()
             if any(map(place.__contains__, elements(source)))
         },
-        "outputs": {str(tap): columns(tap) for tap in taps},
+        "outputs": {str(ref): columns(ref) for ref in refs},
         "commands": {name: columns(source) for name, source in commands(plan).items()},
     }
 
@@ -106,7 +102,7 @@ def build() -> dict[str, str]:
     """What can change the last bit of a result."""
     import llvmlite.binding as llvm
 
-    engine = sorted(Path(__file__).parent.with_name("engine").glob("*.py"))
+    engine = sorted(Path(__file__).parent.with_name("engine").rglob("*.py"))
     return {name: version(name) for name in ("blockrun", "numpy", "scipy", "numba", "llvmlite")} | {
         "engine": digest([path.read_bytes() for path in engine])[:12],
         "python": platform.python_version(),
@@ -115,15 +111,15 @@ def build() -> dict[str, str]:
     }
 
 
-def _aliases(plan: Plan, taps: list[Tap]) -> Iterator[tuple[str, Source]]:
+def _aliases(plan: Plan, refs: list[OutputRef]) -> Iterator[tuple[str, Source]]:
     """Other names that a reader, who has no plan to look them up in, may use for what is recorded."""
-    blocks: set[Instance] = {tap.block for tap in taps}
+    blocks: set[Instance] = {ref.block for ref in refs}
     names = [block.name for block in plan.blocks if block in blocks]
     for name, entry in plan.scope.entries.items():
         if isinstance(entry, Scope):
             names += [name, *(f"{name}.{port}" for port in entry.outputs)]
-    yield from ((str(tap), tap) for tap in taps if known(tap).size)
+    yield from ((str(ref), ref) for ref in refs if signal_of(ref).size)
     for name in names:
         with suppress(KeyError):
-            if known(source := look_up(plan.scope, name)).size:
+            if signal_of(source := look_up(plan.scope, name)).size:
                 yield name, source

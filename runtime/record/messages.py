@@ -47,7 +47,9 @@ def encode_event(tick: int, kind: str, facts: dict[str, Any]) -> np.ndarray:
 
 
 def decode_event(payload: bytes) -> tuple[int, str, dict[str, Any]]:
-    body, at, texts = payload[len(CDR) :], 8, list[bytes]()
+    body = payload[len(CDR) :]
+    at = 8
+    texts = list[bytes]()
     for _ in range(3):
         at += -at % 4 + 4
         (length,) = struct.unpack_from("<I", body, at - 4)

@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import Invalid
-from ..file.ledger import Ledger, stamp
-from ..files import sync, sync_name
+from ..files import InputFiles, stamp, sync, sync_name
 from . import messages
 from .columns import Logged
 from .container import Writer
-from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, Origin, build
+from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, build
 from .values import Given
 
 MOST_ATTACHED = 64_000_000  # bytes; of a larger data file only the hash is kept
@@ -35,7 +34,9 @@ def check_new_recording(path: Path) -> None:
 class Recorder:
     """A folder is recorded as a number, so that a recording tells no more of this machine than the graph does."""
 
-    def __init__(self, path: Path, signals: list[Logged], facts: dict[str, Any], origin: Origin, timed: bool) -> None:
+    def __init__(
+        self, path: Path, signals: list[Logged], facts: dict[str, Any], origin: RunOrigin, timed: bool
+    ) -> None:
         self.path, self.rate, self.home = path, facts["rate"], origin.graph.folder
         self.folders = defaultdict[Path, int](lambda: len(self.folders))
         self.attached = set[str]()
@@ -97,7 +98,7 @@ class Recorder:
     def _params(self, params: dict[str, Given]) -> dict[str, Any]:
         return {name: {"value": value, "folder": self.folders[folder]} for name, (value, folder) in params.items()}
 
-    def _files(self, ledger: Ledger) -> list[dict[str, Any]]:
+    def _files(self, ledger: InputFiles) -> list[dict[str, Any]]:
         files = []
         for (folder, text, code), path in ledger.mentions.items():
             entry = {"in": self.folders[folder], "as": text, "code": code, "folder": self.folders[path.parent]}

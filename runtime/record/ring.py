@@ -17,19 +17,20 @@ import numpy as np
 from .columns import TIMING
 
 SECONDS = 10  # how long the disk may stall before rows are dropped
-MOST_ROW_BYTES, EVENT_BYTES = 2**24, 2**22
+MOST_ROW_BYTES = 2**24
+EVENT_BYTES = 2**22
 LEAD = 1 + len(TIMING)  # a slot holds the tick and its timing, then the row
 
 _ROWS_PUT, _ROWS_TAKEN, _BYTES_PUT, _BYTES_TAKEN, _TICKS, _LOST_EVENTS, _COUNTERS = range(7)
 _pack_lead = struct.Struct(f"{LEAD}d").pack_into
 
 
-class Shape(NamedTuple):
+class RingShape(NamedTuple):
     slots: int
     width: int
 
     @classmethod
-    def of(cls, width: int, rate: float) -> Shape:
+    def of(cls, width: int, rate: float) -> RingShape:
         return cls(max(4, min(max(round(SECONDS * rate), 4096), MOST_ROW_BYTES // (8 * (LEAD + width)))), width)
 
     @property
@@ -38,12 +39,15 @@ class Shape(NamedTuple):
 
 
 class Ring:
-    def __init__(self, memory: mmap.mmap | memoryview, shape: Shape) -> None:
-        self._memory, self._slots, self._stride = memory, shape.slots, 8 * (LEAD + shape.width)
+    def __init__(self, memory: mmap.mmap | memoryview, shape: RingShape) -> None:
+        self._memory = memory
+        self._slots = shape.slots
+        self._stride = 8 * (LEAD + shape.width)
         self._table = np.ndarray((shape.slots, LEAD + shape.width), np.float64, memory)
         self._rows, self._recorded = self._table[:, LEAD:], slice(shape.width)  # random draws may follow in a row
         rest = memoryview(memory)[self._table.nbytes :]
-        self._counters, self._events = rest[: 8 * _COUNTERS].cast("q"), rest[8 * _COUNTERS :]
+        self._counters = rest[: 8 * _COUNTERS].cast("q")
+        self._events = rest[8 * _COUNTERS :]
 
     @property
     def ticks(self) -> int:
@@ -75,7 +79,8 @@ class Ring:
             counters[_ROWS_PUT] = put + 1
 
     def put_event(self, event: object) -> None:
-        data, put = pickle.dumps(event), self._counters[_BYTES_PUT]
+        data = pickle.dumps(event)
+        put = self._counters[_BYTES_PUT]
         if put + len(data) - self._counters[_BYTES_TAKEN] > EVENT_BYTES:
             self._counters[_LOST_EVENTS] += 1
             return
@@ -96,7 +101,8 @@ class Ring:
         """Up to a count that was read a while ago."""
         counters = self._counters
         size = bytes_put - counters[_BYTES_TAKEN]
-        stream, events = BytesIO(b"".join(self._parts(counters[_BYTES_TAKEN], size))), []
+        stream = BytesIO(b"".join(self._parts(counters[_BYTES_TAKEN], size)))
+        events = []
         counters[_BYTES_TAKEN] = bytes_put
         while stream.tell() < size:
             events.append(pickle.load(stream))

@@ -32,7 +32,10 @@ class CsvLog:
     """Grows in place, so that it can be followed, and holds whole rows however the run ends."""
 
     def __init__(self, path: Path, signals: list[Logged], rate: float) -> None:
-        self.path, self.rate, self.width, self.new = path, rate, width(signals), not path.exists()
+        self.path = path
+        self.rate = rate
+        self.width = width(signals)
+        self.new = not path.exists()
         self.header = ",".join(["t", *(name for signal in signals for name in signal.names)]).encode() + b"\n"
         self.file = FileIO(path, "a")  # an earlier log stays until this run has something to put in its place
 
@@ -69,7 +72,10 @@ class NpzLog:
     PIECE_VALUES = 2**19
 
     def __init__(self, path: Path, signals: list[Logged], rate: float) -> None:
-        self.path, self.signals, self.rate, self.width = path, signals, rate, width(signals)
+        self.path = path
+        self.signals = signals
+        self.rate = rate
+        self.width = width(signals)
         self.time = Logged("t", (), slice(self.width, self.width + 1), ["t"], ["s"])
         self.piece = np.empty((max(1, self.PIECE_VALUES // (self.width + 1)), self.width + 1))
         self.pieces = self.filled = 0
@@ -80,10 +86,13 @@ class NpzLog:
             if self.filled == len(self.piece):
                 self.spool.seek(self.pieces * self.piece.nbytes)
                 self.spool.writelines(self.piece[:, each.columns].tobytes() for each in [*self.signals, self.time])
-                self.pieces, self.filled = self.pieces + 1, 0
+                self.pieces = self.pieces + 1
+                self.filled = 0
             room = self.piece[self.filled :][: len(rows)]
             room[:, :-1], room[:, -1] = rows[: len(room), : self.width], ticks[: len(room)] / self.rate
-            self.filled, ticks, rows = self.filled + len(room), ticks[len(room) :], rows[len(room) :]
+            self.filled = self.filled + len(room)
+            ticks = ticks[len(room) :]
+            rows = rows[len(room) :]
 
     def close(self) -> None:
         with self.spool, replacing(self.path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -115,7 +124,10 @@ class RawLog:
     """Row k of the file is tick k, as float64. A row that was dropped is NaN."""
 
     def __init__(self, path: Path, signals: list[Logged]) -> None:
-        self.path, self.width, self.file, self.ticks = path, width(signals), FileIO(path, "w"), 0
+        self.path = path
+        self.width = width(signals)
+        self.file = FileIO(path, "w")
+        self.ticks = 0
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
         while missing := min(int(ticks[0]) - self.ticks, len(rows)):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..document import Node, check_depth
 from ..errors import Invalid, Where
-from ..file.node import Node, check_depth
-from ..registry import installed
+from ..netlist import installed
 
 
 class Given(NamedTuple):

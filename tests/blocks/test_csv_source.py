@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import GraphError, load
-from blockrun.runtime.file.ledger import REPLAYING, using
-from blockrun.runtime.file.table import CsvFile
-from blockrun.runtime.record.reading import read_recording
+from blockrun.runtime.csv.table import CsvFile
+from blockrun.runtime.files.inputs import REPLAYING, using
+from blockrun.runtime.replay.reading import read_recording
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from mutations import explained, seeded, vary
 from numpy.testing import assert_allclose, assert_equal
 
 from blockrun.runtime import File
-from blockrun.runtime.declaration import declaration
-from blockrun.runtime.device import Device
+from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.fingerprint import fingerprint
-from blockrun.runtime.registry import find_block, installed
+from blockrun.runtime.netlist.device import Device
+from blockrun.runtime.netlist.registry import find_block, installed
 
 TICKS = 25
 _rng = np.random.default_rng(0)
@@ -255,7 +255,7 @@ def felt_at_once(made):
         for k in range(TICKS):
             before, changed = simulation.snapshot(), {}
             for port in made.block.wires:
-                changed[port] = step(k, [tap.block.name for tap in made.block.taps([port])])
+                changed[port] = step(k, [ref.block.name for ref in made.block.refs([port])])
                 simulation.restore(before)
             for output, value in step(k).items():
                 felt |= {(port, output) for port in changed if not np.array_equal(changed[port][output], value)}

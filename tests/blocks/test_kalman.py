@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import solve_discrete_are
 from scipy.stats import multivariate_normal
 
-from blockrun.blocks.kalman import SquareRootKalman
+from blockrun.blocks.estimation.kalman import SquareRootKalman
 from blockrun.runtime import Builder, Fault
 
 N, M, P, TICKS = 4, 2, 3, 40

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from blockrun.runtime import Fault, GraphError, load
 from blockrun.runtime.units import show
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 # A tumbling box with a ball-jointed arm, a cart, and contacts.
 ZOO = """

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from one_joint import ARM, MISHAPS
 
-from blockrun.drivers.board import guarding
+from blockrun.drivers.buses.guardian_state import guarding
 from blockrun.drivers.emulators.bench import Bench
-from blockrun.drivers.guardian import let_go
+from blockrun.drivers.stop.guardian import let_go
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,8 @@ from blockrun.drivers.emulators.bench import Bench
 from blockrun.drivers.emulators.faults import read_injection
 from blockrun.drivers.emulators.firmware import Motor
 from blockrun.drivers.links import Port
-from blockrun.drivers.protocols.dynamixel import DynamixelDrives
-from blockrun.drivers.protocols.feetech import FeetechDrives
+from blockrun.drivers.protocols.registers.dynamixel import DynamixelDrives
+from blockrun.drivers.protocols.registers.feetech import FeetechDrives
 from blockrun.runtime import load
 
 EXAMPLE = Path(__file__).parents[2] / "graphs" / "arm.yaml"
@@ -63,16 +63,16 @@ class Desk(BenchClock):
         self.graph = self.load(**keys)
         self.bench = Bench(self.graph.plan, inject=faults, self_starting=False)
         self.bench.power_up(0.0)
-        self.servos = self.bench.firmware[self.bench.stations[0]].servos
+        self.servos = self.bench.firmware[self.bench.groups[0]].servos
         self.table, self.elbow = self.servos[0].table, self.servos[ELBOW]
         self.wire = next(iter(self.bench.wires.values()))
         return self
 
-    def run(self, seconds=0.2, graph=None, **wishes):
-        return (graph or self.graph).run(seconds, emulate=True, lock_step=True, compiled=False, **wishes)
+    def run(self, seconds=0.2, graph=None, **device_options):
+        return (graph or self.graph).run(seconds, emulate=True, lock_step=True, compiled=False, **device_options)
 
     def inject(self, fault):
-        self.bench.inject(read_injection(fault, self.bench.stations))
+        self.bench.inject(read_injection(fault, self.bench.groups))
 
     def wait(self, seconds):
         self.sleep_until(self.now() + seconds)

@@ -19,7 +19,7 @@ from can.interfaces.pcan import pcan
 from one_joint import eventually
 
 from blockrun.drivers.links import Frame, LinkFault, Port
-from blockrun.drivers.protocols.moteus import MoteusDrives
+from blockrun.drivers.protocols.moteus.driver import MoteusDrives
 
 FD = 1_000_000, 5_000_000
 TIOCGEXCL = 0x80045440

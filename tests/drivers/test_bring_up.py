@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from one_joint import command, finished, motor
 
-from blockrun.drivers.directions import DirectionCheck
-from blockrun.drivers.rig import hear
-from blockrun.drivers.robot import Robot
+from blockrun.drivers.hardware.directions import DirectionCheck
+from blockrun.drivers.hardware.robot import Robot
+from blockrun.drivers.rig.groups import hear
 from blockrun.runtime import Fault, GraphError, Invalid, load, read_recording
-from blockrun.runtime.device import Wishes
-from blockrun.tools.cli import main
+from blockrun.runtime.netlist.device import DeviceOptions
+from blockrun.tools.cli.dispatch import main
 from blockrun.tools.sweep import sweep
 
 LOCK_STEP = {"emulate": True, "lock_step": True}
@@ -71,7 +71,7 @@ def test_a_device_is_refused_where_it_would_be_opened_unasked(refused, place):
 
 
 @pytest.mark.parametrize(
-    ("rig", "wishes", "said"),
+    ("rig", "device_options", "said"),
     [
         ("sim", {"emulate": True}, "--emulate is for devices"),
         ("mit", {"lock_step": True}, "Add --emulate"),
@@ -79,9 +79,9 @@ def test_a_device_is_refused_where_it_would_be_opened_unasked(refused, place):
         ("mit", {"inject": ["arm=silnt@1s"], **LOCK_STEP}, "Did you mean silent"),
     ],
 )
-def test_options_that_cannot_apply_are_refused(arm, rig, wishes, said):
+def test_options_that_cannot_apply_are_refused(arm, rig, device_options, said):
     with pytest.raises((Invalid, GraphError), match=said):
-        load(arm, rig=rig).run(0.1, **wishes)
+        load(arm, rig=rig).run(0.1, **device_options)
 
 
 def test_a_device_cannot_be_changed_during_a_run(arm):
@@ -156,7 +156,7 @@ def test_the_direction_check_asks_the_operator_about_the_sign(arm, serve):
 def test_a_direction_check_that_is_interrupted_before_enabling_sends_nothing(arm, serve):
     bench = serve(load(arm, rig="feetech"))
     plan = load(arm, rig="feetech", serial=bench.port, mode="velocity").plan
-    with closing(Robot(plan, Wishes(yes=True), 0)) as robot:
+    with closing(Robot(plan, DeviceOptions(yes=True), 0)) as robot:
         robot.open()
         assert not DirectionCheck(robot, False, lambda: True).run()
         hear(robot.driven[0], 30)  # so all that was sent has arrived

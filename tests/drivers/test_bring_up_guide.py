@@ -10,7 +10,7 @@ from manual import blocks, commands, fenced, save
 from one_joint import command, eventually, finished
 
 from blockrun.runtime import Invalid, read_recording
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 PAGE = "docs/bring-up.md"
 GRAPH = Path("first.yaml")

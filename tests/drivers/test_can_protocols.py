@@ -11,9 +11,11 @@ from can_rigs import ARM, START, Desk, arm, tapped
 from one_joint import command, eventually
 
 from blockrun.drivers.driver import POSITION, Setpoint
+from blockrun.drivers.hardware.robot import Robot
 from blockrun.drivers.links import FD_LENGTHS, Frame
-from blockrun.drivers.protocols import mit_codec, moteus_codec, odrive_codec
-from blockrun.drivers.robot import Robot
+from blockrun.drivers.protocols.mit import codec as mit_codec
+from blockrun.drivers.protocols.moteus import codec as moteus_codec
+from blockrun.drivers.protocols.odrive import codec as odrive_codec
 from blockrun.runtime import Fault, GraphError
 
 RIGS = ["damiao", "cubemars", "odrive", "moteus"]
@@ -30,7 +32,7 @@ def holding(rig, position):
     if rig == "moteus":
         goal = moteus_codec.subframe(0, moteus_codec.FLOAT, 0x20, [position / math.tau, 0, 0, 1, 1, 9, 0, math.nan])
         return [moteus_codec.frame(3, moteus_codec.set_mode(10) + goal)]
-    layout = mit_codec.DM4310 if rig == "damiao" else mit_codec.Layout([12.5, 50, 18])
+    layout = mit_codec.DM4310 if rig == "damiao" else mit_codec.MitLayout([12.5, 50, 18])
     return [Frame(3, layout.encode(position, 0, 20, 1, 0)), Frame(3, mit_codec.ENABLE)]
 
 
@@ -147,7 +149,7 @@ def test_fault_12_an_mit_hold_is_a_spring_that_is_declared_to_need_the_host(rig,
         left_at = anchor(desk.run(), mode)
         desk.wait(0.25)
         assert desk.motor.sample[0] == pytest.approx(left_at + 0.41 / 20, abs=0.015)
-        assert desk.bench.stations[0].stop_of(0).live
+        assert desk.bench.groups[0].stop_of(0).live
 
 
 @every_rig
@@ -228,7 +230,7 @@ def test_joints_that_are_only_read_are_never_driven(rig, how):
 def test_the_guardians_copy_asks_and_holds_without_letting_go(rig):
     with Desk(rig) as desk:
         hold_under_gravity(desk)
-        driver = desk.bench.stations[0].driver
+        driver = desk.bench.groups[0].driver
         driver.latest[0] = (-1.0, 0.0, 0.0)  # long ago
         copy = pickle.loads(pickle.dumps(driver))
         copy.driving, sent = True, tapped(copy)
@@ -244,7 +246,7 @@ def test_the_guardians_copy_asks_and_holds_without_letting_go(rig):
 @pytest.mark.parametrize(("mode", "goal"), [("position", 1.1), ("torque", -0.42)])
 def test_the_load_is_still_up_after_the_run_is_killed(serve, rig, mode, goal):
     bench = serve(arm(rig, mode=mode))
-    (motor,) = bench.physics.motors[bench.stations[0]]
+    (motor,) = bench.physics.motors[bench.groups[0]]
     arm(rig, ARM.replace("virtual:arm", bench.port).replace("0.3 s", "forever"))
     with subprocess.Popen(command("arm.yaml", "--rig", rig, "--yes", mode=mode, goal=goal)) as run:
         try:
@@ -277,7 +279,7 @@ def test_decoders_survive_random_and_truncated_frames(rig):
     rng = random.Random(0)
     with Desk(rig) as desk:
         desk.run(0.05)
-        driver, frames = desk.bench.stations[0].driver, [frame for _, frame in desk.wire.heard]
+        driver, frames = desk.bench.groups[0].driver, [frame for _, frame in desk.wire.heard]
         frames += [reply.frame for frame in frames for reply in desk.firmware.receive(frame, 0)]
         for frame in frames:
             for size in range(min(len(frame.data), 6)):
@@ -298,7 +300,7 @@ def test_decoders_survive_random_and_truncated_frames(rig):
 def test_a_scan_finds_the_drive_and_enables_nothing(rig, kind, monkeypatch):
     scanner = type(arm(rig).plan.devices[0].objects[0]).scanner
     with Desk(rig) as desk:
-        monkeypatch.setattr("blockrun.drivers.bus.Clock", lambda: desk)
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
         (found,) = scanner.scan(desk.wire.stand_in)
     assert (found.id, found.position) == (3, pytest.approx(START, abs=1e-3))
     assert not any(desk.drives)

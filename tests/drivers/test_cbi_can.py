@@ -10,10 +10,10 @@ import pytest
 from dbc_bench import Nearby
 from one_joint import command, eventually
 
-from blockrun.drivers.rig import stations_of
+from blockrun.drivers.rig.groups import device_groups
 from blockrun.runtime import Fault, load
-from blockrun.runtime.device import Wishes
-from blockrun.runtime.session import Session, Setup
+from blockrun.runtime.execute.session import RunOptions, Session
+from blockrun.runtime.netlist.device import DeviceOptions
 
 LIFT = Path(__file__).parents[2] / "graphs/cbi_lift.yaml"
 
@@ -44,7 +44,7 @@ def test_the_default_stop_keeps_the_humanoid_standing_with_its_payload(monkeypat
 
     with ExitStack() as stack:
         nearby = Nearby(monkeypatch, stack, load(LIFT, rig="can", payload_at=0.2), *faults, held=5, watch=watch)
-        gyro = nearby.bench.stations[1]
+        gyro = nearby.bench.groups[1]
         if faults:
             with pytest.raises(Fault, match=r"nothing has come from robot\.gyro"):
                 nearby.run(1)
@@ -58,7 +58,7 @@ def test_the_default_stop_keeps_the_humanoid_standing_with_its_payload(monkeypat
 @pytest.mark.verify
 def test_the_guardian_keeps_the_humanoid_standing_after_a_kill(serve):
     bench = serve(load(LIFT, rig="can", payload_at=0.2))
-    drives, (gyro, _) = (bench.physics.motors[station] for station in bench.stations)
+    drives, (gyro, _) = (bench.physics.motors[group] for group in bench.groups)
     with subprocess.Popen(command(LIFT, "--rig", "can", "--yes", port=bench.port)) as run:
         eventually(lambda: bench.going)
         time.sleep(1)
@@ -81,7 +81,7 @@ def test_a_tick_takes_one_sync_and_two_commands(monkeypatch):
 def test_a_lost_frame_is_no_sample_for_the_filters(monkeypatch):
     with ExitStack() as stack:
         nearby = Nearby(monkeypatch, stack, load(LIFT, rig="can"), "robot.gyro=silent@20ms")
-        with Session(nearby.graph.plan, Setup(0, False, wishes=Wishes(True, True))) as session:
+        with Session(nearby.graph.plan, RunOptions(0, False, device_options=DeviceOptions(True, True))) as session:
             session.run(20, [], [])
             innovation = session.simulation["estimators.innovation"][0]
     assert (innovation != 0).tolist() == [True, False, True, False]
@@ -89,5 +89,5 @@ def test_a_lost_frame_is_no_sample_for_the_filters(monkeypatch):
 
 def test_both_rigs_have_the_same_limits():
     twin = next(block for block in load(LIFT).plan.blocks if block.name == "servo").objects[0]
-    drives = next(iter(stations_of(load(LIFT, rig="can").plan).values()))
+    drives = next(iter(device_groups(load(LIFT, rig="can").plan).values()))
     assert drives.limits == np.column_stack([twin.min, twin.max, twin.max_speed, twin.max_effort]).tolist()

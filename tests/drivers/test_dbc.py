@@ -18,12 +18,12 @@ from mutations import explained, seeded, vary
 
 from blockrun.drivers.driver import RELEASE, Setpoint
 from blockrun.drivers.links import Frame
-from blockrun.drivers.protocols import dbc_file
-from blockrun.drivers.protocols.dbc_units import conversion
-from blockrun.drivers.rig import stations_of
+from blockrun.drivers.protocols.dbc import file as dbc_file
+from blockrun.drivers.protocols.dbc.units import conversion
+from blockrun.drivers.rig.groups import device_groups
 from blockrun.runtime import Fault, GraphError, Invalid, load
 from blockrun.runtime.units import parse_unit
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 HERE = Path(__file__).parent
 EXAMPLES = yaml.safe_load((HERE / "servo-frames.yaml").read_text())
@@ -148,11 +148,11 @@ def driver(rig):
     """The block's driver, on a bus that keeps what is sent and whose clock the test sets."""
 
     def driver(block, **changes):
-        (station,) = stations_of(rig(block, **changes).plan).values()
-        bus = station.driver.bus = SimpleNamespace(sent=[], time=0.0, drivers=[station.driver], answers=[])
+        (group,) = device_groups(rig(block, **changes).plan).values()
+        bus = group.driver.bus = SimpleNamespace(sent=[], time=0.0, drivers=[group.driver], answers=[])
         bus.send, bus.clock = bus.sent.append, SimpleNamespace(now=lambda: bus.time)
-        bus.wait = lambda *_: [station.driver.decode(frame) for frame in bus.answers]
-        return station.driver
+        bus.wait = lambda *_: [group.driver.decode(frame) for frame in bus.answers]
+        return group.driver
 
     return driver
 
@@ -422,7 +422,7 @@ def test_a_streaming_sensor_is_read_in_si_units_and_saturates(rig, nearby):
 def test_a_frozen_counter_stops_the_run(rig, nearby):
     def freeze(bench):
         if bench.now > 0.3:
-            bench.firmware[bench.stations[0]]._counting.counters = []
+            bench.firmware[bench.groups[0]]._counting.counters = []
 
     with pytest.raises(Fault, match=r"nothing has come from gyro\.rate_x \(Gyro\)"):
         nearby(rig(GYRO, counters="Gyro.counter"), watch=freeze).run()

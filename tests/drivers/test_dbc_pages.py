@@ -9,7 +9,7 @@ from drivers.test_dbc import GYRO, SERVOS, driver, nearby, rig  # noqa: F401
 
 from blockrun.drivers.driver import RELEASE, Setpoint
 from blockrun.drivers.links import Frame
-from blockrun.drivers.protocols.dbc_file import Dbc, Page
+from blockrun.drivers.protocols.dbc.file import Dbc, MuxPage
 from blockrun.runtime import GraphError
 
 # ruff: noqa: F811
@@ -136,7 +136,7 @@ def test_random_layouts_are_packed_and_read_as_cantools_does(seed):
         raws = theirs.decode(data, scaling=False, decode_choices=False)
         values = ours.decode(data, ours.signals.values())
         np.testing.assert_equal(values, {f"M.{name}": raw for name, raw in raws.items()})
-        assert Page(ours, {"M.page": page}).encode(values).data == theirs.encode(raws, scaling=False, strict=False)
+        assert MuxPage(ours, {"M.page": page}).encode(values).data == theirs.encode(raws, scaling=False, strict=False)
 
 
 @pytest.mark.parametrize(

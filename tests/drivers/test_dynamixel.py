@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 
 from blockrun.drivers.driver import Setpoint
 from blockrun.drivers.emulators.firmware import Motor
-from blockrun.drivers.protocols import dynamixel as x
-from blockrun.drivers.protocols.registers import STEP
-from blockrun.drivers.protocols.registers_driver import Goal, Rating
-from blockrun.drivers.robot import Robot
-from blockrun.drivers.stopping import Stopping
+from blockrun.drivers.hardware.robot import Robot
+from blockrun.drivers.protocols.registers import dynamixel as x
+from blockrun.drivers.protocols.registers.driver import Goal, Rating
+from blockrun.drivers.protocols.registers.table import STEP
+from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import Fault, GraphError, load
 
 # ruff: noqa: F811
@@ -89,7 +89,7 @@ def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     assert handler.write1ByteTxRx(port, 3, 11, 1) == (0, sdk.ERRNUM_ACCESS)
     assert handler.write4ByteTxRx(port, 6, 116, 2600) == (0, 0)
     assert any(abs(handler.read4ByteTxRx(port, 6, 132)[0] - 2600) < 20 for _ in range(20_000))
-    bench.firmware[bench.stations[0]].overload(5)
+    bench.firmware[bench.groups[0]].overload(5)
     assert handler.read1ByteTxRx(port, 6, 70) == (32, 0, 128)
     assert handler.reboot(port, 6) == (0, 0)
     port.closePort()

@@ -5,11 +5,11 @@ from drivers.serial_rigs import EXAMPLE, POSE, Desk, desk, driver_for, firmware_
 from numpy.testing import assert_allclose
 
 from blockrun.drivers.driver import Setpoint
-from blockrun.drivers.protocols import feetech as sts
-from blockrun.drivers.protocols.registers import STEP
-from blockrun.drivers.protocols.registers_driver import Rating
-from blockrun.drivers.rig import open_bus, stations_of
-from blockrun.drivers.stopping import Stopping, release
+from blockrun.drivers.protocols.registers import feetech as sts
+from blockrun.drivers.protocols.registers.driver import Rating
+from blockrun.drivers.protocols.registers.table import STEP
+from blockrun.drivers.rig.groups import device_groups, open_bus
+from blockrun.drivers.stop.stopping import Stopping, release
 from blockrun.runtime import Fault, GraphError, load
 
 # ruff: noqa: F811
@@ -71,7 +71,7 @@ def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     assert any(abs(servos.ReadPos(6)[0] - 2400) < 20 for _ in range(20_000))
     assert servos.WheelMode(6) == servos.WriteSpec(6, -300, 0) == (0, 0)
     assert any(abs(servos.ReadSpeed(6)[0] + 300) < 20 for _ in range(20_000))
-    bench.firmware[bench.stations[0]].overload(5)
+    bench.firmware[bench.groups[0]].overload(5)
     assert servos.ReadPos(6)[1:] == (0, 32)
     port.closePort()
 
@@ -192,9 +192,9 @@ def test_a_release_puts_back_the_limits_of_power_up_and_drives_nothing_meanwhile
     arm.elbow.drive = watch
     arm.run()
     if first == "hold":
-        (station,) = stations_of(arm.graph.plan).values()  # as `blockrun release` does
-        with open_bus(arm.ports()[station.driver.port], [station], arm):
-            assert not release([station], arm).failures()
+        (group,) = device_groups(arm.graph.plan).values()  # as `blockrun release` does
+        with open_bus(arm.ports()[group.driver.port], [group], arm):
+            assert not release([group], arm).failures()
     arm.wait(0.01)
     assert (arm.values(sts.GOAL_SPEED), arm.values(sts.TORQUE_LIMIT)) == before
     assert not any(arm.values(sts.TABLE.torque) + unlimited)

@@ -11,8 +11,8 @@ LIMITS = {"joints": ["a", "b"], "min": [-1, -0.2], "max": 0.5, "max_speed": [2, 
 
 @pytest.fixture(params=["sim", "mit"])
 def run(request, arm):
-    wishes = {} if request.param == "sim" else {"emulate": True, "lock_step": True}
-    return lambda seconds, **params: load(arm, rig=request.param, **params).run(seconds, **wishes)
+    device_options = {} if request.param == "sim" else {"emulate": True, "lock_step": True}
+    return lambda seconds, **params: load(arm, rig=request.param, **params).run(seconds, **device_options)
 
 
 def test_case_11_the_first_command_is_the_measured_position_and_it_moves_on_within_the_speed_limit(run):

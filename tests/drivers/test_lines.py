@@ -94,10 +94,10 @@ def test_junk_is_survived_in_bounded_memory():
 
 def test_units_are_converted(graph):
     (block,) = graph(GRAPH.format(channels=CHANNELS), rig="wired").plan.devices
-    station = block.objects[0].station("imu")
-    station.driver.decode(b"\n180,-1,7\n")
-    station.collect(0)
-    assert_allclose(station.readings, [[math.pi], [-9.80665], [7]])
+    group = block.objects[0].group("imu")
+    group.driver.decode(b"\n180,-1,7\n")
+    group.collect(0)
+    assert_allclose(group.readings, [[math.pi], [-9.80665], [7]])
 
 
 @pytest.mark.parametrize(
@@ -111,9 +111,9 @@ def test_a_doubtful_unit_is_refused_where_it_stands(graph, channels, words):
 
 def test_a_line_that_does_not_fit_is_shown(graph):
     (block,) = graph(GRAPH.format(channels=CHANNELS), rig="wired").plan.devices
-    station = block.objects[0].station("imu")
-    station.driver.decode(b"\nGyroX: 1\n")
-    assert station.named([0]) == "imu.gyro (the line 'GyroX: 1' does not fit `channels`)"
+    group = block.objects[0].group("imu")
+    group.driver.decode(b"\nGyroX: 1\n")
+    assert group.named([0]) == "imu.gyro (the line 'GyroX: 1' does not fit `channels`)"
 
 
 def test_the_emulated_sensor_follows_the_simulated_one_until_it_falls_silent(graph):

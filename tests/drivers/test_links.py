@@ -10,11 +10,11 @@ import can
 import numpy as np
 import pytest
 
-from blockrun.drivers.board import GUARDIAN_SEEN, Board, check_free
-from blockrun.drivers.bus import Bus
+from blockrun.drivers.buses.bus import Bus
+from blockrun.drivers.buses.guardian_state import GUARDIAN_SEEN, GuardianState, check_free
 from blockrun.drivers.links import CanLink, Frame, LinkFault, Port
 from blockrun.runtime import Fault, load
-from blockrun.runtime.clock import Clock
+from blockrun.runtime.system.clock import Clock
 
 LOCK_STEP = {"emulate": True, "lock_step": True}
 
@@ -114,7 +114,7 @@ def test_fault_17_the_other_buses_are_still_stopped(arm, serve, capsys):
     with pytest.raises(Fault, match=f"the link {serial} is lost"):
         load(arm, rig="mit", port=port, serial=serial, stop="release").run(30, yes=True)
     assert "other.elbow (id 1) is NOT confirmed" in capsys.readouterr().err
-    assert bench.physics.motors[bench.stations[1]][0].drive is None
+    assert bench.physics.motors[bench.groups[1]][0].drive is None
 
 
 def test_fault_20_a_wait_for_a_reply_is_one_sleep_in_the_kernel(pty, monkeypatch):
@@ -145,7 +145,7 @@ def test_a_frame_passes_both_ways_through_the_serial_interface_of_python_can():
 
 def test_a_guarded_can_bus_is_taken_however_its_interface_is_spelled():
     channel = uuid.uuid4().hex
-    board = Board.create([Port(f"virtual:{channel}", 1_000_000)], 1)
+    board = GuardianState.create([Port(f"virtual:{channel}", 1_000_000)], 1)
     try:
         board.values[GUARDIAN_SEEN] = time.monotonic()
         with pytest.raises(Fault, match="another run is using"):

@@ -7,10 +7,11 @@ from can_rigs import ARM, AXIS, PORT, START, Desk, arm, examples, tapped
 
 from blockrun.drivers.driver import DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Setpoint
 from blockrun.drivers.links import Frame
-from blockrun.drivers.protocols import mit_codec as codec
-from blockrun.drivers.protocols.mit import CubeMars, Damiao
+from blockrun.drivers.protocols.mit import codec
+from blockrun.drivers.protocols.mit.cubemars import CubeMars
+from blockrun.drivers.protocols.mit.damiao import Damiao
 from blockrun.runtime import Fault, GraphError, Invalid
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 
 def test_every_example_frame():
@@ -101,7 +102,7 @@ def test_a_released_damiao_gets_its_own_watchdog_back(stop, left):
 
 def test_a_damiao_on_can_fd_is_found_by_a_scan_and_runs(monkeypatch, capsys):
     with Desk("damiao", data_bitrate=5_000_000) as desk:
-        monkeypatch.setattr("blockrun.drivers.bus.Clock", lambda: desk)
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
         assert main(["scan", desk.wire.stand_in.name, "--protocol", "mit"]) == 0
         assert "data_bitrate: 5000000" in capsys.readouterr().out
         assert desk.run().ticks == 30
@@ -127,7 +128,7 @@ def test_a_runaway_gets_no_more_than_max_effort_wherever_it_goes(maker, kind):
 @pytest.mark.parametrize("gains", [{}, {"kp": "unset", "kd": "unset"}])
 def test_reading_a_cubemars_leaves_a_load_where_another_program_holds_it(gains):
     with Desk("cubemars") as desk:
-        desk.tell(Frame(3, codec.Layout([12.5, 50, 18]).encode(START, 0, 20, 1, 0)), Frame(3, codec.ENABLE))
+        desk.tell(Frame(3, codec.MitLayout([12.5, 50, 18]).encode(START, 0, 20, 1, 0)), Frame(3, codec.ENABLE))
         desk.bench.go(desk.now())
         desk.wait(1)
         held_at, desk.text = desk.motor.sample[0], ARM.replace("in: goal, ", "")
@@ -161,7 +162,7 @@ def test_no_frame_to_a_cubemars_can_meet_its_reply_to_the_last():
 
 
 def test_a_cubemars_speed_that_wraps_is_read_on():
-    layout, speeds = codec.Layout([12.5, 8, 144]), [6, 7, 7.9, 8.5, 9.5, 8.2, 7, -3, -7.5, -8.5, 0, 5]
+    layout, speeds = codec.MitLayout([12.5, 8, 144]), [6, 7, 7.9, 8.5, 9.5, 8.2, 7, -3, -7.5, -8.5, 0, 5]
     driver, position, read = CubeMars(PORT, [1], POSITION, [AXIS], 0.3, [layout]), 0, []
     for speed in speeds:
         position += 0.01 * speed

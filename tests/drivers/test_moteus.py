@@ -7,12 +7,12 @@ import pytest
 from can_rigs import ARM, AXIS, PORT, START, Desk, arm, examples, tapped
 from moteus import Register
 
-from blockrun.drivers.bus import Bus
+from blockrun.drivers.buses.bus import Bus
 from blockrun.drivers.driver import POSITION, RELEASE, STAY, TORQUE, VELOCITY, Setpoint
-from blockrun.drivers.protocols import moteus_codec as codec
-from blockrun.drivers.protocols.moteus import MoteusDrives
-from blockrun.drivers.protocols.moteus_commands import Commands, Stored
-from blockrun.drivers.stopping import release
+from blockrun.drivers.protocols.moteus import codec
+from blockrun.drivers.protocols.moteus.commands import Commands, StoredCommand
+from blockrun.drivers.protocols.moteus.driver import MoteusDrives
+from blockrun.drivers.stop.stopping import release
 from blockrun.runtime import Fault
 
 
@@ -45,7 +45,7 @@ def test_an_active_limit_is_no_fault():
 )
 def test_the_vendors_parser_reads_our_commands(setpoint, registers):
     driver = MoteusDrives(PORT, [1], setpoint.kind, [AXIS], 0.25)
-    driver._commands = [Commands(AXIS, 0.25, Stored(acceleration=50))]
+    driver._commands = [Commands(AXIS, 0.25, StoredCommand(acceleration=50))]
     sent = tapped(driver)
     driver.command([setpoint])
     written = {
@@ -63,7 +63,7 @@ def test_the_vendors_parser_reads_our_commands(setpoint, registers):
 @pytest.mark.parametrize("kind", [moteus.F32, moteus.INT16, moteus.INT32])
 def test_the_vendors_package_drives_the_emulator(serve, kind):
     bench = serve(arm("moteus", gravity=0))
-    (motor,) = bench.physics.motors[bench.stations[0]]
+    (motor,) = bench.physics.motors[bench.groups[0]]
     query, command = moteus.QueryResolution(), moteus.PositionResolution()
     query.position = query.velocity = query.torque = command.position = command.maximum_torque = kind
 
@@ -119,9 +119,9 @@ def test_a_drive_that_shows_that_it_has_stopped_is_not_enabled_by_a_later_comman
 
 def test_releasing_from_the_command_line_leaves_a_fault_latched():
     with Desk("moteus", "arm=overload", stop=RELEASE) as desk:
-        station = desk.bench.stations[0]
-        with Bus(desk.wire.stand_in, [station.driver], desk):
-            assert not release([station], desk).failures()
+        group = desk.bench.groups[0]
+        with Bus(desk.wire.stand_in, [group.driver], desk):
+            assert not release([group], desk).failures()
     assert desk.device.fault == codec.TOO_HOT
 
 

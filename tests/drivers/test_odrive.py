@@ -5,10 +5,10 @@ import pytest
 from can_rigs import AXIS, PORT, Desk, arm, examples, tapped
 
 from blockrun.drivers.driver import POSITION, TORQUE, Setpoint
-from blockrun.drivers.protocols import odrive_codec as codec
-from blockrun.drivers.protocols.odrive import OdriveDrives
+from blockrun.drivers.protocols.odrive import codec
+from blockrun.drivers.protocols.odrive.driver import OdriveDrives
 from blockrun.runtime import Fault, GraphError
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 MEANINGS = {
     "closed_loop": (codec.SET_STATE, codec.CLOSED_LOOP),
@@ -100,7 +100,7 @@ def test_a_drive_with_an_automatic_bit_rate_is_woken_by_a_run():
 def test_a_drive_with_an_automatic_bit_rate_is_woken_only_by_a_scan_that_names_it(monkeypatch, capsys):
     with Desk("odrive") as desk:
         desk.device.detecting = 1
-        monkeypatch.setattr("blockrun.drivers.bus.Clock", lambda: desk)
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
         assert main(["scan", desk.wire.stand_in.name]) == 3
         assert ("wake them with --protocol odrive" in capsys.readouterr().err, list(desk.wire.heard)) == (True, [])
         assert main(["scan", desk.wire.stand_in.name, "--protocol", "odrive"]) == 0

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from one_joint import command, eventually, finished, motor
 
-from blockrun.drivers.board import HOLDING, guarding
-from blockrun.drivers.guardian import Guardian
+from blockrun.drivers.buses.guardian_state import HOLDING, guarding
+from blockrun.drivers.stop.guardian import Guardian
 from blockrun.runtime import Fault, load, read_recording
 
 
@@ -159,7 +159,7 @@ def test_the_guardian_watches_its_stop_and_gives_up_one_that_runs_away(running, 
     if when == "as it holds":
         process.kill()
         assert "is held by the guardian" in ended(process)[1]
-    bench.physics.reversed.add((bench.stations[0], 0))
+    bench.physics.reversed.add((bench.groups[0], 0))
     process.kill()
     eventually(lambda: motor(bench).drive is None)
     if when == "as it stops":

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from drivers.serial_rigs import POSE, both, desk  # noqa: F401
 
-from blockrun.drivers import bus, scan
-from blockrun.drivers.board import GUARDIAN_SEEN, Board
+from blockrun.drivers.buses import bus
+from blockrun.drivers.buses.guardian_state import GUARDIAN_SEEN, GuardianState
 from blockrun.drivers.driver import Found
 from blockrun.drivers.links import Port
+from blockrun.drivers.rig import scan
 from blockrun.runtime import load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 # ruff: noqa: F811
 
@@ -69,7 +70,7 @@ def test_finding_nothing_says_what_to_try(arm, capsys):
 
 @pytest.mark.parametrize("protocol", ["feetech"])
 def test_a_port_that_a_run_is_using_is_left_alone(arm, capsys):
-    board = Board.create([Port(arm.wire.path, 0)], 0)
+    board = GuardianState.create([Port(arm.wire.path, 0)], 0)
     board.values[GUARDIAN_SEEN] = time.monotonic() + 1.5
     try:
         assert main(["scan", arm.wire.path]) == 3

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from drivers.serial_rigs import POSE, both, desk, driver_for, firmware_for, frames  # noqa: F401
 
-from blockrun.drivers.protocols.registers import STEP
+from blockrun.drivers.protocols.registers.table import STEP
 from blockrun.runtime import Fault
 
 # ruff: noqa: F811

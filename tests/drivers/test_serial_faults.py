@@ -5,9 +5,9 @@ import pytest
 from drivers.serial_rigs import ELBOW, POSE, Desk, both, desk, driver_for  # noqa: F401
 from numpy.testing import assert_allclose
 
-from blockrun.drivers.protocols import dynamixel, feetech
-from blockrun.drivers.protocols.registers import STEP, Register
-from blockrun.drivers.stopping import Stopping
+from blockrun.drivers.protocols.registers import dynamixel, feetech
+from blockrun.drivers.protocols.registers.table import STEP, Register
+from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import Fault, GraphError
 
 # ruff: noqa: F811
@@ -88,7 +88,7 @@ def test_fault_05_enabling_moves_nothing(desk):
     arm = desk(goal=POSE)
     for servo in arm.servos:
         servo.memory[arm.table.modes["position"][1]] = 0
-    aims, receive = [], arm.bench.firmware[arm.bench.stations[0]].handle
+    aims, receive = [], arm.bench.firmware[arm.bench.groups[0]].handle
 
     def watch(*packet):
         replies = receive(*packet)
@@ -96,7 +96,7 @@ def test_fault_05_enabling_moves_nothing(desk):
         aims.extend(servo.memory[arm.table.modes["position"][1]] - servo.count() for servo in on)
         return replies
 
-    arm.bench.firmware[arm.bench.stations[0]].handle = watch
+    arm.bench.firmware[arm.bench.groups[0]].handle = watch
     assert_allclose(arm.run(0.5)["arm.position"], np.tile(POSE, (50, 1)), atol=1.5 * DROOP)
     assert 0 < max(map(abs, aims)) * STEP < 1.5 * DROOP
 

@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 from drivers.watched_joint import CAN_DRIVES, INERTIA, PROTOCOLS, WatchedJoint, graph_of
 
-from blockrun.drivers import review
 from blockrun.drivers.links import CanLink, LinkFault
-from blockrun.drivers.protocols.feetech import FeetechDrives
+from blockrun.drivers.protocols.registers.feetech import FeetechDrives
+from blockrun.drivers.rig import review
 from blockrun.runtime import Fault, Invalid
-from blockrun.runtime.interrupts import POLL, ctrl_c_in_thread
-from blockrun.runtime.priority import undisturbed
+from blockrun.runtime.system.interrupts import POLL, ctrl_c_in_thread
+from blockrun.runtime.system.priority import undisturbed
 
 
 def mostly_verify(values, *quick):
@@ -191,7 +191,7 @@ def test_a_reading_that_set_up_moves_is_refused(monkeypatch):
 
         def shifting(driver):
             configure(driver)
-            joint.bench.firmware[joint.station].servos[0].lost -= 114  # counts, or 10 deg
+            joint.bench.firmware[joint.group].servos[0].lost -= 114  # counts, or 10 deg
 
         configure = FeetechDrives.configure
         monkeypatch.setattr(FeetechDrives, "configure", shifting)

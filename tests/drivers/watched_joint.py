@@ -7,15 +7,15 @@ from unittest import mock
 import numpy as np
 from bench_clock import BenchClock
 
-from blockrun.drivers import robot
 from blockrun.drivers.emulators import remote
 from blockrun.drivers.emulators.bench import Bench
 from blockrun.drivers.emulators.faults import read_injection
-from blockrun.drivers.stopping import Stopping
+from blockrun.drivers.hardware import robot
+from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import load
-from blockrun.runtime.device import Wishes
-from blockrun.runtime.result import Keeper, Result
-from blockrun.runtime.session import Session, Setup
+from blockrun.runtime.execute.result import Result, RowBuffer
+from blockrun.runtime.execute.session import RunOptions, Session
+from blockrun.runtime.netlist.device import DeviceOptions
 
 PROTOCOLS = ("dynamixel", "feetech", "damiao", "cubemars", "odrive", "moteus", "dbc")
 CAN_DRIVES = ("damiao", "cubemars", "odrive", "moteus")
@@ -103,18 +103,18 @@ class WatchedJoint(BenchClock):
         self.bench = Bench(self.graph.plan, inject=faults, self_starting=False)
         self.bench.power_up(0.0)
         self.clock, self.ports = self, self.bench.ports
-        (self.station,), (self.wire,) = self.bench.stations, self.bench.wires.values()
-        (self.motor,) = self.bench.physics.motors[self.station]
+        (self.group,), (self.wire,) = self.bench.groups, self.bench.wires.values()
+        (self.motor,) = self.bench.physics.motors[self.group]
         self._rows, step = [], self.bench.physics.step
 
         def watched(now):
             step(now)
             position, speed, torque = self.motor.sample
-            self._rows.append((now, position + self.station.offsets[0], speed, torque))
+            self._rows.append((now, position + self.group.offsets[0], speed, torque))
 
         self.bench.physics.step = watched
 
-    def run(self, seconds, **wishes):
+    def run(self, seconds, **device_options):
         """Sets `result`, `fault`, `report`, `failures`, and the times `stop_began` and `stop_ended`."""
         joint = self
 
@@ -130,12 +130,12 @@ class WatchedJoint(BenchClock):
             closing(hardware)
 
         plan, ticks, closing = self.graph.plan, self.graph.ticks(seconds), robot.Robot.close
-        keeper = Keeper(plan, ticks)
+        keeper = RowBuffer(plan, ticks)
         with (
             mock.patch.object(remote, "Emulator", return_value=self),
             mock.patch.object(robot, "Stopping", Kept),
             mock.patch.object(robot.Robot, "close", close),
-            Session(plan, Setup(0, False, wishes=Wishes(True, True, **wishes))) as session,
+            Session(plan, RunOptions(0, False, device_options=DeviceOptions(True, True, **device_options))) as session,
         ):
             outcome = session.run(ticks, [keeper], [])
         self.result, self.fault = Result(plan, keeper.rows(outcome.ticks), outcome, {}), str(outcome.fault or "")
@@ -146,7 +146,7 @@ class WatchedJoint(BenchClock):
         return Trace(*np.array([row for row in self._rows if since <= row[0] <= until]).T)
 
     def inject(self, fault):
-        self.bench.inject(read_injection(fault, self.bench.stations))
+        self.bench.inject(read_injection(fault, self.bench.groups))
 
     def wait(self, seconds):
         self.sleep_until(self.now() + seconds)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 LIFT = Path(__file__).parents[2] / "graphs/cbi_lift_published.yaml"
 

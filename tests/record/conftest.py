@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 LOOP = """
     rate: 100 Hz

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Invalid, load, read_recording
-from blockrun.runtime.file.node import given_params
+from blockrun.runtime.document.node import given_params
 from blockrun.runtime.record import logs as logs_module
 from blockrun.runtime.record import ring
 from blockrun.runtime.record.logs import open_logs
@@ -67,7 +67,7 @@ def recorded():
 
 
 def test_a_stalled_disk_costs_rows_that_are_counted_and_marked(plan):
-    slots = ring.Shape.of(plan.width, plan.rate).slots
+    slots = ring.RingShape.of(plan.width, plan.rate).slots
     with open_logs(ALL, plan, 0, apart=True, keep=Path("kept")) as logs:
         logs.ready()
         logs.companion.process.send_signal(signal.SIGSTOP)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from blockrun.runtime import Fault, load, read_recording, result
-from blockrun.runtime.record import apart, ring
+from blockrun.runtime import Fault, load, read_recording
+from blockrun.runtime.execute import result
+from blockrun.runtime.record import ring
+from blockrun.runtime.record import writer_process as apart
 from blockrun.runtime.record.logs import open_logs
-from blockrun.tools import options
+from blockrun.tools.cli import options
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits files as Linux does")
 

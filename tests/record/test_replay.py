@@ -7,11 +7,13 @@ import pytest
 from mcap.reader import make_reader
 
 from blockrun.runtime import Block, Builder, GraphError, Input, Invalid, Output, load, read_recording
-from blockrun.runtime.file.node import given_params
-from blockrun.runtime.record import recorder, replay
-from blockrun.runtime.record.logs import for_replay, open_logs
-from blockrun.runtime.registry import find_block
-from blockrun.runtime.simulation import Simulation
+from blockrun.runtime.document.node import given_params
+from blockrun.runtime.engine.simulation import Simulation
+from blockrun.runtime.netlist.registry import find_block
+from blockrun.runtime.record import recorder
+from blockrun.runtime.record.boundary import for_replay
+from blockrun.runtime.record.logs import open_logs
+from blockrun.runtime.replay import compare as replay
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 OWN_BLOCKS = """

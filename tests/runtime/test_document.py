@@ -3,8 +3,8 @@ import math
 import pytest
 
 from blockrun.runtime import GraphError, load
+from blockrun.runtime.document.yaml_reader import read_text
 from blockrun.runtime.errors import Problems, Where
-from blockrun.runtime.file.document import read_text
 
 GRAPH = "# 5 µs\nrate: 10 Hz\nduration: 1 s\nblocks:\n  c: {type: constant, value: 180°}\n"
 

@@ -12,8 +12,8 @@ from can_rigs import ARM
 from mutations import EXAMPLES, as_yaml, explained, mutate, seeded, vary
 
 from blockrun.runtime import Fault, GraphError, Invalid, load, units
-from blockrun.runtime.declaration import declaration
-from blockrun.runtime.registry import find_block
+from blockrun.runtime.authoring.declarations import declaration
+from blockrun.runtime.netlist.registry import find_block
 
 FORMATS = Path(__file__).parents[1] / "formats"
 WITH_MAP = """

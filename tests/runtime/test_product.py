@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from blockrun.runtime import Block, Builder, Output, Param, linalg
 from blockrun.runtime.engine import optimise
-from blockrun.runtime.engine.product import NAME, NUMBERS, specialise
+from blockrun.runtime.engine.compiler.product import NAME, NUMBERS, specialise
 
 
 def compiled_product(numbers, known, scale, arrays):

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from blockrun.runtime import Block, Builder, Fault, Fresh, GraphError, Input, Invalid, Output, priority, realtime
-from blockrun.runtime.timing import Timing
-from blockrun.tools.cli import main
+from blockrun.runtime import Block, Builder, Fault, Fresh, GraphError, Input, Invalid, Output
+from blockrun.runtime.execute import realtime
+from blockrun.runtime.execute.timing import Timing
+from blockrun.runtime.system import priority
+from blockrun.tools.cli.dispatch import main
 
 NOISY = """
 rate: 1 kHz

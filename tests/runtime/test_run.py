@@ -3,9 +3,10 @@ import signal
 import numpy as np
 import pytest
 
-from blockrun.runtime import Block, Builder, Fault, GraphError, Interrupted, Output, result
+from blockrun.runtime import Block, Builder, Fault, GraphError, Interrupted, Output
+from blockrun.runtime.execute import result
+from blockrun.runtime.execute.loop import run_to_end
 from blockrun.runtime.record.tables import NpzLog
-from blockrun.runtime.run import run_to_end
 
 SIGNALS = """
     rate: 300
@@ -98,7 +99,7 @@ def test_npz_has_an_array_per_signal(graph, tmp_path, monkeypatch, piece):
 def test_a_metric_does_not_depend_on_how_the_run_is_cut_into_stretches(graph, monkeypatch):
     loaded = graph(SIGNALS + "    metrics: {mean: {mean: one}}")
     expected = loaded.run().metrics
-    monkeypatch.setattr("blockrun.runtime.run.STRETCH", 0)
+    monkeypatch.setattr("blockrun.runtime.execute.loop.STRETCH", 0)
     assert loaded.run().metrics == expected
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Block, Builder, Fault, Output, load
-from blockrun.runtime.engine import jit, native
+from blockrun.runtime.engine import native
+from blockrun.runtime.engine.compiler import jit
 from blockrun.runtime.engine.fingerprint import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs? as Python")

@@ -8,9 +8,9 @@ import pytest
 from scipy import constants
 
 from blockrun.runtime import Invalid
-from blockrun.runtime.file import table
-from blockrun.runtime.file.node import NAME
-from blockrun.runtime.file.table import CsvFile
+from blockrun.runtime.csv import table
+from blockrun.runtime.csv.table import CsvFile
+from blockrun.runtime.document.node import NAME
 from blockrun.runtime.units import parse_unit
 
 

@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 import yaml
 
-from blockrun.runtime.remote import REST, Pace
-from blockrun.tools import cli
-from blockrun.tools.schema import schema
+from blockrun.runtime.execute.remote import REST, Pace
+from blockrun.tools.cli import dispatch as cli
+from blockrun.tools.reference.json_schema import schema
 
 GRAPH = """
 rate: 10 Hz

@@ -4,7 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from blockrun.runtime import Block, Builder, Fault, GraphError, Input, Output, Param, Scratch, State, load, registry
+from blockrun.runtime import Block, Builder, Fault, GraphError, Input, Output, Param, Scratch, State, load
+from blockrun.runtime.netlist import registry
 
 WAVE = np.sin(2 * np.pi * np.arange(20) / 20)
 GRAPH = """

@@ -1,7 +1,7 @@
 import browser
 import pytest
 
-from blockrun.tools import cli
+from blockrun.tools.cli import dispatch as cli
 
 
 @pytest.fixture(scope="module")

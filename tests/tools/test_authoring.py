@@ -8,8 +8,8 @@ import pandas
 import pytest
 from PIL import Image
 
-from blockrun.tools.cli import main
-from blockrun.tools.commands import draw
+from blockrun.tools.cli.commands import draw
+from blockrun.tools.cli.dispatch import main
 
 GRAPH = """
 rate: 10

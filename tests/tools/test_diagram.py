@@ -19,7 +19,7 @@ from blockrun.runtime import load
 from blockrun.runtime.errors import Invalid
 from blockrun.runtime.graph import Builder
 from blockrun.tools.diagram import FORMATS, layout, paint, render, text_view
-from blockrun.tools.diagram.build import build
+from blockrun.tools.diagram.from_plan import build
 
 ROOT = Path(__file__).parents[2]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -100,11 +100,11 @@ def tangle(seed):
 
 def engine_wires(plan):
     return {
-        (str(tap), block.name)
+        (str(ref), block.name)
         for block in plan.blocks
-        for port in block.feeds
+        for port in block.unresolved
         for wire in block.wires[port]
-        for tap in wire.source.taps()
+        for ref in wire.source.refs()
     }
 
 
@@ -177,7 +177,7 @@ def test_expanded_mermaid_has_the_engines_wires(plans, name):
         elif found := re.fullmatch(r' *(n\d+) -\.?->(?:\|".*"\|)? (n\d+)', line):
             edges.append(found.groups())
     drawn = {(names[a], names[b]) for a, b in through_ports(edges, lambda end: end not in names)}
-    assert drawn == {(tap.rpartition(".")[0], block) for tap, block in engine_wires(plans[name])}
+    assert drawn == {(ref.rpartition(".")[0], block) for ref, block in engine_wires(plans[name])}
 
 
 @pytest.mark.parametrize("name", ["lift", "nested", "servo", "odd"])
@@ -186,9 +186,9 @@ def test_expanded_svg_names_every_block_and_wire(plans, name):
     blocks, wires = groups(plan, "block", True), groups(plan, "wire", True)
     assert {block.get("id") for block in blocks} == {f"block-{block.name}" for block in plan.blocks}
     assert len({wire.get("id") for wire in wires}) == len(wires)
-    drawn = {(tap, wire.get("data-target")) for wire in wires for tap in wire.get("data-taps").split()}
+    drawn = {(ref, wire.get("data-target")) for wire in wires for ref in wire.get("data-taps").split()}
     names = {block.name for block in plan.blocks}
-    assert {(tap, target) for tap, target in drawn if target in names} == engine_wires(plan)
+    assert {(ref, target) for ref, target in drawn if target in names} == engine_wires(plan)
 
 
 @pytest.mark.parametrize("name", ["lift", "nested", "servo", "odd", "folded", *range(12)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 RUN, IDENTIFY = "g.yaml --no-compile", "--state x --input u"
 READERS = {

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from blockrun.runtime import load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 SHAKEN = """
 rate: 100 Hz

@@ -6,7 +6,7 @@ from scipy import signal
 
 from blockrun.runtime import Builder, Invalid
 from blockrun.tools.identify import identify
-from blockrun.tools.identify.recording import read_recording
+from blockrun.tools.identify.dataset import read_dataset
 
 T = np.arange(15_000) / 500
 ROWS = np.arange(len(T))
@@ -25,7 +25,7 @@ def spring():
 
 def learned(path, state=("q", "w"), input=("u",)):
     """The period, and the upper pole."""
-    data = read_recording([path], state, input, None, None)
+    data = read_dataset([path], state, input, None, None)
     (module,) = identify(data.x, data.u, data.dt, gaps=data.gaps).modules.values()
     return data.dt, max(np.log(module.poles) / data.dt, key=np.imag)
 

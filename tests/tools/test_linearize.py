@@ -12,7 +12,7 @@ from scipy import signal
 from scipy.linalg import expm, logm
 
 from blockrun.runtime import Block, Builder, GraphError, Input, Ode, Output, Param, State, load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 from blockrun.tools.linearize import linearize, save_models
 
 GRAPHS = Path(__file__).parents[2] / "graphs"

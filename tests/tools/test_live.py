@@ -17,8 +17,9 @@ from live_runs import choose, drag, starting, type_in, until, visiting
 from playwright.sync_api import expect
 
 from blockrun.runtime import read_recording
-from blockrun.tools import cli
-from blockrun.tools.live import doorway, history
+from blockrun.tools.cli import dispatch as cli
+from blockrun.tools.live import history
+from blockrun.tools.live import open_browser as doorway
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the processes are found through /proc")
 expect.set_options(timeout=30_000)

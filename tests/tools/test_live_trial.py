@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from blockrun.runtime import Fault, Invalid, load
-from blockrun.runtime.file.node import given_params
-from blockrun.tools import options
+from blockrun.runtime.document.node import given_params
+from blockrun.tools.cli import options
 from blockrun.tools.live.controls import entered, shown
 from blockrun.tools.live.ranges import farthest, slider_step
 from blockrun.tools.live.trial import Trial

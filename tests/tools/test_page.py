@@ -14,7 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from blockrun.runtime import Builder, Fault, Invalid, load, read_recording
-from blockrun.tools import cli
+from blockrun.tools.cli import dispatch as cli
 from blockrun.tools.page import RunReport, channels, document, report, sheets
 
 GRAPHS = Path(__file__).parents[2] / "graphs"

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from blockrun.runtime import Graph, load
-from blockrun.runtime.run import run_to_end
-from blockrun.tools import poses
-from blockrun.tools.actors import Solids, best_view
-from blockrun.tools.cli import main
+from blockrun.runtime.execute.loop import run_to_end
+from blockrun.tools.cli.dispatch import main
+from blockrun.tools.plot import poses
+from blockrun.tools.plot.actors import Solids, best_view
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from blockrun.runtime.metrics import Metric
+from blockrun.runtime.plan.metrics import Metric
 from blockrun.tools.printing import show_beside, show_bound, show_demand, show_range, show_score
 
 DEG = math.pi / 180

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from blockrun.runtime import Simulation
 from blockrun.runtime.engine.schedule import Schedule
 from blockrun.runtime.engine.timed import TimedSchedule
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 GRAPH = """
     rate: 100

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from blockrun.tools.progress import Bar
+from blockrun.tools.cli.progress import Bar
 
 
 @pytest.fixture

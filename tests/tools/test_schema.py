@@ -5,11 +5,11 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from blockrun.runtime.check.measures import OPTIONS
-from blockrun.runtime.file.document import KEYS
-from blockrun.runtime.metrics import KINDS
-from blockrun.tools.cli import main
-from blockrun.tools.schema import schema
+from blockrun.runtime.document.yaml_reader import KEYS
+from blockrun.runtime.plan.metrics import KINDS
+from blockrun.runtime.plan.read_metrics import OPTIONS
+from blockrun.tools.cli.dispatch import main
+from blockrun.tools.reference.json_schema import schema
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 GOOD = """

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Fault, GraphError, Invalid, load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
+from blockrun.tools.cli.sweep_values import read_over
 from blockrun.tools.sweep import SweepInterrupted, sweep, workers
 from blockrun.tools.sweep.figure import draw
-from blockrun.tools.sweep.values import read_over
 
 NOISY = """
     rate: 100 Hz

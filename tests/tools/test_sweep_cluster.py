@@ -18,7 +18,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from blockrun.runtime import Fault, Invalid, load
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 from blockrun.tools.sweep import SweepInterrupted, cluster, sweep
 
 FILES = {

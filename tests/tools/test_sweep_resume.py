@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from blockrun.runtime import Fault, load, registry
-from blockrun.tools.cli import main
+from blockrun.runtime import Fault, load
+from blockrun.runtime.netlist import registry
+from blockrun.tools.cli.dispatch import main
 from blockrun.tools.sweep import SweepInterrupted, identity, journal, sweep
 
 FILES = {

@@ -8,7 +8,7 @@ import yaml
 
 from blockrun.runtime import Fault, GraphError, load
 from blockrun.runtime.learned import save_learned
-from blockrun.tools.cli import main
+from blockrun.tools.cli.dispatch import main
 
 LESSON = """
     rate: 10 Hz

@@ -4,44 +4,9 @@
 turns it into shapes, which `svg` or `paint` draw.
 """
 
-from __future__ import annotations
-
-from rich.console import RenderableType
-
-from ...runtime.check.plan import Plan
-from ...runtime.errors import Invalid, suggest
-from .build import build
-from .dot import write_dot
-from .mermaid import write_mermaid
+from .formats import FORMATS, render, text_view
+from .from_plan import build
+from .layout import lay_out, lay_out_inside
+from .model import DiagramNode, End, Sheet, readout_id, stub_id
+from .notes import show_rate
 from .svg import write_svg
-from .text import listing
-
-__all__ = ["FORMATS", "render", "text_view"]
-
-FORMATS = (".svg", ".png", ".pdf", ".dot", ".gv", ".mmd", ".mermaid")
-
-
-def render(plan: Plan, suffix: str, expand: bool = False) -> bytes:
-    """The contents of a file with one of the `FORMATS`. Raises `Invalid` if a picture would be too large."""
-    if suffix not in FORMATS:
-        raise Invalid(f"cannot draw a {suffix!r} file. {suggest(suffix, FORMATS)}")
-    diagram = build(plan, expand)
-    if suffix in (".dot", ".gv"):
-        return write_dot(diagram).encode()
-    if suffix in (".mmd", ".mermaid"):
-        return write_mermaid(diagram).encode()
-
-    from .layout import lay_out  # loads Graphviz
-
-    picture = lay_out(diagram)
-    if suffix == ".svg":
-        return write_svg(picture).encode()
-
-    from .paint import write_pdf, write_png  # loads matplotlib's figures
-
-    return write_png(picture) if suffix == ".png" else write_pdf(picture)
-
-
-def text_view(plan: Plan, expand: bool = False) -> RenderableType:
-    """Each block with its inputs and outputs, in signal-flow order."""
-    return listing(build(plan, expand))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ...runtime.signal import Signal
 from ...runtime.units import ONE, show_all
-from .model import Node, Port, Wire, readout_id, stub_id
+from .model import DiagramNode, Edge, NodePort, readout_id, stub_id
 from .shapes import Label, Line, Part, Polygon, Shape, rectangle
 from .style import DETAIL, FILLS, INK, MUTED, PAPER, PORT, SIGNAL, TITLE
 
@@ -20,7 +20,7 @@ ARROW = 5
 STACK = 2.5
 READOUT = 44
 
-Feeding = Mapping[str, Sequence[Wire]]  # the wires into each port
+Feeding = Mapping[str, Sequence[Edge]]  # the wires into each port
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Box:
     y: float = 0
 
 
-def block_box(node: Node, feeding: Feeding) -> Box:
+def block_box(node: DiagramNode, feeding: Feeding) -> Box:
     left = sum(_span(feeding[port.name]) + PITCH for port in node.inputs)
     right = PITCH * len(node.outputs)
     head = 16 + LINE * len(node.details)
@@ -50,9 +50,13 @@ def block_box(node: Node, feeding: Feeding) -> Box:
     # Ports with a sign or a letter fit beside the heading; longer names need rows of their own.
     labelled = any(len(port.label) > 1 for port in node.inputs + node.outputs)
     if labelled:
-        top, width, height = head - 2, max(heading, sum(sides) + 6), head - 6 + max(left, right)
+        top = head - 2
+        width = max(heading, sum(sides) + 6)
+        height = head - 6 + max(left, right)
     else:
-        top, width, height = 0, heading + 2 * max(sides) + PAD * any(sides), max(head + 2, left - 4, right - 4)
+        top = 0
+        width = heading + 2 * max(sides) + PAD * any(sides)
+        height = max(head + 2, left - 4, right - 4)
     width = math.ceil(width) + 2 * PAD
     box = Box(width, height, margin=2)
 
@@ -81,11 +85,11 @@ def block_box(node: Node, feeding: Feeding) -> Box:
     return box
 
 
-def heading_width(node: Node) -> float:
+def heading_width(node: DiagramNode) -> float:
     return TITLE.width(node.title) + DETAIL.width(", ".join(node.details)) + 3 * PAD + 6
 
 
-def frame_box(node: Node, feeding: Feeding, inside: Box) -> Box:
+def frame_box(node: DiagramNode, feeding: Feeding, inside: Box) -> Box:
     """Put a frame and a heading around a sheet that has been laid out."""
     top = 22
     box = Box(inside.width, top + inside.height + 8, margin=2)
@@ -102,7 +106,7 @@ def frame_box(node: Node, feeding: Feeding, inside: Box) -> Box:
     return box
 
 
-def border_box(port: Port, wires: Sequence[Wire], entering: bool) -> Box:
+def border_box(port: NodePort, wires: Sequence[Edge], entering: bool) -> Box:
     """A frame's port, seen from inside: a named piece of wire, with a bar where several wires are joined."""
     span = _span(wires)
     bar = 4 if span else 0
@@ -125,15 +129,15 @@ def tag_box(name: str) -> Box:
     return Box(width, 12, {("", 0): 6}, {"": 6}, [part])
 
 
-def _join_pitch(wires: Sequence[Wire]) -> int:
+def _join_pitch(wires: Sequence[Edge]) -> int:
     return PITCH if any(wire.pick for wire in wires) else JOIN_PITCH
 
 
-def _span(wires: Sequence[Wire]) -> int:
+def _span(wires: Sequence[Edge]) -> int:
     return _join_pitch(wires) * (len(wires) - 1)
 
 
-def _join(box: Box, port: str, wires: Sequence[Wire], y: int) -> list[Shape]:
+def _join(box: Box, port: str, wires: Sequence[Edge], y: int) -> list[Shape]:
     box.inputs |= {(port, wire.slot): y + _join_pitch(wires) * wire.slot for wire in wires}
     return [rectangle(0, y - 4, 2.2, _span(wires) + 8, INK)] if len(wires) > 1 else []
 
@@ -148,20 +152,24 @@ def _halves(signal: Signal | None) -> tuple[str, str]:
 def _pick_labels(box: Box, feeding: Feeding) -> list[Shape]:
     shapes: list[Shape] = []
     for wire in (wire for wires in feeding.values() for wire in wires if wire.pick):
-        y, below = box.inputs[wire.target.port, wire.slot], str(wire.signal or "")
+        y = box.inputs[wire.target.port, wire.slot]
+        below = str(wire.signal or "")
         shapes += [Label((-ARROW - 2, y - 3), wire.pick, PORT, "end"), Label((-ARROW - 2, y + 8), below, SIGNAL, "end")]
         box.lead = max(box.lead, PORT.width(wire.pick), SIGNAL.width(below))
     return shapes
 
 
-def _outputs(box: Box, node: Node, clear: float) -> tuple[list[Shape], list[Part]]:
+def _outputs(box: Box, node: DiagramNode, clear: float) -> tuple[list[Shape], list[Part]]:
     """Label each output's wire where it starts. One that nothing reads still gets that much wire."""
-    shapes, stubs = list[Shape](), list[Part]()
+    shapes = list[Shape]()
+    stubs = list[Part]()
     for port in node.outputs:
-        x, y = box.width + clear + 3, box.outputs[port.name]
+        x = box.width + clear + 3
+        y = box.outputs[port.name]
         above, below = _halves(port.signal)
         if not above:
-            above, below = below, ""
+            above = below
+            below = ""
         length = clear + 3 + (READOUT if port.readout else max(SIGNAL.width(above, below), 3))
         if port.readout:
             blanks: list[Shape] = [Label((x, y - 3), "–", SIGNAL), Label((x, y + 8), " ", SIGNAL)]
@@ -175,6 +183,6 @@ def _outputs(box: Box, node: Node, clear: float) -> tuple[list[Shape], list[Part
     return shapes, stubs
 
 
-def _part(node: Node, shapes: list[Shape], kind: str) -> Part:
+def _part(node: DiagramNode, shapes: list[Shape], kind: str) -> Part:
     attributes = {"id": f"block-{node.name}", "class": f"node {kind}", "data-name": node.name}
     return Part((0, 0), shapes, attributes, f"{node.name}: {node.type}")

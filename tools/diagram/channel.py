@@ -75,9 +75,12 @@ def _order(trunks: list[Trunk]) -> list[Trunk]:
     np.fill_diagonal(precedes, False)
 
     regret = crossings - crossings.T
-    cost, blockers = regret.sum(axis=1), precedes.sum(axis=0)
+    cost = regret.sum(axis=1)
+    blockers = precedes.sum(axis=0)
     used = {y for trunk in trunks for y in trunk.left | trunk.right}
-    waiting, ordered, seconds = np.ones(len(trunks), bool), list[Trunk](), list[Trunk]()
+    waiting = np.ones(len(trunks), bool)
+    ordered = list[Trunk]()
+    seconds = list[Trunk]()
     while waiting.any():
         free = waiting & (blockers == 0)
         choices = np.flatnonzero(free if free.any() else waiting)
@@ -97,5 +100,6 @@ def _cut(trunk: Trunk, used: set[float]) -> Trunk:
     nearby = (middle + sign * step for step in itertools.count() for sign in (1, -1))
     level = next(y for y in nearby if used.isdisjoint(range(y - CLEAR + 1, y + CLEAR)))
     used.add(level)
-    trunk.second, trunk.right = Trunk({level}, trunk.right), {level}
+    trunk.second = Trunk({level}, trunk.right)
+    trunk.right = {level}
     return trunk.second

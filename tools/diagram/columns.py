@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .boxes import Box, tag_box
-from .model import End, Node, Sheet, Wire
+from .model import DiagramNode, Edge, End, Sheet
 from .place import Pin, Pull
 
 LONGEST_WIRE = 16  # in columns; a longer one is drawn as a pair of tags
@@ -16,20 +16,20 @@ LONGEST_WIRE = 16  # in columns; a longer one is drawn as a pair of tags
 class Strand(NamedTuple):
     """A wire, or one end of a tagged one: from an output, through a lane in each column it passes, to an input."""
 
-    wire: Wire
+    wire: Edge
     pins: list[Pin]
     backward: bool
 
 
-def column_numbers(sheet: Sheet) -> dict[Node, int]:
+def column_numbers(sheet: Sheet) -> dict[DiagramNode, int]:
     """From 1, which leaves a column for border ports. Each node stands as close to its readers as it can."""
-    sources: dict[Node, set[Node]] = defaultdict(set)
-    readers: dict[Node, set[Node]] = defaultdict(set)
+    sources: dict[DiagramNode, set[DiagramNode]] = defaultdict(set)
+    readers: dict[DiagramNode, set[DiagramNode]] = defaultdict(set)
     for wire in sheet.wires:
         if not (wire.feedback or wire.source.border or wire.target.border):
             sources[wire.target.node].add(wire.source.node)
             readers[wire.source.node].add(wire.target.node)
-    column: dict[Node, int] = {}
+    column: dict[DiagramNode, int] = {}
     for node in sheet.nodes:
         column[node] = 1 + max((column[source] for source in sources[node]), default=0)
     for node in reversed(sheet.nodes):
@@ -53,7 +53,7 @@ class Columns:
         self.boxes[column].append(box)
         return box
 
-    def connect(self, wire: Wire, source: Pin, target: Pin) -> None:
+    def connect(self, wire: Edge, source: Pin, target: Pin) -> None:
         start, end = source.box.column, target.box.column
         if abs(end - start) > LONGEST_WIRE:
             if wire.source not in self._tags:
@@ -65,7 +65,7 @@ class Columns:
         else:
             self._backward(wire, source, target)
 
-    def _forward(self, wire: Wire, source: Pin, target: Pin) -> None:
+    def _forward(self, wire: Edge, source: Pin, target: Pin) -> None:
         lanes = [self._lane(source, column, "forward") for column in range(source.box.column + 1, target.box.column)]
         pins = [source, *lanes, target]
         for left, right in pairwise(pins):
@@ -74,11 +74,12 @@ class Columns:
             self.pulls[Pull(left, right, weight)] = None
         self.strands.append(Strand(wire, pins, False))
 
-    def _backward(self, wire: Wire, source: Pin, target: Pin) -> None:
+    def _backward(self, wire: Edge, source: Pin, target: Pin) -> None:
         start, end = source.box.column, target.box.column
         lanes = [self._lane(source, column, "back") for column in range(start, end - 1, -1)]
         # Graphviz cannot see a U-turn within a column, so a point in the next column stands for it.
-        out, back = self._lane(source, start + 1, "turn"), self._lane(source, end - 1, "turn")
+        out = self._lane(source, start + 1, "turn")
+        back = self._lane(source, end - 1, "turn")
         pulls = [Pull(source, out, 1), Pull(lanes[0], out, 2), Pull(back, target, 1), Pull(back, lanes[-1], 2)]
         pulls += [Pull(left, right, 32) for right, left in pairwise(lanes)]
         self.feedback_pulls |= dict.fromkeys(pulls)
@@ -92,6 +93,6 @@ class Columns:
             self._lanes[key] = Pin(self.add(Box(0, 0, outputs={"": 0}), column), 0)
         return self._lanes[key]
 
-    def _tag(self, wire: Wire, column: int) -> Pin:
+    def _tag(self, wire: Edge, column: int) -> Pin:
         box = self.add(tag_box(wire.source.local), column)
         return Pin(box, box.outputs[""])

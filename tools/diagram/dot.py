@@ -6,7 +6,7 @@ import html
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from .model import Diagram, End, Node, Port, Sheet, Wire
+from .model import Diagram, DiagramNode, Edge, End, NodePort, Sheet
 from .style import ACCENT, FILLS, INK, MUTED
 
 ARROW_SHAPE = "shape=cds, height=0.3, width=0"
@@ -40,8 +40,8 @@ def _sheet(sheet: Sheet) -> Iterator[str]:
         yield from _wire(wire)
 
 
-def _table(node: Node) -> str:
-    def cell(side: str, index: int, port: Port | None) -> str:
+def _table(node: DiagramNode) -> str:
+    def cell(side: str, index: int, port: NodePort | None) -> str:
         if not port:
             return "<td></td>"
         align = "left" if side == "in" else "right"
@@ -55,15 +55,17 @@ def _table(node: Node) -> str:
     return f"<table {look}>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
-def _wire(wire: Wire) -> Iterator[str]:
-    source, target = _end(wire.source, True), _end(wire.target, False)
+def _wire(wire: Edge) -> Iterator[str]:
+    source = _end(wire.source, True)
+    target = _end(wire.target, False)
     label = f"{wire.pick} {wire.signal or ''}".strip()
     about = f'id="{wire.id}", label={_text(label)}'
     if not wire.feedback:
         yield f'{source} -> {target} [{about}, class="wire"]'
         return
     # Graphviz tangles an edge that runs back into a port, so a tag stands in. The edge is kept for other programs.
-    tag, colour = f'"from/{wire.id}"', f'color="{ACCENT}"'
+    tag = f'"from/{wire.id}"'
+    colour = f'color="{ACCENT}"'
     yield f'{tag} [class="tag", {ARROW_SHAPE}, {colour}, label={_text(wire.source.local)}]'
     yield f'{tag} -> {target} [{about}, class="wire feedback", {colour}]'
     yield f"{source} -> {target} [style=invis, constraint=false]"

@@ -8,10 +8,10 @@ from typing import Any
 
 import networkx as nx
 
-from .model import Node, Sheet, Wire
+from .model import DiagramNode, Edge, Sheet
 
 
-def in_flow_order(nodes: list[Node], wires: list[Wire], levels: Mapping[str, int]) -> Sheet:
+def in_flow_order(nodes: list[DiagramNode], wires: list[Edge], levels: Mapping[str, int]) -> Sheet:
     """`levels` gives each block output's place in a tick, where 0 means that it waits for no input."""
     index = {node: place for place, node in enumerate(nodes)}
     inside = [wire for wire in wires if not wire.source.border and not wire.target.border]
@@ -25,12 +25,12 @@ def in_flow_order(nodes: list[Node], wires: list[Wire], levels: Mapping[str, int
     arrives: dict[int, int] = {}  # when a node's first input from its own loop is ready
     for wire in inside:
         source, target = index[wire.source.node], index[wire.target.node]
-        for level in (levels[tap] for tap in wire.taps if loop_of[source] == loop_of[target]):
+        for level in (levels[ref] for ref in wire.refs if loop_of[source] == loop_of[target]):
             arrives[target] = min(level, arrives.get(target, level))
     earliest: dict[int, int] = {}  # when its first output that can depend on such an input is
     for wire in inside:
         source = index[wire.source.node]
-        for level in (levels[tap] for tap in wire.taps if levels[tap] > arrives.get(source, 0)):
+        for level in (levels[ref] for ref in wire.refs if levels[ref] > arrives.get(source, 0)):
             earliest[source] = min(level, earliest.get(source, level))
     fed = {index[wire.target.node] for wire in wires if wire.source.border and not wire.target.border}
 

@@ -15,7 +15,7 @@ WIDEST = 1500
 ROW_GAP = 16
 
 
-class Fold:
+class RowBreak:
     """Maps the unfolded drawing to the folded one. `edges` are the places where it may be cut."""
 
     def __init__(self, edges: Sequence[float], boxes: Sequence[Box], lines: Sequence[Sequence[Point]]) -> None:
@@ -50,7 +50,8 @@ class Fold:
     def line(self, line: Sequence[Point]) -> list[Point]:
         points = [self.point(line[0])]
         for start, end in pairwise(line):
-            first, last = self._row(start[0]), self._row(end[0])
+            first = self._row(start[0])
+            last = self._row(end[0])
             detours = [
                 point for cut in range(min(first, last), max(first, last)) for point in self._detour(cut, end[1])
             ]
@@ -64,7 +65,8 @@ class Fold:
         """Round the end of a row and back to the start of the next. Wires keep their order, so none cross."""
         lane = TRACK * (len(self.passing[cut]) - 1 - self.passing[cut].index(y))
         (dx, above), (_, below) = self.shifts[cut : cut + 2]
-        right, back = self.cuts[cut] + dx + lane, self.returns[cut] + lane
+        right = self.cuts[cut] + dx + lane
+        back = self.returns[cut] + lane
         return [(right, y + above), (right, back), (lane, back), (lane, y + below)]
 
 
@@ -76,5 +78,6 @@ def _choose(edges: Sequence[float], wires: Sequence[int], width: float) -> list[
         late = bisect.bisect(edges, start + width * 2 / 3, first, len(edges) - 2)
         full = bisect.bisect(edges, start + width, late + 1, len(edges) - 1)
         cuts.append(min(range(late, full), key=lambda index: (wires[index], -index)))
-        start, first = edges[cuts[-1]], cuts[-1] + 1
+        start = edges[cuts[-1]]
+        first = cuts[-1] + 1
     return cuts

@@ -9,8 +9,8 @@ from ...runtime.errors import Invalid
 from .arrange import arrange
 from .boxes import ARROW, Box, Feeding, block_box, border_box, frame_box, heading_width
 from .columns import Columns, Strand, column_numbers
-from .fold import Fold
-from .model import Diagram, End, Node, Sheet, Wire
+from .fold import RowBreak
+from .model import Diagram, DiagramNode, Edge, End, Sheet
 from .place import Pin
 from .shapes import Dot, Line, Part, Picture, Point, Polygon, Shape
 from .style import ACCENT, INK
@@ -30,15 +30,15 @@ def lay_out(diagram: Diagram) -> Picture:
     return Picture(box.width + 2 * MARGIN, box.height + 2 * MARGIN, diagram.description, parts)
 
 
-def lay_out_inside(owner: Node, outer: Sheet) -> Picture:
+def lay_out_inside(owner: DiagramNode, outer: Sheet) -> Picture:
     """One expanded node of the `outer` sheet, by itself."""
     box = _Layout().box(owner, _feeding(outer)[owner])
     parts = [_moved(part, MARGIN + box.lead + ARROW, MARGIN) for part in box.parts]
     return Picture(box.lead + ARROW + box.width + box.trail + 2 * MARGIN, box.height + 2 * MARGIN, "", parts)
 
 
-def _feeding(sheet: Sheet) -> dict[Node, dict[str, list[Wire]]]:
-    feeding: dict[Node, dict[str, list[Wire]]] = defaultdict(lambda: defaultdict(list))
+def _feeding(sheet: Sheet) -> dict[DiagramNode, dict[str, list[Edge]]]:
+    feeding: dict[DiagramNode, dict[str, list[Edge]]] = defaultdict(lambda: defaultdict(list))
     for wire in sheet.wires:
         feeding[wire.target.node][wire.target.port].append(wire)
     return feeding
@@ -48,7 +48,7 @@ class _Layout:
     def __init__(self) -> None:
         self.places = 0
 
-    def sheet(self, sheet: Sheet, owner: Node | None, outside: Feeding) -> Box:
+    def sheet(self, sheet: Sheet, owner: DiagramNode | None, outside: Feeding) -> Box:
         """The sheet as one box, whose pins are those of its owner. `outside` are the wires into the owner."""
         columns, entries, exits = self.fill(sheet, owner, outside)
         self.places += sum(map(len, columns.boxes))
@@ -67,15 +67,17 @@ class _Layout:
         lines = tracks.lines()
         dots = [Dot(point, ACCENT if feedback else INK) for point, feedback in tracks.junctions()]
         if not owner:
-            fold = Fold(tracks.edges, boxes, lines)
-            lines, dots = [fold.line(line) for line in lines], [dot._replace(at=fold.point(dot.at)) for dot in dots]
+            fold = RowBreak(tracks.edges, boxes, lines)
+            lines = [fold.line(line) for line in lines]
+            dots = [dot._replace(at=fold.point(dot.at)) for dot in dots]
             for box in boxes:
                 box.x, box.y = fold.point((box.x, box.y))
 
         corners = [point for line in lines for point in line]
         corners += [point for b in boxes for point in ((b.x, b.y), (b.x + b.width + b.trail, b.y + b.height))]
         xs, ys = zip(*corners or [(0, 0)], strict=True)
-        left, top = 0 if owner else min(xs), min(ys)
+        left = 0 if owner else min(xs)
+        top = min(ys)
         whole = Box(width if owner else max(xs) - left, math.ceil(max(ys) - top))
         whole.inputs = {pin: round(box.y + y - top) for box in entries for pin, y in box.inputs.items()}
         whole.outputs = {pin: round(box.y + y - top) for box in exits for pin, y in box.outputs.items()}
@@ -85,9 +87,10 @@ class _Layout:
         whole.parts = [_moved(part, -left, -top) for part in parts]
         return whole
 
-    def fill(self, sheet: Sheet, owner: Node | None, outside: Feeding) -> tuple[Columns, list[Box], list[Box]]:
+    def fill(self, sheet: Sheet, owner: DiagramNode | None, outside: Feeding) -> tuple[Columns, list[Box], list[Box]]:
         """The columns, and the boxes of the owner's inputs and outputs."""
-        feeding, numbers = _feeding(sheet), column_numbers(sheet)
+        feeding = _feeding(sheet)
+        numbers = column_numbers(sheet)
         last = max(numbers.values(), default=0) + 1
         columns = Columns(last + 1)
         boxes = {node: columns.add(self.box(node, feeding[node]), numbers[node]) for node in sheet.nodes}
@@ -103,19 +106,21 @@ class _Layout:
             return border[end.port] if end.border else boxes[end.node]
 
         for wire in sorted(sheet.wires, key=lambda wire: wire.feedback):
-            source, target = box_of(wire.source, entries), box_of(wire.target, exits)
-            start, end = source.outputs[wire.source.port], target.inputs[wire.target.port, wire.slot]
+            source = box_of(wire.source, entries)
+            target = box_of(wire.target, exits)
+            start = source.outputs[wire.source.port]
+            end = target.inputs[wire.target.port, wire.slot]
             columns.connect(wire, Pin(source, start), Pin(target, end))
         return columns, list(entries.values()), list(exits.values())
 
-    def box(self, node: Node, feeding: Feeding) -> Box:
+    def box(self, node: DiagramNode, feeding: Feeding) -> Box:
         if node.inner:
             return frame_box(node, feeding, self.sheet(node.inner, node, feeding))
         return block_box(node, feeding)
 
 
 def _wire_parts(strands: list[Strand], lines: list[list[Point]]) -> list[Part]:
-    shapes: dict[Wire, list[Shape]] = defaultdict(list)
+    shapes: dict[Edge, list[Shape]] = defaultdict(list)
     for strand, line in zip(strands, lines, strict=True):
         colour = ACCENT if strand.wire.feedback else INK
         x, y = line[-1]
@@ -127,14 +132,14 @@ def _wire_parts(strands: list[Strand], lines: list[list[Point]]) -> list[Part]:
     return [_wire_part(wire, shapes[wire]) for wire in sorted(shapes, key=lambda wire: not wire.feedback)]
 
 
-def _wire_part(wire: Wire, shapes: list[Shape]) -> Part:
+def _wire_part(wire: Edge, shapes: list[Shape]) -> Part:
     attributes = {
         "id": wire.id,
         "class": "wire feedback" if wire.feedback else "wire",
         "data-source": f"{wire.source}{wire.pick}",
         "data-target": wire.target.node.name,
         "data-port": wire.target.port,
-        "data-taps": " ".join(wire.taps),
+        "data-taps": " ".join(wire.refs),
     }
     return Part((0, 0), shapes, attributes, f"{wire.source}{wire.pick} → {wire.target} {wire.signal or ''}".strip())
 

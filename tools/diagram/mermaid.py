@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .model import Diagram, End, Node, Sheet, Wire
+from .model import Diagram, DiagramNode, Edge, End, Sheet
 
 
 def write_mermaid(diagram: Diagram) -> str:
@@ -15,9 +15,9 @@ def write_mermaid(diagram: Diagram) -> str:
 
 class _Writer:
     def __init__(self) -> None:
-        self.ids: dict[tuple[Node, str, str], str] = {}
+        self.ids: dict[tuple[DiagramNode, str, str], str] = {}
 
-    def id(self, node: Node, side: str = "", port: str = "") -> str:
+    def id(self, node: DiagramNode, side: str = "", port: str = "") -> str:
         """Numbered, because a name like `end` or `a--b` would be read as syntax."""
         return self.ids.setdefault((node, side, port), f"n{len(self.ids)}")
 
@@ -36,7 +36,7 @@ class _Writer:
             yield "end"
         yield from map(self.edge, sheet.wires)
 
-    def edge(self, wire: Wire) -> str:
+    def edge(self, wire: Edge) -> str:
         source, leaves = self.end(wire.source, True)
         target, enters = self.end(wire.target, False)
         leaves += wire.pick

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ...runtime.instance import Source
+from ...runtime.netlist import Source
 from ...runtime.signal import Signal
 
 
-class Port(NamedTuple):
+class NodePort(NamedTuple):
     """`label` is empty where the name says nothing: a lone `u` or `y`. Several wires into one port are joined."""
 
     name: str
@@ -22,7 +22,7 @@ class Port(NamedTuple):
 
 
 @dataclass(eq=False)
-class Node:
+class DiagramNode:
     """A block, or a subgraph or repeat, which has an `inner` sheet when it is expanded."""
 
     name: str  # dotted
@@ -30,8 +30,8 @@ class Node:
     type: str
     notes: list[str]  # its own rate and its short parameters
     copies: tuple[str, ...]
-    inputs: list[Port] = field(default_factory=list)
-    outputs: list[Port] = field(default_factory=list)
+    inputs: list[NodePort] = field(default_factory=list)
+    outputs: list[NodePort] = field(default_factory=list)
     inner: Sheet | None = None
 
     @property
@@ -55,7 +55,7 @@ class Node:
 class End(NamedTuple):
     """With `border`, this is the inner side of a port of the node that holds the sheet."""
 
-    node: Node
+    node: DiagramNode
     port: str
     border: bool = False
 
@@ -69,13 +69,13 @@ class End(NamedTuple):
 
 
 @dataclass(eq=False)
-class Wire:
+class Edge:
     source: End
     target: End
     slot: int  # its place among the wires into the target
     pick: str  # the element or row that it takes, like `.gyro`
     signal: Signal | None  # after the pick
-    taps: tuple[str, ...]  # the blocks' outputs that it comes from in the end
+    refs: tuple[str, ...]  # the blocks' outputs that it comes from in the end
     carried: Source
     feedback: bool = False
 
@@ -84,20 +84,20 @@ class Wire:
         return f"wire-{self.target.node.name}:{self.target.port}-{'out' if self.target.border else 'in'}{self.slot}"
 
 
-def stub_id(node: Node, port: Port) -> str:
+def stub_id(node: DiagramNode, port: NodePort) -> str:
     """Of the short wire on an output that nothing reads."""
     return f"stub-{node.name}:{port.name}"
 
 
-def readout_id(node: Node, port: Port) -> str:
+def readout_id(node: DiagramNode, port: NodePort) -> str:
     return f"readout-{node.name}:{port.name}"
 
 
 class Sheet(NamedTuple):
     """The nodes are in signal-flow order, and only feedback wires run against it."""
 
-    nodes: list[Node]
-    wires: list[Wire]
+    nodes: list[DiagramNode]
+    wires: list[Edge]
 
     def all_sheets(self) -> Iterator[Sheet]:
         yield self

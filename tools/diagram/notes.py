@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from ...runtime.instance import Instance
-from ...runtime.params import Names, Value
+from ...runtime.authoring import Names, Value
+from ...runtime.netlist import Instance
 from ...runtime.units import show_all
 from ..printing import one_line
-from .model import Port
+from .model import NodePort
 
 MOST_PARAMS, LONGEST_PARAM = 5, 24
 
@@ -27,14 +27,14 @@ def short_params(block: Instance) -> list[str]:
     return lines if all(texts) and len(lines) <= MOST_PARAMS and all(len(x) <= LONGEST_PARAM for x in lines) else []
 
 
-def operand_ports(block: Instance, port: str) -> list[Port]:
+def operand_ports(block: Instance, port: str) -> list[NodePort]:
     """A port for each source of an input that keeps them apart, as a sum's does."""
-    count = len(block.feeds[port])
+    count = len(block.unresolved[port])
     labels = [port if len(block.declared.inputs) > 1 else ""] * count
     if "signs" in block.values:
         signs = str(block.values["signs"].data or "+" * count).replace(" ", "").replace("-", "−")
         labels = list(one_line(signs)) if len(one_line(signs)) == count else labels
-    return [Port(f"{port}.{index}", label) for index, label in enumerate(labels)]
+    return [NodePort(f"{port}.{index}", label) for index, label in enumerate(labels)]
 
 
 def _number(value: float) -> str:

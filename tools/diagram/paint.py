@@ -27,7 +27,8 @@ WIDE_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft Ya
 
 
 def write_png(picture: Picture) -> bytes:
-    width, height = picture.width / 72, picture.height / 72
+    width = picture.width / 72
+    height = picture.height / 72
     dpi = int(min(DPI, math.sqrt(MOST_PIXELS / (width * height)), LONGEST_SIDE / max(width, height)))
     if dpi < LEAST_DPI:
         found = f"to be legible this picture needs {picture.width:,.0f} × {picture.height:,.0f} pixels"
@@ -59,7 +60,8 @@ class _Painter(Artist):
         self.picture = picture
 
     def draw(self, renderer: Any) -> None:
-        scale, height = renderer.points_to_pixels(1), self.picture.height
+        scale = renderer.points_to_pixels(1)
+        height = self.picture.height
         for part in self.picture.parts:
             to_page = Affine2D().translate(part.origin[0], part.origin[1] - height).scale(scale, -scale)
             for shape in part.shapes:
@@ -84,11 +86,20 @@ def _write(renderer: Any, pen: Any, label: Label, to_page: Affine2D) -> None:
 
 def _trace(renderer: Any, pen: Any, shape: Line | Polygon | Dot, to_page: Affine2D) -> None:
     if isinstance(shape, Line):
-        path, fill, stroke, width = Path(shape.points), None, shape.colour, shape.width
+        path = Path(shape.points)
+        fill = None
+        stroke = shape.colour
+        width = shape.width
     elif isinstance(shape, Polygon):
-        path, fill, stroke, width = Path([*shape.points, (0, 0)], closed=True), shape.fill, shape.outline, OUTLINE
+        path = Path([*shape.points, (0, 0)], closed=True)
+        fill = shape.fill
+        stroke = shape.outline
+        width = OUTLINE
     else:
-        path, fill, stroke, width = Path.circle(shape.at, shape.radius), shape.colour, None, 0
+        path = Path.circle(shape.at, shape.radius)
+        fill = shape.colour
+        stroke = None
+        width = 0
     pen.set_foreground(stroke or fill)
     pen.set_linewidth(width if stroke else 0)
     renderer.draw_path(pen, path, to_page, to_rgba(fill) if fill else None)

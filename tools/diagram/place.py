@@ -67,7 +67,8 @@ def _ruler(box: Box) -> str:
         return [cell(min(WIDEST_CELL, length - done)) for done in range(0, length, WIDEST_CELL)]
 
     margin = SCALE * (box.margin + 1)
-    cells, reached = list[str](), -margin
+    cells = list[str]()
+    reached = -margin
     for pin in sorted({*box.inputs.values(), *box.outputs.values()}):
         cells += [*space(SCALE * pin - 1 - reached), cell(2, f' port="p{pin}"')]
         reached = SCALE * pin + 1

@@ -7,7 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-INK, MUTED, ACCENT, PAPER = "#1b1f24", "#555d66", "#1f5fa8", "#ffffff"
+INK = "#1b1f24"
+MUTED = "#555d66"
+ACCENT = "#1f5fa8"
+PAPER = "#ffffff"
 FILLS = {"block": "#f6f7f8", "subgraph": "#e6eef7", "repeat": "#e6eef7"}
 
 # Text is measured in the first, which comes with matplotlib. The others are about as wide, or narrower.
@@ -23,7 +26,10 @@ class Font(NamedTuple):
         return self.size * max((sum(_advance(char, self.bold) for char in line) for line in lines), default=0)
 
 
-TITLE, DETAIL, PORT, SIGNAL = Font(9, INK, bold=True), Font(8, MUTED), Font(8, INK), Font(7.5, MUTED)
+TITLE = Font(9, INK, bold=True)
+DETAIL = Font(8, MUTED)
+PORT = Font(8, INK)
+SIGNAL = Font(7.5, MUTED)
 
 
 @cache

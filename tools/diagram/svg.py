@@ -10,7 +10,8 @@ from .style import FAMILIES, PAPER
 
 
 def write_svg(picture: Picture) -> str:
-    width, height = _number(picture.width), _number(picture.height)
+    width = _number(picture.width)
+    height = _number(picture.height)
     fonts = ", ".join([*(f"'{family}'" for family in FAMILIES), "sans-serif"])
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="blockrun-diagram" width="{width}pt" height="{height}pt"'
@@ -32,7 +33,8 @@ def _part(part: Part) -> str:
 
 def _shape(shape: Shape, origin: Point) -> str:
     if isinstance(shape, Label | Dot):
-        x, y = _number(origin[0] + shape.at[0]), _number(origin[1] + shape.at[1])
+        x = _number(origin[0] + shape.at[0])
+        y = _number(origin[1] + shape.at[1])
         if isinstance(shape, Dot):
             return f'<circle cx="{x}" cy="{y}" r="{shape.radius}" fill="{shape.colour}"/>'
         look = f'font-size="{shape.font.size}" fill="{shape.font.colour}"' + ' font-weight="bold"' * shape.font.bold

@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ...runtime.signal import Signal
-from .model import Diagram, End, Node, Sheet, Wire
+from .model import Diagram, DiagramNode, Edge, End, Sheet
 
 # Wider entries push their own line along, and leave the columns of the others alone.
 WIDEST_PORT, WIDEST_SOURCE = 16, 28
@@ -31,13 +31,13 @@ def listing(diagram: Diagram) -> RenderableType:
     return Group(*head, Text(f"{facts}; in signal-flow order", "dim"), Text(), *_sheet(diagram.sheet, None))
 
 
-def _sheet(sheet: Sheet, owner: Node | None) -> Iterator[RenderableType]:
-    into: dict[End, list[Wire]] = defaultdict(list)
+def _sheet(sheet: Sheet, owner: DiagramNode | None) -> Iterator[RenderableType]:
+    into: dict[End, list[Edge]] = defaultdict(list)
     for wire in sheet.wires:
         into[wire.target].append(wire)
 
-    inputs: dict[Node, list[_Row]] = {}
-    outputs: dict[Node, list[_Row]] = {}
+    inputs: dict[DiagramNode, list[_Row]] = {}
+    outputs: dict[DiagramNode, list[_Row]] = {}
     for node in sheet.nodes:
         inputs[node] = [
             _row(port.label if port.label in ("+", "−") and not node.inner else _name(port.name, port.label), wire)
@@ -78,7 +78,7 @@ def _name(name: str, label: str) -> str:
     return f"{name} (split)" if label.endswith("(split)") else name
 
 
-def _row(port: str, wire: Wire) -> _Row:
+def _row(port: str, wire: Edge) -> _Row:
     return _Row(port, f"<- {wire.source.local}{wire.pick}", _signal(wire.signal), wire.feedback)
 
 

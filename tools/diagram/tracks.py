@@ -14,7 +14,8 @@ from .columns import Columns, Strand
 from .place import Pin
 from .shapes import Point
 
-BEFORE_TRUNKS, AFTER_TRUNKS = 4, ARROW + 4
+BEFORE_TRUNKS = 4
+AFTER_TRUNKS = ARROW + 4
 
 
 class Tracks:

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...runtime.document import Node
 from ...runtime.errors import Invalid, count, suggest
-from ...runtime.file.node import Node
 from ...runtime.units import show, si_unit
 from .conditions import MOST_MODULES
 from .held import new_samples
@@ -22,7 +22,8 @@ def signals(
     x: ArrayLike, u: ArrayLike, state: Sequence[str] | None, input: Sequence[str] | None, gaps: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
     """x and u as tables, and the names of their columns."""
-    (x, state), (u, input) = _table("x", x, state), _table("u", u, input)
+    (x, state) = _table("x", x, state)
+    (u, input) = _table("u", u, input)
     if len(x) != len(u):
         raise Invalid(f"x has {count(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
     if (unknowns := len(state) * (len(state) + len(input) + 1)) > MOST_UNKNOWNS:

@@ -36,7 +36,8 @@ def by_label(labels: np.ndarray) -> Division:
 
 def by_schedule(signal: np.ndarray, modules: int | None) -> Division:
     """Evenly spaced values from its least to its greatest, or else those it takes. A sample goes to the nearest."""
-    low, high = signal.min(), signal.max()
+    low = signal.min()
+    high = signal.max()
     if low == high and modules != 1:
         raise Invalid(f"the schedule is always {low:g}, so it has no range to divide. Record other values of it.")
     if modules is None:

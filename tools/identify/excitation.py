@@ -18,8 +18,10 @@ _SHAKE = "Add a signal such as smooth_noise, prbs or multisine to"
 
 def check_variety(samples: Samples, steps: np.ndarray) -> None:
     """What shows before any fit: too few samples, a constant column, or one that is a combination of the others."""
-    n, names = samples.n, np.array(samples.names)
-    usable, needed = np.diff(stretches(steps)).sum(), max(LEAST_STEPS, STEPS_PER_UNKNOWN * (len(names) + 1))
+    n = samples.n
+    names = np.array(samples.names)
+    usable = np.diff(stretches(steps)).sum()
+    needed = max(LEAST_STEPS, STEPS_PER_UNKNOWN * (len(names) + 1))
     if usable < needed:
         found = f"there are {count(usable, 'step')} in unbroken stretches, but {needed} are needed"
         raise Invalid(f"{found}. Record for longer, or fit fewer modules.")
@@ -38,7 +40,8 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
         raise Invalid(f"{found}. Leave one out of --state, or excite them separately.")
     values, vectors = np.linalg.eigh(correlation)
     if values[0] < EXACT:
-        inputs, states = _involved(names[n:], vectors[n:, 0]), np.abs(vectors[:n, 0]).max() > 1e-3
+        inputs = _involved(names[n:], vectors[n:, 0])
+        states = np.abs(vectors[:n, 0]).max() > 1e-3
         if states:
             raise _only_feedback(inputs)
         raise Invalid(f"the inputs {inputs} keep a fixed linear relation. Give each its own signal, or leave one out.")
@@ -46,7 +49,8 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
 
 def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fit: Fit) -> None:
     """What shows once the noise is known."""
-    n, names = samples.n, np.array(samples.names)
+    n = samples.n
+    names = np.array(samples.names)
     drive = _drive(spectrum, fit)
     if weak := [j for j in range(samples.m) if drive[j] < CLEARLY_DRIVEN and _follows_state(samples, steps, j)]:
         raise _only_feedback(_listed(names[n:][weak]))
@@ -73,7 +77,8 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
 def _drive(spectrum: Spectrum, fit: Fit) -> np.ndarray:
     """Per input, the power of its effect over that of the noise, at the frequencies where this is greatest."""
     n = len(fit.W)
-    B, power = fit.W[:, n:-1], np.real(spectrum.moments).diagonal(axis1=1, axis2=2)[:, 2 * n : -1]
+    B = fit.W[:, n:-1]
+    power = np.real(spectrum.moments).diagonal(axis1=1, axis2=2)[:, 2 * n : -1]
     effect = np.einsum("ij,bik,kj->bj", B, precision(spectrum, fit), B).real * power
     return (effect.cumsum(axis=0) / np.maximum(spectrum.counts.cumsum(), 10)[:, None]).max(axis=0)
 
@@ -87,14 +92,16 @@ def _follows_state(samples: Samples, steps: np.ndarray, j: int) -> bool:
     if len(z) < 3 * (lags + 1) * (n + m):
         return False
     past = np.column_stack([z[:, :-1, n:-1].reshape(len(z), -1), z[:, 0, -1]])
-    target, both = z[:, -1, n + j], np.hstack([past, z[:, :, :n].reshape(len(z), -1)])
+    target = z[:, -1, n + j]
+    both = np.hstack([past, z[:, :, :n].reshape(len(z), -1)])
     without, with_states = (np.var(target - known @ np.linalg.lstsq(known, target)[0]) for known in (past, both))
     return bool(with_states < 1e-6 * without)
 
 
 def _weakest_direction(spectrum: Spectrum, fit: Fit) -> tuple[float, np.ndarray]:
     """The least ratio of signal to sensor noise in any direction of the state, under the kindest low-pass filter."""
-    n, counts = len(fit.W), spectrum.counts.cumsum()
+    n = len(fit.W)
+    counts = spectrum.counts.cumsum()
     enough = counts >= min(2 * fit.W.shape[1], counts[-1])
     moments = np.real(spectrum.moments[:, n:, n:]).cumsum(axis=0)[enough] / counts[enough, None, None]
     own = moments[:, :n, :n] - moments[:, :n, n:] @ np.linalg.pinv(moments[:, n:, n:]) @ moments[:, n:, :n]

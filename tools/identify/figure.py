@@ -23,7 +23,8 @@ def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
     starts = np.unique(np.arange(BUCKETS) * len(x) // BUCKETS)
     labels = [f"{name} ({model.units[name]})" if name in model.units else name for name in model.state]
     for name, values, legend in (("state", x, labels), ("responsibility", model.responsibility, list(model.modules))):
-        axes, extremes = panels[name], [pick.reduceat(values, starts) for pick in (np.minimum, np.maximum)]
+        axes = panels[name]
+        extremes = [pick.reduceat(values, starts) for pick in (np.minimum, np.maximum)]
         curves = np.stack(extremes, axis=1).reshape(-1, values.shape[1])
         lines = axes.plot(np.repeat(starts * model.dt, 2), curves, linewidth=0.9)
         axes.legend(lines, legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
@@ -37,7 +38,8 @@ def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
 
 
 def _draw_fits(axes: Axes, model: Model) -> None:
-    places, width = np.arange(len(model.state)), 0.8 / len(model.modules)
+    places = np.arange(len(model.state))
+    width = 0.8 / len(model.modules)
     for i, module in enumerate(model.modules.values()):
         axes.bar(places - 0.4 + (i + 0.5) * width, 100 * module.fit_by_state, 0.9 * width)
     axes.set_xticks(places, model.state, **({"rotation": 30, "ha": "right"} if len(places) > 4 else {}))

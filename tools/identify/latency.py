@@ -31,7 +31,8 @@ def delayed(u: np.ndarray, steps: float, gaps: Sequence[int]) -> np.ndarray:
 def find_latency(fitted: Candidate, gaps: Sequence[int], longest: int) -> int:
     """The delay of the inputs, in steps, that explains the data best. It is 0 unless that is clearly better."""
     longest = HIDDEN if fitted.white else max(longest, ONE_BY_ONE)
-    errors, steps = dict[int, float](), 0
+    errors = dict[int, float]()
+    steps = 0
     while steps <= longest:
         errors[steps] = _weighted_errors(fitted, steps, gaps)
         steps += 1 if steps < ONE_BY_ONE else steps // 8
@@ -41,7 +42,8 @@ def find_latency(fitted: Candidate, gaps: Sequence[int], longest: int) -> int:
 
 def _weighted_errors(fitted: Candidate, steps: int, gaps: Sequence[int]) -> float:
     """Of the modules fitted again to delayed inputs, under the noise that they had."""
-    rows, total = fitted.samples.rows.copy(), 0.0
+    rows = fitted.samples.rows.copy()
+    total = 0.0
     inputs = slice(2 * fitted.samples.n, -1)
     rows[:, inputs] = delayed(rows[:, inputs], steps, gaps)
     for own, fit in zip(fitted.steps, fitted.fits, strict=True):

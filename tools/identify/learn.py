@@ -83,10 +83,12 @@ def identify(
         arguments.check_latency(latency)
         u = delayed(u, latency / dt, gaps)
     breaks = [*gaps, *(row for row in [*glitches, *(glitches + 1)] if 0 < row < len(x))]
-    samples, length = Samples(x, u, breaks, state + input), window and window / dt
+    samples = Samples(x, u, breaks, state + input)
+    length = window and window / dt
     check_variety(samples, samples.whole)
     # Predictions must reach far enough to test the slow modes, which are those that a controller most needs right.
-    typical, slow = natural_horizon(samples, 0.5), natural_horizon(samples, 0.75)
+    typical = natural_horizon(samples, 0.5)
+    slow = natural_horizon(samples, 0.75)
 
     counts = range(1, MOST_TRIED + 1) if modules == "auto" else [modules]
     if labels is not None:
@@ -100,7 +102,8 @@ def identify(
         found = discover(samples, max(typical, slow // 3, SHORTEST))
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates, refusals = list[Candidate](), list[Invalid]()
+    candidates = list[Candidate]()
+    refusals = list[Invalid]()
     limit = ""
     for division in divisions:
         called = _names(division, None if modules == "auto" else names, modules)
@@ -147,10 +150,13 @@ def _describe(
     chosen: Candidate, driven: np.ndarray, names: list[str], scores: np.ndarray, memory: int, dt: float
 ) -> tuple[dict[str, Module], list[str]]:
     """The modules in the units of the data, and warnings about them."""
-    samples, modules, warnings = chosen.samples, {}, []
+    samples = chosen.samples
+    modules = {}
+    warnings = []
     slack = SLACK * chosen.disagreement()
     for i, (name, fit) in enumerate(zip(names, chosen.fits, strict=True)):
-        (A, B, c), errors = samples.in_units(fit.W), relative(scores[i])
+        (A, B, c) = samples.in_units(fit.W)
+        errors = relative(scores[i])
         poles = np.linalg.eigvals(A).astype(complex)
         modules[name] = module = Module(
             A=A,

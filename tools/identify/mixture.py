@@ -36,7 +36,9 @@ class _Search:
 
     def __init__(self, samples: Samples, length: int) -> None:
         starts = window_starts(samples.whole, length, length // 2)
-        self.n, self.centres, self.frames = samples.n, starts + length / 2, smoothed(samples.rows, starts, length)
+        self.n = samples.n
+        self.centres = starts + length / 2
+        self.frames = smoothed(samples.rows, starts, length)
         self.mixture = _settle(self.frames, self.n, np.ones((len(starts), 1)), TRIAL_ROUNDS)
 
     def add_module(self, *hints: np.ndarray) -> None:
@@ -55,7 +57,8 @@ def discover(samples: Samples, frame: int) -> Iterator[Division]:
     total = len(samples.rows) + 1
     yield undivided(total)
     # Long frames show small differences. But where changes come often, only short ones find the way to them.
-    search, short = _Search(samples, frame), max(frame // 4, SHORTEST, 2 * total // MOST_SHORT_FRAMES)
+    search = _Search(samples, frame)
+    short = max(frame // 4, SHORTEST, 2 * total // MOST_SHORT_FRAMES)
     scouts = [_Search(samples, short)] if short < 0.75 * frame else []
     while True:
         for scout in scouts:
@@ -67,15 +70,18 @@ def discover(samples: Samples, frame: int) -> Iterator[Division]:
 def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mixture:
     mixture = _round(frames, n, weights)
     for _ in range(rounds - 1):
-        before, mixture = mixture, _round(frames, n, mixture.responsibility * mixture.trust)
+        before = mixture
+        mixture = _round(frames, n, mixture.responsibility * mixture.trust)
         if abs(mixture.log_likelihood - before.log_likelihood) < 1e-4 * len(frames):
             break
     return mixture
 
 
 def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
-    change, z = frames[:, :n], frames[:, n:]
-    errors, spread = np.empty((weights.shape[1], *change.shape)), LEAST_PROCESS_NOISE * np.eye(n)
+    change = frames[:, :n]
+    z = frames[:, n:]
+    errors = np.empty((weights.shape[1], *change.shape))
+    spread = LEAST_PROCESS_NOISE * np.eye(n)
     for module, weight in enumerate(weights.T):
         moments = (z.T * weight) @ frames
         errors[module] = error = change - z @ np.linalg.lstsq(moments[:, n:], moments[:, :n])[0]
@@ -96,7 +102,8 @@ def _follow(log_density: np.ndarray) -> tuple[np.ndarray, float]:
     padded = np.pad(np.exp(log_density - best), ((OVERLAP, OVERLAP + PIECE), (0, 0)), constant_values=1)
     density = padded[np.arange(PIECE + 2 * OVERLAP)[:, None] + np.arange(0, frames, PIECE)]
     priors = np.empty((2, *density.shape))
-    prior, ones = np.full((2, *density.shape[1:]), 1 / modules), np.ones((modules, 1))
+    prior = np.full((2, *density.shape[1:]), 1 / modules)
+    ones = np.ones((modules, 1))
     for i, both_ways in enumerate(np.stack([density, density[::-1]], axis=1)):
         priors[:, i] = prior
         prior = prior * both_ways
@@ -114,7 +121,9 @@ def _splits(frames: np.ndarray, n: int, mixture: _Mixture) -> Iterator[np.ndarra
     responsibility = mixture.responsibility
     misfit = np.einsum("fm,mfi,mfi->m", responsibility, mixture.errors, mixture.errors)
     for module in np.argsort(-misfit)[:2]:
-        weight, z, errors = responsibility[:, module], frames[:, n:], mixture.errors[module]
+        weight = responsibility[:, module]
+        z = frames[:, n:]
+        errors = mixture.errors[module]
         values, vectors = np.linalg.eigh((z.T * weight) @ z)
         # Which way each frame would pull the model. Frames of one condition keep pulling the same way.
         pulls = (errors[:, :, None] * (z @ vectors / np.sqrt(abs(values) + 1e-12))[:, None]).reshape(len(z), -1)

@@ -25,7 +25,8 @@ def expected_errors(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndar
 
 def observed_errors(spectrum: Spectrum, W: np.ndarray) -> np.ndarray:
     """Summed over each band."""
-    E, unit = to_residual(W), np.eye(len(W))
+    E = to_residual(W)
+    unit = np.eye(len(W))
     floor = expected_errors(spectrum, W, LEAST_PROCESS_NOISE * unit, LEAST_SENSOR_NOISE * unit)
     return E @ spectrum.moments @ E.T + spectrum.counts[:, None, None] * floor
 
@@ -34,12 +35,14 @@ def refine_noise(
     spectra: Sequence[Spectrum], Ws: Sequence[np.ndarray], Qs: Sequence[np.ndarray], R: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """One step up Whittle's likelihood, for a Q per module and one R. Both stay positive definite."""
-    refined, for_R = [], np.zeros((2, *R.shape))
+    refined = []
+    for_R = np.zeros((2, *R.shape))
     for spectrum, W, Q in zip(spectra, Ws, Qs, strict=True):
         inverse = np.linalg.inv(expected_errors(spectrum, W, Q, R))
         # The likelihood's gradient with respect to each band's spectrum is the first of these less the second.
         pulls = np.array([inverse @ observed_errors(spectrum, W) @ inverse, spectrum.counts[:, None, None] * inverse])
-        for_Q, A = pulls.sum(axis=1).real, state_matrix(W)
+        for_Q = pulls.sum(axis=1).real
+        A = state_matrix(W)
         lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
         for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
         refined.append(_balance(Q, *for_Q))
@@ -63,8 +66,10 @@ def at_least(covariance: np.ndarray, floor: np.ndarray) -> np.ndarray:
 def _balance(covariance: np.ndarray, up: np.ndarray, down: np.ndarray) -> np.ndarray:
     """The X with X down X = covariance up covariance, which is the covariance itself once up equals down."""
     root = np.linalg.cholesky(covariance)
-    up, down = root.T @ up @ root, root.T @ down @ root
-    half, inverse_half = _power(down, 0.5), _power(down, -0.5)
+    up = root.T @ up @ root
+    down = root.T @ down @ root
+    half = _power(down, 0.5)
+    inverse_half = _power(down, -0.5)
     X = root @ inverse_half @ _power(half @ up @ half, 0.5) @ inverse_half @ root.T
     return (X + X.T) / 2 + 1e-3 * LEAST_PROCESS_NOISE * np.eye(len(X)) + 1e-12 * np.diag(X.diagonal())
 

@@ -30,7 +30,8 @@ class Fit(NamedTuple):
 def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None) -> list[Fit]:
     """`window`, in samples, puts a Hann window in place of the weighting by noise."""
     fits = [_first_guess(spectrum, n) for spectrum in spectra]
-    Qs, R = [fit.Q for fit in fits], fits[0].R
+    Qs = [fit.Q for fit in fits]
+    R = fits[0].R
     for _ in range(MOST_ROUNDS):
         before = fits
         for _ in range(2):
@@ -64,9 +65,11 @@ def invert(information: np.ndarray) -> np.ndarray:
 
 def _solve(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = weights.shape[1]
-    zz, xz = spectrum.moments[:, n:, n:], spectrum.moments[:, :n, n:]
+    zz = spectrum.moments[:, n:, n:]
+    xz = spectrum.moments[:, :n, n:]
     information = 2 * np.real(np.tensordot(weights, zz, (0, 0))).transpose(0, 3, 1, 2).reshape(xz[0].size, -1)
-    target, inverse = 2 * (weights @ xz).sum(axis=0).real.ravel(), invert(information)
+    target = 2 * (weights @ xz).sum(axis=0).real.ravel()
+    inverse = invert(information)
     W = inverse @ target
     W += inverse @ (target - information @ W)  # wins back the digits that the inverse lost
     return W.reshape(n, -1), information

@@ -31,7 +31,8 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
     for name, module in model.modules.items():
         poles = "  ".join(show_pole(pole, model.dt) for pole in module.poles if pole.imag >= 0)
         modules.add_row(name + _condition(module), f"{module.samples:,}", f"{module.fit:.1%}", poles)
-    states, every = _table("state", "worst fit", "sensor noise", "process noise", ""), list(model.modules.values())
+    states = _table("state", "worst fit", "sensor noise", "process noise", "")
+    every = list(model.modules.values())
     for i, name in enumerate(model.state):
         noises = every[0].sensor_noise[i, i], max(module.process_noise[i, i] for module in every)
         worst = min(module.fit_by_state[i] for module in every)

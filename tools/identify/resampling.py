@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...runtime.file.table_sparse import carried, interpolated
+from ...runtime.csv import carried, interpolated
 from .held import new_samples
 
 

@@ -16,7 +16,9 @@ class Samples:
     """
 
     def __init__(self, x: np.ndarray, u: np.ndarray, gaps: Sequence[int], names: Sequence[str]) -> None:
-        self.n, self.m, self.names = x.shape[1], u.shape[1], list(names)
+        self.n = x.shape[1]
+        self.m = u.shape[1]
+        self.names = list(names)
         both = np.hstack([x, u])
         self.centre = both.mean(axis=0)
         self.scale = np.where(np.ptp(both, axis=0) > 0, both.std(axis=0), 1.0)

@@ -10,13 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...runtime.csv import CsvFile, check_times, conversion, in_si, is_time, key_and_unit, time_scale, time_unit
 from ...runtime.errors import Invalid, Where, located, suggest
-from ...runtime.file.table import CsvFile
-from ...runtime.file.table_layout import is_time, key_and_unit
-from ...runtime.file.table_numbers import in_si
-from ...runtime.file.table_time import check_times, time_scale, time_unit
-from ...runtime.file.table_units import conversion
-from ...runtime.record.reading import read_recording
+from ...runtime.replay import read_recording
 from ...runtime.units import show_all
 
 Read = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # times, values, labels
@@ -26,10 +22,10 @@ def open_source(path: Path, time: str | None = None) -> Source:
     """`time` names the column or array of times. A recording has its own."""
     if path.suffix.lower() == ".mcap":
         return McapSource(path)
-    return NpzSource(path, time) if path.suffix.lower() == ".npz" else CsvSource(path, time)
+    return NpzSource(path, time) if path.suffix.lower() == ".npz" else CsvData(path, time)
 
 
-class CsvSource:
+class CsvData:
     def __init__(self, path: Path, time: str | None) -> None:
         self.file = CsvFile(path, time)
         if not self.file.timed:
@@ -69,7 +65,8 @@ class CsvSource:
 
 class NpzSource:
     def __init__(self, path: Path, time: str | None) -> None:
-        self.path, arrays = path, _arrays(path)
+        self.path = path
+        arrays = _arrays(path)
         self.times = _take_times(arrays, time, path)
         self.scales: dict[int, float] = {}
         described = {key: arrays.pop(key) for key in ("columns", "units") if key in arrays}
@@ -100,7 +97,8 @@ class NpzSource:
             with located(Where(str(self.path))):
                 scale, known = conversion(name, *key_and_unit(name), unit)
             for index in found if known else ():
-                self.scales[index], self.units[index] = float(scale), show_all((known,))
+                self.scales[index] = float(scale)
+                self.units[index] = show_all((known,))
         return found
 
     def unit(self, index: int) -> str:
@@ -122,7 +120,8 @@ class NpzSource:
 
 class McapSource:
     def __init__(self, path: Path) -> None:
-        self.path, self.recording = path, read_recording(path)
+        self.path = path
+        self.recording = read_recording(path)
         self.names: list[str] = self.recording.manifest["columns"]
 
     def find(self, key: str) -> list[int]:
@@ -144,7 +143,7 @@ class McapSource:
         return np.flatnonzero(new & ~self.recording.timing.get("skipped", np.False_))
 
 
-Source = CsvSource | NpzSource | McapSource
+Source = CsvData | NpzSource | McapSource
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:

@@ -36,7 +36,8 @@ def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
     edges = np.geomspace(1, total, int(BANDS_PER_OCTAVE * np.log2(total)) + 2).round().astype(int)
     edges = np.unique([0, *edges])
     moments = np.array([band @ band.conj().T for band in np.split(lines, edges[1:-1], axis=1)]) / length
-    widths, energy = np.diff(edges), taper @ taper
+    widths = np.diff(edges)
+    energy = taper @ taper
     shift = np.add.reduceat(np.exp(2j * np.pi * np.arange(total) / length), edges[:-1]) / widths
     return Spectrum(moments, widths * energy / length, shift * (taper[1:] @ taper[:-1]) / energy)
 

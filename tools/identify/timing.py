@@ -17,7 +17,8 @@ def find_period(times: np.ndarray) -> tuple[float, np.ndarray]:
         found = "most time stamps repeat the one before" if len(steps) > 1 else "there are fewer than 3 samples"
         raise Invalid(f"{found}, so the sample time is unknown. Record more samples, with finer stamps.")
     usual = steps[steps < 1.75 * np.median(steps)].mean()
-    short, long = steps < 0.5 * usual, steps > 1.5 * usual
+    short = steps < 0.5 * usual
+    long = steps > 1.5 * usual
     spread = f"the time steps run from {steps.min():.3g} s to {steps.max():.3g} s"
 
     period, error, offsets = _line(times, np.empty(0, dtype=int))
@@ -28,7 +29,8 @@ def find_period(times: np.ndarray) -> tuple[float, np.ndarray]:
     if short.mean() > 0.01 or long.mean() > 0.1 or (steady and long.sum() > 10 * (1 + short.sum())):
         raise Invalid(f"{spread}, and too many are odd to tell lost samples from a poor clock. {_RESAMPLE}")
 
-    gaps, even = np.flatnonzero(short | long) + 1, steps[~(short | long)]
+    gaps = np.flatnonzero(short | long) + 1
+    even = steps[~(short | long)]
     period, error, _ = _line(times, gaps)
     paces = np.array([part.mean() for part in np.array_split(even, max(1, min(20, len(even) // 100)))])
     if np.abs(paces / period - 1).max() > 0.03:

@@ -60,15 +60,19 @@ def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
     The model runs on the recorded inputs. Both ends are smoothed, so that sensor noise does not hide its errors.
     """
     horizon = min(horizon, _room(fold))
-    n, smoothing = samples.n, hann(horizon // 2)
+    n = samples.n
+    smoothing = hann(horizon // 2)
     length = horizon + len(smoothing) - 1
     # The error at the end is the sum of each step's error, carried forward by A.
-    carry, power, A = np.zeros((length, n, n)), np.eye(n), state_matrix(fold.W)
+    carry = np.zeros((length, n, n))
+    power = np.eye(n)
+    A = state_matrix(fold.W)
     for step in reversed(range(horizon)):
         carry[step : step + len(smoothing)] += smoothing[:, None, None] * power
         power = power @ A
     starts = window_starts(fold.held, length, len(smoothing))
-    totals, shares = np.zeros((2, len(starts), n)), np.convolve(smoothing, np.ones(horizon))
+    totals = np.zeros((2, len(starts), n))
+    shares = np.convolve(smoothing, np.ones(horizon))
     for offset, carried in enumerate(carry @ to_residual(fold.W)):
         rows = samples.rows[starts + offset]
         totals[0] += rows @ carried.T

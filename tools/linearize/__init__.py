@@ -4,9 +4,10 @@
 state. `equilibrium` finds where it rests and `slopes` differentiates it, from which `analysis` makes a `System`.
 """
 
+from . import figure, report
 from .analysis import Linearization, linearize
 from .margins import Margins
-from .model import save_models
+from .model import model_text, save_models
 from .system import System
 
-__all__ = ["Linearization", "Margins", "System", "linearize", "save_models"]
+__all__ = ["Linearization", "Margins", "System", "figure", "linearize", "model_text", "report", "save_models"]

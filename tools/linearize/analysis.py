@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Invalid, Param, limits
-from ...runtime.check.plan import Plan
+from ...runtime.document import Node, measure
 from ...runtime.errors import Problems, Where, count, located
-from ...runtime.file.node import Node
-from ...runtime.file.numbers import measure
-from ...runtime.instance import Tap, known
+from ...runtime.netlist import OutputRef, signal_of
+from ...runtime.plan import Plan
 from ...runtime.units import clash, expand, show
 from .equilibrium import equilibrium
-from .frame import Frame, Place
+from .frame import Place, StepFunction
 from .margins import Margins, margins, one_at_a_time
 from .slopes import slopes
 from .system import Quantity, System
-from .wires import Channel, Spliced, channels, readers
+from .wires import LinearPort, Spliced, channels, readers
 
 Signals = str | Iterable[str]
 
@@ -81,8 +80,11 @@ def linearize(
         If false, the operating point is the initial state.
     """
     graph.refuse_devices("Linearise the sim rig.")
-    problems, named = Problems(), dict[str, list[Channel]]()
-    plan, held, seconds = graph.plan.with_params({}), list[tuple[Channel, float]](), 0.0
+    problems = Problems()
+    named = dict[str, list[LinearPort]]()
+    plan = graph.plan.with_params({})
+    held = list[tuple[LinearPort, float]]()
+    seconds = 0.0
     for option, names in {"input": input, "open": open, "output": output, "state": state, "loop": loop}.items():
         with problems.at(Where(f"--{option}")):
             named[option] = channels(plan, f"--{option}", [names] if isinstance(names, str) else names)
@@ -101,23 +103,25 @@ def linearize(
     raise GraphError(problems)
 
 
-def _held(plan: Plan, name: str, node: Node) -> list[tuple[Channel, float]]:
+def _held(plan: Plan, name: str, node: Node) -> list[tuple[LinearPort, float]]:
     parts = channels(plan, "--hold", [name])
     with located(node.where):
         data, units = Param().read(node)
         if np.size(data) not in (1, len(parts)):
             raise Invalid(f"{name} has {count(len(parts), 'value')}, but is given {np.size(data)}. Give one for each.")
         for part, unit in zip(parts, expand(units, len(parts)), strict=True):
-            if unit and clash((unit,), (known(part.tap).element_units[part.at],)):
+            if unit and clash((unit,), (signal_of(part.ref).element_units[part.at],)):
                 raise Invalid(f"found {show(unit)}, but {part.name} is in {part.unit or '1'}. Correct the unit.")
     return list(zip(parts, np.broadcast_to(np.ravel(data), len(parts)).tolist(), strict=True))
 
 
 class _Analysis:
     def __init__(
-        self, plan: Plan, named: dict[str, list[Channel]], held: list[tuple[Channel, float]], time: float
+        self, plan: Plan, named: dict[str, list[LinearPort]], held: list[tuple[LinearPort, float]], time: float
     ) -> None:
-        self.inputs, self.loops, self.state = named["input"] + named["open"], named["loop"], named["state"]
+        self.inputs = named["input"] + named["open"]
+        self.loops = named["loop"]
+        self.state = named["state"]
         self.outputs = named["output"] or self.state
         _check_distinct(self.inputs, "--input")
         _check_distinct(self.loops, "--loop")
@@ -135,14 +139,14 @@ class _Analysis:
             raise Invalid(f"{each.name} is cut already, so no loop passes it. Name another.", Where("--loop"))
         for each in (each for each in self.loops if each.from_source):
             raise Invalid(f"{each.name} comes from a source, so no loop passes it. Name another.", Where("--loop"))
-        self.shared = {each.tap: readers(plan, each.tap) for each in self.loops if not each.reader}
+        self.shared = {each.ref: readers(plan, each.ref) for each in self.loops if not each.reader}
         self.wires = wires = Spliced(plan, self.inputs + self.loops + fixed, self.cut)
 
         asked = self.outputs + self.state + self.loops
         wanted = [wires.after(each)[0] for each in asked + self.inputs + [each for each, _ in self.goals]]
-        every = [Tap(block, port) for block in plan.blocks for port in block.signals]
-        shown = wanted if asked else wanted + [wires.seen(tap, "") for tap in every]
-        self.frame = Frame(wires.plan.running_only(shown, ()), time)
+        every = [OutputRef(block, port) for block in plan.blocks for port in block.signals]
+        shown = wanted if asked else wanted + [wires.seen(ref, "") for ref in every]
+        self.frame = StepFunction(wires.plan.running_only(shown, ()), time)
         self.notes: list[str] = []
 
     def run(self, at_rest: bool) -> Linearization:
@@ -168,7 +172,7 @@ class _Analysis:
         parts = (getattr(system, field.name) for field in fields(System))
         return Linearization(*parts, loop=loop, margins=found, dropped=dropped, notes=list(dict.fromkeys(self.notes)))
 
-    def _ports(self, of: list[Channel], name: str) -> list[Place]:
+    def _ports(self, of: list[LinearPort], name: str) -> list[Place]:
         return [self.wires.port(each, name) for each in of]
 
     def _check_rates(self) -> None:
@@ -177,13 +181,13 @@ class _Analysis:
         if len({block.period for block in frame.running}) > 1:
             self.notes.append(f"The blocks' rates differ, so a step is {frame.dt:g} s, with the inputs held over it.")
         for each in self.loops:
-            reading = [block for block in frame.running if self.wires.after(each)[0] in block.taps()]
-            if each.tap.block.period < frame.ticks and any(block.period < frame.ticks for block in reading):
+            reading = [block for block in frame.running if self.wires.after(each)[0] in block.refs()]
+            if each.ref.block.period < frame.ticks and any(block.period < frame.ticks for block in reading):
                 found = f"{each.name} changes faster than the {1 / frame.dt:g} Hz at which all the rates line up"
                 cure = "Name a signal that a block of that rate gives or reads."
                 raise Invalid(f"{found}, so the loop has no frequency response there. {cure}", Where("--loop"))
-            if len(names := [block.name for block in self.shared.get(each.tap, ()) if block in frame.running]) > 1:
-                signal = each.tap.block.name if len(each.tap.block.declared.outputs) == 1 else each.tap
+            if len(names := [block.name for block in self.shared.get(each.ref, ()) if block in frame.running]) > 1:
+                signal = each.ref.block.name if len(each.ref.block.declared.outputs) == 1 else each.ref
                 self.notes.append(f"The loop is cut for all of {_some(names)}. For one, write {signal}@{names[-1]}.")
 
     def _operating_point(self, at_rest: bool) -> np.ndarray:
@@ -192,7 +196,8 @@ class _Analysis:
             found = f"{self.goals[0][0].name} can be held only at an equilibrium"
             raise Invalid(f"{found}. Set the initial state, or drop --no-equilibrium.", Where("--hold"))
         frame.connect(self._ports(self.free, "added"), [self.wires.after(each) for each, _ in self.goals])
-        point, targets = np.r_[frame.initial, np.zeros(len(self.free))], np.array([value for _, value in self.goals])
+        point = np.r_[frame.initial, np.zeros(len(self.free))]
+        targets = np.array([value for _, value in self.goals])
         restless = [] if at_rest else frame.settle(point)
         for attempt in range(ROUNDS if at_rest else 0):
             rest = equilibrium(frame, point, targets)
@@ -203,7 +208,8 @@ class _Analysis:
             if attempt and (restless or np.allclose(rest.point, point, rtol=1e-9, atol=1e-12)):
                 point = rest.point
                 break
-            point, restless = rest.point, frame.settle(rest.point)
+            point = rest.point
+            restless = frame.settle(rest.point)
         if restless:
             self.notes.append(f"{_some(restless)} did not settle, so the result depends on when it is taken.")
         frame.put(self._ports(self.free, "added"), point[n:])
@@ -225,7 +231,7 @@ class _Analysis:
         self.frame.connect([], places)
         return self.frame(x)[len(x) :]
 
-    def _open(self, wires: list[Channel], x: np.ndarray) -> None:
+    def _open(self, wires: list[LinearPort], x: np.ndarray) -> None:
         """Cut some channels, and feed each what it carried."""
         self.frame.put(self._ports(wires, "added"), self._read(x, [self.wires.after(each) for each in wires]))
         self.frame.put(self._ports(wires, "cut"), 1)
@@ -239,11 +245,16 @@ class _Analysis:
                 self.notes.append(f"Nothing comes back to {each.name}. {cure}")
         return replace(back, C=-back.C, D=-back.D, output=[each._replace(value=-each.value) for each in back.output])
 
-    def _system(self, x: np.ndarray, inputs: list[Channel], outputs: list[Channel], places: list[Place]) -> System:
-        frame, n, added = self.frame, len(x), self._ports(inputs, "added")
+    def _system(
+        self, x: np.ndarray, inputs: list[LinearPort], outputs: list[LinearPort], places: list[Place]
+    ) -> System:
+        frame = self.frame
+        n = len(x)
+        added = self._ports(inputs, "added")
         point = np.r_[x, self._read(x, added)]
         frame.connect(added, places)
-        value, (matrix, corners, jumps) = frame(point), slopes(frame, point)
+        value = frame(point)
+        (matrix, corners, jumps) = slopes(frame, point)
         causes, effects = (frame.names + [each.name for each in part] for part in (inputs, outputs))
         for row, column in np.argwhere(jumps):
             found = f"{effects[row]} jumps with {causes[column]} at the operating point, so it has no slope"
@@ -268,12 +279,12 @@ class _Analysis:
         )
 
 
-def _is_setting(channel: Channel) -> bool:
+def _is_setting(channel: LinearPort) -> bool:
     """Whether to hold it is simply to set it. A block with an initial state is left to find its own way there."""
-    return channel.from_source and "x0" not in channel.tap.block.declared.settings
+    return channel.from_source and "x0" not in channel.ref.block.declared.settings
 
 
-def _check_distinct(named: list[Channel], option: str) -> None:
+def _check_distinct(named: list[LinearPort], option: str) -> None:
     seen = set[object]()
     for each in named:
         if each.place in seen:

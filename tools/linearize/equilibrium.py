@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Fault
-from .frame import Frame
+from .frame import StepFunction
 from .slopes import slopes
 
 STEPS = 40
@@ -27,7 +27,7 @@ class Rest(NamedTuple):
     ran: bool = False
 
 
-def equilibrium(frame: Frame, start: np.ndarray, held: np.ndarray) -> Rest:
+def equilibrium(frame: StepFunction, start: np.ndarray, held: np.ndarray) -> Rest:
     """The frame's outputs are to equal `held`, and its inputs are free.
 
     At a limit Newton's method has no slope to follow, but a stable graph leaves the limit if it is left to run.
@@ -37,7 +37,8 @@ def equilibrium(frame: Frame, start: np.ndarray, held: np.ndarray) -> Rest:
             towards = np.linalg.lstsq(slopes(frame, start).matrix[frame.size :], held - frame(start)[frame.size :])[0]
             if (rest := _newton(frame, start + towards, held)).worst is None:
                 return rest
-    first, point = _newton(frame, start, held), start.copy()
+    first = _newton(frame, start, held)
+    point = start.copy()
     with suppress(Fault):
         for seconds in FREE_RUNS if first.worst is not None else ():
             earlier = point.copy()
@@ -52,13 +53,14 @@ def equilibrium(frame: Frame, start: np.ndarray, held: np.ndarray) -> Rest:
     return first
 
 
-def _newton(frame: Frame, point: np.ndarray, held: np.ndarray) -> Rest:
+def _newton(frame: StepFunction, point: np.ndarray, held: np.ndarray) -> Rest:
     n = frame.size
 
     def misses(at: np.ndarray) -> np.ndarray:
         return frame(at) - np.concatenate([at[:n], held])
 
-    miss, size = misses(point), np.ones(n + len(held))
+    miss = misses(point)
+    size = np.ones(n + len(held))
     for _ in range(STEPS):
         if (abs(miss) <= 1e-4 * TOLERANCE * size).all():
             break
@@ -78,7 +80,8 @@ def _newton(frame: Frame, point: np.ndarray, held: np.ndarray) -> Rest:
             with suppress(Fault):
                 trial = misses(point + share * step)
                 if np.linalg.norm(trial / scale) < (1 - share / 10) * np.linalg.norm(miss / scale):
-                    point, miss = point + share * step, trial
+                    point = point + share * step
+                    miss = trial
                     break
         else:
             break

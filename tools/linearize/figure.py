@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .. import plot
+from ..plot import figures as plot
 from .analysis import Linearization
 from .margins import Margins, frequencies, one_at_a_time
 from .system import ON_CIRCLE, System
@@ -21,7 +21,7 @@ MOST_COLUMNS = 6
 SAMPLES = 1500
 
 
-class Curve(NamedTuple):
+class ResponseCurve(NamedTuple):
     """`bode` and `step` have one input and one output. They differ for a loop, which is stepped closed."""
 
     module: str
@@ -31,14 +31,18 @@ class Curve(NamedTuple):
 
 
 def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> None:
-    columns: dict[str, list[Curve]] = {}
+    columns: dict[str, list[ResponseCurve]] = {}
     for name, found in modules.items():
         for loop in one_at_a_time(found.loop) if found.loop else ():
             at = loop.input[0].name
-            columns.setdefault(f"loop at {at}", []).append(Curve(name, loop, loop.fed_back([0]), found.margins[at]))
+            columns.setdefault(f"loop at {at}", []).append(
+                ResponseCurve(name, loop, loop.fed_back([0]), found.margins[at])
+            )
         for i, j in np.ndindex(len(found.input), len(found.output)):
             path_ = found.picked([i], [j])
-            columns.setdefault(f"{found.input[i].name} → {found.output[j].name}", []).append(Curve(name, path_, path_))
+            columns.setdefault(f"{found.input[i].name} → {found.output[j].name}", []).append(
+                ResponseCurve(name, path_, path_)
+            )
     shown = min(len(columns), MOST_COLUMNS)
     figure = plot.new_figure(max(3.8 * shown, 6), 7.5)
     figure.suptitle(title + (f" ({len(columns) - shown:,} more paths are not shown)" if len(columns) > shown else ""))
@@ -58,18 +62,20 @@ def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> N
     plot.save_figure(figure, path)
 
 
-def _draw_bode(gain: Axes, phase: Axes, curves: list[Curve]) -> None:
+def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
     from matplotlib.ticker import MaxNLocator
 
     marks = [pole.frequency for curve in curves for system in curve[1:3] for pole in system.poles]
     nyquist = 0.5 / curves[0].bode.dt
     lowest = min([mark / 20 for mark in marks if mark > 1e-5 * nyquist] + [nyquist / 100])
     for index, (_, system, _, margins) in enumerate(curves):
-        grid, colour = frequencies(system), f"C{index}"
+        grid = frequencies(system)
+        colour = f"C{index}"
         grid = grid[(grid >= lowest) & (grid < 0.98 * grid[-1])]  # a sampled plant often has a zero at the very end
         response = system.response(grid)[:, 0, 0]
         with np.errstate(divide="ignore"):
-            decibels, degrees = 20 * np.log10(abs(response)), np.degrees(np.unwrap(np.angle(response)))
+            decibels = 20 * np.log10(abs(response))
+            degrees = np.degrees(np.unwrap(np.angle(response)))
         degrees -= 360 * (degrees[0] > 100)
         gain.semilogx(grid, decibels, colour, linewidth=1.1)
         phase.semilogx(grid, degrees, colour, linewidth=1.1)
@@ -80,7 +86,8 @@ def _draw_bode(gain: Axes, phase: Axes, curves: list[Curve]) -> None:
             size = 20 * math.log10(found.value)
             _mark(gain, max(found.frequency, grid[0]), -size, 0, f"{size:.1f} dB" * (len(curves) == 1), colour)
         if margins.phase:
-            size, at = math.degrees(margins.phase.value), margins.phase.frequency
+            size = math.degrees(margins.phase.value)
+            at = margins.phase.frequency
             here = float(np.interp(at, grid, degrees))
             phase.axhline(here - size, color="0.5", linewidth=0.6)
             _mark(phase, at, here, here - size, f"{size:.1f} deg" * (len(curves) == 1), colour)
@@ -98,7 +105,7 @@ def _mark(axes: Axes, at: float, value: float, edge: float, text: str, colour: s
     axes.margins(y=0.12)
 
 
-def _draw_step(axes: Axes, curves: list[Curve]) -> None:
+def _draw_step(axes: Axes, curves: list[ResponseCurve]) -> None:
     seconds = _horizon([curve.step for curve in curves])
     for curve in curves:
         steps = math.ceil(seconds / curve.step.dt)
@@ -113,7 +120,8 @@ def _draw_step(axes: Axes, curves: list[Curve]) -> None:
 
 def _horizon(systems: list[System]) -> float:
     """Long enough for the slowest pole to die away, or for the fastest that grows to show."""
-    dt, poles = systems[0].dt, [pole for system in systems for pole in system.poles if pole.z]
+    dt = systems[0].dt
+    poles = [pole for system in systems for pole in system.poles if pole.z]
     rates = [math.log(abs(pole.z)) / dt for pole in poles if abs(abs(pole.z) - 1) > 1000 * ON_CIRCLE]
     if max(rates, default=0) > 0:
         return max(4 / max(rates), dt)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Fault, Invalid, Simulation, State
-from ...runtime.check.plan import Plan
-from ...runtime.engine.memory import TICK, TIME, lane_count
-from ...runtime.instance import Instance, Tap, known
+from ...runtime.engine import TICK, TIME, lane_count
+from ...runtime.netlist import Instance, OutputRef, signal_of
+from ...runtime.plan import Plan
 from .wires import labels
 
 MOST_STATES = 2000
@@ -23,10 +23,10 @@ MOST_TICKS = 10_000  # in a frame
 MOST_SETTLING = 200_000  # ticks
 WORTH_COMPILING = 100_000  # values worked on in Python, which take about as long as linking a tick
 
-Place = tuple[Tap, int]
+Place = tuple[OutputRef, int]
 
 
-class Stored(NamedTuple):
+class StoredState(NamedTuple):
     """One state field of one lane of a block. `oldest` is the address of a ring's index, or 0."""
 
     block: Instance
@@ -36,7 +36,7 @@ class Stored(NamedTuple):
     dynamic: bool
 
 
-class Frame:
+class StepFunction:
     """A point is the state, in multiples of `scale`, followed by the inputs. `names` and `units` are the state's."""
 
     def __init__(self, plan: Plan, time: float) -> None:
@@ -54,7 +54,8 @@ class Frame:
         self._start(compiled=False)
         self._layout = self._simulation.layout
         sizes = (lane_count(block) * cell.size for block in self.running for cell in self._layout.cells[block].values())
-        self._cost, self._spent = self.ticks * sum(sizes), 0
+        self._cost = self.ticks * sum(sizes)
+        self._spent = 0
         self._dynamic = [each for each in self._stored(self.running) if each.dynamic]
         self._state = _addresses(self._dynamic)
         self.size = len(self._state)
@@ -95,7 +96,8 @@ class Frame:
             self._start(compiled=True)
         memory = self._simulation.memory
         memory[TICK : len(self._base)] = self._base[TICK:]
-        memory[self._state], memory[self._inputs] = point[: self.size] * self.scale, point[self.size :]
+        memory[self._state] = point[: self.size] * self.scale
+        memory[self._inputs] = point[self.size :]
         outputs = self._tick()[self._outputs]
         for _ in range(1, self.ticks):
             self._tick()
@@ -108,7 +110,8 @@ class Frame:
 
     def settle(self, point: np.ndarray) -> list[str]:
         """Run the bookkeeping, such as a covariance, to its steady values at a point. Names what did not get there."""
-        whole, moving = self._base.view(np.int64), np.zeros(0, bool)
+        whole = self._base.view(np.int64)
+        moving = np.zeros(0, bool)
         owners = [stored for stored in self._books for _ in stored.addresses]
         integer = np.array([self._layout.cells[each.block][each.name].integer for each in owners], bool)
         for frame in range(MOST_SETTLING // self.ticks):
@@ -145,17 +148,21 @@ class Frame:
         return simulation.memory
 
     def _places(self, places: Sequence[Place]) -> np.ndarray:
-        return np.array([self._layout.addresses[tap] + at for tap, at in places], np.intp)
+        return np.array([self._layout.addresses[ref] + at for ref, at in places], np.intp)
 
-    def _stored(self, blocks: Iterable[Instance]) -> Iterator[Stored]:
+    def _stored(self, blocks: Iterable[Instance]) -> Iterator[StoredState]:
         for block in blocks:
             for name, field in block.declared.of_kind(State).items():
                 cell = self._layout.cells[block][name]
-                starts = self._layout.long[block, name] if cell.long else self._layout.lane_addresses(block, name)[0]
+                starts = (
+                    self._layout.variable_length[block, name]
+                    if cell.variable_length
+                    else self._layout.lane_addresses(block, name)[0]
+                )
                 for lane, start in enumerate(starts):
                     size = np.size(getattr(block.objects[lane % len(block.objects)], name))
                     oldest = self._layout.addresses[block, field.ring] + lane if field.ring else 0
-                    yield Stored(
+                    yield StoredState(
                         block, name, range(start, start + size), oldest, not (field.bookkeeping or field.integer)
                     )
 
@@ -165,8 +172,9 @@ class Frame:
         sizes = np.ones(self.size)
         for block in dict.fromkeys(owners):
             own = np.flatnonzero([owner is block for owner in owners])
-            self.connect([], [(tap, at) for tap in _outputs(block) for at in range(known(tap).size)])
-            steps, usual = 2.0**-40 * np.maximum(abs(state), 1), self(state)
+            self.connect([], [(ref, at) for ref in _outputs(block) for at in range(signal_of(ref).size)])
+            steps = 2.0**-40 * np.maximum(abs(state), 1)
+            usual = self(state)
             moved = (self(state + steps * (np.arange(self.size) == i)) for i in own)
             effects = np.array([abs(after - usual) for after in moved]) / steps[own, None]
             gains = effects[:, self.size :].max(axis=1, initial=0)
@@ -181,10 +189,10 @@ class Frame:
         shown: dict[tuple[Instance, float], tuple[str, str]] = {}
         first = self(marked)
         for block in {stored.block for stored in self._dynamic}:
-            for tap in _outputs(block):
-                name = block.name if len(block.declared.outputs) == 1 else str(tap)
-                values = self._simulation.memory[self._simulation.places(tap)]
-                for value, label in zip(values, labels(name, known(tap)), strict=True):
+            for ref in _outputs(block):
+                name = block.name if len(block.declared.outputs) == 1 else str(ref)
+                values = self._simulation.memory[self._simulation.addresses_of(ref)]
+                for value, label in zip(values, labels(name, signal_of(ref)), strict=True):
                     if self.ticks == block.period:
                         shown.setdefault((block, value), label)
         self._check_repeats(marked, first)
@@ -206,12 +214,12 @@ class Frame:
         changed = np.flatnonzero(self._simulation.memory[self._layout.outputs] != before) + self._layout.outputs.start
         changed = {*changed, *self._state[again != first]}
         for block in (block for level in self.plan.levels for block in level if changed):
-            own = [at for port in block.signals for at in self._layout.places(Tap(block, port))]
+            own = [at for port in block.signals for at in self._layout.addresses_of(OutputRef(block, port))]
             if changed.intersection([*own, *_addresses([each for each in self._dynamic if each.block is block])]):
                 found = f"{block.name} gives two answers for one state and input, so it keeps state of its own"
                 raise Invalid(f"{found}. Declare that with `State`, and noise with `Gaussian`.", block.where)
 
-    def _check_index(self, index: Stored) -> None:
+    def _check_index(self, index: StoredState) -> None:
         for stored in self._dynamic:
             if stored.block is index.block and len(stored.addresses) > 1 and not stored.oldest:
                 found = f"{index.block.name}.{index.name} keeps changing, so {stored.name} may be a ring buffer"
@@ -219,13 +227,13 @@ class Frame:
                 raise Invalid(f"{found}. {cure}", index.block.where)
 
 
-def _outputs(block: Instance) -> list[Tap]:
+def _outputs(block: Instance) -> list[OutputRef]:
     """Those that come from the state alone are first."""
     ports = block.declared.outputs
-    return [Tap(block, port) for port in sorted(ports, key=lambda port: ports[port].needs != ())]
+    return [OutputRef(block, port) for port in sorted(ports, key=lambda port: ports[port].needs != ())]
 
 
-def _addresses(fields: list[Stored]) -> np.ndarray:
+def _addresses(fields: list[StoredState]) -> np.ndarray:
     return np.array([at for stored in fields for at in stored.addresses], np.intp)
 
 

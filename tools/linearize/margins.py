@@ -48,7 +48,8 @@ def one_at_a_time(loop: System) -> list[System]:
 
 def frequencies(*systems: System) -> np.ndarray:
     """From far below any pole to half the sample rate, and close together wherever a response can turn quickly."""
-    dt, z = systems[0].dt, np.array([pole.z for system in systems for pole in system.poles if pole.z.imag > 0])
+    dt = systems[0].dt
+    z = np.array([pole.z for system in systems for pole in system.poles if pole.z.imag > 0])
     widths = np.tan(np.linspace(-1.5, 1.5, 14))
     resonances = np.angle(z)[:, None] + np.maximum(abs(abs(z) - 1), 1e-9)[:, None] * widths if len(z) < 100 else z[:0]
     steady = np.geomspace(1e-8, np.pi, 2000), np.linspace(0, np.pi, 8 * len(systems[0].state) + 2)
@@ -90,9 +91,12 @@ def margins(loop: System) -> Margins:
 def _roots(function: Callable[[np.ndarray], np.ndarray], grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Bisects every change of sign at once, as a long delay has hundreds."""
     changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
-    low, high, sign = grid[changes], grid[changes + 1], np.sign(values[changes])
+    low = grid[changes]
+    high = grid[changes + 1]
+    sign = np.sign(values[changes])
     for _ in range(32):
         middle = (low + high) / 2
         same = np.sign(function(middle)) == sign
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+        low = np.where(same, middle, low)
+        high = np.where(same, high, middle)
     return (low + high) / 2

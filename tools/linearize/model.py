@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import yaml
 
+from ...runtime.document import VERSION, caller, check_name
 from ...runtime.errors import Invalid
-from ...runtime.file.document import VERSION
-from ...runtime.file.node import caller, check_name
 from ...runtime.files import replacing
 from .system import Quantity, System, plain, values
 
@@ -36,7 +35,9 @@ def model_text(modules: Mapping[str, System]) -> tuple[str, list[str]]:
             found = f"the module {name} has other states, inputs or dt than {next(iter(modules))}"
             raise Invalid(f"{found}. Name the whole state with --state, or write a file for each.")
     named = first.state + first.input
-    names, n, notes = _short_names(named), len(first.state), list[str]()
+    names = _short_names(named)
+    n = len(first.state)
+    notes = list[str]()
     document: dict[str, Any] = {"version": VERSION, "dt": first.dt, "state": names[:n], "input": names[n:]}
     document["units"] = {name: each.unit for name, each in zip(names, named, strict=True) if each.unit}
     document["modules"] = {name: _module(name, system, notes) for name, system in modules.items()}

@@ -52,5 +52,6 @@ def _differences(
     """The mean of the slopes on the two sides, and their difference."""
     move = np.zeros(len(point))
     move[column] = step
-    above, below = function(point + move), function(point - move)
+    above = function(point + move)
+    below = function(point - move)
     return (above - below) / (2 * step), abs(above - 2 * value + below) / step

@@ -11,7 +11,7 @@ from scipy.linalg import matrix_balance, qr, schur
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from ...runtime.errors import Invalid, Where
-from ...runtime.extras import optional
+from ...runtime.system import optional
 
 ON_CIRCLE = 1e-9  # a pole this near to the unit circle neither grows nor decays, as far as can be told
 
@@ -88,7 +88,8 @@ class System:
         """The change of y after a unit step, at every `stride`-th sample, indexed by sample, output and input."""
         n, m = self.B.shape
         jump = np.linalg.matrix_power(np.block([[self.A, self.B], [np.zeros((m, n)), np.eye(m)]]), stride)[:n]
-        x, found = np.zeros((n, m)), []
+        x = np.zeros((n, m))
+        found = []
         for _ in range(steps):
             found.append(self.C @ x + self.D)
             x = jump[:, :n] @ x + jump[:, n:]
@@ -137,7 +138,8 @@ class System:
 
     def in_terms_of(self, outputs: list[int]) -> System:
         """With some outputs as its first states, and as many of its own as it takes to complete them."""
-        T, named = self.C[outputs], [self.output[i] for i in outputs]
+        T = self.C[outputs]
+        named = [self.output[i] for i in outputs]
         directions = T / np.maximum(np.linalg.norm(T, axis=1, keepdims=True), 1e-300)
         for row, (each, direct) in enumerate(zip(named, self.D[outputs], strict=True)):
             if (abs(direct) > 1e-9).any():
@@ -149,7 +151,8 @@ class System:
             raise Invalid(f"{each.name} {found}, so it cannot be a state. Leave it out.", Where("--state"))
         rest = sorted(qr(directions, pivoting=True)[-1][len(T) :])
         T = np.vstack([T, np.eye(len(self.A))[rest]])
-        back, state = np.linalg.inv(T), named + [self.state[i] for i in rest]
+        back = np.linalg.inv(T)
+        state = named + [self.state[i] for i in rest]
         C = self.C @ back
         C[outputs] = np.eye(len(outputs), len(T))
         return replace(self, A=T @ self.A @ back, B=T @ self.B, C=C, state=state, drift=T @ self.drift)

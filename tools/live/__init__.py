@@ -4,5 +4,3 @@ The loop's `Pilot` talks through a `Desk` in shared memory to a server process, 
 """
 
 from .run import Live
-
-__all__ = ["Live"]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ...runtime.check.tunables import Tunable
+from ...runtime.document import Node, measure, quantity
 from ...runtime.errors import Invalid, Where
-from ...runtime.file.node import Node
-from ...runtime.file.numbers import measure, quantity
+from ...runtime.plan import Tunable
 
 _PAGE = Where("the live page")
 

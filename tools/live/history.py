@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..page.document import pack
-from ..poses import FRAMES_PER_SECOND
+from ..page import pack
+from ..plot import FRAMES_PER_SECOND
 
 SECONDS, LEAST_BUCKETS = 60, 600
 BUCKETS_A_SECOND, VALUES_A_SECOND = 1_000, 30_000
@@ -46,7 +46,8 @@ class History:
         with np.errstate(over="ignore"):
             values = rows[buckets >= oldest].take(self.columns, axis=1).astype(np.float32)
         found, starts = np.unique(buckets[buckets >= oldest] % self.size, return_index=True)
-        found, starts = found[starts.argsort()], np.sort(starts)
+        found = found[starts.argsort()]
+        starts = np.sort(starts)
         for table, join in ((self.low, np.fmin), (self.high, np.fmax)):
             table[fresh] = np.nan
             table[found] = join(table[found], join.reduceat(values, starts))
@@ -63,7 +64,8 @@ class History:
         if stop == first:
             return found
         low, high = (table[np.arange(first, stop) % self.size] for table in (self.low, self.high))
-        at, skip = len(self.channels), -first % self.stride
+        at = len(self.channels)
+        skip = -first % self.stride
         found["chunk"] = {"tick": first * self.span, "span": self.span, "until": min(stop * self.span, self.ticks)}
         found["chunk"] |= {"low": pack(low.T[:at])} | ({"high": pack(high.T[:at])} if self.span > 1 else {})
         middle = low[skip :: self.stride] / 2 + high[skip :: self.stride] / 2

@@ -10,15 +10,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...runtime.check.tunables import Tunable
 from ...runtime.errors import Invalid
-from ...runtime.metrics import Metric
-from ...runtime.record.ring import LEAD
-from ..page.outcome import MOST_EVENTS, bands, score
-from ..page.run import change_text
-from .desk import BEATS, SPEED, STOP, STOPPING, Desk
+from ...runtime.plan import Metric, Tunable
+from ...runtime.record import LEAD
+from ..page import MOST_EVENTS, bands, change_text, score
 from .history import Actor, History
-from .tuner import Tuner
+from .shared_memory import BEATS, SPEED, STOP, STOPPING, LiveSharedMemory
+from .tuner import LiveTuner
 from .worker import Recipe
 
 SLOWEST, FASTEST = 0.01, 100.0
@@ -52,12 +50,10 @@ class Ending(NamedTuple):
 class Hub:
     """`dropped` counts the ticks that found the ring full, and `missed` those that a page asked for too late."""
 
-    def __init__(self, desk: Desk, brief: Brief) -> None:
+    def __init__(self, desk: LiveSharedMemory, brief: Brief) -> None:
         self.desk, self.brief = desk, brief
-        self.history, self.tuner = (
-            History(brief.rate, brief.channels, brief.actors),
-            Tuner(desk, brief.recipe, brief.tunable),
-        )
+        self.history = History(brief.rate, brief.channels, brief.actors)
+        self.tuner = LiveTuner(desk, brief.recipe, brief.tunable)
         self.values: dict[int, float | None] = {}
         self.timing: dict[str, Any] | None = None
         self.speed, self.paused, self.ended = 1.0, False, False
@@ -65,12 +61,14 @@ class Hub:
         self.watching: dict[str, float] = {}  # the pages that have yet to see the end, and when each last asked
         self._events: deque[dict[str, Any]] = deque(maxlen=MOST_EVENTS)
         self._drained = asyncio.Event()
-        self._beats, self._beaten_at = 0.0, math.inf
+        self._beats = 0.0
+        self._beaten_at = math.inf
         self._tell(brief.events)
 
     def drain(self) -> None:
         if (beats := self.desk.switches[BEATS]) != self._beats:
-            self._beats, self._beaten_at = beats, time.monotonic()
+            self._beats = beats
+            self._beaten_at = time.monotonic()
         news, slots = self.desk.rows.take()
         before = self.history.ticks
         self.history.write(slots[:, 0], slots[:, LEAD:])

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.changes import changed_values
-from ...runtime.check.plan import Plan
+from ...runtime.document import Node
+from ...runtime.engine import Change
 from ...runtime.errors import Invalid, raised
-from ...runtime.file.ledger import Ledger
-from ...runtime.file.node import Node
-from ...runtime.metrics import Metric
-from ...runtime.simulation import Change
+from ...runtime.execute import changed_values
+from ...runtime.files import InputFiles
+from ...runtime.plan import Metric, Plan
 
 # The loop unpacks a patch between two ticks.
 MOST_BYTES = 1_000_000
@@ -31,7 +30,7 @@ class Patch(NamedTuple):
     places: np.ndarray
     bits: np.ndarray
     objects: dict[int, bytes]
-    files: Ledger | None
+    files: InputFiles | None
     metrics: dict[int, Metric]
 
 
@@ -39,7 +38,8 @@ def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
     import cloudpickle
 
     bits = change.image.view(np.int64)
-    places, objects = np.flatnonzero(bits != first.image.view(np.int64)), dict[int, bytes]()
+    places = np.flatnonzero(bits != first.image.view(np.int64))
+    objects = dict[int, bytes]()
     for place, (old, new) in enumerate(zip(first.plan.blocks, change.plan.blocks, strict=True)):
         if changed_values(old, new):
             try:
@@ -61,8 +61,11 @@ class Patcher:
     """Turns patches back into changes. Each takes the place of the one before."""
 
     def __init__(self, plan: Plan, image: np.ndarray) -> None:
-        self._plan, self._image, self._bits = plan, image, image.view(np.int64)
-        self._first, self._patched = self._bits.copy(), np.zeros(0, np.intp)
+        self._plan = plan
+        self._image = image
+        self._bits = image.view(np.int64)
+        self._first = self._bits.copy()
+        self._patched = np.zeros(0, np.intp)
 
     def change(self, patch: Patch) -> Change:
         blocks = list(self._plan.blocks)
@@ -73,7 +76,8 @@ class Patcher:
                 block.objects.append(object.__new__(block.declared.cls))
                 vars(block.objects[-1]).update(held)
         self._bits[self._patched] = self._first[self._patched]
-        self._bits[patch.places], self._patched = patch.bits, patch.places
+        self._bits[patch.places] = patch.bits
+        self._patched = patch.places
         metrics = list(self._plan.metrics)
         for place, metric in patch.metrics.items():
             metrics[place] = replace(metric, probes=metrics[place].probes)

@@ -21,7 +21,8 @@ async def farthest(end: float, present: float, step: float, starts: Callable[[fl
     """
     if await starts(end):
         return end
-    bad, good = Decimal(repr(end)), Decimal(repr(present))
+    bad = Decimal(repr(end))
+    good = Decimal(repr(present))
     for size in (Decimal(repr(step)) * times for times in (100, 10, 1)):
         low, high = sorted((bad / size, good / size))
         between = (count * size for count in range(math.floor(low) + 1, math.ceil(high)))

@@ -11,20 +11,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...runtime.companion import Companion, share
 from ...runtime.errors import Fault, count
-from ...runtime.record.ring import Shape
-from ...runtime.run import Outcome, Sink
-from ...runtime.session import Session
-from ..page.document import document
-from ..page.outcome import punctuality
-from ..page.run import NOT_KEPT, RUN_SCRIPTS, RunReport, first_events, last_events, python_notes, run_data
-from . import doorway
-from .desk import Desk
+from ...runtime.execute import Outcome, Session, Sink
+from ...runtime.record import RingShape
+from ...runtime.system import ChildProcess, share
+from ..page import (
+    NOT_KEPT,
+    RUN_SCRIPTS,
+    RunReport,
+    document,
+    first_events,
+    last_events,
+    punctuality,
+    python_notes,
+    run_data,
+)
+from . import open_browser as doorway
 from .history import Actor
 from .hub import Brief, Ending
-from .pilot import PRESSED, Pilot
+from .remote import PRESSED, LiveRemote
 from .server import FAREWELL, serve
+from .shared_memory import LiveSharedMemory
 from .tuned import plain, set_option
 from .worker import Recipe
 
@@ -47,13 +54,15 @@ class Live:
         self.tuned: dict[str, Any] = {}
 
     def run(self, session: Session, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
-        shape, brief = Shape.of(session.plan.width, session.plan.rate), self._brief(session)
+        shape = RingShape.of(session.plan.width, session.plan.rate)
+        brief = self._brief(session)
         with ExitStack() as stack:
-            shared, memory = share(Desk.size(shape))
+            shared, memory = share(LiveSharedMemory.size(shape))
             stack.callback(_remove, shared, brief.doorway)
-            server, desk = Companion("live", serve, shared, shape), Desk(memory, shape)
+            server = ChildProcess("live", serve, shared, shape)
+            desk = LiveSharedMemory(memory, shape)
             stack.callback(server.close)
-            pilot = Pilot(desk, session)
+            pilot = LiveRemote(desk, session)
             server.send(brief)
             self._announce(server.answer(), brief.doorway, ticks)
             try:
@@ -86,7 +95,9 @@ class Live:
                 doorway.open_browser(way_in, url)
 
     def _brief(self, session: Session) -> Brief:
-        plan, channels, simulated = session.plan, sorted(self.report.channels.kept), not session.hardware
+        plan = session.plan
+        channels = sorted(self.report.channels.kept)
+        simulated = not session.hardware
         data = run_data(
             self.plan, self.report.signals(), [(metric, None) for metric in self.plan.metrics], readouts=True
         ) | {
@@ -97,7 +108,7 @@ class Live:
             "missing": NOT_KEPT,
             "channels": channels,
             "simulated": simulated,
-            "readOnly": session.setup.wishes.read_only,
+            "readOnly": session.setup.device_options.read_only,
         }
         page = document(data, SCRIPTS, "'self'", (FOLDER / "live.css").read_text(encoding="utf-8"))
         poses = [each for each in self.report.poses.probes if each.label.endswith(".pose")] if self.report.poses else []
@@ -122,7 +133,7 @@ def _ending(outcome: Outcome, pressed: bool) -> Ending:
     return Ending(events, [value for _, value in outcome.scores], outcome.timing and punctuality(outcome.timing))
 
 
-def _see_off(server: Companion, ending: Ending, desk: Desk) -> None:
+def _see_off(server: ChildProcess, ending: Ending, desk: LiveSharedMemory) -> None:
     """Says what the page could not show."""
     server.send(ending)
     try:

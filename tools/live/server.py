@@ -8,11 +8,11 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ...runtime.companion import Line, attach
 from ...runtime.errors import Fault
-from ...runtime.record.ring import Shape
-from .desk import Desk
+from ...runtime.record import RingShape
+from ...runtime.system import PickleChannel, attach
 from .hub import Brief, Ending, Hub
+from .shared_memory import LiveSharedMemory
 
 PERIOD = 0.05  # between drains, in seconds
 # After the run, a page that has asked within this many seconds has as long to fetch the end.
@@ -20,9 +20,9 @@ FAREWELL = 2.0
 KILLED = Ending([(0, "fault", "The run was killed. If it drove joints, the guardian takes their stop.")])
 
 
-def serve(line: Line, shared: Path, shape: Shape) -> None:
+def serve(line: PickleChannel, shared: Path, shape: RingShape) -> None:
     """Takes a `Brief`, and answers the page's address. Then takes an `Ending`, and answers the ticks not shown."""
-    desk = Desk(attach(shared), shape)
+    desk = LiveSharedMemory(attach(shared), shape)
     with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
         shared.unlink()
     brief: Brief = line.receive()
@@ -35,10 +35,11 @@ def serve(line: Line, shared: Path, shape: Shape) -> None:
             brief.doorway.unlink(missing_ok=True)
 
 
-async def _serve(line: Line, desk: Desk, brief: Brief) -> None:
+async def _serve(line: PickleChannel, desk: LiveSharedMemory, brief: Brief) -> None:
     from .web import ADDRESS, listen  # only this process needs tornado
 
-    hub, token = Hub(desk, brief), secrets.token_urlsafe(24)
+    hub = Hub(desk, brief)
+    token = secrets.token_urlsafe(24)
     with ExitStack() as stack:
         stack.callback(hub.tuner.close)
         line.send(f"http://{ADDRESS}:{listen(hub, token)}/?token={token}")
@@ -55,7 +56,7 @@ async def _serve(line: Line, desk: Desk, brief: Brief) -> None:
     line.send((hub.dropped, hub.missed))
 
 
-def _ending(line: Line) -> Ending:
+def _ending(line: PickleChannel) -> Ending:
     try:
         return line.receive()
     except EOFError:

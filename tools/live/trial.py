@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...drivers.joints import Joints, show_outside
-from ...runtime.check.plan import DEFAULT_RIG, Plan, make_plan
+from ...runtime.engine import Simulation
 from ...runtime.errors import Fault, GraphError, Invalid, Problems
-from ...runtime.instance import Instance, Tap
-from ...runtime.simulation import Simulation
+from ...runtime.netlist import Instance, OutputRef
+from ...runtime.plan import DEFAULT_RIG, Plan, make_plan
 
 ROUNDING = 1e-9  # rad
 
@@ -60,7 +60,9 @@ class Trial:
         with Simulation(simulated, simulated.seed, False, lambda *_: None) as simulation:
             simulation.step()
             for block, names, _ in _driven(simulated):
-                positions.update(zip(names, simulation.memory[simulation.places(Tap(block, "position"))], strict=True))
+                positions.update(
+                    zip(names, simulation.memory[simulation.addresses_of(OutputRef(block, "position"))], strict=True)
+                )
         return {
             name: _Joint(positions[name], low, high)
             for _, names, servos in _driven(plan)

@@ -10,8 +10,7 @@ from typing import Any
 
 import yaml
 
-from ...runtime.file.document import VERSION
-from ...runtime.file.node import Node
+from ...runtime.document import VERSION, Node
 
 
 def plain(node: Node) -> Any:

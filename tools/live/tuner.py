@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ...runtime.check.tunables import Tunable
-from ...runtime.companion import Companion
+from ...runtime.document import Node
 from ...runtime.errors import Fault, Invalid, suggest
-from ...runtime.file.node import Node
+from ...runtime.plan import Tunable
+from ...runtime.system import ChildProcess
 from .controls import entered, numbers_of, placed, shown, word_of
-from .desk import STOP, Desk
 from .ranges import farthest, slider_step
+from .shared_memory import STOP, LiveSharedMemory
 from .tuned import params_file
 from .worker import Recipe, Request, Worked, work
 
@@ -23,14 +23,16 @@ MOST_WAITING = 2  # a browser has six connections, and a stop must find one free
 ENDED = "the run has ended."
 
 
-class Tuner:
-    def __init__(self, desk: Desk, recipe: Recipe, tunable: dict[str, Tunable]) -> None:
+class LiveTuner:
+    def __init__(self, desk: LiveSharedMemory, recipe: Recipe, tunable: dict[str, Tunable]) -> None:
         self._desk, self._recipe, self._tunable = desk, recipe, tunable
         self._values = {name: each.value for name, each in tunable.items()}
         self._so_far: dict[str, Node] = {}
         self._ranges: dict[str, list[list[float]]] = {}
         self._revision = 0
-        self._turn, self._waiting, self._closed = asyncio.Lock(), 0, False
+        self._turn = asyncio.Lock()
+        self._waiting = 0
+        self._closed = False
         self._changed = asyncio.Event()
         self.answers = asyncio.Queue[tuple[int, str]]()
         self._worker = self._hire() if tunable else None
@@ -54,7 +56,8 @@ class Tuner:
                 tick, refusal = await self.answers.get()
                 if refusal:
                     raise Invalid(refusal)
-                self._so_far, self._values = self._so_far | params, worked.values
+                self._so_far = self._so_far | params
+                self._values = worked.values
                 self._revision += 1
                 self._changed.set()
                 return tick, worked
@@ -79,7 +82,8 @@ class Tuner:
         tunable, value = self._tunable[name], self._values[name]
         if tunable.choices:
             return {"choices": [*map(word_of, tunable.choices)], "values": [word_of(value)]}
-        values, ends = numbers_of(tunable, value), _ends(tunable)
+        values = numbers_of(tunable, value)
+        ends = _ends(tunable)
         ranges = self._ranges.get(name, [ends] * len(values))
         listed = isinstance(value.value, list)
         return {"values": values, "ranges": ranges, "step": slider_step(*ends), "unit": tunable.unit, "listed": listed}
@@ -112,7 +116,8 @@ class Tuner:
 
     async def _starts(self, name: str, elements: Iterable[int], number: float) -> bool:
         async with self._turn:
-            node, value = entered(self._tunable[name], repr(number)), self._values[name]
+            node = entered(self._tunable[name], repr(number))
+            value = self._values[name]
             for element in elements:
                 value = placed(node, value, element)
             return await self._ask(Request(self._so_far, {name: value}, trial=True))
@@ -136,8 +141,8 @@ class Tuner:
         if self._closed or self._desk.switches[STOP]:
             raise Invalid(ENDED)
 
-    def _hire(self) -> Companion:
-        return Companion("tuner", work, self._recipe)
+    def _hire(self) -> ChildProcess:
+        return ChildProcess("tuner", work, self._recipe)
 
     def _dismiss(self) -> None:
         if worker := self._worker:

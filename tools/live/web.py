@@ -13,7 +13,7 @@ from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
 from ...runtime.errors import Invalid
-from ..page.document import to_json
+from ..page import to_json
 from .hub import Hub
 
 ADDRESS = "127.0.0.1"
@@ -53,11 +53,14 @@ class _Allowance:
     """Fills at a rate, and holds two seconds' worth."""
 
     def __init__(self, rate: float) -> None:
-        self.rate, self.left, self.at = rate, 2 * rate, time.monotonic()
+        self.rate = rate
+        self.left = 2 * rate
+        self.at = time.monotonic()
 
     def take(self) -> bool:
         now = time.monotonic()
-        self.left, self.at = min(2 * self.rate, self.left + (now - self.at) * self.rate), now
+        self.left = min(2 * self.rate, self.left + (now - self.at) * self.rate)
+        self.at = now
         granted = self.left >= 1
         self.left -= granted
         return granted
@@ -65,14 +68,18 @@ class _Allowance:
 
 class _Handler(RequestHandler):
     def initialize(self, hub: Hub, token: str, hosts: tuple[str, ...], allowances: dict[str, _Allowance]) -> None:
-        self.hub, self.token, self.hosts, self.allowances = hub, token, hosts, allowances
+        self.hub = hub
+        self.token = token
+        self.hosts = hosts
+        self.allowances = allowances
 
     def set_default_headers(self) -> None:
         for name, value in HEADERS.items():
             self.set_header(name, value)
 
     def prepare(self) -> None:
-        headers, opening = self.request.headers, self.request.method == "GET"
+        headers = self.request.headers
+        opening = self.request.method == "GET"
         own = f"http://{headers.get('Host')}"
         token = (
             self.get_query_argument("token", "")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...runtime.check.plan import Plan
-from ..diagram.build import build
-from ..page.graph import block_params
+from ...runtime.plan import Plan
+from ..diagram import build
+from ..page import block_params
 
 
 def wording(plan: Plan) -> dict[str, dict[str, Any]]:

@@ -13,15 +13,13 @@ from functools import reduce
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from ...runtime.changes import keep_devices
-from ...runtime.check.plan import Plan, make_plan
-from ...runtime.companion import Line
-from ...runtime.engine.memory import Memory
-from ...runtime.engine.schedule import Schedule
+from ...runtime.document import Node
+from ...runtime.engine import Change, Memory, Schedule, Simulation, change_to
 from ...runtime.errors import GraphError, Invalid, Problems
-from ...runtime.file.ledger import Ledger, stamp
-from ...runtime.file.node import Node
-from ...runtime.simulation import Change, Simulation, change_to
+from ...runtime.execute import keep_devices
+from ...runtime.files import InputFiles, stamp
+from ...runtime.plan import Plan, make_plan
+from ...runtime.system import PickleChannel
 from .patch import Patch, make_patch
 from .trial import Trial
 from .wording import wording
@@ -39,13 +37,14 @@ class Recipe(NamedTuple):
     overrides: dict[str, Node]
     rig: str | None
     adaptations: tuple[Callable[[Plan], Plan], ...]
-    files: Ledger
+    files: InputFiles
     layout: object
     in_python: frozenset[str]
 
     @classmethod
     def of(cls, simulation: Simulation) -> Recipe:
-        plan, layout = simulation.plan, _layout(simulation.layout)
+        plan = simulation.plan
+        layout = _layout(simulation.layout)
         in_python = frozenset(simulation.in_python if simulation.compiled else (block.name for block in plan.blocks))
         return cls(plan.document, plan.overrides, plan.rig, plan.adaptations, plan.files, layout, in_python)
 
@@ -66,7 +65,7 @@ class Worked(NamedTuple):
     wording: dict[str, Any]
 
 
-def work(line: Line, recipe: Recipe) -> None:
+def work(line: PickleChannel, recipe: Recipe) -> None:
     """Answers each `Request` with a `Worked`, or a bool for a trial; or else with why it cannot."""
     asked = SimpleQueue[Any]()
     threading.Thread(target=_listen, args=(line, asked), daemon=True).start()
@@ -96,7 +95,8 @@ class _Workshop:
         plan = reduce(Plan.adapted, recipe.adaptations, plan)
         self.schedule = Schedule(plan)
         self.first = Change(plan, self.schedule.memory.image())
-        self.wording, self.worded = wording(plan), set[str]()
+        self.wording = wording(plan)
+        self.worded = set[str]()
         if _layout(self.schedule.memory) != recipe.layout:
             raise Invalid(
                 "the graph comes out otherwise when it is loaded again. Let each setup() use only its parameters."
@@ -123,7 +123,7 @@ class _Workshop:
         return Worked(make_patch(self.first, change, params), values, {name: now[name] for name in self.worded})
 
 
-def _check_files(files: Ledger) -> None:
+def _check_files(files: InputFiles) -> None:
     """A change reads them again, and would bring in an edit that nobody asked the robot to follow."""
     edited = [path for path, then in files.stamps.items() if stamp(path) != then]
     edited += [path for path, text in files.texts.items() if not path.is_file() or path.read_bytes() != text]
@@ -135,7 +135,7 @@ def _layout(memory: Memory) -> object:
     return memory.size, [(block.name, name, address) for (block, name), address in memory.addresses.items()]
 
 
-def _listen(line: Line, asked: SimpleQueue[Any]) -> None:
+def _listen(line: PickleChannel, asked: SimpleQueue[Any]) -> None:
     with suppress(EOFError):
         while True:
             asked.put(line.receive())

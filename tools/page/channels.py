@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.check.plan import Plan
-from ...runtime.instance import Source, Tap, known
-from ...runtime.result import elements
-from ..trace import Buckets
-from .document import pack
+from ...runtime.netlist import OutputRef, Source, elements, signal_of
+from ...runtime.plan import Plan
+from ..plot import Buckets
+from .html_file import pack
 
 # Each of the two tracks holds at most this many float32 values, which is 3.7 MB in base64.
 BUDGET = 700_000
 MOST_PER_CHANNEL, MOST_CHANNELS, MOST_IN_REAL_TIME = 65_536, 1_200, 256
 
-Element = tuple[Tap, int]
+Element = tuple[OutputRef, int]
 
 
 def columns_of(plan: Plan) -> dict[Element, int]:
@@ -30,21 +29,23 @@ def key_sources(plan: Plan) -> list[Source]:
     return [probe.source for probe in (*(probe for metric in plan.metrics for probe in metric.probes), *plan.log)]
 
 
-def other_outputs(plan: Plan, room: int) -> list[Tap]:
+def other_outputs(plan: Plan, room: int) -> list[OutputRef]:
     """As many as fit: those that a wire carries first, then vectors before matrices and outer blocks before inner."""
-    wired = {tap for block in plan.blocks for tap in block.taps()}
-    taps = (Tap(block, port) for block in plan.blocks for port in block.declared.outputs if port in block.signals)
+    wired = {ref for block in plan.blocks for ref in block.refs()}
+    refs = (OutputRef(block, port) for block in plan.blocks for port in block.declared.outputs if port in block.signals)
     chosen = []
-    for tap in sorted(taps, key=lambda tap: (tap not in wired, len(known(tap).shape) > 1, tap.block.name.count("."))):
-        if 0 < known(tap).size <= room and (tap in wired or len(known(tap).shape) < 2):
-            room -= known(tap).size
-            chosen.append(tap)
+    for ref in sorted(
+        refs, key=lambda ref: (ref not in wired, len(signal_of(ref).shape) > 1, ref.block.name.count("."))
+    ):
+        if 0 < signal_of(ref).size <= room and (ref in wired or len(signal_of(ref).shape) < 2):
+            room -= signal_of(ref).size
+            chosen.append(ref)
     return chosen
 
 
 def watching_others(plan: Plan, room: int) -> Plan:
     held = columns_of(plan)
-    return plan.watching(tap for tap in other_outputs(plan, room) if not all(map(held.__contains__, elements(tap))))
+    return plan.watching(ref for ref in other_outputs(plan, room) if not all(map(held.__contains__, elements(ref))))
 
 
 class Channels:
@@ -68,7 +69,8 @@ class Channels:
 
 class _Track:
     def __init__(self, columns: Sequence[int]) -> None:
-        self.columns, capacity = np.array(columns), min(MOST_PER_CHANNEL, BUDGET // len(columns) // 2 * 2)
+        self.columns = np.array(columns)
+        capacity = min(MOST_PER_CHANNEL, BUDGET // len(columns) // 2 * 2)
         self.low, self.high = (Buckets(len(columns), capacity, join) for join in (np.fmin, np.fmax))
 
     def write(self, tick: int, rows: np.ndarray) -> None:
@@ -79,7 +81,9 @@ class _Track:
     def chunk(self) -> dict[str, Any]:
         low, high, span = self.low.filled, self.high.filled, self.low.span
         if span > 1:  # now that a bucket takes two values, there is room for half as many
-            low, high, span = self.low.in_pairs(low), self.high.in_pairs(high), 2 * span
+            low = self.low.in_pairs(low)
+            high = self.high.in_pairs(high)
+            span = 2 * span
         order = np.argsort(low[-1:].sum(axis=0))  # puts copies of a signal side by side, where gzip finds them
         chunk = {"channels": self.columns[order].tolist(), "tick": 0, "span": span, "low": pack(low.T[order])}
         return chunk | ({"high": pack(high.T[order])} if span > 1 else {})

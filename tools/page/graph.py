@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.check.plan import Plan
-from ...runtime.declaration import Declaration
+from ...runtime.authoring import Declaration, Value
+from ...runtime.document import Node
 from ...runtime.errors import readable
-from ...runtime.file.node import Node
-from ...runtime.instance import Instance, Tap
-from ...runtime.params import Value
+from ...runtime.netlist import Instance, OutputRef
+from ...runtime.plan import Plan
 from ...runtime.units import show_all
-from ..catalog import paragraphs
-from ..diagram.notes import show_rate
+from ..diagram import show_rate
+from ..reference import paragraphs
 from .sheets import sheets
 from .signals import Signals
 
@@ -42,7 +41,7 @@ def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, 
 
 
 def written(node: Node) -> str:
-    from ..sweep.grid import as_written  # the sweep's package loads its workers
+    from ..sweep import as_written  # the sweep's package loads its workers
 
     return "" if node.value is None else without_folders(as_written(node))
 
@@ -63,15 +62,15 @@ def _kind(declared: Declaration) -> dict[str, Any]:
 
 def _block(block: Instance, rate: float, signals: Signals) -> dict[str, Any]:
     ports = [port for port in block.declared.outputs if port in block.signals]
-    taps = {port: Tap(block, port) for port in ports}
+    refs = {port: OutputRef(block, port) for port in ports}
     return {
         "name": block.name,
         "type": without_folders(block.type_name),
         "rate": show_rate(rate / block.period),
         "params": block_params(block),
         "outputs": [
-            (port, str(block.signals[port]), signals.add(block.name if ports == ["y"] else str(tap), tap))
-            for port, tap in taps.items()
+            (port, str(block.signals[port]), signals.add(block.name if ports == ["y"] else str(ref), ref))
+            for port, ref in refs.items()
         ],
     }
 
@@ -80,7 +79,7 @@ def block_params(block: Instance) -> list[dict[str, Any]]:
     return [
         {"name": name, "value": _value(value), "unit": _unit(block, name), "given": name in block.given}
         for name, value in block.values.items()
-        if value.data is not None and name not in block.feeds
+        if value.data is not None and name not in block.unresolved
     ]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.metrics import Meter, Metric
-from ...runtime.timing import PARTS, Timing
-from ..poses import Poses
+from ...runtime.execute import PARTS, Timing
+from ...runtime.plan import Meter, Metric
+from ..plot import Poses
 from ..printing import show_demand, show_score
-from .document import pack
+from .html_file import pack
 from .signals import Signals
 
 MOST_EVENTS = 500
@@ -63,7 +63,8 @@ def score(metric: Metric, value: float | None) -> dict[str, Any]:
 
 def events(found: list[tuple[int, str, str]]) -> list[dict[str, Any]]:
     """From the tick, kind and text of each. Of too many, the first and the last are kept."""
-    found, half = sorted(found, key=lambda event: event[0]), MOST_EVENTS // 2
+    found = sorted(found, key=lambda event: event[0])
+    half = MOST_EVENTS // 2
     if len(found) > MOST_EVENTS:
         note = found[half][0], "note", f"{len(found) - MOST_EVENTS:,} more events are not shown."
         found = [*found[:half], note, *found[-half:]]

@@ -11,25 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.check.measures import OPTIONS
-from ...runtime.check.plan import Plan
+from ...runtime.document import Node
 from ...runtime.errors import GraphError, Invalid, readable
-from ...runtime.file.ledger import STAND_IN, using
-from ...runtime.file.node import Node
-from ...runtime.files import check_output
-from ...runtime.metrics import Meter, Probe
-from ...runtime.record.boundary import outputs
-from ...runtime.record.manifest import UNRECORDED
-from ...runtime.record.reading import Recording, signal_of
-from ...runtime.record.restore import Restorer
-from ...runtime.result import elements
-from ...runtime.timing import PARTS, Timing
-from ..poses import Poses, watch_poses
+from ...runtime.execute import PARTS, Timing
+from ...runtime.files import STAND_IN, check_output, using
+from ...runtime.netlist import elements
+from ...runtime.plan import OPTIONS, Meter, Plan, Probe
+from ...runtime.record import UNRECORDED, outputs
+from ...runtime.replay import Recording, Restorer, recorded_signal
+from ..plot import Poses, watch_poses
 from ..suffixes import HTML
 from . import outcome as shown
 from .channels import Channels, Element, key_sources
-from .document import save
 from .graph import without_folders
+from .html_file import save
 from .run import SCRIPTS, change_text, run_data
 from .signals import Signals, entry
 from .trouble import point_to_trouble
@@ -66,9 +61,9 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
     plan = restorer.plan(None, {})
     recorded = recording.manifest["outputs"]
     columns: dict[Element, int] = {
-        (tap, index): column
-        for tap in outputs(plan.blocks)
-        for index, column in enumerate(recorded.get(str(tap), ()))
+        (ref, index): column
+        for ref in outputs(plan.blocks)
+        for index, column in enumerate(recorded.get(str(ref), ()))
         if column != UNRECORDED
     }
     key = [columns[element] for source in key_sources(plan) for element in elements(source) if element in columns]
@@ -110,12 +105,13 @@ def _meters(recording: Recording, restorer: Restorer, plan: Plan) -> list[Meter]
 
 def _without_graph(recording: Recording) -> dict[str, Any]:
     about = recording.manifest
-    channels, signals = _thinned(recording, recording.rows, Channels(range(recording.rows.shape[1]), ())), []
+    channels = _thinned(recording, recording.rows, Channels(range(recording.rows.shape[1]), ()))
+    signals = []
     for name in recording:
         found = about["signals"][name]
         columns = [column if column in channels.kept else None for column in found["columns"]]
         units = [about["units"][column] for column in found["columns"]]
-        signals.append(entry(name, columns, signal_of(found).suffixes(), units))
+        signals.append(entry(name, columns, recorded_signal(found).suffixes(), units))
     empty = {name: [] for name in ("params", "sheets", "kinds", "blocks", "metrics", "actors")}
     facts = {"description": "", "rate": recording.rate, "rig": recording.rig, "chunks": channels.chunks()}
     return empty | facts | {"signals": signals, "shown": list(range(len(signals)))}
@@ -136,11 +132,13 @@ def _thinned(recording: Recording, rows: np.ndarray, channels: Channels) -> Chan
 
 def _add_timing(recording: Recording, data: dict[str, Any]) -> None:
     """The summary, and a signal with each tick's times, in channels after the recorded ones."""
-    table, timing = np.column_stack(list(recording.timing.values())), Timing([], lock_step=False)
+    table = np.column_stack(list(recording.timing.values()))
+    timing = Timing([], lock_step=False)
     for _, part in _stretches(recording):
         timing.add(table[part].tolist())
     skipped = recording.timing["skipped"]
-    timing.skipped, timing.overruns = int(skipped.sum()), int((np.diff(skipped.astype(int), prepend=0) > 0).sum())
+    timing.skipped = int(skipped.sum())
+    timing.overruns = int((np.diff(skipped.astype(int), prepend=0) > 0).sum())
     first = recording.rows.shape[1]
     columns = list(range(first, first + len(_TIMES)))
     (chunk,) = _thinned(recording, 1e6 * table, Channels(range(len(_TIMES)), ())).chunks()

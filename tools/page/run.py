@@ -12,17 +12,13 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Graph
-from ...runtime.check.plan import Plan
-from ...runtime.device import Wishes
-from ...runtime.file.node import Node
+from ...runtime.document import Node
+from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session
 from ...runtime.files import check_output
 from ...runtime.graph import given_changes
-from ...runtime.instance import Source
-from ...runtime.metrics import Metric
-from ...runtime.result import elements
-from ...runtime.run import STOPPING_SIGNALS, Outcome
-from ...runtime.session import Session
-from ..poses import watch_poses
+from ...runtime.netlist import DeviceOptions, Source, elements
+from ...runtime.plan import Metric, Plan
+from ..plot import watch_poses
 from ..suffixes import HTML
 from . import outcome as shown
 from .channels import (
@@ -34,8 +30,8 @@ from .channels import (
     other_outputs,
     watching_others,
 )
-from .document import save
 from .graph import describe, without_folders, written
+from .html_file import save
 from .signals import Signals
 from .trouble import point_to_trouble
 
@@ -119,9 +115,11 @@ def python_notes(session: Session) -> list[str]:
 
 
 def first_events(session: Session) -> Iterable[tuple[int, str, str]]:
-    if session.setup.wishes.emulate:
+    if session.setup.device_options.emulate:
         yield 0, "note", "The devices are emulated."
-    for note in session.hardware.notes(session.plan, session.setup.wishes.read_only) if session.hardware else ():
+    for note in (
+        session.hardware.notes(session.plan, session.setup.device_options.read_only) if session.hardware else ()
+    ):
         yield 0, "note", note
 
 
@@ -151,16 +149,19 @@ def report(
     compiled: bool = True,
     realtime: bool = False,
     changes: Mapping[Any, Mapping[str, Any]] = {},
-    **wishes: Any,
+    **device_options: Any,
 ) -> Outcome:
     """Run a graph as `Graph.run` does, and write its report. The outcome has `metrics`, `passed` and `ticks`.
 
     A fault is raised once the report of it is written.
     """
     check_output(Path(path), HTML, graph.plan.inputs)
-    ticks, sink = graph.ticks(duration), RunReport(graph.plan, realtime)
+    ticks = graph.ticks(duration)
+    sink = RunReport(graph.plan, realtime)
     setup = graph.setup(seed, compiled, given_changes(changes))
-    with Session(sink.plan, setup._replace(realtime=realtime, wishes=Wishes(**wishes))) as session:
+    with Session(
+        sink.plan, setup._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
+    ) as session:
         outcome = session.run(ticks, [sink], STOPPING_SIGNALS)
     outcome = sink.save(Path(path), session, outcome)
     if outcome.signal and (outcome.signal != signal.SIGINT or ticks != np.inf):

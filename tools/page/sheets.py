@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
-from ...runtime.check.plan import Plan
 from ...runtime.errors import Invalid
-from ...runtime.instance import Source
-from ..diagram.build import build
-from ..diagram.model import End, Node, Sheet, readout_id, stub_id
-from ..diagram.svg import write_svg
+from ...runtime.netlist import Source
+from ...runtime.plan import Plan
+from ..diagram import DiagramNode, End, Sheet, build, readout_id, stub_id, write_svg
 from .signals import Signals
 
 # Over all the pictures. Laying them out takes a few seconds, and they take 2 MB.
@@ -22,10 +20,13 @@ MOST_LISTED = 2_000
 
 def sheets(plan: Plan, signals: Signals, readouts: bool = False) -> list[dict[str, Any]]:
     """Outer ones first. One that is too large to draw has no `svg`, and the page lists its `nodes`."""
-    from ..diagram.layout import lay_out, lay_out_inside  # loads Graphviz
+    from ..diagram import lay_out, lay_out_inside  # loads Graphviz
 
-    diagram, found, room, listed = build(plan, expand=True), [], MOST_WIRES, MOST_LISTED
-    waiting: deque[tuple[Node | None, Sheet, Sheet]] = deque([(None, diagram.sheet, diagram.sheet)])
+    diagram = build(plan, expand=True)
+    found = []
+    room = MOST_WIRES
+    listed = MOST_LISTED
+    waiting: deque[tuple[DiagramNode | None, Sheet, Sheet]] = deque([(None, diagram.sheet, diagram.sheet)])
     while waiting and listed > 0:
         owner, sheet, outer = waiting.popleft()
         for node in sheet.nodes:  # each is drawn closed here, and open in its own picture
@@ -51,7 +52,7 @@ def sheets(plan: Plan, signals: Signals, readouts: bool = False) -> list[dict[st
     return found
 
 
-def _wires(sheet: Sheet, owner: Node | None) -> Iterator[tuple[str, str, Source]]:
+def _wires(sheet: Sheet, owner: DiagramNode | None) -> Iterator[tuple[str, str, Source]]:
     """The id of each in the picture, the name of its signal, and what it carries."""
     for wire in sheet.wires:
         yield wire.id, _label(wire.source, wire.pick), wire.carried

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...runtime.errors import Invalid
-from ...runtime.instance import Source, Tap, known
-from ...runtime.result import elements
+from ...runtime.netlist import OutputRef, Source, elements, signal_of
 from ...runtime.units import Units, show
 from .channels import Element
 
@@ -30,20 +29,21 @@ class Signals:
             return None
         if not signal or not signal.size:
             return None
-        aliases = [label, str(source)] if isinstance(source, Tap) else [label]
+        aliases = [label, str(source)] if isinstance(source, OutputRef) else [label]
         return self._enter(aliases, tuple(elements(source)), signal.suffixes(), signal.element_units)
 
     def add_element(self, label: str, source: Source, index: int) -> int:
         """The place of one element of a source, as a signal by itself."""
-        return self._enter([label], (elements(source)[index],), [""], (known(source).element_units[index],))
+        return self._enter([label], (elements(source)[index],), [""], (signal_of(source).element_units[index],))
 
     def channels_of(self, source: Source) -> list[int | None]:
         return [self.channels.get(part) for part in elements(source)]
 
     def _enter(self, aliases: list[str], parts: tuple[Element, ...], names: list[str], units: Units) -> int:
         if parts not in self._places:
-            channels, tap = [self.channels.get(part) for part in parts], parts[0][0]
-            shares = tap.block.type_name == "responsibility" and list(parts) == elements(tap) and None not in channels
+            channels = [self.channels.get(part) for part in parts]
+            ref = parts[0][0]
+            shares = ref.block.type_name == "responsibility" and list(parts) == elements(ref) and None not in channels
             self._places[parts] = len(self.listed)
             stacked = shares and 1 < len(parts) <= MOST_ELEMENTS
             shown = [show(unit) if unit else "" for unit in units]

@@ -12,10 +12,9 @@ from ...runtime import Graph
 from ...runtime.files import check_output
 from ..printing import show_beside
 from ..suffixes import HTML
-from ..sweep import Sweep
-from ..sweep.grid import Axis
-from .document import save
+from ..sweep import Sweep, SweepAxis
 from .graph import describe, without_folders
+from .html_file import save
 from .signals import Signals
 
 MOST_RUNS = 20_000
@@ -23,7 +22,8 @@ MOST_RUNS = 20_000
 
 def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> None:
     """Write the report of what `sweep(graph, ...)` gave."""
-    plan, grid = graph.plan.with_params(result.grid.params(0)), result.grid
+    plan = graph.plan.with_params(result.grid.params(0))
+    grid = result.grid
     check_output(Path(path), HTML, plan.inputs)
     data = describe(plan, Signals({}))
     swept = {axis.name for axis in grid.axes}
@@ -40,7 +40,7 @@ def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> N
     save(Path(path), data, ("sweep_plot", "sweep_table", "sweep"))
 
 
-def _axis(axis: Axis) -> dict[str, Any]:
+def _axis(axis: SweepAxis) -> dict[str, Any]:
     numbers = axis.numbers
     return {"name": axis.name, "labels": list(map(without_folders, axis.labels))} | (
         {"values": [value / numbers.scale for value in numbers.si], "unit": numbers.unit} if numbers else {}

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ...runtime.check.plan import Plan
-from ...runtime.instance import Tap
-from ...runtime.metrics import Meter
-from ...runtime.record.columns import column_names
+from ...runtime.netlist import OutputRef
+from ...runtime.plan import Meter, Plan
+from ...runtime.record import column_names
 from .signals import Signals
 
 # A recording keeps only a fault's text. There, the place is followed by the name of a block, or of a part of one.
@@ -50,13 +49,14 @@ def _blame(text: str, plan: Plan, signals: Signals) -> dict[str, Any]:
     block = next((block for block in plan.blocks if subject.startswith(f"{block.name}.")), None)
     if not block:
         return {}
-    taps = (Tap(block, port) for port in block.signals)
-    outputs = [(str(tap), tap) for tap in taps if subject.startswith(f"{tap}.")]
+    refs = (OutputRef(block, port) for port in block.signals)
+    outputs = [(str(ref), ref) for ref in refs if subject.startswith(f"{ref}.")]
     inputs = [(wire.text, wire.source) for wires in block.wires.values() for wire in wires]
     if not outputs and not inputs:
         return {"block": block.name}
     label, source = (outputs or inputs)[0]
-    names, words = [origin.name for origin in source.places(Tap.origins)], set(text.split())
+    names = [origin.name for origin in source.pick(OutputRef.origins)]
+    words = set(text.split())
     element = next((index for index, name in enumerate(names) if name in words), None)
     place = signals.add(label, source) if element is None else signals.add_element(names[element], source, element)
     return {"block": block.name, "signal": place}

@@ -23,9 +23,9 @@ from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
 from ...runtime.errors import Fault, Invalid, raised
-from .host import Died, parcel_key
+from .dask_task import Died, parcel_key
 from .inputs import Inputs
-from .parcel import Parcel
+from .job_bundle import JobBundle
 from .release import RELEASE
 from .runner import Job, Run
 from .spreading import LOOK_EVERY, Batch, Items, Task, spread
@@ -74,7 +74,9 @@ class Cluster:
 
     def __init__(self, client: Client) -> None:
         self.client: Any = client
-        self.address, self.name, self.used = self.client.scheduler.address, uuid.uuid4().hex, 0
+        self.address = self.client.scheduler.address
+        self.name = uuid.uuid4().hex
+        self.used = 0
         self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._parcel: Any = None
         self._tasks: dict[Future[list[Run]], tuple[Any, str]] = {}  # Dask's own future, and the worker it is meant for
@@ -98,7 +100,8 @@ class Cluster:
 
     def send(self, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> None:
         """As a task's result, which the scheduler can make again. Scattered data would be lost with its workers."""
-        self._grid, parcel = job.grid, pickle.dumps(Parcel.pack(job, inputs, modules, shapes))
+        self._grid = job.grid
+        parcel = pickle.dumps(JobBundle.pack(job, inputs, modules, shapes))
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._parcel = self.client.submit(bytes, parcel, key=parcel_key(self.name))
@@ -138,9 +141,11 @@ class Cluster:
     def _places(self) -> int:
         """At least one, since a cluster that grows on demand needs to see a task."""
         if (now := time.monotonic()) > self._looked + LOOK_EVERY:
-            self._threads, self._looked = self.client.nthreads(), now
+            self._threads = self.client.nthreads()
+            self._looked = now
             if self._threads:
-                self._manned, self._told = now, False
+                self._manned = now
+                self._told = False
             elif now > self._manned + self._patience:
                 cure = f"Start some with `dask worker {self.address}`."
                 raise Fault(f"the scheduler at {self.address} has had no workers for {self._patience:g} s. {cure}")
@@ -159,7 +164,8 @@ class Cluster:
         steps = [f"{__package__}.host:work", [RELEASE, self.name, self._parcel, pickle.dumps(indices)]]
         wish = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = f"blockrun-runs-{uuid.uuid4().hex}"
-        task, future = self.client.submit(reduce, operator.call, steps, resolve_name, key=key, **wish), Future[Any]()
+        task = self.client.submit(reduce, operator.call, steps, resolve_name, key=key, **wish)
+        future = Future[Any]()
         self._tasks[future] = task, worker
         task.add_done_callback(lambda task: self._deliver(task, indices[0], future))
         return future

@@ -19,7 +19,8 @@ def save_csv(path: Path, result: Sweep) -> None:
         writer = csv.writer(text)
         writer.writerow(map(_cell, _header(result)))
         for point, checked in enumerate(result.points):
-            place, params = result.grid.place(point), result.grid.values(point).values()
+            place = result.grid.place(point)
+            params = result.grid.values(point).values()
             for repeat in map(int, np.flatnonzero(result.done[place])):
                 run = (*place, repeat)
                 broken = " ".join(name for name, broke in result.broke.items() if broke[run])
@@ -52,7 +53,8 @@ def to_json(result: Sweep, stopped: bool) -> str:
 
 def _header(result: Sweep) -> list[str]:
     """A param or metric whose name another column has too is told apart by a prefix."""
-    params, own = [axis.name for axis in result.grid.axes], ["seed", "status", "message"]
+    params = [axis.name for axis in result.grid.axes]
+    own = ["seed", "status", "message"]
     metrics = [f"metric.{name}" if name in params + own else name for name in result]
     return [*(f"param.{name}" if name in own else name for name in params), own[0], *metrics, *own[1:]]
 

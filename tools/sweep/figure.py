@@ -40,7 +40,8 @@ def save_plot(path: Path, result: Sweep, title: str) -> None:
 
 
 def draw(result: Sweep, title: str) -> Figure:
-    layout, names = _Layout(result), list(result)[:MOST_PANELS]
+    layout = _Layout(result)
+    names = list(result)[:MOST_PANELS]
     heights = [2.2] * len(names) + ([0.9] if result.faults or not names else [])
     figure = new_figure(9, max(1 + sum(heights), 1 + 0.2 * len(layout.labels)))
     column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...runtime.document import Node, given_params, quantity
 from ...runtime.errors import Invalid
-from ...runtime.file.node import Node, given_params
-from ...runtime.file.numbers import quantity
 from ...runtime.units import parse_unit
 
 MOST_AXES = 16
@@ -27,7 +26,7 @@ class Numbers(NamedTuple):
     scale: float
 
 
-class Axis(NamedTuple):
+class SweepAxis(NamedTuple):
     """A swept param. `numbers` is None unless its values are single numbers of one kind."""
 
     name: str
@@ -36,7 +35,7 @@ class Axis(NamedTuple):
     numbers: Numbers | None
 
     @classmethod
-    def of(cls, name: str, values: Iterable[Any]) -> Axis:
+    def of(cls, name: str, values: Iterable[Any]) -> SweepAxis:
         if isinstance(values, str | Mapping) or not np.iterable(values):
             raise Invalid(f"{name}: expected a list of values, found {values!r:.60}. Write it like [1, 2, 5].")
         nodes = given_params({name: list(islice(values, MOST_POINTS + 1))})[name].value
@@ -51,9 +50,10 @@ class Grid:
     def __init__(self, over: Mapping[str, Iterable[Any]], seeds: int) -> None:
         if len(over) > MOST_AXES:
             raise Invalid(f"{len(over)} params are swept, and the limit is {MOST_AXES}. Vary fewer at once.")
-        self.axes = [Axis.of(name, values) for name, values in over.items()]
+        self.axes = [SweepAxis.of(name, values) for name, values in over.items()]
         self.shape = tuple(len(axis.nodes) for axis in self.axes)
-        self.points, self.seeds = math.prod(self.shape), at_least_one("seeds", seeds)
+        self.points = math.prod(self.shape)
+        self.seeds = at_least_one("seeds", seeds)
         self.runs = self.points * self.seeds
         if self.points > MOST_POINTS:
             raise Invalid(f"the grid has more than {MOST_POINTS:,} points. Use fewer values.")

@@ -10,14 +10,12 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from ...runtime.authorship import is_builtin, is_users
-from ...runtime.check.plan import Plan
-from ...runtime.engine.cache import digest
 from ...runtime.errors import Where, raised
-from ...runtime.reach import closed_over, used_globals, used_values
-from ...runtime.record.manifest import build
-from ...runtime.record.recorder import hash_file
-from ...runtime.registry import installed
+from ...runtime.files import digest
+from ...runtime.netlist import installed
+from ...runtime.plan import Plan
+from ...runtime.record import build, hash_file
+from ...runtime.usercode import closed_over, is_builtin, is_users, used_globals, used_values
 from .imports import module_files
 from .inputs import Inputs
 from .release import RELEASE
@@ -40,7 +38,8 @@ class Identity(NamedTuple):
 
 
 def identify(job: Job, inputs: Inputs, plan: Plan) -> Identity:
-    describer, reason = _Describer(), ""
+    describer = _Describer()
+    reason = ""
     imported = {
         name: file for name, file in module_files(inputs.modules, inputs.code).items() if file not in inputs.code
     }
@@ -68,7 +67,8 @@ class _Describer(pickle.Pickler):
     """
 
     def __init__(self) -> None:
-        self.hash, self.modules = hashlib.sha256(), set[str]()
+        self.hash = hashlib.sha256()
+        self.modules = set[str]()
         super().__init__(SimpleNamespace(write=self.hash.update), protocol=4)  # pyright: ignore[reportArgumentType]
 
     def persistent_id(self, obj: Any) -> object:

@@ -10,13 +10,14 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from ...runtime.authorship import is_builtin, is_installed
+from ...runtime.usercode import is_builtin, is_installed
 
 
 def module_files(names: Iterable[str], scripts: Iterable[Path]) -> dict[str, Path]:
     """The file of each of these modules, and of all that they or the scripts import. Installed ones end the trail."""
     waiting = [*names, *(name for script in scripts for name in _imported(script, ""))]
-    files, seen = dict[str, Path](), {"", "__main__"}
+    files = dict[str, Path]()
+    seen = {"", "__main__"}
     while waiting:
         if (name := waiting.pop()) in seen or is_builtin(name):
             continue

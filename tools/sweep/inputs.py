@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ...runtime.check.plan import Plan
 from ...runtime.errors import Invalid
-from ...runtime.file.ledger import Mention, stamp
-from ...runtime.record.recorder import hash_bytes, hash_file
+from ...runtime.files import FileRef, stamp
+from ...runtime.plan import Plan
+from ...runtime.record import hash_bytes, hash_file
 
 # The hash of a text as it was read, or the stamp of a data file.
 Version = str | tuple[int, int] | None
@@ -18,7 +18,7 @@ Version = str | tuple[int, int] | None
 class Inputs(NamedTuple):
     """`code` are the block files and their neighbours, and `modules` those that hold the blocks' classes."""
 
-    mentions: frozenset[tuple[Mention, Path]]
+    mentions: frozenset[tuple[FileRef, Path]]
     versions: frozenset[tuple[Path, Version]]
     code: frozenset[Path]
     modules: frozenset[str]

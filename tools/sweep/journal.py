@@ -16,11 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...runtime.engine import cache
 from ...runtime.errors import Fault
-from ...runtime.file.ledger import stamp
-from ...runtime.opened import Reading
-from ...runtime.record.recorder import hash_file
+from ...runtime.files import cache, stamp
+from ...runtime.record import hash_file
+from ...runtime.usercode import Reading
 from .identity import Identity
 from .result import Sweep
 from .runner import Run
@@ -98,7 +97,8 @@ class Journal:
 
     def _first_read(self, readings: Sequence[Reading]) -> dict[str, str]:
         """The hashes of those files that the journal has yet to hold."""
-        files, self._unwritten = self._unwritten, {}
+        files = self._unwritten
+        self._unwritten = {}
         for name, version in readings:
             path = Path(name)
             if name not in self._hashes:

@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from ...runtime.engine.cache import digest
+from ...runtime.files import digest
 
 
 def _source() -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...runtime.errors import suggest
-from ...runtime.metrics import Metric
+from ...runtime.plan import Metric
 from .grid import Grid
 from .runner import Checked, Run
 
@@ -38,8 +38,11 @@ class Sweep(Mapping[str, np.ndarray]):
 
     def __init__(self, grid: Grid, metrics: Sequence[Metric], points: list[Checked], in_python: dict[str, str]) -> None:
         self.grid, self.points, self.in_python = grid, points, in_python
-        self.shape, self.workers, self.seconds = (*grid.shape, grid.seeds), 1, 0.0
-        self.done, self.failed = np.zeros(self.shape, bool), np.zeros(self.shape, bool)
+        self.shape = (*grid.shape, grid.seeds)
+        self.workers = 1
+        self.seconds = 0.0
+        self.done = np.zeros(self.shape, bool)
+        self.failed = np.zeros(self.shape, bool)
         self.broke = {metric.name: np.zeros(self.shape, bool) for metric in metrics}
         self.resumed = 0
         self.journal: Path | None = None

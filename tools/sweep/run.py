@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...runtime import Fault, Graph, Invalid
-from ...runtime.arguments import expect, expect_flags
+from ...runtime.document import expect, expect_flags, given_params
 from ...runtime.errors import count
-from ...runtime.extras import optional
-from ...runtime.file.node import given_params
+from ...runtime.system import optional
 from .grid import Grid
 from .identity import identify
 from .inputs import Inputs
@@ -86,7 +85,8 @@ def sweep(
     expect("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
     expect("measure", measure, Callable | None, "a function of a run's result")
     expect_flags(afresh=afresh, keep_journal=keep_journal)
-    plan, grid = graph.plan, Grid(over, seeds)
+    plan = graph.plan
+    grid = Grid(over, seeds)
     given = given_params(
         {name: value for name, value in {"seed": seed, "duration": duration}.items() if value is not None}
     )
@@ -139,7 +139,8 @@ def _compile(job: Job, shapes: list[int], report: Report) -> dict[str, str]:
 
 
 def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: Report) -> None:
-    started, runs = time.perf_counter(), result.grid.runs
+    started = time.perf_counter()
+    runs = result.grid.runs
 
     def run_again(index: int) -> Run:
         (run,) = (run for batch in pool.map(Runner.run, [index]) for _, run in batch)
@@ -160,4 +161,5 @@ def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: Repor
         fault.result = result
         raise
     finally:
-        result.workers, result.seconds = pool.used, time.perf_counter() - started
+        result.workers = pool.used
+        result.seconds = time.perf_counter() - started

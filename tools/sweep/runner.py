@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Invalid, Result, Simulation
-from ...runtime.check.plan import make_plan
-from ...runtime.engine.cache import digest
+from ...runtime.document import Node
+from ...runtime.engine import Change
 from ...runtime.errors import Problem, Problems
-from ...runtime.file.node import Node
-from ...runtime.opened import OpenedFiles, Reading
-from ...runtime.result import Keeper
-from ...runtime.run import Sink, run_to_end
-from ...runtime.simulation import Change
+from ...runtime.execute import RowBuffer, Sink, run_to_end
+from ...runtime.files import digest
+from ...runtime.plan import make_plan
+from ...runtime.usercode import OpenedFiles, Reading
 from .grid import Grid
 from .inputs import Inputs
 from .tuning import Tuner
@@ -78,7 +77,9 @@ class _Loaded:
     """The graph at one point. It moves to any other that differs only in its blocks' numbers."""
 
     def __init__(self, job: Job, point: int) -> None:
-        self.job, self.point, self.graph = job, point, job.graph(point)
+        self.job = job
+        self.point = point
+        self.graph = job.graph(point)
         self.tuner = Tuner(self.graph.plan)
         self.simulation: Simulation | None = None
 
@@ -112,7 +113,9 @@ class Runner:
     """`signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every run's rows."""
 
     def __init__(self, job: Job, signals: Sequence[int] = ()) -> None:
-        self.job, self.signals, self.sinks = job, signals, list[Sink]()
+        self.job = job
+        self.signals = signals
+        self.sinks = list[Sink]()
         self._held: _Loaded | None = None
         self._opened = OpenedFiles()
 
@@ -135,7 +138,7 @@ class Runner:
             loaded = self._load(point)
             graph, ticks = loaded.graph, loaded.ticks
             with self._start(loaded, self.job.first_seed(graph) + repeat) as simulation:
-                keepers = [Keeper(graph.plan, ticks)] if self.job.measure else []
+                keepers = [RowBuffer(graph.plan, ticks)] if self.job.measure else []
                 outcome = run_to_end(simulation, ticks, [*keepers, *self.sinks], self.signals)
         except (Fault, GraphError) as fault:  # a block's reset() or close(), or a file changed since the check
             return Run({}, [], str(fault))
@@ -150,7 +153,8 @@ class Runner:
         return Run(values, [metric.name for metric, value in outcome.scores if not metric.holds(value)], "")
 
     def _load(self, point: int) -> _Loaded:
-        held, self._held = self._held, None
+        held = self._held
+        self._held = None
         if not (held and held.move(point)):
             held = _Loaded(self.job, point)
             for path in held.graph.plan.files.stamps:  # a C library may have read it, unseen

@@ -31,7 +31,8 @@ def spread(
 
     `submit` has a worker do the first few of some items, and `places` says how many workers there are by now.
     """
-    waiting, running = [items] if len(items) else [], dict[Future[list[T]], Items]()
+    waiting = [items] if len(items) else []
+    running = dict[Future[list[T]], Items]()
     finished: list[Batch[T]] = []
     try:
         while waiting or running:
@@ -46,7 +47,8 @@ def spread(
             yield from finished  # only now, so that no worker waits while they are recorded
             finished = []
             for future in sorted(wait(running, LOOK_EVERY, FIRST_COMPLETED).done, key=_failed):
-                stretch, made = running.pop(future), future.result()
+                stretch = running.pop(future)
+                made = future.result()
                 finished.append(list(zip(map(int, stretch), made, strict=False)))
                 if len(rest := stretch[len(made) :]):
                     waiting.append(rest)

@@ -19,7 +19,8 @@ MOST_FAULTS = 3
 
 
 def print_table(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
-    console, grid = plain_console(), result.grid
+    console = plain_console()
+    grid = result.grid
     size = f"{count(grid.points, 'point')} × {count(grid.seeds, 'seed')}"
     console.print(Text.assemble((title, "bold"), "  ", size, ", mean ± standard deviation" if grid.seeds > 1 else ""))
     table = _table(result)
@@ -36,7 +37,8 @@ def heading(name: str, unit: str) -> str:
 
 
 def _table(result: Sweep) -> Table:
-    axes, runs = result.grid.axes, np.ravel(result.done.sum(axis=-1))
+    axes = result.grid.axes
+    runs = np.ravel(result.done.sum(axis=-1))
     shown = np.flatnonzero(runs)[:MOST_ROWS]
     columns = [
         (axis.name, [Text(one_line(result.grid.labels(point)[axis.name], 60)) for point in shown]) for axis in axes
@@ -53,7 +55,8 @@ def _table(result: Sweep) -> Table:
 
 
 def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
-    scale, broke = result.unit(name)[1], result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
+    scale = result.unit(name)[1]
+    broke = result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
     arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke
     cells = []
     for point in shown.tolist():
@@ -67,7 +70,8 @@ def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
 
 
 def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
-    grid, done = result.grid, int(result.done.sum())
+    grid = result.grid
+    done = int(result.done.sum())
     if (rows := int(result.done.any(axis=-1).sum())) > MOST_ROWS:
         yield f"{rows - MOST_ROWS:,} more points are not shown; -o and --json give them all.", "dim"
     for name, broke in result.broke.items():

@@ -8,18 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.check.infer import infer
-from ...runtime.check.plan import Plan
-from ...runtime.check.setup import set_up_all
-from ...runtime.engine.cells import cells_of
-from ...runtime.engine.schedule import Schedule
+from ...runtime.authoring import Param
+from ...runtime.document import Node
+from ...runtime.engine import Schedule, cells_of
 from ...runtime.errors import Problems
-from ...runtime.file.flatten import Context, Flattener, Laid
-from ...runtime.file.node import Node
-from ...runtime.file.params import Params
-from ...runtime.file.settings import read_settings
-from ...runtime.instance import Instance, Scope
-from ...runtime.params import Param
+from ...runtime.netlist import Context, ExpandedEntry, Flattener, Instance, Params, Scope, read_settings
+from ...runtime.plan import Plan, infer, set_up_all
 
 _SETTINGS = ("rate", "duration", "seed", "log", "metrics")
 _WIRING = ("type", "in", "split", "rate")
@@ -29,7 +23,7 @@ class _Outline(NamedTuple):
     """All that a graph says once its $names are resolved."""
 
     settings: list[Node]
-    entries: list[Laid]
+    entries: list[ExpandedEntry]
 
 
 class Tuner:
@@ -40,8 +34,10 @@ class Tuner:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self._problems = plan, Problems()
-        self._flattener, self._models = Flattener(plan.rate, self._problems), dict[Path, Node | None]()
+        self.plan = plan
+        self._problems = Problems()
+        self._flattener = Flattener(plan.rate, self._problems)
+        self._models = dict[Path, Node | None]()
         self._blocks = {block.name: block for block in plan.blocks}
         self._has_hidden = sum(map(len, plan.levels)) > len(plan.blocks)
         self._now: _Outline | None = None
@@ -63,7 +59,8 @@ class Tuner:
 
     def _outline(self, overrides: dict[str, Node]) -> _Outline:
         document = self.plan.document
-        top, nothing = document.mapping(), Node(None, document.where)
+        top = document.mapping()
+        nothing = Node(None, document.where)
         parts = [top, top.get("rigs", nothing).mapping().get(self.plan.rig or "", nothing).mapping()]
         params = Params(self._models)
         params.define(top.get("params", nothing), overrides, self._problems)
@@ -72,7 +69,7 @@ class Tuner:
         entries = [laid for part in parts for laid in self._flattener.lay_out(part.get("blocks", nothing), context)]
         return _Outline([params.resolve(part[key]) for part in parts for key in _SETTINGS if key in part], entries)
 
-    def _follow(self, old: Laid, new: Laid) -> bool:
+    def _follow(self, old: ExpandedEntry, new: ExpandedEntry) -> bool:
         before, after = old.spec.keys, new.spec.keys
         if (old.entry.name, old.spec.row, before.keys()) != (new.entry.name, new.spec.row, after.keys()):
             return False
@@ -84,7 +81,7 @@ class Tuner:
             return False
         return not changed or self._set_up(self._blocks[new.entry.name], new.entry, new)
 
-    def _set_up(self, block: Instance, fresh: Instance, laid: Laid) -> bool:
+    def _set_up(self, block: Instance, fresh: Instance, laid: ExpandedEntry) -> bool:
         if block.declared.cls.moves_samples and self._has_hidden:  # a hidden twin of it may move the flags
             return False
         if block not in self._forms:
@@ -123,9 +120,12 @@ def _kinds(block: Instance) -> object:
 def _form(block: Instance) -> object:
     """What the order of the blocks and their places in memory are made from."""
     cells = cells_of(block)
-    long = [name for name, cell in cells.items() if cell.long]
+    variable_length = [name for name, cell in cells.items() if cell.variable_length]
     lanes = [
-        ([np.shape(getattr(lane, name)) for name in long], [lane.feeds_through(port) for port in block.declared.inputs])
+        (
+            [np.shape(getattr(lane, name)) for name in variable_length],
+            [lane.feeds_through(port) for port in block.declared.inputs],
+        )
         for lane in block.objects
     ]
     return block.signals, cells, lanes

@@ -17,7 +17,7 @@ import cloudpickle
 import loky
 
 from ...runtime.errors import Fault, raised
-from ...runtime.run import handled
+from ...runtime.execute import handled
 from .grid import at_least_one
 from .runner import Runner
 from .spreading import Batch, Items, Task, become_worker, for_a_slice, one_thread, spread
@@ -33,7 +33,8 @@ class Workers:
     """With `count` None there is one for each core, but they start only once the work shows itself long enough."""
 
     def __init__(self, runner: Runner, count: int | None) -> None:
-        self.runner, self.eager = runner, count is not None
+        self.runner = runner
+        self.eager = count is not None
         cores = loky.cpu_count() if count is None else at_least_one("workers", count)
         self.count = min(cores, runner.job.grid.runs)
         self._pool: loky.ProcessPoolExecutor | None = None
@@ -104,10 +105,13 @@ class _Patience:
     """Ends work that is heading for more than WORTH. As a sink it can do so in the middle of a long run."""
 
     def __init__(self, total: int) -> None:
-        self.total, self.done, self.started = total, 0, time.perf_counter()
+        self.total = total
+        self.done = 0
+        self.started = time.perf_counter()
 
     def write(self, tick: int = 0, rows: object = None) -> None:
-        spent, left = time.perf_counter() - self.started, self.total - self.done - 1
+        spent = time.perf_counter() - self.started
+        left = self.total - self.done - 1
         if spent > SLICE and spent / (self.done + 1) * left > WORTH:
             raise _TooLong
 

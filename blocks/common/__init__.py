@@ -1,0 +1,5 @@
+"""Parameter checks and mathematics that several blocks share."""
+
+from .checks import TICK_ROUNDING, check_driven, check_range, in_full, whole_ticks
+from .interpolation import interpolate, locate
+from .planar_links import Links, solve

@@ -1,0 +1,41 @@
+"""Checks on parameters that several blocks share."""
+
+from __future__ import annotations
+
+import math
+
+from ...runtime import Block, Invalid, limits
+
+# The share of a tick by which a time may be off, since a period such as 1/300 s cannot be written exactly.
+TICK_ROUNDING = 1e-3
+
+
+def in_full(number: float) -> str:
+    """With every digit that it needs, for a message about a near miss."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def check_range(low: float, high: float, initial: float | None = None) -> None:
+    if low > high or low == math.inf or high == -math.inf:
+        raise Invalid(f"nothing lies between a min of {low:g} and a max of {high:g}. Correct them.", param="min")
+    if initial is not None and not low <= initial <= high:
+        raise Invalid(
+            f"initial is {initial:g}, outside the limits {low:g} to {high:g}. Give one inside.", param="initial"
+        )
+
+
+def check_driven(block: Block, port: str, matrix: str) -> None:
+    """An input that the model acts on may not be left at zero by oversight."""
+    if port not in block.wired and port not in block.given and getattr(block, matrix).any():
+        raise Invalid(f"{port} is not wired, but {matrix} is not zero. Add `in: {{{port}: SOURCE}}`.")
+
+
+def whole_ticks(time: float, dt: float, param: str) -> int:
+    """A delay in ticks. One that falls between ticks is refused, since rounding would misstate it."""
+    ticks = time / dt
+    if ticks > limits.DELAY_TICKS:
+        raise Invalid(f"a {param} of {time:g} s is more than {limits.DELAY_TICKS:,} ticks. Shorten it.", param=param)
+    if abs(ticks - round(ticks)) > TICK_ROUNDING:
+        valid = f"{math.floor(ticks) * dt:.10g} s or {math.ceil(ticks) * dt:.10g} s"
+        raise Invalid(f"a {param} of {in_full(time)} s is not a whole number of ticks. Use {valid}.", param=param)
+    return round(ticks)

@@ -1,0 +1,103 @@
+"""The equations of motion of a planar chain of rigid links, for the plant and for the controller that inverts it.
+
+A link's pitch is its angle from the vertical, positive forwards. A point on it is given along it and across it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...runtime import Block, Names, Param, Scratch
+
+# The columns of `links`: MOMENT is the first moment of the link's own mass, and INERTIA is about its joint.
+MASS, LENGTH, MOMENT_ALONG, MOMENT_ACROSS, INERTIA, ARMATURE = range(6)
+
+
+class Links(Block):
+    mass = Param("n", above=0, unit="kg", doc="Each link's mass, from the base up.")
+    length = Param("n", above=0, spread=True, unit="m", doc="From its joint to the next.")
+    com = Param("n", default=None, spread=True, unit="m", doc="From its joint to its centre of mass; else half-way.")
+    inertia = Param("n", default=None, min=0, spread=True, unit="kg m^2", doc="About that centre; else a rod's.")
+    armature = Param("n", default=0, min=0, spread=True, unit="kg m^2", doc="Each drive's inertia, at its joint.")
+    friction = Param("n", default=0, min=0, spread=True, unit="N m s/rad", doc="Each joint's viscous friction.")
+    gravity = Param(default=9.81, unit="m/s^2", doc="The acceleration of free fall.")
+    scale = Param(default=1, above=0, doc="Multiplies every link's mass and length, to model an error.")
+    joints = Names("n", doc="Names for the joints.")
+    M = Scratch()
+    h = Scratch()
+    span = Scratch()
+    moment = Scratch()
+
+    def link_table(self) -> np.ndarray:
+        mass = self.scale * self.mass
+        length = self.scale * self.length
+        com = length / 2 if self.com is None else self.scale * self.com
+        inertia = mass * length**2 / 12 if self.inertia is None else self.scale**3 * self.inertia
+        return np.column_stack([mass, length, mass * com, 0 * mass, inertia + mass * com**2, self.armature])
+
+    def make_room(self, links: np.ndarray, coordinates: int) -> None:
+        self.links = links
+        self.M = np.zeros((coordinates, coordinates))
+        self.h = np.zeros(coordinates)
+        self.span = np.zeros((len(links), 2))
+        self.moment = np.zeros((len(links), 2))
+
+    def place_links(self, pitch: np.ndarray, load: float, on: int, along: float, across: float) -> float:
+        """Fill `span` (joint to joint), `moment` and M's diagonal, with a point load on one link. Gives the mass.
+
+        A link's moment counts all that it carries as lying at its far end.
+        """
+        carried = 0.0
+        for j in range(len(self.links) - 1, -1, -1):
+            link = self.links[j]
+            extra = load if j == on else 0.0
+            sin = math.sin(pitch[j])
+            cos = math.cos(pitch[j])
+            up = link[MOMENT_ALONG] + carried * link[LENGTH] + extra * along
+            forward = link[MOMENT_ACROSS] + extra * across
+            self.span[j, 0] = link[LENGTH] * sin
+            self.span[j, 1] = link[LENGTH] * cos
+            self.moment[j, 0] = up * sin + forward * cos
+            self.moment[j, 1] = up * cos - forward * sin
+            self.M[j, j] = link[INERTIA] + carried * link[LENGTH] ** 2 + extra * (along**2 + across**2)
+            carried += link[MASS] + extra
+        return carried
+
+    def fill_equations(self, rate: np.ndarray) -> None:
+        """After `place_links`: M and h, such that M pitch'' + h is the torque on each link, about a fixed base."""
+        M = self.M
+        h = self.h
+        span = self.span
+        moment = self.moment
+        n = len(self.links)
+        for j in range(n):
+            h[j] = -self.gravity * moment[j, 0]
+        for j in range(n):
+            for k in range(j + 1, n):
+                M[j, k] = M[k, j] = span[j, 0] * moment[k, 0] + span[j, 1] * moment[k, 1]
+                swing = span[j, 1] * moment[k, 0] - span[j, 0] * moment[k, 1]
+                h[j] -= swing * rate[k] ** 2
+                h[k] += swing * rate[j] ** 2
+        for j in range(n):
+            armature = self.links[j, ARMATURE]
+            M[j, j] += armature
+            if j:
+                M[j - 1, j - 1] += armature
+                M[j, j - 1] = M[j - 1, j] = M[j - 1, j] - armature
+
+
+def solve(M: np.ndarray, b: np.ndarray) -> None:
+    """b = inv(M) b, for a positive definite M, which is overwritten."""
+    for i in range(len(b)):
+        M[i, i] = 1 / M[i, i]
+        for row in range(i + 1, len(b)):
+            factor = M[i, row] * M[i, i]
+            b[row] -= factor * b[i]
+            for j in range(row, len(b)):
+                M[row, j] -= factor * M[i, j]
+    for i in range(len(b) - 1, -1, -1):
+        for j in range(i + 1, len(b)):
+            b[i] -= M[i, j] * b[j]
+        b[i] *= M[i, i]

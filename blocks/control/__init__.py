@@ -1,0 +1,1 @@
+"""Controllers and pattern generators."""

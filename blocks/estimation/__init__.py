@@ -1,0 +1,1 @@
+"""Estimators: Kalman filters, eMOSAIC's responsibilities and mixtures, and on-line fits."""

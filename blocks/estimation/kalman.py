@@ -1,0 +1,273 @@
+"""The Kalman filter: eMOSAIC's state estimator (Sugimoto et al. 2012, Eq. 10, 11 and Appendix A)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...runtime import IDENTITY, Block, Fault, Fresh, Input, Invalid, Names, Output, Param, Scratch, State, Symmetric
+from ...runtime.linalg import add_matvec, add_symmetric, dot, matmul, matvec, whiten
+from ..common import check_driven, in_full
+from .square_roots import ROUNDING, cholesky, least_variance, triangulate
+
+LOG_2_PI = math.log(2 * math.pi)
+# P - K H P keeps four digits if P is this many times the sensor noise.
+WIDEST_RATIO = 1.001e12
+
+
+class Kalman(Block):
+    """Estimates the state of a linear model.
+
+    e[k] = y[k] - H x[k|k-1]
+    S = H P[k|k-1] H' + sensor_noise,  K = P[k|k-1] H' inv(S)
+    x[k|k] = x[k|k-1] + K e[k],  P[k|k] = (I - K H) P[k|k-1]
+    x[k+1|k] = A x[k|k] + B u[k] + E d[k] + c
+    P[k+1|k] = A P[k|k] A' + process_noise
+
+    It reads u only as it advances, so a loop through u is not algebraic.
+    Where `mix` feeds x_mixed and P_mixed, it predicts from those instead.
+    An element of y with no new sample is left out: its innovation is 0 and it
+    adds nothing to the likelihood. With none at all, the filter only predicts.
+    Where rounding would swamp P, as with a vague P0, it keeps a square root of P.
+    A sensor with no noise that contradicts what is already certain stops the run.
+    """
+
+    y = Input("p", unit="[H]*[x]", doc="The measurement.")
+    u = Input("m", default=0, unit="[input]", doc="The command that was applied. Needed if there is a B.")
+    d = Input("k", default=0, unit="[known]", doc="Other known inputs, such as a pattern. Needed if there is an E.")
+    x_mixed = Input("mixed", default=0, doc="Stands for x[k|k] in the prediction.")
+    P_mixed = Input("mixed", "mixed", default=0, doc="Stands for P[k|k] in the prediction.")
+    x = Output("n", unit="[state]", doc="x[k|k], the estimate.")
+    P = Output("n", "n", doc="P[k|k], its covariance.")
+    x_pred = Output("n", unit="[x]", needs=(), doc="x[k|k-1], the prediction.")
+    innovation = Output("p", unit="[y]", doc="e[k].")
+    correction = Output("n", unit="[x]", doc="x[k|k] - x[k|k-1].")
+    log_likelihood = Output(doc="The log of the density of e[k] under N(0, S).")
+    A = Param("n", "n", doc="The state matrix.")
+    B = Param("n", "m", default=0, doc="The input matrix.")
+    E = Param("n", "k", default=0, doc="The matrix of the known inputs.")
+    c = Param("n", default=0, spread=True, doc="A constant term.")
+    H = Param("p", "n", default=IDENTITY, doc="The measurement matrix.")
+    process_noise = Symmetric("n", doc="The covariance of the noise on the state, per tick.")
+    sensor_noise = Symmetric("p", doc="The covariance of the noise on y.")
+    x0 = Param("n", default=0, spread=True, unit="[x]", doc="x[0|-1].")
+    P0 = Symmetric("n", default=1, doc="P[0|-1].")
+    state = Names("n", doc="Names for the elements of x.")
+    input = Names("m", doc="Names for the elements of u.")
+    known = Names("k", doc="Names for the elements of d.")
+    fresh = Fresh("y")
+    x_prior = State("n", initial="x0")
+    P_prior = State("n", "n", initial="P0", bookkeeping=True)
+    S = Scratch("p", "p")
+    V = Scratch("p", "n")
+    z = Scratch("p")
+    AP = Scratch("n", "n")
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        return SquareRootKalman if cls is Kalman and _needs_square_roots(given) else cls
+
+    def setup(self) -> None:
+        check_driven(self, "u", "B")
+        check_driven(self, "d", "E")
+        if {"x_mixed", "P_mixed"} & {*self.wired, *self.given}:
+            sizes = [self.wired[port][0].size for port in ("x_mixed", "P_mixed") if port in self.wired]
+            if sizes != [len(self.A), self.A.size]:
+                raise Invalid(f"x_mixed and P_mixed go together, for {len(self.A)} states. Wire both from `mix`.")
+        if "u" in self.wired and "B" not in self.given:
+            raise Invalid("u is wired, but there is no B for it to act through. Add B.")
+        doubt = np.diag(self.H @ self.P0 @ self.H.T) * self.process_noise.any()
+        for i in np.flatnonzero(np.diag(self.sensor_noise) + doubt == 0)[:1]:
+            found = f"element {i} of y has no sensor_noise, and P0 or process_noise is 0, so it has no likelihood"
+            raise Invalid(f"{found}. Give sensor_noise above 0.", param="sensor_noise")
+
+    def output(self) -> None:
+        self.x_pred = self.x_prior
+        self.innovation = self.y
+        add_matvec(self.innovation, self.H, self.x_prior, -1.0)
+        self.S = self.sensor_noise
+        matmul(self.V, self.H, self.P_prior)
+        add_symmetric(self.S, self.V, self.H)
+        self.weigh_innovation()
+        # The gain never has to be formed: K e = V'z and K H P = V'V.
+        matvec(self.correction, self.V.T, self.z)
+        self.P = self.P_prior
+        add_symmetric(self.P, self.V.T, self.V.T, -1.0)
+        for i in range(len(self.x)):
+            self.x[i] = self.x_prior[i] + self.correction[i]
+
+    def weigh_innovation(self) -> None:
+        """With S = L L', turn V into inv(L) V and z into inv(L) e, and give the likelihood."""
+        measured = len(self.y)
+        for i in range(len(self.y)):
+            if not self.fresh[i]:  # no error, unit variance and no tie to the rest
+                measured -= 1
+                for j in range(len(self.y)):
+                    self.S[i, j] = self.S[j, i] = 0.0
+                for j in range(len(self.x)):
+                    self.V[i, j] = 0.0
+                self.innovation[i], self.S[i, i] = 0.0, 1.0
+        self.z = self.innovation
+        log_det = whiten(self.S, self.V, self.z)
+        self.log_likelihood = -0.5 * (dot(self.z, self.z) + log_det + measured * LOG_2_PI)
+
+    def predict_state(self) -> None:
+        self.x_prior = self.c
+        add_matvec(self.x_prior, self.A, self.x_mixed if len(self.x_mixed) > 0 else self.x)
+        add_matvec(self.x_prior, self.B, self.u)
+        add_matvec(self.x_prior, self.E, self.d)
+
+    def update(self) -> None:
+        self.predict_state()
+        matmul(self.AP, self.A, self.P_mixed if len(self.x_mixed) > 0 else self.P)
+        self.P_prior = self.process_noise
+        add_symmetric(self.P_prior, self.AP, self.A)
+
+
+def _needs_square_roots(given: Mapping[str, Any]) -> bool:
+    """Whether S can be singular, or P can be so much larger than the noise that subtracting from it leaves nothing."""
+    n = math.isqrt(np.size(given["A"]))
+    H = np.ravel(given.get("H", np.eye(n)))
+    P0 = given.get("P0", 1.0)
+    process_noise = given["process_noise"]
+    if not n or H.size % n or not H.any():
+        return False
+    least = least_variance(given["sensor_noise"]) / np.abs(H).max() ** 2
+    if least == 0 and least_variance(H.reshape(-1, n) @ H.reshape(-1, n).T) > 0:
+        least = min(least_variance(P0), least_variance(process_noise))  # these then keep S from being singular
+    return least == 0 or max(np.max(P0), np.max(process_noise)) > WIDEST_RATIO * least
+
+
+class SquareRootKalman(Kalman):
+    """The array form of the filter: with P[k|k-1] = C C' and sensor_noise = N N',
+
+    [N  H C]                             [root of S        0            ]
+    [0   C ]  is turned into `joint`  =  [K (root of S)  root of P[k|k] ]
+    """
+
+    root_prior = State("n", "n", bookkeeping=True)
+    root = Scratch("n", "n")
+    rows = Scratch()
+    joint = Scratch()
+    floors = Scratch()
+    wide = Scratch()
+
+    def setup(self) -> None:
+        super().setup()
+        p, n = self.H.shape
+        self.sensor_root = np.zeros((p, p))
+        self.process_root = np.zeros((n, n))
+        cholesky(self.sensor_root, self.sensor_noise)
+        cholesky(self.process_root, self.process_noise)
+        cholesky(self.root_prior, self.P0)
+        self.rounding = 0.0 if self.sensor_root.diagonal().all() else ROUNDING
+        self.rows = np.zeros((p + n, p + n))
+        self.joint = np.zeros((p + n, p + n))
+        self.floors = np.zeros(p + n)
+        self.no_floors = np.zeros(n)
+        self.wide = np.zeros((n, 2 * n))
+
+    def factorise(self) -> None:
+        """Fill `joint`, and `root` from its corner. A stale element of y has a row of zeros, so it adds nothing."""
+        p, n = self.H.shape
+        matmul(self.V, self.H, self.root_prior)
+        for i in range(n):
+            self.floors[p + i] = self.rounding * math.sqrt(dot(self.root_prior[i], self.root_prior[i]))
+            for j in range(p + n):
+                self.rows[p + i, j] = 0.0 if j < p else self.root_prior[i, j - p]
+        for i in range(p):
+            self.floors[i] = self.rounding * math.sqrt(self.sensor_noise[i, i])
+            for j in range(n):
+                self.floors[i] += abs(self.H[i, j]) * self.floors[p + j]
+            for j in range(p + n):
+                self.rows[i, j] = self.fresh[i] * (self.sensor_root[i, j] if j < p else self.V[i, j - p])
+        triangulate(self.joint, self.rows, self.floors)
+        for i in range(n):
+            for j in range(n):
+                self.root[i, j] = self.joint[p + i, p + j]
+
+    def output(self) -> None:
+        p, n = self.H.shape
+        self.factorise()
+        self.x_pred = self.x_prior
+        self.log_likelihood = 0.0
+        for i in range(p):
+            self.innovation[i] = self.y[i] - dot(self.H[i], self.x_prior) if self.fresh[i] else 0.0
+            self.z[i] = 0.0
+            if self.joint[i, i] > 0:
+                news = self.innovation[i]
+                for j in range(i):
+                    news -= self.joint[i, j] * self.z[j]
+                self.z[i] = news / self.joint[i, i]
+                self.log_likelihood -= 0.5 * (self.z[i] * self.z[i] + LOG_2_PI) + math.log(self.joint[i, i])
+        for i in range(n):
+            self.correction[i] = 0.0
+            for j in range(p):
+                self.correction[i] += self.joint[p + i, j] * self.z[j]
+            self.x[i] = self.x_prior[i] + self.correction[i]
+            for j in range(n):
+                self.P[i, j] = dot(self.root[i], self.root[j])
+
+    def contradicted(self) -> int:
+        """The first element of y that has no noise and yet differs from the estimate, or -1."""
+        for i in range(len(self.y)):
+            if self.fresh[i] and self.sensor_noise[i, i] == 0:
+                size = math.sqrt(dot(self.H[i], self.H[i]) * (dot(self.x, self.x) + dot(self.x_pred, self.x_pred)))
+                if abs(self.y[i] - dot(self.H[i], self.x)) > 1e-6 * size:
+                    return i
+        return -1
+
+    def check(self) -> None:
+        if self.contradicted() >= 0:
+            raise Fault
+
+    def explain(self) -> str:
+        i = self.contradicted()
+        found = f"element {i} of y is {in_full(self.y[i])} and has no noise"
+        certain = f"the other sensors or the model make it {dot(self.H[i], self.x):.9g} for certain"
+        return f"{found}, but {certain}. Give sensor_noise above 0"
+
+    def update(self) -> None:
+        n = len(self.x)
+        if len(self.x_mixed) > 0:
+            cholesky(self.root, self.P_mixed)
+        else:
+            self.factorise()
+        self.predict_state()
+        matmul(self.AP, self.A, self.root)
+        for i in range(n):
+            for j in range(n):
+                self.wide[i, j] = self.AP[i, j]
+                self.wide[i, n + j] = self.process_root[i, j]
+        triangulate(self.root_prior, self.wide, self.no_floors)
+
+
+class Predictor(Kalman):
+    """The forward model of the original MOSAIC: it has the ports of `kalman`, but takes each measurement as true.
+
+    e[k] = y[k] - x[k|k-1]
+    x[k|k] = y[k]
+    x[k+1|k] = A x[k|k] + B u[k] + E d[k] + c
+
+    The likelihood is that of e under N(0, sensor_noise), and `correction` is 0.
+    It needs the whole state to be measured. A stale element keeps its prediction.
+    """
+
+    def setup(self) -> None:
+        super().setup()
+        if not np.array_equal(self.H, np.eye(len(self.A))):
+            raise Invalid("a predictor needs the whole state, so H must be the identity. Use `kalman`.", param="H")
+        if np.isnan(whiten(self.sensor_noise.copy(), self.H.copy(), np.zeros(len(self.H)))):
+            raise Invalid("sensor_noise is singular, so there is no likelihood. Raise it.", param="sensor_noise")
+
+    def output(self) -> None:
+        self.x_pred, self.S, self.P = self.x_prior, self.sensor_noise, self.sensor_noise
+        for i in range(len(self.y)):
+            self.innovation[i] = self.y[i] - self.x_prior[i]
+        self.weigh_innovation()
+        for i in range(len(self.y)):
+            self.x[i] = self.x_prior[i] + self.innovation[i]
+            self.correction[i] = 0.0

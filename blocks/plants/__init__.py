@@ -1,0 +1,3 @@
+"""Simulated plants, sensors and actuators."""
+
+from .devices import push

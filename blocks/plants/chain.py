@@ -1,0 +1,230 @@
+"""Rigid-body plants in a plane: a pendulum, a two-link robot or a humanoid, on a pivot or on a foot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Block, Fault, Input, Invalid, Output, Param, Scratch, Signal
+from ...runtime.authoring import Integrated
+from ..common import Links, solve
+
+HEEL, TOE = range(2)
+
+
+class PlanarChain(Links, Integrated):
+    """A chain of rigid links under gravity, hinged to the ground or standing on a foot.
+
+    H(q) q'' + C(q, q') q' + g(q) = torque - friction q'
+
+    q holds the joint angles, each from the link below and positive forwards;
+    at 0 the chain is upright. The payload is a point mass that may come and go.
+
+    With `foot_mass`, the chain stands on a free foot, whose heel and toe press
+    on a springy floor and never pull. It tips when the centre of pressure
+    reaches either, and lies still once any other part meets the floor.
+    """
+
+    torque = Input("n", unit="N m", doc="At each joint.")
+    payload = Input(default=0, unit="kg", doc="The mass being carried.")
+    position = Output("n", unit="rad", needs=(), doc="q.")
+    velocity = Output("n", unit="rad/s", needs=(), doc="q'.")
+    pitch = Output("n", unit="rad", needs=(), doc="The angle from the vertical of the link above each joint.")
+    pitch_rate = Output("n", unit="rad/s", needs=(), doc="Its rate.")
+    lean = Output(unit="rad", doc="The angle from the vertical of the centre of mass, about the first joint.")
+    lean_rate = Output(unit="rad/s", doc="Its rate.")
+    pressure = Output(unit="m", needs=(), doc="How far the centre of pressure is ahead of the ankle; 0 with no foot.")
+    pose = Output("points", 3, doc="A line through the robot, for --plot: x, y and the mass carried there.")
+    max_torque = Param("n", default=math.inf, min=0, spread=True, infinite=True, unit="N m", doc="Each joint's limit.")
+    payload_at = Param(2, default=None, unit="m", doc="Along and across the last link; else at its end.")
+    q0 = Param("n", default=0, spread=True, unit="rad", doc="q at tick 0.")
+    v0 = Param("n", default=0, spread=True, unit="rad/s", doc="q' at tick 0.")
+    foot_mass = Param(default=None, above=0, unit="kg", doc="Gives the chain a foot.")
+    ankle_height = Param(default=0.08, above=0, unit="m", doc="Of the first joint, above the sole.")
+    heel = Param(default=0.08, above=0, unit="m", doc="How far the sole reaches behind the ankle.")
+    toe = Param(default=0.17, above=0, unit="m", doc="How far it reaches ahead.")
+    sole_stiffness = Param(default=8000, above=0, unit="N m/rad", doc="Of the flat foot against rocking.")
+    sole_damping = Param(default=0.005, min=0, unit="s", doc="The sole's damping, as a multiple of its stiffness.")
+    grip = Param(default=1, min=0, doc="The floor's coefficient of friction.")
+    motion = Scratch()
+    _least_size = 1.0  # in rad, m and their rates. Else the micrometres by which a sole sinks would set the step
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        return StandingChain if given.get("foot_mass") is not None else cls
+
+    def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        return {**outputs, "pose": Signal((outputs["position"].size + (3 if self.foot_mass is None else 6), 3))}
+
+    def setup(self) -> None:
+        for param in {"ankle_height", "heel", "toe", "sole_stiffness", "sole_damping", "grip"} & set(self.given):
+            raise Invalid(f"{param} belongs to a foot, and there is none. Add foot_mass.", param=param)
+        self.start(self.link_table(), np.cumsum(self.q0), np.cumsum(self.v0))
+
+    def start(self, links: np.ndarray, coordinates: np.ndarray, rates: np.ndarray) -> None:
+        """The state is each link's pitch and then any coordinates of the base, followed by their rates."""
+        self.make_room(links, len(coordinates))
+        self._start_at(np.concatenate([coordinates, rates]))
+        self.motion = np.zeros_like(self.x_now)
+        self.along, self.across = (self.scale * self.length[-1], 0.0) if self.payload_at is None else self.payload_at
+
+    def place(self, x: np.ndarray) -> float:
+        return self.place_links(x, self.payload, len(self.links) - 1, self.along, self.across)
+
+    def output(self) -> None:
+        self.measure()
+        self.draw(0, 0.0, 0.0)
+        self.pressure = 0.0
+
+    def check(self) -> None:
+        if self.payload < 0:
+            raise Fault
+
+    def explain(self) -> str:
+        return Integrated.explain(self) or f"the payload is {self.payload:g} kg, but cannot be negative"
+
+    def _state_name(self, index: int) -> str:
+        is_rate, coordinate = divmod(index, len(self.h))
+        links = [f"link {joint}" for joint in self.joints or range(len(self.q0))]
+        parts = links if self.foot_mass is None else ["the foot", *links, "the foot", "the foot"]
+        return f"the {'speed' if is_rate else 'place'} of {parts[coordinate]}"
+
+    def measure(self) -> None:
+        x = self.x_now
+        first = len(self.links) - len(self.position)
+        rates = len(self.h)
+        self.place(x)
+        forward = up = forward_rate = up_rate = 0.0
+        for i in range(len(self.position)):
+            j = first + i
+            self.pitch[i] = x[j]
+            self.position[i] = x[j] - (x[j - 1] if j else 0.0)
+            self.pitch_rate[i] = x[rates + j]
+            self.velocity[i] = x[rates + j] - (x[rates + j - 1] if j else 0.0)
+            forward = forward + self.moment[j, 0]
+            forward_rate = forward_rate + self.moment[j, 1] * x[rates + j]
+            up = up + self.moment[j, 1]
+            up_rate = up_rate - self.moment[j, 0] * x[rates + j]
+        self.lean = math.atan2(forward, up)
+        self.lean_rate = (forward_rate * up - up_rate * forward) / (forward**2 + up**2) if forward or up else 0.0
+
+    def draw(self, start: int, x: float, y: float) -> None:
+        """From a row of the pose on: the joints from the base at (x, y), the top, then out to the payload."""
+        n = len(self.links)
+        pose = self.pose
+        for j in range(n):
+            pose[start + j, 0], pose[start + j, 1] = x, y
+            x = x + self.span[j, 0]
+            y = y + self.span[j, 1]
+        sin = math.sin(self.x_now[n - 1])
+        cos = math.cos(self.x_now[n - 1])
+        pose[-3, 0], pose[-3, 1] = x, y
+        pose[-2, 0], pose[-2, 1] = pose[-4, 0] + self.along * sin, pose[-4, 1] + self.along * cos
+        pose[-1, 0], pose[-1, 1] = pose[-2, 0] + self.across * cos, pose[-2, 1] - self.across * sin
+        pose[-1, 2] = self.payload
+
+    def derivative(self, t: float, x: np.ndarray) -> np.ndarray:
+        size = len(self.h)
+        first = len(self.links) - len(self.torque)
+        rate = x[size:]
+        mass = self.place(x)
+        self.fill_equations(rate)
+        for i in range(len(self.torque)):
+            j = first + i
+            torque = min(max(self.torque[i], -self.max_torque[i]), self.max_torque[i])
+            torque -= self.friction[i] * (rate[j] - (rate[j - 1] if j else 0.0))
+            self.h[j] -= torque
+            if j:
+                self.h[j - 1] += torque
+        self.support(x, mass)
+        solve(self.M, self.h)
+        for j in range(size):
+            self.motion[j], self.motion[size + j] = rate[j], -self.h[j]
+        return self.motion
+
+    def support(self, x: np.ndarray, mass: float) -> None:
+        """Add the base to the equations. A pivot adds nothing."""
+
+
+class StandingChain(PlanarChain):
+    """The foot is link 0, and the base is the point of its sole under the ankle."""
+
+    force = Scratch(2, 2)
+
+    def setup(self) -> None:
+        mass = self.foot_mass
+        height = self.ankle_height
+        middle = (self.toe - self.heel) / 2
+        inertia = mass * (((self.toe + self.heel) ** 2 + height**2) / 12 + middle**2 + height**2 / 4)
+        links = np.vstack([[mass, height, mass * height / 2, mass * middle, inertia, 0], self.link_table()])
+        # Shared so that the foot is level when the load stands over the ankle.
+        stiffness = self.sole_stiffness / (self.heel * self.toe)
+        self.ends = np.array([-self.heel, self.toe])
+        self.spring = stiffness * np.array([self.toe, self.heel]) / (self.heel + self.toe)
+        sunk = -self.gravity * links[:, 0].sum() / stiffness
+        self.start(links, np.r_[0, np.cumsum(self.q0), 0, sunk], np.r_[0, np.cumsum(self.v0), 0, 0])
+
+    def press(self, x: np.ndarray) -> None:
+        """The floor's forward and upward force on the heel and the toe. Each grips where it stood at first."""
+        n = len(self.links)
+        rates = len(self.h)
+        sin = math.sin(x[0])
+        cos = math.cos(x[0])
+        spin = x[rates]
+        for end in (HEEL, TOE):
+            reach, spring = self.ends[end], self.spring[end]
+            slip = x[n] + reach * (cos - 1) + self.sole_damping * (x[rates + n] - reach * sin * spin)
+            height = x[n + 1] - reach * sin
+            rise = x[rates + n + 1] - reach * cos * spin
+            normal = max(-spring * (height + self.sole_damping * rise), 0.0) if height < 0 else 0.0
+            self.force[end, 0] = min(max(-spring * slip, -self.grip * normal), self.grip * normal)
+            self.force[end, 1] = normal
+
+    def support(self, x: np.ndarray, mass: float) -> None:
+        M = self.M
+        h = self.h
+        n = len(self.links)
+        rates = len(self.h)
+        M[n, n] = mass
+        M[n, n + 1] = 0.0
+        M[n + 1, n] = 0.0
+        M[n + 1, n + 1] = mass
+        h[n] = 0.0
+        h[n + 1] = mass * self.gravity
+        for j in range(n):
+            M[j, n] = M[n, j] = self.moment[j, 1]
+            M[j, n + 1] = M[n + 1, j] = -self.moment[j, 0]
+            h[n] -= self.moment[j, 0] * x[rates + j] ** 2
+            h[n + 1] -= self.moment[j, 1] * x[rates + j] ** 2
+        self.press(x)
+        for end in (HEEL, TOE):
+            forward = self.force[end, 0]
+            up = self.force[end, 1]
+            h[n], h[n + 1] = h[n] - forward, h[n + 1] - up
+            h[0] += self.ends[end] * (forward * math.sin(x[0]) + up * math.cos(x[0]))
+
+    def output(self) -> None:
+        x = self.x_now
+        n = len(self.links)
+        self.measure()
+        self.draw(2, x[n], x[n + 1])
+        for end in (HEEL, TOE):
+            self.pose[end, 0] = x[n] + self.ends[end] * math.cos(x[0])
+            self.pose[end, 1] = x[n + 1] - self.ends[end] * math.sin(x[0])
+        self.press(x)
+        heel = self.force[HEEL, 1]
+        toe = self.force[TOE, 1]
+        self.pressure = (toe * self.toe - heel * self.heel) / (heel + toe) if heel + toe else 0.0
+
+    def update(self) -> None:
+        fallen = False
+        for point in range(3, len(self.pose)):
+            fallen |= self.pose[point, 1] < 0
+        if fallen:
+            for j in range(len(self.h), len(self.x_now)):
+                self.x_now[j] = 0.0
+        else:
+            self.integrate()

@@ -1,0 +1,134 @@
+"""Simulated sensors and actuators, and the trip that guards a signal."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...runtime import Block, Fault, Fresh, Gaussian, Input, Invalid, Output, Param, State, Uniform
+from ..common import check_range, in_full, whole_ticks
+from ..signals import towards
+
+
+class Sensor(Block):
+    """Measures a signal as a real sensor would. Give it a `rate` to sample more slowly than the graph.
+
+    v[k] = u[k - delay/dt] + bias + noise w[k],  w ~ N(0, 1)
+    y[k] = resolution round(v[k] / resolution)
+
+    Before tick 0, u counts as having rested at u[0], so a delay here does not
+    break an algebraic loop. A sample after the first is lost with the
+    probability `dropout`: y then holds, and is marked as not fresh.
+    """
+
+    u = Input(unit="[y]", doc="The true value.")
+    y = Output(doc="The measurement.")
+    noise = Param(default=0, min=0, unit="[y]", doc="The standard deviation of the noise.")
+    bias = Param(default=0, unit="[y]", doc="A constant error.")
+    resolution = Param(default=0, min=0, unit="[y]", doc="The size of one count; 0 for no quantisation.")
+    delay = Param(default=0, min=0, unit="s", doc="The age of each sample, in whole ticks.")
+    dropout = Param(default=0, min=0, max=1, doc="The probability of losing a sample, for each element by itself.")
+    fresh = Fresh("y")
+    w = Gaussian()
+    chance = Uniform()
+    line = State(long=True, ring="oldest")
+    oldest = State(integer=True, bookkeeping=True)
+    held = State(bookkeeping=True)
+    imperfections = ("resolution", "dropout")
+
+    def setup(self) -> None:
+        self.line = np.zeros(whole_ticks(self.delay, self.dt, "delay"))
+
+    def delays(self, output: str) -> dict[str, int]:
+        return {"u": len(self.line)}
+
+    def output(self) -> None:
+        value = self.line[self.oldest] if len(self.line) and self.tick > 0 else self.u
+        value += self.bias + self.noise * self.w
+        if self.resolution > 0:
+            value = self.resolution * np.rint(value / self.resolution)
+        self.fresh = self.chance >= self.dropout or self.tick == 0
+        self.y = value if self.fresh else self.held
+
+    def update(self) -> None:
+        if self.tick == 0:
+            self.line = self.u
+        self.held = self.y
+        self.oldest = push(self.line, self.oldest, self.u)
+
+
+class Actuator(Block):
+    """Applies a command within limits, and late. Give `applied` to the plant, to Kalman filters and to anti-windup.
+
+    limited[k] = u[k], kept within max_rate dt of limited[k-1], and min and max
+    applied[k] = limited[k - latency/dt],  limited[k] = initial for k < 0
+    """
+
+    u = Input(unit="[applied]", doc="The command.")
+    applied = Output(doc="What reaches the plant in this tick.")
+    min = Param(default=-math.inf, infinite=True, unit="[applied]", doc="The least it can apply.")
+    max = Param(default=math.inf, infinite=True, unit="[applied]", doc="The most it can apply.")
+    max_rate = Param(
+        default=math.inf, above=0, infinite=True, unit="[applied]/s", doc="The most it changes per second."
+    )
+    latency = Param(default=0, min=0, unit="s", doc="The time a command takes to act, in whole ticks.")
+    initial = Param(default=None, unit="[applied]", doc="What it applies before tick 0; else 0, or the nearest limit.")
+    line = State(long=True, ring="oldest")
+    last = State()
+    oldest = State(integer=True, bookkeeping=True)
+
+    def setup(self) -> None:
+        check_range(self.min, self.max, self.initial)
+        self.last = min(max(self.initial or 0.0, self.min), self.max)
+        self.line = np.full(whole_ticks(self.latency, self.dt, "latency"), self.last)
+
+    def feeds_through(self, port: str) -> bool:
+        return not len(self.line)
+
+    def delays(self, output: str) -> dict[str, int]:
+        return {"u": len(self.line)}
+
+    def limited(self) -> float:
+        return min(max(towards(self.last, self.u, self.max_rate * self.dt), self.min), self.max)
+
+    def output(self) -> None:
+        self.applied = min(max(self.line[self.oldest], self.min), self.max) if len(self.line) else self.limited()
+
+    def update(self) -> None:
+        self.last = self.limited()
+        self.oldest = push(self.line, self.oldest, self.last)
+
+
+def push(line: np.ndarray, oldest: int, value: float) -> int:
+    """Overwrite the oldest value of a delay line, and return the place of the next."""
+    if len(line):
+        line[oldest] = value
+    return oldest + 1 if oldest + 1 < len(line) else 0
+
+
+class Trip(Block):
+    """Ends the run as a fault when a signal leaves its bounds, before anything is written in that tick.
+
+    min <= u[k] <= max
+    """
+
+    u = Input(doc="The signal to watch.")
+    min = Param(default=-math.inf, infinite=True, unit="[u]", doc="The least it may be.")
+    max = Param(default=math.inf, infinite=True, unit="[u]", doc="The most it may be.")
+
+    def setup(self) -> None:
+        check_range(self.min, self.max)
+        if not self.given:
+            raise Invalid("has no bounds. Give it min, max or both.")
+
+    def check(self) -> None:
+        if not self.min <= self.u <= self.max:
+            raise Fault
+
+    def explain(self) -> str:
+        side, bound = ("below its min", self.min) if self.u < self.min else ("above its max", self.max)
+        shown = in_full if f"{self.u:g}" == f"{bound:g}" else "{:g}".format
+        name, unit = self.sources["u"]
+        value, limit = (f"{shown(number)} {unit}".strip() for number in (self.u, bound))
+        return f"{name} is {value}, {side} of {limit}"

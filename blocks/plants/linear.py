@@ -1,0 +1,107 @@
+"""Linear plants."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...runtime import IDENTITY, Block, Fault, Flag, Gaussian, Input, Names, Output, Param, State
+from ...runtime.document import zero_order_hold
+from ...runtime.linalg import add_matvec, matvec
+from ..common import in_full
+
+
+class StateSpace(Block):
+    """A linear system. Without D it has no feedthrough, and x never has.
+
+    x[k+1] = A x[k] + B u[k] + c,  x[0] = x0
+    y[k] = C x[k] + D u[k]
+    """
+
+    u = Input("m", unit="[input]", doc="The input.")
+    y = Output("p", unit="[C]*[x]", doc="The output.")
+    x = Output("n", unit="[state]", needs=(), doc="The state.")
+    A = Param("n", "n", doc="The state matrix.")
+    B = Param("n", "m", doc="The input matrix.")
+    C = Param("p", "n", default=IDENTITY, doc="The output matrix.")
+    D = Param("p", "m", default=0, doc="The feedthrough matrix.")
+    c = Param("n", default=0, spread=True, doc="A constant term.")
+    x0 = Param("n", default=0, spread=True, unit="[x]", doc="The state at tick 0.")
+    continuous = Flag(
+        default=False, doc="Whether A, B and c give the state's rate; the input is then held over a tick."
+    )
+    state = Names("n", doc="Names for the elements of x.")
+    input = Names("m", doc="Names for the elements of u.")
+    x_now = State("n", initial="x0")
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        return cls if "D" in given else WithoutFeedthrough
+
+    def setup(self) -> None:
+        if self.continuous:
+            self.A, driven = zero_order_hold(self.A, np.column_stack([self.B, self.c]), self.dt)
+            self.B = driven[:, :-1]
+            self.c = driven[:, -1]
+
+    def feeds_through(self, port: str) -> bool:
+        return bool(self.D.any())
+
+    def observe(self) -> None:
+        self.x = self.x_now
+        matvec(self.y, self.C, self.x_now)
+
+    def output(self) -> None:
+        self.observe()
+        add_matvec(self.y, self.D, self.u)
+
+    def update(self) -> None:
+        self.x_now = self.c
+        add_matvec(self.x_now, self.A, self.x)
+        add_matvec(self.x_now, self.B, self.u)
+
+
+class WithoutFeedthrough(StateSpace):
+    def output(self) -> None:
+        self.observe()
+
+
+class SwitchingPlant(Block):
+    """A linear plant with several models, of which an input picks one. `model:` gives it a whole model file.
+
+    x[k+1] = A_i x[k] + B_i u[k] + c_i + n[k],  x[0] = x0
+    i = mode[k],  n ~ N(0, noise^2)
+    """
+
+    u = Input("m", unit="[input]", doc="The input.")
+    mode = Input(doc="The number of the model in force, from 0.")
+    x = Output("n", unit="[state]", doc="The state.")
+    A = Param("M", "n", "n", doc="Each model's state matrix.")
+    B = Param("M", "n", "m", doc="Each model's input matrix.")
+    c = Param("M", "n", default=0, doc="Each model's constant term.")
+    noise = Param("n", default=0, spread=True, min=0, unit="[x]", doc="The standard deviation of n, per tick.")
+    x0 = Param("n", default=0, spread=True, unit="[x]", doc="The state at tick 0.")
+    modules = Names("M", doc="Names for the models.")
+    state = Names("n", doc="Names for the elements of x.")
+    input = Names("m", doc="Names for the elements of u.")
+    x_now = State("n", initial="x0")
+    w = Gaussian("n")
+
+    def output(self) -> None:
+        self.x = self.x_now
+
+    def check(self) -> None:
+        if not 0 <= self.mode < len(self.A) or self.mode != int(self.mode):
+            raise Fault
+
+    def explain(self) -> str:
+        return f"mode is {in_full(self.mode)}, but must be a whole number from 0 to {len(self.A) - 1}"
+
+    def update(self) -> None:
+        i = int(self.mode)
+        for j in range(len(self.x)):
+            self.x_now[j] = self.c[i, j] + self.noise[j] * self.w[j]
+        add_matvec(self.x_now, self.A[i], self.x)
+        add_matvec(self.x_now, self.B[i], self.u)

@@ -1,0 +1,3 @@
+"""Sources, arithmetic, routing and filters."""
+
+from .filters import filtered_rate, smoothing, towards

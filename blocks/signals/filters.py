@@ -1,0 +1,183 @@
+"""Single-input dynamics, applied to each element of a signal."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...runtime import Block, Flag, Input, Invalid, Output, Param, Scratch, State
+from ...runtime.document import Matrices, from_polynomials, zero_order_hold
+from ...runtime.linalg import dot
+from ..common import check_range
+
+
+def smoothing(cutoff: float, dt: float) -> float:
+    """The share of the gap that a first-order lag closes in one tick."""
+    return -math.expm1(-2 * math.pi * cutoff * dt)
+
+
+def filtered_rate(change: float, last_rate: float, a: float, dt: float, tick: int) -> float:
+    """One step of a low-passed difference. At tick 0 there is no change yet to go by."""
+    slope = change / dt if tick > 0 else 0.0
+    return last_rate + a * (slope - last_rate)
+
+
+class Integrator(Block):
+    """Integrates by the forward Euler rule, within limits.
+
+    y[k+1] = min(max(y[k] + dt u[k], min), max),  y[0] = initial
+    """
+
+    u = Input(doc="The rate.")
+    y = Output(unit="[u]*s", doc="The integral.")
+    initial = Param(default=0, unit="[y]", doc="The output at tick 0.")
+    min = Param(default=-math.inf, unit="[y]", infinite=True, doc="The lower limit.")
+    max = Param(default=math.inf, unit="[y]", infinite=True, doc="The upper limit.")
+    x = State(initial="initial")
+
+    def setup(self) -> None:
+        check_range(self.min, self.max, self.initial)
+
+    def output(self) -> None:
+        self.y = self.x
+
+    def update(self) -> None:
+        self.x = min(max(self.x + self.dt * self.u, self.min), self.max)
+
+
+class Derivative(Block):
+    """The rate of change, through a first-order low-pass. It starts at 0, with no kick.
+
+    y[k] = y[k-1] + a ((u[k] - u[k-1]) / dt - y[k-1]),  y[0] = 0
+    a = 1 - exp(-2 pi cutoff dt)
+    """
+
+    u = Input(doc="The signal.")
+    y = Output(unit="[u]/s", doc="Its rate.")
+    cutoff = Param(unit="Hz", above=0, infinite=True, doc="The filter's corner; .inf for a plain difference.")
+    last_u = State()
+    last_y = State()
+
+    def setup(self) -> None:
+        self.a = smoothing(self.cutoff, self.dt)
+
+    def output(self) -> None:
+        self.y = filtered_rate(self.u - self.last_u, self.last_y, self.a, self.dt, self.tick)
+
+    def update(self) -> None:
+        self.last_u, self.last_y = self.u, self.y
+
+
+class LowPass(Block):
+    """A first-order low-pass filter. It starts from its first input, unless given `initial`.
+
+    y[k] = y[k-1] + a (u[k] - y[k-1]),  a = 1 - exp(-2 pi cutoff dt)
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    y = Output(doc="The filtered signal.")
+    cutoff = Param(unit="Hz", above=0, infinite=True, doc="The corner frequency.")
+    initial = Param(default=None, unit="[y]", doc="y[-1].")
+    last = State()
+
+    def setup(self) -> None:
+        self.a = smoothing(self.cutoff, self.dt)
+        self.last = self.initial or 0.0
+        self.starts_at_input = self.initial is None
+
+    def output(self) -> None:
+        last = self.u if self.tick == 0 and self.starts_at_input else self.last
+        self.y = last + self.a * (self.u - last)
+
+    def update(self) -> None:
+        self.last = self.y
+
+
+class RateLimit(Block):
+    """Follows its input no faster than a given rate.
+
+    y[k] = min(max(u[k], y[k-1] - max_rate dt), y[k-1] + max_rate dt)
+    y[-1] = initial
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    initial = Input(default=0, unit="[y]", doc="Where it starts: wire the measured position here. Read at tick 0.")
+    y = Output(doc="The limited signal.")
+    max_rate = Param(unit="[y]/s", above=0, infinite=True, doc="The most it changes per second.")
+    last = State()
+
+    def output(self) -> None:
+        self.y = towards(self.last if self.tick > 0 else self.initial, self.u, self.max_rate * self.dt)
+
+    def update(self) -> None:
+        self.last = self.y
+
+
+def towards(start: float, goal: float, most: float) -> float:
+    return min(max(goal, start - most), start + most)
+
+
+class TransferFunction(Block):
+    """A ratio of polynomials in z, or in s with a zero-order hold. It starts at rest.
+
+    y / u = (num[0] z^m + ... + num[m]) / (den[0] z^n + ... + den[n]),  m <= n
+
+    Rounding can lose the poles of a long polynomial in z, and such a `den` is refused.
+    A `model` in state space, or in SciPy's zeros and poles, gives A, B, C and D instead.
+    """
+
+    u = Input(doc="The signal.")
+    y = Output(doc="The response.")
+    num = Param("m", default=None, doc="The numerator, highest power first.")
+    den = Param("n", default=None, doc="The denominator, highest power first.")
+    A = Param("k", "k", default=None, doc="In place of num and den: the state matrix.")
+    B = Param("k", default=None, doc="With A: the input's column.")
+    C = Param("k", default=None, doc="With A: the output's row.")
+    D = Param(default=0, doc="With A: the feedthrough.")
+    continuous = Flag(default=False, doc="Whether the polynomials are in s, or A and B give the state's rate.")
+    x = State()
+    x_next = Scratch()
+
+    def setup(self) -> None:
+        A, B, C, D = self.matrices()
+        # Kept as matrices: polynomials in z lose the poles of a fast-sampled plant.
+        A, B = zero_order_hold(A, B, self.dt) if self.continuous else (A, B)
+        self.transition = A
+        self.drive = B[:, 0].copy()
+        self.readout = C[0]
+        self.direct = float(D.item())
+        self.x = np.zeros(len(A))
+        self.x_next = np.zeros(len(A))
+
+    def matrices(self) -> Matrices:
+        given = [name for name in ("num", "den", "A", "B", "C", "D") if name in self.given]
+        if given in (["A", "B", "C"], ["A", "B", "C", "D"]):
+            return self.A, self.B[:, None], self.C[None], np.array([[self.D]])
+        if given != ["num", "den"]:
+            raise Invalid(f"needs num and den, or else A, B and C, but has {', '.join(given) or 'none of them'}.")
+        num = np.trim_zeros(self.num, "f")
+        den = np.trim_zeros(self.den, "f")
+        if not len(den):
+            raise Invalid("den is zero. Give it a coefficient that is not.", param="den")
+        if len(num) > len(den):
+            found = f"num has the degree {len(num) - 1}, but den only {len(den) - 1}"
+            raise Invalid(f"{found}, so the output would depend on the future. Add poles.", param="den")
+        return from_polynomials(num, den, self.continuous)
+
+    def delays(self, output: str) -> dict[str, int]:
+        if self.continuous or "den" not in self.given or np.count_nonzero(self.den) > 1:
+            return {}
+        return {"u": len(np.trim_zeros(self.den, "f")) - len(np.trim_zeros(self.num, "f"))}
+
+    def feeds_through(self, port: str) -> bool:
+        return self.direct != 0
+
+    def output(self) -> None:
+        self.y = dot(self.readout, self.x) + self.direct * self.u
+
+    def update(self) -> None:
+        for i in range(len(self.x)):
+            self.x_next[i] = dot(self.transition[i], self.x) + self.drive[i] * self.u
+        for i in range(len(self.x)):
+            self.x[i] = self.x_next[i]

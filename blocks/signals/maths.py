@@ -1,0 +1,147 @@
+"""Functions of this tick's inputs alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Block, Input, Invalid, Output, Param, Signal, Text, units
+from ...runtime.linalg import matvec
+from ..common import check_range, locate
+
+
+class Gain(Block):
+    """Multiplies by a number, element by element by a vector, or by a matrix.
+
+    y[k] = k u[k]
+    """
+
+    u = Input(doc="The signal.")
+    y = Output(unit="[k]*[u]", doc="The product.")
+    k = Param(doc="A number, a vector or a matrix.")
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        return MatrixGain if np.ndim(given["k"]) > 1 else cls
+
+    def output(self) -> None:
+        self.y = self.k * self.u
+
+
+class MatrixGain(Block):
+    u = Input("m")
+    y = Output("n", unit="[k]*[u]")
+    k = Param("n", "m")
+
+    def output(self) -> None:
+        matvec(self.y, self.k, self.u)
+
+
+class Sum(Block):
+    """Adds and subtracts.
+
+    y[k] = sign_1 u_1[k] + sign_2 u_2[k] + ...
+    """
+
+    u = Input(many=True, unit="[y]", doc="One source per sign.")
+    y = Output(doc="The sum.")
+    signs = Text(default=None, doc='A + or - for each input, like "+-". Left out, all are added.')
+
+    def setup(self) -> None:
+        inputs = len(self.wired["u"])
+        signs = "+" * inputs if self.signs is None else self.signs.replace(" ", "")
+        if set(signs) - set("+-"):
+            raise Invalid(f'signs may hold only + and -, but is {self.signs!r}. Write it like "+-".', param="signs")
+        if len(signs) != inputs:
+            found = f"it has {len(signs)} sign{'s' * (len(signs) != 1)} for {inputs} input{'s' * (inputs != 1)}"
+            raise Invalid(f"{found}. List one source per sign under `in`.", param="signs")
+        self.sign = np.array([1.0 if sign == "+" else -1.0 for sign in signs])
+
+    def output(self) -> None:
+        total = self.sign[0] * self.u[0]
+        for i in range(1, len(self.u)):
+            total += self.sign[i] * self.u[i]
+        self.y = total
+
+
+class Product(Block):
+    """Multiplies its inputs, element by element.
+
+    y[k] = u_1[k] u_2[k] ...
+    """
+
+    u = Input(many=True, doc="Any number of sources.")
+    y = Output(doc="The product.")
+
+    def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        unit: units.Units = (units.ONE,)
+        for factor in self.wired["u"]:
+            unit = units.product(unit, factor.units)
+        return {"y": outputs["y"]._replace(units=unit)}
+
+    def output(self) -> None:
+        total = self.u[0]
+        for i in range(1, len(self.u)):
+            total *= self.u[i]
+        self.y = total
+
+
+class Saturation(Block):
+    """Keeps a signal within limits.
+
+    y[k] = min(max(u[k], min), max)
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    y = Output(doc="The limited signal.")
+    min = Param(unit="[y]", infinite=True, doc="The lower limit, or -.inf.")
+    max = Param(unit="[y]", infinite=True, doc="The upper limit, or .inf.")
+
+    def setup(self) -> None:
+        check_range(self.min, self.max)
+
+    def output(self) -> None:
+        self.y = min(max(self.u, self.min), self.max)
+
+
+class DeadZone(Block):
+    """Gives 0 between two limits, and outside them the distance from the nearer one.
+
+    y[k] = u[k] - min(max(u[k], min), max)
+    """
+
+    u = Input(unit="[y]", doc="The signal.")
+    y = Output(doc="What lies outside the zone.")
+    min = Param(unit="[y]", doc="The zone's lower edge.")
+    max = Param(unit="[y]", doc="The zone's upper edge.")
+
+    def setup(self) -> None:
+        check_range(self.min, self.max)
+
+    def output(self) -> None:
+        self.y = self.u - min(max(self.u, self.min), self.max)
+
+
+class Lookup(Block):
+    """Interpolates linearly in a table, and holds its ends.
+
+    s = (u[k] - points[i]) / (points[i+1] - points[i]),  0 <= s < 1
+    y[k] = values[i] + s (values[i+1] - values[i])
+    """
+
+    u = Input(doc="Where to look.")
+    y = Output(doc="The value there.")
+    points = Param("n", unit="[u]", long=True, doc="The inputs, in increasing order.")
+    values = Param("n", unit="[y]", long=True, doc="The output at each point.")
+
+    def setup(self) -> None:
+        for i in np.flatnonzero(np.diff(self.points) <= 0)[:1]:
+            raise Invalid(
+                f"points must increase, but {self.points[i + 1]:g} follows {self.points[i]:g}.", param="points"
+            )
+
+    def output(self) -> None:
+        before, after, share = locate(self.points, self.u)
+        self.y = self.values[before] + share * (self.values[after] - self.values[before])

@@ -1,0 +1,135 @@
+"""Nudges one joint at a time, gently, to catch a wrong sign before a controller is let loose on it.
+
+The machine can tell only whether a joint's feedback follows its command. A `sign` turns both round together, so
+whether the joint moved the way that the graph means is for the operator to say.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...runtime import Fault, Invalid
+from ..driver import POSITION, TORQUE
+from ..joints import clip
+from ..rig import ServoGroup, agrees, hear, patience
+from .robot import Robot
+
+NUDGE = math.radians(3)
+SECONDS = 1.0
+# The most that a nudge asks for, as a share of the joint's max_effort or max_speed.
+GENTLE = 0.2
+
+
+class DirectionCheck:
+    def __init__(self, robot: Robot, ask: bool, interrupted: Callable[[], bool]) -> None:
+        self.robot, self.ask, self.interrupted = robot, ask, interrupted
+        self.period = min(group.dt for group in robot.driven)
+        self.verdicts: list[str] = []
+        self.rests: dict[ServoGroup, list[float]] = {}
+
+    def run(self) -> bool:
+        """Whether every joint is right. One whose feedback opposes its command ends it, as it cannot be held."""
+        self.due = self.robot.start(self.interrupted)
+        if self.interrupted():  # some may not be enabled, and no stop would follow a command to those
+            return False
+        self.rests = {
+            group: [self._position(group, i) for i in range(len(group.labels))] for group in self.robot.driven
+        }
+        right = True
+        for group, rests in self.rests.items():
+            for i, label in enumerate(group.labels):
+                name = f"{group.name}.{label}"
+                (low, high, speed, effort) = group.limits[i]
+                way = 1 if high - rests[i] > min(2 * NUDGE, rests[i] - low) else -1
+                if self.ask:
+                    self._wait_for(f"Watch {name}. Move it now?")
+                moved = self._nudge(group, i, way, speed, effort)
+                if self.interrupted():
+                    return False
+                if moved < -NUDGE / 3:
+                    cure = "Check that it was supported, and how its motor and encoder are wired and set up."
+                    self.verdicts.append(f"{name}: WRONG. Its position went against the command. {cure}")
+                    return False
+                direction = "positive" if way > 0 else "negative"
+                if moved < NUDGE / 3:
+                    verdict = "UNKNOWN. It hardly moved. Free it, and take its load off."
+                elif self.ask and not self._wait_for(f"Did {name} move in its {direction} direction?", needed=False):
+                    verdict = "WRONG. Turn its `sign` round, and check its offset."
+                else:
+                    verdict = (
+                        f"ok. It moved {math.degrees(moved):.1f} deg in the direction that it counts as {direction}."
+                    )
+                self.verdicts.append(f"{name}: {verdict}")
+                right &= verdict.startswith("ok")
+        return right
+
+    def _nudge(self, group: ServoGroup, i: int, way: int, speed: float, effort: float) -> float:
+        """How far it went with the command."""
+        start = self._position(group, i)
+        mode = group.driver.mode
+        moved = 0.0
+        ticks = math.ceil(max(SECONDS, NUDGE / speed) / self.period)
+        for tick in range(1, ticks + 1):
+            full = {POSITION: NUDGE, TORQUE: GENTLE * effort}.get(mode, GENTLE * speed)
+            self._tick((group, i), way * full * tick / ticks + (self.rests[group][i] if mode == POSITION else 0))
+            moved = way * (self._position(group, i) - start)
+            if self.interrupted() or moved < -NUDGE / 2 or (mode != POSITION and moved > NUDGE * 2 / 3):
+                break
+        self.rests[group][i] = self.rests[group][i] + way * NUDGE if mode == POSITION else self._position(group, i)
+        return moved
+
+    def _tick(self, nudged: tuple[ServoGroup, int] | None = None, command: float = 0.0) -> None:
+        clock = self.robot.clock
+        self.due = max(self.due + self.period, clock.now())
+        clock.sleep_until(self.due)
+        for group in self.rests:
+            if group.driver.feedback == "polled":
+                hear(group, patience(group))
+            else:
+                group.driver.bus.wait(lambda: True, 0)
+                group.collect(clock.now())
+            joints = range(len(group.labels))
+            if trouble := group.trouble(clock.now()):
+                raise Fault(f"{trouble}.")
+            for i in joints:
+                if abs(self._position(group, i) - self.rests[group][i]) > 5 * NUDGE or group.outside(i):
+                    raise Fault(f"{group.named([i])} moved too far. Support it, and check its sign and wiring.")
+            group.send(group.setpoints(command if (group, i) == nudged else self._rest(group, i) for i in joints))
+        if self.robot.guardian:
+            self.robot.guardian.note_aims()
+
+    def _rest(self, group: ServoGroup, i: int) -> float:
+        """In torque mode a joint is held gently, if the rig has gains for it."""
+        mode, axis = group.driver.mode, group.driver.axes[i]
+        if mode != TORQUE or math.isnan(axis.kp + axis.kd):
+            return self.rests[group][i] if mode == POSITION else 0.0
+        position, velocity, _ = group.readings[i] or (0, 0, 0)
+        torque = (axis.kp * (self.rests[group][i] - position) - axis.kd * velocity) * group.scales[i] ** 2
+        return clip(torque, -GENTLE * group.limits[i][3], GENTLE * group.limits[i][3])
+
+    def _wait_for(self, question: str, needed: bool = True) -> bool:
+        """Commands go on while the operator thinks."""
+        answers = list[bool]()
+        over = threading.Event()
+
+        def listen() -> None:
+            with suppress(Invalid):
+                answers.append(agrees(question, over.is_set))
+
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        try:
+            while listener.is_alive() and not self.interrupted():
+                self._tick()
+        finally:
+            over.set()
+        if not answers or (needed and not answers[0]):
+            raise Fault("the check was called off.")
+        return answers[0]
+
+    @staticmethod
+    def _position(group: ServoGroup, i: int) -> float:
+        return group.positions[i] / group.scales[i] + group.offsets[i]

@@ -1,0 +1,250 @@
+"""The devices of one run, from opening their ports to giving them up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Fault, Invalid, Simulation
+from ...runtime.errors import count
+from ...runtime.netlist import DeviceOptions, Hardware, Instance, OutputRef, Stopped
+from ...runtime.plan import Plan
+from ...runtime.system import Clock, ctrl_c_in_thread
+from ..buses import Bus, check_free
+from ..driver import HOLD
+from ..rig import DeviceGroup, ServoGroup, bring_up, by_port, device_groups, driven, hear, open_bus, patience, review
+from ..stop import Guardian, Stopping, declared_stops, let_go, stop_report
+
+
+class _Part(NamedTuple):
+    """A station, and the places of its block's ports in the graph's memory."""
+
+    group: DeviceGroup
+    period: int
+    late: bool
+    readings: np.ndarray  # by device, then by what is read of it
+    flags: np.ndarray  # by port, then by device
+    skipped: np.ndarray
+    applied: np.ndarray
+    effort_limit: np.ndarray
+
+
+class Robot(Hardware):
+    review, notes = staticmethod(review.review), staticmethod(review.notes)
+
+    def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
+        self.plan = plan
+        self.device_options = device_options
+        self.clock = Clock()
+        self._blocks = device_groups(plan)
+        self.groups = list(self._blocks.values())
+        self.driven = [] if device_options.read_only else driven(self.groups)
+        self.timeout = min(group.timeout for group in self.driven or self.groups)
+        self.buses: list[Bus] = []
+        self.guardian: Guardian | None = None
+        self._ports = {port: port for port in by_port(self.groups)}
+        self._stopped: Stopped | None = None
+        self._closing = ExitStack()
+        self._found: list[DeviceGroup] = []  # those whose bus is this process's, and that have been sent something
+        self._effort_limits: dict[DeviceGroup, list[float]] = {}  # as the graph last got them, at the devices
+        self._emulator = None
+        if device_options.emulate:
+            from ..emulators import Emulator
+
+            self._emulator = Emulator(plan, device_options, seed)
+            self._closing.callback(self._emulator.close)
+        self.ctrl_c = self._closing.enter_context(ctrl_c_in_thread())
+
+    def open(self, simulation: Simulation | None = None) -> None:
+        if self._emulator:
+            self._ports = self._emulator.ports()
+            self.clock = self._emulator.clock
+        check_free(self._ports.values())
+        if self.driven and not self.device_options.lock_step:
+            self.guardian = Guardian(self.driven, self._ports)
+        for port, sharing in by_port(self.groups).items():
+            self.buses.append(self._closing.enter_context(open_bus(self._ports[port], sharing, self.clock, self.beat)))
+        hazardous = [group for group in self.groups if group.driver.reading_hazard]
+        only_read = any(group not in self.driven for group in hazardous)
+        bring_up.warn_of_reading(hazardous, ask=not self.device_options.yes and (only_read or not self._emulator))
+        for group in self.groups:
+            self._found.append(group)
+            bring_up.find(group, self.device_options.clear_faults)
+        if simulation:
+            self._connect(simulation)
+        if self.driven:
+            bring_up.show(self.driven)
+            for group in self.driven:
+                bring_up.check_ready(group)
+            joints = count(sum(len(group.labels) for group in self.driven), "joint")
+            if not (self.device_options.yes or self._emulator or bring_up.agrees(f"Enable {joints}?")):
+                raise Invalid("nothing was enabled.")
+
+    def start(self, interrupted: Callable[[], bool]) -> float:
+        for group in self.driven:
+            bring_up.configure(group)
+        for queue in self._queues():
+            bring_up.check_round_trip(queue)
+        if self.guardian:
+            self.guardian.wait_until_ready()
+        for group in self.groups:
+            if group not in self.driven:
+                bring_up.check_sound(group)
+        for group in self.driven:
+            bring_up.check_ready(group)
+        if self.guardian:
+            self.guardian.arm()
+        bring_up.enable(self.driven, self.clock, interrupted)
+        for group in self.groups:
+            group.heard_at = [self.clock.now()] * len(group.labels)
+            if group not in self.driven and review.is_late(group, self.plan.rate):
+                group.driver.ask()
+        self._read_at = self.clock.now()
+        origin = self._read_at + min(1 / self.plan.rate, 0.01)
+        if self._emulator:
+            self._emulator.go(origin)
+        return origin
+
+    def beat(self) -> None:
+        if self.guardian:
+            self.guardian.beat()
+
+    def read(self, tick: int) -> None:
+        started = self._read_at = self._check_stall()
+        for bus in self.buses:
+            bus.take_in()
+            if bus.refused_since is not None and started - bus.refused_since > self.timeout / 2:
+                found = f"{bus.port.name} takes no frames, and {bus.dropped:,} were dropped"
+                raise Fault(f"{found}. Nothing acknowledges them: check the power, termination and bit rate.")
+        for turn in self._turns:
+            for group in turn:
+                group.forget()
+                group.driver.ask()
+            for group in turn:
+                group.driver.bus.wait(group.all_heard, started + bring_up.READING * group.dt - self.clock.now())
+        now = self.clock.now()
+        for part in self._parts:
+            if tick % part.period == 0:
+                part.group.collect(now)
+                part.group.count_missed(tick)
+                if trouble := part.group.trouble(now):
+                    raise Fault(f"{trouble}.")
+                self._feed(part)
+        if self.guardian and not self.guardian.board.guarded:
+            raise Fault("the guardian process has gone, so nothing would stop the robot if this one died.")
+
+    def skip(self, tick: int) -> None:
+        self._check_stall()
+        for part in self._parts:
+            if tick % part.period == 0:
+                self._feed(part)
+                self._memory[part.flags], self._memory[part.skipped] = 0, 1
+
+    def write(self, tick: int) -> None:
+        self._check_stall()
+        for group, period, late, _, _, _, applied, _ in self._parts:
+            if tick % period == 0:
+                if isinstance(group, ServoGroup) and group in self.driven:
+                    group.send(group.setpoints(self._memory[applied].tolist()))
+                    late = late and group.driver.feedback == "polled"
+                if late:
+                    group.driver.ask()
+        if self.guardian:
+            self.guardian.note_aims()
+
+    def stop(self) -> Stopped:
+        if self._stopped is None:
+            self._stopped = Stopped()
+            enabled = [group for group in self.driven if group.driver.driving]
+            for group in enabled:
+                # After a stall, a hold at the last reading would haul a moving joint back.
+                if HOLD in group.stops and self.clock.now() - group.listened_at > 2 * group.dt:
+                    with suppress(Exception):  # the stop reports it
+                        hear(group, patience(group))
+            stopping = Stopping(declared_stops(enabled, self.clock), self.clock)
+            stopping.take()
+            self._stopped = Stopped([*stopping.report(), *self._losses()], stopping.failures())
+            if stopping.live and self.guardian and not self._emulator:
+                self._hand_over(stopping, self.guardian)
+            elif self.guardian:
+                self.guardian.dismiss()
+            # Said now, as a second Ctrl-C, a broken pipe or an exception may cut short all that follows.
+            stop_report.say([*self._stopped.report, *self._stopped.failures])
+        return self._stopped
+
+    def close(self) -> None:
+        with self._closing:
+            self.stop()
+            for group in self._found:
+                bring_up.leave(group)
+
+    def _hand_over(self, stopping: Stopping, guardian: Guardian) -> None:
+        assert self._stopped
+        if guardian.companion.process.poll() is not None:
+            guardian.dismiss()
+            guardian = self.guardian = Guardian(self.driven, self._ports)
+            stopping.keep(lambda: not guardian.board.guarded and guardian.companion.process.poll() is None)
+        live = stopping.live
+        handed = {group.driver.bus for group in live}
+        for group in self._found:
+            if group.driver.bus in handed and group not in live:
+                bring_up.leave(group)
+        self._found = [group for group in self._found if group.driver.bus not in handed]
+        for bus in handed:
+            bus.close()
+        try:
+            failures = [*dict.fromkeys([*stopping.failures(leave_out=live), *guardian.hand_over(stopping.of(live))])]
+            self._stopped = self._stopped._replace(failures=failures, release=partial(let_go, guardian.board))
+        except Fault as fault:
+            self._stopped = self._stopped._replace(failures=[*self._stopped.failures, f"Nothing holds on: {fault}"])
+
+    def _check_stall(self) -> float:
+        self.beat()
+        if (now := self.clock.now()) - self._read_at > max(self.timeout, 3 / self.plan.rate):
+            raise Fault(f"the loop stalled for {now - self._read_at:.3g} s, longer than the devices' timeout.")
+        return now
+
+    def _connect(self, simulation: Simulation) -> None:
+        def places(block: Instance, *ports: str) -> np.ndarray:
+            return np.array(
+                [simulation.addresses_of(OutputRef(block, port)) for port in ports if port in block.signals], np.intp
+            )
+
+        self._memory = simulation.memory
+        self._parts = list[_Part]()
+        for block, group in self._blocks.items():
+            readings = places(block, "position", "velocity", "effort", "y").T.ravel()
+            ports = [places(block, *block.declared.fresh)]
+            ports += [places(block, port).ravel() for port in ("skipped", "applied", "effort_limit")]
+            self._parts.append(_Part(group, block.period, review.is_late(group, self.plan.rate), readings, *ports))
+            self._memory[places(block, "armed")] = group in self.driven
+        self._turns = [[*filter(None, turn)] for turn in zip_longest(*self._queues())]
+
+    def _queues(self) -> list[list[DeviceGroup]]:
+        """Those that a tick waits for. Buses are asked at once; on a serial line, each waits for the one before."""
+        polled = (group for group in self.groups if group.driver.feedback == "polled")
+        buses = by_port(group for group in polled if not review.is_late(group, self.plan.rate)).items()
+        return [queue for port, sharing in buses for queue in ([[each] for each in sharing] if port.can else [sharing])]
+
+    def _feed(self, part: _Part) -> None:
+        self._memory[part.readings] = list(chain.from_iterable(filter(None, part.group.readings)))
+        self._memory[part.flags] = part.group.fresh
+        self._memory[part.skipped] = 0
+        group = part.group
+        if not (isinstance(group, ServoGroup) and group.driver.driving):
+            return
+        if group.driver.effort_limits != self._effort_limits.get(group):
+            self._effort_limits[group] = list(group.driver.effort_limits)
+            self._memory[part.effort_limit] = [group.effort_limit(i) for i in range(len(group.labels))]
+
+    def _losses(self) -> list[str]:
+        lines = [f"{bus.port.name} had no room for {count(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped]
+        for group in self.groups:
+            lost = [f"{label} {missed:,}" for label, missed in zip(group.labels, group.missed, strict=True) if missed]
+            lines += [f"{group.name}: replies that were lost or late: {', '.join(lost)}."] if lost else []
+        return lines

@@ -1,0 +1,6 @@
+"""Sensors and drives on CAN that a DBC file describes."""
+
+from .driver import DbcDrives, DbcListener
+from .file import MuxPage
+from .layout import CLEARING, RELEASED, Counting, differing
+from .signal import DbcSignal, Values

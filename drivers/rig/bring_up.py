@@ -1,0 +1,181 @@
+"""From open ports to enabled actuators. Any doubt ends it, and until `enable` nothing can move."""
+
+from __future__ import annotations
+
+import math
+import select
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ...runtime import Fault, Invalid
+from ...runtime.system import Clock
+from ..driver import Drives, Refusal
+from ..joints import show_outside
+from .device_group import DeviceGroup, ServoGroup
+from .groups import hear, patience
+
+# In seconds. A microcontroller may restart as its port opens, and says nothing until it has.
+FINDING, STARTING_UP, ENABLING = 0.5, 3.0, 1.0
+# The share of a tick in which polled devices must answer.
+READING = 0.75
+# How far a joint at rest may seem to move as its device is set up.
+SHIFT = math.radians(2)
+_ROUND_TRIPS = 20
+
+
+def warn_of_reading(groups: Sequence[DeviceGroup], ask: bool) -> None:
+    for group in groups:
+        print(f"{group.name}: {group.driver.reading_hazard}", file=sys.stderr)
+    if groups and ask and not agrees(f"Read {' and '.join(group.name for group in groups)}?"):
+        raise Invalid("nothing was sent.")
+
+
+def find(group: DeviceGroup, clear_faults: bool) -> None:
+    _hear_all(group, STARTING_UP if group.driver.feedback == "streamed" else group.driver.answers_within)
+    with _naming(group):
+        group.driver.inspect()
+        if clear_faults and any(group.driver.faults) and isinstance(group.driver, Drives):
+            group.driver.clear_faults()
+    _hear_all(group, STARTING_UP)
+
+
+def check_sound(group: DeviceGroup) -> None:
+    _hear_all(group)
+    if any(group.driver.faults):
+        raise Fault(f"{group.trouble(group.driver.bus.clock.now())}.")
+
+
+def check_ready(group: ServoGroup) -> None:
+    """Read each joint afresh, and refuse one that is faulted or that would trip at once."""
+    check_sound(group)
+    for i in range(len(group.labels)):
+        if outside := group.outside(i):
+            cure = "Move it inside by hand, or correct its sign, offset or limits; --read-only shows what it reads."
+            raise Fault(f"{group.named([i])} is at {show_outside(*outside)}. {cure}")
+
+
+def show(groups: Sequence[ServoGroup]) -> None:
+    rows = [("joint", "now, deg", "min", "max", "deg/s", "N m", "mode", "stop")]
+    for group in groups:
+        for i, (label, reading, limits) in enumerate(zip(group.labels, group.readings, group.limits, strict=True)):
+            angles = (f"{math.degrees(angle):.1f}" for angle in (reading[0] if reading else math.nan, *limits[:3]))
+            rows.append((f"{group.name}.{label}", *angles, f"{limits[3]:.3g}", group.driver.mode, group.stops[i]))  # pyright: ignore[reportArgumentType]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ", file=sys.stderr)
+
+
+def agrees(question: str, withdrawn: Callable[[], bool] | None = None) -> bool:
+    """A thread that asks must be able to give up, or it would take the next answer, and abort Python's exit."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    try:
+        while withdrawn and sys.platform != "win32":
+            typed = select.select([sys.stdin], [], [], 0.05)[0]
+            if withdrawn():
+                return False
+            if typed:
+                break
+        return input().strip().lower() in ("y", "yes")
+    except (EOFError, OSError):
+        raise Invalid("there is nobody to ask. Run it in a terminal, or add --yes.") from None
+
+
+def configure(group: ServoGroup) -> None:
+    """A setting may shift what a device reads, and with it the limits that the operator has agreed to."""
+    _hear_all(group)
+    before = list(group.readings)
+    started = group.driver.bus.clock.now()
+    with _naming(group):
+        group.driver.configure()
+    _hear_all(group)
+    seconds = group.driver.bus.clock.now() - started
+    for i, (old, new) in enumerate(zip(before, group.readings, strict=True)):
+        if old and new and abs(new[0] - old[0]) > SHIFT + seconds * max(abs(old[1]), abs(new[1])):
+            found = f"read {math.degrees(old[0]):.1f} deg, and {math.degrees(new[0]):.1f} once it was set up"
+            cure = "If it has not moved, its zero has: check its offset under --read-only, and run again."
+            raise Fault(f"{group.named([i])} {found}, so nothing was enabled. {cure}")
+
+
+def check_round_trip(queue: Sequence[DeviceGroup]) -> None:
+    """They are read in turn. The wire's own time is checked at load; this finds what adapters and devices add to it."""
+    bus, dt, took = queue[0].driver.bus, queue[0].dt, math.inf
+    for _ in range(_ROUND_TRIPS):
+        started = bus.clock.now()
+        for group in queue:
+            hear(group, patience(group))
+        if (took := min(took, bus.clock.now() - started)) <= READING * dt:
+            return
+    causes = [*dict.fromkeys(group.driver.delays() for group in queue)]
+    if not bus.port.can and took > 0.01:
+        causes.append("A USB adapter's latency timer is 16 ms unless it is set to 1: docs/hardware.md shows how.")
+    who = f"{' and '.join(group.name for group in queue)} {'take' if queue[1:] else 'takes'}"
+    found = f"{who} {took * 1e3:.1f} ms to answer, but {1 / dt:g} Hz leaves {READING * dt * 1e3:.1f} ms"
+    cure = f"{'Or lower' if any(causes) else 'Lower'} the rate to {math.floor(READING / took)} Hz."
+    raise Fault(" ".join(filter(None, [f"{found}.", *causes, cure])))
+
+
+def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[], bool]) -> None:
+    """Commands flow to every station throughout, so that no watchdog fires while another device is slow."""
+    started: list[ServoGroup] = []
+    for group in groups:
+        if interrupted():
+            return
+        group.driver.driving = True
+        group.sent = group.at_rest()
+        with _naming(group):
+            group.driver.enable(group.sent)
+        started.append(group)
+        for each in started:
+            each.send(each.sent)
+    until = clock.now() + ENABLING
+    while not interrupted():
+        due = clock.now() + min([0.01, *(group.dt for group in groups)])
+        for group in groups:
+            group.driver.bus.wait(lambda: True, 0)
+            if fault := group.reported_fault():
+                raise Fault(f"{fault} as it is enabled.")
+            group.send(group.sent)
+        off = [each.named(i for i, on in enumerate(each.driver.enabled) if on is False) for each in groups]
+        if not any(off):
+            for group in groups:
+                group.driver.went_off.clear()  # enabling may pass through off
+            return
+        if clock.now() > until:
+            raise Fault(f"{', '.join(filter(None, off))} did not enable. Check its supply and its calibration.")
+        clock.sleep_until(due)
+        for group in groups:
+            if group.driver.feedback == "polled":
+                hear(group, patience(group))
+
+
+def leave(group: DeviceGroup) -> None:
+    """A setting that cannot be put back is worth a line, but fails no run."""
+    if group.driver.bus.failed:
+        return
+    try:
+        with _naming(group):
+            group.driver.leave()
+    except Fault as fault:
+        with suppress(OSError):
+            print(fault, file=sys.stderr)
+
+
+def _hear_all(group: DeviceGroup, seconds: float = FINDING) -> None:
+    hear(group, seconds)
+    if not all(group.fresh):
+        bus = group.driver.bus
+        missing = group.named(i for i, fresh in enumerate(group.fresh) if not fresh)
+        speed = "the termination, the bit rate" if bus.port.can else "the baud"
+        cure = f"Check the power, {speed} and the ids; `blockrun scan {bus.port.name}` lists what is there."
+        if not isinstance(group.driver, Drives):
+            cure = f"Check the power, {speed} and that it is sending."
+        raise Fault(f"no answer from {missing} on {bus.port}. {cure}")
+
+
+@contextmanager
+def _naming(group: DeviceGroup) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Fault(f"{group.named([refusal.index])} {refusal}") from None

@@ -1,0 +1,199 @@
+"""The host's view of one block's devices: their readings in the graph's terms, their age, and their stops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..driver import DAMP, POSITION, RELEASE, TORQUE, Driver, Drives, Setpoint, Stop
+from ..joints import SATURATED, SLOWEST_MEASURED, clip
+
+# A joint that is further than this from its goal lags, is blocked, or sags under a load.
+FOLLOWING = math.radians(3)
+
+
+class DeviceGroup:
+    """A device's value is `scale` times the graph's, once that has had its `offset` taken off.
+
+    `readings` holds None for a device that has never been heard, never a zero.
+    """
+
+    stops: Sequence[str] = ()  # by joint, if it is driven
+
+    def __init__(
+        self,
+        name: str,
+        labels: Sequence[str],
+        driver: Driver,
+        scales: np.ndarray,
+        offsets: np.ndarray,
+        timeout: float,
+        dt: float,
+    ) -> None:
+        self.name = name
+        self.labels = labels
+        self.driver = driver
+        self.timeout = timeout
+        self.dt = dt
+        self.scales: list[float] = scales.astype(float).tolist()
+        self.offsets: list[float] = np.broadcast_to(offsets, len(labels)).tolist()
+        self.readings: list[tuple[float, ...] | None] = [None] * len(labels)
+        self.heard_at = [-math.inf] * len(labels)
+        self.listened_at = -math.inf
+        self.fresh = [False] * len(labels)
+        self.missed = [0] * len(labels)
+
+    def forget(self) -> None:
+        """Drop the samples that have not been collected, as too old."""
+        self.driver.samples[:] = [None] * len(self.labels)
+
+    def all_heard(self) -> bool:
+        return None not in self.driver.samples
+
+    def collect(self, now: float) -> None:
+        self.listened_at = now
+        for i, sample in enumerate(self.driver.samples):
+            self.fresh[i] = sample is not None and math.isfinite(sum(sample))
+            if sample and self.fresh[i]:
+                self.readings[i] = self.in_graph(i, sample)
+                self.heard_at[i] = now
+        self.forget()
+
+    def count_missed(self, tick: int) -> None:
+        """A device that streams owes no sample to any one tick."""
+        if False in self.fresh and self.driver.feedback != "streamed" and tick:
+            self.missed = [missed + (not fresh) for missed, fresh in zip(self.missed, self.fresh, strict=True)]
+
+    def in_graph(self, i: int, sample: tuple[float, ...]) -> tuple[float, ...]:
+        return (sample[0] / self.scales[i] + self.offsets[i],)
+
+    def at_device(self, i: int, reading: Sequence[float]) -> tuple[float, ...]:
+        return ((reading[0] - self.offsets[i]) * self.scales[i],)
+
+    def named(self, indices: Iterable[int]) -> str:
+        labels = ((f"{self.name}.{self.labels[i]}", self.driver.label(i)) for i in indices)
+        return ", ".join(f"{name} ({label})" if label else name for name, label in labels)
+
+    def reported_fault(self) -> str:
+        return "; ".join(f"{self.named([i])} reports {fault}" for i, fault in enumerate(self.driver.faults) if fault)
+
+    def trouble(self, now: float) -> str:
+        """Why the run cannot go on, or ""."""
+        if any(self.driver.faults):
+            latched = ", then run with --clear-faults" if isinstance(self.driver, Drives) else ""
+            return f"{self.reported_fault()}. Remove the cause{latched}"
+        if now - min(self.heard_at) > self.timeout:
+            silent = self.named(i for i, heard in enumerate(self.heard_at) if now - heard > self.timeout)
+            return f"nothing has come from {silent} for {self.timeout:g} s. Check the power and the wiring"
+        return ""
+
+
+class ServoGroup(DeviceGroup):
+    """Its readings are (position, velocity, effort). `sent` is the last command, at the devices.
+
+    `limits` are each joint's min, max, max_speed and max_effort, in the graph's terms.
+    """
+
+    driver: Drives  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def __init__(
+        self,
+        name: str,
+        labels: Sequence[str],
+        driver: Drives,
+        scales: np.ndarray,
+        offsets: np.ndarray,
+        timeout: float,
+        dt: float,
+        stops: Sequence[str],
+        limits: Sequence[Sequence[float]],
+        leeway: float,
+    ) -> None:
+        super().__init__(name, labels, driver, scales, offsets, timeout, dt)
+        self.stops, self.limits, self.leeway = stops, limits, leeway
+        self.sent: list[Setpoint] = []
+        # At each device, unwrapped. Until it is heard, the middle of the travel decides which turn it is in.
+        middles = ((axis.min + axis.max) / 2 for axis in driver.axes)
+        self.positions = [middle if math.isfinite(middle) else math.nan for middle in middles]
+
+    def in_graph(self, i: int, sample: tuple[float, ...]) -> tuple[float, ...]:
+        (position, velocity, effort) = sample
+        scale = self.scales[i]
+        turn = self.driver.wraps
+        if turn and abs(self.positions[i] - position) > turn / 2:
+            position += turn * round((self.positions[i] - position) / turn)
+        self.positions[i] = position
+        return position / scale + self.offsets[i], velocity / scale, effort * scale
+
+    def at_device(self, i: int, reading: Sequence[float]) -> tuple[float, ...]:
+        return *super().at_device(i, reading), reading[1] * self.scales[i], reading[2] / self.scales[i]
+
+    def outside(self, i: int) -> tuple[float, float, float] | None:
+        """A joint's position and range, if it has left that range."""
+        (position, *_) = self.readings[i] or (math.nan,)
+        (low, high, *_) = self.limits[i]
+        return None if low - self.leeway <= position <= high + self.leeway else (position, low, high)
+
+    def setpoints(self, commands: Iterable[float]) -> list[Setpoint]:
+        """The graph's commands, as the devices take them."""
+        mode = self.driver.mode
+        joints = zip(commands, self.scales, self.offsets, strict=True)
+        if mode == POSITION:
+            low, high = self.driver.span
+            return [Setpoint(mode, clip((value - offset) * scale, low, high)) for value, scale, offset in joints]
+        return [Setpoint(mode, value / scale if mode == TORQUE else value * scale) for value, scale, _ in joints]
+
+    def at_rest(self) -> list[Setpoint]:
+        """Stay as it is: at the measured position, at no speed, or with the torque that already holds a load."""
+        mode = self.driver.mode
+        commands = list[float]()
+        for reading, enabled, (*_, most) in zip(self.readings, self.driver.enabled, self.limits, strict=True):
+            position, _, effort = reading or (0, 0, 0)
+            commands.append({POSITION: position, TORQUE: clip(effort, -most, most) if enabled else 0}.get(mode, 0))
+        return self.setpoints(commands)
+
+    def send(self, setpoints: list[Setpoint]) -> None:
+        self.sent = setpoints
+        self.driver.command(setpoints)
+
+    def trouble(self, now: float) -> str:
+        found = super().trouble(now)
+        driver = self.driver
+        if not found and driver.driving and (driver.went_off or False in driver.enabled):
+            off = self.named(i for i, on in enumerate(driver.enabled) if on is False or i in driver.went_off)
+            return f"{off} stopped driving by itself. Check its supply and its own limits"
+        return found
+
+    def stop_of(self, i: int) -> Stop:
+        return Stop(RELEASE) if self.stops[i] == RELEASE else self.driver.stops[self.driver.mode][self.stops[i]]
+
+    def unheard_stop(self, i: int) -> Stop:
+        """What takes the place of a stop that needs the joint's position."""
+        driver = self.driver
+        if driver.mode in driver.unheard_stops:
+            return driver.unheard_stops[driver.mode]
+        if driver.mode == POSITION:
+            return self.stop_of(i)
+        damp = driver.stops[driver.mode].get(DAMP, Stop(RELEASE))
+        return Stop(RELEASE) if damp.by == TORQUE else damp
+
+    def effort_limit(self, i: int) -> float:
+        return self.driver.effort_limits[i] * abs(self.scales[i])
+
+    def aims(self) -> list[float]:
+        """At each device: its last goal, or where it is if it has none."""
+        return [goal for _, goal in self.sent] if self.driver.mode == POSITION and self.sent else self.positions
+
+    def anchor(self, i: int) -> float:
+        """Where to hold: at the last goal, so that a load sags no further, unless the joint is seen to be off it."""
+        goal = self.aims()[i]
+        at = self.positions[i]
+        off_goal = self.fresh[i] and abs(goal - at) > FOLLOWING * abs(self.scales[i])
+        return at if off_goal and not self._carries_load(i) else goal
+
+    def _carries_load(self, i: int) -> bool:
+        """Whether it stands still under a torque that its drive can bear. Any other goal would set it moving."""
+        _, velocity, effort = self.readings[i] or (0.0, 0.0, 0.0)
+        return abs(velocity) < SLOWEST_MEASURED and 0 < abs(effort) < SATURATED * self.effort_limit(i)

@@ -1,0 +1,68 @@
+"""The stations of a rig, and the buses that they are on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, cast
+
+from ...runtime.netlist import Instance
+from ...runtime.plan import Plan
+from ...runtime.system import Clock
+from ..buses import Bus
+from ..links import LinkFault, Port
+from .device_group import DeviceGroup, ServoGroup
+
+# How long an answer may take beyond its time on the wire, in seconds: a USB adapter may hold it for 16 ms.
+PATIENCE = 0.025
+
+
+class _HasGroup(Protocol):
+    def group(self, name: str) -> DeviceGroup: ...
+
+
+def device_groups(plan: Plan) -> dict[Instance, DeviceGroup]:
+    return {block: cast(_HasGroup, block.objects[0]).group(block.name) for block in plan.devices}
+
+
+def driven(groups: Iterable[DeviceGroup]) -> list[ServoGroup]:
+    return [group for group in groups if isinstance(group, ServoGroup) and group.stops]
+
+
+def by_port(groups: Iterable[DeviceGroup]) -> dict[Port, list[DeviceGroup]]:
+    ports: dict[Port, list[DeviceGroup]] = {}
+    for group in groups:
+        ports.setdefault(group.driver.port, []).append(group)
+    return ports
+
+
+def open_bus(
+    port: Port,
+    groups: Sequence[DeviceGroup],
+    clock: Clock,
+    pulse: Callable[[], None] | None = None,
+    or_failed: bool = False,
+) -> Bus:
+    """With `or_failed`, a port that will not open gives a failed bus, so that the others can still be stopped."""
+    drivers = [group.driver for group in groups]
+    try:
+        return Bus(port, drivers, clock, pulse)
+    except LinkFault as fault:
+        if not or_failed:
+            raise
+        return Bus(port, drivers, clock, pulse, fault)
+
+
+def hear(group: DeviceGroup, seconds: float) -> None:
+    """Collect a new sample from each device that gives one in this time. What was waiting in buffers is too old."""
+    driver, bus = group.driver, group.driver.bus
+    bus.take_in()
+    group.forget()
+    until = bus.clock.now() + seconds
+    while True:
+        driver.ask()
+        if bus.wait(group.all_heard, min(patience(group), seconds)) or bus.clock.now() >= until:
+            return group.collect(bus.clock.now())
+
+
+def patience(group: DeviceGroup) -> float:
+    return PATIENCE + (group.driver.feedback != "streamed") * group.driver.seconds_on_wire(group.dt, False)

@@ -1,0 +1,110 @@
+"""Finds the devices on a port.
+
+A block type takes part by naming its driver class as `scanner`. That class has `scan` and `speeds`, commonest first,
+and `scans_silently` if its scan only listens. It may have `data_speeds`, at which CAN FD is tried if nothing else
+answers, and `wake`, a scan for devices that are silent until they are sent something.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from ...runtime import Invalid
+from ...runtime.errors import suggest
+from ...runtime.netlist import find_block, installed
+from ..buses import check_free
+from ..driver import Found
+from ..links import LinkFault, Port
+
+
+class Sighting(NamedTuple):
+    """`span` is where these devices can be sent."""
+
+    protocol: str
+    port: Port
+    devices: list[Found]
+    span: tuple[float, float]
+
+
+def protocols(port: str) -> dict[str, Any]:
+    """The installed block types that can scan this kind of port."""
+    blocks = {}
+    speed = speed_key(Port(port, 0))
+    for name in installed():
+        with suppress(Invalid):  # one that cannot be imported
+            if hasattr(block := find_block(name), "scanner") and hasattr(block, speed):
+                blocks[name] = block
+    return blocks
+
+
+def speed_key(port: Port) -> str:
+    return "bitrate" if port.can else "baud"
+
+
+def unasked(port: str) -> list[str]:
+    """On CAN one protocol's query can be another's command, so those that send are tried only by name."""
+    blocks = protocols(port) if Port(port, 0).can else {}
+    return [name for name, block in blocks.items() if not getattr(block.scanner, "scans_silently", False)]
+
+
+def wakeable(port: str) -> list[str]:
+    """The protocols with devices that only a scan by name wakes."""
+    return [name for name, block in protocols(port).items() if hasattr(block.scanner, "wake")]
+
+
+def scan(
+    port: str, protocol: str | None = None, speed: int | None = None, tell: Callable[[str, Port], None] | None = None
+) -> list[Sighting]:
+    """Each round tries every protocol at its next speed. The first round that finds a device is the last."""
+    blocks = protocols(port)
+    if protocol and protocol not in blocks:
+        kind = "a CAN bus" if Port(port, 0).can else "a serial port"
+        raise Invalid(f"{protocol[:60]!r} is not a protocol that can be scanned on {kind}. {suggest(protocol, blocks)}")
+    if speed is not None and not 0 < speed < 2**31:
+        raise Invalid(f"a speed of {speed} is not possible. Give one like 1000000.")
+    check_free([Port(port, 0)])
+    left_out = unasked(port)
+    names = [protocol] if protocol else [name for name in blocks if name not in left_out]
+    for attempts in zip_longest(*([(name, each) for each in _ports(blocks[name], port, speed)] for name in names)):
+        sightings = []
+        for name, attempt in filter(None, attempts):
+            if tell:
+                tell(name, attempt)
+            if devices := (scanner := blocks[name].scanner).scan(attempt):
+                sightings.append(Sighting(name, attempt, devices, scanner.span))
+        if sightings:
+            return sightings
+    return _scan_further(protocol, blocks[protocol], port, speed, tell) if protocol else []
+
+
+def _scan_further(
+    name: str, block: Any, port: str, speed: int | None, tell: Callable[[str, Port], None] | None
+) -> list[Sighting]:
+    """The attempts that could disturb other devices, for a protocol that was asked for by name."""
+    scanner = block.scanner
+    usual = _ports(block, port, speed)[0]
+    attempts = [(scanner.scan, usual._replace(data_speed=each)) for each in getattr(scanner, "data_speeds", ())]
+    if hasattr(scanner, "wake"):
+        attempts.append((scanner.wake, usual))
+    for find, attempt in attempts:
+        if tell:
+            tell(name, attempt)
+        with suppress(LinkFault):  # the port has just worked, so this adapter has no CAN FD
+            if devices := find(attempt):
+                return [Sighting(name, attempt, devices, scanner.span)]
+    return []
+
+
+def _ports(block: Any, port: str, speed: int | None) -> list[Port]:
+    """A node at the wrong bit rate disturbs a CAN bus, so no rate but the block's default is guessed there."""
+    if not Port(port, 0).can:
+        return [Port(port, baud) for baud in ([speed] if speed else block.scanner.speeds)]
+    data_speed = getattr(getattr(block, "data_bitrate", None), "default", None)
+    return [Port(port, speed or _default_bitrate(block), data_speed or 0)]
+
+
+def _default_bitrate(block: Any) -> int:
+    return default if isinstance(default := block.bitrate.default, int) else block.scanner.speeds[0]

@@ -1,0 +1,222 @@
+"""The process that stops the actuators if the run is killed or hangs, and keeps a hold that needs a live host."""
+
+from __future__ import annotations
+
+import os
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
+from ..buses import BEATS, GUARDIAN_SEEN, HOLDING, LET_GO, POSITIONS, GuardianState, is_plugged_in
+from ..driver import POSITION, TORQUE, Setpoint
+from ..links import Port
+from ..rig import PATIENCE, ServoGroup, bring_up, by_port, hear, open_bus
+from . import stop_report
+from .joint_stop import JointStop
+from .stopping import Stopping, declared_stops, release
+
+POLL = 0.01
+# A run that has not beaten for this many of its timeouts hangs. After a shorter stall it stops by itself.
+HANG_TIMEOUTS = 1.5
+# In seconds: how long a dying process may keep its port, and the silence after which devices drop half a frame.
+REOPENING, RESYNCHRONISING = 1.0, 0.003
+# Devices that have all been silent for this many seconds are switched off, and there is nothing left to hold.
+SWITCHED_OFF = 5.0
+
+
+class Guardian:
+    """The run's side of it. `ports` gives the port to open for each of the rig's."""
+
+    def __init__(self, groups: Sequence[ServoGroup], ports: Mapping[Port, Port]) -> None:
+        self.groups = groups
+        self.board = GuardianState.create(ports.values(), sum(len(group.labels) for group in groups))
+        self.companion = ChildProcess("guardian", guard, self.board.path, os.getpid(), groups, dict(ports))
+
+    def beat(self) -> None:
+        self.board.values[BEATS] += 1
+
+    def note_aims(self) -> None:
+        values, at = self.board.values, POSITIONS
+        for group in self.groups:
+            for position in group.aims():
+                values[at] = position
+                at += 1
+
+    def wait_until_ready(self) -> None:
+        self.companion.answer()
+
+    def arm(self) -> None:
+        """From here on the run must beat. The stations go again, with all that has been read from the devices."""
+        self.note_aims()
+        self.companion.send(("arm", self.groups))
+        self.companion.answer()
+
+    def hand_over(self, joints: Sequence[JointStop]) -> list[str]:
+        """Their ports must be closed by now. Returns their failures, as the guardian then finds them."""
+        self.companion.send(("hold", joints))
+        while not isinstance(failures := self.companion.answer(), list):  # a new one first says that it is ready
+            pass
+        self.companion.close()
+        return failures
+
+    def dismiss(self) -> None:
+        self.companion.send(("done", None))
+        self.companion.close()
+        self.board.remove()
+
+
+def let_go(board: GuardianState) -> None:
+    """Have a guardian release what it holds, and wait until it has."""
+    board.values[LET_GO] = 1
+    while board.guarded:
+        time.sleep(POLL)
+
+
+def guard(line: PickleChannel, path: Path, host: int, groups: list[ServoGroup], ports: dict[Port, Port]) -> None:
+    try:
+        board = GuardianState(path)
+    except FileNotFoundError:  # the run was over before this process had started
+        return
+    try:
+        for port in ports.values():
+            port.load_library()
+        raise_priority(LOOP_PRIORITY + 5)
+        line.send("ready")
+        _Watch(line, board, host, ports).keep()
+    finally:
+        board.remove()
+
+
+class _Watch:
+    def __init__(self, line: PickleChannel, board: GuardianState, host: int, ports: dict[Port, Port]) -> None:
+        self.line = line
+        self.board = board
+        self.host = host
+        self.ports = ports
+        self.clock = Clock()
+        self.groups: list[ServoGroup] = []
+        self.messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def keep(self) -> None:
+        while True:
+            kind, content = self._next()
+            if kind == "arm":
+                self.groups = content
+                self.line.send("armed")
+            elif kind == "hold":
+                return self._take_over(content)
+            elif kind == "done" or not self.groups:
+                return
+            else:
+                return self._stop(kind)
+
+    def _listen(self) -> None:
+        with suppress(EOFError):
+            while True:
+                self.messages.put(self.line.receive())
+        self.messages.put(("was killed", None))
+
+    def _pulse(self) -> None:
+        self.board.values[GUARDIAN_SEEN] = time.monotonic()
+
+    def _next(self) -> tuple[str, Any]:
+        """Polls are counted, not seconds, so a pause of the whole machine is not blamed on the run."""
+        most = HANG_TIMEOUTS * min((group.timeout for group in self.groups), default=float("inf")) / POLL
+        beats = -1.0
+        polls = 0
+        while polls < most:
+            self._pulse()
+            with suppress(queue.Empty):
+                return self.messages.get(timeout=POLL)
+            polls = polls + 1 if self.board.values[BEATS] == beats else 0
+            beats = self.board.values[BEATS]
+        with suppress(OSError):  # it must never wake and send a command
+            os.kill(self.host, getattr(signal, "SIGKILL", signal.SIGTERM))
+        with suppress(queue.Empty):
+            self.messages.get(timeout=REOPENING)
+        return "hung and was ended", None
+
+    def _take_over(self, joints: list[JointStop]) -> None:
+        """Go on with the stops that the run has taken."""
+        self.groups = [*dict.fromkeys(joint.group for joint in joints)]
+        self._open_ports()
+        for joint in joints:
+            joint.hand_over(self.clock.now())
+        stopping = Stopping(joints, self.clock)
+        stopping.take()
+        self._hold(stopping, partial(self.line.send, stopping.failures()))
+
+    def _stop(self, cause: str) -> None:
+        self._open_ports()
+        self._find_joints()
+        stopping = Stopping(declared_stops(self.groups, self.clock), self.clock)
+        stopping.take()
+        lines = [f"blockrun: the run {cause}, so its guardian took the stop.", *stopping.report(), *stopping.failures()]
+        lines += ["To release: `blockrun release GRAPH --rig NAME`."] if stopping.live else []
+        self._hold(stopping, partial(stop_report.say, lines))
+
+    def _hold(self, stopping: Stopping, tell: Callable[[], None]) -> None:
+        """Keep up the stops that need a host, and watch them, for as long as they are needed."""
+        self.board.values[HOLDING] = 1
+        threading.Thread(target=_leave_pipes, args=(tell,)).start()
+        while self._needed(stopping):
+            runaways = stopping.runaways()
+            stopping.keep(lambda: self._needed(stopping) and stopping.runaways() == runaways)  # noqa: B023
+            if stopping.runaways() != runaways:
+                stopping.finish()
+                stop_report.say_meanwhile(["blockrun: a stop that its guardian kept has failed.", *stopping.failures()])
+        if live := stopping.live:
+            stop_report.say_meanwhile(stop_report.queue_warnings(release(live, self.clock).of(live)))
+        for group in self.groups:
+            bring_up.leave(group)
+        for group in self.groups:
+            group.driver.bus.close()
+
+    def _open_ports(self) -> None:
+        for port, sharing in by_port(self.groups).items():
+            self._open(self.ports[port], sharing)
+
+    def _open(self, port: Port, sharing: Sequence[Any]) -> None:
+        """A port that is unplugged is not worth waiting for while others are still to be stopped."""
+        until = self.clock.now() + REOPENING
+        while open_bus(port, sharing, self.clock, self._pulse, or_failed=True).failed:
+            if self.clock.now() > until or not is_plugged_in(port):
+                return
+            self._pulse()
+            time.sleep(POLL / 5)
+
+    def _find_joints(self) -> None:
+        """Learn from the board where each joint aimed, and from its device where it is now."""
+        time.sleep(RESYNCHRONISING)
+        noted = iter(self.board.values[POSITIONS:].tolist())
+        for group in self.groups:
+            group.driver.driving = True
+            group.driver.enabled = [None for _ in group.labels]
+            blind_without = any(group.stop_of(i).by == TORQUE for i in range(len(group.labels)))
+            group.positions = list(map(float, islice(noted, len(group.labels))))
+            group.sent = [Setpoint(POSITION, aim) for aim in group.positions]
+            with suppress(Exception):  # the stop reports it
+                hear(group, group.timeout if blind_without else PATIENCE)
+
+    def _needed(self, stopping: Stopping) -> bool:
+        self._pulse()
+        heard = max((max(group.heard_at) for group in stopping.live), default=-float("inf"))
+        return self.clock.now() - heard < SWITCHED_OFF and not self.board.values[LET_GO]
+
+
+def _leave_pipes(tell: Callable[[], None]) -> None:
+    """In a thread, as a terminal may block. A program that reads the run's output must then see its end."""
+    tell()
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        if not os.isatty(descriptor):
+            os.dup2(nowhere, descriptor)

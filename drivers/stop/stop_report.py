@@ -1,0 +1,118 @@
+"""Says what was sent to stop each joint, and what was seen of it."""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from ..driver import BRAKE, DAMP, POSITION, RELEASE, STAY, TORQUE, VELOCITY
+from ..joints import show_outside
+from ..rig import stops_in_words
+from .joint_stop import JointStop
+
+# A hold that ends further than this from where it began says so.
+FAR = math.radians(10)
+_TOLD = {
+    POSITION: "hold its position",
+    VELOCITY: "keep to zero speed",
+    TORQUE: "exert the torque of the host's loop",
+    STAY: "hold wherever it is",
+    DAMP: "damp, so a load sinks",
+    BRAKE: "short its windings, so a load sinks",
+    RELEASE: "go limp, so a load drops",
+}
+
+
+def say(lines: Iterable[str]) -> None:
+    with suppress(OSError):
+        sys.stderr.write("".join(f"{line}\n" for line in lines))
+        sys.stderr.flush()
+
+
+def say_meanwhile(lines: Sequence[str]) -> None:
+    """In a thread, as a terminal may block while there are stops to send."""
+    threading.Thread(target=say, args=(lines,)).start()
+
+
+def still_trying(joints: Sequence[JointStop]) -> str:
+    names = ", ".join(joint.group.named([joint.index]) for joint in joints)
+    return f"Still trying to stop {names}. Be ready to cut the power."
+
+
+def outcomes(joints: Sequence[JointStop]) -> list[str]:
+    """Of those of one station's joints that took the stop that was asked for."""
+    group = joints[0].group
+    sound = [joint for joint in joints if not _failure(joint, "")]
+    lines = stops_in_words(group, {joint.index: joint.stop for joint in sound})
+    lines += _grouped(sound, _loose_end)
+    if group.driver.left_behind and any(joint.stop.by != RELEASE for joint in sound):
+        lines.append(f"{group.name} {group.driver.left_behind}.")
+    return lines
+
+
+def failures(joints: Sequence[JointStop], error: str) -> list[str]:
+    """Of one station's joints. `error` is the last that its port or its driver raised."""
+    return _grouped(joints, lambda joint: _failure(joint, error))
+
+
+def queue_warnings(joints: Iterable[JointStop]) -> list[str]:
+    """With nobody to acknowledge them, CAN frames wait in the kernel and the adapter, even once blockrun has ended."""
+    unheard = (joint for joint in joints if joint.is_silent and not joint.is_in_force)
+    lines = []
+    for port in dict.fromkeys(joint.group.driver.port for joint in unheard):
+        if port.can:
+            interface, channel = port.can
+            reset = f"run `sudo ip link set {channel} down` and then `up`, or " * (interface == "socketcan")
+            found = f"Old commands may be queued on {port.name}, and would drive the joints as their power returns"
+            lines.append(f"{found}. Before you restore it, {reset}replug the adapter.")
+    return lines
+
+
+def _grouped(joints: Sequence[JointStop], words: Callable[[JointStop], tuple[str, str] | None]) -> list[str]:
+    """A line for all the joints that have the same words before and after their names."""
+    alike: dict[tuple[str, str], list[int]] = {}
+    for joint in joints:
+        if found := words(joint):
+            alike.setdefault(found, []).append(joint.index)
+    return [f"{before}{joints[0].group.named(indices)} {after}" for (before, after), indices in alike.items()]
+
+
+def _failure(joint: JointStop, error: str) -> tuple[str, str] | None:
+    told = f"It was told to {_TOLD[joint.sent.by]}" if joint.sent else "Nothing could be sent to it"
+    if joint.runaway:
+        found = f"could NOT be stopped: it ran on at {math.degrees(joint.runaway):.0f} deg/s against its stop"
+        seen = f"It {_last_seen(joint)}" if joint.confirmed else "That is NOT confirmed: cut its power"
+        cure = "Check that max_effort can carry its load, and that its motor does not turn against its encoder"
+        return "", f"{found}. {told}. {seen}. {cure}."
+    if not joint.is_in_force:
+        if joint.is_off and not joint.group.driver.bus.failed and not joint.is_silent:
+            return "The stop of ", "is NOT confirmed: it is off, so a load drops."
+        cause = f": {error}" if error else f": it reports {joint.fault}" if joint.fault else ""
+        return "The stop of ", f"is NOT confirmed{cause}. {told}. It may still be driving: cut its power."
+    if joint.holds and not joint.motion.at_rest:
+        return "", f"could NOT be brought to rest. {told}, and {_last_seen(joint)}. Support it, and cut its power."
+    if joint.stop != joint.declared and not joint.holds:
+        return "", f"could NOT take its stop, as it fell silent. {told}, and {_last_seen(joint)}."
+    return None
+
+
+def _loose_end(joint: JointStop) -> tuple[str, str] | None:
+    """A joint that is damped or limp goes where its load takes it. One that holds may have slid a long way first."""
+    moved = abs((joint.group.readings[joint.index] or (math.nan,))[0] - joint.began_at)
+    if joint.holds and moved > FAR:
+        return "", f"moved {math.degrees(moved):.0f} deg during its stop, and {_last_seen(joint)}."
+    settled = joint.motion.at_rest and not joint.group.outside(joint.index)
+    return None if joint.holds or settled else ("", f"{_last_seen(joint)}.")
+
+
+def _last_seen(joint: JointStop) -> str:
+    group, motion = joint.group, joint.motion
+    position = (group.readings[joint.index] or (math.nan,))[0]
+    outside = group.outside(joint.index)
+    place = show_outside(*outside) if outside else f"{math.degrees(position):.1f} deg"
+    if motion.at_rest:
+        return f"came to rest at {place}"
+    return f"was last seen moving at {math.degrees(motion.speed):.0f} deg/s, at {place}"

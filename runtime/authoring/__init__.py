@@ -1,0 +1,22 @@
+"""What a block is written with: the base classes, fields and parameters."""
+
+from .block import Block, Origin
+from .declarations import BLOCK_KEYS, Declaration, declaration
+from .fields import (
+    REQUIRED,
+    Dims,
+    Field,
+    Fresh,
+    Gaussian,
+    Handle,
+    Input,
+    Latency,
+    Output,
+    Random,
+    Scratch,
+    State,
+    Table,
+    Uniform,
+)
+from .ode import Integrated, Ode
+from .params import IDENTITY, File, Flag, Names, Param, Setting, Symmetric, Text, Texts, Value

@@ -1,0 +1,92 @@
+"""What a block is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from ..signal import Signal
+
+# The methods that run in a tick, in their order. The finite check comes before `check`, and the log before `update`.
+PHASES = ("read", "output", "check", "write", "update")
+
+
+class Origin(NamedTuple):
+    """An element of an output, for a message: its full `name`, and its SI `unit` if it has one."""
+
+    name: str
+    unit: str
+
+
+class Block:
+    """Subclass this, declare fields, and write the methods you need. docs/writing-a-block.md shows how.
+
+    Inside a method each field is its value: a number, or a NumPy array if it was declared with a shape.
+    If every port is one number, the block is applied to each element of whatever is wired to it.
+    """
+
+    tick: int
+    t: float
+    dt: float
+    wired: Mapping[str, tuple[Signal, ...]]
+    """In `describe` and `setup`: what each wired input is given."""
+    given: Collection[str]
+    """In `describe` and `setup`: the parameters that were not left to their defaults."""
+    sources: Mapping[str, Origin]
+    """In `explain`, where every port is one number: the signal that each input with one wire reads."""
+
+    moves_samples: ClassVar[bool] = False
+    """The block only routes or delays values, so their freshness takes the same route."""
+    imperfections: ClassVar[tuple[str, ...]] = ()
+    """Parameters that `linearize` sets to 0 after `setup`, as what they do has no slope: quantisation, dropouts."""
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        """A subclass that suits the form of the given parameters, where one set of shapes does not serve."""
+        return cls
+
+    def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        """Correct the outputs' shapes, units or names, where declarations cannot say them."""
+        return outputs
+
+    def setup(self) -> None:
+        """Derive values from the parameters and `dt`, and do nothing else. Any Python may be used here."""
+
+    def feeds_through(self, port: str) -> bool:
+        """False if, with these parameters, the outputs do not depend on this input after all."""
+        return True
+
+    def delays(self, output: str) -> Mapping[str, int]:
+        """The inputs that this output passes on element by element, each with how many runs later. For `Latency`."""
+        return {}
+
+    def read(self) -> None:
+        """Take in what lies outside the graph. May write outputs and state."""
+
+    def output(self) -> None:
+        """Write the outputs from the inputs and state. It may be called twice in a tick."""
+
+    def check(self) -> None:
+        """Raise `Fault` to stop the run. Every signal is finite by now, and nothing has been written."""
+
+    def explain(self) -> str:
+        """Why `check` raised. This is never compiled, so it may format numbers."""
+        return ""
+
+    def write(self) -> None:
+        """Send out what leaves the graph."""
+
+    def update(self) -> None:
+        """Advance the state to the next tick."""
+
+    def reset(self) -> None:
+        """Before a run: make the state that lives outside the fields."""
+
+    def snapshot(self) -> object:
+        """A copy of the state that `reset` made."""
+
+    def restore(self, snapshot: Any) -> None:
+        """Go back to a `snapshot`."""
+
+    def close(self) -> None:
+        """After a run, however it ended: release what `reset` took."""

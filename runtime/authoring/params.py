@@ -1,0 +1,229 @@
+"""The kinds of parameter a block can declare. Each reads and checks its own value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..document import Node, numbers
+from ..errors import Invalid, located, suggest
+from ..files import input_files, stamp
+from ..units import ONE, UNKNOWN, Unit, Units, compact, si_unit
+from .fields import REQUIRED, Field, Marker
+
+# As a default: the identity matrix, whose two sizes are then the same.
+IDENTITY: Final[Any] = Marker.IDENTITY
+
+
+class Value(NamedTuple):
+    data: Any
+    units: Units = UNKNOWN
+
+
+class Setting(Field):
+    """Anything given a value in the graph file."""
+
+    def __init__(self, *shape: str | int, default: Any = REQUIRED, unit: str = "", doc: str = "") -> None:
+        super().__init__(*shape, unit=unit, doc=doc)
+        self.default = default
+
+    def read(self, node: Node) -> Value:
+        raise NotImplementedError
+
+    def fallback(self) -> Value:
+        return Value(self.default)
+
+    def allowed(self) -> str:
+        """The values it takes, for the docs."""
+        return ""
+
+
+class Param(Setting):
+    """A number or an array of numbers, converted to SI.
+
+    Parameters
+    ----------
+    min, max, above
+        The range of every element; `above` leaves out its own value.
+    spread
+        One number serves for every element. A default always does.
+    infinite
+        Takes `.inf`, as a limit does.
+    integer
+        Whole numbers, for use as an index or a count.
+    long
+        Its length is data, so that changing it compiles nothing.
+    """
+
+    def __init__(
+        self,
+        *shape: str | int,
+        default: Any = REQUIRED,
+        unit: str = "",
+        min: float = -math.inf,
+        max: float = math.inf,
+        above: float | None = None,
+        spread: bool = False,
+        infinite: bool = False,
+        integer: bool = False,
+        long: bool = False,
+        doc: str = "",
+    ) -> None:
+        super().__init__(*shape, default=default, unit=unit, doc=doc)
+        self.min, self.max, self.above = min, max, above
+        self.spread = spread
+        self.infinite = infinite
+        self.integer = integer
+        self.variable_length = long
+
+    def read(self, node: Node) -> Value:
+        data, units = numbers(node)
+        for number in (data,) if isinstance(data, float) else (data.min(), data.max()):
+            if math.isnan(number) or (math.isinf(number) and not self.infinite):
+                raise Invalid(f"expected a finite number, found {number}. Correct it.")
+            if not self.min <= number <= self.max or (self.above is not None and number <= self.above):
+                raise Invalid(f"must be {self.allowed()}, but is {number:g}. Correct it.")
+        if self.integer and (np.any(data % 1) or np.any(np.abs(data) > 2**53)):
+            raise Invalid(f"expected whole numbers, found {node.shown()}. Correct it.")
+        return Value(data, units)
+
+    def fallback(self) -> Value:
+        if self.default is IDENTITY:
+            return Value(IDENTITY, (ONE,))
+        return Value(None) if self.default is None else Value(*numbers(Node.of(self.default)))
+
+    def allowed(self) -> str:
+        bounds = {"above": self.above, "at least": self.min, "at most": self.max}
+        return " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None and math.isfinite(at))
+
+    def fit(self, data: Any, shape: tuple[int, ...]) -> Any:
+        """The value in the shape that the rest of the block settled on."""
+        if data is IDENTITY:
+            return np.eye(shape[0])
+        array = np.array(data, dtype=np.int64 if self.integer else np.float64)
+        return array.reshape(shape) if array.size == math.prod(shape) else np.full(shape, array.flat[0])
+
+
+class Symmetric(Param):
+    """A covariance or a cost: a matrix, a list for its diagonal, or a number for all of its diagonal.
+
+    `{std: ...}` gives the diagonal by its square roots.
+    """
+
+    def __init__(self, size: str | int, *, default: Any = REQUIRED, definite: bool = False, doc: str = "") -> None:
+        super().__init__(size, size, default=default, spread=True, doc=doc)
+        self.definite = definite
+
+    def read(self, node: Node) -> Value:
+        if isinstance(node.value, dict) and list(node.value) == ["std"]:
+            roots = Param(min=0, max=1e150).read(node.value["std"]).data
+            if np.ndim(roots) > 1:
+                raise Invalid("std is a number or a list, not a matrix. Give the covariance itself.")
+            return self.read(Node.of(roots**2, node.where))
+        data = super().read(node).data
+        if np.ndim(data) and len(data) ** 2 > limits.SIGNAL_SIZE:
+            raise Invalid(f"a matrix of {len(data):,} rows has more than {limits.SIGNAL_SIZE:,} values. Use fewer.")
+        matrix = np.diag(np.atleast_1d(data)) if np.ndim(data) < 2 else data
+        if matrix.ndim > 2 or matrix.shape[0] != matrix.shape[1]:
+            raise Invalid(f"expected a square matrix or its diagonal, found {'×'.join(map(str, matrix.shape))}.")
+        half, rounding = matrix / 2, 1e-9 * np.abs(matrix).max()  # halves cannot overflow when they are added
+        row, column = np.unravel_index(np.abs(half - half.T).argmax(), half.shape)
+        if abs(half[row, column] - half[column, row]) > rounding / 2:
+            found = f"row {row}, column {column} is {matrix[row, column]:g} and its mirror is {matrix[column, row]:g}"
+            raise Invalid(f"must be symmetric, but {found}. Make them equal.")
+        least = np.linalg.eigvalsh(matrix)[0]
+        if least < -rounding or matrix.diagonal().min() < 0 or (self.definite and least <= 0):
+            if not self.definite and (meant := _before_rounding(half + half.T)) is not None:
+                return Value(meant)
+            cure = "Check its signs and zeros" + (
+                ", and give more digits if it was rounded." if np.ndim(data) > 1 else "."
+            )
+            raise Invalid(f"must be {self.allowed()}, but has the eigenvalue {least:g}. {cure}")
+        return Value(half + half.T if np.ndim(data) else data)
+
+    def allowed(self) -> str:
+        return "positive definite" if self.definite else "positive semidefinite"
+
+    def fit(self, data: Any, shape: tuple[int, ...]) -> Any:
+        return super().fit(data, shape) if np.ndim(data) else data * np.eye(shape[0])
+
+
+def _before_rounding(matrix: np.ndarray) -> np.ndarray | None:
+    """The nearest semidefinite matrix, if writing that to three digits could have given this one."""
+    if matrix.diagonal().min() < 0 or matrix[matrix.diagonal() == 0].any():
+        return None
+    roots = np.sqrt(matrix.diagonal())
+    scale = np.outer(roots, roots)  # so that the elements' units do not matter
+    correlation = matrix / np.where(scale > 0, scale, 1)
+    if np.abs(correlation).max() > 1.01:
+        return None
+    values, vectors = np.linalg.eigh(correlation)
+    nearest = (vectors * values.clip(0)) @ vectors.T
+    return scale * ((nearest + nearest.T) / 2) if np.abs(nearest - correlation).max() <= 0.01 else None
+
+
+class Flag(Setting):
+    """True or false."""
+
+    def read(self, node: Node) -> Value:
+        if not isinstance(node.value, bool):
+            raise Invalid(f"expected true or false, found {node.shown()}.")
+        return Value(node.value)
+
+
+class Text(Setting):
+    """Text, for `setup` to read; one of `choices` if there are any."""
+
+    def __init__(self, *, default: Any = REQUIRED, choices: Sequence[str] = (), doc: str = "") -> None:
+        super().__init__(default=default, doc=doc)
+        self.choices = choices
+
+    def read(self, node: Node) -> Value:
+        text = node.text()
+        if self.choices and text not in self.choices:
+            raise Invalid(f"{text!r} is not a choice. {suggest(text, self.choices)}")
+        return Value(text)
+
+    def allowed(self) -> str:
+        return " or ".join(self.choices)
+
+
+class Texts(Setting):
+    """A list of texts, for `setup` to read."""
+
+    def read(self, node: Node) -> Value:
+        if not node.listed():
+            raise Invalid("expected at least one entry, found none.")
+        return Value(tuple(item.text() for item in node.listed()))
+
+
+class File(Setting):
+    """A file to read, relative to the graph file that names it."""
+
+    def read(self, node: Node) -> Value:
+        path = node.path()
+        input_files().stamps[path.absolute()] = stamp(path)
+        return Value(path)
+
+
+class Names(Setting):
+    """Names the elements along one size of the block: a list, or a mapping from each name to its unit."""
+
+    def __init__(self, size: str, *, default: Any = None, doc: str = "") -> None:
+        super().__init__(size, default=default, doc=doc)
+
+    def fallback(self) -> Value:
+        return Value(None) if self.default is None else self.read(Node.of(self.default))
+
+    def read(self, node: Node) -> Value:
+        if not isinstance(node.value, dict):
+            return Value(node.names())
+        units: list[Unit | None] = []
+        for unit in node.value.values():
+            with located(unit.where):
+                units.append(None if unit.value is None else si_unit(unit.text()))
+        return Value(node.names(), compact(tuple(units)))

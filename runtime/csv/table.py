@@ -1,0 +1,266 @@
+"""Reads chosen columns of a CSV file as SI numbers. In a message, a place is the line and the number of the cell."""
+
+from __future__ import annotations
+
+import os
+import re
+from array import array
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import Invalid, Where, count, located, suggest
+from ..files import REPLAYING, has_more_lines
+from ..units import Unit
+from .header_units import SECOND, conversion
+from .layout import Column, cells_of, find_layout, key_and_unit, split
+from .numbers import ALIKE, NumberParser, is_cut_short
+from .time_column import (
+    check_one_value_a_time,
+    check_times,
+    count_steps,
+    find_time,
+    is_rising,
+    may_be_times,
+    own_times,
+    time_scale,
+    time_unit,
+)
+
+MOST_BYTES = 5_000_000_000
+MOST_LINES = 20_000_000
+MOST_VALUES = 200_000_000  # lines times the columns that are read
+LONGEST_LINE = 1_000_000
+TOP_LINES = 200  # the data must start within these
+
+_BATCH = 500  # rows, few enough for their text to stay in the processor's cache
+_PLAIN_BATCH = 5000
+_CUT_NUMBER = re.compile(r"\s*[-+−]?(?:[.,]|[\d.,]+[eE][-+]?)?")
+
+
+class CsvSamples(NamedTuple):
+    times: np.ndarray | None  # in seconds and never decreasing, if the file has a time column
+    values: np.ndarray  # in SI, a row per sample; NaN where a file with times has an empty cell
+    labels: list[str]  # a text per sample, if a column was named for them
+    lines: np.ndarray  # where each sample is written
+
+
+class CsvFile:
+    """Making one reads only the top of the file, which settles the columns. `read` goes through the rest.
+
+    `time` names the column of times, or is `none`. Left out, the header has to tell.
+    """
+
+    def __init__(self, path: Path, time: str | None = None) -> None:
+        self.path = path
+        self.file = os.path.normpath(path)
+        with closing(self._lines()) as lines:
+            self._layout = find_layout(list(islice(lines, TOP_LINES)), self.file)
+        self.columns = self._layout.columns
+        self._time_is_given = time is not None
+        self._clock = None if self._time_is_given else self._layout.clock
+        if time is None:
+            self.time = None if self._clock else find_time(self._layout, self.file)
+        else:
+            self.time = self._given_time(time)
+        self.timed = bool(self.time or self._clock)
+        repeats = [column for column in self.columns if self.time and column.header == self.time.header != ""]
+        others = {column.position for column in [self.time, *repeats, *self._layout.notes] if column}
+        self.signals = [column for column in self.columns if column.position not in others]
+
+    def column(self, key: str) -> Column:
+        """The column with this header (with or without its unit) or name, which its real unit may follow: `q (deg)`."""
+        if found := self._called(key):
+            return found
+        name, unit = key_and_unit(key)
+        if unit and (found := self._called(name)):
+            return found._replace(given=unit)
+        known = [column.stem if column.header == column.stem else column.name for column in self.columns]
+        raise Invalid(f"{self.path.name} has no column {key!r}. {suggest(key, known)}")
+
+    def unit(self, column: Column) -> Unit | None:
+        """The unit of the column's values as `read` gives them, if it is known."""
+        return self._conversion(column)[1]
+
+    def read(self, columns: Sequence[Column], labels: Column | None = None) -> CsvSamples:
+        own = own_times(columns, self.time, self._layout) if self.time else {}
+        scaled = [(column, self._conversion(column)[0]) for column in columns]
+        if self.time:
+            scaled += [(column, self._conversion(self.time)[0]) for column in [*own.values(), self.time]]
+        numeric = [column for column, _ in scaled]
+        self._check_length(len(numeric))
+        sparse = [column for column in numeric if self.timed and column != self.time]
+        parser = NumberParser(self.file, self._layout, scaled, labels, sparse, self.time)
+        data = array("d")
+        lines = array("q")
+        texts = list[str]()
+        for at, values, words in self._batches(parser):
+            data.frombytes(values.tobytes())
+            lines.extend(at)
+            texts += map(str.strip, words)
+        parser.check_marks()
+        if not lines:
+            raise Invalid("there is no whole row under the header. Add some.", self._at_header(self.columns[0]))
+
+        table = np.frombuffer(data).reshape(len(lines), len(numeric))
+        for column, values in zip(columns, table.T, strict=False):
+            if np.isnan(values[0]) and np.isnan(values).all():
+                cure = "Fill it in, or choose only the other columns."
+                raise Invalid(f"{column.name} is empty in every row. {cure}", self._at_header(column))
+        for (column, time), times in zip(own.items(), table.T[len(columns) :], strict=False):
+            if (abs(times - table[:, -1]) > 0).any():
+                cure = f"Read it apart from the others, with {time.name} as the time."
+                raise Invalid(f"{column.name} has its own times, in {time.name}. {cure}", self._at_header(column))
+        # A recorded run has played the file already, and its replay cannot be told anything more.
+        if not (self.timed or self._time_is_given or REPLAYING.get()):
+            self._check_untimed()
+        times = self._times(table[:, -1], lines)
+        if times is not None and (times[1:] == times[:-1]).any() and not REPLAYING.get():
+            for column, values in zip(columns, table.T, strict=False):
+                with located(self._at_header(column)):
+                    check_one_value_a_time(times, values, column.name)
+        return CsvSamples(times, table[:, : len(columns)], texts, np.asarray(lines))
+
+    def lists_edges(self, values: np.ndarray) -> bool:
+        """Whether these values of the file are a Saleae logic analyser's levels, which have a row at each change."""
+        header = self.time.header if self.time else ""
+        return header in ("Time [s]", "Time[s]") and len(values) > 2 and bool(np.isin(values, (0, 1)).all())
+
+    def possible_times(self) -> list[Column]:
+        """The columns that behave like times, whatever they are called."""
+        columns = may_be_times(self._layout)
+        if clocks := [column for column in columns if column.position in self._layout.clocks]:
+            return clocks
+        parser = NumberParser(self.file, self._layout, [(column, Decimal(1)) for column in columns], sparse=columns)
+        latest = np.empty((0, len(columns)))
+        steps = np.zeros((3, len(columns)), dtype=int)
+        rising = np.ones(len(columns), dtype=bool)
+        with suppress(Invalid):  # then the rows before the bad one decide
+            for _, values, _ in self._batches(parser) if columns else ():
+                steps += count_steps(np.vstack([latest, values]))
+                latest = values[-1:]
+                rising = is_rising(steps, columns)
+                if not rising.any():
+                    break
+        return [column for column, still in zip(columns, rising, strict=True) if still]
+
+    def _given_time(self, key: str) -> Column | None:
+        try:
+            return None if key.lower() == "none" else self.column(key)
+        except Invalid as error:
+            raise Invalid(str(error), param="time") from None
+
+    def _check_untimed(self) -> None:
+        if columns := self.possible_times():
+            found = f"no column is known to give the times, but {columns[0].name} rises from row to row as if it did"
+            cure = f"Give `time: {columns[0].name}`, or with its unit `time: {columns[0].name} (ms)`"
+            raise Invalid(f"{found}. {cure}, or `time: none` for a row each tick.", self._at_header(columns[0]))
+
+    def _times(self, times: np.ndarray, lines: Sequence[int]) -> np.ndarray | None:
+        """`times` is the last column that was read."""
+        if self._clock:
+            return self._clock.start + self._clock.step * np.arange(len(lines))
+        if not self.time:
+            return None
+        for i in np.flatnonzero(times[1:] < times[:-1])[:1]:
+            found = f"the time goes back from {times[i]:.15g} s to {times[i + 1]:.15g} s"
+            where = Where(self.file, lines[i + 1], self.time.position + 1)
+            raise Invalid(f"{found}. Sort the rows, or keep one recording to a file.", where)
+        with located(Where(self.file, lines[0], self.time.position + 1)):
+            check_times(times, self.time.name, has_unit=bool(self._time_unit(self.time)))
+        is_time_of_day = ":" in "".join(cells_of(self.time.position, self._layout.top[:1]))
+        return times - times[0] if is_time_of_day else times
+
+    def _called(self, key: str) -> Column | None:
+        """Letter case matters only in a tie."""
+        for fold in (str, str.casefold):
+            for form in ("header", "name", "stem"):
+                found = [column for column in self.columns if fold(getattr(column, form)) == fold(key)]
+                if len(found) > 1:
+                    names = " or ".join(column.name for column in found[:12])
+                    raise Invalid(f"{self.path.name} has {len(found)} columns called {key!r}. Write {names}.")
+                if found:
+                    return found[0]
+        return None
+
+    def _batches(self, parser: NumberParser) -> Iterator[tuple[Sequence[int], np.ndarray, Sequence[str]]]:
+        """Line numbers, values and labels: by NumPy as long as the lines are plain, and from there on cell by cell."""
+        done = self._layout.body_line
+        recent = list[str]()
+        with closing(self._lines()) as source:
+            lines = islice(source, done, None)
+            while (text := list(islice(lines, _PLAIN_BATCH))) and (plain := parser.parse_plain(text)):
+                yield range(done + 1, done + 1 + len(text)), *plain
+                done += len(text)
+                recent = text[-ALIKE:]
+            rows = self._rows(chain(text, lines), done, parser.least, recent)
+            while batch := list(islice(rows, _BATCH)):
+                at, cells = zip(*batch, strict=True)
+                yield at, *parser.parse(cells, at)
+
+    def _at_header(self, column: Column) -> Where:
+        return Where(self.file, self._layout.header_line, column.position + 1)
+
+    def _conversion(self, column: Column) -> tuple[Decimal, Unit | None]:
+        with located(self._at_header(column)):
+            if column != self.time:
+                return conversion(column.name, column.stem, column.remark, column.given)
+            return time_scale(column.stem, self._time_unit(column)), SECOND
+
+    def _time_unit(self, time: Column) -> str:
+        return "s" if time.position in self._layout.clocks else time_unit(time.stem, time.given or time.remark)
+
+    def _lines(self) -> Generator[str, None, None]:
+        try:
+            if self.path.exists() and not self.path.is_file():
+                raise Invalid(f"{self.file} is a folder, a pipe or a device. Name a saved CSV file.")
+            if self.path.stat().st_size > MOST_BYTES:
+                raise Invalid(f"the file is larger than {MOST_BYTES / 1e9:g} GB. Split it.", Where(self.file))
+            with self.path.open(encoding="utf-8-sig") as file:
+                while line := file.readline(LONGEST_LINE + 1):
+                    if len(line) > LONGEST_LINE:
+                        message = f"a line has more than {LONGEST_LINE:,} characters. Give each sample its own line."
+                        raise Invalid(message, Where(self.file))
+                    yield line
+        except OSError as error:
+            raise Invalid(f"cannot read {self.file}: {error.strerror}. Check the path.") from error
+        except UnicodeDecodeError as error:
+            found = f"it has the byte 0x{error.object[error.start]:02X}"
+            raise Invalid(f"this is not UTF-8 text: {found}. Save it as CSV UTF-8.", Where(self.file)) from None
+
+    def _check_length(self, width: int) -> None:
+        most = min(MOST_LINES, MOST_VALUES // max(width, 1))
+        if has_more_lines(self.path, most):
+            found = f"the file has more than {most:,} lines, the limit for reading {count(width, 'column')}"
+            raise Invalid(f"{found}. Split it, or keep fewer rows or columns.", Where(self.file))
+
+    def _rows(self, lines: Iterator[str], after: int, least: int, recent: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """The rows in `lines`, which follow the line `after`. `recent` are the lines up to that one."""
+        separator, most = self._layout.separator, self._layout.most
+        latest = "\n"
+        before = deque(recent, maxlen=ALIKE)
+        for line, cells in split((latest := text for text in lines), separator, self.file, after):
+            if latest[-1] != "\n":
+                if len(cells) - bool(_CUT_NUMBER.fullmatch(cells[-1][:100])) < least:
+                    return  # the recording was cut off here
+                if is_cut_short(latest, before):
+                    found = f"the file ends in {cells[-1].strip()!r}, with fewer decimals than the rows above"
+                    cure = "If it was cut off, delete the line. If it is whole, add a line break after it."
+                    raise Invalid(f"{found}. {cure}", Where(self.file, line, len(cells)))
+            before.append(latest)
+            if len(cells) < least or (len(cells) > most and "".join(cells[most:]).strip()):
+                cure = "Complete the row or delete it."
+                if len(cells) > most:
+                    cure = "Name every column."
+                    if separator == ",":
+                        cure += " If the commas are decimal, separate cells with ; and start the file with `sep=;`."
+                found = f"{separator.join(cells)[:60]!r} has {count(len(cells), 'cell')}"
+                header = f"the header on line {self._layout.header_line} has {most}"
+                raise Invalid(f"{found}, but {header}. {cure}", Where(self.file, line, min(len(cells), most) + 1))
+            yield line, cells

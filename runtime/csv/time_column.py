@@ -1,0 +1,139 @@
+"""Tells which column of a table gives the times, and in what unit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from ..errors import Invalid, Where
+from ..files import REPLAYING
+from .header_units import SECOND, is_time_unit, read_unit, unit_in_name
+from .layout import Column, CsvLayout, cells_of, is_time
+
+LATEST_DATE = 1e11  # as seconds since 1970, this is the year 5138
+GLITCHES = 0.02  # the share of rows in which a clock may fail to rise
+COARSEST = 0.1  # and in which a coarse one must
+# Times with no unit are in doubt if their steps are about 1 or more, unless the table is short enough to be typed in.
+LONGEST_STEP, TYPED_ROWS, TYPED_SPAN = 0.9, 50, 1000
+MOST_JUMPS = 20  # more repeated times than a person would type
+
+_UNIT_FOR_A_NAME = re.compile(r"ms|millis|micros|(milli|micro)?sec(ond)?s?", re.IGNORECASE)
+_ENDS_IN_SECONDS = re.compile(r"(?:^|[\W_]|(?<=[a-z])(?=S))(?i:s|sec(ond)?s?)$")
+_STAMP = re.compile(r"(time[_ ]?)?stamp|elapsed([_ ]time)?", re.IGNORECASE)
+
+
+def find_time(layout: CsvLayout, file: str) -> Column | None:
+    """The column that the header marks as the time: `t` or `time`, or else a first one in a unit of time."""
+    columns = layout.columns
+    times = [column for column in columns if is_time(column.stem)]
+    times = [column for column in times if column.stem != "T"] or times  # beside a time, T is something else
+    for other in [column for column in times if column.header != times[0].header][:1]:
+        found = f"both {times[0].header!r} and {other.header!r} could give the times"
+        raise Invalid(f"{found}. Rename one, or name one as the time.", _place(other, layout, file))
+    if times or len(columns) < 2:
+        return next(iter(times), None)
+    for first in columns[: 1 if columns[0].header else 2]:
+        if is_time_unit(first.remark or (first.stem if _UNIT_FOR_A_NAME.fullmatch(first.stem) else "")):
+            return first
+        if _STAMP.fullmatch(first.stem) and first.position in layout.clocks:
+            return first
+        if _STAMP.fullmatch(first.stem):
+            cure = f"Name it as the time with one, like `{first.name} (s)`, or with ms, us or ns."
+            raise Invalid(
+                f"{first.header} seems to give the times, but has no unit. {cure}", _place(first, layout, file)
+            )
+    return None
+
+
+def own_times(columns: Sequence[Column], time: Column, layout: CsvLayout) -> dict[Column, Column]:
+    """Where the time's header is repeated, each repeat times the columns after it. These are those of `columns`."""
+    repeats = [column for column in layout.columns if column.header == time.header != ""]
+    before = {column: [each for each in repeats if each.position < column.position][-1:] for column in columns}
+    return {column: own[0] for column, own in before.items() if own and own[0].position != time.position}
+
+
+def _place(column: Column, layout: CsvLayout, file: str) -> Where:
+    return Where(file, layout.header_line, column.position + 1)
+
+
+def time_unit(name: str, stated: str) -> str:
+    """The unit of a column of times: the stated one, or else the one in its name, or else nothing."""
+    return stated or unit_in_name(name, ordinary=()) or ("s" if _ENDS_IN_SECONDS.search(name) else "")
+
+
+def time_scale(name: str, unit: str) -> Decimal:
+    """The seconds in one count of a column of times. With no `unit`, it is in seconds."""
+    unit = unit or "s"
+    known = read_unit(unit.lower())
+    if not known or known[1] != SECOND:
+        cure = "Write s, ms, us, ns, min or h, or name another column as the time, or none."
+        raise Invalid(f"{name} gives the times, but {unit!r} is no unit of time. {cure}")
+    return known[0]
+
+
+def check_times(times: np.ndarray, name: str, has_unit: bool) -> None:
+    """`times` are in seconds. `has_unit` is whether the file or the user said so, or gave another unit."""
+    if len(times) > 2 and times[0] == times[-1]:
+        raise Invalid(f"{name} gives the times, but never advances. Name another column as the time, or none.")
+    if (times[:1] > LATEST_DATE).any():
+        found = f"the times start at {times[0]:.15g} s, which is a date in a smaller unit"
+        raise Invalid(f"{found}. Name them as the time with their unit, like `{name} (ns)`, or with ms or us.")
+    is_short = len(times) < 3 or (len(times) < TYPED_ROWS and times[-1] - times[0] < TYPED_SPAN)
+    if has_unit or name == "t" or is_short or REPLAYING.get():  # blockrun's own logs have `t`, at any rate
+        return
+    steps = np.diff(times)
+    step = np.median(np.abs(steps[steps != 0]))
+    if step >= LONGEST_STEP:
+        found = f"{name} has no unit and rises by {step:g} at a time, so it may not be in seconds"
+        raise Invalid(f"{found}. Name it as the time with its unit, like `{name} (ms)`, or with s, us or ns.")
+
+
+def check_one_value_a_time(times: np.ndarray, values: np.ndarray, name: str) -> None:
+    """Refuses a column that jumps at most of its times and also moves between them. NaN is no sample."""
+    sampled = ~np.isnan(values)
+    advances = np.diff(times[sampled]) > 0
+    changes = np.diff(values[sampled]) != 0
+    jumps = np.sum(changes & ~advances)
+    slopes = np.sum(changes & advances)
+    if jumps > MOST_JUMPS and min(jumps, slopes) >= advances.sum() / 2:
+        found = f"most time stamps repeat, with another value of {name}"
+        cause = "the clock is too coarse for the rows, or they come from several devices"
+        cure = "Write finer times, or give each device its own column or file."
+        raise Invalid(f"{found}: {cause}. {cure}")
+
+
+def may_be_times(layout: CsvLayout) -> list[Column]:
+    """The columns that hold times as text, or that rise at the top of the file and have no other unit."""
+    if len(layout.columns) < 2:
+        return []
+    unitless = [column for column in layout.columns if is_time_unit(column.remark) or not read_unit(column.remark)]
+    return [column for column in unitless if column.position in layout.clocks or _rises_at_top(column, layout)]
+
+
+def _rises_at_top(column: Column, layout: CsvLayout) -> bool:
+    cells = [cell.replace(",", ".").replace("−", "-") for cell in cells_of(column.position, layout.top)]
+    try:
+        # The last line may be cut off, and a file of more than these few is gone through afterwards.
+        values = np.array(cells[:-1] if len(cells) > 2 else cells, dtype=float)
+    except ValueError:
+        return False
+    return bool(is_rising(count_steps(values[:, None]), [column])[0])
+
+
+def count_steps(values: np.ndarray) -> np.ndarray:
+    """For each column, how often it rises, stays and falls from one row to the next."""
+    later = values[1:]
+    earlier = values[:-1]
+    return np.sum([later > earlier, later == earlier, later < earlier], axis=1)
+
+
+def is_rising(steps: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Whether each rises in every row, but for a rare glitch. The file's first may be a coarse clock, and repeat."""
+    rises, _, falls = steps
+    total = steps.sum(axis=0)
+    is_first = np.array([column.position == 0 for column in columns])
+    coarse = is_first & (rises >= np.maximum(2, COARSEST * total)) & (falls <= GLITCHES * total)
+    return (rises >= np.maximum(1, (1 - GLITCHES) * total)) | coarse

@@ -1,0 +1,40 @@
+"""Checks what a Python program passes in. A mistake is a `GraphError` at the line that made it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import GraphError, Invalid, Problem
+from .node import Node, caller
+
+T = TypeVar("T")
+
+
+def expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise GraphError([Problem(caller(), f"{name}: expected {wanted}, found {value!r:.60}.")])
+
+
+def expect_flags(**flags: object) -> None:
+    """Refuse any that is not true or false. `yes="no"` would be true."""
+    for name, value in flags.items():
+        expect(name, value, int | np.bool_ | None, "True or False")
+
+
+def given_path(name: str, value: Any) -> Path:
+    expect(name, value, str | os.PathLike, "a file's name")
+    return Path(value)
+
+
+def read_argument(name: str, value: Any, reader: Callable[[Node], T]) -> T:
+    """Read a value as it would be read from a graph file."""
+    node = value if isinstance(value, Node) else Node.of(value, caller())
+    try:
+        return reader(node)
+    except Invalid as error:
+        raise GraphError([Problem(node.where, str(error) if node is value else f"{name}: {error}")]) from None

@@ -1,0 +1,191 @@
+"""A value from a graph, with the place it was written."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..errors import Invalid, Problems, Where, nearest, suggest
+from ..files import FileRef, locate
+
+NAME = re.compile(r"\w[\w-]{0,99}")
+FROM_PYTHON = Where("<python>")
+SURELY_MEANT = 0.75  # the likeness at which a misspelt key is read as the right one
+
+
+class Node(NamedTuple):
+    """`value` is a scalar, a list of nodes, a dict of nodes or, from Python, an array or a block class."""
+
+    value: Any
+    where: Where
+    key: Where | None = None  # of its name, where it is the value of a mapping
+    size: int = 1  # how many values it holds when written out
+    literal: bool = False  # a list or mapping known to hold no $name
+    source: bytes | None = None  # on the top node of a file, the file's content
+
+    @classmethod
+    def of(cls, value: Any, where: Where = FROM_PYTHON, depth: int = 0) -> Node:
+        """Wrap plain Python data. An array is copied, as each change of params reads it again."""
+        if isinstance(value, Node):
+            return value
+        check_depth(depth, where)
+        if isinstance(value, Mapping):
+            return cls.holding({str(key): cls.of(item, where, depth + 1) for key, item in value.items()}, where)
+        if isinstance(value, list | tuple | range):
+            check_size(len(value), where)
+            return cls.holding([cls.of(item, where, depth + 1) for item in value], where)
+        if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+            return cls(value.item(), where)
+        if isinstance(value, np.ndarray):
+            return cls(value.copy(), where)
+        return cls(str(value) if isinstance(value, PurePath) else value, where)
+
+    @classmethod
+    def holding(cls, items: list[Node] | dict[str, Node], where: Where) -> Node:
+        size, literal = 1, True
+        for item in items.values() if isinstance(items, dict) else items:
+            size = size + item.size
+            literal = literal and not item.may_refer
+        check_size(size, where)
+        return cls(items, where, None, size, literal)
+
+    @property
+    def start(self) -> Where:
+        return self.key or self.where
+
+    @property
+    def may_refer(self) -> bool:
+        """Whether it is a `$name`, or may hold one."""
+        if isinstance(self.value, str):
+            return self.value.startswith(("$", "-$"))
+        return not self.literal and isinstance(self.value, list | dict)
+
+    def under(self, key: Where | None) -> Node:
+        """The same value, with its name written there."""
+        return Node(self.value, self.where, key, self.size, self.literal)
+
+    def shown(self) -> str:
+        if isinstance(self.value, bool):
+            return str(self.value).lower()
+        if isinstance(self.value, list) and not self.value:
+            return "an empty list"
+        kinds = {dict: "a mapping", list: "a list", np.ndarray: "an array", type(None): "nothing"}
+        return kinds.get(type(self.value)) or repr(self.value)[:60]
+
+    def mapping(self, like: str = "{name: value}") -> dict[str, Node]:
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            raise Invalid(f"expected a mapping like {like}, found {self.shown()}.", self.where)
+        return self.value
+
+    def listed(self) -> list[Node]:
+        """The items of a list. One item may stand alone."""
+        if isinstance(self.value, np.ndarray) and self.value.ndim:
+            return [Node.of(row, self.where) for row in self.value]
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+
+    def text(self) -> str:
+        if isinstance(self.value, bool) or not isinstance(self.value, str | int):
+            cure = "" if isinstance(self.value, list | dict | None) else " Put it in quotes."
+            raise Invalid(f"expected text, found {self.shown()}.{cure}", self.where)
+        return str(self.value)
+
+    def path(self) -> Path:
+        if "\0" in self.text():
+            raise Invalid("a file's name cannot hold a null character.", self.where)
+        return locate(FileRef(self.where.folder, self.text()))
+
+    def names_yaml(self) -> bool:
+        return isinstance(self.value, str) and self.value.lower().endswith((".yaml", ".yml"))
+
+    def names(self) -> tuple[str, ...]:
+        """A list's items or a mapping's keys, as distinct names."""
+        if isinstance(self.value, dict):
+            return tuple(check_name(key, item.start) for key, item in self.value.items())
+        names: dict[str, None] = {}
+        for item in self.listed():
+            if check_name(item.text(), item.where) in names:
+                raise Invalid(f"the name {item.text()} is used twice. Rename one.", item.where)
+            names[item.text()] = None
+        return tuple(names)
+
+    def section(self, what: str, keys: Collection[str], problems: Problems) -> dict[str, Node]:
+        """A mapping's known entries. Any other is a problem, and stands in for the key it was surely meant to be."""
+        entries: dict[str, Node] = {}
+        with problems.at(self.where, what):
+            for key, item in self.mapping().items():
+                if key in keys:
+                    entries[key] = item
+                    continue
+                problems.add(item.start, f"{what} has no {key[:60]!r}. {stray_key_cure(key, item, keys)}")
+                if close := nearest(key, keys, SURELY_MEANT):
+                    entries.setdefault(close, item)
+        return entries
+
+
+def meant(key: str, known: Collection[str], missing: Collection[str]) -> str | None:
+    """What a stray key stands for: the nearest known one, or else the only one that is needed and not given."""
+    return nearest(key.partition(":")[0], known) or (next(iter(missing)) if len(missing) == 1 else None)
+
+
+def stray_key_cure(key: str, item: Node, known: Collection[str], missing: Collection[str] = ()) -> str:
+    if item.value is None and key[:1].isdecimal():
+        return "If this follows a decimal comma, use a point; a list needs [brackets]."
+    if item.value is None and ":" in key:
+        return "Put a space after the colon."
+    return suggest(meant(key, known, missing) or key, known, most=20)
+
+
+def report_strays(
+    given: Mapping[str, Node], known: Collection[str], missing: Collection[str], lacks: str, problems: Problems
+) -> list[str]:
+    """Report each unknown key, after the words `lacks`. Returns the missing keys that none of them stands for."""
+    stood_for = set[str | None]()
+    for key, item in given.items():
+        if key not in known:
+            problems.add(item.start, f"{lacks} {key[:60]!r}. {stray_key_cure(key, item, known, missing)}")
+            stood_for.add(meant(key, known, missing))
+    return [key for key in missing if key not in stood_for]
+
+
+def check_size(size: int, where: Where) -> None:
+    if size > limits.VALUES:
+        cure = "Use fewer aliases and $names, or keep long data in a CSV."
+        raise Invalid(f"this expands to more than {limits.VALUES:,} values. {cure}", where)
+
+
+def check_depth(depth: int, where: Where) -> None:
+    if depth > limits.NESTING:
+        raise Invalid(f"values are nested more than {limits.NESTING} deep. Flatten them.", where)
+
+
+def check_name(name: str, where: Where) -> str:
+    if not NAME.fullmatch(name):
+        raise Invalid(f"{name[:60]!r} cannot be a name. Use up to 100 letters, digits, _ and -.", where)
+    return name
+
+
+def caller() -> Where:
+    """The line of the program that called into blockrun."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("blockrun."):
+        frame = frame.f_back
+    return Where(frame.f_code.co_filename, frame.f_lineno) if frame else FROM_PYTHON
+
+
+def given_params(params: Mapping[str, Any]) -> dict[str, Node]:
+    problems = Problems()
+    nodes = dict[str, Node]()
+    with problems.at(caller()):
+        if not hasattr(params, "items"):
+            raise Invalid(f"expected a mapping of params like {{'kp': 2}}, found {Node.of(params).shown()}.")
+        nodes = {name: Node.of(value, caller()) for name, value in params.items()}
+    problems.raise_any()
+    return nodes

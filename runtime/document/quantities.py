@@ -1,0 +1,74 @@
+"""Numbers, quantities and arrays of them, read from nodes into SI."""
+
+from __future__ import annotations
+
+import math
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..errors import Invalid, located
+from ..signal import show_shape
+from ..units import UNKNOWN, Unit, Units, compact, parse_quantity, parse_unit, show
+from .linear_systems import is_system
+from .node import Node
+
+MOST_AXES = 4
+
+
+def numbers(node: Node) -> tuple[Any, Units]:
+    """A float, or an array for a list, with the units that were written."""
+    values: list[float] = []
+    units: list[Unit | None] = []
+    shape = _collect(node, values, units, MOST_AXES)
+    if not shape:
+        return values[0], (units[0],)
+    return np.reshape(values, shape), compact(tuple(units))
+
+
+def _collect(node: Node, values: list[float], units: list[Unit | None], axes: int) -> tuple[int, ...]:
+    value = node.value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size:
+        values += value.astype(float).ravel().tolist()
+        units += UNKNOWN * value.size
+        return value.shape
+    if isinstance(value, list) and value:
+        if not axes:
+            raise Invalid(f"an array has at most {MOST_AXES} axes. Remove some brackets.", node.where)
+        first, *others = [_collect(item, values, units, axes - 1) for item in value]
+        for item, shape in zip(value[1:], others, strict=True):
+            if shape != first:
+                found = f"this row has {show_shape(shape)}, but the first has {show_shape(first)}"
+                raise Invalid(f"{found}. Make every row the same length.", item.where)
+        return (len(value), *first)
+    number, unit, _ = quantity(node)
+    values.append(number)
+    units.append(unit)
+    return ()
+
+
+def quantity(node: Node) -> tuple[float, Unit | None, str]:
+    """One number in SI, its unit, and that unit as written."""
+    if isinstance(node.value, float):
+        return node.value, None, ""
+    if type(node.value) is int:
+        return float(Decimal(node.value)), None, ""  # infinite, where float() alone would raise
+    if is_system(node.value):
+        raise Invalid("expected a number, found a whole system. Give that as model=.", node.where)
+    if not isinstance(node.value, str):
+        raise Invalid(f"expected a number, found {node.shown()}. Write it like 0.5, 1e-3 or 20 ms.", node.where)
+    with located(node.where):
+        return parse_quantity(node.value)
+
+
+def measure(node: Node, unit: str) -> float:
+    """One finite number that is bare or of the kind of `unit`."""
+    number, found, _ = quantity(node)
+    if found not in (None, parse_unit(unit)[1]):
+        if not unit:
+            raise Invalid(f"expected a number with no unit, found one in {show(found)}. Remove the unit.", node.where)
+        raise Invalid(f"expected a value in {unit}, found one in {show(found)}. Correct the unit.", node.where)
+    if not math.isfinite(number):
+        raise Invalid(f"expected a finite number, found {number}. Correct it.", node.where)
+    return number

@@ -1,0 +1,84 @@
+"""State-space forms of a transfer function with one input and one output."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import Invalid
+
+Matrices = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+# A denominator must stand this far above its rounding, which leaves the response right to about 0.1 %.
+_CLEAR = 500
+
+
+def from_polynomials(num: np.ndarray, den: np.ndarray, continuous: bool) -> Matrices:
+    """The controllable canonical form. Refuses a denominator in z whose rounding has lost its poles."""
+    if not np.isfinite(np.append(num, den) / den[0]).all():
+        raise Invalid(f"den starts with {den[0]:g}, too small to divide by. Look for a stray exponent.", param="den")
+    if not continuous and _loses_poles(den / den[0]):
+        found = "the poles lie so close together that rounding the denominator's coefficients changes the response"
+        cure = "Give the system in s, as a chain of second-order blocks, or as a `model` in state space"
+        raise Invalid(f"{found}. {cure} or in SciPy's zeros and poles.", param="den")
+    return _canonical(num, den)
+
+
+def from_roots(zeros: np.ndarray, poles: np.ndarray, gain: float, continuous: bool) -> Matrices:
+    """A chain of sections with one or two poles each, since a longer polynomial cannot hold poles that are close."""
+    from scipy.signal import zpk2sos
+
+    if len(zeros) > len(poles):
+        raise Invalid("the system has more zeros than poles, so its output would depend on the future. Add poles.")
+    try:
+        sections = zpk2sos(zeros, poles, 1, pairing="minimal", analog=continuous) if len(poles) else []
+    except ValueError:
+        raise Invalid("expected one list of zeros and one of poles, with the conjugate of each complex one.") from None
+    A = np.zeros((0, 0))
+    B = np.zeros((0, 1))
+    C = np.zeros((1, 0))
+    D = np.ones((1, 1))
+    for section in sections:
+        num = np.trim_zeros(section[:3], "f")
+        den = np.trim_zeros(section[3:], "f")
+        # Each passes on about as much as it takes in, or a Riccati equation in these states would lose every digit.
+        scale = _size_at_rest(den, continuous) / _size_at_rest(num, continuous)
+        a, b, c, d = _canonical(num * scale, den)
+        A = np.block([[A, np.zeros((len(A), len(a)))], [b @ C, a]])
+        B = np.vstack([B, b @ D])
+        C = np.hstack([d @ C, c])
+        D = d @ D
+        gain = gain / scale
+    return A, B, gain * C, gain * D
+
+
+def _canonical(num: np.ndarray, den: np.ndarray) -> Matrices:
+    order = len(den) - 1
+    num = np.trim_zeros(num, "f")
+    num = np.pad(num, (order + 1 - len(num), 0)) / den[0]
+    den = den / den[0]
+    A = np.eye(order, k=-1)
+    A[:1] = -den[1:]
+    return A, np.eye(order, 1), np.array([num[1:] - num[0] * den[1:]]), np.array([num[:1]])
+
+
+def _size_at_rest(polynomial: np.ndarray, continuous: bool) -> float:
+    """A monic polynomial's size at zero frequency, without its roots there."""
+    distances = np.abs(np.roots(polynomial) - (0 if continuous else 1))
+    return float(distances[distances > 1e-7].prod())
+
+
+def _loses_poles(den: np.ndarray) -> bool:
+    """Whether a monic polynomial in z sinks into its own rounding, anywhere on the unit circle."""
+    if not np.any(den % 1):  # whole numbers are not rounded
+        return False
+    den = np.trim_zeros(den, "b")
+    poles = np.roots(den)
+    rounding = np.finfo(float).eps * np.abs(den).sum()
+    points = np.exp(1j * np.append(np.angle(poles), 0))
+    for point, size in zip(points, np.abs(np.polyval(den, points)), strict=True):
+        if size < _CLEAR * rounding:
+            # Where it is zero it may be meant to be, as for an integrator. That need only hold for 1,000 ticks.
+            nearest = 1e-3 if size < 2 * rounding else 1e-6
+            if np.log(np.maximum(np.abs(poles - point), nearest)).sum() < np.log(_CLEAR * rounding):
+                return True
+    return False

@@ -1,0 +1,189 @@
+"""Teaches numba the `self` of a kernel: a pointer per slot, read and written as attributes of constant shape."""
+
+# pyright: reportOptionalMemberAccess=false, reportAttributeAccessIssue=false, reportPrivateImportUsage=false
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.core import errors, ir, rewrites, types
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
+from numba.np.arrayobj import populate_array
+
+from ..kernel import Kernel, Slot
+from .pipeline import LeanCompiler
+
+OPTIONS: Any = {
+    "error_model": "numpy",  # dividing by zero gives infinity, which the finite check then names
+    "boundscheck": True,  # shapes are constants, so nearly every check folds away
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": LeanCompiler,
+}
+
+
+class SelfType(types.Type):
+    """`methods` are the block's other methods, ready to compile, and `key` stands for their code."""
+
+    def __init__(self, kernel: Kernel, methods: dict[str, Any], key: str) -> None:
+        self.slots = {slot.name: slot for slot in kernel.slots}
+        self.arguments = kernel.arguments
+        self.methods = methods
+        super().__init__(f"self_{key}")
+
+
+def _number(slot: Slot) -> Any:
+    return types.int64 if slot.integer else types.float64
+
+
+def _value_type(slot: Slot) -> Any:
+    if slot.many:
+        return types.UniTuple(_number(slot), slot.many)
+    axes = len(slot.shape) + slot.variable_length
+    return types.Array(_number(slot), axes, "C", readonly=not slot.writable) if axes else _number(slot)
+
+
+@register_model(SelfType)
+class _Pointers(models.StructModel):
+    def __init__(self, manager: Any, self_type: SelfType) -> None:
+        members = [(f"slot{i}", types.CPointer(_number(slot))) for i, slot in enumerate(self_type.arguments)]
+        super().__init__(manager, self_type, members)
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = SelfType
+
+    def generic_resolve(self, self_type: SelfType, name: str) -> Any:
+        if name in self_type.methods:
+            return types.BoundFunction(_method_template(name), self_type)
+        return _value_type(self_type.slots[name]) if name in self_type.slots else None
+
+
+@cache
+def _method_template(name: str) -> type:
+    """Makes `self.name(...)` a call of that method's compiled function."""
+
+    class Method(AbstractTemplate):
+        key = (SelfType, name)
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            function = types.Dispatcher(self.this.methods[name])
+            return function.get_call_type(self.context, (self.this, *arguments), keywords).as_method()
+
+    @lower_builtin(Method.key, SelfType, types.VarArg(types.Any))
+    def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function = context.get_function(types.Dispatcher(signature.args[0].methods[name]), signature)
+        return function(builder, arguments)
+
+    return Method
+
+
+def _pointers(builder: Any, self_type: SelfType, value: Any, name: str) -> list[Any]:
+    return [builder.extract_value(value, i) for i, slot in enumerate(self_type.arguments) if slot.name == name]
+
+
+@lower_getattr_generic(SelfType)
+def _get(context: Any, builder: Any, self_type: SelfType, value: Any, name: str) -> Any:
+    slot = self_type.slots[name]
+    pointers = _pointers(builder, self_type, value, name)
+    if slot.many:
+        return context.make_tuple(builder, _value_type(slot), [builder.load(pointer) for pointer in pointers])
+    if not slot.shape and not slot.variable_length:
+        return builder.load(pointers[0])
+
+    def whole(number: int) -> Any:
+        return context.get_constant(types.intp, number)
+
+    data = pointers[0]
+    shape = [whole(size) for size in slot.shape]
+    strides = [whole(8 * math.prod(slot.shape[axis:])) for axis in range(not slot.variable_length, len(slot.shape) + 1)]
+    if slot.variable_length:
+        header = builder.bitcast(data, whole(0).type.as_pointer())
+        distance, length = (builder.load(builder.gep(header, [whole(i)])) for i in range(2))
+        builder.assume(builder.icmp_signed(">=", length, whole(0)))
+        data = builder.gep(data, [distance])
+        shape = [length, *shape]
+    array = context.make_array(_value_type(slot))(context, builder)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=whole(8), meminfo=None)
+    return array._getvalue()
+
+
+@lower_setattr_generic(SelfType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    self_type = signature.args[0]
+    if not self_type.slots[name].writable:
+        raise errors.TypingError(f"{name} may not be written here")
+    builder.store(arguments[1], _pointers(builder, self_type, arguments[0], name)[0])
+
+
+def assign(target: Any, value: Any) -> None:
+    """Stands for `self.field = value` where the field is an array."""
+
+
+@overload(assign, jit_options=OPTIONS, strict=False)
+def _assign_by_type(target: Any, value: Any) -> Any:
+    def fill(target: Any, value: Any) -> None:
+        for i in range(target.size):
+            target.flat[i] = value
+
+    def copy(target: Any, value: Any) -> None:
+        if value.shape != target.shape:
+            raise ValueError
+        for i in range(target.size):
+            target.flat[i] = value.flat[i]
+
+    def from_tuple(target: Any, value: Any) -> None:
+        if len(value) != len(target):
+            raise ValueError
+        for i in range(len(value)):
+            target[i] = value[i]
+
+    def convert(target: Any, value: Any) -> None:
+        assign(target, np.ascontiguousarray(np.asarray(value)))  # a copy, as a transpose may overlap its target
+
+    if isinstance(value, types.Number | types.Boolean):
+        return fill
+    if isinstance(value, types.Array) and value.layout == "C":
+        return copy if value.ndim == target.ndim else None
+    return from_tuple if isinstance(value, types.UniTuple) and target.ndim == 1 else convert
+
+
+@rewrites.register_rewrite("before-inference")
+class _AssignArrays(rewrites.Rewrite):
+    """numba would convert the value to the field's own type; an array field instead takes a copy of it."""
+
+    def __init__(self, state: Any) -> None:
+        # This sees every function that numba compiles in the process. One that it inlines has no argument types.
+        arguments = zip(state.func_ir.arg_names, state.args or (), strict=False)
+        self.selves = {name: kind for name, kind in arguments if isinstance(kind, SelfType)}
+
+    def match(self, func_ir: Any, block: Any, typemap: Any, calltypes: Any) -> bool:  # pyright: ignore
+        self.block = block
+        return any(map(self._assigns_array, block.body))
+
+    def apply(self) -> Any:
+        new = self.block.copy()
+        new.clear()
+        for statement in self.block.body:
+            if not self._assigns_array(statement):
+                new.append(statement)
+                continue
+            at = statement.loc
+            target, function, nothing = (new.scope.redefine(f"${name}", at) for name in ("target", "assign", "nothing"))
+            new.append(ir.Assign(ir.Expr.getattr(statement.target, statement.attr, at), target, at))
+            new.append(ir.Assign(ir.Global("assign", assign, at), function, at))
+            new.append(ir.Assign(ir.Expr.call(function, [target, statement.value], (), at), nothing, at))
+        return new
+
+    def _assigns_array(self, statement: Any) -> bool:
+        if not isinstance(statement, ir.SetAttr) or statement.target.name not in self.selves:
+            return False
+        slot = self.selves[statement.target.name].slots.get(statement.attr)
+        return bool(slot and (slot.shape or slot.variable_length))

@@ -1,0 +1,105 @@
+"""The numba pipeline for a user's functions, which holds them to the meaning that they have in Python.
+
+numba departs from Python in many small ways. So once the types are known, each statement must be of a kind that is
+known to agree, or to agree once it is guarded. Any other makes the kernel run as Python.
+"""
+
+# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
+
+from __future__ import annotations
+
+import dis
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from numba.core import ir
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NopythonTypeInference
+from numba.core.untyped_passes import InlineClosureLikes
+
+from . import strict_guards as checked
+from .ir import Editor, NotCompilable, operation
+from .pipeline import LeanCompiler
+from .strict_closures import InlineClosures
+from .strict_literals import convert_operands
+from .strict_order import overtaken, settle
+from .strict_retyping import Retyping
+from .strict_statements import Statements
+from .strict_unassigned import guard_unassigned
+
+
+class StrictCompiler(LeanCompiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [
+            (InlineClosures if step is InlineClosureLikes else step, name) for step, name in pipeline.passes
+        ]
+        pipeline.add_pass_after(_Untyped, InlineClosures)
+        pipeline.add_pass_after(_Typed, NopythonTypeInference)
+        pipeline.finalize()
+        return [pipeline]
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Untyped(FunctionPass):
+    """Comes before numba settles what it takes for constants."""
+
+    _name = "blockrun_untyped"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+        code = Editor(state)
+        _check_bytecode(state.func_id.code)
+
+        def visit(statement: Any) -> None:
+            source = getattr(statement, "value", None)
+            if isinstance(source, ir.Global) and any(source.value is each for each in (isinstance, hasattr, type)):
+                code.refuse(f"{source.name}() would see numba's types, not Python's")
+            function = _named(code, source.func) if operation(source) == "call" else None
+            if function is np.clip and len(source.args) == 3:
+                source.func = code.hold(ir.Global("clip", checked.clip, source.loc))
+            convert_operands(code, source, function)
+
+        code.edit(visit)
+        guard_unassigned(code)
+        return True
+
+
+def _check_bytecode(code: CodeType) -> None:
+    """numba passes over `del`, and forgets what is assigned to an outer function's variable."""
+    for step in dis.get_instructions(code):
+        if step.opname in ("DELETE_FAST", "DELETE_DEREF"):
+            raise NotCompilable(f"{code.co_name} deletes {step.argval}")
+        if step.opname == "STORE_DEREF" and step.argval in code.co_freevars:
+            raise NotCompilable(f"{code.co_name} assigns the nonlocal {step.argval}")
+        if isinstance(step.argval, CodeType):
+            _check_bytecode(step.argval)
+
+
+def _named(code: Editor, variable: Any) -> Any:
+    """What a name such as np.clip stands for, before there are any types."""
+    source = code.definition(variable)
+    if operation(source) == "getattr":
+        return getattr(_named(code, source.value), source.attr, None)
+    return source.value if isinstance(source, ir.Global | ir.FreeVar) else None
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Typed(NopythonTypeInference):
+    _name = "blockrun_typed"
+
+    def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """The types are inferred again after each change."""
+        code = Editor(state)
+        while code.edit(Retyping(code).correct):
+            super().run_pass(state)
+        waiting = overtaken(code)
+        guarded = code.edit(Statements(code).judge)
+        reordered = code.edit(partial(settle, code, waiting))
+        if guarded or reordered:
+            super().run_pass(state)
+        return True

@@ -1,0 +1,41 @@
+"""Keeps array arithmetic in Python's order, where numba would put part of it off to make one loop of it all."""
+
+# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba.core import ir, types
+
+from ... import foreign
+from .ir import Editor, is_array, operation
+from .strict_origins import callee
+
+
+def overtaken(code: Editor) -> set[str]:
+    """The temporary arrays that wait while a function is called which may change what they are made from."""
+    found: set[str] = set()
+    waiting: set[str] = set()
+    for statement in code.statements():
+        waiting -= {variable.name for variable in statement.list_vars()}
+        value = statement.value if isinstance(statement, ir.Assign) else None
+        if operation(value) == "call" and _may_write(code, value):
+            found |= waiting
+        if operation(value) in ("binop", "unary", "call") and statement.target.is_temp:
+            waiting |= {statement.target.name} if is_array(code.type(statement.target)) else set()
+    return found
+
+
+def _may_write(code: Editor, call: Any) -> bool:
+    function = callee(code, call)
+    if isinstance(function, np.ufunc):
+        return len(call.args) > function.nin
+    return function is foreign.call or not isinstance(code.type(call.func), types.Function)
+
+
+def settle(code: Editor, names: set[str], statement: Any) -> None:
+    """Have these arrays worked out where they stand."""
+    if isinstance(statement, ir.Assign) and statement.target.name in names:
+        statement.value = code.hold(statement.value)

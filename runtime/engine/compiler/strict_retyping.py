@@ -1,0 +1,85 @@
+"""Corrects the results that numba gives another type than Python does."""
+
+# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numba.core import ir, types
+
+from . import strict_guards as checked
+from .ir import HELD, Editor, is_array, is_number, number_types, operation
+from .self_type import SelfType
+from .strict_arithmetic import PLAIN
+from .strict_origins import NumberOrigin, Origins, callee
+
+_SMOOTH = (operator.add, operator.sub, operator.mul, operator.truediv)
+_WIDE = {float: np.float64, int: np.int64}
+_VIEWS = ("T", "transpose", "reshape", "ravel", "flip", "asarray", "ascontiguousarray", "diag")
+
+
+class Retyping:
+    def __init__(self, code: Editor) -> None:
+        self.code = code
+        self.origins = Origins(code)
+
+    def correct(self, statement: Any) -> None:
+        code = self.code
+        if not isinstance(statement, ir.Assign) or statement.target.name.startswith(HELD):
+            return
+        value = statement.value
+        kind = code.type(statement.target)
+        if operation(value) == "binop" and value.fn is operator.pow and kind == types.int64:
+            if self._gives_a_fraction(statement):
+                value.lhs = code.call(float, value.lhs)
+        elif operation(value) == "call" and is_number(kind) and kind not in PLAIN:
+            if wide := _WIDE.get(callee(code, value)):  # numba's float() and int() keep their argument's width
+                value.args = [code.call(wide, *value.args)]
+        elif is_array(kind) and kind.mutable and self._views_read_only(value):
+            statement.value = code.call(checked.read_only, code.hold(value))
+
+    def _gives_a_fraction(self, power: Any) -> bool:
+        """Whether a power of Python's integers has a negative exponent, or may have and is only used as a float."""
+        code, exponent = self.code, power.value.rhs
+        if self.origins.of_result(power.value.lhs, exponent) is not NumberOrigin.PYTHON:
+            return False
+        if (constant := code.literal(exponent)) is not None:
+            return constant < 0
+        source = code.definition(exponent)
+        negated = operation(source) == "unary" and source.fn is operator.neg
+        return negated or self._becomes_float(power)
+
+    def _becomes_float(self, assignment: Any) -> bool:
+        """Whether an integer is only ever multiplied and then used as a float, so that it may as well be one."""
+        code = self.code
+        for use in code.statements():
+            if use is assignment or assignment.target.name not in (each.name for each in use.list_vars()):
+                continue
+            if isinstance(use, ir.SetAttr) and isinstance(owner := code.type(use.target), SelfType):
+                harmless = not owner.slots[use.attr].integer
+            elif isinstance(use, ir.Assign) and operation(use.value) in ("binop", "inplace_binop"):
+                function = use.value.fn if use.value.op == "binop" else use.value.immutable_fn
+                is_float = number_types(code.type(use.target)) == {types.float64}
+                scales = function is operator.mul and code.type(use.target) == types.int64
+                harmless = (is_float and function in _SMOOTH) or (scales and self._becomes_float(use))
+            else:
+                harmless = False
+            if not harmless:
+                return False
+        return True
+
+    def _views_read_only(self, value: Any) -> bool:
+        """numba forgets, for some views, that the array may not be written."""
+        code = self.code
+        if operation(value) == "call":
+            source = code.definition(value.func)
+            name = source.attr if operation(source) == "getattr" else getattr(callee(code, value), "__name__", "")
+            this = getattr(code.type(value.func), "this", None)
+            viewed = this or next(map(code.type, value.args), None)
+            return name in _VIEWS and is_array(viewed) and not viewed.mutable
+        if operation(value) == "getattr" and value.attr in _VIEWS:
+            return is_array(viewed := code.type(value.value)) and not viewed.mutable
+        return False

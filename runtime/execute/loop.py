@@ -1,0 +1,143 @@
+"""Runs a simulation to its end in bounded stretches, handing each stretch's rows to the metrics and the log."""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..engine import Simulation
+from ..errors import Fault
+from ..netlist import Stopped
+from ..plan import Meter, Metric
+from .changes import Changes
+from .timing import Timing
+
+# Compiled code does not see a signal, so it is never left running much longer than this, in seconds.
+STRETCH = 0.05
+STOPPING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class Sink(Protocol):
+    def write(self, tick: int, rows: np.ndarray) -> None:
+        """Take the rows from `tick` on. Each probe has its `columns`; the array is reused afterwards."""
+
+
+class Outcome(NamedTuple):
+    """How a run ended. `signal` is the number of the one that stopped it, or 0. A real-time run has `timing`."""
+
+    ticks: int
+    seconds: float
+    scores: list[tuple[Metric, float | None]]
+    fault: Fault | None
+    signal: int
+    timing: Timing | None = None
+    stopped: Stopped | None = None
+    meters: Sequence[Meter] = ()  # which know when each bound broke
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        return {metric.name: value for metric, value in self.scores}
+
+    @property
+    def passed(self) -> bool:
+        return not self.fault and all(metric.holds(value) for metric, value in self.scores)
+
+    def with_faults(self, *sentences: str) -> Outcome:
+        """The outcome with these failures after its own. They are not raised, as a stop's report must still be told."""
+        if not sentences:
+            return self
+        fault = Fault("\n".join([str(self.fault), *sentences] if self.fault else sentences))
+        fault.__cause__ = self.fault and self.fault.__cause__
+        return self._replace(fault=fault)
+
+
+def run_to_end(
+    simulation: Simulation, ticks: float, sinks: Sequence[Sink], signals: Sequence[int], changes: Changes | None = None
+) -> Outcome:
+    """Any of `signals` ends the run after the tick in progress."""
+    meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
+    if changes:
+        changes.meters = meters
+    stopper = Stopper(simulation)
+    stretch = 1
+    metered = 0
+    handed = 0
+    ended = False
+    lost: list[str] = []
+    started = last_handed = time.perf_counter()
+    with handled(signals, stopper.on_signal), simulation.generators:
+        while not ended:
+            before = time.perf_counter()
+            until = min(ticks, changes.apply_due()) if changes else ticks
+            stopper.advance(int(min(stretch, until - simulation.tick)))
+            now = time.perf_counter()
+            tick = simulation.tick
+            stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape_rows)
+            ended = bool(stopper.fault or stopper.signal or tick == ticks)
+            full = tick % simulation.tape_rows == 0
+            if full:  # never by the clock, or the rounding of a sum would depend on it
+                for meter in meters:
+                    meter.write(metered, simulation.recorded(metered))
+                metered = tick
+            if tick > handed and (full or ended or now - last_handed > STRETCH):
+                for sink in sinks:
+                    try:
+                        sink.write(handed, simulation.recorded(handed))
+                    except OSError as error:
+                        lost = [f"the log is cut short at tick {handed}: {error.strerror}."]
+                        ended = True
+                handed, last_handed = tick, now
+    for meter in meters:
+        meter.write(metered, simulation.recorded(metered))
+    scores = [(meter.metric, meter.value) for meter in meters]
+    seconds = time.perf_counter() - started
+    outcome = Outcome(simulation.tick, seconds, scores, stopper.fault, stopper.signal, meters=meters)
+    return outcome.with_faults(*lost)
+
+
+class Stopper:
+    """Advances a simulation, and notes the fault or signal that stops it."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self.signal = 0
+        self.advancing = False
+        self.fault: Fault | None = None
+
+    def advance(self, ticks: int) -> None:
+        try:
+            self.advancing = True
+            self.simulation.advance(0 if self.signal else ticks)
+        except Fault as fault:
+            self.fault = fault
+        except KeyboardInterrupt:
+            self.signal = self.signal or signal.SIGINT
+        finally:
+            self.advancing = False
+
+    def on_signal(self, number: int, frame: FrameType | None) -> None:
+        again = self.signal
+        self.signal = self.signal or number
+        self.simulation.halt()
+        if again and self.advancing:  # the way out of a Python block that hangs
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Only the main thread receives signals, and one that is ignored (by nohup, say) stays so."""
+    on_main = threading.current_thread() is threading.main_thread()
+    wanted = [number for number in signals if on_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    previous = {number: signal.signal(number, handler) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)

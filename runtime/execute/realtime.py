@@ -1,0 +1,171 @@
+"""Runs a simulation against the clock: each tick reads, computes and writes at its own absolute deadline."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from ..engine import Simulation
+from ..errors import Fault
+from ..netlist import Hardware
+from ..plan import Meter
+from ..record import Logs
+from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, undisturbed
+from .changes import Changes
+from .loop import Outcome, Sink, Stopper, handled
+from .remote import Pace, Remote
+from .timing import Timing
+
+# A tick that cannot start within this share of its period is skipped, so that commands never come in a burst.
+LATEST_START = 0.5
+# The run stops once it has skipped this share of the ticks in this many seconds, and more than a few.
+MOST_SKIPPED, WINDOW, FEW = 0.25, 2.0, 10
+# The metrics and the summary are brought up to date after this many ticks, in the time left before the next.
+BATCH = 32
+# On a slow graph that would leave a live page's metrics behind, so they are never more than this many seconds old.
+STALEST = 0.5
+# The longest sleep, in seconds, so that a signal stops a slow graph promptly.
+NAP = 0.02
+# A robot must not be left enabled by a program that Ctrl-Z has suspended, or that Ctrl-\ has ended.
+_ALSO_STOPPING = [getattr(signal, name) for name in ("SIGTSTP", "SIGQUIT") if hasattr(signal, name)]
+
+
+class PacedRun:
+    def __init__(
+        self,
+        simulation: Simulation,
+        hardware: Hardware | None,
+        logs: Logs,
+        changes: Changes,
+        remote: Remote | None = None,
+    ) -> None:
+        self.simulation = simulation
+        self.hardware = hardware
+        self.logs = logs
+        self.changes = changes
+        self.remote = remote
+        self.steered = bool(remote and not hardware)
+        self.clock = hardware.clock if hardware else Clock()
+        self.stopper = Stopper(simulation)
+        self.period = 1 / simulation.plan.rate
+        self.meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
+        changes.meters = self.meters
+        self.batch = min(BATCH, simulation.tape_rows)
+        self._unreported: list[tuple[float, ...]] = []
+        self._skipped: deque[int] = deque(maxlen=max(FEW, round(MOST_SKIPPED * WINDOW / self.period)))
+
+    def run(self, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
+        """Whatever ends the loop, the actuators take their stop before anything else is done."""
+        hardware = self.hardware
+        stopper = self.stopper
+        stopped = None
+        self.sinks = [*self.meters, *sinks]
+        signals = [*signals, *_ALSO_STOPPING] if hardware else signals
+        lock_step = type(self.clock) is not Clock
+        priority = LOOP_PRIORITY if hardware else SIMULATION_PRIORITY
+        with handled(signals, stopper.on_signal), nullcontext([]) if lock_step else undisturbed(priority) as refused:
+            self.timing = Timing(refused, lock_step)
+            started = time.perf_counter()
+            cpu = time.process_time()
+            try:
+                origin = hardware.start(self._interrupted) if hardware else self.clock.now() + self.period
+                started = time.perf_counter()
+                cpu = time.process_time()
+                self._loop(origin, ticks)
+            except Fault as fault:
+                tick = self.simulation.tick
+                when = f"the run stopped at tick {tick} (t = {tick * self.period:g} s): " if tick else ""
+                stopper.fault = Fault(f"{when}{fault}")
+            finally:
+                seconds = time.perf_counter() - started
+                cpu = time.process_time() - cpu
+                if self.remote:
+                    self.remote.ending()
+                stopped = hardware.stop() if hardware else None
+        self._report()
+        self.timing.cpu = cpu / max(seconds, self.period)
+        scores = [(meter.metric, meter.value) for meter in self.meters]
+        unconfirmed = Fault("the run ended, but its stop is not confirmed.") if stopped and stopped.failures else None
+        fault = stopper.fault or unconfirmed
+        return Outcome(self.simulation.tick, seconds, scores, fault, stopper.signal, self.timing, stopped, self.meters)
+
+    def _loop(self, origin: float, ticks: float) -> None:
+        simulation, hardware, stopper = self.simulation, self.hardware, self.stopper
+        clock, now = self.clock, self.clock.now
+        tick = 0
+        was_skipped = False
+        pace = Pace(origin, self.period)
+        while tick < ticks:
+            self.changes.apply_due()
+            simulation.draw_ahead(self.batch)
+            while (due := self._due(pace, tick)) - now() > NAP and not stopper.signal:
+                clock.sleep_until(now() + NAP / 2)
+            if stopper.signal:
+                return
+            started = clock.sleep_until(due)
+            skipped = started - due > LATEST_START * self.period and pace.speed == 1
+            if skipped != was_skipped:
+                simulation.set_on_time(not skipped)
+            if hardware:
+                hardware.skip(tick) if skipped else hardware.read(tick)
+            read = now()
+            stopper.advance(1)
+            if simulation.tick == tick:
+                return
+            computed = now()
+            if hardware and not skipped:
+                try:
+                    hardware.write(tick)
+                finally:  # the tick has run, so it has its row
+                    self._note(tick, (started - due, read - started, computed - read, now() - computed, 0))
+            else:
+                self._note(tick, (started - due, read - started, computed - read, 0, skipped))
+            if skipped:
+                self._count_skipped(tick, was_skipped)
+            tick = tick + 1
+            was_skipped = skipped
+            if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > STALEST):
+                self._report()
+
+    def _interrupted(self) -> bool:
+        """The remote's stop is a Ctrl-C, and so is one that reached another thread."""
+        asked = (self.hardware and self.hardware.ctrl_c.is_set()) or (self.remote and self.remote.stop_asked())
+        if asked and not self.stopper.signal:
+            self.stopper.on_signal(signal.SIGINT, None)
+        return bool(self.stopper.signal)
+
+    def _due(self, pace: Pace, tick: int) -> float:
+        if not self._interrupted() and self.remote:
+            speed = self.remote.attend()
+            if self.steered:
+                pace.steer(speed, tick, self.clock.now())
+        return pace.due(tick)
+
+    def _note(self, tick: int, timing: tuple[float, ...]) -> None:
+        row = self.simulation.recorded(tick)[0]
+        self.logs.put(tick, row, timing)
+        if self.remote:
+            self.remote.put(tick, row, timing)
+        self._unreported.append(timing)
+
+    def _count_skipped(self, tick: int, was_skipped: bool) -> None:
+        self.timing.overruns += not was_skipped
+        self.timing.skipped += 1
+        recent = self._skipped
+        recent.append(tick)
+        if not self.steered and len(recent) == recent.maxlen and tick - recent[0] < len(recent) / MOST_SKIPPED:
+            found = f"{len(recent):,} of the last {tick - recent[0] + 1:,} ticks were skipped, as they came too late"
+            raise Fault(f"{found}. Lower the rate, or see from the timing where a tick's time goes.")
+
+    def _report(self) -> None:
+        if self._unreported:
+            first = self.simulation.tick - len(self._unreported)
+            for sink in self.sinks:
+                sink.write(first, self.simulation.recorded(first))
+            self.timing.add(self._unreported)
+            self._unreported.clear()
+            if self.remote:
+                self.remote.report(self.meters, self.timing)

@@ -1,1 +1,0 @@
-"""From text to a flat list of blocks: YAML, parameters, model files and subgraphs."""

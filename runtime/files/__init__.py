@@ -1,0 +1,7 @@
+"""Files on disk: the inputs of a plan, outputs that are written whole, and the cache."""
+
+from . import cache
+from .cache import digest
+from .inputs import INPUT_FILES, REPLAYING, STAND_IN, FileRef, InputFiles, input_files, locate, stamp, using
+from .line_count import has_more_lines
+from .outputs import check_output, check_suffix, first_free, opening, replacing, sync, sync_name

@@ -1,0 +1,66 @@
+"""Compiled code on disk, under a hash of all that it was made from."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from .outputs import replacing
+
+MOST_FILES = 4000
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def folder() -> Path:
+    try:
+        return Path(os.environ.get("BLOCKRUN_CACHE") or user_cache_path("blockrun"))
+    except RuntimeError:  # as for a container's or a service's user
+        raise OSError(errno.ENOENT, "This user has no home folder", "~") from None
+
+
+def read(key: str) -> bytes | None:
+    """What was stored, unless it is missing or damaged."""
+    try:
+        data = (folder() / f"{key}.compiled").read_bytes()
+    except OSError:
+        return None
+    return data[32:] if data[:32] == _checksum(key, data[32:]) else None
+
+
+def write(key: str, data: bytes) -> None:
+    """Whole or not at all, so that two runs can share the folder. A run needs no cache, so failing is no error."""
+    with suppress(OSError):
+        with replacing(_made() / f"{key}.compiled") as file:
+            file.write(_checksum(key, data) + data)
+        files = list(folder().glob("*.compiled"))
+        if len(files) > MOST_FILES:
+            for old in sorted(files, key=os.path.getmtime)[: MOST_FILES // 2]:
+                old.unlink()
+
+
+def obstacle() -> str | None:
+    """Why nothing can be stored, if that is so."""
+    try:
+        tempfile.TemporaryFile(dir=_made()).close()
+    except OSError as error:
+        found = f"{error.filename}: {error.strerror}"
+        return f"the cache cannot be written ({found}). Set BLOCKRUN_CACHE to a folder that can."
+    return None
+
+
+def _made() -> Path:
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder()
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + data).digest()

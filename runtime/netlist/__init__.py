@@ -1,0 +1,24 @@
+"""Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
+
+from .block_errors import users_code
+from .device import Device, DeviceOptions, Hardware, Stopped
+from .flatten import UNSET, Context, ExpandedEntry, Flattener
+from .instance import (
+    Bundle,
+    Element,
+    Entry,
+    Flags,
+    Instance,
+    OutputRef,
+    Repeat,
+    Scope,
+    Source,
+    UnresolvedSource,
+    Wire,
+    elements,
+    signal_of,
+)
+from .params import Params
+from .registry import find_block, installed
+from .settings import read_settings
+from .subgraphs import ENTRY_KEYS, Subgraph, Subgraphs

@@ -1,0 +1,26 @@
+"""Reports an exception from a block's own code as a mistake in the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import Invalid, raised
+from .instance import Instance
+
+
+def source_file(block: Instance, method: str) -> str | None:
+    return getattr(getattr(getattr(block.declared.cls, method), "__code__", None), "co_filename", None)
+
+
+@contextmanager
+def users_code(block: Instance, method: str = "describe") -> Iterator[None]:
+    """Turn whatever a block's own code raises into a mistake at the block, or at the parameter it names."""
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(str(error), error.where or block.given.get(error.param)) from error
+    except OverflowError as error:
+        raise Invalid(f"a number overflows in its {method}. Check its parameters for a stray exponent.") from error
+    except Exception as error:
+        raise Invalid(f"{method} failed: {raised(error, source_file(block, method))}") from error

@@ -1,0 +1,204 @@
+"""Expands subgraphs and `each` into one flat list of blocks with dotted names."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import limits
+from ..authoring import Block, declaration
+from ..document import Node, check_name, measure, stray_key_cure
+from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, located, nearest
+from .copies import read_copies
+from .instance import Entry, Instance, Repeat, Scope
+from .params import Params
+from .registry import find_block
+from .settings import read_settings, stray_keys
+from .sources import Row, read_sources
+from .subgraphs import Subgraphs
+
+UNSET = "unset"  # a key with this value counts as not written, so that a subgraph can pass on "no value"
+_SHAPING_KEYS = {"type", "each", "only", "in", "split", "model"}
+
+
+class Context(NamedTuple):
+    """Where an entry stands: `files` are the subgraph files around it, and `each` makes it this many `times`."""
+
+    scope: Scope
+    params: Params
+    period: int = 1
+    files: tuple[Path, ...] = ()
+    times: int = 1
+
+
+class Spec(NamedTuple):
+    """An entry's keys with their $names resolved, and those that could not be."""
+
+    keys: dict[str, Node]
+    unresolved: list[str]
+    where: Where
+    row: Row = (0, 0)
+
+
+class ExpandedEntry(NamedTuple):
+    """A block whose parameters are still to be read, or one use of a subgraph."""
+
+    entry: Instance | Scope
+    spec: Spec
+    around: Context
+
+
+class _TooLarge(Exception):
+    """Passes every `Problems.at`, to end the expansion."""
+
+
+class Flattener:
+    def __init__(self, rate: float | None, problems: Problems) -> None:
+        """`rate` is None if the graph's is at fault; what does not depend on it is still checked."""
+        self.rate, self.problems = rate, problems
+        self.blocks: list[Instance] = []
+        self.scopes: list[Scope] = []
+        self._subgraphs = Subgraphs(problems)
+        self._classes: dict[tuple[str, Path], type[Block]] = {}
+        self._laid: list[ExpandedEntry] = []
+        self._entries = self._values = 0
+
+    def flatten(self, blocks: Node, context: Context) -> None:
+        """The blocks are laid out before any is read, so that a graph past a limit is refused early."""
+        for block, spec, around in self.lay_out(blocks, context):
+            if isinstance(block, Instance):
+                excused = stray_keys(block, spec.keys, spec.unresolved, self.problems)
+                dt = self.rate and block.period / self.rate
+                read_settings(block, spec.keys, excused, around.params, dt, self.problems)
+                read_sources(block, spec.keys, excused, around.scope, spec.row, self.problems)
+
+    def lay_out(self, blocks: Node, context: Context) -> list[ExpandedEntry]:
+        self._laid = []
+        try:
+            self._check_room(self._entries + self._subgraphs.least_blocks(blocks), blocks.start)
+            self._fill(blocks, context)
+        except _TooLarge as error:
+            raise GraphError([*self.problems, Problem(*error.args)]) from None
+        return self._laid
+
+    def start_again(self) -> None:
+        """Forget the blocks, but not the files that were read for them."""
+        self.blocks = []
+        self.scopes = []
+        self._entries = 0
+        self._values = 0
+
+    def _check_room(self, entries: int, where: Where) -> None:
+        if entries > limits.BLOCKS:
+            cure = "Use vectors in place of copies."
+            raise _TooLarge(where, f"the graph expands to more than {limits.BLOCKS:,} blocks. {cure}")
+        if self._values > limits.GRAPH_VALUES:
+            cure = "Use fewer or smaller arrays."
+            raise _TooLarge(where, f"the blocks' parameters hold more than {limits.GRAPH_VALUES:,} values. {cure}")
+
+    def _fill(self, blocks: Node, context: Context) -> None:
+        scope = context.scope
+        scope.partial |= not isinstance(blocks.value, dict | None)
+        with self.problems.at(blocks.where, "blocks"):
+            for name, node in blocks.mapping("{NAME: {type: ...}}").items():
+                if name in scope.entries or name in scope.inputs:
+                    holder = "an input" if name in scope.inputs else "a block outside the rig"
+                    self.problems.add(node.start, f"the name {name} is already taken by {holder}. Rename one.")
+                    continue
+                scope.entries[name] = None
+                path = f"{scope.name}.{name}" if scope.name else name
+                with self.problems.at(node.start, path):
+                    check_name(name, node.start)
+                    scope.entries[name] = self._entry(path, node, context)
+
+    def _entry(self, name: str, node: Node, context: Context) -> Entry:
+        written = node.mapping("{type: gain, k: 2, in: SOURCE}")
+        keys = dict[str, Node]()
+        for key, item in written.items():
+            with self.problems.at(item.where):
+                keys[key] = context.params.resolve(item)
+        unresolved = [key for key in written if key not in keys]
+        keys = {key: item for key, item in keys.items() if not (isinstance(item.value, str) and item.value == UNSET)}
+        spec = Spec(keys, unresolved, node.start)
+        if _SHAPING_KEYS.intersection(spec.unresolved):
+            raise Reported
+        if "each" in keys:
+            return self._repeat(name, spec, context)
+        for key in filter(keys.__contains__, ("only", "split")):
+            raise Invalid(f"`{key}` applies to copies. Add `each`, or remove it.", keys[key].start)
+        return self._single(name, spec, context)
+
+    def _repeat(self, name: str, spec: Spec, context: Context) -> Repeat:
+        copies = read_copies(spec.keys, context.params)
+        if "split" in spec.keys:
+            spec.keys["split"].mapping("{PORT: SOURCE}")
+        context = context._replace(times=context.times * len(copies))
+        self._check_room(context.times, spec.where)
+        shared = {key: item for key, item in spec.keys.items() if key not in ("each", "only")}
+        members: dict[str, Instance | Scope] = {}
+        for row, (label, own) in enumerate(copies.items()):
+            copy = Spec(shared | own, spec.unresolved, spec.where, (row, len(copies)))
+            members[label] = self._single(f"{name}.{label}", copy, context)
+        return Repeat(name, members)
+
+    def _single(self, name: str, spec: Spec, context: Context) -> Instance | Scope:
+        keys = spec.keys
+        self._entries += 1
+        self._values += sum(item.size for item in keys.values())
+        self._check_room(self._entries, spec.where)
+        if "type" not in keys:
+            close = nearest("type", keys)
+            cure = stray_key_cure(close, keys[close], ["type"]) if close else ""
+            raise Invalid(f"found {close!r} and no `type`. {cure}" if close else "has no `type`. Add one.")
+        if "rate" in keys and self.rate:
+            with self.problems.at(keys["rate"].where, name):
+                context = context._replace(period=_period(measure(keys["rate"], "Hz"), self.rate))
+        if keys["type"].names_yaml():
+            return self._subgraph(name, spec, context)
+
+        kind = keys["type"].value
+        with located(keys["type"].where):
+            declared = declaration(self._class(keys["type"]))
+        block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, spec.where, context.period)
+        block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
+        self.blocks.append(block)
+        self._laid.append(ExpandedEntry(block, spec, context))
+        return block
+
+    def _class(self, kind: Node) -> type[Block]:
+        if isinstance(kind.value, type) and issubclass(kind.value, Block):
+            return kind.value
+        key = kind.text(), kind.where.folder
+        if key not in self._classes:
+            self._classes[key] = find_block(*key)
+        return self._classes[key]
+
+    def _subgraph(self, name: str, spec: Spec, context: Context) -> Scope:
+        kind = spec.keys["type"]
+        subgraph = self._subgraphs.named_by(kind)
+        if subgraph.path in context.files:
+            raise Invalid(f"{subgraph.path.name} includes itself. Remove this use of it.", kind.where)
+        if len(context.files) >= limits.SUBGRAPH_DEPTH:
+            raise Invalid(f"subgraphs are nested more than {limits.SUBGRAPH_DEPTH} deep. Flatten them.", kind.where)
+        self._check_room(context.times * (1 + self._subgraphs.least_inside(subgraph)), spec.where)
+
+        scope = Scope(name, kind.value, spec.where, {}, subgraph.inputs, subgraph.optional, subgraph.outputs)
+        params = Params(context.params.models)
+        params.define(subgraph.params, subgraph.given(scope, spec.keys, spec.unresolved, self.problems), self.problems)
+        self.scopes.append(scope)
+        self._laid.append(ExpandedEntry(scope, spec, context))
+        read_sources(scope, spec.keys, (), context.scope, spec.row, self.problems)
+        self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
+        return scope
+
+
+def _period(rate: float, graph_rate: float) -> int:
+    ratio = graph_rate / rate if rate > 0 else math.inf
+    if ratio > limits.TICKS:
+        raise Invalid(f"a rate of {rate:g} Hz would never run. Give one that divides the graph's {graph_rate:g} Hz.")
+    if round(ratio) < 1 or not math.isclose(ratio, round(ratio), rel_tol=1e-9):
+        periods = sorted({max(1, math.floor(ratio)), max(1, math.ceil(ratio))})
+        valid = " or ".join(f"{graph_rate / period:.10g} Hz" for period in periods)
+        raise Invalid(f"its rate of {rate:g} Hz does not divide the graph's {graph_rate:g} Hz. Use {valid}.")
+    return round(ratio)

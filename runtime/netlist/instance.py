@@ -1,0 +1,246 @@
+"""The parts of a flattened graph: blocks, the subgraphs and repeats they came from, and what their wires read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from .. import limits
+from ..authoring import Block, Declaration, Origin, Value
+from ..document import Node
+from ..errors import Invalid, Where
+from ..signal import Labels, Shape, Signal, show_shape
+from ..units import compact, show
+
+T = TypeVar("T")
+
+
+class UnresolvedSource(NamedTuple):
+    """A source as written. Under `split`, this copy takes one `row` out of `rows`."""
+
+    scope: Scope
+    node: Node
+    row: int = 0
+    rows: int = 0
+
+
+@dataclass(eq=False)
+class Instance:
+    """One block of a graph. Flattening fills the first group of fields, and each later check its own."""
+
+    name: str
+    type_name: str
+    declared: Declaration
+    where: Where
+    period: int = 1  # in ticks
+    values: dict[str, Value] = field(default_factory=dict)
+    given: dict[str, Where] = field(default_factory=dict)
+    labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
+    unresolved: dict[str, list[UnresolvedSource]] = field(default_factory=dict)
+    broken: bool = False
+
+    wires: dict[str, list[Wire]] = field(default_factory=dict)
+    signals: dict[str, Signal] = field(default_factory=dict)  # of its outputs
+    sizes: dict[str, int] = field(default_factory=dict)
+    lanes: Shape = ()  # the elements that it is applied to
+    objects: list[Block] = field(default_factory=list)  # after setup: one per lane, or one for all
+    latencies: dict[str, list[tuple[int, ...]]] = field(default_factory=dict)  # of each `Latency` field, by lane
+
+    def shape(self, name: str) -> Shape:
+        """A field's shape, as the block's methods see it."""
+        port = self.declared.port_of(name)
+        if port in self.signals and not self.declared.elementwise:
+            return self.signals[port].shape
+        return tuple(dim if isinstance(dim, int) else self.sizes[dim] for dim in self.declared.fields[port].shape)
+
+    def refs(self, ports: Sequence[str] | None = None) -> Iterator[OutputRef]:
+        """The outputs that its inputs read."""
+        for port in self.wires if ports is None else ports:
+            for wire in self.wires.get(port, ()):
+                yield from wire.source.refs()
+
+    def sources(self, lane: int) -> dict[str, Origin]:
+        """What `Block.sources` is, for one of the elements that the block is applied to."""
+        single = {port: wires[0].source for port, wires in self.wires.items() if len(wires) == 1}
+        origins = {port: source.pick(OutputRef.origins) for port, source in single.items() if self.declared.elementwise}
+        return {port: found[lane % len(found)] for port, found in origins.items()}
+
+
+@dataclass(eq=False)
+class Scope:
+    """The graph file, or one use of a subgraph file. An entry is None where it could not be made."""
+
+    name: str
+    type_name: str
+    where: Where
+    entries: dict[str, Entry | None] = field(default_factory=dict)
+    inputs: Labels = ()
+    optional: Labels = ()  # those of the inputs that may be left unwired
+    outputs: dict[str, Node] = field(default_factory=dict)
+    unresolved: dict[str, list[UnresolvedSource]] = field(default_factory=dict)
+    partial: bool = False  # some of its blocks could not be read, so an unknown name may be one of them
+
+
+@dataclass(eq=False)
+class Repeat:
+    """The copies that `each` makes."""
+
+    name: str
+    entries: dict[str, Instance | Scope]
+
+
+Entry = Instance | Scope | Repeat
+
+
+class OutputRef(NamedTuple):
+    """One output of one block.
+
+    Every source has these methods. `signal` is None until it is known. `pick` selects, from something that `of`
+    gives for each element of an output, those of the source's own elements.
+    """
+
+    block: Instance
+    port: str
+
+    def signal(self) -> Signal | None:
+        return self.block.signals.get(self.port)
+
+    def refs(self) -> Iterator[OutputRef]:
+        yield self
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        return of(self)
+
+    def origins(self) -> list[Origin]:
+        signal = signal_of(self)
+        units = [show(unit) if unit and any(unit) else "" for unit in signal.element_units]
+        return [Origin(f"{self}{suffix}", unit) for suffix, unit in zip(signal.suffixes(), units, strict=True)]
+
+    def __str__(self) -> str:
+        return f"{self.block.name}.{self.port}"
+
+
+class Element(NamedTuple):
+    """One element or row of a source. Under `split`, the source must have `rows` of them."""
+
+    source: Source
+    key: str
+    written: Node
+    rows: int = 0
+
+    def signal(self) -> Signal | None:
+        whole = self.source.signal()
+        return whole.element(self._index(whole)) if whole else None
+
+    def refs(self) -> Iterator[OutputRef]:
+        return self.source.refs()
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        whole = signal_of(self.source)
+        index = self._index(whole)
+        size = whole.element(index).size
+        return self.source.pick(of)[index * size : (index + 1) * size]
+
+    def _index(self, whole: Signal) -> int:
+        try:
+            if not self.rows:
+                return whole.index_of(self.key)
+            if (whole.shape or (1,))[0] != self.rows:
+                raise Invalid(f"cannot split {show_shape(whole.shape)} among {self.rows} copies. Give each one a row.")
+        except Invalid as error:
+            raise Invalid(f"{self.written.value}: {error}", self.written.where) from None
+        return int(self.key)
+
+
+class Bundle(NamedTuple):
+    """Several named sources: stacked as rows, or else joined end to end."""
+
+    parts: Sequence[Source]
+    names: Labels
+    stacked: bool
+
+    def signal(self) -> Signal | None:
+        signals = [signal for part in self.parts if (signal := part.signal())]
+        if len(signals) < len(self.parts):
+            return None
+        size = sum(signal.size for signal in signals)
+        if size > limits.SIGNAL_SIZE:
+            cure = "Use fewer, or look for a loop through a mux."
+            raise Invalid(f"together these sources have more than {limits.SIGNAL_SIZE:,} values. {cure}")
+        units = signals[0].units
+        if len(units) > 1 or any(signal.units != units for signal in signals):
+            units = compact(tuple(unit for signal in signals for unit in signal.element_units))
+        if not self.stacked:
+            return Signal((size,), units, (self._joined_names(signals),))
+        first = signals[0]
+        for name, signal in zip(self.names, signals, strict=True):
+            if signal.shape != first.shape and not signal.size == first.size == 1:
+                found = f"{name} gives {show_shape(signal.shape)} and {self.names[0]} gives {show_shape(first.shape)}"
+                raise Invalid(f"{found}. They become rows of one array, so give them the same shape.")
+        return Signal((len(signals), *first.shape), units, (_distinct(self.names), *first.names))
+
+    def refs(self) -> Iterator[OutputRef]:
+        for part in self.parts:
+            yield from part.refs()
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        return [place for part in self.parts for place in part.pick(of)]
+
+    def _joined_names(self, signals: list[Signal]) -> Labels | None:
+        names: list[str] = []
+        for name, signal in zip(self.names, signals, strict=True):
+            own = signal.axis_names(0) if len(signal.shape) == 1 else None
+            if not own and signal.size != 1:
+                return None
+            names += own or [name]
+        return _distinct(names)
+
+
+class Flags(NamedTuple):
+    """The freshness of a source: the same elements, taken from the flags of each output it reads."""
+
+    source: Source
+    flags: dict[OutputRef, OutputRef]
+
+    def signal(self) -> Signal | None:
+        return self.source.signal()
+
+    def refs(self) -> Iterator[OutputRef]:
+        return iter(self.flags.values())
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        def flags_of(ref: OutputRef) -> Sequence[T]:
+            places = of(self.flags[ref])
+            return places if len(places) > 1 else list(places) * signal_of(ref).size
+
+        return self.source.pick(flags_of)
+
+
+Source = OutputRef | Element | Bundle | Flags
+
+
+class Wire(NamedTuple):
+    """`via` lists the places where it passes a subgraph's port."""
+
+    source: Source
+    text: str
+    where: Where
+    via: tuple[Where, ...] = ()
+
+
+def signal_of(source: Source) -> Signal:
+    """The signal of a source in a graph that has passed its checks."""
+    signal = source.signal()
+    assert signal is not None
+    return signal
+
+
+def elements(source: Source) -> list[tuple[OutputRef, int]]:
+    """For each element of a source, the output that it comes from and its place there."""
+    return list(source.pick(lambda ref: [(ref, index) for index in range(signal_of(ref).size)]))
+
+
+def _distinct(names: Sequence[str]) -> Labels | None:
+    usable = len(set(names)) == len(names) and not any(name.isdecimal() for name in names)
+    return tuple(names) if usable else None

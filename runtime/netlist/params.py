@@ -1,0 +1,118 @@
+"""A file's `params`, and the `$name` references to them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..document import Node, check_depth, check_name, named_path, numbers, quantity
+from ..errors import Invalid, Problems, Reported, located, suggest
+from .models import read_models
+
+_REFERENCE = re.compile(r"(-?)\$(\w[\w.-]*)")
+
+
+class Params:
+    """The values in one file's reach. `models` holds the model files read so far, and is shared between files."""
+
+    def __init__(self, models: dict[Path, Node | None]) -> None:
+        self.models = models
+        self.values: dict[str, Node | None] = {}  # here and in `models`, None where the value is at fault
+        self._declared: dict[str, Node] | None = None
+        self._found: dict[str, Node] = {}
+
+    def define(self, declared: Node, given: Mapping[str, Node | None], problems: Problems) -> None:
+        """Take the given values in place of the defaults. A default may use the params above it."""
+        with problems.at(declared.where, "params"):
+            self._declared = declared.mapping()
+            for name, default in self._declared.items():
+                value = None
+                with problems.at(default.start):
+                    check_name(name, default.start)
+                    value = given[name] if name in given else self.resolve(default)
+                self.values[name] = value
+
+    def resolve(self, node: Node) -> Node:
+        """The node with every reference in it replaced by its value."""
+        return _rebuilt(node, self._value_of, lambda part: part.may_refer) if node.may_refer else node
+
+    def opened(self, node: Node) -> Node:
+        """The modules of the model file that a node names; any other node as it is."""
+        if not node.names_yaml():
+            return node
+        path = node.path()
+        if path not in self.models:
+            self.models[path] = None
+            problems = Problems()
+            with problems.at(node.where):
+                self.models[path] = read_models(named_path(node))
+            problems.raise_any()
+        if (models := self.models[path]) is None:
+            raise Reported
+        return models
+
+    def _value_of(self, reference: Node) -> Node:
+        if reference.value not in self._found:
+            with located(reference.where):
+                self._found[reference.value] = self._look_up(reference)
+        return self._found[reference.value]
+
+    def _look_up(self, reference: Node) -> Node:
+        match = _REFERENCE.fullmatch(reference.value)
+        if not match:
+            cure = "Write $name or -$name, with any unit in the param itself; a graph file does no arithmetic."
+            raise Invalid(f"cannot read the reference {reference.shown()}. {cure}")
+        name, *keys = match[2].split(".")
+        found = self._param(name)
+        for key in keys:
+            found = self.opened(found)
+            items = found.value if isinstance(found.value, dict) else {str(i): x for i, x in enumerate(found.listed())}
+            if key not in items:
+                raise Invalid(f"{reference.value} has no part {key!r}. {suggest(key, items)}")
+            found = items[key]
+        return _rebuilt(found, _negated, lambda _: True) if match[1] else found
+
+    def _param(self, name: str) -> Node:
+        if self._declared is not None and name not in self.values:
+            if name in self._declared:
+                raise Invalid(f"the param {name} is not defined yet. A param may use only those above it.")
+            cure = suggest(name, self._declared) if self._declared else "Add it under this file's `params`."
+            raise Invalid(f"there is no param {name}. {cure}")
+        if (found := self.values.get(name)) is None:
+            raise Reported
+        if found.value is None:
+            raise Invalid(f"the param {name} has no value. Give it one here, or with --set.", found.start)
+        return found
+
+
+def _rebuilt(whole: Node, change: Callable[[Node], Node], wanted: Callable[[Node], bool]) -> Node:
+    """Change the scalars in the wanted parts of a node. What aliases share is rebuilt once."""
+    done: dict[int, Node] = {}
+
+    def rebuild(node: Node, depth: int) -> Node:
+        value = node.value
+        if not wanted(node):
+            return node
+        if not isinstance(value, list | dict):
+            return change(node).under(node.key)
+        check_depth(depth, node.where)
+        if id(value) not in done:
+            items = [rebuild(item, depth + 1) for item in (value if isinstance(value, list) else value.values())]
+            held = items if isinstance(value, list) else dict(zip(value, items, strict=True))
+            done[id(value)] = Node.holding(held, node.where)
+        return done[id(value)].under(node.key)
+
+    return rebuild(whole, 0)
+
+
+def _negated(node: Node) -> Node:
+    if isinstance(node.value, np.ndarray):
+        return node._replace(value=-numbers(node)[0])
+    number, _, unit = quantity(node)
+    if not unit:
+        return node._replace(value=-number)
+    text = node.value.strip()
+    return node._replace(value=text[1:] if text.startswith(("-", "−")) else "-" + text.lstrip("+"))

@@ -1,0 +1,64 @@
+"""Matches the sources under an entry's `in` and `split` to its input ports."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..authoring import REQUIRED
+from ..document import Node, report_strays
+from ..errors import Problems, count
+from .instance import Instance, Scope, UnresolvedSource
+
+# Which copy an entry is, and of how many; (0, 0) outside `each`.
+Row = tuple[int, int]
+
+
+def read_sources(
+    entry: Instance | Scope,
+    spec: dict[str, Node],
+    excused: Collection[object],
+    outer: Scope,
+    row: Row,
+    problems: Problems,
+) -> None:
+    """Fill the entry's `feeds`. A port that is `excused` has been reported already, if it is not wired."""
+    ports = entry.inputs if isinstance(entry, Scope) else tuple(entry.declared.inputs)
+    wired = _by_port(entry, ports, spec.get("in", Node(None, entry.where)), problems)
+    split = spec["split"].value or {} if "split" in spec else {}
+    for given, rows in ((wired, (0, 0)), (split, row)):
+        for port, sources in given.items():
+            if port in entry.unresolved:
+                problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
+            elif port in ports and (present := [item for item in sources.listed() if not _is_absent(item, outer)]):
+                entry.unresolved[port] = [UnresolvedSource(outer, item, *rows) for item in present]
+
+    missing = [
+        port for port in ports if port not in entry.unresolved and port not in excused and _required(entry, port)
+    ]
+    for port in report_strays(wired | split, ports, missing, f"{entry.name} has no input", problems):
+        problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
+
+
+def _required(entry: Instance | Scope, port: str) -> bool:
+    return port not in entry.optional if isinstance(entry, Scope) else entry.declared.inputs[port].default is REQUIRED
+
+
+def _is_absent(source: Node, scope: Scope) -> bool:
+    """Whether a source is an optional input of the subgraph that this use of it has left unwired."""
+    name = isinstance(source.value, str) and source.value.partition(".")[0]
+    return name in scope.optional and name not in scope.unresolved
+
+
+def _by_port(entry: Instance | Scope, ports: tuple[str, ...], sources: Node, problems: Problems) -> dict[str, Node]:
+    if isinstance(sources.value, dict):
+        return sources.value
+    if len(ports) == 1 and isinstance(entry, Instance) and entry.declared.inputs[ports[0]].many:
+        return {ports[0]: sources}
+    listed = sources.listed()
+    if len(listed) > len(ports):
+        takes = count(len(ports), "input") + (f" ({', '.join(ports)})" if ports else "")
+        cure = "Remove the extra ones, or join them with a mux." if ports else "Remove `in`."
+        problems.add(sources.where, f"{entry.name} has {takes}, but is given {len(listed)}. {cure}")
+        if isinstance(entry, Instance):
+            entry.broken = True
+    return dict(zip(ports, listed, strict=False))

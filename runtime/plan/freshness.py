@@ -1,0 +1,197 @@
+"""Adds the hidden blocks that carry freshness from where samples are taken to inputs that ask, and to recordings.
+
+A graph in which nothing asks, or nothing can be stale, gets none.
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Iterable
+
+import networkx as nx
+import numpy as np
+
+from ..authoring import Block, Input, Output, State, declaration
+from ..netlist import Bundle, Flags, Instance, OutputRef, Source, Wire, signal_of
+from ..signal import Shape, Signal
+from .setup import set_up
+
+
+class Always(Block):
+    y = Output()
+
+    def output(self) -> None:
+        self.y = 1.0
+
+
+class EachFresh(Block):
+    """An element computed from others is new if all of those are."""
+
+    u = Input(many=True)
+    y = Output()
+
+    def output(self) -> None:
+        self.y = min(self.u)
+
+
+class AllFresh(Block):
+    u = Input("n", many=True)
+    y = Output()
+
+    def output(self) -> None:
+        self.y = 1.0
+        for flag in self.u:
+            self.y = min(self.y, flag)
+
+
+class Tally(Block):
+    """Counts samples at their source's rate, so that `Changed` can tell a reader at another rate."""
+
+    u = Input()
+    y = Output()
+    total = State(bookkeeping=True)
+
+    def output(self) -> None:
+        self.y = self.total + self.u
+
+    def update(self) -> None:
+        self.total = self.y
+
+
+class Changed(Block):
+    u = Input()
+    y = Output()
+    seen = State(bookkeeping=True)
+
+    def output(self) -> None:
+        self.y = self.u != self.seen
+
+    def update(self) -> None:
+        self.seen = self.u
+
+
+def add_freshness(blocks: list[Instance], rate: float) -> list[Instance]:
+    """Wire the blocks' `Fresh` inputs, and return the hidden blocks that feed them."""
+    asking = []
+    for block in blocks:
+        for name, flag in block.declared.fresh.items():
+            if flag.port in block.signals:
+                block.signals[name] = Signal(block.signals[flag.port].shape)
+            elif flag.port in block.wires:
+                asking.append((block, name, block.wires[flag.port]))
+    if not asking:
+        return []
+    router = _Router(blocks)
+    for block, name, wires in asking:
+        if any(router.flag(ref, block.period) for wire in wires for ref in wire.source.refs()):
+            block.wires[name] = router.flag_wires(wires, block.period)
+    return router.finish(rate)
+
+
+def flags_of(
+    refs: Iterable[OutputRef], blocks: list[Instance], rate: float
+) -> tuple[dict[OutputRef, OutputRef], list[Instance]]:
+    """The flags that a reader in every tick sees, of the outputs that can be stale, and the blocks behind them."""
+    router = _Router(blocks)
+    flags = {ref: flag for ref in refs if ref.port in ref.block.declared.outputs and (flag := router.flag(ref, 1))}
+    return flags, router.finish(rate)
+
+
+def _inherits(ref: OutputRef) -> Iterable[str]:
+    """The inputs whose freshness an output takes on. What comes from a state is new on every run."""
+    declared = ref.block.declared
+    if declared.cls.moves_samples:
+        return declared.inputs
+    return () if "update" in declared.methods else declared.needs(ref.port)
+
+
+def _declared_flag(ref: OutputRef) -> OutputRef | None:
+    flags = ref.block.declared.fresh
+    return next((OutputRef(ref.block, name) for name, flag in flags.items() if flag.port == ref.port), None)
+
+
+class _Router:
+    def __init__(self, blocks: list[Instance]) -> None:
+        outputs = [OutputRef(block, port) for block in blocks for port in block.declared.outputs]
+        flow = nx.DiGraph((source, ref) for ref in outputs for source in ref.block.refs(list(_inherits(ref))))
+        flow.add_nodes_from(outputs)
+        # A delay in a loop is a filter's state. Were it to carry flags, its first, stale, one would go round for ever.
+        loops = [loop for loop in nx.strongly_connected_components(flow) if len(loop) > 1]
+        self.states = {ref for loop in loops for ref in loop if "update" in ref.block.declared.methods}
+        flow.remove_edges_from(list(flow.in_edges(self.states)))
+        samplers = [ref for ref in outputs if ref.block.period > 1 or _declared_flag(ref)]
+        self.may_be_stale = {ref for layer in nx.bfs_layers(flow, samplers) for ref in layer}
+        self.hidden: list[Instance] = []
+        self.unwired: list[tuple[Instance, dict[str, list[Wire]]]] = []
+        self.flags: dict[tuple[OutputRef, int], OutputRef | None] = {}
+        self.always: OutputRef | None = None
+
+    def finish(self, rate: float) -> list[Instance]:
+        """Wire and set up the hidden blocks behind the flags that were asked for, and return them."""
+        for hidden, wires in self.unwired:  # grows as it goes, which keeps a long chain from recursing
+            hidden.wires = {port: self.flag_wires(originals, hidden.period) for port, originals in wires.items()}
+        for hidden in self.hidden:
+            if not hidden.objects:
+                set_up(hidden, rate)
+        return self.hidden
+
+    def flag_wires(self, wires: list[Wire], period: int) -> list[Wire]:
+        def flags(source: Source) -> Flags:
+            return Flags(source, {ref: self.flag(ref, period) or self._always(ref.block) for ref in source.refs()})
+
+        return [wire._replace(source=flags(wire.source)) for wire in wires]
+
+    def flag(self, ref: OutputRef, period: int) -> OutputRef | None:
+        """An output's flags as a reader with this period sees them; None if it is always new."""
+        if (ref, period) not in self.flags:
+            self.flags[ref, period] = self._own(ref) if period == ref.block.period else self._across_rates(ref, period)
+        return self.flags[ref, period]
+
+    def _across_rates(self, ref: OutputRef, period: int) -> OutputRef | None:
+        own = self.flag(ref, ref.block.period)
+        if own is None and ref.block.period < period:
+            return None
+        own = own or self._always(ref.block)
+        tally = self._add(Tally, ref.block, ref.block.period, signal_of(own).shape, own)
+        return self._add(Changed, ref.block, period, signal_of(own).shape, tally)
+
+    def _own(self, ref: OutputRef) -> OutputRef | None:
+        block = ref.block
+        wires = {port: block.wires[port] for port in _inherits(ref) if port in block.wires and ref not in self.states}
+        if (flag := _declared_flag(ref)) or self.may_be_stale.isdisjoint(block.refs(list(wires))):
+            return flag
+        every = [wire for port_wires in wires.values() for wire in port_wires]
+        if block.declared.cls.moves_samples:
+            flag = OutputRef(self._shadow(block), ref.port)
+        elif block.declared.elementwise:
+            flag = self._add(EachFresh, block, block.period, block.lanes)
+            wires = {"u": every}
+        else:
+            joined = Bundle([wire.source for wire in every], ("",) * len(every), False)
+            flag = self._add(AllFresh, block, block.period, ())
+            wires = {"u": [every[0]._replace(source=joined)]}
+            flag.block.sizes = {"n": signal_of(joined).size}
+        self.unwired.append((flag.block, wires))
+        return flag
+
+    def _shadow(self, block: Instance) -> Instance:
+        """The same block again, to move flags. Its first state is no sample."""
+        objects = [copy.copy(lane) for lane in block.objects]
+        for lane in objects:
+            vars(lane).update({name: np.zeros_like(vars(lane)[name]) for name in block.declared.of_kind(State)})
+        self.hidden.append(dataclasses.replace(block, objects=objects))
+        return self.hidden[-1]
+
+    def _always(self, near: Instance) -> OutputRef:
+        self.always = self.always or self._add(Always, near, 1, ())
+        return self.always
+
+    def _add(
+        self, cls: type[Block], near: Instance, period: int, shape: Shape, source: OutputRef | None = None
+    ) -> OutputRef:
+        hidden = Instance(near.name, cls.__name__, declaration(cls), near.where, period, lanes=shape)
+        hidden.signals = {"y": Signal(shape)}
+        hidden.wires = {"u": [Wire(source, "", near.where)]} if source else {}
+        self.hidden.append(hidden)
+        return OutputRef(hidden, "y")

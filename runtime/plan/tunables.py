@@ -1,0 +1,85 @@
+"""A graph's `tunable` key: the params that the live page may change, and the values that each may take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ..document import Node, measure, quantity
+from ..errors import Invalid, Problems, Reported, suggest
+from ..netlist import Params
+from ..units import parse_unit
+
+_FORMS = "[MIN, MAX] or {choices: [A, B]}"
+_ROUNDING = 1e-11  # an end of a range is still within it when it is shown in another unit, to 12 digits
+
+
+class Tunable(NamedTuple):
+    """It has `choices`, or else a range in SI that holds for each number of a list. `unit` is as it was written."""
+
+    value: Node
+    choices: tuple[Node, ...] = ()
+    low: float = 0.0
+    high: float = 0.0
+    unit: str = ""
+
+    @property
+    def scale(self) -> float:
+        return parse_unit(self.unit)[0]
+
+    def check(self, node: Node) -> None:
+        if self.choices:
+            if node.value not in [choice.value for choice in self.choices]:
+                known = ", ".join(choice.shown() for choice in self.choices)
+                raise Invalid(f"expected one of {known}, found {node.shown()}. Take one of those.")
+            return
+        least = self.low - _ROUNDING * abs(self.low)
+        most = self.high + _ROUNDING * abs(self.high)
+        for item in node.listed() or [node]:
+            if not least <= (number := measure(item, self.unit)) <= most:
+                low, high, found = (f"{x / self.scale:.12g} {self.unit}".strip() for x in (self.low, self.high, number))
+                raise Invalid(f"expected {low} to {high}, found {found}. Keep within that, or widen it in `tunable`.")
+
+
+def read_tunables(node: Node, params: Params, overridden: Collection[str], problems: Problems) -> dict[str, Tunable]:
+    """A range binds the file's own value and the page. `--set` and sweeps may go beyond it."""
+    found: dict[str, Tunable] = {}
+    with problems.at(node.where, "tunable"):
+        for name, entry in node.mapping("{kp: [0, 100]}").items():
+            with problems.at(entry.start, f"tunable.{name}"):
+                if name not in params.values:
+                    raise Invalid(f"the graph has no param {name[:60]!r}. {suggest(name, params.values)}")
+                if (value := params.values[name]) is None:
+                    raise Reported
+                found[name] = _read(params.resolve(entry), value)
+                if name not in overridden:
+                    _check_units(found[name])
+                    found[name].check(value)
+    return found
+
+
+def _read(entry: Node, value: Node) -> Tunable:
+    if isinstance(entry.value, dict) and list(entry.value) == ["choices"]:
+        choices = entry.value["choices"].listed()
+        if len(choices) < 2 or not all(isinstance(choice.value, str | int | float) for choice in choices):
+            raise Invalid("expected two or more words or numbers as choices. Write {choices: [A, B]}.")
+        return Tunable(value, tuple(choices))
+    if not isinstance(entry.value, list) or len(entry.value) != 2:
+        found = f"{len(entry.value)} values" if isinstance(entry.value, list) else entry.shown()
+        raise Invalid(f"expected a range or choices, found {found}. Write {_FORMS}.")
+    ends = [quantity(end) for end in entry.value]
+    unit = ends[1][2] or ends[0][2]
+    if unit and any(number and not written for number, _, written in ends):
+        raise Invalid(f"one end of the range is in {unit}, and the other has no unit. Give both one.")
+    low, high = (measure(end, unit) for end in entry.value)
+    if not 0 < high - low < math.inf:
+        raise Invalid("expected the least value and then a greater one. Write [MIN, MAX].")
+    return Tunable(value, (), low, high, unit)
+
+
+def _check_units(tunable: Tunable) -> None:
+    """A bare [-90, 90] beside `30 deg` would allow 90 rad."""
+    for item in () if tunable.choices or tunable.unit else tunable.value.listed():
+        if unit := quantity(item)[2]:
+            raise Invalid(f"the param is in {unit}, but its range has no unit. Give both ends one.")

@@ -1,0 +1,143 @@
+"""Hands rows and events to each of a run's files, and keeps account of what does not reach them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import Invalid, count
+from ..files import opening, sync
+from .columns import Logged
+from .manifest import RunOrigin
+from .recorder import Recorder
+from .tables import CsvLog, NpzLog, RawLog
+
+TABLES = {".csv": CsvLog, ".npz": NpzLog}
+BEHIND = "the disk did not keep up"
+
+Log = Recorder | RawLog | CsvLog | NpzLog
+
+
+class LogSpec(NamedTuple):
+    """The files to write. `signals` are the graph's `log`; `recording` is for an .mcap alone."""
+
+    paths: list[Path]
+    keep: Path | None
+    rate: float
+    width: int
+    signals: list[Logged]
+    recording: tuple[list[Logged], dict[str, Any], RunOrigin] | None
+    timed: bool
+
+
+class Loss(NamedTuple):
+    """A sentence that says what some files lack."""
+
+    paths: list[Path]
+    text: str
+
+
+class LogWriter:
+    """After a failed write it goes on, and the file has a gap. `error` is the latest failure."""
+
+    def __init__(self, order: LogSpec) -> None:
+        self.logs: list[Log] = []
+        self.error: OSError | None = None
+        self._next = dict[Log, int]()
+        self._written = Counter[Log]()
+        self._lost_events = Counter[Log]()
+        self._reasons = dict[Log, str]()
+        self._unsynced: dict[Log, str] = {}
+        with ExitStack() as undo:
+            undo.callback(self.discard)
+            if order.keep:
+                with opening(order.keep):
+                    self.logs.append(RawLog(order.keep, order.signals))
+            for path in sorted(order.paths, key=lambda path: path.suffix.lower() == ".npz"):  # the slowest to close
+                with opening(path):
+                    if table := TABLES.get(path.suffix.lower()):
+                        self.logs.append(table(path, order.signals, order.rate))
+                    elif order.recording:
+                        self.logs.append(Recorder(path, *order.recording, order.timed))
+            undo.pop_all()
+
+    def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
+        """The ticks follow one another."""
+        for log in self.logs:
+            with self._noting(log):
+                self._mark_gap(log, int(ticks[0]))
+                log.write(ticks, rows, timing)
+                self._next[log] = int(ticks[-1]) + 1
+                self._written[log] += len(ticks)
+
+    def event(self, tick: int, kind: str, facts: dict[str, Any]) -> None:
+        for log in self.logs:
+            if isinstance(log, Recorder):
+                self._lost_events[log] += 1
+                with self._noting(log):
+                    log.event(tick, kind, facts)
+                    self._lost_events[log] -= 1
+
+    def sync(self) -> None:
+        """Put the files that grow on the disk. Another thread may do this while rows are written."""
+        for log in self.logs:
+            if isinstance(log, Recorder | CsvLog):
+                try:
+                    sync(log.file)
+                except OSError as error:
+                    self._unsynced[log] = str(error.strerror)
+
+    def close(self, ticks: int, lost_events: int = 0, cut_off: bool = False) -> list[Loss]:
+        """Each thing that went wrong, in a run of this many ticks."""
+        losses: list[Loss] = []
+        for log in self.logs:
+            problems = []
+            name = "the result" if isinstance(log, RawLog) else log.path
+            rows = ticks - self._written[log]
+            events = 0
+            if isinstance(log, Recorder):
+                events = lost_events + self._lost_events[log]
+                log.make_room()
+                with self._noting(log):
+                    self._mark_gap(log, ticks)
+                    text = "the run was cut off: its process was killed" if cut_off else ""
+                    log.event(ticks, "end", {"text": text, "cut_off": cut_off, "lost_events": events})
+            if lost := [count(number, noun) for number, noun in ((rows, "row"), (events, "event")) if number]:
+                problems.append(f"{name} lacks {' and '.join(lost)}: {self._reasons.get(log, BEHIND)}.")
+            if log in self._unsynced:
+                problems.append(f"{name} may be damaged, as the disk failed to store it: {self._unsynced[log]}.")
+            try:
+                log.close()
+            except OSError as error:
+                if isinstance(log, NpzLog):
+                    problems = [f"{name} was not written: {error.strerror}. Any file of that name is an earlier one."]
+                else:
+                    problems.append(f"{name} could not be finished: {error.strerror}.")
+            losses += [Loss([log.path], problem) for problem in problems]
+        return losses
+
+    def discard(self) -> None:
+        for log in self.logs:
+            log.discard()
+
+    def _mark_gap(self, log: Log, tick: int) -> None:
+        first = self._next.get(log, 0)
+        if tick > first and isinstance(log, Recorder):
+            text = f"{count(tick - first, 'row')} dropped: {self._reasons.get(log, BEHIND)}"
+            log.event(first, "dropped", {"text": text, "rows": tick - first})
+            self._next[log] = tick
+
+    @contextmanager
+    def _noting(self, log: Log) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = error
+            self._reasons[log] = str(error.strerror)
+        except Invalid as error:
+            self._reasons[log] = str(error).rstrip(".")

@@ -1,0 +1,216 @@
+"""Feeds a recording's sensors to a controller, and finds where it first departs from what was recorded."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections import deque
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..document import Node, given_path
+from ..engine import Simulation
+from ..errors import Fault, GraphError, Invalid, Problem, count
+from ..files import REPLAYING, STAND_IN, using
+from ..graph import Graph
+from ..plan import Plan
+from ..record import build, outputs, world
+from .match import Pair, command_pairs, sensor_pairs, signal_pairs
+from .reading import Recording, recorded_signal
+from .restore import Restorer
+
+ELSEWHERE = 1e-9  # the tolerance on another build or processor
+
+
+class Difference(NamedTuple):
+    """`element` is empty for a signal that is one number."""
+
+    signal: str
+    element: str
+    tick: int
+    t: float
+    recorded: float
+    replayed: float
+
+
+@dataclass
+class Replay:
+    """Values agree if they differ by at most `tolerance` times the recorded one's size, or times 1 if that is more.
+
+    `command` and `signal` are the first differences among the commands and among the controller's other recorded
+    signals. `largest` is the greatest difference in any command. `missing` are the recorded commands that the graph
+    does not give. `whole` and `partial` are the recording's, and a part of a run is never the `same`.
+    """
+
+    tolerance: float
+    whole: bool = True
+    partial: bool = False
+    commands: int = 0
+    signals: int = 0
+    ticks: int = 0
+    command: Difference | None = None
+    signal: Difference | None = None
+    largest: float = 0.0
+    fault: str | None = None
+    missing: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def difference(self) -> Difference | None:
+        return self.command or self.signal
+
+    @property
+    def departs(self) -> bool:
+        """Whether the controller did anything other than what was recorded."""
+        return bool(self.difference or self.fault or self.missing)
+
+    @property
+    def same(self) -> bool:
+        return not self.partial and not self.departs
+
+
+def replay(
+    recording: Recording, graph: Graph | str | os.PathLike[str] | None, params: dict[str, Node], tolerance: float | None
+) -> Replay:
+    report = _begin(recording, tolerance)
+    with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
+        restorer = Restorer(recording, Path(root))
+        try:
+            with using(STAND_IN, restorer.stand_in), using(REPLAYING, True):
+                if isinstance(graph, Graph):
+                    plan = graph.plan.with_params(params) if params else graph.plan
+                else:
+                    plan = restorer.plan(None if graph is None else given_path("graph", graph), params)
+                    if graph is not None and (kept := sorted(plan.overrides.keys() - params.keys())):
+                        report.notes.append(
+                            f"The recorded run set {', '.join(kept)}, which stands over the graph's own."
+                        )
+                report.edited = [] if graph is None else restorer.edited(plan)
+                _Replayer(recording, restorer, plan, report).run()
+        except GraphError as error:
+            tidy = restorer.tidy
+            problems = [Problem(at._replace(file=tidy(at.file)), tidy(message)) for at, message in error.unmerged]
+            raise GraphError(problems) from None
+    return report
+
+
+def _begin(recording: Recording, tolerance: float | None) -> Replay:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise Invalid(f"expected a tolerance from 0 up, found {tolerance:g}. Write it like 1e-6.")
+    if not recording.unbroken:
+        raise Invalid(f"{recording.path} has no row for tick 0, so nothing can be replayed. Record again.")
+    notes = list(recording.problems)
+    if rest := recording.ticks - recording.unbroken:
+        notes.append(f"The controller's state is unknown after a gap, so {count(rest, 'row')} cannot be replayed.")
+    other = [f"{key} {recording.build.get(key)}" for key, value in build().items() if recording.build.get(key) != value]
+    if other:
+        notes.append(f"It was recorded on another build ({', '.join(other)}), where rounding may differ.")
+    if tolerance is None:
+        tolerance = ELSEWHERE if other else 0.0
+    return Replay(tolerance, recording.whole, recording.partial, notes=notes)
+
+
+def _for_comparing(names: list[str], plan: Plan) -> Plan:
+    """The plan that records only these outputs, and runs only what they need."""
+    refs = {str(ref): ref for ref in outputs(plan.blocks)}
+    wanted = [refs[name] for name in names]
+    return replace(plan, probes=[], log=[], metrics=[]).watching(wanted).running_only(wanted, world(plan))
+
+
+class _Replayer:
+    def __init__(self, recording: Recording, restorer: Restorer, plan: Plan, report: Replay) -> None:
+        self.recording, self.restorer, self.report = recording, restorer, report
+        if plan.rate != recording.rate:
+            raise Invalid(
+                f"the graph runs at {plan.rate:g} Hz, and the recording at {recording.rate:g}. Use that rate."
+            )
+        if plan.rig != recording.rig:
+            raise Invalid(
+                f"the graph has the rig {plan.rig}, and the recording {recording.rig}. Load it with that rig."
+            )
+        commands, report.missing = command_pairs(recording, plan)
+        commands = list(dict.fromkeys(commands))
+        report.notes += [f"The graph does not give the recorded command {name}." for name in report.missing]
+        among_commands = set(commands)
+        signals = [pair for pair in signal_pairs(recording, plan) if pair not in among_commands]
+        self.pairs = commands + signals
+        report.commands = len(commands)
+        report.signals = len(signals)
+        if not self.pairs:
+            raise Invalid("the controller gives no command or signal that was recorded. Log one, and record again.")
+        self.plan = plan.adapted(partial(_for_comparing, list(dict.fromkeys(str(pair.ref) for pair in self.pairs))))
+        self.sensors = sensor_pairs(recording, self.plan)
+        starts = {probe.source: probe.columns.start for probe in self.plan.probes}
+        self.replayed_at = np.array([starts[pair.ref] + pair.element for pair in self.pairs])
+        self.recorded_at = np.array([pair.column for pair in self.pairs])
+        self.changes = deque(event for event in recording.events if event.kind == "change")
+
+    def run(self) -> None:
+        recording, report = self.recording, self.report
+        with Simulation(self.plan, recording.seed, recording.manifest["compiled"], lambda *_: None) as simulation:
+            places = {ref: simulation.addresses_of(ref) for ref in {pair.ref for pair in self.sensors}}
+            fed = np.array([places[pair.ref][pair.element] for pair in self.sensors], dtype=np.intp)
+            columns = [pair.column for pair in self.sensors]
+            while (start := simulation.tick) < recording.unbroken and not report.fault:
+                tape_ends = start - start % simulation.tape_rows + simulation.tape_rows
+                rows = recording.rows[start : min(recording.unbroken, tape_ends, self._change(simulation))]
+                try:
+                    _feed(simulation, fed, rows.take(columns, axis=1))
+                except Fault as fault:
+                    report.fault = self.restorer.tidy(str(fault))
+                self._compare(start, rows[: simulation.tick - start], simulation.recorded(start))
+            report.ticks = simulation.tick
+
+    def _change(self, simulation: Simulation) -> int:
+        """Make the changes that are due. Returns the tick of the next."""
+        while self.changes and self.changes[0].tick <= simulation.tick:
+            event = self.changes.popleft()
+            params = self.restorer.changed_params(event.facts, self.plan.document)
+            for name in sorted(event.facts["params"].keys() - params.keys()):
+                self.report.notes.append(f"The graph has no param {name}, which was changed at t = {event.t:g} s.")
+            simulation.set(**params)
+        return self.changes[0].tick if self.changes else self.recording.unbroken
+
+    def _compare(self, start: int, rows: np.ndarray, tape: np.ndarray) -> None:
+        report = self.report
+        recorded = rows.take(self.recorded_at, axis=1)
+        replayed = tape.take(self.replayed_at, axis=1)
+        if np.array_equal(recorded, replayed):
+            return
+        with np.errstate(over="ignore"):
+            errors = np.abs(recorded - replayed)
+            differs = errors > report.tolerance * np.maximum(np.abs(recorded), 1.0)
+
+        def first(part: slice) -> Difference | None:
+            if not differs[:, part].any():
+                return None
+            row, at = divmod(int(differs[:, part].argmax()), differs[:, part].shape[1])
+            values = (float(table[:, part][row, at]) for table in (recorded, replayed))
+            tick = start + row
+            return Difference(*self._name(self.pairs[part][at]), tick, tick / self.recording.rate, *values)
+
+        report.largest = max(report.largest, float(errors[:, : report.commands].max(initial=0.0)))
+        report.command = report.command or first(slice(report.commands))
+        report.signal = report.signal or first(slice(report.commands, None))
+
+    def _name(self, pair: Pair) -> tuple[str, str]:
+        """As it was recorded, since an edit may have renamed the block."""
+        about = self.recording.manifest
+        name, columns = next(entry for entry in about["outputs"].items() if pair.column in entry[1])
+        return name, recorded_signal(about["signals"][name]).suffixes()[columns.index(pair.column)].removeprefix(".")
+
+
+def _feed(simulation: Simulation, places: np.ndarray, rows: np.ndarray) -> None:
+    if not len(places):
+        simulation.advance(len(rows))
+        return
+    memory, step = simulation.memory, simulation.step
+    for row in rows:
+        memory[places] = row
+        step()

@@ -1,0 +1,92 @@
+"""Pairs a plan's outputs with a recording's columns: those to feed, and those to compare."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..errors import GraphError, Invalid, Problem, count
+from ..netlist import OutputRef, elements, signal_of
+from ..plan import Plan
+from ..record import UNRECORDED, commands, in_order, is_sensor, outputs, world
+from .reading import Recording, recorded_signal
+
+
+class Pair(NamedTuple):
+    """An element of an output, and the column that recorded it."""
+
+    ref: OutputRef
+    element: int
+    column: int
+
+
+def command_pairs(recording: Recording, plan: Plan) -> tuple[list[Pair], list[str]]:
+    """And the recorded commands that the plan does not give."""
+    recorded = recording.manifest["commands"]
+    given = commands(plan)
+    outside = world(plan)
+    pairs = []
+    for name in (name for name in recorded if name in given):
+        now = elements(given[name])
+        columns = recorded[name]
+        if len(now) != len(columns):
+            found = f"the command {name} has {count(len(now), 'value')}, but {len(columns)} were recorded"
+            raise Invalid(f"{found}. Replay a graph for the same robot.")
+        pairs += [Pair(*element, column) for element, column in zip(now, columns, strict=True)]
+    missing = [name for name in recorded if name not in given]
+    if missing and not pairs:
+        raise Invalid(
+            f"the graph gives none of the recorded commands ({', '.join(missing[:5])}). Keep the rig's names."
+        )
+    return [pair for pair in pairs if pair.column != UNRECORDED and not is_sensor(pair.ref, outside)], missing
+
+
+def signal_pairs(recording: Recording, plan: Plan) -> list[Pair]:
+    """The controller's own outputs that were recorded, in the order of a tick, so that a cause precedes its effects."""
+    outside = world(plan)
+    ordered = dict.fromkeys(in_order(plan))
+    refs = (ref for ref in outputs(ordered) if not is_sensor(ref, outside))
+    return [Pair(ref, element, column) for ref in refs for element, column in _columns(recording, ref).items()]
+
+
+def sensor_pairs(recording: Recording, plan: Plan) -> list[Pair]:
+    """All that the plan's running blocks take from the world."""
+    outside = world(plan)
+    pairs = dict[Pair, None]()
+    problems = list[Problem]()
+    columns: dict[OutputRef, dict[int, int]] = {}
+    for block in dict.fromkeys(block for level in plan.levels for block in level if block not in plan.idle):
+        sources = [(wire.source, wire.where) for wires in block.wires.values() for wire in wires]
+        # A device may have gained an output since the recording, which then stays 0.
+        own = [ref for ref in outputs([block]) if str(ref) in recording.manifest["outputs"]] or outputs([block])
+        for source, where in [*sources, *((ref, block.where) for ref in own)]:
+            if not any(is_sensor(ref, outside) for ref in source.refs()):
+                continue
+            for ref, element in (each for each in elements(source) if is_sensor(each[0], outside)):
+                if ref not in columns:
+                    columns[ref] = _columns(recording, ref)
+                if element in columns[ref]:
+                    pairs[Pair(ref, element, columns[ref][element])] = None
+                else:
+                    problems.append(Problem(where, f"{block.name} reads {ref}, {_unrecorded(recording, ref)}"))
+    if problems:
+        raise GraphError(problems)
+    return list(pairs)
+
+
+def _columns(recording: Recording, ref: OutputRef) -> dict[int, int]:
+    """Nothing for an output that has kept its name but now holds other elements."""
+    columns = recording.manifest["outputs"].get(str(ref))
+    if not columns:
+        return {}
+    then = recorded_signal(recording.manifest["signals"][str(ref)])
+    now = signal_of(ref)
+    renamed = any(then.names) and any(now.names) and then.suffixes() != now.suffixes()
+    if then.size != now.size or renamed:
+        return {}
+    return {element: column for element, column in enumerate(columns) if column != UNRECORDED}
+
+
+def _unrecorded(recording: Recording, ref: OutputRef) -> str:
+    if str(ref) in recording.manifest["outputs"]:
+        return "which was recorded with other elements. Keep the rig as it was, or record again."
+    return "which was not recorded. Use a recorded signal, or add this one to `log` and record again."

@@ -1,0 +1,250 @@
+"""Reads a recording into arrays. Nothing in it is run, and nothing is written."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import struct
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from mcap.exceptions import McapError
+from mcap.records import Attachment, Channel
+from mcap.writer import MCAP0_MAGIC
+from zstandard import ZstdError
+
+from ..document import expect, given_params, given_path
+from ..errors import Invalid, count, suggest
+from ..record import (
+    CDR,
+    EVENTS,
+    FORMAT,
+    MANIFEST,
+    SIGNALS,
+    TIMING,
+    UNRECORDED,
+    container,
+    decode_event,
+    picked,
+    python_of,
+)
+from ..signal import Signal
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+    from .compare import Replay
+
+_DAMAGE = (McapError, ZstdError, ValueError, RuntimeError, OverflowError, LookupError, TypeError, struct.error)
+
+
+class Event(NamedTuple):
+    """`kind` is change, fault, signal, stop, note, dropped or end. A change was made before its tick."""
+
+    tick: int
+    t: float
+    kind: str
+    text: str
+    facts: dict[str, Any]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The new values, if it is a change."""
+        return _values(self.facts.get("params", {}))
+
+
+class Recording(Mapping[str, np.ndarray]):
+    """`recording["kf.x"]` has a row for each recorded tick, and `recording.t` their times.
+
+    Attributes
+    ----------
+    ticks, tick
+        How many rows there are, and the tick of each.
+    timing
+        Of a real-time run: `lateness`, `read`, `compute` and `write` in seconds, and `skipped`, for each row.
+    events
+        Changes of params, faults and stops.
+    whole, problems
+        Whether the run's every row and event is here, and sentences that say what is not.
+    partial
+        Whether it lacks some of what ran. The recording of a killed run is not whole, but may hold every tick.
+    rate, rig, seed, overrides, build
+        How it was run, and on what.
+    units
+        The unit of each element, by its name.
+    """
+
+    def __init__(self, path: Path, contents: _Contents) -> None:
+        self.path, self.manifest, self.attached = path, contents.manifest, contents.attached
+        about = self.manifest
+        self.rate = float(about["rate"])
+        self.rig = about["rig"]
+        self.seed = about["seed"]
+        self.build = about["build"]
+        self.overrides = _values(about["overrides"])
+        self.units = dict(zip(about["columns"], about["units"], strict=True))
+        timed = TIMING if about["timed"] else ()
+        table = np.frombuffer(contents.rows, "<f8").reshape(-1, 1 + len(timed) + len(about["columns"]))
+        self.ticks = len(table)
+        self.tick = table[:, 0].astype(np.int64)
+        self.rows = table[:, 1 + len(timed) :]
+        self.timing = {
+            name: table[:, at] > 0 if name == "skipped" else table[:, at] for at, name in enumerate(timed, 1)
+        }
+        events = sorted(contents.events, key=lambda event: event[0])
+        self.events = [Event(at, at / self.rate, kind, facts.get("text", ""), facts) for at, kind, facts in events]
+        end = next((event for event in self.events if event.kind == "end"), None)
+        self.problems = self._problems(end, contents.damaged)
+        self.partial = not end or end.tick > self.unbroken or bool(end.facts["lost_events"])
+        self.whole = not self.problems
+
+    @cached_property
+    def t(self) -> np.ndarray:
+        return self.tick / self.rate
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name == "t":
+            return self.t
+        shape, columns, _ = self.find(name)
+        return picked(self.rows, columns, shape)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.manifest["listed"])
+
+    def __len__(self) -> int:
+        return len(self.manifest["listed"])
+
+    def __repr__(self) -> str:
+        return f"Recording(ticks={self.ticks}, signals={list(self)}, whole={self.whole})"
+
+    def fresh(self, name: str) -> np.ndarray:
+        """For each row, whether every element of this signal was a new sample, as a block in that tick saw it."""
+        _, columns, whole = self.find(name)
+        flags = whole["fresh"]
+        if "flags" in whole:  # format 1 need not have a flag for each element
+            by_column = dict(zip(whole["columns"], whole["flags"], strict=True))
+            flags = list({by_column[column] for column in columns} - {UNRECORDED})
+        return self.rows[:, flags].all(axis=1) & (self.tick % whole["period"] == 0)
+
+    def replay(
+        self, graph: Graph | str | os.PathLike[str] | None = None, *, tolerance: float | None = None, **params: Any
+    ) -> Replay:
+        """Feed the recorded sensors to the recorded controller, or to that of a graph, and compare."""
+        from .compare import replay
+
+        expect("tolerance", tolerance, Real | None, "a number like 1e-6")
+        return replay(self, graph, given_params(params), tolerance)
+
+    def find(self, name: str) -> tuple[tuple[int, ...], list[int], dict[str, Any]]:
+        """A signal's shape, its columns in `rows`, and the manifest's entry for it or for what it is part of."""
+        if not isinstance(name, str):
+            raise KeyError(f"expected a signal's name, found {name!r}. For some rows, write recording[NAME][{name!r}].")
+        signals = self.manifest["signals"]
+        parts = name.split(".")
+        known = next((end for end in range(len(parts), 0, -1) if ".".join(parts[:end]) in signals), 0)
+        found = signals.get(".".join(parts[:known]))
+        if not found:
+            raise KeyError(f"{name} was not recorded. {suggest(name, self)}")
+        signal = recorded_signal(found)
+        columns = found["columns"]
+        for key in parts[known:]:
+            try:
+                index = signal.index_of(key)
+            except Invalid as error:
+                raise KeyError(f"{name} was not recorded, and in {'.'.join(parts[:known])} {error}") from None
+            signal = signal.element(index)
+            columns = columns[index * signal.size : (index + 1) * signal.size]
+        if UNRECORDED in columns:
+            raise KeyError(f"only a part of {name} was recorded. Name an element, or add it to the graph's `log`.")
+        return signal.shape, columns, found
+
+    def _problems(self, end: Event | None, damaged: bool) -> list[str]:
+        reached = int(self.tick[-1]) + 1 if self.ticks else 0
+        ticks = max(reached, end.tick if end else 0)
+        problems = []
+        when = f"at tick {ticks:,} (t = {ticks / self.rate:g} s)"
+        if not end:
+            problems.append(f"The recording {'is damaged' if damaged else 'is cut off'} {when}.")
+        elif end.facts["cut_off"]:
+            problems.append(f"The run was cut off {when}: its process was killed.")
+        if ticks > self.ticks:
+            problems.append(f"It lacks {count(ticks - self.ticks, 'row')}, the first at tick {self.unbroken:,}.")
+        if end and end.facts["lost_events"]:
+            problems.append(f"It lacks {count(end.facts['lost_events'], 'event')}, perhaps a change of params.")
+        return problems
+
+    @cached_property
+    def unbroken(self) -> int:
+        """How many rows there are before the first that is missing."""
+        return int(np.count_nonzero(self.tick == np.arange(self.ticks)))
+
+
+def read_recording(path: str | os.PathLike[str]) -> Recording:
+    """Read an .mcap file that blockrun wrote, as far as it is sound. Raises `Invalid` if none of it is."""
+    path = given_path("path", path)
+    try:
+        contents = _Contents(path)
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except MemoryError:
+        raise Invalid(f"the rows of {path} do not fit in memory. Cut it with `mcap filter`.") from None
+    if not contents.manifest:
+        found = (
+            "ends or is damaged before its first row" if contents.ours else "is MCAP, but was not written by blockrun"
+        )
+        raise Invalid(f"{path} {found}. Name a file that `--log FILE.mcap` wrote.")
+    if (version := contents.manifest.get("format")) != FORMAT:
+        raise Invalid(f"{path} is a recording of format {version}, and this blockrun reads {FORMAT}. Upgrade blockrun.")
+    try:
+        return Recording(path, contents)
+    except _DAMAGE:
+        raise Invalid(f"the rows of {path} do not fit its {MANIFEST}. Use the file as it was written.") from None
+
+
+def recorded_signal(entry: dict[str, Any]) -> Signal:
+    return Signal(tuple(entry["shape"]), names=tuple(names and tuple(names) for names in entry["names"]))
+
+
+def _values(params: dict[str, Any]) -> dict[str, Any]:
+    return {name: python_of(entry["value"]) for name, entry in params.items()}
+
+
+class _Contents:
+    """What a file holds before any damage. `attached` is by SHA-256."""
+
+    def __init__(self, path: Path) -> None:
+        self.manifest: dict[str, Any] = {}
+        self.attached: dict[str, bytes] = {}
+        self.events: list[tuple[int, str, dict[str, Any]]] = []
+        self.rows = bytearray()
+        self.damaged = False
+        self._topics: dict[int, str] = {}
+        with path.open("rb") as file:
+            start = file.read(64)
+            if not MCAP0_MAGIC.startswith(start[: len(MCAP0_MAGIC)]):
+                raise Invalid(f"{path} is not an MCAP file. Name one that `--log FILE.mcap` wrote.")
+            self.ours = b"blockrun" in start or len(start) < 64
+            file.seek(len(MCAP0_MAGIC))
+            try:
+                for record in container.read(file, path.stat().st_size):
+                    self._take(record)
+            except _DAMAGE:
+                self.damaged = True
+
+    def _take(self, record: object) -> None:
+        if isinstance(record, Attachment):
+            self.attached[hashlib.sha256(record.data).hexdigest()] = record.data
+            if (record.name, record.media_type) == (MANIFEST, "application/json"):
+                self.manifest = dict(json.loads(record.data))
+        elif isinstance(record, Channel):
+            self._topics[record.id] = record.topic if record.message_encoding == "cdr" else ""
+        elif isinstance(record, tuple):
+            topic, payloads = self._topics[record[0]], record[1]
+            if topic == SIGNALS:
+                self.rows += payloads[:, len(CDR) :].copy().data
+            elif topic == EVENTS:
+                self.events += [decode_event(payload.tobytes()) for payload in payloads]

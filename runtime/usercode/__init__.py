@@ -1,0 +1,20 @@
+"""The user's own Python code: telling it from ours, importing it, and noting what it reads."""
+
+from .authorship import is_builtin, is_installed, is_users
+from .code_scan import (
+    closed_over,
+    defaults,
+    frozen_fields,
+    is_blockruns,
+    is_own,
+    members,
+    mentioned,
+    methods,
+    reached,
+    stored,
+    used_globals,
+    used_values,
+)
+from .importing import import_file
+from .opened_files import OpenedFiles, Reading
+from .random_state import LIBRARY_GLOBALS, GlobalGenerators, seed_for

@@ -1,0 +1,5 @@
+"""The command line."""
+
+from .dispatch import main
+
+__all__ = ["main"]

@@ -1,0 +1,50 @@
+"""`blockrun blocks`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ....runtime import Invalid
+from ....runtime.netlist import installed
+from ...reference import catalog
+from .. import dispatch as cli
+
+
+def main(given: Namespace) -> int:
+    pages = [catalog.page(given.type)] if given.type else _every_page()
+    console = Console()
+    if given.markdown:
+        print(catalog.markdown(pages), end="")
+    elif given.type:
+        console.print(Text.assemble((pages[0].name, "bold"), "  ", pages[0].summary))
+        console.print(
+            Padding(Text("\n\n".join(filter(None, [pages[0].equations, pages[0].notes]))), (1, 0, 0, 2), expand=False)
+        )
+        for header, rows in pages[0].tables:
+            table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
+            for row in rows:
+                table.add_row(*map(Text, row))
+            console.print("", table)
+    else:
+        table = Table.grid(padding=(0, 2))
+        for page in pages:
+            table.add_row(Text(page.name, "bold"), Text(page.summary))
+        console.print(table, "", "`blockrun blocks TYPE` gives a block's ports, parameters and equations.", sep="\n")
+    return cli.DONE
+
+
+def _every_page() -> list[catalog.BlockPage]:
+    pages = []
+    for name in installed():
+        try:
+            pages.append(catalog.page(name))
+        except Invalid as error:  # one broken package should not hide the rest
+            print(f"blockrun: {error}", file=sys.stderr)
+    return pages

@@ -1,0 +1,47 @@
+"""`blockrun check`"""
+
+from __future__ import annotations
+
+import math
+from argparse import Namespace
+
+from ....runtime.document import read_file
+from ....runtime.errors import GraphError, Problems, Where, count
+from ....runtime.plan import DEFAULT_RIG, hardware_of, make_plan, rig_names
+from .. import dispatch as cli
+from .. import options
+
+
+def main(given: Namespace) -> int:
+    """Checks every rig, unless one is named."""
+    problems = Problems()
+    lines = list[str]()
+    document = None
+    with problems.at(Where(str(given.graph))):
+        document = read_file(given.graph, problems)
+    if document is None:
+        raise GraphError(problems)
+    rigs = [given.rig] if given.rig else rig_names(document) or [None]
+    for rig in rigs:
+        with problems.at(Where(str(given.graph))):
+            try:
+                plan = make_plan(document, options.params(given), rig, Problems())
+            except GraphError as error:
+                # A rig that nobody asked for is no mistake because it needs an optional package.
+                if (
+                    given.rig
+                    or rig in (None, DEFAULT_RIG)
+                    or not all("pip install" in p.message for p in error.problems)
+                ):
+                    raise
+                lines.append(f"{given.graph}, rig {rig}: not checked. {error.problems[0].message}")
+                continue
+            length = "" if plan.ticks in (None, math.inf) else f" for {plan.ticks / plan.rate:g} s"
+            which = f", rig {rig}" if rig and (len(rigs) > 1 or rig != DEFAULT_RIG) else ""
+            contents = f"{count(len(plan.blocks), 'block')} at {plan.rate:g} Hz{length}"
+            lines.append(f"{given.graph}{which}: ok. {contents}, {count(len(plan.metrics), 'metric')}.")
+            if hardware := hardware_of(plan):
+                lines += [f"  {note}" for note in hardware.notes(plan)]
+    problems.raise_any()
+    print("\n".join(lines))
+    return cli.DONE

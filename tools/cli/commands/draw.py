@@ -1,0 +1,65 @@
+"""`blockrun draw`"""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Console
+
+from ....runtime.errors import GraphError, Invalid
+from ....runtime.files import STAND_IN, FileRef, check_output, replacing, stamp, using
+from ... import diagram
+from .. import dispatch as cli
+from .. import options
+
+POLL = 0.1  # seconds
+
+
+def main(given: Namespace) -> int:
+    if not given.watch:
+        _draw(given)
+        return cli.DONE
+    if given.output:
+        check_output(given.output, diagram.FORMATS, [given.graph])
+    while True:
+        stamps = _draw_noting_files(given)
+        print(f"Watching {given.graph} and the files it uses. Ctrl-C ends it.", flush=True)
+        while all(stamp(path) == seen for path, seen in stamps.items()):
+            time.sleep(POLL)
+        time.sleep(POLL)  # an editor may save in several steps
+
+
+def _draw(given: Namespace) -> None:
+    plan = options.graph(given).plan
+    if not given.output:
+        Console().print(diagram.text_view(plan, given.expand))
+        return
+    check_output(given.output, diagram.FORMATS, plan.inputs)
+    picture = diagram.render(plan, given.output.suffix.lower(), given.expand)
+    with replacing(given.output) as file:
+        file.write(picture)
+    print(f"Wrote {given.output}")
+
+
+def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:
+    """Each file is noted as it is named, so that one that is missing or at fault is watched too."""
+    stamps = {given.graph: stamp(given.graph)}
+
+    def note(mention: FileRef) -> None:
+        importable = mention.path.parent.glob("*.py") if mention.code else ()
+        for path in (mention.path, *importable):
+            stamps.setdefault(path, stamp(path))
+
+    if not given.output:
+        Console().clear()
+    try:
+        with using(STAND_IN, note):
+            _draw(given)
+    except GraphError as error:
+        print(error, file=sys.stderr)
+    except (Invalid, OSError) as error:
+        print(f"{getattr(error, 'where', None) or 'blockrun'}: {error}", file=sys.stderr)
+    return stamps

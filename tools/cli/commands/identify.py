@@ -1,0 +1,58 @@
+"""`blockrun identify DATA`"""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+
+from ....runtime.document import measure
+from ....runtime.errors import Invalid, Problems
+from ...identify import figure, identify, read_dataset, report
+from ...suffixes import PICTURES, YAML
+from .. import dispatch as cli
+from .. import options
+
+
+def main(given: Namespace) -> int:
+    problems = Problems()
+    outputs = {"-o": (given.output, YAML), "--plot": (given.plot, PICTURES)}
+    options.check_outputs(outputs, given.data, problems)
+    problems.raise_any()
+    options.check_not_a_graph("-o", given.output)
+    node = options.value("--window", given.window)
+    window = measure(node, "s") if node else None
+    node = options.value("--latency", given.latency)
+    latency = measure(node, "s") if node else None
+    names = None if given.names is None else options.entries("--names", given.names)
+    state = options.entries("--state", given.state)
+    inputs = options.entries("--input", given.input)
+
+    data = read_dataset(given.data, state, inputs, given.labels, given.schedule, given.time)
+    try:
+        model = identify(
+            data.x,
+            data.u,
+            data.dt,
+            labels=data.condition if given.labels else None,
+            schedule=data.condition if given.schedule else None,
+            modules=int(given.modules) if re.fullmatch(r"\d{1,9}", given.modules or "") else given.modules,
+            names=names,
+            window=window,
+            latency=latency,
+            state=data.state,
+            input=data.input,
+            known=options.entries("--known", given.known) if given.known else (),
+            units=data.units,
+            gaps=data.gaps,
+        )
+    except Invalid as error:  # a bad name is placed at the line of Python that passed it
+        raise Invalid(str(error)) from None
+    if given.plot:
+        figure.save_plot(given.plot, model, data.x)
+    if given.output:
+        model.save(given.output)
+    if given.json:
+        print(report.as_json(model))
+    else:
+        report.print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
+    return cli.DONE

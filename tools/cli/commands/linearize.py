@@ -1,0 +1,101 @@
+"""`blockrun linearize GRAPH`"""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+
+from ....runtime import Graph, GraphError
+from ....runtime.document import check_name
+from ....runtime.errors import Invalid, Problem, Problems, Where, count, suggest
+from ....runtime.files import replacing
+from ....runtime.graph import load_with
+from ...linearize import Linearization, figure, linearize, model_text, report
+from ...printing import print_written
+from ...suffixes import PICTURES, YAML
+from ...sweep import Grid
+from .. import dispatch as cli
+from .. import options
+from ..sweep_values import read_over
+
+MOST_MODULES = 100
+
+
+def main(given: Namespace) -> int:
+    with options.prints_aside(given):
+        modules = _modules(given)
+    text, notes = model_text(modules) if given.model else ("", [])
+    if given.plot:
+        figure.save_plot(given.plot, modules, given.graph.name)
+    if given.model:
+        with replacing(given.model) as file:
+            file.write(text.encode())
+    if given.json:
+        print(report.as_json(modules, notes))
+    else:
+        report.print_report(modules, notes)
+        print_written(given.model, given.plot)
+    return cli.DONE
+
+
+def _modules(given: Namespace) -> dict[str, Linearization]:
+    graph = options.graph(given)
+    grid = Grid(read_over(given.over), 1)
+    _check_outputs(given, graph)
+    signals = {
+        key: [name for text in getattr(given, key) for name in options.entries(f"--{key}", text)]
+        for key in ("input", "open", "output", "state", "loop")
+    }
+    if given.plot and not (signals["input"] or signals["open"] or signals["loop"]):
+        raise Invalid("there is nothing to plot. Name a --loop, or an --input and an --output.", Where("--plot"))
+    hold = options.assignments("--hold", given.hold)
+    time = options.value("--time", given.time) or 0
+    params = _params(graph, grid)
+
+    modules: dict[str, Linearization] = {}
+    for point, name in enumerate(_names(given, grid)):
+        values = grid.params(point)
+        changed = {key: values.pop(key) for key in params}
+        try:
+            varied = load_with(given.graph, graph.plan.overrides | changed, given.rig) if changed else graph
+            rest = not given.no_equilibrium
+            modules[name] = linearize(varied, **signals, hold=hold | values, time=time, equilibrium=rest)
+        except GraphError as error:
+            which = f"with {grid.describe(point)}: " if grid.axes else ""
+            raise GraphError(Problem(where, which + message) for where, message in error.problems) from None
+    return modules
+
+
+def _check_outputs(given: Namespace, graph: Graph) -> None:
+    problems = Problems()
+    outputs = {"-o": (given.model, YAML), "--plot": (given.plot, PICTURES)}
+    options.check_outputs(outputs, [*graph.plan.inputs, *filter(None, [given.params])], problems)
+    problems.raise_any()
+    options.check_not_a_graph("-o", given.model)
+
+
+def _params(graph: Graph, grid: Grid) -> list[str]:
+    """Those of the names under --over that are params. The others are signals to hold."""
+    declared = graph.plan.document.value.get("params")
+    params = declared.mapping() if declared else {}
+    blocks = graph.plan.scope.entries
+    for name in (axis.name for axis in grid.axes if axis.name not in params and axis.name.split(".")[0] not in blocks):
+        raise Invalid(
+            f"the graph has no param or signal {name!r}. {suggest(name, [*params, *blocks])}", Where("--over")
+        )
+    return [axis.name for axis in grid.axes if axis.name in params]
+
+
+def _names(given: Namespace, grid: Grid) -> list[str]:
+    if grid.points > MOST_MODULES:
+        raise Invalid(
+            f"that makes {grid.points:,} modules, and the limit is {MOST_MODULES}. Use fewer.", Where("--over")
+        )
+    if given.names is None:
+        names = [re.sub(r"[^\w-]+", "_", grid.describe(point))[:100] or "nominal" for point in range(grid.points)]
+    else:
+        names = [check_name(name, Where("--names")) for name in options.entries("--names", given.names)]
+    if not len(names) == len(set(names)) == grid.points:
+        found = f"found {count(len(set(names)), 'different name')} for {count(grid.points, 'module')}"
+        raise Invalid(f"{found}. Give one for each value of --over.", Where("--names"))
+    return names

@@ -1,0 +1,26 @@
+"""`blockrun report`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from ....runtime.errors import Problems
+from ....runtime.replay import read_recording
+from ...page import report_recording
+from ...suffixes import HTML
+from .. import dispatch as cli
+from .. import options
+
+
+def main(given: Namespace) -> int:
+    recording = read_recording(given.recording)
+    problems = Problems()
+    output = given.output or given.recording.with_suffix(".html")
+    options.check_outputs({"-o": (output, HTML)}, [given.recording], problems)
+    problems.raise_any()
+    for problem in recording.problems:
+        print(problem, file=sys.stderr)
+    report_recording(recording, output)
+    print(f"Wrote {output}")
+    return cli.DONE

@@ -1,0 +1,98 @@
+"""`blockrun scan`"""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from ....drivers.driver import Found
+from ....drivers.joints import clip
+from ....drivers.links import Port
+from ....drivers.rig import Sighting, scan, speed_key, unasked, wakeable
+from ....runtime import Fault
+from ....runtime.errors import count
+from .. import dispatch as cli
+
+# How far the suggested limits reach from where a joint stands, in degrees.
+REACH = 10
+
+
+def main(given: Namespace) -> int:
+    sightings = scan(given.port, given.protocol, given.speed, _tell)
+    if given.json:
+        devices = [_as_json(sighting, device) for sighting in sightings for device in sighting.devices]
+        print(json.dumps({"port": given.port, "devices": devices, "rig": _rig(sightings) if sightings else None}))
+    elif sightings:
+        print(_rig(sightings), end="")
+    advice = " ".join(_what_is_left(given, bool(sightings)))
+    if not sightings:
+        wiring = "the wiring and the termination" if Port(given.port, 0).can else "and the wiring"
+        raise Fault(f"nothing was found on {given.port}. Check the power, {wiring}. {advice}".strip())
+    total = count(sum(len(sighting.devices) for sighting in sightings), "device")
+    print(f"Found {total}, and enabled nothing. {advice}".strip(), file=sys.stderr)
+    return cli.DONE
+
+
+def _tell(protocol: str, port: Port) -> None:
+    fd = f", with data at {port.data_speed:,}" if port.data_speed else ""
+    print(f"Looking for {protocol} on {port}{fd}.", file=sys.stderr, flush=True)
+
+
+def _what_is_left(given: Namespace, found: bool) -> Iterator[str]:
+    if not given.protocol and (names := unasked(given.port)):
+        yield "This scan only listened, as one protocol's query can be another's command."
+        yield f"To ask, add --protocol {' or '.join(names)}."
+    if not given.protocol and not found:
+        for name in wakeable(given.port):
+            yield f"If your {name} devices find the bit rate by themselves, wake them with --protocol {name}."
+    if found or given.speed or Port(given.port, 0).can:
+        yield f"For devices at another {speed_key(Port(given.port, 0))}, give it with --speed."
+
+
+def _as_json(sighting: Sighting, device: Found) -> dict[str, Any]:
+    described = device._asdict() | {"keys": dict(device.keys), "position": _position(device)}
+    return {"protocol": sighting.protocol, "speed": sighting.port.speed, **described}
+
+
+def _position(device: Found) -> float | None:
+    return device.position if device.position is not None and math.isfinite(device.position) else None
+
+
+def _rig(sightings: Sequence[Sighting]) -> str:
+    lines = ["rigs:"]
+    for sighting in sightings:
+        lines += [f"  {sighting.protocol}:", "    blocks:", "      arm:"]
+        lines += [f"        {line}" for line in _block(*sighting)]
+    return "\n".join(lines) + "\n"
+
+
+def _block(protocol: str, port: Port, devices: Sequence[Found], span: tuple[float, float]) -> Iterator[str]:
+    degrees = [None if (position := _position(device)) is None else math.degrees(position) for device in devices]
+    for device, at in zip(devices, degrees, strict=True):
+        facts = [device.model + ("" if at is None else f" at {at:.1f} deg"), " ".join(device.remark.split())]
+        yield f"# id {device.id}: {'; '.join(filter(None, facts))}"
+    keys = {"type": protocol, "port": port.name, speed_key(port): port.speed, "ids": [each.id for each in devices]}
+    keys["joints"] = [f"joint{device.id}" for device in devices]
+    for key in devices[0].keys:
+        values = [device.keys.get(key) for device in devices]
+        if None not in values:
+            keys[key] = values[0] if values.count(values[0]) == len(values) else values
+    yield from (f"{key}: {_flow(value)}" for key, value in keys.items())
+    yield "# As it stands, the joints are only read. Name them, and set each one's `sign` and `offset`."
+    yield "# To drive them, take the # off these lines, name the command, and fit the limits to the robot."
+    yield "# in: COMMAND"
+    for key, way in (("min", -1), ("max", 1)):
+        ends = [clip((at or 0.0) + way * REACH, *map(math.degrees, span)) for at in degrees]
+        yield f"# {key}: [{', '.join(f'{end:.1f} deg' for end in ends)}]"
+    yield "# max_speed: 30 deg/s"
+    yield "# max_effort: 0.2 N m   # enough to carry the load, or it will sink"
+
+
+def _flow(value: Any) -> str:
+    return yaml.safe_dump([value], default_flow_style=True, width=math.inf).strip()[1:-1]

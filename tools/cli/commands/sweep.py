@@ -1,0 +1,110 @@
+"""`blockrun sweep`"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from types import FrameType
+
+from ....runtime import Fault, Graph
+from ....runtime.document import Node
+from ....runtime.errors import Problems, Where
+from ....runtime.execute import STOPPING_SIGNALS, handled
+from ....runtime.graph import load_with
+from ...page import report_sweep
+from ...suffixes import HTML, PICTURES
+from ...sweep import Grid, Sweep, SweepInterrupted, discard, print_table, save_csv, save_plot, sweep, to_json
+from .. import dispatch as cli
+from .. import options
+from ..progress import Bar
+from ..sweep_values import read_over
+
+
+def main(given: Namespace) -> int:
+    number, fault, graph = 0, None, None
+    try:
+        with options.prints_aside(given), handled(STOPPING_SIGNALS, _stop):
+            graph, over = _checked(given)
+            result = _sweep(given, graph, over)
+    except SweepInterrupted as stop:
+        result, number = stop.result, stop.signal
+    except KeyboardInterrupt as stop:  # before the first run
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    except Fault as error:
+        if not isinstance(error.result, Sweep):
+            raise
+        result, fault = error.result, error
+
+    written = [path for path in (given.output, given.plot, given.report) if path and result.done.any()]
+    if given.output in written:
+        save_csv(given.output, result)
+    if given.plot in written:
+        save_plot(given.plot, result, given.graph.stem)
+    if graph and given.report in written:
+        report_sweep(graph, result, given.report)
+    stopped_by = "a fault" if fault else signal.Signals(number).name if number else ""
+    if given.json:
+        print(to_json(result, bool(stopped_by)))
+    else:
+        print_table(given.graph.stem, result, stopped_by, written)
+    if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run
+        discard(result.journal)
+    if fault:
+        raise fault
+    return 128 + number if number else cli.FAULT if result.faults else cli.DONE if result.passed else cli.BOUND_BROKEN
+
+
+def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
+    over = read_over(given.over)
+    fixed = options.assignments("--set", given.set)
+    problems = Problems()
+    for name in over.keys() & fixed.keys():
+        problems.add(Where("--over"), f"{name} is also given to --set. Remove one.")
+    # The first point stands in for the file's own values, which need not make a valid graph.
+    graph = load_with(given.graph, options.params(given) | Grid(over, given.seeds).params(0), given.rig)
+    inputs = graph.plan.inputs
+    inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
+    outputs = {"-o": (given.output, [".csv"]), "--plot": (given.plot, PICTURES)}
+    options.check_outputs(outputs | {"--report": (given.report, HTML)}, inputs, problems)
+    if given.plot and not graph.plan.metrics:
+        problems.add(Where("--plot"), "the graph has no metrics. Add some under `metrics`.")
+    problems.raise_any()
+    return graph, over
+
+
+def _sweep(given: Namespace, graph: Graph, over: Mapping[str, Sequence[Node]]) -> Sweep:
+    seed = options.value("--seed", given.seed)
+    duration = options.value("--duration", given.duration)
+    with _Progress() as progress:
+        settings = {"seeds": given.seeds, "seed": seed, "workers": given.workers, "duration": duration}
+        settings |= {"cluster": given.cluster, "afresh": given.afresh, "keep_journal": True}
+        return sweep(graph, over, **settings, report=progress.report, signals=STOPPING_SIGNALS)
+
+
+def _names_a_file(value: object) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt(number)
+
+
+class _Progress(Bar):
+    """Where there is no terminal, it writes a line now and then, for whoever follows a batch job's log."""
+
+    LINE_EVERY = 10.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_line = time.monotonic() + self.LINE_EVERY
+
+    def report(self, what: str, done: int, total: int) -> None:
+        text = f"{what}, {done:,} of {total:,}"
+        self.show(f"{text} (Ctrl-C stops)", done, total)
+        if not self.live and time.monotonic() > self._next_line:
+            print(text, file=sys.stderr)
+            self._next_line = time.monotonic() + self.LINE_EVERY

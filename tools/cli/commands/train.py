@@ -1,0 +1,25 @@
+"""`blockrun train RECORDING`"""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from ....runtime.errors import count
+from ...train import train
+from .. import dispatch as cli
+from .. import options
+
+
+def main(given: Namespace) -> int:
+    recordings = [_labelled(text) for text in given.recordings]
+    for lesson in train(recordings, given.output, **options.assignments("--set", given.set)):
+        found = count(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
+        print(f"{lesson.label}: from {lesson.seconds:.1f} s of {lesson.file}, learned {found}")
+    print(f"Wrote {given.output}")
+    return cli.DONE
+
+
+def _labelled(text: str) -> str | tuple[str, str]:
+    label, _, file = text.partition("=")
+    return (label, os.path.expanduser(file)) if file and not os.path.exists(text) else text

@@ -1,0 +1,70 @@
+"""Runs a command, whose module is imported only then, and turns what it raises into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from .usage import parse
+
+DONE, BOUND_BROKEN, BAD_INPUT, FAULT = range(4)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    options = parse(list(sys.argv[1:] if arguments is None else arguments))
+    if getattr(options, "json", False) and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # as JSON is, in any locale
+    # The matrices here are small, and BLAS threads would only wait on one another.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        status = _dispatch(options)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        _drop_output()
+        return 128 + 13
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"blockrun: {place}{error.strerror or error}.", file=sys.stderr)
+    except MemoryError:
+        print("blockrun: out of memory. Use smaller signals, delays or files, or allow it more.", file=sys.stderr)
+    except Exception:  # left to Python it would be status 1, which is a broken bound
+        traceback.print_exc()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
+    return FAULT
+
+
+def _drop_output() -> None:
+    """Discard what standard output cannot take, or Python would try again as it exits, and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _dispatch(options: argparse.Namespace) -> int:
+    from ...runtime import Fault, GraphError, Invalid
+
+    try:
+        return importlib.import_module(f".commands.{options.command}", __package__).main(options)
+    except GraphError as error:
+        total = f"\n{len(error.problems)} problems; nothing ran." if len(error.problems) > 1 else ""
+        print(f"{error}{total}", file=sys.stderr)
+        return BAD_INPUT
+    except Invalid as error:
+        print(f"{error.where or 'blockrun'}: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except Fault as error:
+        print(error, file=sys.stderr)
+        return FAULT

@@ -1,0 +1,111 @@
+"""What a run prints at its end: metrics against their bounds, small plots, and speed."""
+
+from __future__ import annotations
+
+import signal
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from ...runtime import Simulation
+from ...runtime.errors import count
+from ...runtime.execute import PARTS, Outcome, Timing
+from ..plot import Curve, Trace
+from ..printing import one_line, plain_console, print_written, show_demand, show_duration, show_range, show_score
+
+MOST_CURVES = 12
+
+
+def print_summary(
+    title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float, written: list[Path]
+) -> None:
+    console = plain_console()
+    console.print(Text.assemble((title, "bold"), "  ", one_line(simulation.plan.description)))
+    if outcome.scores:
+        console.print("", _metrics(outcome), sep="\n")
+    if outcome.ticks and (curves := trace.curves()):
+        console.print("", _plots(curves[:MOST_CURVES], outcome.ticks / trace.rate, console), sep="\n")
+        if more := trace.left_out + len(curves[MOST_CURVES:]):
+            console.print(f"  and {more:,} more; --log writes them all", style="dim")
+    console.print()
+    if outcome.signal:
+        console.print(f"Stopped by {signal.Signals(outcome.signal).name}.", style="yellow")
+    if outcome.ticks:
+        console.print(
+            _punctuality(outcome, outcome.timing, trace.rate) if outcome.timing else _speed(outcome, trace.rate)
+        )
+    for line in outcome.timing.refused if outcome.timing else ():
+        console.print(line, style="yellow")
+    if compile_seconds:
+        console.print(f"Compiled in {show_duration(compile_seconds)}.")
+    if not simulation.compiled:
+        console.print("Every block ran as Python.")
+    for reason in dict.fromkeys(simulation.in_python.values()):
+        names = [name for name, why in simulation.in_python.items() if why == reason]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+        console.print(f"{listed} ran as Python, not compiled: {reason}", style="yellow")
+    print_written(*written)
+
+
+def _metrics(outcome: Outcome) -> Table:
+    table = Table.grid(
+        Column(), Column(overflow="fold"), Column(justify="right"), Column(), padding=(0, 2), pad_edge=True
+    )
+    for metric, value in outcome.scores:
+        demand = show_demand(metric, value)
+        verdict = Text("ok", "green") if metric.holds(value) else Text("BROKEN", "bold red")
+        if not demand:
+            verdict = Text("")
+        elif metric.holds(value) and (outcome.fault or outcome.signal):
+            verdict = Text("so far", "yellow")
+        table.add_row(verdict, Text(metric.name), Text(show_score(metric, value), "bold"), Text(demand, "dim"))
+    return table
+
+
+def _plots(curves: list[Curve], seconds: float, console: Console) -> Table:
+    ranges = [f"{show_range(float(curve.low.min()), float(curve.high.max()))} {curve.unit}".strip() for curve in curves]
+    room = console.width - max(len(curve.name) for curve in curves) - max(map(len, ranges)) - 8
+    start = "0 s "
+    end = f"{seconds:.6g} s"
+    width = min(60, max(10, len(start + end), room))
+    glyphs = "_.-~=*#@" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
+    table = Table.grid(Column(overflow="fold"), Column(no_wrap=True), Column(), padding=(0, 2), pad_edge=True)
+    for index, (curve, extent) in enumerate(zip(curves, ranges, strict=True)):
+        line = Text("".join(glyphs[level] for level in _levels(curve, width, len(glyphs))), ("cyan", "blue")[index % 2])
+        table.add_row(Text(curve.name), line, Text(extent, "dim"))
+    table.add_row("", Text(start + end.rjust(width - len(start)), "dim"), "")
+    return table
+
+
+def _levels(curve: Curve, width: int, steps: int) -> np.ndarray:
+    """The mean under each character, on a scale from the curve's least value to its greatest."""
+    low, high = curve.low.min() / 2, curve.high.max() / 2  # halved, so that the widest range stays finite
+    shares = (curve.mean / 2 - low) / (high - low or 1)
+    starts = np.arange(width) * len(shares) // width
+    means = np.add.reduceat(shares, starts) / np.maximum(np.diff(starts, append=len(shares)), 1)
+    return np.minimum(means * steps, steps - 1).astype(int)
+
+
+def _speed(outcome: Outcome, rate: float) -> str:
+    simulated = outcome.ticks / rate
+    ratio = simulated / outcome.seconds
+    pace = f"{show_duration(outcome.seconds / outcome.ticks)} a tick, {ratio:,.{0 if ratio > 10 else 2}f}× real time"
+    return f"{count(outcome.ticks, 'tick')} ({simulated:.6g} s) in {show_duration(outcome.seconds)}: {pace}."
+
+
+def _punctuality(outcome: Outcome, timing: Timing, rate: float) -> str:
+    ticks = f"{count(outcome.ticks, 'tick')} ({outcome.ticks / rate:.6g} s)"
+    if timing.lock_step:
+        return f"{ticks} in lock-step with the emulators, which took {show_duration(outcome.seconds)}."
+    overruns = f"{count(timing.overruns, 'overrun')}, {count(timing.skipped, 'tick')} skipped" if timing.skipped else ""
+    median, most = (show_duration(timing.lateness(share)) for share in (0.5, 0.99))
+    parts = zip(PARTS, timing.total / max(timing.on_time, 1), timing.longest, strict=True)
+    spent = ", ".join(f"{name} {show_duration(mean)} ({show_duration(longest)})" for name, mean, longest in parts)
+    return (
+        f"{ticks} in real time, on {timing.cpu:.0%} of a core: {overruns or 'no overruns'}.\n"
+        f"Lateness: median {median}, 99th percentile {most}, worst {show_duration(timing.latest)}.\n"
+        f"Mean (longest) time in a tick: {spent}."
+    )

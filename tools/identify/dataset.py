@@ -1,0 +1,145 @@
+"""Gathers the chosen columns of one or more data files into the arrays that `identify` takes."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.csv import carried, key_and_unit, last_sampled
+from ...runtime.errors import Invalid, Where, located
+from .resampling import mean_inputs, sampled_state
+from .sources import McapSource, Source, open_source
+from .timing import count_period, find_period
+
+
+class Dataset(NamedTuple):
+    x: np.ndarray
+    u: np.ndarray
+    dt: float
+    condition: np.ndarray | None  # the labels or the schedule
+    state: list[str]
+    input: list[str]
+    units: dict[str, str]
+    gaps: list[int]
+
+
+class _Pick(NamedTuple):
+    column: int
+    short: str
+    long: str  # for use where the short name is taken
+
+
+def read_dataset(
+    paths: Sequence[Path],
+    state: Sequence[str],
+    input: Sequence[str],
+    labels: str | None,
+    schedule: str | None,
+    time: str | None = None,
+) -> Dataset:
+    """Each entry of `state` and `input` is a column or a signal, after `new=` if it is to be renamed."""
+    first, *_ = parts = [_read(path, state, input, labels, schedule, time) for path in paths]
+    gaps = []
+    rows = 0
+    units = dict[str, str]()
+    for path, part in zip(paths, parts, strict=True):
+        units = part.units | units
+        for what, found, wanted, same in (
+            ("dt is", f"{part.dt:g} s", f"{first.dt:g} s", math.isclose(part.dt, first.dt, rel_tol=1e-3)),
+            ("the columns are", part.state + part.input, first.state + first.input, part[4:6] == first[4:6]),
+            ("the units are", part.units, units, part.units.items() <= units.items()),
+        ):
+            if not same:
+                message = f"{what} {found}, but {wanted} in the files before it. Give files that match."
+                raise Invalid(message, Where(str(path)))
+        gaps += [rows + row for row in [0, *part.gaps] if rows + row]
+        rows += len(part.x)
+    x = np.concatenate([part.x for part in parts])
+    u = np.concatenate([part.u for part in parts])
+    conditions = [part.condition for part in parts if part.condition is not None]
+    return first._replace(
+        x=x, u=u, condition=np.concatenate(conditions) if conditions else None, units=units, gaps=gaps
+    )
+
+
+def _read(
+    path: Path, state: Sequence[str], input: Sequence[str], labels: str | None, schedule: str | None, time: str | None
+) -> Dataset:
+    source = open_source(path, time)
+    keys = [entry.rpartition("=")[2].strip() for entry in state]
+    states, inputs = ([pick for entry in entries for pick in _picks(source, entry)] for entries in (state, input))
+    columns = [pick.column for pick in states + inputs]
+    for column in columns:
+        if columns.count(column) > 1:
+            raise Invalid(f"{source.names[column]} is given twice in --state and --input. Give it once.")
+    state = _names(states, [])
+    input = _names(inputs, state)
+    units = {name: source.unit(column) for name, column in zip(state + input, columns, strict=True)}
+
+    scheduling = [_one(source, schedule)] if schedule else []
+    times, values, condition = source.read(columns + scheduling, _one(source, labels) if labels else None)
+    x = values[:, : len(state)]
+    u = values[:, len(state) : len(columns)]
+    with located(Where(str(path))):
+        if isinstance(source, McapSource):
+            kept, x = sampled_state(times, x, source.measured(keys))
+            dt, gaps = count_period(source.recording.tick[kept], source.recording.rate)
+        else:
+            kept, x = sampled_state(times, x, _distinct_rows(times, values))
+            dt, gaps = find_period(times[kept])
+    u = mean_inputs(times, u, kept)
+    if schedule and condition is None:
+        condition = carried(values[:, -1])
+    if condition is not None:
+        condition = _conditions(condition, kept)
+    return Dataset(x, u, dt, condition, state, input, {k: unit for k, unit in units.items() if unit}, gaps.tolist())
+
+
+def _distinct_rows(times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A row written twice is one sample."""
+    same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+    return np.flatnonzero(np.append(True, (np.diff(times) != 0) | ~same.all(axis=1)))
+
+
+def _conditions(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The labels of the kept rows. Labels that are on rows of their own last until the next."""
+    if labels.dtype.kind == "U" and (labels[kept] == "").all():
+        labels = labels[last_sampled(labels != "")]
+    return labels[kept]
+
+
+def _picks(source: Source, entry: str) -> list[_Pick]:
+    new, _, key = (part.strip() for part in entry.rpartition("="))
+    columns = source.find(key)
+    picks = []
+    key = key if key in source.names else key_and_unit(key)[0]
+    for column in columns:
+        name = source.names[column]
+        signal, element = re.split(r"\.(?=[^.]*$|[\d.]*$)", name, maxsplit=1) if "." in name else ("", name)
+        if len(columns) > 1:
+            long = f"{new or key}.{element}"
+        else:
+            long = new or (name if signal and name == key else f"{key}.{element}" if signal else name)
+        picks.append(_Pick(column, _valid(long if new or element[:1].isdecimal() else element), _valid(long)))
+    return picks
+
+
+def _names(picks: list[_Pick], taken: list[str]) -> list[str]:
+    shorts = taken + [pick.short for pick in picks]
+    return [pick.short if shorts.count(pick.short) == 1 else pick.long for pick in picks]
+
+
+def _valid(text: str) -> str:
+    return "_".join(re.findall(r"\w[\w-]*", text))
+
+
+def _one(source: Source, key: str) -> int:
+    found = source.find(key)
+    if len(found) > 1:
+        raise Invalid(f"{key} has {len(found)} elements, but one is needed. Write it like {source.names[found[0]]}.")
+    return found[0]

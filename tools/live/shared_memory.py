@@ -1,0 +1,29 @@
+"""The memory that the loop shares with the server. Each part has one writer, so neither ever waits."""
+
+from __future__ import annotations
+
+import mmap
+
+from ...runtime.record import Ring, RingShape
+
+STOP, SPEED, STOPPING, BEATS, _SWITCHES = range(5)
+_EVENTS_ONLY = RingShape(1, 0)
+
+
+class LiveSharedMemory:
+    """`rows` carries ticks and news from the loop, and `patches` the changes to it.
+
+    `switches` wait behind nothing. The server sets STOP and SPEED. The loop sets STOPPING once it is to make
+    no more ticks, and counts in BEATS each time that it looks at STOP, even while paused.
+    """
+
+    def __init__(self, memory: mmap.mmap, shape: RingShape) -> None:
+        whole = memoryview(memory)
+        second = shape.size + _EVENTS_ONLY.size
+        self.rows = Ring(whole[: shape.size], shape)
+        self.patches = Ring(whole[shape.size : second], _EVENTS_ONLY)
+        self.switches = whole[second:].cast("d")
+
+    @staticmethod
+    def size(shape: RingShape) -> int:
+        return shape.size + _EVENTS_ONLY.size + 8 * _SWITCHES

@@ -1,0 +1,121 @@
+"""A thinned copy of a run's key signals, of fixed size however long the run, in which spikes survive."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.plan import Metric, Plan, Probe
+from ...runtime.record import column_names
+from ...runtime.units import show
+
+BUCKETS = 8192
+MOST_SIGNALS, MOST_ELEMENTS = 12, 8
+
+
+class Curve(NamedTuple):
+    """One element, in `unit`: the least, mean and greatest value in each bucket of ticks."""
+
+    name: str
+    signal: str
+    unit: str
+    low: np.ndarray
+    mean: np.ndarray
+    high: np.ndarray
+    metric: Metric | None  # one that is in the same unit, so that its bounds can be drawn
+
+
+class Buckets:
+    """Joins the values in each `span` of ticks, and doubles the span whenever the buckets run out.
+
+    The doubling is prepared a little at each write, so that no write holds up a real-time loop.
+    """
+
+    def __init__(self, width: int, capacity: int, join: np.ufunc) -> None:
+        self.ticks = 0
+        self.span = 1
+        self.join = join
+        self._held, self._next = np.full((2, capacity, width), np.nan)
+        self._paired = 0  # how many of `_next` are ready
+
+    @property
+    def filled(self) -> np.ndarray:
+        """A row for each bucket. It is NaN where no tick was written."""
+        return self._held[: -(-self.ticks // self.span)]
+
+    def write(self, tick: int, values: np.ndarray) -> None:
+        """`values` has a column for each tick from `tick` on."""
+        end = tick + values.shape[1]
+        capacity = len(self._held)
+        while end > capacity * self.span:
+            self._pair(len(self.filled))
+            self._held, self._next, self._paired, self.span = self._next, self._held, 0, 2 * self.span
+        first = tick // self.span
+        used = len(self.filled)
+        joined = self.join.reduceat(values, np.maximum(np.arange(first * self.span, end, self.span) - tick, 0), 1).T
+        if first < used:
+            self.join(joined[0], self._held[first], out=joined[0])
+        self._held[used:first], self._held[first : first + len(joined)] = np.nan, joined
+        self.ticks = end
+        self._pair(2 * (end // self.span) - capacity)
+
+    def in_pairs(self, buckets: np.ndarray) -> np.ndarray:
+        pairs = buckets[::2].copy()
+        odd = buckets[1::2]
+        self.join(pairs[: len(odd)], odd, out=pairs[: len(odd)])
+        return pairs
+
+    def _pair(self, until: int) -> None:
+        if len(part := self._held[2 * self._paired : max(until, 0)]):
+            pairs = self.in_pairs(part)
+            self._next[self._paired : self._paired + len(pairs)] = pairs
+            self._paired += len(pairs)
+
+
+class Trace:
+    """Follows the metrics' signals, then the logged ones. `left_out` counts the elements it has no room for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.rate = plan.rate
+        self.ticks = 0
+        self.span = 1
+        judged = [(metric.probes[0], metric) for metric in plan.metrics]
+        self._chosen: dict[str, tuple[Probe, int, Metric | None]] = {}
+        names = set[str]()
+        for place, (probe, metric) in enumerate([*judged, *((probe, None) for probe in plan.log)]):
+            comparable = metric if metric and metric.kind in ("peak", "mean", "final") else None
+            for element, name in enumerate(column_names(probe)):
+                names.add(name)
+                if place < MOST_SIGNALS and element < MOST_ELEMENTS and not self._chosen.get(name, (None,))[-1]:
+                    self._chosen[name] = probe, element, comparable
+        self.left_out = len(names) - len(self._chosen)
+        self._columns = [probe.columns.start + element for probe, element, _ in self._chosen.values()]
+        self._buckets = [Buckets(len(self._columns), BUCKETS, join) for join in (np.fmin, np.add, np.fmax)]
+
+    def write(self, tick: int, rows: np.ndarray) -> None:
+        values = np.ascontiguousarray(rows.T[self._columns])
+        with np.errstate(over="ignore", invalid="ignore"):
+            for buckets in self._buckets:
+                buckets.write(tick, values)
+        self.ticks, self.span = self._buckets[0].ticks, self._buckets[0].span
+
+    def times(self) -> np.ndarray:
+        """When each bucket starts."""
+        return np.arange(0, self.ticks, self.span) / self.rate
+
+    def curves(self) -> list[Curve]:
+        counts = np.diff([*range(0, self.ticks, self.span), self.ticks])
+        # A target is shown in the same unit as the signal that follows it: degrees, say, if a metric is in degrees.
+        chosen = self._chosen.values()
+        shown_as = {probe.signal.element_units[element]: metric for probe, element, metric in chosen if metric}
+        curves = []
+        for row, (name, (probe, element, metric)) in enumerate(self._chosen.items()):
+            unit = probe.signal.element_units[element]
+            si = show(unit) if unit and any(unit) else ""
+            like = metric or (shown_as.get(unit) if si else None)
+            text, scale = (like.unit, like.scale) if like and like.unit else (si, 1)
+            with np.errstate(over="ignore", invalid="ignore"):
+                low, total, high = (np.nan_to_num(buckets.filled[:, row] / scale) for buckets in self._buckets)
+            curves.append(Curve(name, probe.label, text, low, np.clip(total / counts, low, high), high, metric))
+        return curves

@@ -1,0 +1,212 @@
+"""A JSON Schema of graph, subgraph and model files, made from the blocks' declarations.
+
+It checks what one entry shows by itself. Wires, shapes and the values of params are for `blockrun check`.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...runtime import Block, Symmetric
+from ...runtime.authoring import BLOCK_KEYS, REQUIRED, declaration
+from ...runtime.document import KEYS, VERSION, Node, read_file
+from ...runtime.errors import Invalid, Problems, Where
+from ...runtime.netlist import ENTRY_KEYS, Subgraph, Subgraphs, find_block, installed
+from ...runtime.plan import KINDS, OPTIONS, RIG_KEYS
+from .schema_values import DEFINITIONS, Schema, closed, described, listed, mapping, or_param, quantity, ref, setting
+
+_WIRING = {
+    "anyOf": [
+        ref("sources"),
+        {"type": ["array", "object"], "items": ref("sources"), "additionalProperties": ref("sources")},
+        {"type": "null"},
+    ]
+}
+_ENTRY = {
+    "in": (_WIRING, "One source, a list in the order of the ports, or {port: source}."),
+    "rate": (
+        {"anyOf": [quantity("Hz", exclusiveMinimum=0), {"const": "unset"}]},
+        "Its own rate, which must divide the graph's.",
+    ),
+    "each": (or_param({"type": "object"}), "Makes copies: for one or more keys, a list, a mapping or a model file."),
+    "only": (ref("names"), "The copies to keep, in this order."),
+    "split": (or_param(mapping(ref("sources"))), "{port: source}: each copy takes its own row of the source."),
+    "model": ({"type": ["string", "object"]}, "Takes parameters from a model file, or from one of its modules."),
+    "unit": ({}, "The unit of its first output, or {port: unit}."),
+    "names": ({}, "The element names of its first output, or {port: names}."),
+}
+_METRIC = {
+    "peak": (ref("source"), "The largest absolute value of any element of this source."),
+    "mean": (ref("source"), "The mean of this source."),
+    "mean_square": (ref("source"), "The mean of this source's square."),
+    "final": (ref("source"), "The last value of this source."),
+    "cost": (ref("source"), "The mean of (x'Qx + u'Ru) / 2, where x is this source."),
+    "settling_time": (ref("source"), "The time until this source stays within the band."),
+    "below": (quantity(), "The value must be less than this."),
+    "above": (quantity(), "The value must be more than this."),
+    "from": (quantity("s", minimum=0), "When the window starts."),
+    "to": (quantity("s"), "When the window ends."),
+    "input": (ref("source"), "The u of a cost."),
+    "Q": (setting(Symmetric("n")), "The weight of x in a cost."),
+    "R": (setting(Symmetric("m")), "The weight of u in a cost."),
+    "target": (ref("numbers"), "Where it is to settle."),
+    "within": (ref("numbers"), "The band: a distance, or a percentage of the target."),
+}
+_MODULE = {"type": "object", "required": ["A"], "properties": dict.fromkeys(("A", "B", "E", "c"), ref("numbers"))}
+_RANGE = {"type": "array", "items": quantity(), "minItems": 2, "maxItems": 2}
+_CHOICES = closed({"choices": or_param({"type": "array", "minItems": 2})}, ["choices"])
+_TOP = {
+    "version": ({"enum": [VERSION, str(VERSION)]}, "The format's version."),
+    "description": ({"type": ["string", "null"]}, "A line of text."),
+    "rate": (quantity("Hz", exclusiveMinimum=0), "Ticks per second, like 500 Hz."),
+    "duration": ({"anyOf": [quantity("s", exclusiveMinimum=0), {"enum": ["forever"]}]}, "A time, or forever."),
+    "seed": (or_param({"type": "integer", "minimum": 0}), "The seed of every random stream."),
+    "params": (mapping(True), "Named values, used as $name and changed with --set."),
+    "tunable": (mapping(or_param(_RANGE, _CHOICES)), "Params that --live may change: [MIN, MAX] or {choices: [A, B]}."),
+    "blocks": (mapping(ref("block")), "The blocks by name, in any order."),
+    "rigs": (mapping(ref("rig")), "Alternatives for the part that is the robot. sim is the default."),
+    "log": ({"anyOf": [ref("sources"), {"type": "null"}]}, "The signals to record."),
+    "metrics": (mapping(or_param(ref("metric"))), "Figures computed over the run, with bounds."),
+    "inputs": (listed(ref("text")), "The subgraph's input ports."),
+    "optional": (listed(ref("text")), "Input ports that may be left unwired."),
+    "outputs": (mapping(ref("source")), "The subgraph's output ports, each with its source."),
+    "dt": (quantity("s", exclusiveMinimum=0), "The time of one step."),
+    "state": (ref("names"), "The names of the elements of x."),
+    "input": (ref("names"), "The names of the elements of u."),
+    "known": (ref("names"), "The names of the known inputs d."),
+    "units": (mapping(ref("text")), "The SI unit of each state and input."),
+    "modules": (mapping(_MODULE), "Models by name: x[k+1] = A x + B u + E d + c."),
+}
+
+
+def schema(graph: Path | None = None) -> Schema:
+    """With a graph, it also has the classes and subgraphs that it names. The graph need not pass its checks."""
+    types = {name: _installed(name) for name in installed()} | (_own_types(graph) if graph else {})
+    names = [{"const": name, "description": entry["description"]} for name, entry in types.items()]
+    files = {"type": "string", "pattern": r"\.[yY][aA]?[mM][lL]$|\.py:.+$"}
+    kind = described(or_param(*names, files), "An installed type, a class (my_blocks.py:Spring) or a subgraph file.")
+    block = {
+        "type": "object",
+        "properties": {"type": kind} | _keys(_ENTRY, [key for key in ENTRY_KEYS if key != "type"]),
+        "allOf": [
+            {"if": {"required": ["each"]}, "else": {"required": ["type"]}},
+            *({"if": _has("type", name), "then": entry} for name, entry in types.items()),
+        ],
+    }
+    metric = closed(_keys(_METRIC, list(_METRIC))) | {
+        "oneOf": [{"required": [kind]} for kind in KINDS],
+        "dependencies": {option: [kind] for kind, options in OPTIONS.items() for option in options},
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A blockrun graph, subgraph or model file",
+        "if": {"required": ["modules"]},
+        "then": closed(_keys(_TOP, KEYS["a model file"]), ["dt", "state"]),
+        "else": {
+            "if": {"anyOf": [{"required": [key]} for key in ("inputs", "optional", "outputs")]},
+            "then": closed(_keys(_TOP, KEYS["a subgraph"])),
+            "else": closed(_keys(_TOP, KEYS["a graph"]), ["rate"]),
+        },
+        "definitions": DEFINITIONS | {"block": block, "metric": metric, "rig": closed(_keys(_TOP, RIG_KEYS))},
+    }
+
+
+def _keys(table: dict[str, tuple[Schema, str]], keys: list[str] | tuple[str, ...]) -> Schema:
+    return {key: described(*table.get(key, ({}, ""))) for key in keys}
+
+
+def _has(key: str, value: str) -> Schema:
+    return {"required": [key], "properties": {key: {"const": value}}}
+
+
+def _installed(name: str) -> Schema:
+    try:
+        return _of_class(find_block(name))
+    except Invalid as error:  # one broken package leaves the other types usable
+        return {"description": str(error)}
+
+
+def _of_class(cls: type[Block]) -> Schema:
+    declared = declaration(cls)
+    settings: Schema = {name: setting(field) for name, field in declared.settings.items()}
+    required = [name for name, field in declared.settings.items() if field.default is REQUIRED]
+    ports = {name: port.doc for name, port in declared.inputs.items()}
+    needed = [name for name, port in declared.inputs.items() if port.default is REQUIRED]
+    joins = [port.many for port in declared.inputs.values()] == [True]
+    entry = _entry(_keys(_ENTRY, BLOCK_KEYS) | settings, required, ports, needed, joins, ("each", "model"))
+    return described(entry, inspect.cleandoc(cls.__doc__ or cls.__name__))
+
+
+def _of_subgraph(subgraph: Subgraph) -> Schema:
+    params = subgraph.params.mapping()
+    keys = {name: {"description": f"A param of {subgraph.path.name}."} for name in params}
+    required = [name for name, default in params.items() if default.value is None]
+    needed = [port for port in subgraph.inputs if port not in subgraph.optional]
+    entry = _entry(keys, required, dict.fromkeys(subgraph.inputs, ""), needed, False, ("each",))
+    return described(
+        entry, f"A subgraph from {', '.join(subgraph.inputs) or 'nothing'} to {', '.join(subgraph.outputs)}."
+    )
+
+
+def _entry(
+    keys: Schema,
+    required: list[str],
+    ports: dict[str, str],
+    needed: list[str],
+    joins: bool,
+    suppliers: tuple[str, ...],
+) -> Schema:
+    """`suppliers` are the keys that can bring the `required` parameters with them."""
+    wiring: Schema = {
+        "properties": {port: described({}, doc) for port, doc in ports.items()},
+        "additionalProperties": False,
+    }
+    wiring["description"] = f"Its inputs, in order: {', '.join(ports)}." if ports else "It has no inputs."
+    if not joins:
+        wiring["maxItems"] = len(ports)
+    keys = keys | dict.fromkeys(ENTRY_KEYS, True)  # checked once, for entries of every type
+    return closed(keys | {"in": wiring if ports else wiring | {"type": ["array", "object", "null"]}}) | {
+        "allOf": [
+            {"if": {"anyOf": [{"required": [key]} for key in suppliers]}, "else": {"required": required}},
+            {"if": {"required": ["each"]}, "else": {"required": ["in"] * bool(needed)}},
+        ]
+    }
+
+
+def _own_types(graph: Path) -> dict[str, Schema]:
+    problems = Problems()
+    found = dict[str, Schema]()
+    subgraphs = Subgraphs(problems)
+    waiting = list[Node]()
+    seen = set[Path]()
+    with problems.at(Where(str(graph))):
+        top = read_file(graph, problems)
+        waiting += [blocks for part in (top, *_values(top.value.get("rigs"))) if (blocks := _part(part, "blocks"))]
+    for blocks in waiting:  # grows with each subgraph
+        for kind in _types(blocks):
+            with problems.at(kind.where):
+                if ".py:" in kind.value:
+                    found.setdefault(kind.value, _of_class(find_block(kind.value, kind.where.folder)))
+                elif kind.names_yaml():
+                    subgraph = subgraphs.named_by(kind)
+                    found.setdefault(kind.value, _of_subgraph(subgraph))
+                    waiting += [subgraph.blocks] * (subgraph.path not in seen)
+                    seen.add(subgraph.path)
+    problems.raise_any()
+    return found
+
+
+def _types(blocks: Node) -> Iterator[Node]:
+    for entry in _values(blocks):
+        if (kind := _part(entry, "type")) and isinstance(kind.value, str) and not kind.may_refer:
+            yield kind
+
+
+def _values(node: Node | None) -> list[Node]:
+    return list(node.value.values()) if node and isinstance(node.value, dict) else []
+
+
+def _part(node: Node, key: str) -> Node | None:
+    return node.value.get(key) if isinstance(node.value, dict) else None

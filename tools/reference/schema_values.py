@@ -1,0 +1,96 @@
+"""JSON Schemas of the values in a graph file, and of what each kind of parameter takes."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from ...runtime import File, Flag, Names, Param, Symmetric, Text, Texts, units
+from ...runtime.authoring import Setting
+from ...runtime.document import NAME
+from ...runtime.netlist import UNSET
+
+Schema = dict[str, Any]
+
+# Letters beyond ASCII are spelt out, as \w does not match them in an editor's regular expressions.
+_LETTER = r"\w\u0080-\uffff"
+_NUMBER = r"^\s*[-+−]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+
+
+def ref(name: str) -> Schema:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def described(schema: Schema, text: str) -> Schema:
+    """Whatever stands beside a $ref is ignored, so that gets a wrapper."""
+    return {"description": text, **({"allOf": [schema]} if "$ref" in schema else schema)} if text else schema
+
+
+def or_param(*schemas: Schema) -> Schema:
+    return {"anyOf": [*schemas, ref("reference")]}
+
+
+def listed(item: Schema) -> Schema:
+    """One item may stand alone."""
+    return {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+def mapping(values: Schema | bool) -> Schema:
+    return {"type": ["object", "null"], "propertyNames": ref("name"), "additionalProperties": values}
+
+
+def closed(properties: Schema, required: list[str] | None = None) -> Schema:
+    return {"type": "object", "properties": properties, "additionalProperties": False, "required": required or []}
+
+
+def quantity(unit: str = "", **bounds: float) -> Schema:
+    """A number, bare or with a unit. A single unit of another kind than `unit` is refused."""
+    written: Schema = ref("measure")
+    if unit and "[" not in unit:
+        others = (name for name in units.NAMES if units.parse_unit(name)[1] != units.parse_unit(unit)[1])
+        written = {"allOf": [written], "not": {"pattern": rf"{_NUMBER}({'|'.join(others)})\s*$"}}
+    return or_param({"type": "number", **bounds}, written)
+
+
+def setting(field: Setting) -> Schema:
+    """None stands for the default where that is None, and `unset` always does."""
+    kinds = [_kind(field), {"enum": [UNSET, None] if field.default is None else [UNSET]}]
+    unit = f"In {field.unit}." if field.unit and "[" not in field.unit else ""
+    shape = f"Shape {'×'.join(map(str, field.shape))}." if field.shape and isinstance(field, Param) else ""
+    allowed = field.allowed() and f"Must be {field.allowed()}."
+    found = described({"anyOf": kinds}, " ".join(filter(None, [field.doc, unit, shape, allowed])))
+    plain = isinstance(field.default, str | int) or (isinstance(field.default, float) and math.isfinite(field.default))
+    return found | {"default": field.default} if plain else found
+
+
+def _kind(field: Setting) -> Schema:
+    if isinstance(field, Symmetric):
+        return {"anyOf": [ref("numbers"), closed({"std": ref("numbers")}, ["std"])]}
+    if isinstance(field, Param):
+        limits = {"minimum": field.min, "maximum": field.max, "exclusiveMinimum": field.above}
+        bounds = {key: at for key, at in limits.items() if at is not None and math.isfinite(at)}
+        one = quantity(field.unit, **bounds, **({"multipleOf": 1} if field.integer else {}))
+        return {"anyOf": [one, {"type": "array", "minItems": 1, "items": ref("numbers")}]}
+    if isinstance(field, Flag):
+        return or_param({"type": "boolean"})
+    if isinstance(field, Text) and field.choices:
+        return or_param({"enum": list(field.choices)})
+    if isinstance(field, Text | File):
+        return ref("text")
+    return ref("names") if isinstance(field, Names) else listed(ref("text")) if isinstance(field, Texts) else {}
+
+
+DEFINITIONS: dict[str, Schema] = {
+    "name": {
+        "type": "string",
+        "pattern": "^" + re.sub(r"\\w\[\\w", lambda _: f"[{_LETTER}][{_LETTER}", NAME.pattern) + "$",
+    },
+    "reference": {"type": "string", "pattern": rf"^-?\$[{_LETTER}][{_LETTER}.-]*$", "description": "A param: $name."},
+    "measure": {"type": "string", "pattern": rf"{_NUMBER}(([A-Za-zµμ°%]|1?/)[^$,+]*)?$"},
+    "numbers": or_param({"type": "number"}, ref("measure"), {"type": "array", "minItems": 1, "items": ref("numbers")}),
+    "text": {"type": ["string", "integer"]},
+    "names": {"anyOf": [listed(ref("text")), mapping({"type": ["string", "integer", "null"]})]},
+    "source": or_param({"type": "string", "pattern": rf"^[{_LETTER}][{_LETTER}.-]*$"}),
+    "sources": listed(ref("source")),
+}

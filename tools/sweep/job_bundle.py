@@ -1,0 +1,91 @@
+"""A sweep with all the files that it reads, for a machine that has none of them.
+
+There they lie under one root, each at its whole original path, so that they find one another as they did at home.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import cloudpickle
+
+from ...runtime.errors import Invalid, raised
+from ...runtime.files import STAND_IN, FileRef
+from ...runtime.usercode import is_installed
+from .inputs import Inputs
+from .runner import Job
+
+_FILES = Path("files")
+_MODULES = Path("modules")
+
+
+class JobBundle(NamedTuple):
+    """Paths are relative to the root. `shapes` has a point for each structure that needs compiling."""
+
+    job: bytes
+    shapes: list[int]
+    contents: dict[Path, bytes]
+    places: dict[FileRef, Path]
+    working_folder: Path
+
+    @classmethod
+    def pack(cls, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> JobBundle:
+        def place(path: Path) -> Path:
+            # A block file's imports are found beside what a link leads to, and a subgraph's files beside the link.
+            return _under_root(path.resolve() if path in inputs.code else path.parent.resolve() / path.name)
+
+        sources = {place(path): path for path, _ in inputs.versions if path.is_file()}
+        for name, file in modules.items():
+            if not is_installed(file):
+                sources[_MODULES.joinpath(*name.split(".")[: None if file.stem == "__init__" else -1], file.name)] = (
+                    file
+                )
+        places = {
+            mention._replace(folder=folder): place(path)
+            for mention, path in inputs.mentions
+            for folder in (mention.folder, _under_root(mention.folder.resolve()))
+        }
+        try:
+            pickled = cloudpickle.dumps(job)
+        except Exception as error:
+            cure = "Let it hold only plain data and functions."
+            message = f"`measure` or a block class cannot be sent to a cluster: {raised(error, None)}. {cure}"
+            raise Invalid(message) from None
+        contents = {there: here.read_bytes() for there, here in sources.items()}
+        return cls(pickled, shapes, contents, places, _under_root(Path.cwd()))
+
+    def unpack(self, root: Path) -> JobBundle:
+        """Writes the files, and gives the rest."""
+        (root / self.working_folder).mkdir(parents=True)
+        for path, content in self.contents.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(content)
+        return self._replace(contents={})
+
+    def activate(self, root: Path) -> Job:
+        """Makes this whole process see the unpacked files in place of the client's."""
+
+        def stand_in(mention: FileRef) -> Path:
+            if mention.folder.is_relative_to(root):
+                mention = mention._replace(folder=mention.folder.relative_to(root))
+            if mention not in self.places:
+                raise Invalid(f"{mention.text} was not sent to the cluster. Name it in a File parameter.")
+            return root / self.places[mention]
+
+        STAND_IN.set(stand_in)
+        os.chdir(root / self.working_folder)
+        sys.path.insert(0, str(root / _MODULES))
+        return pickle.loads(self.job)
+
+
+def as_at_home(message: str, root: Path) -> str:
+    """With the paths that the client knows."""
+    return message.replace(str(root / _FILES), "")
+
+
+def _under_root(path: Path) -> Path:
+    return _FILES.joinpath(path.drive.strip(":\\").replace("\\", "_"), *path.parts[1:])
