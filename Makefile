@@ -3,25 +3,25 @@ BIN := .venv/bin
 # Tests with wall-clock deadlines, which run one at a time.
 TIMED := tests/drivers tests/record tests/tools/test_live_page.py
 
-.PHONY: demo test verify benchmark models figures screenshots
+.PHONY: bytecode demo test verify benchmark models figures screenshots
 
 demo: .venv/installed
 	$(BIN)/blockrun graphs/cbi_lift.yaml
 
-test: .venv/installed-test
+test: .venv/installed-test bytecode
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright
-	$(BIN)/python benchmarks/browser.py
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal --durations 10
 
 # Results over many seeds, then the speed targets. Leave the machine idle while it runs.
-verify: .venv/installed-test
+verify: .venv/installed-test bytecode
 	$(BIN)/pytest -m verify -n auto --dist worksteal $(addprefix --ignore=,$(TIMED))
 	$(BIN)/pytest -m verify $(TIMED)
+	$(BIN)/pytest -o pythonpath=benchmarks benchmarks/test_rivals.py
 	$(BIN)/python benchmarks/run.py
 
-benchmark: .venv/installed-test
+benchmark: .venv/installed-test bytecode
 	$(BIN)/python benchmarks/run.py
 
 models: .venv/installed
@@ -34,9 +34,12 @@ figures: .venv/installed-test
 	$(BIN)/python benchmarks/imitation_figures.py docs/images
 
 screenshots: .venv/installed-test
-	$(BIN)/python benchmarks/browser.py
 	$(BIN)/python benchmarks/screenshots.py docs/images
 	$(BIN)/python benchmarks/live.py docs/images/live_lift.png
+
+# As pip does for all but an editable install. Under PYTHONDONTWRITEBYTECODE each process would parse the source again.
+bytecode: | $(BIN)/python
+	$(BIN)/python -m compileall -q __init__.py blocks drivers runtime tools
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

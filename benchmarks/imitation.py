@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from from_tests import imitation_experiments as E
 from minisom import MiniSom
-from primitives.experiments import IMITATION, NINE_RATIOS, bare_map, estimates, show
 from report import best, missed, row
 
 UPDATES, TICKS, PACE, ROUNDS = 10_000, 20_000, 16, 5
@@ -27,14 +27,14 @@ def our_update() -> float:
 
     The last rehearsal is so long that the radius stays wide, where a presentation costs most.
     """
-    chance, builder = np.random.default_rng(7), bare_map(passes="$passes", pace=PACE, params={"passes": 1})
+    chance, builder = np.random.default_rng(7), E.bare_map(passes="$passes", pace=PACE, params={"passes": 1})
     with builder.build().start() as simulation:
-        for ratio in np.repeat(NINE_RATIOS, 6):
-            show(simulation, *estimates(ratio, chance), ticks=400)
+        for ratio in np.repeat(E.NINE_RATIOS, 6):
+            E.show(simulation, *E.estimates(ratio, chance), ticks=400)
         simulation.set(passes=10**9)
-        show(simulation, *estimates(2, chance), ticks=400)
+        E.show(simulation, *E.estimates(2, chance), ticks=400)
         started = time.perf_counter()
-        show(simulation, *estimates(2, chance), ticks=TICKS)
+        E.show(simulation, *E.estimates(2, chance), ticks=TICKS)
         assert simulation["som.rehearsing"]
         return (time.perf_counter() - started) / (TICKS * PACE)
 
@@ -44,7 +44,7 @@ def measure(folder: Path) -> None:
     for _ in range(ROUNDS):  # in turns, so that both meet the same disturbances
         ours, theirs = min(ours, our_update() * 1e6), min(theirs, minisom_update() * 1e6)
     row("a 5x5 map of 4 values: an update", ours, "us", theirs / 20, f"MiniSom {theirs:.3g}, {theirs / ours:.0f}x")
-    row("imitation: 80 movements on the humanoid, compiled", best(IMITATION, cache=folder / "cache"), "s", 30)
+    row("imitation: 80 movements on the humanoid, compiled", best(E.IMITATION, cache=folder / "cache"), "s", 30)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,10 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+from from_tests import imitation_experiments as E
 from paper.tables import markdown
 from PIL import Image, ImageSequence
 from primitives import plots
-from primitives.experiments import IMITATION, SHIPPED_MAPS
 from primitives.tables import TABLES
 
 from blockrun.tools.cli import dispatch as cli
@@ -23,8 +23,8 @@ def blockrun(*arguments: object) -> None:
 
 def animation(path: Path) -> None:
     """What --plot draws, with half the frames, fewer pixels and fewer colours."""
-    changes = ["movements=0", "then=horizontal_8", "frequency=1", f"maps={SHIPPED_MAPS}", "judged_from=6"]
-    blockrun(IMITATION, *(f"--set={change}" for change in changes), "--duration", 8, "--plot", path, "--json")
+    changes = ["movements=0", "then=horizontal_8", "frequency=1", f"maps={E.SHIPPED_MAPS}", "judged_from=6"]
+    blockrun(E.IMITATION, *(f"--set={change}" for change in changes), "--duration", 8, "--plot", path, "--json")
     with Image.open(path) as full:
         frames = [frame.convert("RGB").resize((600, 300)) for frame in ImageSequence.Iterator(full)][::2]
         pause = 2 * full.info["duration"]
@@ -34,7 +34,7 @@ def animation(path: Path) -> None:
 
 
 def pictures(folder: Path) -> None:
-    blockrun("draw", IMITATION, "-o", folder / "imitation.svg")
+    blockrun("draw", E.IMITATION, "-o", folder / "imitation.svg")
     animation(folder / "imitation.gif")
     save_figure(plots.demonstrator_hand(), folder / "primitives_fig3.png")
     save_figure(plots.imitator_hand(), folder / "primitives_fig4.png")

@@ -6,17 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import browser
+from from_tests import browser
 from playwright.sync_api import Browser, Page
 from report import BLOCKRUN, GRAPHS, row
 
 
 def live_lateness(seconds: float = 10, rounds: int = 3) -> None:
     """The runs with and without the page take turns, so that both meet the same load."""
-    if not (path := browser.find()):
-        print(browser.MISSING)
-        return
-    with browser.chromium(path) as chromium:
+    with browser.chromium() as chromium:
         pairs = [(_lateness(seconds, None), _lateness(seconds, chromium)) for _ in range(rounds)]
     without, watched = (statistics.median(each) for each in zip(*pairs, strict=True))
     note = f"{without:.3g} without it; pairs: " + ", ".join(f"{a:.3g} and {b:.3g}" for a, b in pairs)
@@ -57,7 +54,7 @@ def _open(process: subprocess.Popen[str], chromium: Browser) -> Page:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        with browser.chromium(browser.find() or sys.exit(browser.MISSING)) as found:
+        with browser.chromium() as found:
             screenshot(found, Path(sys.argv[1]))
     else:
         live_lateness()

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import excesses
 import numpy as np
 import zstandard
+from from_tests import excesses
 from mcap import records
 from mcap.data_stream import RecordBuilder
 from mcap.writer import MCAP0_MAGIC

@@ -24,7 +24,7 @@ import rivals
 import scale
 import serial_codecs
 import sweeps
-from paper import experiments
+from from_tests import emosaic_experiments as experiments
 from platformdirs import user_cache_path
 from report import GRAPHS, best, command, missed, row
 
@@ -50,7 +50,6 @@ def waiting(folder: Path) -> None:
 
 def memory(folder: Path) -> None:
     command(GRAPHS / "cbi_lift.yaml", cache=folder / "cache")  # compiling takes more memory than running
-    command(GRAPHS / "cbi_lift.yaml", cache=folder / "cache")  # compiles
     for suffix in ("csv", "npz"):
         run = GRAPHS / "cbi_lift.yaml", "--log", folder / f"log.{suffix}", "--duration"
         short, long = (command(*run, seconds, cache=folder / "cache") for seconds in (360, 3600))

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import browser
+from from_tests import browser
 from PIL import Image
 from report import GRAPHS
 
@@ -16,8 +16,7 @@ from blockrun.tools.sweep import sweep
 
 
 def main(folder: Path) -> None:
-    path = browser.find() or sys.exit("No Chromium was found. Put one on PATH, or name it in CHROMIUM.")
-    with tempfile.TemporaryDirectory() as name, browser.chromium(path) as chromium:
+    with tempfile.TemporaryDirectory() as name, browser.chromium() as chromium:
         lift, swept, motor = Path(name, "report_lift.html"), Path(name, "report_sweep.html"), GRAPHS / "motor_pid.yaml"
         report(load(GRAPHS / "cbi_lift.yaml"), lift)
         report_sweep(load(motor), sweep(load(motor), {"kp": range(20, 61, 5), "kd": [0.5, 1, 2]}, workers=1), swept)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from from_tests import emosaic_experiments as E
 from matplotlib.figure import Figure
 from scipy.signal import butter, lfilter
 
@@ -11,8 +12,6 @@ from blockrun.runtime import Graph, Result
 from blockrun.runtime.execute.loop import run_to_end
 from blockrun.tools.plot.figures import new_figure, plain_numbers
 from blockrun.tools.plot.poses import watch_poses
-
-from . import experiments as E
 
 PAPERS = list(E.METHODS)[:3]
 SHOWN = [*PAPERS, "default (Markov)"]

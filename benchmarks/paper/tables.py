@@ -1,21 +1,12 @@
 """The tables of docs/emosaic.md, as Markdown."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
-
-from blockrun.runtime import load
-from blockrun.tools.sweep import sweep
-
-from . import experiments as E
+from from_tests import emosaic_experiments as E
 
 SEEDS = 20
 Rows = Iterator[Iterable[str]]
-
-
-def told_cost(seeds: int) -> float:
-    return float(sweep(load(Path(__file__).with_name("told.yaml")), seeds=seeds)["cost"].mean())
 
 
 def table_1() -> Rows:
@@ -36,7 +27,7 @@ def table_1() -> Rows:
 def rules() -> Rows:
     noises = (0.02, 0.1)
     yield "Rule", "Pendulum: cost", "delay (ms)", "chatter", *(f"Two-link, noise {n}: CoM², chatter" for n in noises)
-    yield "told the truth", f"{told_cost(SEEDS):.5f}", "0", "1", "", ""
+    yield "told the truth", f"{E.told_cost(SEEDS):.5f}", "0", "1", "", ""
     for name, params in E.METHODS.items():
         lift = E.trials("pendulum_lift", SEEDS, E.noticing, **params)
         squats = [E.trials("twolink_squat", SEEDS, E.switching, noise=noise, **params) for noise in noises]

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
+from from_tests import imitation_experiments as E
 from matplotlib.figure import Figure
 
 from blockrun.runtime import load
 from blockrun.runtime.execute.loop import run_to_end
 from blockrun.tools.plot.figures import new_figure
-
-from .experiments import IMITATION, LESSONS, enough, watched
 
 METHODS = {"paper": "the paper's settings", "default": "the default"}
 MAPS = {"left_aa_fe": ("AA", "FE"), "left_fe_hr": ("FE", "HR")}
@@ -25,7 +24,7 @@ def demonstrator_hand() -> Figure:
     """Fig. 3"""
     figure = new_figure(6, 3.6)
     for axes, kind in zip(figure.subplots(1, 2, sharey=True), ("vertical_8", "horizontal_8"), strict=True):
-        (hand,) = watched(load(IMITATION, rig="kinematic", movements=0, then=kind).start(), 8, "shown.hands.left")
+        (hand,) = E.watched(load(E.IMITATION, rig="kinematic", movements=0, then=kind).start(), 8, "shown.hands.left")
         side_view(axes, hand, linewidth=1)
         axes.plot(hand[0, 0], hand[0, 2], "o", color="C0")
         axes.annotate("rest", hand[0, ::2], xytext=(6, -2), textcoords="offset points")
@@ -36,13 +35,13 @@ def demonstrator_hand() -> Figure:
 
 def imitator_hand() -> Figure:
     """Fig. 4: the humanoid's figure 8 after more and more lessons."""
-    figure, lessons = new_figure(9, 3.7), (0, 1, 2, 5, 20, LESSONS)
+    figure, lessons = new_figure(9, 3.7), (0, 1, 2, 5, 20, E.LESSONS)
     grid = figure.subplots(2, len(lessons), sharex=True, sharey=True)
     for row, (method, title) in zip(grid, METHODS.items(), strict=True):
         for axes, count in zip(row, lessons, strict=True):
-            simulation = load(IMITATION, method=method, movements=count).start()
-            run_to_end(simulation, round(100 * enough(count, 4)) + 1500, [], [])
-            shown, made = watched(simulation, simulation.t + 5, "shown.hands.left", "actuators.hands.left")
+            simulation = load(E.IMITATION, method=method, movements=count).start()
+            run_to_end(simulation, round(100 * E.enough(count, 4)) + 1500, [], [])
+            shown, made = E.watched(simulation, simulation.t + 5, "shown.hands.left", "actuators.hands.left")
             side_view(axes, shown, color="0.85", linewidth=4)
             side_view(axes, made, color="C0", linewidth=1, marker=".", markevery=[0], markersize=3)
             axes.set_title(f"after {count}" if method == "paper" else "", fontsize=9)
@@ -55,7 +54,7 @@ def learned_maps() -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
     """The units and the movements of each left map, under each method."""
     maps = {}
     for method in METHODS:
-        graph = load(IMITATION, rig="kinematic", method=method)
+        graph = load(E.IMITATION, rig="kinematic", method=method)
         with graph.start() as simulation:
             run_to_end(simulation, graph.ticks(), [], [])
             for name in MAPS:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-
-from . import experiments as E
+from from_tests import imitation_experiments as E
 
 SEEDS = range(20)
 Rows = Iterator[tuple[str, ...]]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from experiments.imitation import bare_map, catch_up, show
 from minisom import MiniSom
 from numpy.testing import assert_allclose, assert_array_equal
-from primitives.experiments import bare_map, catch_up, show
 
 from blockrun.blocks.primitives.kohonen import nearest, project, pull
 from blockrun.runtime import GraphError

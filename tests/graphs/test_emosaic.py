@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 import yaml
-from paper import experiments as E
-from paper.tables import told_cost
+from experiments import emosaic as E
 
 from blockrun.graphs.learn.relearn import MODELS, learn
 from blockrun.runtime import Builder
@@ -19,7 +18,7 @@ def test_the_default_notices_the_payload_soon_and_calmly_at_nearly_the_best_cost
     ours, papers = (E.trials("pendulum_lift", seeds, E.noticing, rule=rule) for rule in ("markov", "paper"))
     assert ours["delay"] <= papers["delay"] / 2
     assert ours["chatter"] <= papers["chatter"]
-    assert ours["cost"] <= 1.1 * told_cost(seeds)
+    assert ours["cost"] <= 1.1 * E.told_cost(seeds)
 
 
 @pytest.mark.parametrize(("task", "noises"), [("pendulum_lift", [0.01]), ("twolink_squat", [0.02, 0.1])])
@@ -63,7 +62,7 @@ def test_known_inputs_halve_the_errors_of_table_1(seeds, noise):
 def test_emosaic_holds_under_modelling_error_where_feedback_linearisation_degrades(seeds, scale):
     ours, linearised = (runs["com"].mean() for runs in E.by_modelling_error(scale, seeds).values())
     assert ours < np.radians(1)
-    assert linearised > 5 * ours or scale >= 1
+    assert (linearised > 5 * ours) == (scale < 1)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from primitives import experiments as E
+from experiments import imitation as E
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from blockrun.runtime import load

@@ -115,13 +115,13 @@ def test_a_harmed_file_gives_true_rows_or_a_clear_error(loop, harm):
         try:
             recording = read_recording("harmed.mcap")
         except Invalid as error:
-            counts.add("harmed.mcap" in str(error) and "refused")
+            assert "harmed.mcap" in str(error)  # noqa: PT017
+            counts.add("refused")
             continue
         np.testing.assert_array_equal(recording.rows, whole.rows[recording.tick])
         assert not recording.whole or (recording.ticks, recording.events) == (300, whole.events)
         counts.add(recording.ticks)
     assert {"refused", 0, 300} <= counts
-    assert False not in {count for count in counts if isinstance(count, bool)}
 
 
 def test_files_that_are_no_recordings_are_named_for_what_they_are(command, write, monkeypatch, loop):

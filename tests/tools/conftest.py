@@ -1,12 +1,14 @@
 import browser
 import pytest
 
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    with browser.chromium(browser.find() or pytest.skip(browser.MISSING)) as found:
+    if not browser.PATH and not browser.NAMED:
+        pytest.skip(browser.MISSING)
+    with browser.chromium() as found:
         yield found
 
 

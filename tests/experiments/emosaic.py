@@ -65,6 +65,11 @@ def trials(name: str, seeds: int, measure: Any = None, **params: Any) -> dict[st
     return {key: float(runs[key].mean()) for key in runs}
 
 
+def told_cost(seeds: int) -> float:
+    """The pendulum's mean cost under a controller that is told of the payload."""
+    return float(sweep(load(Path(__file__).with_name("told.yaml")), seeds=seeds)["cost"].mean())
+
+
 def cost_by_noise(name: str, noises: Sequence[float], seeds: int, method: str) -> np.ndarray:
     """Fig. 5(a) and 8(a): a row of costs for no noise, then one for each noise given."""
     noisy = sweep(graph(name, **METHODS[method]), {"noise": noises}, seeds=seeds)["cost"]

@@ -1,4 +1,4 @@
-"""Graphs that pass each stated limit. The tests read the refusals, and refusals.py times them."""
+"""Graphs that pass each stated limit. The tests read the refusals, and benchmarks/refusals.py times them."""
 
 from blockrun.runtime import limits
 

@@ -9,8 +9,13 @@ import rivals
 
 
 @pytest.fixture
-def compare(write, monkeypatch):
+def compare(tmp_path, monkeypatch):
     """compare(time, error) runs a rival against a blockrun that takes 1 us, and gives the page and the misses."""
+
+    def write(name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
     page = write("page.md", "before\n<!-- rivals -->\nold\n<!-- end -->\nafter\n")
     missed = []
     for module, name, value in [(rivals, "PAGE", page), (rivals, "ROUNDS", 1), (rivals, "missed", missed)]:

@@ -1,0 +1,13 @@
+"""What the benchmarks share with the tests: the papers' experiments, oversized graphs and the browser."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+import browser
+import excesses
+from experiments import emosaic as emosaic_experiments
+from experiments import imitation as imitation_experiments
+
+__all__ = ["browser", "emosaic_experiments", "excesses", "imitation_experiments"]
