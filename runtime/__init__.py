@@ -1,5 +1,6 @@
-"""blockrun's Python interface: graphs to load, build, run and step, and all that a block is written with."""
+"""The runtime: graphs to load, build, run and step, and all that a block is written with."""
 
+from . import foreign, linalg
 from .authoring import (
     IDENTITY,
     Block,
@@ -23,7 +24,7 @@ from .authoring import (
     Uniform,
 )
 from .engine import Simulation
-from .errors import Fault, GraphError, Invalid
+from .errors import BlockrunError, Fault, GraphError, Invalid
 from .execute import Interrupted, Result
 from .graph import Builder, Graph, load
 from .replay import Recording, read_recording
@@ -32,6 +33,7 @@ from .signal import Signal
 __all__ = [
     "IDENTITY",
     "Block",
+    "BlockrunError",
     "Builder",
     "Fault",
     "File",
@@ -60,6 +62,8 @@ __all__ = [
     "Text",
     "Texts",
     "Uniform",
+    "foreign",
+    "linalg",
     "load",
     "read_recording",
 ]

@@ -41,7 +41,11 @@ class Problem(NamedTuple):
         return f"{self.where}: {self.message}"
 
 
-class Invalid(ValueError):
+class BlockrunError(Exception):
+    """The base of every error that blockrun raises for bad input or a failed run."""
+
+
+class Invalid(BlockrunError, ValueError):
     """One mistake in the input. A block's `setup` raises it, with `param` naming the parameter to point at."""
 
     def __init__(self, message: str, where: Where | None = None, *, param: str = "") -> None:
@@ -59,7 +63,7 @@ def located(where: Where) -> Iterator[None]:
         raise
 
 
-class GraphError(ValueError):
+class GraphError(BlockrunError, ValueError):
     """Every problem found in the input. Nothing has run. In `problems`, one stands for all that are like it."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
@@ -96,7 +100,7 @@ class Reported(Exception):
     """Gives up on something whose cause is among the problems already."""
 
 
-class Fault(RuntimeError):
+class Fault(BlockrunError, RuntimeError):
     """The run had to stop. When `Graph.run` raises it, `result` holds what was logged until then."""
 
     result: object = None
