@@ -3,16 +3,47 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rich.console import Console
+if TYPE_CHECKING:  # `blockrun --help` imports this module, and must stay instant
+    from rich.console import Console
 
-from ..runtime.plan import Metric
+    from ..runtime.plan import Metric
+
+# The Python arguments that the library's messages name, and the command-line option for each.
+OPTIONS = {
+    "`rig=`": "--rig",
+    "`log=`": "--log",
+    "`save=`": "--save",
+    "`inject=`": "--inject",
+    "`emulate=True`": "--emulate",
+    "`lock_step=True`": "--lock-step",
+    "`read_only=True`": "--read-only",
+    "`clear_faults=True`": "--clear-faults",
+    "`yes=True`": "--yes",
+    "`compiled=False`": "--no-compile",
+}
+
+
+def as_options(message: str) -> str:
+    """Reword a message for the command line, with an option in place of each Python argument."""
+    for argument, option in OPTIONS.items():
+        message = message.replace(argument, option)
+    return message
+
+
+def print_message(message: object) -> None:
+    """Print an error, a fault or a note on standard error, worded for the command line."""
+    print(as_options(str(message)), file=sys.stderr, flush=True)
 
 
 def plain_console() -> Console:
-    """One that reads nothing into users' text: no markup, emoji codes or numbers to colour."""
+    """A console that prints users' text as it is: no markup, emoji codes or coloured numbers."""
+    from rich.console import Console
+
     return Console(highlight=False, markup=False, emoji=False)
 
 

@@ -11,9 +11,9 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from ..printing import print_message
+from .exit_status import BAD_INPUT, FAULT, SIGNALLED
 from .usage import parse
-
-DONE, BOUND_BROKEN, BAD_INPUT, FAULT = range(4)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,10 +30,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return SIGNALLED + signal.SIGINT
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         _drop_output()
-        return 128 + 13
+        return SIGNALLED + 13
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"blockrun: {place}{error.strerror or error}.", file=sys.stderr)
@@ -60,11 +60,11 @@ def _dispatch(options: argparse.Namespace) -> int:
         return importlib.import_module(f".commands.{options.command}", __package__).main(options)
     except GraphError as error:
         total = f"\n{len(error.problems)} problems; nothing ran." if len(error.problems) > 1 else ""
-        print(f"{error}{total}", file=sys.stderr)
+        print_message(f"{error}{total}")
         return BAD_INPUT
     except Invalid as error:
-        print(f"{error.where or 'blockrun'}: {error}", file=sys.stderr)
+        print_message(f"{error.where or 'blockrun'}: {error}")
         return BAD_INPUT
     except Fault as error:
-        print(error, file=sys.stderr)
+        print_message(error)
         return FAULT

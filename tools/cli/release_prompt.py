@@ -7,11 +7,12 @@ import sys
 from argparse import Namespace
 
 from ...runtime.netlist import Stopped
+from ..printing import print_message
 
 
 def offer_release(stopped: Stopped, given: Namespace) -> None:
     for line in stopped.failures:  # again, as the summary may have pushed them off the screen
-        print(line, file=sys.stderr)
+        print_message(line)
     if not stopped.release:
         return
     if sys.stdin.isatty() and not given.yes:

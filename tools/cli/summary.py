@@ -14,7 +14,16 @@ from ...runtime import Simulation
 from ...runtime.errors import count
 from ...runtime.execute import PARTS, Outcome, Timing
 from ..plot import Curve, Trace
-from ..printing import one_line, plain_console, print_written, show_demand, show_duration, show_range, show_score
+from ..printing import (
+    as_options,
+    one_line,
+    plain_console,
+    print_written,
+    show_demand,
+    show_duration,
+    show_range,
+    show_score,
+)
 
 MOST_CURVES = 12
 
@@ -46,7 +55,7 @@ def print_summary(
     for reason in dict.fromkeys(simulation.in_python.values()):
         names = [name for name, why in simulation.in_python.items() if why == reason]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-        console.print(f"{listed} ran as Python, not compiled: {reason}", style="yellow")
+        console.print(f"{listed} ran as Python, not compiled: {as_options(reason)}", style="yellow")
     print_written(*written)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 from rich import box
@@ -13,8 +12,9 @@ from rich.text import Text
 
 from ....runtime import Invalid
 from ....runtime.netlist import installed
+from ...printing import print_message
 from ...reference import catalog
-from .. import dispatch as cli
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -37,7 +37,7 @@ def main(given: Namespace) -> int:
         for page in pages:
             table.add_row(Text(page.name, "bold"), Text(page.summary))
         console.print(table, "", "`blockrun blocks TYPE` gives a block's ports, parameters and equations.", sep="\n")
-    return cli.DONE
+    return DONE
 
 
 def _every_page() -> list[catalog.BlockPage]:
@@ -46,5 +46,5 @@ def _every_page() -> list[catalog.BlockPage]:
         try:
             pages.append(catalog.page(name))
         except Invalid as error:  # one broken package should not hide the rest
-            print(f"blockrun: {error}", file=sys.stderr)
+            print_message(f"blockrun: {error}")
     return pages

@@ -8,8 +8,9 @@ from argparse import Namespace
 from ....runtime.document import read_file
 from ....runtime.errors import GraphError, Problems, Where, count
 from ....runtime.plan import DEFAULT_RIG, hardware_of, make_plan, rig_names
-from .. import dispatch as cli
+from ...printing import as_options
 from .. import options
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -43,5 +44,5 @@ def main(given: Namespace) -> int:
             if hardware := hardware_of(plan):
                 lines += [f"  {note}" for note in hardware.notes(plan)]
     problems.raise_any()
-    print("\n".join(lines))
-    return cli.DONE
+    print(as_options("\n".join(lines)))
+    return DONE

@@ -9,9 +9,10 @@ from contextlib import closing
 from ....drivers.hardware import DirectionCheck, Robot
 from ....runtime import Fault, Invalid
 from ....runtime.execute import STOPPING_SIGNALS, check_device_options, handled
-from .. import dispatch as cli
+from ...printing import as_options
 from .. import options
-from .. import release_prompt as holding
+from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
+from ..release_prompt import offer_release
 
 
 def main(given: Namespace) -> int:
@@ -27,15 +28,15 @@ def main(given: Namespace) -> int:
         check = DirectionCheck(robot, not (device_options.yes or device_options.emulate), lambda: bool(signals))
         with handled(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
             try:
-                status = cli.DONE if check.run() else cli.BOUND_BROKEN
+                status = DONE if check.run() else BOUND_BROKEN
             except Fault as fault:
-                status = cli.FAULT
+                status = FAULT
                 check.verdicts.append(str(fault))
             finally:
                 stopped = robot.stop()
-    print("\n".join(check.verdicts), flush=True)
-    holding.offer_release(stopped, given)
+    print(as_options("\n".join(check.verdicts)), flush=True)
+    offer_release(stopped, given)
     # A wrong joint cannot be held, so the failure of its stop is no news.
-    if status == cli.BOUND_BROKEN and not signals:
+    if status == BOUND_BROKEN and not signals:
         return status
-    return cli.FAULT if stopped.failures else 128 + signals[0] if signals else status
+    return FAULT if stopped.failures else SIGNALLED + signals[0] if signals else status

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -12,8 +11,9 @@ from rich.console import Console
 from ....runtime.errors import GraphError, Invalid
 from ....runtime.files import STAND_IN, FileRef, check_output, replacing, stamp, using
 from ... import diagram
-from .. import dispatch as cli
+from ...printing import print_message
 from .. import options
+from ..exit_status import DONE
 
 POLL = 0.1  # seconds
 
@@ -21,7 +21,7 @@ POLL = 0.1  # seconds
 def main(given: Namespace) -> int:
     if not given.watch:
         _draw(given)
-        return cli.DONE
+        return DONE
     if given.output:
         check_output(given.output, diagram.FORMATS, [given.graph])
     while True:
@@ -59,7 +59,7 @@ def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:
         with using(STAND_IN, note):
             _draw(given)
     except GraphError as error:
-        print(error, file=sys.stderr)
+        print_message(error)
     except (Invalid, OSError) as error:
-        print(f"{getattr(error, 'where', None) or 'blockrun'}: {error}", file=sys.stderr)
+        print_message(f"{getattr(error, 'where', None) or 'blockrun'}: {error}")
     return stamps

@@ -13,6 +13,7 @@ from ....drivers.emulators import EMULATOR_PRIORITY, check_possible
 from ....runtime.execute import STOPPING_SIGNALS, handled
 from ....runtime.system import raise_priority
 from .. import options
+from ..exit_status import SIGNALLED
 
 
 def main(given: Namespace) -> int:
@@ -32,4 +33,4 @@ def main(given: Namespace) -> int:
         raise_priority(EMULATOR_PRIORITY)
         bench.power_up(time.perf_counter())
         bench.serve(lambda: signals)
-    return 128 + signals[0]
+    return SIGNALLED + signals[0]

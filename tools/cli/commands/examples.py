@@ -10,7 +10,7 @@ from .... import graphs
 from ....runtime.document import read_file
 from ....runtime.errors import Invalid, Problems, Where, count
 from ....runtime.files import replacing
-from .. import dispatch as cli
+from ..exit_status import DONE
 
 SOURCE = Path(graphs.__file__).parent
 SUFFIXES = (".yaml", ".py", ".bvh", ".dbc", ".xml")
@@ -19,11 +19,11 @@ SUFFIXES = (".yaml", ".py", ".bvh", ".dbc", ".xml")
 def main(given: Namespace) -> int:
     if given.folder:
         _copy(given.folder)
-        return cli.DONE
+        return DONE
     for path in sorted(SOURCE.glob("*.yaml")):
         print(f"{path.name:<26}{read_file(path, Problems()).value['description'].value}")
     print("\n`blockrun examples DIR` copies them into DIR.")
-    return cli.DONE
+    return DONE
 
 
 def _copy(folder: Path) -> None:

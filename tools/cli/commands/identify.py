@@ -9,8 +9,8 @@ from ....runtime.document import measure
 from ....runtime.errors import Invalid, Problems
 from ...identify import figure, identify, read_dataset, report
 from ...suffixes import PICTURES, YAML
-from .. import dispatch as cli
 from .. import options
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -55,4 +55,4 @@ def main(given: Namespace) -> int:
         print(report.as_json(model))
     else:
         report.print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
-    return cli.DONE
+    return DONE

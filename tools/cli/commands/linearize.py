@@ -14,8 +14,8 @@ from ...linearize import Linearization, figure, linearize, model_text, report
 from ...printing import print_written
 from ...suffixes import PICTURES, YAML
 from ...sweep import Grid
-from .. import dispatch as cli
 from .. import options
+from ..exit_status import DONE
 from ..sweep_values import read_over
 
 MOST_MODULES = 100
@@ -35,7 +35,7 @@ def main(given: Namespace) -> int:
     else:
         report.print_report(modules, notes)
         print_written(given.model, given.plot)
-    return cli.DONE
+    return DONE
 
 
 def _modules(given: Namespace) -> dict[str, Linearization]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
@@ -11,8 +10,9 @@ from ....drivers.rig import agrees, by_port, device_groups, driven, open_bus
 from ....drivers.stop import let_go, release
 from ....runtime import Invalid
 from ....runtime.system import Clock
-from .. import dispatch as cli
+from ...printing import print_message
 from .. import options
+from ..exit_status import DONE, FAULT
 
 
 def main(given: Namespace) -> int:
@@ -33,8 +33,8 @@ def main(given: Namespace) -> int:
             stack.enter_context(open_bus(port, sharing, clock, or_failed=True))
         stopping = release(groups, clock)
     for line in stopping.failures():
-        print(line, file=sys.stderr)
+        print_message(line)
     if stopping.failures():
-        return cli.FAULT
+        return FAULT
     print(f"Released {names}.")
-    return cli.DONE
+    return DONE

@@ -11,8 +11,9 @@ import orjson
 from ....runtime.document import measure
 from ....runtime.errors import count, located
 from ....runtime.replay import Difference, Recording, Replay, read_recording, replay
-from .. import dispatch as cli
+from ...printing import as_options
 from .. import options
+from ..exit_status import BOUND_BROKEN, DONE, FAULT
 
 
 def main(given: Namespace) -> int:
@@ -21,8 +22,9 @@ def main(given: Namespace) -> int:
     recording = read_recording(given.recording)
     with options.prints_aside(given):
         report = replay(recording, given.graph, params, tolerance)
-    print(orjson.dumps(_as_json(report)).decode() if given.json else "\n".join(_lines(recording, report)))
-    return cli.BOUND_BROKEN if report.departs else cli.FAULT if report.partial else cli.DONE
+    text = orjson.dumps(_as_json(report)).decode() if given.json else "\n".join(_lines(recording, report))
+    print(as_options(text))
+    return BOUND_BROKEN if report.departs else FAULT if report.partial else DONE
 
 
 def _tolerance(text: str | None) -> float | None:

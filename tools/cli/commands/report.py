@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 from ....runtime.errors import Problems
 from ....runtime.replay import read_recording
 from ...page import report_recording
+from ...printing import print_message
 from ...suffixes import HTML
-from .. import dispatch as cli
 from .. import options
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -20,7 +20,7 @@ def main(given: Namespace) -> int:
     options.check_outputs({"-o": (output, HTML)}, [given.recording], problems)
     problems.raise_any()
     for problem in recording.problems:
-        print(problem, file=sys.stderr)
+        print_message(problem)
     report_recording(recording, output)
     print(f"Wrote {output}")
-    return cli.DONE
+    return DONE

@@ -12,10 +12,11 @@ import orjson
 
 from ....runtime.errors import readable
 from ....runtime.execute import Outcome, Session
-from .. import dispatch as cli
+from ...printing import as_options, print_message
 from .. import options
-from .. import release_prompt as holding
+from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..progress import RunProgress
+from ..release_prompt import offer_release
 from ..summary import print_summary
 from ..views import Views
 
@@ -34,19 +35,19 @@ def main(given: Namespace) -> int:
             report["tuned"] = views.live.tuned
         if costs:
             report["profile"] = costs.as_json()
-        print(orjson.dumps(report).decode())
+        print(as_options(orjson.dumps(report).decode()))
     elif costs:
         from ...profile import print_profile
 
         print_profile(costs)
     sys.stdout.flush()
     if outcome.fault:
-        print(outcome.fault, file=sys.stderr)
+        print_message(outcome.fault)
     if outcome.stopped:
-        holding.offer_release(outcome.stopped, given)
+        offer_release(outcome.stopped, given)
     if outcome.fault:
-        return cli.FAULT
-    return 128 + outcome.signal if outcome.signal else cli.DONE if outcome.passed else cli.BOUND_BROKEN
+        return FAULT
+    return SIGNALLED + outcome.signal if outcome.signal else DONE if outcome.passed else BOUND_BROKEN
 
 
 def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
@@ -70,7 +71,7 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
         if session.paced:  # the bar is drawn by a thread, which would hold up the loop
             progress.close()
             for note in session.hardware.notes(plan, setup.device_options.read_only) if session.hardware else ():
-                print(note, file=sys.stderr)
+                print_message(note)
         outcome = views.run(session, ticks, [] if session.paced else [progress])
     outcome = views.save(session, outcome)
     if not given.json:

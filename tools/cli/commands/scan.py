@@ -17,7 +17,7 @@ from ....drivers.links import Port
 from ....drivers.rig import Sighting, scan, speed_key, unasked, wakeable
 from ....runtime import Fault
 from ....runtime.errors import count
-from .. import dispatch as cli
+from ..exit_status import DONE
 
 # How far the suggested limits reach from where a joint stands, in degrees.
 REACH = 10
@@ -36,7 +36,7 @@ def main(given: Namespace) -> int:
         raise Fault(f"nothing was found on {given.port}. Check the power, {wiring}. {advice}".strip())
     total = count(sum(len(sighting.devices) for sighting in sightings), "device")
     print(f"Found {total}, and enabled nothing. {advice}".strip(), file=sys.stderr)
-    return cli.DONE
+    return DONE
 
 
 def _tell(protocol: str, port: Port) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ....runtime.files import check_output, replacing
 from ...reference import schema
-from .. import dispatch as cli
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -19,10 +19,10 @@ def main(given: Namespace) -> int:
     text = json.dumps(schema(given.graph), indent=1, allow_nan=False)
     if not given.output:
         print(text)
-        return cli.DONE
+        return DONE
     with replacing(given.output) as file:
         file.write(f"{text}\n".encode())
     place = Path(os.path.relpath(given.output, given.graph.parent if given.graph else ".")).as_posix()
     print(f"Wrote {given.output}. Put this line at the top of {given.graph or 'a graph file in this folder'}:")
     print(f"# yaml-language-server: $schema={quote(place)}")
-    return cli.DONE
+    return DONE

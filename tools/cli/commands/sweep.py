@@ -16,10 +16,11 @@ from ....runtime.errors import Problems, Where
 from ....runtime.execute import STOPPING_SIGNALS, handled
 from ....runtime.graph import load_with
 from ...page import report_sweep
+from ...printing import as_options
 from ...suffixes import HTML, PICTURES
 from ...sweep import Grid, Sweep, SweepInterrupted, discard, print_table, save_csv, save_plot, sweep, to_json
-from .. import dispatch as cli
 from .. import options
+from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..progress import Bar
 from ..sweep_values import read_over
 
@@ -33,7 +34,7 @@ def main(given: Namespace) -> int:
     except SweepInterrupted as stop:
         result, number = stop.result, stop.signal
     except KeyboardInterrupt as stop:  # before the first run
-        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+        return SIGNALLED + (stop.args[0] if stop.args else signal.SIGINT)
     except Fault as error:
         if not isinstance(error.result, Sweep):
             raise
@@ -48,14 +49,14 @@ def main(given: Namespace) -> int:
         report_sweep(graph, result, given.report)
     stopped_by = "a fault" if fault else signal.Signals(number).name if number else ""
     if given.json:
-        print(to_json(result, bool(stopped_by)))
+        print(as_options(to_json(result, bool(stopped_by))))
     else:
         print_table(given.graph.stem, result, stopped_by, written)
     if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run
         discard(result.journal)
     if fault:
         raise fault
-    return 128 + number if number else cli.FAULT if result.faults else cli.DONE if result.passed else cli.BOUND_BROKEN
+    return SIGNALLED + number if number else FAULT if result.faults else DONE if result.passed else BOUND_BROKEN
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:

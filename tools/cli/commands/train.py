@@ -7,8 +7,8 @@ from argparse import Namespace
 
 from ....runtime.errors import count
 from ...train import train
-from .. import dispatch as cli
 from .. import options
+from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
@@ -17,7 +17,7 @@ def main(given: Namespace) -> int:
         found = count(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
         print(f"{lesson.label}: from {lesson.seconds:.1f} s of {lesson.file}, learned {found}")
     print(f"Wrote {given.output}")
-    return cli.DONE
+    return DONE
 
 
 def _labelled(text: str) -> str | tuple[str, str]:
