@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..authoring import Block
 from ..errors import Problems
 from ..system import Clock
+from .instance import Instance
 
 if TYPE_CHECKING:
     from ..engine import Simulation
@@ -34,8 +35,7 @@ class Hardware(ABC):
     ctrl_c: threading.Event
 
     @staticmethod
-    @abstractmethod
-    def review(plan: Plan, problems: Problems) -> None:
+    def review(plan: Plan, problems: Problems) -> None:  # noqa: B027
         """Check what concerns several devices at once."""
 
     @staticmethod
@@ -88,6 +88,10 @@ class Device(Block):
 
     So checking, drawing and replaying a graph cannot open a device.
     """
+
+    @staticmethod
+    def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
+        """Check what concerns several of a rig's devices at once, such as the load on a bus."""
 
     @staticmethod
     def hardware() -> type[Hardware]:

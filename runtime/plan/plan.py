@@ -199,6 +199,8 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
     origins = blocks[shared:], input_files()
     plan = Plan(document, overrides, rig, description, *timing, scope, blocks, levels, *watched, *origins, tunable)
     if hardware := hardware_of(plan):
+        cast(type[Device], plan.devices[0].declared.cls).check_rig(plan.devices, rate, problems)
+        problems.raise_any()
         hardware.review(plan, problems)
         problems.raise_any()
     return plan
