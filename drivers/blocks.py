@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..runtime import Fresh, Invalid, Output, Param, Signal, Text, Texts
-from ..runtime.netlist import Device, Hardware
+from ..runtime.errors import Problems
+from ..runtime.execute import Hardware
+from ..runtime.netlist import Device, Instance
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
 from .joints import Joints
 from .links import Port
-from .rig import DeviceGroup, ServoGroup
+from .rig import DeviceGroup, ServoGroup, review
 
 TIMEOUT = 0.1
 # A device's own watchdog is the last resort, so it waits for the host and then the guardian to act.
@@ -39,6 +41,10 @@ class OnWire(Device):
         from .hardware import Robot
 
         return Robot
+
+    @staticmethod
+    def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
+        review.check_rig(devices, rate, problems)
 
     def group(self, name: str) -> DeviceGroup:
         """A new driver for these devices, with all that the host must know of them."""

@@ -4,9 +4,9 @@ from blockrun.drivers.emulators import remote
 from blockrun.drivers.emulators.bench import Bench
 from blockrun.drivers.hardware import robot
 from blockrun.drivers.stop.stopping import Stopping
+from blockrun.runtime.execute import DeviceOptions
 from blockrun.runtime.execute.result import Result, RowBuffer
 from blockrun.runtime.execute.session import RunOptions, Session
-from blockrun.runtime.netlist.device import DeviceOptions
 from blockrun.runtime.system.clock import Clock
 
 

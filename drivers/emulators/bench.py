@@ -28,7 +28,7 @@ class Bench:
     """The robot rests as on a stand until `go`. With `self_starting`, that is when a drive is first enabled."""
 
     def __init__(self, plan: Plan, seed: int = 0, inject: Sequence[str] = (), self_starting: bool = True) -> None:
-        blocks = device_groups(plan)
+        blocks = device_groups(plan.devices)
         self.groups = list(blocks.values())
         self.dt = 1 / plan.rate
         self._injections = [read_injection(text, self.groups) for text in inject]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ...runtime import Fault, GraphError, Invalid
 from ...runtime.document import Node
 from ...runtime.errors import Problem, Problems, Where
-from ...runtime.netlist import DeviceOptions
+from ...runtime.execute import DeviceOptions
 from ...runtime.plan import Plan, make_plan
 from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
 from ..links import Port

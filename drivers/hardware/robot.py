@@ -12,7 +12,8 @@ import numpy as np
 
 from ...runtime import Fault, Invalid, Simulation
 from ...runtime.errors import count
-from ...runtime.netlist import DeviceOptions, Hardware, Instance, OutputRef, Stopped
+from ...runtime.execute import DeviceOptions, Hardware, Stopped
+from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
 from ...runtime.system import Clock, ctrl_c_in_thread
 from ..buses import Bus, check_free
@@ -35,13 +36,13 @@ class _Part(NamedTuple):
 
 
 class Robot(Hardware):
-    review, notes = staticmethod(review.review), staticmethod(review.notes)
+    notes = staticmethod(review.notes)
 
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
         self.plan = plan
         self.device_options = device_options
         self.clock = Clock()
-        self._blocks = device_groups(plan)
+        self._blocks = device_groups(plan.devices)
         self.groups = list(self._blocks.values())
         self.driven = [] if device_options.read_only else driven(self.groups)
         self.timeout = min(group.timeout for group in self.driven or self.groups)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, cast
 
 from ...runtime.netlist import Instance
-from ...runtime.plan import Plan
 from ...runtime.system import Clock
 from ..buses import Bus
 from ..links import LinkFault, Port
@@ -20,8 +19,8 @@ class _HasGroup(Protocol):
     def group(self, name: str) -> DeviceGroup: ...
 
 
-def device_groups(plan: Plan) -> dict[Instance, DeviceGroup]:
-    return {block: cast(_HasGroup, block.objects[0]).group(block.name) for block in plan.devices}
+def device_groups(devices: Iterable[Instance]) -> dict[Instance, DeviceGroup]:
+    return {block: cast(_HasGroup, block.objects[0]).group(block.name) for block in devices}
 
 
 def driven(groups: Iterable[DeviceGroup]) -> list[ServoGroup]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...runtime.errors import Problems
 from ...runtime.netlist import Instance
@@ -23,18 +23,18 @@ _AFTER = {
 }
 
 
-def review(plan: Plan, problems: Problems) -> None:
+def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
     on_port: dict[str, dict[Instance, DeviceGroup]] = {}
-    for block, group in device_groups(plan).items():
+    for block, group in device_groups(devices).items():
         on_port.setdefault(group.driver.port.name, {})[block] = group
     for sharing in on_port.values():
-        if _agree(sharing, plan.rate, problems) and (load := _load(list(sharing.values()))) > MOST_LOAD:
+        if _agree(sharing, rate, problems) and (load := _load(list(sharing.values()))) > MOST_LOAD:
             block, group = next(iter(sharing.items()))
             problems.add(block.where, f"{block.name}: {_too_busy(group, load)}")
 
 
 def notes(plan: Plan, read_only: bool = False) -> list[str]:
-    groups = list(device_groups(plan).values())
+    groups = list(device_groups(plan.devices).values())
     lines = [f"{port} is {_load(sharing):.0%} busy." for port, sharing in by_port(groups).items() if _load(sharing)]
     for group in groups:
         if is_late(group, plan.rate):

@@ -14,7 +14,7 @@ from blockrun.drivers.hardware.directions import DirectionCheck
 from blockrun.drivers.hardware.robot import Robot
 from blockrun.drivers.rig.groups import hear
 from blockrun.runtime import Fault, GraphError, Invalid, load, read_recording
-from blockrun.runtime.netlist.device import DeviceOptions
+from blockrun.runtime.execute import DeviceOptions
 from blockrun.tools.cli.dispatch import main
 from blockrun.tools.sweep import sweep
 

@@ -12,8 +12,8 @@ from one_joint import command, eventually
 
 from blockrun.drivers.rig.groups import device_groups
 from blockrun.runtime import Fault, load
+from blockrun.runtime.execute import DeviceOptions
 from blockrun.runtime.execute.session import RunOptions, Session
-from blockrun.runtime.netlist.device import DeviceOptions
 
 LIFT = Path(__file__).parents[2] / "graphs/cbi_lift.yaml"
 
@@ -89,5 +89,5 @@ def test_a_lost_frame_is_no_sample_for_the_filters(monkeypatch):
 
 def test_both_rigs_have_the_same_limits():
     twin = next(block for block in load(LIFT).plan.blocks if block.name == "servo").objects[0]
-    drives = next(iter(device_groups(load(LIFT, rig="can").plan).values()))
+    drives = next(iter(device_groups(load(LIFT, rig="can").plan.devices).values()))
     assert drives.limits == np.column_stack([twin.min, twin.max, twin.max_speed, twin.max_effort]).tolist()

@@ -148,7 +148,7 @@ def driver(rig):
     """The block's driver, on a bus that keeps what is sent and whose clock the test sets."""
 
     def driver(block, **changes):
-        (group,) = device_groups(rig(block, **changes).plan).values()
+        (group,) = device_groups(rig(block, **changes).plan.devices).values()
         bus = group.driver.bus = SimpleNamespace(sent=[], time=0.0, drivers=[group.driver], answers=[])
         bus.send, bus.clock = bus.sent.append, SimpleNamespace(now=lambda: bus.time)
         bus.wait = lambda *_: [group.driver.decode(frame) for frame in bus.answers]

@@ -192,7 +192,7 @@ def test_a_release_puts_back_the_limits_of_power_up_and_drives_nothing_meanwhile
     arm.elbow.drive = watch
     arm.run()
     if first == "hold":
-        (group,) = device_groups(arm.graph.plan).values()  # as `blockrun release` does
+        (group,) = device_groups(arm.graph.plan.devices).values()  # as `blockrun release` does
         with open_bus(arm.ports()[group.driver.port], [group], arm):
             assert not release([group], arm).failures()
     arm.wait(0.01)

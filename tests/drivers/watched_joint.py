@@ -13,9 +13,9 @@ from blockrun.drivers.emulators.faults import read_injection
 from blockrun.drivers.hardware import robot
 from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import load
+from blockrun.runtime.execute import DeviceOptions
 from blockrun.runtime.execute.result import Result, RowBuffer
 from blockrun.runtime.execute.session import RunOptions, Session
-from blockrun.runtime.netlist.device import DeviceOptions
 
 PROTOCOLS = ("dynamixel", "feetech", "damiao", "cubemars", "odrive", "moteus", "dbc")
 CAN_DRIVES = ("damiao", "cubemars", "odrive", "moteus")

@@ -16,7 +16,7 @@ from ..exit_status import DONE, FAULT
 
 
 def main(given: Namespace) -> int:
-    groups = driven(device_groups(options.graph_with_devices(given).plan).values())
+    groups = driven(device_groups(options.graph_with_devices(given).plan.devices).values())
     clock = Clock()
     if not groups:
         raise Invalid(f"the rig {given.rig} drives no joint, so there is none to release.")
