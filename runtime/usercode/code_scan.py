@@ -1,17 +1,15 @@
-"""What a function's code reaches: the names it mentions and the helpers it calls."""
+"""Finds what a function's code reaches, without running it: the names it mentions and the helpers it calls."""
 
 from __future__ import annotations
 
 import dataclasses
 import dis
-import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
-_INSTALLED = tuple({sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")})
+from .authorship import is_blockruns, is_own
 
 
 @lru_cache(maxsize=4096)
@@ -21,27 +19,13 @@ def mentioned(code: CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*code.co_names, *nested]))
 
 
-def is_own(value: object, user: FunctionType) -> bool:
-    """Whether a function or module is written along with `user`, and is not some library's."""
-    if not isinstance(value, FunctionType | ModuleType):
-        return False
-    name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
-    package = name.partition(".")[0]
-    if package in ("blockrun", (user.__module__ or "").partition(".")[0]):
-        return True
-    namespace = vars(value) if isinstance(value, ModuleType) else value.__globals__
-    file = namespace.get("__file__") or next(iter(namespace.get("__path__", ())), "")  # a folder needs no __init__.py
-    return bool(file) and not file.startswith(_INSTALLED) and package not in sys.stdlib_module_names
-
-
-def is_blockruns(code: FunctionType | type) -> bool:
-    """Whether a function or class is part of blockrun. Any other is compiled as a user's."""
-    return (code.__module__ or "").startswith("blockrun.")
-
-
 def members(namespace: Mapping[str, Any], function: FunctionType) -> dict[str, Any]:
-    """The part of a module's namespace that a function mentions."""
-    return {name: namespace[name] for name in mentioned(function.__code__) if name in namespace}
+    """The part of a module's or a class's namespace that a function mentions."""
+    names = mentioned(function.__code__)
+    if "__getattr__" in namespace and is_blockruns(namespace.get("__name__")):  # it imports its names on first use
+        lazy = {name: namespace["__getattr__"](name) for name in names if name in namespace.get("__all__", ())}
+        namespace = {**lazy, **namespace}
+    return {name: namespace[name] for name in names if name in namespace}
 
 
 def frozen_fields(value: object) -> dict[str, Any]:
@@ -53,7 +37,7 @@ def frozen_fields(value: object) -> dict[str, Any]:
 
 
 def used_globals(function: FunctionType) -> dict[str, Any]:
-    """A script's own `y` is not among these just because the function mentions `self.y`."""
+    """The globals that a function reads. A script's own `y` is not among them just because of `self.y`."""
     namespace = function.__globals__
     return {name: namespace[name] for name in _global_names(function.__code__) if name in namespace}
 
@@ -76,10 +60,12 @@ def stored(code: CodeType) -> frozenset[str]:
 
 
 def closed_over(function: FunctionType) -> list[Any]:
+    """The values that a function takes from the functions around it."""
     return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
 def defaults(function: FunctionType) -> list[Any]:
+    """The default values of a function's arguments."""
     return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
 
 
