@@ -34,9 +34,9 @@ from .runtime import foreign as foreign
 from .runtime import linalg as linalg
 from .runtime import load as load
 from .runtime import read_recording as read_recording
+from .runtime.execute import Stopped as Stopped
 from .runtime.execute import Timing as Timing
 from .runtime.learned import save_learned as save_learned
-from .runtime.netlist import Stopped as Stopped
 from .runtime.replay import Difference as Difference
 from .runtime.replay import Replay as Replay
 from .tools.identify import Model as Model

@@ -17,10 +17,9 @@ from .authoring import Block
 from .document import Node, caller, expect, expect_flags, given_params, given_path, measure, read_argument, read_file
 from .engine import Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
-from .execute import STOPPING_SIGNALS, Interrupted, Planned, Result, RowBuffer, RunOptions, Session
+from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, Planned, Result, RowBuffer, RunOptions, Session
 from .files import check_output
 from .learned import check_saving
-from .netlist import DeviceOptions
 from .plan import Plan, first_tick, make_plan, read_seed, read_ticks
 from .record import SUFFIXES
 from .system import view

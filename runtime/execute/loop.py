@@ -14,9 +14,9 @@ import numpy as np
 
 from ..engine import Simulation
 from ..errors import Fault
-from ..netlist import Stopped
 from ..plan import Meter, Metric
 from .changes import Changes
+from .hardware import Stopped
 from .timing import Timing
 
 # Compiled code does not see a signal, so it is never left running much longer than this, in seconds.

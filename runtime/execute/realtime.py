@@ -10,11 +10,11 @@ from contextlib import nullcontext
 
 from ..engine import Simulation
 from ..errors import Fault
-from ..netlist import Hardware
 from ..plan import Meter
 from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, undisturbed
 from .changes import Changes
+from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handled
 from .remote import Pace, Remote
 from .timing import Timing

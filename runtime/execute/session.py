@@ -13,10 +13,10 @@ from ..engine import Simulation
 from ..errors import Invalid
 from ..files import check_output, first_free
 from ..learned import save_learned
-from ..netlist import DeviceOptions
-from ..plan import Plan, hardware_of
+from ..plan import Plan
 from ..record import SUFFIXES, check_new_recording, for_replay, open_logs
 from .changes import Changes, Planned
+from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
 from .realtime import PacedRun
 from .remote import Remote
@@ -132,13 +132,3 @@ def _new_recording(plan: Plan) -> Path:
         found = f"a run on devices is recorded, but {RECORDINGS} cannot be written to: {error.strerror}"
         raise Invalid(f"{found}. Name another place with --log FILE.mcap.") from None
     return first_free(RECORDINGS / f"{name}.mcap")
-
-
-def check_device_options(plan: Plan, device_options: DeviceOptions) -> None:
-    asked = [
-        f"--{name.replace('_', '-')}" for name, value in device_options._asdict().items() if value and name != "yes"
-    ]
-    if asked and not plan.devices:
-        raise Invalid(f"{asked[0]} is for devices, and this rig has none. Name one that has with --rig.")
-    if (device_options.lock_step or device_options.inject) and not device_options.emulate:
-        raise Invalid(f"{asked[0]} is for emulated devices. Add --emulate.")

@@ -1,7 +1,7 @@
 """Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
 
 from .block_errors import users_code
-from .device import Device, DeviceOptions, Hardware, Stopped
+from .device import Device
 from .flatten import UNSET, Context, ExpandedEntry, Flattener
 from .instance import (
     Bundle,

@@ -3,7 +3,7 @@
 from .inference import infer
 from .metrics import KINDS, Meter, Metric, Probe, first_tick
 from .ordering import order
-from .plan import DEFAULT_RIG, RIG_KEYS, Plan, hardware_of, make_plan, read_seed, read_ticks, rig_names
+from .plan import DEFAULT_RIG, RIG_KEYS, Plan, make_plan, read_seed, read_ticks, rig_names
 from .read_metrics import OPTIONS
 from .setup import is_numeric, set_up, set_up_again, set_up_all
 from .tunables import Tunable

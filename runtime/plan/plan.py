@@ -15,7 +15,7 @@ from .. import limits
 from ..document import Node, measure, top_level
 from ..errors import GraphError, Invalid, Problems, suggest
 from ..files import INPUT_FILES, InputFiles, input_files, using
-from ..netlist import Context, Device, Flattener, Hardware, Instance, OutputRef, Params, Scope, signal_of
+from ..netlist import Context, Device, Flattener, Instance, OutputRef, Params, Scope, signal_of
 from .freshness import add_freshness, flags_of
 from .inference import infer
 from .latency import find_latencies
@@ -198,21 +198,14 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
     watched = (probes.all, log, metrics)
     origins = blocks[shared:], input_files()
     plan = Plan(document, overrides, rig, description, *timing, scope, blocks, levels, *watched, *origins, tunable)
-    if hardware := hardware_of(plan):
+    if plan.devices:
         cast(type[Device], plan.devices[0].declared.cls).check_rig(plan.devices, rate, problems)
-        problems.raise_any()
-        hardware.review(plan, problems)
         problems.raise_any()
     return plan
 
 
 def _devices(blocks: list[Instance]) -> list[Instance]:
     return [block for block in blocks if issubclass(block.declared.cls, Device)]
-
-
-def hardware_of(plan: Plan) -> type[Hardware] | None:
-    """What opens the plan's devices, if it has any."""
-    return next((cast(type[Device], block.declared.cls).hardware() for block in plan.devices), None)
 
 
 def _read_rig(rigs: Node, name: str | None, scope: Scope, problems: Problems) -> tuple[str | None, dict[str, Node]]:

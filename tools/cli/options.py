@@ -13,9 +13,9 @@ from pathlib import Path
 from ...runtime import Graph
 from ...runtime.document import Node, read_file, read_text, top_level
 from ...runtime.errors import Invalid, Problems, Where
+from ...runtime.execute import DeviceOptions
 from ...runtime.files import check_output
 from ...runtime.graph import load_with
-from ...runtime.netlist import DeviceOptions
 
 
 def value(option: str, text: str | None) -> Node | None:

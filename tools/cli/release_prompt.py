@@ -6,7 +6,7 @@ import shlex
 import sys
 from argparse import Namespace
 
-from ...runtime.netlist import Stopped
+from ...runtime.execute import Stopped
 from ..printing import print_message
 
 

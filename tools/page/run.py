@@ -13,10 +13,10 @@ import numpy as np
 
 from ...runtime import Graph
 from ...runtime.document import Node
-from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session
+from ...runtime.execute import STOPPING_SIGNALS, DeviceOptions, Outcome, Session
 from ...runtime.files import check_output
 from ...runtime.graph import given_changes
-from ...runtime.netlist import DeviceOptions, Source, elements
+from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
 from ..suffixes import HTML

@@ -7,7 +7,8 @@ from argparse import Namespace
 
 from ....runtime.document import read_file
 from ....runtime.errors import GraphError, Problems, Where, count
-from ....runtime.plan import DEFAULT_RIG, hardware_of, make_plan, rig_names
+from ....runtime.execute import hardware_of
+from ....runtime.plan import DEFAULT_RIG, make_plan, rig_names
 from ...printing import as_options
 from .. import options
 from ..exit_status import DONE
