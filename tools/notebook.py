@@ -11,16 +11,16 @@ import numpy as np
 
 from ..runtime.errors import Invalid
 from ..runtime.plan import Plan
-from . import diagram
-from .plot import Trace
-from .plot import figures as plot
+from .diagram import render
+from .plot import save_plot
+from .trace import Trace
 
 ROWS_AT_ONCE = 2**16  # a long log is in a file, and stays there
 
 
 def graph(plan: Plan) -> dict[str, str]:
     try:
-        return {"image/svg+xml": diagram.render(plan, ".svg").decode()}
+        return {"image/svg+xml": render(plan, ".svg").decode()}
     except Invalid as error:
         return {"text/plain": str(error)}
 
@@ -32,5 +32,6 @@ def result(plan: Plan, rows: np.ndarray) -> dict[str, str]:
     for tick in range(0, len(rows), ROWS_AT_ONCE):
         trace.write(tick, rows[tick : tick + ROWS_AT_ONCE])
     with tempfile.TemporaryDirectory() as folder:
-        plot.save_plot(path := Path(folder, "result.png"), trace, None, plan.description)
+        path = Path(folder, "result.png")
+        save_plot(path, trace, None, plan.description)
         return {"image/png": base64.b64encode(path.read_bytes()).decode()}

@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # `blockrun --help` imports this module, and must stay instant
-    from rich.console import Console
+import numpy as np
 
-    from ..runtime.plan import Metric
+from ..runtime.document import Node
+from ..runtime.plan import Metric
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 # The Python arguments that the library's messages name, and the command-line option for each.
 OPTIONS = {
@@ -42,7 +45,7 @@ def print_message(message: object) -> None:
 
 def plain_console() -> Console:
     """A console that prints users' text as it is: no markup, emoji codes or coloured numbers."""
-    from rich.console import Console
+    from rich.console import Console  # slow to import, and `check` needs none
 
     return Console(highlight=False, markup=False, emoji=False)
 
@@ -56,6 +59,22 @@ def one_line(text: str, most: int | None = None) -> str:
 def print_written(*paths: Path | None) -> None:
     if names := [str(path) for path in paths if path]:
         print(f"Wrote {' and '.join(names)}")
+
+
+def as_written(node: Node) -> str:
+    """A value as it would be written on one line of a graph file."""
+    value = node.value
+    if isinstance(value, np.ndarray):
+        return as_written(Node.of(value.tolist()))
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_written, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {as_written(item)}" for key, item in value.items()) + "}"
+    return node.shown() if isinstance(value, bool) else str(value)
+
+
+def show_rate(rate: float) -> str:
+    return f"{rate:.10g} Hz"
 
 
 def show_bound(bound: float, scale: float) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from blockrun.tools.cli.dispatch import main
+from blockrun.tools.cli import main
 
 ROOT = Path(__file__).parents[2]
 BLOCKRUN = [sys.executable, "-m", "blockrun.tools"]

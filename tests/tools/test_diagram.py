@@ -310,7 +310,7 @@ def test_another_process_writes_the_same_bytes(plans, tmp_path):
 import sys
 from pathlib import Path
 from blockrun.runtime import load
-from blockrun.tools.diagram.build import build
+from blockrun.tools.diagram.from_plan import build
 from blockrun.tools.diagram import FORMATS, render, text_view
 plan = load(sys.argv[1]).plan
 text_view(plan), render(plan, ".dot"), render(plan, ".mmd")

@@ -14,8 +14,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from blockrun.runtime import Builder, Fault, Invalid, load, read_recording
-from blockrun.tools.cli import dispatch as cli
-from blockrun.tools.page import RunReport, channels, document, report, sheets
+from blockrun.tools import cli
+from blockrun.tools.diagram import sheets
+from blockrun.tools.page import RunReport, channels, html_file, report
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 MARKUP = "</script><img src=x onerror=alert(1)><!-- $$x$$ &amp; $code"
@@ -267,7 +268,7 @@ def test_a_full_disk_does_not_hide_the_runs_own_fault(reported, write, monkeypat
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(document, "replacing", full)
+    monkeypatch.setattr(html_file, "replacing", full)
     assert reported(write("lag.yaml", LAG), "--set", "alpha=1e200")[0] == 3
     printed = capsys.readouterr()
     assert re.search("became.*\ncannot write out.html: No space left", printed.err)
@@ -291,7 +292,7 @@ def test_a_recording_gives_the_report_of_its_run(reported, visit, tmp_path):
 
 
 def test_a_real_time_recording_without_its_code_still_has_plots(reported, visit, write, tmp_path, capsys):
-    code = write("mine.py", "from blockrun.blocks.sources import Ramp\nclass Mine(Ramp): ...")
+    code = write("mine.py", "from blockrun.blocks.signals.sources import Ramp\nclass Mine(Ramp): ...")
     metrics = "metrics: {top: {peak: x, below: 0.12}}"
     write("g.yaml", "{rate: 20 Hz, duration: 0.25 s, blocks: {x: {type: 'mine.py:Mine', slope: 1}}, " + metrics + "}")
     assert reported("g.yaml", "--realtime", "--log", "g.mcap")[0] == 1

@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from blockrun.runtime import load, read_recording
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 from blockrun.tools.page import channels
 from blockrun.tools.page.recording import report_recording
 from blockrun.tools.page.sweep import report_sweep

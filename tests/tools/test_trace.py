@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Builder
-from blockrun.tools.plot.trace import BUCKETS, Buckets, Trace
+from blockrun.tools.trace import BUCKETS, Buckets, Trace
 
 
 def test_each_bucket_has_the_least_mean_and_greatest_of_its_ticks():

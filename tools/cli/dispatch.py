@@ -11,7 +11,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from ..printing import print_message
 from .exit_status import BAD_INPUT, FAULT, SIGNALLED
 from .usage import parse
 
@@ -55,6 +54,7 @@ def _drop_output() -> None:
 
 def _dispatch(options: argparse.Namespace) -> int:
     from ...runtime import Fault, GraphError, Invalid
+    from ..printing import print_message
 
     try:
         return importlib.import_module(f".commands.{options.command}", __package__).main(options)

@@ -13,7 +13,6 @@ from rich.text import Text
 from ...runtime import Simulation
 from ...runtime.errors import count
 from ...runtime.execute import PARTS, Outcome, Timing
-from ..plot import Curve, Trace
 from ..printing import (
     as_options,
     one_line,
@@ -24,6 +23,7 @@ from ..printing import (
     show_range,
     show_score,
 )
+from ..trace import Curve, Trace
 
 MOST_CURVES = 12
 

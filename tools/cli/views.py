@@ -12,8 +12,8 @@ from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session, Sink
 from ...runtime.learned import check_saving
 from ...runtime.plan import Plan
 from ...runtime.record import SUFFIXES
-from ..plot import Trace
 from ..suffixes import HTML, PICTURES
+from ..trace import Trace
 from . import options
 
 if TYPE_CHECKING:
@@ -40,15 +40,15 @@ class Views:
             self.plan, self._poses = watch_poses(plan)
         _check_outputs(given, plan, bool(self._poses))
         if given.report or given.live:
-            from .. import page
+            from ..page import RunReport
 
-            report = page.RunReport(self.plan, self.realtime)
+            report = RunReport(self.plan, self.realtime)
             self.plan = report.plan
             self._report = report if given.report else None
             if given.live:
-                from .. import live
+                from ..live import Live
 
-                self.live = live.Live(report)
+                self.live = Live(report)
 
     def run(self, session: Session, ticks: float, others: list[Sink]) -> Outcome:
         trace = self.trace if self._given.plot or not self._given.json else None

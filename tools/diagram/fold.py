@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from .boxes import Box
-from .channel import TRACK
 from .shapes import Point
+from .trunks import TRACK
 
 WIDEST = 1500
 ROW_GAP = 16

@@ -13,10 +13,10 @@ from ...runtime.errors import Invalid, Where
 from ...runtime.netlist import Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource
 from ...runtime.plan import Plan, follow
 from ...runtime.signal import Signal
-from ..printing import one_line
+from ..printing import one_line, show_rate
 from .flow import in_flow_order
 from .model import Diagram, DiagramNode, Edge, End, NodePort, Sheet
-from .notes import operand_ports, short_params, show_rate
+from .notes import operand_ports, short_params
 
 Keys = Sequence[str]
 Inputs = list[tuple[NodePort, list[UnresolvedSource]]]

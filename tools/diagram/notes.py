@@ -15,10 +15,6 @@ from .model import NodePort
 MOST_PARAMS, LONGEST_PARAM = 5, 24
 
 
-def show_rate(rate: float) -> str:
-    return f"{rate:.10g} Hz"
-
-
 def short_params(block: Instance) -> list[str]:
     """The parameters that the graph gives, if all are short: a part of them would mislead. Signs go on the ports."""
     names = [name for name in block.given if name != "signs" and not isinstance(block.declared.settings[name], Names)]

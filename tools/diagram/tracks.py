@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from .boxes import ARROW
-from .channel import Trunk, route
 from .columns import Columns, Strand
 from .place import Pin
 from .shapes import Point
+from .trunks import Trunk, route
 
 BEFORE_TRUNKS = 4
 AFTER_TRUNKS = ARROW + 4

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runtime.netlist import OutputRef, Source, elements, signal_of
 from ...runtime.plan import Plan
-from ..plot import Buckets
+from ..trace import Buckets
 from .html_file import pack
 
 # Each of the two tracks holds at most this many float32 values, which is 3.7 MB in base64.

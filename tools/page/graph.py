@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,20 @@ from ...runtime.errors import readable
 from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
 from ...runtime.units import show_all
-from ..diagram import show_rate
+from ..diagram import sheet_pictures
+from ..printing import as_written, show_rate
 from ..reference import paragraphs
-from .sheets import sheets
 from .signals import Signals
 
-MOST_BLOCKS, MOST_NUMBERS, LONGEST_TEXT = 3_000, 144, 2_000
+MOST_BLOCKS = 3_000  # that a click describes
+MOST_LISTED = 2_000  # blocks, on all the sheets that are too large to draw
+MOST_NUMBERS = 144  # in one parameter
+LONGEST_TEXT = 2_000
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?!/dev/)(?:[A-Za-z]:)?[/\\](?:[^\s/\\:'"]+[/\\])+""")
 
 
 def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, Any]:
-    drawn = sheets(plan, signals, readouts)
+    drawn = _sheets(plan, signals, readouts)
     blocks = sorted(plan.blocks, key=lambda block: block.name.count("."))[:MOST_BLOCKS]
     kinds = {declared: place for place, declared in enumerate(dict.fromkeys(block.declared for block in blocks))}
     declared = getattr(plan.document.value.get("params"), "value", None) or {}
@@ -41,8 +44,6 @@ def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, 
 
 
 def written(node: Node) -> str:
-    from ..sweep import as_written  # the sweep's package loads its workers
-
     return "" if node.value is None else without_folders(as_written(node))
 
 
@@ -52,6 +53,26 @@ def without_folders(text: str, plan: Plan | None = None) -> str:
     for folder in sorted(folders | {os.getcwd(), str(Path.home())}, key=len, reverse=True):  # they may hold spaces
         text = text.replace(folder + os.sep, "") if " " in folder else text
     return _FOLDERS.sub("", text)[:LONGEST_TEXT]
+
+
+def _sheets(plan: Plan, signals: Signals, readouts: bool) -> list[dict[str, Any]]:
+    """The diagram, level by level. A sheet that is too large to draw has no `svg`, and the page lists its `nodes`."""
+    sheets = []
+    room = MOST_LISTED
+    for picture in sheet_pictures(plan, readouts):
+        sheet: dict[str, Any] = {"name": picture.name, "size": len(picture.nodes)}
+        if picture.name:
+            sheet["type"] = PureWindowsPath(picture.type).name  # which takes either slash
+        if picture.svg:
+            sheet["svg"] = picture.svg
+            sheet["wires"] = [(key, signals.add(label, carried)) for key, label, carried in picture.wires]
+        else:
+            sheet["nodes"] = picture.nodes[:room]
+            room -= len(picture.nodes)
+        sheets.append(sheet)
+        if room <= 0:
+            break
+    return sheets
 
 
 def _kind(declared: Declaration) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ from .channels import (
     watching_others,
 )
 from .graph import describe, without_folders, written
-from .html_file import save
+from .html_file import document, save
 from .signals import Signals
 from .trouble import point_to_trouble
 
@@ -64,6 +64,21 @@ class RunReport:
             return outcome.with_faults(lost)
         self.written = path
         return outcome
+
+    def live_page(self, session: Session, scripts: Sequence[str], style: str) -> str:
+        """The page with no ticks in it yet. The `scripts` fill it, and may talk to the server that it came from."""
+        unscored = [(metric, None) for metric in self.plan.metrics]
+        data = run_data(self.plan, self.signals(), unscored, readouts=True) | {
+            "seed": str(session.setup.seed),
+            "ticks": 0,
+            "events": [],
+            "notes": python_notes(session),
+            "missing": NOT_KEPT,
+            "channels": sorted(self.channels.kept),
+            "simulated": not session.hardware,
+            "readOnly": session.setup.device_options.read_only,
+        }
+        return document(data, (*RUN_SCRIPTS, *scripts), connect="'self'", style=style)
 
     def signals(self) -> Signals:
         return Signals({element: column for element, column in self._columns.items() if column in self.channels.kept})

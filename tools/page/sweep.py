@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from ...runtime import Graph
 from ...runtime.files import check_output
 from ..printing import show_beside
 from ..suffixes import HTML
-from ..sweep import Sweep, SweepAxis
 from .graph import describe, without_folders
 from .html_file import save
 from .signals import Signals
+
+if TYPE_CHECKING:  # the sweep's door loads its worker pool, which the report of a run does not need
+    from ..sweep import Sweep, SweepAxis
 
 MOST_RUNS = 20_000
 

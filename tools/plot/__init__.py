@@ -3,4 +3,3 @@
 from . import figures
 from .figures import LARGEST, new_figure, plain_numbers, save_figure, save_plot
 from .poses import FRAMES_PER_SECOND, Poses, watch_poses
-from .trace import Buckets, Curve, Trace

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...runtime.errors import readable
 from ...runtime.files import replacing
+from ..trace import Curve, Trace
 from .poses import Poses
-from .trace import Curve, Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,5 +1,4 @@
 """The block reference and the JSON Schema, both made from the blocks' declarations."""
 
-from . import catalog
-from .catalog import paragraphs
+from .catalog import BlockPage, block_page, markdown, paragraphs
 from .json_schema import schema

@@ -37,7 +37,7 @@ def paragraphs(declared: Declaration) -> tuple[str, str, list[str]]:
     return " ".join(summary.split()), equations, list(filter(None, notes))
 
 
-def page(name: str) -> BlockPage:
+def block_page(name: str) -> BlockPage:
     declared = declaration(find_block(name))
     summary, equations, notes = paragraphs(declared)
     ports = [(port, _kind(declared, port), *_form(field), field.doc) for port, field in declared.inputs.items()]

@@ -13,15 +13,15 @@ from rich.text import Text
 from ....runtime import Invalid
 from ....runtime.netlist import installed
 from ...printing import print_message
-from ...reference import catalog
+from ...reference import BlockPage, block_page, markdown
 from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
-    pages = [catalog.page(given.type)] if given.type else _every_page()
+    pages = [block_page(given.type)] if given.type else _every_page()
     console = Console()
     if given.markdown:
-        print(catalog.markdown(pages), end="")
+        print(markdown(pages), end="")
     elif given.type:
         console.print(Text.assemble((pages[0].name, "bold"), "  ", pages[0].summary))
         console.print(
@@ -40,11 +40,11 @@ def main(given: Namespace) -> int:
     return DONE
 
 
-def _every_page() -> list[catalog.BlockPage]:
+def _every_page() -> list[BlockPage]:
     pages = []
     for name in installed():
         try:
-            pages.append(catalog.page(name))
+            pages.append(block_page(name))
         except Invalid as error:  # one broken package should not hide the rest
             print_message(f"blockrun: {error}")
     return pages

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from ....runtime.errors import GraphError, Invalid
 from ....runtime.files import STAND_IN, FileRef, check_output, replacing, stamp, using
-from ... import diagram
+from ...diagram import FORMATS, render, text_view
 from ...printing import print_message
 from .. import options
 from ..exit_status import DONE
@@ -23,7 +23,7 @@ def main(given: Namespace) -> int:
         _draw(given)
         return DONE
     if given.output:
-        check_output(given.output, diagram.FORMATS, [given.graph])
+        check_output(given.output, FORMATS, [given.graph])
     while True:
         stamps = _draw_noting_files(given)
         print(f"Watching {given.graph} and the files it uses. Ctrl-C ends it.", flush=True)
@@ -35,10 +35,10 @@ def main(given: Namespace) -> int:
 def _draw(given: Namespace) -> None:
     plan = options.graph(given).plan
     if not given.output:
-        Console().print(diagram.text_view(plan, given.expand))
+        Console().print(text_view(plan, given.expand))
         return
-    check_output(given.output, diagram.FORMATS, plan.inputs)
-    picture = diagram.render(plan, given.output.suffix.lower(), given.expand)
+    check_output(given.output, FORMATS, plan.inputs)
+    picture = render(plan, given.output.suffix.lower(), given.expand)
     with replacing(given.output) as file:
         file.write(picture)
     print(f"Wrote {given.output}")

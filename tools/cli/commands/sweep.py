@@ -18,10 +18,13 @@ from ....runtime.graph import load_with
 from ...page import report_sweep
 from ...printing import as_options
 from ...suffixes import HTML, PICTURES
-from ...sweep import Grid, Sweep, SweepInterrupted, discard, print_table, save_csv, save_plot, sweep, to_json
+from ...sweep import Grid, Sweep, SweepInterrupted, discard, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..progress import Bar
+from ..sweep_export import save_csv, to_json
+from ..sweep_figure import save_plot
+from ..sweep_table import print_table
 from ..sweep_values import read_over
 
 
@@ -40,6 +43,8 @@ def main(given: Namespace) -> int:
             raise
         result, fault = error.result, error
 
+    result.faults = {run: as_options(fault) for run, fault in result.faults.items()}
+    result.in_python = {name: as_options(reason) for name, reason in result.in_python.items()}
     written = [path for path in (given.output, given.plot, given.report) if path and result.done.any()]
     if given.output in written:
         save_csv(given.output, result)
@@ -49,7 +54,7 @@ def main(given: Namespace) -> int:
         report_sweep(graph, result, given.report)
     stopped_by = "a fault" if fault else signal.Signals(number).name if number else ""
     if given.json:
-        print(as_options(to_json(result, bool(stopped_by))))
+        print(to_json(result, bool(stopped_by)))
     else:
         print_table(given.graph.stem, result, stopped_by, written)
     if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.plan import Metric, Plan, Probe
-from ...runtime.record import column_names
-from ...runtime.units import show
+from ..runtime.plan import Metric, Plan, Probe
+from ..runtime.record import column_names
+from ..runtime.units import show
 
 BUCKETS = 8192
 MOST_SIGNALS, MOST_ELEMENTS = 12, 8
