@@ -1,5 +1,6 @@
 """What a block is written with: the base classes, fields and parameters."""
 
+from ..document import LinearSystem, Matrices, from_polynomials, zero_order_hold
 from .block import Block, Origin
 from .declarations import BLOCK_KEYS, Declaration, declaration
 from .fields import (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from ..document import LinearSystem
 from ..signal import Signal
 
 # The methods that run in a tick, in their order. The finite check comes before `check`, and the log before `update`.
@@ -44,6 +45,11 @@ class Block:
     def variant(cls, given: Mapping[str, Any]) -> type[Block]:
         """A subclass that suits the form of the given parameters, where one set of shapes does not serve."""
         return cls
+
+    @classmethod
+    def read_system(cls, system: LinearSystem, dt: float) -> dict[str, Any]:
+        """The parameters that a system of python-control or SciPy gives, when it is the block's `model`."""
+        return system.sampled(dt)
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         """Correct the outputs' shapes, units or names, where declarations cannot say them."""

@@ -1,7 +1,7 @@
 """Values that know their line and column, read from YAML or from Python, and their conversion to SI numbers."""
 
 from .arguments import expect, expect_flags, given_path, read_argument
-from .linear_systems import is_system, system_entries, zero_order_hold
+from .linear_systems import LinearSystem, is_system
 from .node import (
     NAME,
     SURELY_MEANT,
@@ -15,5 +15,5 @@ from .node import (
     stray_key_cure,
 )
 from .quantities import measure, numbers, quantity
-from .realisation import Matrices, from_polynomials
+from .realisation import Matrices, from_polynomials, zero_order_hold
 from .yaml_reader import KEYS, VERSION, named_path, read_file, read_text, top_level

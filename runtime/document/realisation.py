@@ -1,4 +1,4 @@
-"""State-space forms of a transfer function with one input and one output."""
+"""State-space matrices: from a transfer function with one input and one output, and from continuous time."""
 
 from __future__ import annotations
 
@@ -10,6 +10,22 @@ Matrices = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 # A denominator must stand this far above its rounding, which leaves the response right to about 0.1 %.
 _CLEAR = 500
+
+
+def zero_order_hold(A: np.ndarray, B: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
+    """The exact discrete form of x' = A x + B u, for an input held over each tick."""
+    from scipy.linalg import expm, matrix_balance
+
+    n = len(A)
+    both = np.zeros((n + B.shape[1],) * 2)
+    both[:n] = np.hstack([A, B])
+    with np.errstate(all="ignore"):
+        # A filter's coefficients can span forty decades, and the exponential of such a matrix loses every digit.
+        balanced, (scale, _) = matrix_balance(both * dt, permute=False, separate=True)
+        top = (np.asarray(expm(balanced)) * np.divide.outer(scale, scale))[:n]
+    if not np.isfinite(top).all():
+        raise Invalid("it is so unstable that its state overflows within one tick. Check the signs and units.")
+    return top[:, :n], top[:, n:]
 
 
 def from_polynomials(num: np.ndarray, den: np.ndarray, continuous: bool) -> Matrices:

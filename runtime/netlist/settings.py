@@ -6,7 +6,7 @@ import math
 from collections.abc import Set
 
 from ..authoring import BLOCK_KEYS, REQUIRED, declaration
-from ..document import SURELY_MEANT, Node, is_system, meant, measure, stray_key_cure, system_entries
+from ..document import SURELY_MEANT, LinearSystem, Node, is_system, meant, measure, stray_key_cure
 from ..errors import Invalid, Problems, nearest
 from .block_errors import users_code
 from .instance import Instance
@@ -92,7 +92,14 @@ def _check_time_base(model: dict[str, Node], spec: dict[str, Node]) -> None:
 def _without_systems(block: Instance, model: Node, dt: float | None) -> Node:
     """A system from Python, or each of a mapping of them, as a module."""
     if is_system(model.value):
-        return Node.of(system_entries(model.value, block.declared.settings, dt or 0.0), model.where)
+        system = LinearSystem(model.value)
+        settings = block.declared.settings
+        if "continuous" in settings:
+            return Node.of(system.transfer_function() if "den" in settings else system.state_space(), model.where)
+        entries = system.sampled(dt or 0.0)
+        if "H" in settings and "D" in entries:
+            raise Invalid("the system's D is not zero, but the block measures y = H x. Take D u off y, and zero D.")
+        return Node.of(entries | {"H": entries["C"]}, model.where)
     if isinstance(model.value, dict) and any(is_system(module.value) for module in model.value.values()):
         return model._replace(value={name: _without_systems(block, each, dt) for name, each in model.value.items()})
     return model
