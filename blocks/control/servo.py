@@ -7,9 +7,7 @@ import math
 import numpy as np
 
 from ...runtime import Block, Input, Invalid, Latency, Output, Param, State
-from ..common import TICK_ROUNDING, check_range, whole_ticks
-from ..plants import push
-from ..signals import filtered_rate, smoothing
+from ..common import TICK_ROUNDING, check_range, filtered_rate, push, smoothing, whole_ticks
 
 
 class PdServo(Block):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime import IDENTITY, Block, Input, Names, Output, Param, Scratch, State
 from ...runtime.linalg import matmul, whiten
-from ..signals import smoothing
+from ..common import smoothing
 
 ABOVE_NOISE = 10.0  # in power
 ROUNDING = 1e-9

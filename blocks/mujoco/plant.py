@@ -10,11 +10,9 @@ import numpy as np
 from ...runtime import Block, Fault, File, Handle, Input, Invalid, Output, Param, Signal, State, Text, Texts, units
 from ...runtime.errors import count
 from ...runtime.foreign import array_at, call
-from ...runtime.system import missing, optional
+from ...runtime.system import optional
 
-# MuJoCo is called through its C interface, which a change of the second number may break.
-MAJOR, MINOR = 4, 2
-REQUIREMENT = f"mujoco>={MAJOR}.{MINOR},<{MAJOR}.{MINOR + 1}"
+REQUIREMENT = "mujoco>=4.1,<5"
 
 
 class MujocoPlant(Block):
@@ -29,15 +27,15 @@ class MujocoPlant(Block):
     """
 
     u = Input("m", default=0, doc="The controls. Those that it does not drive keep their first value.")
-    position = Output("q", doc="Of every joint. A ball joint has 4 elements and a free one 7.")
-    velocity = Output("v", doc="Of every joint. A ball joint has 3 elements and a free one 6.")
+    position = Output("q", doc="Every joint's position. A ball joint has 4 elements and a free one 7.")
+    velocity = Output("v", doc="Every joint's velocity. A ball joint has 3 elements and a free one 6.")
     effort = Output("v", doc="The actuators' torque or force on every joint, as the last tick ended.")
     sensors = Output("s", doc="The model's sensors, end to end.")
     points = Output("p", 3, unit="m", doc="Where each of `at` is in the world.")
     pose = Output("solids", 13, unit="m", doc="The robot's solids, for --plot: centre, three half-axes and radius.")
     file = File(doc="The MJCF or URDF file.")
     controls = Texts(default=None, doc="The names of the controls that u drives, in its order; else all of them.")
-    at = Texts(default=None, doc="The names of the sites or bodies whose places `points` gives.")
+    at = Texts(default=None, doc="The names of the sites or bodies whose positions `points` gives.")
     keyframe = Text(default=None, doc="The model's keyframe to start from.")
     q0 = Param("q", default=None, doc="The position at tick 0; else the keyframe's or the model's.")
     v0 = Param("v", default=None, doc="The velocity at tick 0; else the keyframe's, or rest.")
@@ -49,70 +47,68 @@ class MujocoPlant(Block):
     x = State()
     origins, rotations, readings, efforts = (State(bookkeeping=True) for _ in range(4))
     batch = Handle(made_from=("file", "max_step"))
+    # The addresses of MuJoCo's step function, and of its own copies of the state, its warnings and the four above.
     step, x_at, warnings_at, origins_at, rotations_at, readings_at, efforts_at = (Handle() for _ in range(7))
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
-        _need_mujoco()
-        from . import model as mujoco_model
-        from . import ports as mujoco_ports
-        from . import shapes as mujoco_shapes
+        optional("mujoco", "this block", REQUIREMENT)
+        from . import loading, ports, shapes, stepper
 
-        model = mujoco_model.load_model(self.file)
+        stepper.check_interface()
+        model = loading.load_model(self.file)
         metres = outputs["points"].units
-        at = mujoco_ports.distinct(map(mujoco_model.plain, self.at or ()))
+        at = ports.distinct(map(loading.plain, self.at or ()))
         return {
-            **{port: mujoco_ports.joint_signal(model, port) for port in ("position", "velocity", "effort")},
-            "sensors": mujoco_ports.sensor_signal(model),
+            **{port: ports.joint_signal(model, port) for port in ("position", "velocity", "effort")},
+            "sensors": ports.sensor_signal(model),
             "points": Signal((len(at), 3), metres, (at, ("x", "y", "z"))),
-            "pose": Signal(mujoco_shapes.solids(model)[1].shape, metres),
+            "pose": Signal(shapes.solids(model)[1].shape, metres),
         }
 
     def setup(self) -> None:
-        from . import model as mujoco_model
-        from . import ports as mujoco_ports
-        from . import shapes as mujoco_shapes
-        from . import stepper as mujoco_stepper
+        from . import loading, ports, shapes, stepper
 
-        self.model = model = mujoco_model.load_model(self.file)
-        self.substeps = mujoco_model.fit_step(model, self.dt, self.max_step)
-        self.stage = mujoco_stepper.last_stage(model)
-        self.kinds_of_warning = mujoco_stepper.WARNINGS
-        self.first_position, self.first_velocity, first_control = mujoco_stepper.starts(model)
-        self.driven = first_control + self.driven_controls(mujoco_ports.control_signal(model))
-        self.point_body, self.point_offset = mujoco_shapes.points(model, self.at or ())
-        self.solid_body, self.solid = mujoco_shapes.solids(model)
-        data = mujoco_model.first_data(model, self.keyframe, self.q0, self.v0)
-        self.x = mujoco_stepper.state_of(model, data)
+        self.model = model = loading.load_model(self.file)
+        self.substeps = loading.fit_step(model, self.dt, self.max_step)
+        self.stage = stepper.last_stage(model)
+        self.kinds_of_warning = stepper.WARNINGS
+        self.first_position, self.first_velocity, first_control = stepper.starts(model)
+        self.driven = first_control + self.driven_controls(ports.control_signal(model))
+        self.point_body, self.point_offset = shapes.points(model, self.at or ())
+        self.solid_body, self.solid = shapes.solids(model)
+        data = loading.first_data(model, self.keyframe, self.q0, self.v0)
+        self.x = stepper.state_of(model, data)
         self.origins = data.xpos
         self.rotations = data.xmat
-        self.readings, self.efforts = data.sensordata, data.qfrc_actuator
+        self.readings = data.sensordata
+        self.efforts = data.qfrc_actuator
 
     def driven_controls(self, every: Signal) -> np.ndarray:
         """The control that each element of u drives."""
-        from .model import index_of
+        from .loading import index_of
 
         names = every.axis_names(0) or ()
         picked = [index_of(name, names, "control", "controls") for name in self.controls or names]
         if len(set(picked)) < len(picked):
             raise Invalid("a control is named twice. Remove one.", param="controls")
-        if "u" in self.wired or "u" in self.given:
-            given = self.wired["u"][0] if "u" in self.wired else Signal(self.u.shape)
-            _check_controls(given, [names[i] for i in picked], [every.element_units[i] for i in picked])
-            return np.array(picked, dtype=int)
-        return np.zeros(0, dtype=int)
+        if "u" not in self.wired and "u" not in self.given:
+            return np.zeros(0, dtype=int)
+        given = self.wired["u"][0] if "u" in self.wired else Signal(self.u.shape)
+        _check_controls(given, [names[i] for i in picked], [every.element_units[i] for i in picked])
+        return np.array(picked, dtype=int)
 
     def reset(self) -> None:
         from .stepper import Stepper
 
-        self.stepper = stepper = Stepper(self.model)
-        self.step = stepper.step
-        self.batch = stepper.batch
-        self.x_at = stepper.state
-        self.warnings_at = stepper.warnings
-        self.origins_at = stepper.output("xpos")
-        self.rotations_at = stepper.output("xmat")
-        self.readings_at = stepper.output("sensordata")
-        self.efforts_at = stepper.output("qfrc_actuator")
+        self.stepper = Stepper(self.model)
+        self.step = self.stepper.step
+        self.batch = self.stepper.batch
+        self.x_at = self.stepper.state
+        self.warnings_at = self.stepper.warnings
+        self.origins_at = self.stepper.output("xpos", self.origins.size)
+        self.rotations_at = self.stepper.output("xmat", self.rotations.size)
+        self.readings_at = self.stepper.output("sensordata", self.readings.size)
+        self.efforts_at = self.stepper.output("qfrc_actuator", self.efforts.size)
 
     def close(self) -> None:
         self.stepper.close()
@@ -122,16 +118,18 @@ class MujocoPlant(Block):
             self.position[i] = self.x[self.first_position + i]
         for i in range(len(self.velocity)):
             self.velocity[i] = self.x[self.first_velocity + i]
-        self.effort, self.sensors = self.efforts, self.readings
+        self.effort = self.efforts
+        self.sensors = self.readings
         for i in range(len(self.points)):
-            self.place(self.point_body[i], self.point_offset[i], self.points[i])
+            self.to_world(self.point_body[i], self.point_offset[i], self.points[i])
         for i in range(len(self.pose)):
-            self.place(self.solid_body[i], self.solid[i], self.pose[i])
+            self.to_world(self.solid_body[i], self.solid[i], self.pose[i])
             self.pose[i, 12] = self.solid[i, 12]
 
-    def place(self, body: int, local: np.ndarray, world: np.ndarray) -> None:
-        """From a body's frame to the world's: a point, and any vectors that follow it."""
-        R, origin = self.rotations[body], self.origins[body]
+    def to_world(self, body: int, local: np.ndarray, world: np.ndarray) -> None:
+        """Transform a point, and any vectors that follow it, from a body's frame to the world's."""
+        R = self.rotations[body]
+        origin = self.origins[body]
         for vector in range(len(local) // 3):
             x = local[3 * vector]
             y = local[3 * vector + 1]
@@ -162,17 +160,11 @@ class MujocoPlant(Block):
         self.efforts = array_at(self.efforts_at, self.efforts.shape, np.float64)
 
     def explain(self) -> str:
-        return self.stepper.trouble()
-
-
-def _need_mujoco() -> None:
-    version = optional("mujoco", "this block", REQUIREMENT).__version__
-    if tuple(map(int, version.split(".")[:2])) != (MAJOR, MINOR):
-        raise missing("this block", REQUIREMENT, f"but found {version}")
+        return self.stepper.failure()
 
 
 def _check_controls(given: Signal, names: list[str], wanted: list[Any]) -> None:
-    """The checks that a port of fixed size gets. As there, other names are only another vocabulary."""
+    """Check u's size, order and units, as for a port of fixed size. Names that are no control's are let pass."""
     listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
     if given.size != len(names):
         found = f"u has {count(given.size, 'value')}, but drives {count(len(names), 'control')} ({listed})"

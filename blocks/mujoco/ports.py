@@ -11,7 +11,7 @@ import mujoco
 
 from ...runtime import Signal
 from ...runtime.units import compact, si_unit
-from .model import Joint, plain
+from .loading import Joint, plain
 
 # What follows the owner's name in an element's name, and the element's unit.
 Parts = Sequence[tuple[str, str | None]]
@@ -74,6 +74,8 @@ def joint_signal(model: Any, quantity: str) -> Signal:
 
 
 def sensor_signal(model: Any) -> Signal:
+    """Every sensor's readings, end to end."""
+
     def parts(index: int) -> Parts:
         kind = mujoco.mjtSensor(model.sensor_type[index]).name.removeprefix("mjSENS_")
         size = model.sensor_dim[index]
@@ -98,11 +100,11 @@ def _controls(model: Any, index: int) -> tuple[str, Parts]:
     direct = on_joint and len(_joint(model, joint, "position")) == 1
     direct = direct and model.actuator_gear[model.actuator_outadr[index], 0] == 1
     parts: list[tuple[str, str | None]] = []
-    for place in range(size):
-        label = mujoco.mj_actuatorInputName(model, index, place)
+    for position in range(size):
+        label = mujoco.mj_actuatorInputName(model, index, position)
         quantity = _INPUTS.get(label) or (_is_motor(model, index) and "effort")
         unit = _joint(model, joint, quantity)[0][1] if direct and quantity else None
-        parts.append((label or str(place) if size > 1 else "", unit))
+        parts.append((label or str(position) if size > 1 else "", unit))
     return name or f"actuator{index}", parts
 
 
@@ -123,7 +125,7 @@ def _signal(owners: Iterable[tuple[str, Parts]]) -> Signal:
 
 
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
-    """A name that is taken gets its element's number."""
+    """The names made unique: one that is already taken gets its element's number."""
     kept: dict[str, None] = {}
     for index, name in enumerate(names):
         while name in kept:

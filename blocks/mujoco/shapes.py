@@ -10,7 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from .model import index_of, plain
+from .loading import index_of, plain
 
 Geom = mujoco.mjtGeom
 SHOWN_GROUPS = 3  # as in MuJoCo's viewer
@@ -35,11 +35,11 @@ def solids(model: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rounded_box(model: Any, geom: int) -> np.ndarray:
-    """Exact for a box, a sphere and a capsule. Any other shape is its bounding box, rounded off."""
+    """A geom as a row of `pose`: exact for a box, a sphere and a capsule, and else its bounding box, rounded off."""
     axes = np.zeros(9)
     mujoco.mju_quat2Mat(axes, model.geom_quat[geom])
     axes = axes.reshape(3, 3)
-    (centre, half) = model.geom_aabb[geom].reshape(2, 3)
+    centre, half = model.geom_aabb[geom].reshape(2, 3)
     radius = 0 if model.geom_type[geom] == Geom.mjGEOM_BOX else half.min()
     return np.r_[model.geom_pos[geom] + axes @ centre, (axes * (half - radius)).T.ravel(), radius]
 

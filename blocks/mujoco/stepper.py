@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import ctypes
 import weakref
-from ctypes import c_char_p, c_int, c_void_p
+from ctypes import byref, c_char_p, c_int, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,46 +18,92 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ...runtime.foreign import array_at
+from ...runtime import Invalid
+from ...runtime.foreign import array_at, call
 from .ports import control_signal, joint_signal
 
-Part, Alarm = mujoco.mjtState, mujoco.mjtWarning
-WARNINGS = int(Alarm.mjNWARNING)
+StatePart = mujoco.mjtState
+WarningKind = mujoco.mjtWarning
+WARNINGS = int(WarningKind.mjNWARNING)
+_UNSTABLE = {
+    WarningKind.mjWARN_BADQPOS: "position",
+    WarningKind.mjWARN_BADQVEL: "velocity",
+    WarningKind.mjWARN_BADQACC: "acceleration",
+}
+# From mjbatch.h: each function's result, then its arguments.
+SIGNATURES = {
+    "mjb_defaultConfig": (None, c_void_p),
+    "mjb_makeBatch": (c_void_p, c_void_p, c_int, c_void_p, c_char_p, c_int),
+    "mjb_deleteBatch": (None, c_void_p),
+    "mjb_nthread": (c_int, c_void_p),
+    "mjb_nstate": (c_int, c_void_p),
+    "mjb_state": (c_void_p, c_void_p),
+    "mjb_warning": (c_void_p, c_void_p),
+    "mjb_output": (c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
+    "mjb_step": (c_int, c_void_p, c_void_p, c_int, c_int, c_int),
+    "mjb_error": (c_char_p, c_void_p, c_int),
+}
+TRIAL_MODEL = """<mujoco><worldbody><body><joint name="j" axis="0 1 0"/><geom pos="1 0 0" size="0.1"/></body>
+</worldbody><actuator><motor joint="j"/></actuator><sensor><jointvel joint="j"/></sensor></mujoco>"""
 
 
 class _Config(ctypes.Structure):
+    """mjBatchConfig, with room for the fields that a later version may add and `mjb_defaultConfig` would fill."""
+
     _fields_ = (("nthread", c_int), ("persistent", ctypes.c_bool), ("room_to_grow", ctypes.c_char * 256))
 
 
 @cache
 def _library() -> Any:
-    folders = map(Path, mujoco.__path__)
-    files = (file for folder in folders for name in ("libmujoco.*", "mujoco.dll") for file in folder.glob(name))
-    library = ctypes.CDLL(str(next(files)))
-    for name, (result, *arguments) in {
-        "mjb_makeBatch": (c_void_p, c_void_p, c_int, c_void_p, c_char_p, c_int),
-        "mjb_deleteBatch": (None, c_void_p),
-        "mjb_state": (c_void_p, c_void_p),
-        "mjb_warning": (c_void_p, c_void_p),
-        "mjb_output": (c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
-        "mjb_error": (c_char_p, c_void_p, c_int),
-    }.items():
+    [file] = Path(mujoco.__file__).parent.glob("*mujoco.*")  # libmujoco.so.X, libmujoco.X.dylib or mujoco.dll
+    library = ctypes.CDLL(str(file))
+    for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
+        function.restype = result
+        function.argtypes = arguments
     return library
 
 
+@cache
+def check_interface() -> None:
+    """Refuse a MuJoCo whose C interface is not the one that `Stepper` was written for."""
+    try:
+        _compare_one_step()
+    except (AttributeError, OSError, RuntimeError, ValueError) as error:
+        found = f"this block cannot use the C interface of MuJoCo {mujoco.__version__}: {error}"
+        raise Invalid(f'{found}. Install a version that is known to work: `pip install "mujoco==4.2.*"`.') from error
+
+
+def _compare_one_step() -> None:
+    """Step a small model as the block does and with `mj_step`. No address is used until its size has been checked."""
+    model = mujoco.MjModel.from_xml_string(TRIAL_MODEL)
+    data = mujoco.MjData(model)
+    if data.warning.number.strides != (8,):
+        raise RuntimeError("a warning is not two 32-bit numbers")
+    data.ctrl = 1
+    start = state_of(model, data)
+    mujoco.mj_step(model, data)
+    mujoco.mj_forward(model, data)
+    stepper = Stepper(model)
+    outputs = [(stepper.output(name, getattr(data, name).size), getattr(data, name)) for name in ("xpos", "sensordata")]
+    array_at(stepper.state, start.shape, np.float64)[:] = start
+    failed = call(stepper.step, stepper.batch, 0, 0, 1, last_stage(model))
+    pairs = [*outputs, (stepper.state, state_of(model, data))]
+    if failed or not all(np.array_equal(array_at(at, wanted.shape, np.float64), wanted) for at, wanted in pairs):
+        raise RuntimeError("a trial step differs from mj_step")
+
+
 def state_of(model: Any, data: Any) -> np.ndarray:
-    """All that the next step depends on."""
-    state = np.zeros(mujoco.mj_stateSize(model, Part.mjSTATE_INTEGRATION))
-    mujoco.mj_getState(model, data, state, Part.mjSTATE_INTEGRATION)
+    """MuJoCo's state as one vector: all that the next step depends on."""
+    state = np.zeros(mujoco.mj_stateSize(model, StatePart.mjSTATE_INTEGRATION))
+    mujoco.mj_getState(model, data, state, StatePart.mjSTATE_INTEGRATION)
     return state
 
 
 def starts(model: Any) -> list[int]:
     """Where the positions, the velocities and the controls start in the state, whose parts go by their bits."""
-    parts = Part.mjSTATE_QPOS, Part.mjSTATE_QVEL, Part.mjSTATE_CTRL
-    return [mujoco.mj_stateSize(model, int(Part.mjSTATE_INTEGRATION) & (int(part) - 1)) for part in parts]
+    parts = StatePart.mjSTATE_QPOS, StatePart.mjSTATE_QVEL, StatePart.mjSTATE_CTRL
+    return [mujoco.mj_stateSize(model, int(StatePart.mjSTATE_INTEGRATION) & (int(part) - 1)) for part in parts]
 
 
 def last_stage(model: Any) -> int:
@@ -66,41 +112,54 @@ def last_stage(model: Any) -> int:
 
 
 class Stepper:
-    """`step`, `batch`, `state` and `warnings` are addresses, good until `close`."""
+    """A batch of one simulation. `step`, `batch`, `state` and `warnings` are addresses, good until `close`."""
 
     def __init__(self, model: Any) -> None:
         library = _library()
         config = _Config()
         error = ctypes.create_string_buffer(1000)
-        library.mjb_defaultConfig(ctypes.byref(config))
-        config.nthread, config.persistent = 1, True
+        library.mjb_defaultConfig(byref(config))
+        config.nthread = 1
+        config.persistent = True
         self.model = model
-        self.batch = library.mjb_makeBatch(model._address, 1, ctypes.byref(config), error, 1000)
+        self.batch = library.mjb_makeBatch(model._address, 1, byref(config), error, len(error))
         if not self.batch:
             raise RuntimeError(error.value.decode(errors="replace"))
         self.close = weakref.finalize(self, library.mjb_deleteBatch, self.batch)
+        size = mujoco.mj_stateSize(model, StatePart.mjSTATE_INTEGRATION)
+        if library.mjb_nthread(self.batch) != 1 or library.mjb_nstate(self.batch) != size:
+            raise RuntimeError("the batch is not laid out as expected")
         self.step = ctypes.cast(library.mjb_step, c_void_p).value or 0
         self.state = library.mjb_state(self.batch)
         self.warnings = library.mjb_warning(self.batch)
 
-    def output(self, field: str) -> int:
-        """The address to which each step copies a field of mjData. An empty one is never read."""
-        return _library().mjb_output(self.batch, field.encode(), None, None) or self.state
+    def output(self, field: str, size: int) -> int:
+        """The address to which each step copies a field of mjData, which must hold `size` doubles."""
+        if not size:
+            return self.state  # any address serves, as nothing is read
+        found = c_int()
+        width = c_int()
+        address = _library().mjb_output(self.batch, field.encode(), byref(found), byref(width))
+        if not address or (found.value, width.value) != (size, 8):
+            raise RuntimeError(f"{field} is not laid out as expected")
+        return address
 
-    def trouble(self) -> str:
+    def failure(self) -> str:
         """Why the last step failed."""
         if error := _library().mjb_error(self.batch, 0):
             return f"MuJoCo failed: {' '.join(error.decode(errors='replace').split())}"
         counts = array_at(self.warnings, (WARNINGS, 2), np.int32)
-        kind = max(np.flatnonzero(counts[:, 1] > 1), key=lambda kind: (kind == Alarm.mjWARN_BADCTRL, -kind))
-        alarm = Alarm(kind)
+        kind = max(np.flatnonzero(counts[:, 1] > 1), key=lambda kind: (kind == WarningKind.mjWARN_BADCTRL, -kind))
+        warning = WarningKind(kind)
         element = int(counts[kind, 0])
-        if alarm == Alarm.mjWARN_BADCTRL:
+        if warning == WarningKind.mjWARN_BADCTRL:
             name = control_signal(self.model).suffixes()[element][1:]
             return f"the control {name} is beyond {mujoco.mjMAXVAL:g}, which MuJoCo refuses. Limit it"
-        unstable = {Alarm.mjWARN_BADQPOS: "position", Alarm.mjWARN_BADQVEL: "velocity"}
-        if quantity := (unstable | {Alarm.mjWARN_BADQACC: "acceleration"}).get(alarm):
-            name = joint_signal(self.model, unstable.get(alarm, "velocity")).suffixes()[element][1:]
+        if warning in _UNSTABLE:
+            quantity = _UNSTABLE[warning]
+            name = joint_signal(self.model, "position" if quantity == "position" else "velocity").suffixes()[element][
+                1:
+            ]
             found = f"MuJoCo's simulation is unstable: the {quantity} of {name} is NaN or beyond {mujoco.mjMAXVAL:g}"
             return f"{found}. Lower the gains, or give a max_step under {self.model.opt.timestep:g} s"
         return f"MuJoCo's result cannot be trusted: {mujoco.mju_warningText(int(kind), element)}"

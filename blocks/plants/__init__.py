@@ -1,3 +1,1 @@
 """Simulated plants, sensors and actuators."""
-
-from .devices import push

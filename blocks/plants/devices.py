@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from ...runtime import Block, Fault, Fresh, Gaussian, Input, Invalid, Output, Param, State, Uniform
-from ..common import check_range, in_full, whole_ticks
-from ..signals import towards
+from ..common import check_range, in_full, push, towards, whole_ticks
 
 
 class Sensor(Block):
@@ -98,13 +97,6 @@ class Actuator(Block):
     def update(self) -> None:
         self.last = self.limited()
         self.oldest = push(self.line, self.oldest, self.last)
-
-
-def push(line: np.ndarray, oldest: int, value: float) -> int:
-    """Overwrite the oldest value of a delay line, and return the place of the next."""
-    if len(line):
-        line[oldest] = value
-    return oldest + 1 if oldest + 1 < len(line) else 0
 
 
 class Trip(Block):

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...runtime import Block, Input, Output, Param, State
-from ..signals import smoothing
+from ..common import smoothing
 
 NEW_LOCK = 0.2  # a change of frequency by this share
 TRIAL = 0.25  # cycles

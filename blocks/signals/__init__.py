@@ -1,3 +1,1 @@
 """Sources, arithmetic, routing and filters."""
-
-from .filters import filtered_rate, smoothing, towards

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...runtime import Block, Gaussian, Invalid, Output, Param, State, Table, Uniform
-from .filters import smoothing
+from ..common import smoothing
 
 
 class SmoothNoise(Block):

@@ -9,18 +9,7 @@ import numpy as np
 from ...runtime import Block, Flag, Input, Invalid, Output, Param, Scratch, State
 from ...runtime.document import Matrices, from_polynomials, zero_order_hold
 from ...runtime.linalg import dot
-from ..common import check_range
-
-
-def smoothing(cutoff: float, dt: float) -> float:
-    """The share of the gap that a first-order lag closes in one tick."""
-    return -math.expm1(-2 * math.pi * cutoff * dt)
-
-
-def filtered_rate(change: float, last_rate: float, a: float, dt: float, tick: int) -> float:
-    """One step of a low-passed difference. At tick 0 there is no change yet to go by."""
-    slope = change / dt if tick > 0 else 0.0
-    return last_rate + a * (slope - last_rate)
+from ..common import check_range, filtered_rate, smoothing, towards
 
 
 class Integrator(Block):
@@ -112,10 +101,6 @@ class RateLimit(Block):
 
     def update(self) -> None:
         self.last = self.y
-
-
-def towards(start: float, goal: float, most: float) -> float:
-    return min(max(goal, start - most), start + most)
 
 
 class TransferFunction(Block):

@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
+from blockrun.blocks.mujoco import stepper
 from blockrun.runtime import Fault, GraphError, load
 from blockrun.runtime.units import show
 from blockrun.tools.cli.dispatch import main
@@ -257,11 +259,43 @@ def test_without_the_extra_the_block_is_listed_and_says_how_to_install(write, ur
     code += f"sys.exit(main(['blocks', 'mujoco']) or main([{str(write('servo.yaml', SERVO))!r}]))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, "max_step" in done.stdout) == (2, True)
-    assert "servo.yaml:7:3: arm: this block needs mujoco>=4.2,<4.3" in done.stderr
-    assert 'pip install "mujoco>=4.2,<4.3"' in done.stderr
+    assert "servo.yaml:7:3: arm: this block needs mujoco>=4.1,<5" in done.stderr
+    assert 'pip install "mujoco>=4.1,<5"' in done.stderr
 
 
-@pytest.mark.parametrize("version", ["4.1.9", "4.3.0"])
-def test_a_version_whose_c_interface_may_differ_is_refused(refusal, write, monkeypatch, version):
-    monkeypatch.setattr(mujoco, "__version__", version)
-    assert f"needs mujoco>=4.2,<4.3, but found {version}" in refusal("mujoco", file=write("zoo.xml", ZOO))
+def halve_the_step(library):
+    make = library.mjb_makeBatch
+    other = mujoco.MjModel.from_xml_string(stepper.TRIAL_MODEL)
+    other.opt.timestep /= 2
+    library.mjb_makeBatch = lambda _, *rest: make(other._address, *rest)
+
+
+def shorten_the_state(library):
+    library.mjb_nstate = lambda batch: 1
+    library.mjb_state = lambda batch: 8  # no memory is there, so a write before the refusal would crash
+
+
+def shorten_the_outputs(library):
+    library.mjb_output = lambda batch, name, size, width: 8
+
+
+def drop_a_function(library):
+    del library.mjb_warning
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (halve_the_step, "a trial step differs from mj_step"),
+        (shorten_the_state, "the batch is not laid out as expected"),
+        (shorten_the_outputs, "xpos is not laid out as expected"),
+        (drop_a_function, "mjb_warning"),
+    ],
+)
+def test_a_mujoco_whose_c_interface_differs_is_refused(refusal, zoo, monkeypatch, change, reason):
+    library = SimpleNamespace(**{name: getattr(stepper._library(), name) for name in stepper.SIGNATURES})
+    change(library)
+    monkeypatch.setattr(stepper, "_library", lambda: library)
+    stepper.check_interface.cache_clear()
+    message = refusal("mujoco", file=zoo)
+    assert all(part in message for part in (f"MuJoCo {mujoco.__version__}", reason, "pip install"))

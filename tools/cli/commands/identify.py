@@ -7,10 +7,12 @@ from argparse import Namespace
 
 from ....runtime.document import measure
 from ....runtime.errors import Invalid, Problems
-from ...identify import figure, identify, read_dataset, report
+from ...identify import identify, read_dataset
 from ...suffixes import PICTURES, YAML
 from .. import options
 from ..exit_status import DONE
+from ..identify_figure import save_plot
+from ..identify_report import as_json, print_report
 
 
 def main(given: Namespace) -> int:
@@ -48,11 +50,11 @@ def main(given: Namespace) -> int:
     except Invalid as error:  # a bad name is placed at the line of Python that passed it
         raise Invalid(str(error)) from None
     if given.plot:
-        figure.save_plot(given.plot, model, data.x)
+        save_plot(given.plot, model, data.x)
     if given.output:
         model.save(given.output)
     if given.json:
-        print(report.as_json(model))
+        print(as_json(model))
     else:
-        report.print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
+        print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
     return DONE

@@ -1,4 +1,4 @@
-"""`blockrun identify --plot`: the data, who is responsible for it, and the held-out results."""
+"""The picture of `blockrun identify --plot`: the data, each module's responsibility, and the held-out results."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..identify import Model
 from ..plot import new_figure, save_figure
-from .model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,11 +38,11 @@ def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
 
 
 def _draw_fits(axes: Axes, model: Model) -> None:
-    places = np.arange(len(model.state))
+    positions = np.arange(len(model.state))
     width = 0.8 / len(model.modules)
     for i, module in enumerate(model.modules.values()):
-        axes.bar(places - 0.4 + (i + 0.5) * width, 100 * module.fit_by_state, 0.9 * width)
-    axes.set_xticks(places, model.state, **({"rotation": 30, "ha": "right"} if len(places) > 4 else {}))
+        axes.bar(positions - 0.4 + (i + 0.5) * width, 100 * module.fit_by_state, 0.9 * width)
+    axes.set_xticks(positions, model.state, **({"rotation": 30, "ha": "right"} if len(positions) > 4 else {}))
     axes.set(ylabel="held-out fit (%)", ylim=(0, 100), title=f"{model.horizon:.3g} s ahead, by module")
 
 

@@ -22,6 +22,7 @@ Joint = mujoco.mjtJoint
 
 
 def load_model(file: Path) -> Any:
+    """Compile the file into an MjModel, with a motor on each joint if it has no actuators."""
     config = mujoco.MjLogConfig.get()
     config.logto_file = False  # or a warning would leave MUJOCO_LOG.TXT in the working folder
     config.set()
@@ -58,7 +59,7 @@ def fit_step(model: Any, dt: float, max_step: float | None) -> int:
 
 
 def first_data(model: Any, keyframe: str | None, q0: np.ndarray | None, v0: np.ndarray | None) -> Any:
-    """The data at tick 0, with all that follows from its state."""
+    """The MjData at tick 0, with all that follows from its state."""
     data = mujoco.MjData(model)
     if keyframe is not None:
         keys = [model.key(i).name or str(i) for i in range(model.nkey)]
@@ -78,6 +79,7 @@ def first_data(model: Any, keyframe: str | None, q0: np.ndarray | None, v0: np.n
 
 
 def index_of(name: str, known: Sequence[str], what: str, param: str) -> int:
+    """The index of a name among the model's `known` ones, or a refusal that points at `param`."""
     for spelling in (name, plain(name)):
         if spelling in known:
             return known.index(spelling)
@@ -90,18 +92,19 @@ def plain(name: str) -> str:
 
 
 def _parse(text: str, folder: Path) -> Any:
-    """MuJoCo picks its reader by the suffix, but the text itself says whether it is MJCF or URDF."""
+    """Read a model from its text, which says whether it is MJCF or URDF. From a file, MuJoCo goes by the suffix."""
     spec = mujoco.MjSpec.from_string(text)
     spec.modelfiledir = os.fsencode(f"{folder.absolute()}/")
     return spec
 
 
 def _adapt_urdf(spec: Any, file: Path) -> None:
+    """Keep a URDF's fixed links, find its packages' meshes, and stop it from colliding with its own base."""
     spec.compiler.fusestatic = False  # keeps the fixed links, such as a tool's frame
     for mesh in spec.meshes:
         if named := re.fullmatch(r"package:/+([^/]+)/(.+)", mesh.file):
-            places = (folder / package / named[2] for folder in file.parents for package in (named[1], ""))
-            mesh.file = str(next(filter(Path.is_file, places), mesh.file))
+            paths = (folder / package / named[2] for folder in file.parents for package in (named[1], ""))
+            mesh.file = str(next(filter(Path.is_file, paths), mesh.file))
     # MuJoCo lets a link collide with its parent if that cannot move, which jams an arm on its own base.
     fixed = [body for body in spec.worldbody.bodies if not body.joints]
     for parent in fixed:

@@ -10,12 +10,12 @@ import orjson
 from rich.table import Column, Table
 
 from ...runtime.errors import count
+from ..identify import Model, Module, show_pole
 from ..printing import plain_console, print_written
-from .model import Model, Module
-from .validation import show_pole
 
 
 def print_report(model: Model, gaps: int, written: list[Path]) -> None:
+    """Print the held-out errors, the modules and the noise as tables. `gaps` counts the breaks in the data."""
     console = plain_console()
     data = f"{count(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
     console.print(f"{data}{f', in {gaps + 1:,} stretches' if gaps else ''}. Input: {', '.join(model.input)}.")
@@ -52,6 +52,7 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
 
 
 def as_json(model: Model) -> str:
+    """The model and its diagnostics as one JSON object. A complex pole is a pair of numbers."""
     report = {key: getattr(model, key) for key in ("dt", "state", "input", "known", "units", "window", "horizon")}
     report |= {"errors": model.errors, "limit": model.limit, "warnings": model.warnings}
     report["modules"] = {name: asdict(module) for name, module in model.modules.items()}
