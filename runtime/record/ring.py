@@ -1,6 +1,7 @@
 """Carries rows and events from the loop to the process that writes them, through shared memory.
 
-There is one writer and one reader, and each counter is changed by only one of them, so neither ever waits.
+There is one writer and one reader, and each counter is changed by only one of them, so neither ever waits. A fence
+stands between each counter and the data that it counts.
 """
 
 from __future__ import annotations
@@ -8,12 +9,12 @@ from __future__ import annotations
 import mmap
 import pickle
 import struct
-import time
 from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..system import memory_fence
 from .columns import TIMING
 
 SECONDS = 10  # how long the disk may stall before rows are dropped
@@ -26,12 +27,16 @@ _pack_lead = struct.Struct(f"{LEAD}d").pack_into
 
 
 class RingShape(NamedTuple):
+    """How many rows a ring holds, and how many values each has."""
+
     slots: int
     width: int
 
     @classmethod
     def of(cls, width: int, rate: float) -> RingShape:
-        return cls(max(4, min(max(round(SECONDS * rate), 4096), MOST_ROW_BYTES // (8 * (LEAD + width)))), width)
+        wanted = max(round(SECONDS * rate), 4096)
+        most = max(4, MOST_ROW_BYTES // (8 * (LEAD + width)))
+        return cls(min(wanted, most), width)
 
     @property
     def size(self) -> int:
@@ -39,12 +44,16 @@ class RingShape(NamedTuple):
 
 
 class Ring:
+    """Either end of a queue of rows and a queue of events. What does not fit is dropped, and counted."""
+
     def __init__(self, memory: mmap.mmap | memoryview, shape: RingShape) -> None:
         self._memory = memory
+        self._fence = memory_fence()
         self._slots = shape.slots
         self._stride = 8 * (LEAD + shape.width)
         self._table = np.ndarray((shape.slots, LEAD + shape.width), np.float64, memory)
-        self._rows, self._recorded = self._table[:, LEAD:], slice(shape.width)  # random draws may follow in a row
+        self._rows = self._table[:, LEAD:]
+        self._recorded = slice(shape.width)  # random draws may follow in a row
         rest = memoryview(memory)[self._table.nbytes :]
         self._counters = rest[: 8 * _COUNTERS].cast("q")
         self._events = rest[8 * _COUNTERS :]
@@ -61,21 +70,20 @@ class Ring:
     def rows_not_taken(self) -> int:
         return self.ticks - self._counters[_ROWS_TAKEN]
 
-    @property
-    def bytes_put(self) -> int:
-        return self._counters[_BYTES_PUT]
-
     def touch(self) -> None:
-        """Before use, so that the loop meets no page fault."""
+        """Write to every page before the ring is used, so that the loop meets no page fault."""
         np.frombuffer(self._memory, np.uint8)[:: mmap.PAGESIZE] = 0
 
     def put(self, tick: int, row: np.ndarray, timing: tuple[float, ...]) -> None:
         counters = self._counters
-        counters[_TICKS], put = tick + 1, counters[_ROWS_PUT]
+        counters[_TICKS] = tick + 1
+        put = counters[_ROWS_PUT]
         if put - counters[_ROWS_TAKEN] < self._slots:
+            self._fence()
             slot = put % self._slots
             self._rows[slot] = row[self._recorded]
             _pack_lead(self._memory, slot * self._stride, tick, *timing)
+            self._fence()
             counters[_ROWS_PUT] = put + 1
 
     def put_event(self, event: object) -> None:
@@ -85,29 +93,38 @@ class Ring:
             self._counters[_LOST_EVENTS] += 1
             return
         first, second = self._parts(put, len(data))
-        first[:], second[:] = data[: len(first)], data[len(first) :]
+        self._fence()
+        first[:] = data[: len(first)]
+        second[:] = data[len(first) :]
+        self._fence()
         self._counters[_BYTES_PUT] = put + len(data)
 
     def take(self) -> tuple[list[Any], np.ndarray]:
         """The new events and slots. Every event that was put before one of these slots is among them."""
         counters = self._counters
-        rows_put, bytes_put = counters[_ROWS_PUT], counters[_BYTES_PUT]
-        time.sleep(0.001)  # Python has no memory fence, and on ARM a counter can be seen before the data it counts
+        rows_put = counters[_ROWS_PUT]
+        self._fence()
         slots = self._table[np.arange(counters[_ROWS_TAKEN], rows_put) % self._slots]
+        self._fence()
         counters[_ROWS_TAKEN] = rows_put
-        return self.take_events(bytes_put), slots
+        return self.take_events(), slots
 
-    def take_events(self, bytes_put: int) -> list[Any]:
-        """Up to a count that was read a while ago."""
+    def take_events(self) -> list[Any]:
+        """The new events. It is quick enough for every tick when there are none."""
         counters = self._counters
-        size = bytes_put - counters[_BYTES_TAKEN]
+        size = counters[_BYTES_PUT] - counters[_BYTES_TAKEN]
+        if not size:
+            return []
+        self._fence()
         stream = BytesIO(b"".join(self._parts(counters[_BYTES_TAKEN], size)))
+        self._fence()
+        counters[_BYTES_TAKEN] += size
         events = []
-        counters[_BYTES_TAKEN] = bytes_put
         while stream.tell() < size:
             events.append(pickle.load(stream))
         return events
 
     def _parts(self, start: int, size: int) -> tuple[memoryview, memoryview]:
+        """A stretch of the events' bytes, in two parts, as it may wrap round."""
         first = self._events[start % EVENT_BYTES :][:size]
         return first, self._events[: size - len(first)]

@@ -5,34 +5,35 @@
 
 from __future__ import annotations
 
+import ctypes
 import io
-import mmap
 import os
 import pickle
 import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from ..errors import Fault
-from ..usercode import import_file
+from ..usercode import BLOCK_FILES, import_file
 
-# In memory where the system has such a folder, so that no write to a shared page waits for a disk.
-SHARED_FOLDER = Path("/dev/shm" if sys.platform == "linux" else tempfile.gettempdir())
+_PR_SET_PDEATHSIG = 1
 
 
 class PickleChannel:
     """Carries objects both ways. `receive` raises `EOFError` once the other process has closed it or has died."""
 
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-        self.incoming, self.outgoing = incoming, outgoing
+        self.incoming = incoming
+        self.outgoing = outgoing
 
     def send(self, message: object) -> None:
-        """A message to a process that has gone is dropped."""
+        """Send a message, or drop it if the other process has gone."""
         with suppress(OSError):
             pickle.dump(message, self.outgoing)
             self.outgoing.flush()
@@ -45,28 +46,29 @@ class PickleChannel:
 
 
 class ChildProcess(PickleChannel):
-    """Starts `job(line, *arguments)` in a new process, and does not wait for it."""
+    """Starts `job(channel, *arguments)` in a new process, and does not wait for it. `env` replaces its environment."""
 
-    def __init__(self, name: str, job: Callable[..., None], *arguments: object) -> None:
+    def __init__(
+        self, name: str, job: Callable[..., None], *arguments: object, env: Mapping[str, str] | None = None
+    ) -> None:
         import cloudpickle
 
-        modules = {key: module for key, module in [*sys.modules.items()] if key.startswith("blockrun_user_")}
-        files = {key: Path(module.__file__ or "") for key, module in modules.items()}
         self.name = name
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", f"blockrun-{name}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env=env,
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert self.process.stdout
         assert self.process.stdin
         super().__init__(self.process.stdout, self.process.stdin)
-        self.send((sys.path, files, cloudpickle.dumps((job, arguments))))
+        self.send((sys.path, dict(BLOCK_FILES), cloudpickle.dumps((job, arguments))))
 
     def answer(self) -> Any:
-        """Its next message. One that is an exception is raised."""
+        """The child's next message, which is raised if it is an exception."""
         try:
             message = self.receive()
         except EOFError:
@@ -76,22 +78,45 @@ class ChildProcess(PickleChannel):
         return message
 
     def close(self) -> None:
-        """Hang up, which it sees as it would see this process die."""
+        """Close the pipes. The child sees that as it would see this process die."""
         for pipe in (self.outgoing, self.incoming):
             with suppress(OSError):
                 pipe.close()
 
+    def kill(self) -> int:
+        """End the child at once, and return its exit status. What it has sent can still be read."""
+        self.process.kill()
+        return self.process.wait()
+
+
+def end_with_parent() -> None:
+    """Have this process end when its parent does, even in the middle of a user's code.
+
+    On Linux the parent is the thread that started the process, so that thread has to outlive it.
+    """
+    if sys.platform == "linux":  # the kernel can end even code that holds the interpreter's lock
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        threading.Thread(target=_watch_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _watch_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
 
 def serve() -> None:
+    """The child's main function. It receives the job and does it."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # `pkill` must leave it time to finish its job
         signal.signal(getattr(signal, name, signal.SIGINT), signal.SIG_IGN)
-    line = PickleChannel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0))
+    channel = PickleChannel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0))
     os.dup2(2, 1)
     with suppress(EOFError):
-        paths, files, task = line.receive()
+        paths, files, task = channel.receive()
         sys.path[:] = [*paths, *{str(file.parent) for file in files.values()}]
         job, arguments = _Unpickler(task, files).load()
-        job(line, *arguments)
+        job(channel, *arguments)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -105,16 +130,3 @@ class _Unpickler(pickle.Unpickler):
         if module in self.files:
             import_file(self.files.pop(module))
         return super().find_class(module, name)
-
-
-def share(size: int, prefix: str = "blockrun-") -> tuple[Path, mmap.mmap]:
-    """New zeroed memory that only this user's processes can `attach` to. The caller removes the file."""
-    descriptor, name = tempfile.mkstemp(prefix=prefix, dir=SHARED_FOLDER)
-    with open(descriptor, "wb") as file:
-        file.write(bytes(size))
-    return Path(name), attach(Path(name))
-
-
-def attach(path: Path) -> mmap.mmap:
-    with path.open("r+b") as file:
-        return mmap.mmap(file.fileno(), 0)

@@ -17,8 +17,9 @@ class Clock:
     now = staticmethod(time.perf_counter)
 
     def sleep_until(self, due: float) -> float:
-        """Returns the time of waking."""
-        if (left := due - self.now() - SPIN) > 0:
+        """Wait until a time, and return the time of waking."""
+        left = due - self.now() - SPIN
+        if left > 0:
             time.sleep(left)
         while (now := self.now()) < due:
             pass

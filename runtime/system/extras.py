@@ -9,11 +9,11 @@ from ..errors import Invalid
 
 
 class Missing(Invalid, ImportError):
-    """A refusal like any other in a graph or a command, and an ImportError to a script."""
+    """A package is missing. To a graph or a command that is bad input, and to a script an ImportError."""
 
 
 def optional(module: str, user: str, requirement: str) -> Any:
-    """The module, which `user` needs and pip knows as `requirement`."""
+    """Import a module that the feature `user` needs, or say to install `requirement`."""
     try:
         return import_module(module)
     except ImportError as error:
@@ -21,5 +21,6 @@ def optional(module: str, user: str, requirement: str) -> Any:
 
 
 def missing(user: str, requirement: str, found: str) -> Missing:
+    """The error for a package that is absent or of the wrong version."""
     argument = requirement if requirement.isidentifier() else f'"{requirement}"'
     return Missing(f"{user} needs {requirement}, {found}. Install it with `pip install {argument}`.")

@@ -10,7 +10,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collector() -> Iterator[None]:
-    """For work that keeps most of what it makes. Other threads leave the switch to the real-time loop."""
+    """Pause the collector, for work that keeps most of what it makes.
+
+    Only the main thread does so: another might switch it back on under a real-time loop.
+    """
     pausing = gc.isenabled() and threading.current_thread() is threading.main_thread()
     if pausing:
         gc.disable()

@@ -21,31 +21,31 @@ _get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", 
 _set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
 _lock = threading.Lock()
 _listeners: list[threading.Event] = []
-_tap: _Tap | None = None
+_signal_hook: _SignalHook | None = None
 
 
 @contextmanager
 def ctrl_c_in_thread() -> Iterator[threading.Event]:
     """Gives an event that Ctrl-C sets. It is never set in the main thread, which has handlers, or on Windows."""
-    global _tap
+    global _signal_hook
     pressed = threading.Event()
     if threading.current_thread() is threading.main_thread() or not hasattr(faulthandler, "register"):
         yield pressed
         return
     with _lock:
         _listeners.append(pressed)
-        _tap = _tap or _Tap()
+        _signal_hook = _signal_hook or _SignalHook()
     try:
         yield pressed
     finally:
         with _lock:
             _listeners.remove(pressed)
             if not _listeners:
-                _tap.close()
-                _tap = None
+                _signal_hook.close()
+                _signal_hook = None
 
 
-class _Tap:
+class _SignalHook:
     """A hook on SIGINT, and the thread that tells the listeners. A process can have only one."""
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ def raise_priority(priority: int) -> bool:
 
 @contextmanager
 def undisturbed(priority: int = LOOP_PRIORITY) -> Iterator[list[str]]:
-    """Gives a sentence for each thing that was not granted.
+    """Raise this thread's priority, lock memory and pause the collector. Gives a sentence for each that was refused.
 
     The thread is not pinned to a core: the kernel moves it only when another real-time thread has taken that core.
     """

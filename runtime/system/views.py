@@ -7,5 +7,5 @@ from typing import Any
 
 
 def view(name: str, *parts: object) -> dict[str, Any]:
-    """What Jupyter shows, by MIME type, from the entry-point group `blockrun.views`. Nothing leaves it the repr."""
+    """What Jupyter shows, by MIME type, from the entry-point group `blockrun.views`. If empty, it shows the repr."""
     return next((point.load()(*parts) for point in entry_points(group="blockrun.views", name=name)), {})

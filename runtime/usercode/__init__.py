@@ -13,6 +13,6 @@ from .code_scan import (
     used_globals,
     used_values,
 )
-from .importing import import_file
+from .importing import BLOCK_FILES, import_file
 from .opened_files import OpenedFiles, Reading
 from .random_state import LIBRARY_GLOBALS, GlobalGenerators, seed_for

@@ -1,118 +1,145 @@
-"""Imports a user's block file by its path, again after an edit."""
+"""Imports a user's block file by its path, and imports it again after an edit."""
 
 from __future__ import annotations
 
 import hashlib
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib import invalidate_caches
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from ..errors import Invalid, raised
 from ..files import input_files, stamp
-from .authorship import is_users
+from .authorship import is_blockruns, is_installed
 from .opened_files import OpenedFiles, Stamp
 from .random_state import GlobalGenerators
 
-# For each folder of block files: the modules that they imported from it, and the text that each had then.
-_neighbours: dict[Path, dict[ModuleType, bytes]] = {}
-# The user's modules that block files imported from anywhere else, likewise. Every folder shares these.
-_elsewhere: dict[ModuleType, bytes] = {}
+# The file of each block module, by the module's name.
+BLOCK_FILES: dict[str, Path] = {}
+# The user's modules that block files have imported. Neighbours are under their folder, and all others under None.
+_imported = defaultdict[Path | None, list[ModuleType]](list)
 # For each folder: the data files that were read as its block files were imported, with their stamps.
-_data: dict[Path, dict[Path, Stamp]] = {}
+_data = defaultdict[Path, dict[Path, Stamp]](dict)
 
 
 def import_file(path: Path) -> ModuleType:
+    """The module of a block file. It is the same one as last time, unless something that it read has changed."""
     try:
         source = path.read_bytes()
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise Invalid(f"cannot read {path}: {reason}. Paths are relative to the graph file.") from error
-    named = path.absolute()
-    path = path.resolve()
-    if _edited(_elsewhere):
-        for modules in (_elsewhere, *_neighbours.values()):
-            _forget(modules)
-    data = _data.setdefault(path.parent, {})
-    if _edited(_neighbours.get(path.parent, {})) or any(stamp(file) != then for file, then in data.items()):
-        _forget(_neighbours[path.parent])
-        data.clear()
-    imported = _run_source(path, source)
-    own = _neighbours.get(path.parent, {})
-    texts = {Path(file): text for module, text in own.items() if (file := getattr(module, "__file__", None))}
-    input_files().texts |= texts | {named: source}
-    input_files().neighbours[named] = list(texts)
-    return imported
+    folder = path.resolve().parent
+    if _is_stale(folder):
+        _forget_all()
+    module = _execute(path.resolve(), source)
+    neighbours = _sources(_imported[folder])
+    input_files().texts |= neighbours | {path.absolute(): source}
+    input_files().neighbours[path.absolute()] = list(neighbours)
+    return module
 
 
-def _edited(modules: dict[ModuleType, bytes]) -> bool:
-    return any(_text(module) != text for module, text in modules.items())
+class _SourceLoader(SourceFileLoader):
+    """Neither reads nor writes a `.pyc` file, as Python's check of one misses an edit within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        self.source = self.get_data(self.path)
+        return self.source_to_code(self.source, self.path)
 
 
-def _forget(modules: dict[ModuleType, bytes]) -> None:
-    """Have these modules, and the block files, run again when they are next imported."""
-    for module in modules:
-        _unlist(module)
-        with suppress(OSError):  # Python's own cache misses an edit within the same second
-            os.unlink(getattr(module, "__cached__", None) or "")
-    modules.clear()
-    _run_source.cache_clear()
+class _SourceFinder:
+    """Finds a module as Python would, and has `_SourceLoader` load it if it is the user's."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not cls)
+        spec = next(filter(None, specs), None)
+        if spec and type(spec.loader) is SourceFileLoader:
+            file = spec.loader.path
+            if not is_blockruns(name) and not is_installed(Path(file)):
+                spec.loader = _SourceLoader(name, file)
+        return spec
 
 
 @lru_cache(maxsize=64)
-def _run_source(path: Path, source: bytes) -> ModuleType:
-    """Keyed on the text, so that an edit shows on the next load. The file may import its neighbours."""
-    module = ModuleType(f"blockrun_user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+def _execute(path: Path, source: bytes) -> ModuleType:
+    """Run a block file as a module. `source` is part of the cache's key, so that an edit runs it again."""
+    name = f"blockrun_user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    loader = _SourceLoader(name, str(path))
+    spec = spec_from_file_location(name, path, loader=loader)
+    assert spec
+    module = sys.modules[name] = module_from_spec(spec)
+    BLOCK_FILES[name] = path
     opened = OpenedFiles()
     try:
         # Seeded, so that what it draws is the same at each load.
         with _importing_from(path.parent), GlobalGenerators(0), opened.watching():
-            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+            loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise Invalid(f"importing {path.name} failed: {raised(error, str(path))}") from error
-    _data[path.parent] |= {Path(name): then for name, then in opened.take_new() if not name.endswith(".py")}
+    _data[path.parent] |= {Path(file): then for file, then in opened.take_new() if not file.endswith(".py")}
     return module
 
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Let imports find this folder's modules, and not another folder's of the same name."""
-    for modules in _neighbours.values():
-        for module in modules:
-            _unlist(module)
-    own = _neighbours.setdefault(folder, {})
-    for module in own:
+    """Let imports find this folder's modules, and not another folder's of the same name. Note what they import."""
+    for other in _imported.keys() - {None}:
+        _unlist(_imported[other])
+    for module in _imported[folder]:
         sys.modules.setdefault(module.__name__, module)
     before = set(sys.modules)
     sys.path.append(str(folder))
+    sys.meta_path.insert(0, _SourceFinder)
     invalidate_caches()
     try:
         yield
     finally:
         for name in sys.modules.keys() - before:
-            module = sys.modules[name]
-            top = folder / name.partition(".")[0]
-            spec = getattr(module, "__spec__", None)
-            places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
-            if any(Path(place).is_relative_to(top) or place == f"{top}.py" for place in places):
-                own[module] = _text(module)
-            elif spec and places[0].endswith(".py") and is_users(name):
-                _elsewhere[module] = _text(module)
+            spec = getattr(sys.modules[name], "__spec__", None)
+            if spec and _is_neighbour(spec, folder):
+                _imported[folder].append(sys.modules[name])
+            elif spec and isinstance(spec.loader, _SourceLoader):
+                _imported[None].append(sys.modules[name])
+        sys.meta_path.remove(_SourceFinder)
         sys.path.remove(str(folder))
 
 
-def _unlist(module: ModuleType) -> None:
-    if sys.modules.get(module.__name__) is module:
-        del sys.modules[module.__name__]
+def _is_neighbour(spec: ModuleSpec, folder: Path) -> bool:
+    top = folder / spec.name.partition(".")[0]
+    paths = [spec.origin or "", *(spec.submodule_search_locations or ())]
+    return any(Path(path).is_relative_to(top) or path == f"{top}.py" for path in paths)
 
 
-def _text(module: ModuleType) -> bytes:
-    with suppress(OSError):
-        return Path(getattr(module, "__file__", None) or "").read_bytes()
-    return b""
+def _sources(modules: list[ModuleType]) -> dict[Path, bytes]:
+    """The file of each module that has source, and the text that it was imported from."""
+    loaders = (module.__loader__ for module in modules)
+    return {Path(loader.path): loader.source for loader in loaders if isinstance(loader, _SourceLoader)}
+
+
+def _is_stale(folder: Path) -> bool:
+    """Whether a module or a data file that the folder's block files may have read has changed since."""
+    sources = _sources(_imported[None] + _imported[folder])
+    edited = any(not file.is_file() or file.read_bytes() != text for file, text in sources.items())
+    return edited or any(stamp(file) != then for file, then in _data[folder].items())
+
+
+def _forget_all() -> None:
+    """Have the block files, and the user's modules that they imported, run again when they are next imported."""
+    for modules in _imported.values():
+        _unlist(modules)
+    _imported.clear()
+    _data.clear()
+    _execute.cache_clear()
+
+
+def _unlist(modules: list[ModuleType]) -> None:
+    for module in modules:
+        if sys.modules.get(module.__name__) is module:
+            del sys.modules[module.__name__]

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from ..files import cache as compiled
-from ..files import stamp, using
+from ..files import cache, stamp, using
 from .authorship import is_installed
 
 Stamp = tuple[int, int] | None
@@ -23,7 +22,7 @@ _watchers = ContextVar[tuple["OpenedFiles", ...]]("watchers", default=())
 
 
 class OpenedFiles:
-    """Each version of each file that is read inside `watching`. A file that the process writes is no input."""
+    """Notes each version of each file that is read inside `watching`. A file that the process writes is no input."""
 
     def __init__(self) -> None:
         self._seen: set[Reading] = set()
@@ -32,16 +31,18 @@ class OpenedFiles:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        _listen()
+        _add_hook()
         with using(_watchers, (*_watchers.get(), self)):
             yield
 
     def take_new(self) -> list[Reading]:
+        """The files that were read, or read in a new version, since the last call."""
         new = self._new
         self._new = []
         return [reading for reading in new if reading[0] not in self._ignored]
 
     def note(self, name: str | os.PathLike[str], writes: bool = False) -> None:
+        """Count a file as opened, for reading unless it `writes`."""
         path = os.path.abspath(name)
         if path in self._ignored:
             return
@@ -51,7 +52,8 @@ class OpenedFiles:
         if path.endswith(".pyc"):  # an import reads this in place of the source
             with suppress(ValueError):
                 path = source_from_cache(path)
-        if (reading := (path, stamp(Path(path)))) not in self._seen:
+        reading = path, stamp(Path(path))
+        if reading not in self._seen:
             self._seen.add(reading)
             self._new.append(reading)
 
@@ -59,14 +61,14 @@ class OpenedFiles:
 def _is_software(path: Path) -> bool:
     """Whether a file belongs to the system, a package or the cache."""
     with suppress(OSError):
-        if path.is_relative_to(compiled.folder().absolute()):
+        if path.is_relative_to(cache.folder().absolute()):
             return True
     return is_installed(path) or path.parts[1:2] in (("proc",), ("sys",)) or (path.exists() and not path.is_file())
 
 
-@cache
-def _listen() -> None:
-    """Once, as Python cannot remove such a hook."""
+@functools.cache
+def _add_hook() -> None:
+    """Add the audit hook. It is done only once, as Python cannot remove one."""
     sys.addaudithook(_on_event)
 
 

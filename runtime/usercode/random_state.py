@@ -1,4 +1,8 @@
-"""Seeds the global random generators for users' Python code, and keeps its draws apart from the program's own."""
+"""Seeds the global random generators for users' Python code, and keeps its draws apart from the program's own.
+
+A `step()` exchanges them twice. `getstate` and `get_state` would make that take ten times as long, so the generators'
+words are copied in place. Neither library has a public way to seed a generator that is made without a seed.
+"""
 
 from __future__ import annotations
 
@@ -8,18 +12,15 @@ import hashlib
 import importlib
 import random
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Self
 
 import numpy as np
 
-from .authorship import is_builtin, is_users
-from .code_scan import used_values
+from .random_scan import Reach
 
-MOST_ITEMS = 1000  # a longer container holds data, and is not searched for generators
-_MT19937_BYTES = 4 * 625  # its words, and its place in them
+_MT19937_BYTES = 4 * 625  # its words, and its position in them
 _PYTHON_GLOBAL: Any = random.random.__self__  # pyright: ignore[reportAttributeAccessIssue]
 _NUMPY_GLOBAL = np.random.random.__self__  # pyright: ignore[reportAttributeAccessIssue]
 LIBRARY_GLOBALS = (_PYTHON_GLOBAL, _NUMPY_GLOBAL)
@@ -27,7 +28,7 @@ _np_random: Any = np.random  # its stubs lack what is used here
 _seed_from_system = random.Random.seed
 
 # There is one set of globals, so a second thread cannot have its own.
-_lent = threading.RLock()
+_in_use = threading.RLock()
 
 
 def seed_for(seed: int, name: str) -> int:
@@ -38,24 +39,32 @@ def seed_for(seed: int, name: str) -> int:
 class GlobalGenerators:
     """In a `with`, the global generators follow `seed`. Outside it they are the program's own.
 
-    They are `np.random`, `random`, the source of a generator that is made without a seed, and any generator that the
-    code of `classes` finds in a global. `drew` says whether the last `with` used one of the first three.
+    They are `np.random`, `random`, the source of a generator that is made without a seed, and any generator among
+    `reached`. `drew` says whether the last `with` used one of the first three.
     """
 
-    def __init__(self, seed: int, classes: Iterable[type] = ()) -> None:
+    def __init__(self, seed: int, reached: Sequence[Any] = ()) -> None:
+        if reached and all(isinstance(each, type) for each in reached):  # TEMPORARY
+            reached = Reach(reached).values
         self._numpy = _NumpyGlobal(seed_for(seed, "np.random"))
         python = random.Random(seed_for(seed, "random"))
         self._python = _Swap(_python_state, _set_python_state, (_python_words(python).tobytes(), None))
         self._swaps = [self._python, _Swap(_entropy, _set_entropy, (random.getrandbits, _seed_from_run))]
-        self._swaps += _held_by(classes, seed)
+        self._swaps += _swaps_for(reached, seed)
         self._depth = 0
         self._installed = False
         self.drew = False
 
+    @classmethod
+    def for_blocks(cls, seed: int, classes: Iterable[type]) -> Self | None:
+        """The generators for a run of these block classes, or None if they cannot draw, and so need pay nothing."""
+        reach = Reach(classes)
+        return cls(seed, reach.values) if reach.may_draw else None
+
     def __enter__(self) -> Self:
         self._depth += 1
         self.drew = False
-        if self._depth == 1 and _lent.acquire(blocking=False):
+        if self._depth == 1 and _in_use.acquire(blocking=False):
             self._installed = True
             self._first_python_state = self._python.held
             self._numpy.install()
@@ -70,7 +79,7 @@ class GlobalGenerators:
                 swap.exchange()
             self.drew = self._numpy.withdraw() or self._python.held != self._first_python_state
             self._installed = False
-            _lent.release()
+            _in_use.release()
 
     def snapshot(self) -> object:
         return self._numpy.snapshot(), [swap.held for swap in self._swaps]
@@ -82,10 +91,12 @@ class GlobalGenerators:
 
 
 class _Swap:
-    """A generator, and the state that it is not in."""
+    """Exchanges the state of a generator with `held`: the run's state for the program's, and then back."""
 
     def __init__(self, get: Callable[[], Any], put: Callable[[Any], object], held: Any) -> None:
-        self._get, self._put, self.held = get, put, held
+        self._get = get
+        self._put = put
+        self.held = held
 
     def exchange(self) -> None:
         present = self._get()
@@ -94,7 +105,7 @@ class _Swap:
 
 
 class _NumpyGlobal:
-    """The generator behind `np.random`, exchanged whole, as `get_state` takes many times as long as a tick.
+    """The generator behind `np.random`, which is exchanged whole.
 
     NumPy makes normal numbers in pairs, and an exchange drops the second. `_with_spare` is a state that has one.
     """
@@ -114,8 +125,8 @@ class _NumpyGlobal:
     def withdraw(self) -> bool:
         """Give the program its generator back, and say whether this one has moved on."""
         if self._with_spare or self.snapshot() != self._before:
-            name, words, place, has_spare, spare = np.random.get_state()
-            self._with_spare = (name, np.asarray(words).tolist(), place, has_spare, spare) if has_spare else None
+            name, words, position, has_spare, spare = np.random.get_state()
+            self._with_spare = (name, np.asarray(words).tolist(), position, has_spare, spare) if has_spare else None
         _np_random.set_bit_generator(self._programs)
         return self.snapshot() != self._before
 
@@ -131,7 +142,7 @@ def _bytes_at(address: int, size: int) -> memoryview:
 
 
 def _python_words(generator: random.Random) -> memoryview:
-    """A generator's words, in place. To copy them is many times as fast as `getstate`."""
+    """A view of a generator's state, which is all that its C object holds after the header."""
     header = object.__basicsize__
     return _bytes_at(id(generator) + header, _random.Random.__basicsize__ - header)
 
@@ -160,9 +171,8 @@ def _seed_from_run(self: random.Random, a: Any = None, version: int = 2) -> None
     _seed_from_system(self, random.getrandbits(128) if a is None else a, version)
 
 
-def _held_by(classes: Iterable[type], seed: int) -> Iterator[_Swap]:
-    """The generators that these classes' code reaches, and numba's if it calls a function that numba compiled."""
-    values = _users_values(classes)
+def _swaps_for(values: Sequence[Any], seed: int) -> Iterator[_Swap]:
+    """A swap for each generator among the values, and for numba's if one is a function that numba compiled."""
     own = (value for value in values if not any(value is each for each in LIBRARY_GLOBALS))
     kinds = np.random.Generator, np.random.RandomState, random.Random
     for index, generator in enumerate(value for value in own if issubclass(type(value), kinds)):
@@ -180,41 +190,10 @@ def _held_by(classes: Iterable[type], seed: int) -> Iterator[_Swap]:
 
 def _numba_swap(kind: str, seed: int) -> _Swap:
     helpers = importlib.import_module("numba._helperlib")
-
     address = getattr(helpers, f"rnd_get_{kind}_state_ptr")  # each thread has its own
-    *words, place = random.Random(seed_for(seed, f"numba {kind}")).getstate()[1]
+    *words, position = random.Random(seed_for(seed, f"numba {kind}")).getstate()[1]
     return _Swap(
         lambda: helpers.rnd_get_state(address()),
         lambda state: helpers.rnd_set_state(address(), state),
-        (place, words),
+        (position, words),
     )
-
-
-def _users_values(classes: Iterable[type]) -> list[Any]:
-    """All that these classes can reach through users' modules, classes, functions and objects."""
-    values: list[Any] = list(classes)
-    blocks = {base.__module__ for cls in values for base in cls.__mro__ if not is_builtin(base.__module__)}
-    seen = set(map(id, values))
-    for value in values:  # grows as it goes
-        for inner in _inside(value, lambda module: module in blocks or is_users(module)):
-            if id(inner) not in seen:
-                seen.add(id(inner))
-                values.append(inner)
-    return values
-
-
-def _inside(value: Any, is_own: Callable[[str], bool]) -> list[Any]:
-    kind = type(value)
-    if kind is ModuleType:
-        return list(vars(value).values()) if is_own(value.__name__) else []
-    if kind is FunctionType and is_own(value.__module__):
-        return [*used_values(value), value.__defaults__]
-    if kind in (staticmethod, classmethod, property):
-        return [value.fget if kind is property else value.__func__]
-    if kind in (list, tuple, dict):
-        return list(value.values() if kind is dict else value) if len(value) <= MOST_ITEMS else []
-    if kind in (MethodType, BuiltinMethodType):
-        return [value.__self__]
-    if issubclass(kind, type):
-        return [*vars(value).values(), *value.__bases__] if is_own(value.__module__) else []
-    return [kind, *getattr(value, "__dict__", {}).values()] if is_own(kind.__module__) else []

@@ -5,6 +5,8 @@ import random
 import numpy as np
 import pytest
 
+from blockrun.runtime.usercode import GlobalGenerators, import_file
+
 GRAPH = "rate: 10\nduration: 1.1\nparams: {k: 1}\nblocks: {mine: {type: mine.py:Mine, k: $k}}"
 BLOCK = """
     import random
@@ -132,3 +134,24 @@ def test_a_draw_in_setup_is_refused(drawing, setup):
 def test_a_setup_with_a_seed_of_its_own_keeps_it(drawing, setup, draw, expected):
     graph = drawing(draw, setup)
     assert drawn(graph, 1) == drawn(graph, 2) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("head", "value", "draws"),
+    [
+        ("import math; import numpy as np; K = {'a': np.ones(2)}", "math.sin(np.sum(K['a']))", False),
+        ("import neighbour", "neighbour.steady()", False),
+        ("import numpy as np", "np.random.normal()", True),
+        ("from numpy.random import default_rng", "default_rng().normal()", True),
+        ("from random import gauss", "gauss(0, 1)", True),
+        ("import statistics", "statistics.NormalDist().samples(1)[0]", True),
+        ("import random; noise = iter(random.random, None)", "next(noise)", True),
+        ("def noise():\n    from random import gauss\n    return gauss(0, 1)", "noise()", True),
+        ("", "eval('__import__(\"random\").random()')", True),
+    ],
+)
+def test_generators_are_exchanged_only_for_a_block_that_may_draw(write, head, value, draws):
+    write("neighbour.py", "def steady():\n    return 1.0")
+    body = f"class Mine(Block):\n    y = Output()\n    def output(self):\n        self.y = {value}"
+    module = import_file(write("mine.py", f"from blockrun.runtime import Block, Output\n{head}\n{body}"))
+    assert bool(GlobalGenerators.for_blocks(0, [module.Mine])) == draws

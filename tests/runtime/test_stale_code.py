@@ -1,8 +1,11 @@
 """Compiled code follows every constant and helper that reaches it, and a failure of the compiler is not kept."""
 
 import enum
+import os
+import py_compile
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -156,3 +159,17 @@ def test_a_failure_of_the_compiler_is_a_fault_and_is_not_kept(kind, error, monke
         with pytest.raises(Fault, match=r"b: the compiler failed: .*broken.*--no-compile"):
             run(Mine if kind == "mine" else kind)
     assert run(Mine if kind == "mine" else kind).in_python == {}
+
+
+def test_an_edit_shows_past_a_pyc_file_which_is_left_alone(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    write("b.py", BLOCK.format(head="from cached_gains import KP", value="KP"))
+    neighbour, graph = write("cached_gains.py", "KP = 1"), write("g.yaml", GRAPH)
+    first = neighbour.stat()
+    pyc = Path(py_compile.compile(str(neighbour)))
+    before = pyc.read_bytes()
+    for gain in (2, 3):
+        write("cached_gains.py", f"KP = {gain}")
+        os.utime(neighbour, ns=(first.st_atime_ns, first.st_mtime_ns))
+        assert load(graph).run(compiled=False)["b"][0] == gain
+    assert ([*tmp_path.rglob("*.pyc")], pyc.read_bytes()) == ([pyc], before)

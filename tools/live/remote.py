@@ -25,7 +25,6 @@ class LiveRemote:
     def __init__(self, desk: LiveSharedMemory, session: Session) -> None:
         self._desk, self._session, self._switches = desk, session, desk.switches
         self._patcher = Patcher(session.simulation.plan, session.simulation.layout.image())
-        self._seen = self._taken = 0
         self._reported, self.stopped = 0.0, False
         self.put = desk.rows.put
         desk.rows.touch()
@@ -43,11 +42,8 @@ class LiveRemote:
         self._switches[STOPPING] = 1
 
     def attend(self) -> float:
-        if self._seen > self._taken:  # counted a call ago, as on ARM a counter can be seen before its data
-            self._taken = self._seen
-            for patch in self._desk.patches.take_events(self._seen):
-                self._desk.rows.put_event(("answer", self._session.simulation.tick, self._make(patch)))
-        self._seen = self._desk.patches.bytes_put
+        for patch in self._desk.patches.take_events():
+            self._desk.rows.put_event(("answer", self._session.simulation.tick, self._make(patch)))
         return self._switches[SPEED]
 
     def report(self, meters: Sequence[Meter], timing: Timing) -> None:

@@ -15,8 +15,8 @@ from ...runtime.files import digest
 from ...runtime.netlist import installed
 from ...runtime.plan import Plan
 from ...runtime.record import build, hash_file
-from ...runtime.usercode import closed_over, is_builtin, is_users, used_globals, used_values
-from .imports import module_files
+from ...runtime.usercode import closed_over, is_blockruns, is_users, used_globals, used_values
+from .imports import is_in_release, module_files
 from .inputs import Inputs
 from .release import RELEASE
 from .runner import Job
@@ -47,7 +47,7 @@ def identify(job: Job, inputs: Inputs, plan: Plan) -> Identity:
         describer.dump(job)
         modules = imported | module_files(describer.modules, ())
         # By their content: a global may have come from any file or the environment, or the program may have altered it.
-        describer.dump([block.declared.cls for block in plan.blocks if not is_builtin(block.declared.cls.__module__)])
+        describer.dump([block.declared.cls for block in plan.blocks if not is_blockruns(block.declared.cls)])
     except Exception as error:  # a `measure` that holds an open file, say
         reason = f"there is no telling whether its `measure` or blocks have changed ({raised(error, None)})"
         modules = imported | module_files(describer.modules, ())
@@ -57,7 +57,8 @@ def identify(job: Job, inputs: Inputs, plan: Plan) -> Identity:
     versions = sorted(f"{package.name} {package.version}" for package in packages if package)
     software = RELEASE, build(), versions, os.environ.get("NUMBA_DISABLE_JIT")
     key = "" if reason else digest(describer.hash.digest(), files, software)
-    return Identity(key, reason, hashes, modules, job.measure is not None or not all(map(is_builtin, inputs.modules)))
+    runs_users_code = job.measure is not None or not all(map(is_in_release, inputs.modules))
+    return Identity(key, reason, hashes, modules, runs_users_code)
 
 
 class _Describer(pickle.Pickler):
