@@ -4,28 +4,48 @@ from __future__ import annotations
 
 import dataclasses
 import dis
+import sys
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
-from .authorship import is_blockruns, is_own
+from .authorship import is_own
 
 
 @lru_cache(maxsize=4096)
 def mentioned(code: CodeType) -> tuple[str, ...]:
     """The global and attribute names in some code, with those of the functions nested in it."""
-    nested = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in mentioned(constant))
-    return tuple(dict.fromkeys([*code.co_names, *nested]))
+    return tuple(dict.fromkeys(name for part in all_code(code) for name in part.co_names))
 
 
 def members(namespace: Mapping[str, Any], function: FunctionType) -> dict[str, Any]:
     """The part of a module's or a class's namespace that a function mentions."""
-    names = mentioned(function.__code__)
-    if "__getattr__" in namespace and is_blockruns(namespace.get("__name__")):  # it imports its names on first use
-        lazy = {name: namespace["__getattr__"](name) for name in names if name in namespace.get("__all__", ())}
-        namespace = {**lazy, **namespace}
-    return {name: namespace[name] for name in names if name in namespace}
+    if namespace.get("__name__") == "blockrun":  # it imports each name on first use, so its namespace may lack some
+        package = sys.modules["blockrun"]
+        return {name: getattr(package, name) for name in _attributes(function.__code__) if hasattr(package, name)}
+    return {name: namespace[name] for name in mentioned(function.__code__) if name in namespace}
+
+
+@lru_cache(maxsize=4096)
+def _attributes(code: CodeType) -> tuple[str, ...]:
+    """The attributes that some code reads from anything but `self`. A field `self.load` is not `blockrun.load`."""
+    reads = ((before, step) for before, step in pairwise(_steps(code)) if step.opname in ("LOAD_ATTR", "LOAD_METHOD"))
+    # From Python 3.13 one step may load two variables, of which the last is the one that is read from.
+    return tuple(step.argval for before, step in reads if before.argrepr.rpartition(" ")[2] != "self")
+
+
+def all_code(code: CodeType) -> Iterator[CodeType]:
+    """Some code, and then that of the functions nested in it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from all_code(constant)
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    return (step for part in all_code(code) for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG")
 
 
 def frozen_fields(value: object) -> dict[str, Any]:
@@ -44,9 +64,7 @@ def used_globals(function: FunctionType) -> dict[str, Any]:
 
 @lru_cache(maxsize=4096)
 def _global_names(code: CodeType) -> tuple[str, ...]:
-    own = (step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-    nested = (name for inner in code.co_consts if isinstance(inner, CodeType) for name in _global_names(inner))
-    return (*own, *nested)
+    return tuple(step.argval for step in _steps(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, GetSetDescriptorTyp
 from typing import Any
 
 from .authorship import is_blockruns, is_users, package_of
-from .code_scan import mentioned, used_values
+from .code_scan import all_code, mentioned, used_values
 
 MOST_ITEMS = 1000  # a longer container holds data, and is not searched for generators
 _NEVER_DRAW = {"math", "cmath", "time", "numpy", "numpy.linalg"}
@@ -75,6 +75,5 @@ def _module_of(value: Any) -> str:
 
 
 def _has_hidden_route(code: CodeType) -> bool:
-    imports = dis.opmap["IMPORT_NAME"] in code.co_code[::2]  # every instruction takes two bytes
-    nested = (inner for inner in code.co_consts if isinstance(inner, CodeType))
-    return imports or not _HIDDEN_ROUTES.isdisjoint(mentioned(code)) or any(map(_has_hidden_route, nested))
+    opcodes = {opcode for part in all_code(code) for opcode in part.co_code[::2]}  # each instruction takes two bytes
+    return dis.opmap["IMPORT_NAME"] in opcodes or not _HIDDEN_ROUTES.isdisjoint(mentioned(code))

@@ -19,7 +19,7 @@ from playwright.sync_api import expect
 from blockrun.runtime import read_recording
 from blockrun.tools.cli import dispatch as cli
 from blockrun.tools.live import history
-from blockrun.tools.live import open_browser as doorway
+from blockrun.tools.live.open_browser import open_browser, redirect_path
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the processes are found through /proc")
 expect.set_options(timeout=30_000)
@@ -298,10 +298,10 @@ def test_a_browser_is_opened_only_at_a_screen_and_is_not_told_the_token(monkeypa
     for terminal, display in [(False, ":0"), (True, ""), (True, ":0")]:
         monkeypatch.setattr(sys.stderr, "isatty", lambda terminal=terminal: terminal)
         monkeypatch.setenv("DISPLAY", display)
-        places.append(bool(doorway.place()))
+        places.append(bool(redirect_path()))
     assert places == [False, False, True]
     commands, path = [], tmp_path / "door.html"
     monkeypatch.setattr(subprocess, "Popen", lambda command, **_: commands.append(command))
-    doorway.open_browser(path, "http://127.0.0.1:1/?token=secret")
+    open_browser(path, "http://127.0.0.1:1/?token=secret")
     assert (commands[0][-1], "secret" in str(commands)) == (path.as_uri(), False)
     assert ("secret" in path.read_text(), path.stat().st_mode & 0o777) == (True, 0o600)

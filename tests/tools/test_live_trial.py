@@ -10,7 +10,7 @@ import pytest
 from blockrun.runtime import Fault, Invalid, load
 from blockrun.runtime.document.node import given_params
 from blockrun.tools.cli import options
-from blockrun.tools.live.controls import entered, shown
+from blockrun.tools.live.controls import in_control_unit, parse_entry
 from blockrun.tools.live.ranges import farthest, slider_step
 from blockrun.tools.live.trial import Trial
 from blockrun.tools.live.tuned import plain, set_option
@@ -141,9 +141,9 @@ def test_both_ends_of_a_range_can_be_entered_as_they_are_shown(graph):
     text = "{rate: 1 Hz, params: {a: 2 rad}, tunable: {a: [%s rad, 170 deg]}, blocks: {c: {type: constant, value: $a}}}"
     for low in (0.1, 0.3, 0.5, 0.7, 1):
         tunable = graph(text % low).plan.tunable["a"]
-        assert entered(tunable, str(shown(tunable, tunable.low))).value.endswith(" deg")
+        assert parse_entry(tunable, str(in_control_unit(tunable, tunable.low))).value.endswith(" deg")
     with pytest.raises(Invalid, match=r"to 170 deg, found 170\.0000001 deg"):
-        entered(tunable, "170.0000001")
+        parse_entry(tunable, "170.0000001")
 
 
 @pytest.mark.parametrize("value", [20, 1.23456e-7, "-90 deg", ["0 deg", 1.5], "+-", "a: b", "it's", "true", True, "5"])

@@ -15,7 +15,7 @@ from blockrun.tools.page import channels
 from blockrun.tools.page.recording import report_recording
 from blockrun.tools.page.sweep import report_sweep
 from blockrun.tools.sweep import sweep
-from blockrun.tools.sweep.figure import draw
+from blockrun.tools.cli.sweep_figure import draw
 
 JOINTS = """
 version: 1

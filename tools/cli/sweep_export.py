@@ -19,10 +19,10 @@ def save_csv(path: Path, result: Sweep) -> None:
         writer = csv.writer(text)
         writer.writerow(map(_cell, _header(result)))
         for point, checked in enumerate(result.points):
-            place = result.grid.place(point)
+            indices = result.grid.indices(point)
             params = result.grid.values(point).values()
-            for repeat in map(int, np.flatnonzero(result.done[place])):
-                run = (*place, repeat)
+            for repeat in map(int, np.flatnonzero(result.done[indices])):
+                run = (*indices, repeat)
                 broken = " ".join(name for name, broke in result.broke.items() if broke[run])
                 status = "failed" if result.failed[run] else "broken" if broken else "ok"
                 values = [float(array[run]) for array in result.values()]

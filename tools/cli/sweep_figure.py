@@ -64,7 +64,7 @@ def draw(result: Sweep, title: str) -> Figure:
 
 
 class _Layout:
-    """Where the points go, and in which colour."""
+    """Where a sweep's points go in the plot, and in which colour."""
 
     def __init__(self, result: Sweep) -> None:
         from matplotlib import colormaps
@@ -114,14 +114,14 @@ def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
         for array in (result.mean(name), result.std(name), *bounds)
     )
     marked = np.ravel(result.mean(name)[(result.broken | result.failed).any(axis=-1)] / scale)
-    if _wide(drawn := np.concatenate([np.ravel([means, *bounds]), marked.clip(-LARGEST, LARGEST)])):
+    drawn = np.concatenate([np.ravel([means, *bounds]), marked.clip(-LARGEST, LARGEST)])
+    if _wide(drawn):
         # A band that reaches below zero has no place on this axis, and neither have the floats' last powers.
         axes.set_yscale("log")
         axes.set_ylim(np.nanmin(drawn) / 2, min(2 * np.nanmax([*drawn, *np.ravel(means + stds)]), LARGEST_ON_LOG))
         plain_numbers(axes.yaxis)
-    for mean, std, label, colour, offset in zip(
-        means, stds, layout.labels, layout.colours, layout.offsets, strict=True
-    ):
+    lines = zip(means, stds, layout.labels, layout.colours, layout.offsets, strict=True)
+    for mean, std, label, colour, offset in lines:
         x = layout.x + offset
         style = {"color": colour, "marker": "o", "markersize": 3.5 if len(x) <= 50 else 1, "linewidth": 1.2}
         axes.plot(x, mean, label=label, linestyle="-" if layout.numbers else "", **style)
@@ -139,7 +139,7 @@ def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
 
 
 def _mark_troubles(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
-    """Also on the lines that there is no room to draw. A point with no value is marked at the top edge."""
+    """Mark the points where runs went wrong, even on lines that are not drawn. One with no value goes at the top."""
     x = layout.every_x()
     y = np.ravel(result.mean(name) / result.unit(name)[1])
     y = y.clip(-LARGEST, LARGEST_ON_LOG if axes.get_yscale() == "log" else LARGEST)
@@ -149,15 +149,18 @@ def _mark_troubles(axes: Axes, layout: _Layout, result: Sweep, name: str) -> Non
     valued = ~np.isnan(y)
     for (label, look), wrong in zip(_MARKS.items(), map(np.ravel, troubles), strict=True):
         style: dict[str, Any] = look | {"label": label, "linestyle": "", "fillstyle": "none", "clip_on": False}
-        if (placed := wrong & valued).any():
+        placed = wrong & valued
+        unplaced = wrong & ~valued
+        if placed.any():
             axes.plot(x[placed], y[placed], **style)
-        if (unplaced := wrong & ~valued).any():
+        if unplaced.any():
             axes.plot(x[unplaced], np.full(unplaced.sum(), 1 - EDGE / 2), transform=axes.get_xaxis_transform(), **style)
     if (np.ravel(result.done.any(axis=-1)) & ~valued).any():
         _add_edge(axes)
 
 
 def _add_edge(axes: Axes) -> None:
+    """Add a band at the top of a panel, for the points with no value."""
     scale = axes.yaxis.get_transform()
     low, high = scale.transform(np.array(axes.get_ylim()))
     (top,) = scale.inverted().transform(np.array([low + (high - low) / (1 - EDGE)]))

@@ -72,7 +72,8 @@ def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
 def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
     grid = result.grid
     done = int(result.done.sum())
-    if (rows := int(result.done.any(axis=-1).sum())) > MOST_ROWS:
+    rows = int(result.done.any(axis=-1).sum())
+    if rows > MOST_ROWS:
         yield f"{rows - MOST_ROWS:,} more points are not shown; -o and --json give them all.", "dim"
     for name, broke in result.broke.items():
         if broke.any():
@@ -80,9 +81,9 @@ def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
     if result.faults:
         yield f"{len(result.faults):,} of {count(done, 'run')} failed. A failed run is in no mean.", "red"
     for point in map(int, np.flatnonzero(result.failures)[:MOST_FAULTS]):
-        repeat = int(result.failed[grid.place(point)].argmax())
+        repeat = int(result.failed[grid.indices(point)].argmax())
         which = ", ".join(filter(None, [grid.describe(point), f"seed {result.points[point].seed + repeat}"]))
-        yield f"  {one_line(which, 200)}: {one_line(result.faults[*grid.place(point), repeat], 500)}", ""
+        yield f"  {one_line(which, 200)}: {one_line(result.faults[*grid.indices(point), repeat], 500)}", ""
     for name, reason in list(result.in_python.items())[:MOST_FAULTS]:
         yield f"{name} ran as Python, not compiled: {reason}", "yellow"
     if stopped_by:

@@ -17,19 +17,21 @@ MOST_AT_ONCE = 100_000
 
 
 class Actor(NamedTuple):
+    """A body in the 3-D view, and the columns that hold its pose."""
+
     name: str
     shape: tuple[int, ...]
     columns: slice
 
 
 class History:
-    """Keeps the least and the greatest value of each `span` ticks, round and round. A lost tick leaves NaN."""
+    """Keeps the least and the greatest value of each `span` ticks, in a ring of buckets. A lost tick leaves NaN."""
 
     def __init__(self, rate: float, channels: list[int], actors: list[Actor]) -> None:
-        self.channels, self.actors = channels, actors
-        self.columns = np.array(
-            [*channels, *(at for a in actors for at in range(a.columns.start, a.columns.stop))], int
-        )
+        self.channels = channels
+        self.actors = actors
+        poses = [column for actor in actors for column in range(actor.columns.start, actor.columns.stop)]
+        self.columns = np.array(channels + poses, int)
         self.span = math.ceil(rate / min(BUCKETS_A_SECOND, VALUES_A_SECOND / max(len(self.columns), 1)))
         self.size = max(LEAST_BUCKETS, math.ceil(SECONDS * rate / self.span))
         self.stride = max(1, round(rate / self.span / FRAMES_PER_SECOND))
@@ -37,7 +39,7 @@ class History:
         self.ticks = 0
 
     def write(self, ticks: np.ndarray, rows: np.ndarray) -> None:
-        """The ticks rise, and may have gaps."""
+        """Take some rows. Their ticks rise, and may have gaps."""
         if not len(ticks):
             return
         buckets = ticks.astype(np.int64) // self.span
@@ -67,10 +69,15 @@ class History:
         at = len(self.channels)
         skip = -first % self.stride
         found["chunk"] = {"tick": first * self.span, "span": self.span, "until": min(stop * self.span, self.ticks)}
-        found["chunk"] |= {"low": pack(low.T[:at])} | ({"high": pack(high.T[:at])} if self.span > 1 else {})
+        found["chunk"]["low"] = pack(low.T[:at])
+        if self.span > 1:
+            found["chunk"]["high"] = pack(high.T[:at])
         middle = low[skip :: self.stride] / 2 + high[skip :: self.stride] / 2
-        for name, (rows, columns), _ in self.actors if len(middle) else ():
-            frames = {"tick": (first + skip) * self.span, "span": self.stride * self.span}
-            values = pack(middle[:, at : (at := at + rows * columns)])
+        if not len(middle):
+            return found
+        frames = {"tick": (first + skip) * self.span, "span": self.stride * self.span}
+        for name, (rows, columns), _ in self.actors:
+            values = pack(middle[:, at : at + rows * columns])
+            at += rows * columns
             found["actors"].append({"name": name, "rows": rows, "columns": columns, "values": values} | frames)
         return found

@@ -15,7 +15,7 @@ def slider_step(low: float, high: float) -> float:
 
 
 async def farthest(end: float, present: float, step: float, starts: Callable[[float], Awaitable[bool]]) -> float:
-    """The value nearest to `end` that `starts`, on the way to `present`.
+    """The value between `present` and `end` that is nearest to `end`, and from which the graph `starts`.
 
     It tries round numbers, a digit at a time. Halving would miss the whole numbers that some params must be.
     """

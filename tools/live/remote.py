@@ -10,29 +10,33 @@ from ...runtime.execute import Planned, Session, Timing
 from ...runtime.plan import Meter
 from ..page import punctuality
 from .patch import Patch, Patcher
-from .shared_memory import BEATS, SPEED, STOP, STOPPING, LiveSharedMemory
+from .shared_memory import HEARTBEATS, SPEED, STOP, STOPPING, LiveSharedMemory
 
 REPORT_EVERY = 0.25  # seconds
 PRESSED = "Stop was pressed on the live page, which acts as Ctrl-C."
 
 
 class LiveRemote:
-    """A `Remote`. Its news is ("answer", tick, why it refused or "") for each patch, and ("report", values, timing).
+    """The `Remote` through which the live page watches, changes and stops a run.
 
-    `values` has, by its place, each metric whose window has begun.
+    It sends the server ("answer", tick, why it refused or "") for each patch, and ("report", values, timing).
+    `values` has, by its index, each metric whose window has begun.
     """
 
-    def __init__(self, desk: LiveSharedMemory, session: Session) -> None:
-        self._desk, self._session, self._switches = desk, session, desk.switches
+    def __init__(self, shared: LiveSharedMemory, session: Session) -> None:
+        self._shared = shared
+        self._session = session
+        self._switches = shared.switches
         self._patcher = Patcher(session.simulation.plan, session.simulation.layout.image())
-        self._reported, self.stopped = 0.0, False
-        self.put = desk.rows.put
-        desk.rows.touch()
-        desk.patches.touch()
-        desk.switches[SPEED] = 1
+        self._reported = 0.0
+        self.stopped = False
+        self.put = shared.rows.put
+        shared.rows.touch()
+        shared.patches.touch()
+        shared.switches[SPEED] = 1
 
     def stop_asked(self) -> bool:
-        self._switches[BEATS] += 1
+        self._switches[HEARTBEATS] += 1
         if self._switches[STOP]:
             self.stopped = True
             self._session.logs.event(self._session.simulation.tick, "note", text=PRESSED)
@@ -42,17 +46,19 @@ class LiveRemote:
         self._switches[STOPPING] = 1
 
     def attend(self) -> float:
-        for patch in self._desk.patches.take_events():
-            self._desk.rows.put_event(("answer", self._session.simulation.tick, self._make(patch)))
+        for patch in self._shared.patches.take_events():
+            self._shared.rows.put_event(("answer", self._session.simulation.tick, self._make(patch)))
         return self._switches[SPEED]
 
     def report(self, meters: Sequence[Meter], timing: Timing) -> None:
-        if (now := time.perf_counter()) - self._reported > REPORT_EVERY:
+        now = time.perf_counter()
+        if now - self._reported > REPORT_EVERY:
             self._reported = now
-            values = {place: meter.value for place, meter in enumerate(meters) if meter.ticks}
-            self._desk.rows.put_event(("report", values, punctuality(timing)))
+            values = {index: meter.value for index, meter in enumerate(meters) if meter.ticks}
+            self._shared.rows.put_event(("report", values, punctuality(timing)))
 
     def _make(self, patch: Patch) -> str:
+        """Apply a patch. Returns why it is refused, or nothing."""
         try:
             change = self._patcher.change(patch)
         except Exception as error:  # from unpickling a user's object, before anything is altered

@@ -1,4 +1,4 @@
-"""Runs a session with its live page: starts the server before the loop, and sees it off afterwards."""
+"""Runs a session with its live page: starts the server before the loop, and ends it afterwards."""
 
 from __future__ import annotations
 
@@ -15,137 +15,111 @@ from ...runtime.errors import Fault, count
 from ...runtime.execute import Outcome, Session, Sink
 from ...runtime.record import RingShape
 from ...runtime.system import ChildProcess, share
-from ..page import (
-    NOT_KEPT,
-    RUN_SCRIPTS,
-    RunReport,
-    document,
-    first_events,
-    last_events,
-    punctuality,
-    python_notes,
-    run_data,
-)
-from . import open_browser as doorway
+from ..page import RunReport, first_events, last_events, punctuality
 from .history import Actor
-from .hub import Brief, Ending
+from .server_state import ServerConfig, RunEnd
+from .open_browser import open_browser, redirect_path
 from .remote import PRESSED, LiveRemote
-from .server import FAREWELL, serve
+from .server import LINGER, serve
 from .shared_memory import LiveSharedMemory
 from .tuned import plain, set_option
 from .worker import Recipe
 
 FOLDER = Path(__file__).parent
-SCRIPTS = (
-    *RUN_SCRIPTS,
-    *(str(FOLDER / name) for name in ("link", "following", "readouts", "tuning", "buttons", "live")),
-)
-PATIENCE = FAREWELL + 3  # for the server to end, in seconds
+SCRIPTS = [str(FOLDER / name) for name in ("link", "following", "readouts", "tuning", "buttons", "live")]
+PATIENCE = LINGER + 3  # for the server to end, in seconds
 
 
 class Live:
-    """Shows the wires that a report would keep. The session must be made from its `plan`.
+    """A run's live page, which shows the wires that a report would keep. The session must be made from its `plan`.
 
     After the run, `tuned` has the last value of each param that the page changed.
     """
 
     def __init__(self, report: RunReport) -> None:
-        self.report, self.plan = report, report.plan
+        self.report = report
+        self.plan = report.plan
         self.tuned: dict[str, Any] = {}
 
     def run(self, session: Session, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
+        """As `Session.run`, with the page served meanwhile."""
         shape = RingShape.of(session.plan.width, session.plan.rate)
-        brief = self._brief(session)
+        config = self._config(session)
         with ExitStack() as stack:
-            shared, memory = share(LiveSharedMemory.size(shape))
-            stack.callback(_remove, shared, brief.doorway)
-            server = ChildProcess("live", serve, shared, shape)
-            desk = LiveSharedMemory(memory, shape)
+            path, memory = share(LiveSharedMemory.size(shape))
+            stack.callback(_remove, path, config.redirect)
+            server = ChildProcess("live", serve, path, shape)
+            shared = LiveSharedMemory(memory, shape)
             stack.callback(server.close)
-            pilot = LiveRemote(desk, session)
-            server.send(brief)
-            self._announce(server.answer(), brief.doorway, ticks)
+            remote = LiveRemote(shared, session)
+            server.send(config)
+            self._announce(server.answer(), config.redirect, ticks)
             try:
-                outcome = session.run(ticks, sinks, signals, pilot)
+                outcome = session.run(ticks, sinks, signals, remote)
             except BaseException as error:
-                _see_off(server, Ending([(0, "fault", str(error) or "The run was interrupted.")]), desk)
+                _end_server(server, RunEnd([(0, "fault", str(error) or "The run was interrupted.")]), shared)
                 raise
             self.tuned = {name: plain(node) for _, params in session.changes.made for name, node in params.items()}
-            if pilot.stopped:
+            if remote.stopped:
                 print(PRESSED, file=sys.stderr)
             # What the actuators do now is yet to be told, so another Ctrl-C only ends the wait.
             with suppress(KeyboardInterrupt):
-                _see_off(server, _ending(outcome, pilot.stopped), desk)
+                _end_server(server, _ending(outcome, remote.stopped), shared)
         return outcome
 
     def print_tuned(self) -> None:
+        """Print the options that would start another run from the tuned values."""
         if self.tuned:
             print("Tuned on the live page. To start from these values, add:")
         for name, value in self.tuned.items():
             print(f"  {set_option(name, value)}")
 
-    def _announce(self, url: str, way_in: Path | None, ticks: float) -> None:
+    def _announce(self, url: str, redirect: Path | None, ticks: float) -> None:
         print(f"Live page: {url}", file=sys.stderr, flush=True)
         if ticks < math.inf:
-            print(
-                f"The run ends after {ticks / self.plan.rate:g} s; --duration forever keeps it going.", file=sys.stderr
-            )
-        if way_in:
+            seconds = ticks / self.plan.rate
+            print(f"The run ends after {seconds:g} s; --duration forever keeps it going.", file=sys.stderr)
+        if redirect:
             with suppress(OSError):  # the address is there to be opened by hand
-                doorway.open_browser(way_in, url)
+                open_browser(redirect, url)
 
-    def _brief(self, session: Session) -> Brief:
+    def _config(self, session: Session) -> ServerConfig:
         plan = session.plan
-        channels = sorted(self.report.channels.kept)
-        simulated = not session.hardware
-        data = run_data(
-            self.plan, self.report.signals(), [(metric, None) for metric in self.plan.metrics], readouts=True
-        ) | {
-            "seed": str(session.setup.seed),
-            "ticks": 0,
-            "events": [],
-            "notes": python_notes(session),
-            "missing": NOT_KEPT,
-            "channels": channels,
-            "simulated": simulated,
-            "readOnly": session.setup.device_options.read_only,
-        }
-        page = document(data, SCRIPTS, "'self'", (FOLDER / "live.css").read_text(encoding="utf-8"))
+        page = self.report.live_page(session, SCRIPTS, (FOLDER / "live.css").read_text(encoding="utf-8"))
         poses = [each for each in self.report.poses.probes if each.label.endswith(".pose")] if self.report.poses else []
-        return Brief(
+        return ServerConfig(
             page=page.encode(errors="replace"),
             rate=plan.rate,
-            channels=channels,
+            channels=sorted(self.report.channels.kept),
             actors=[Actor(pose.label.removesuffix(".pose"), pose.signal.shape, pose.columns) for pose in poses],
             metrics=[replace(metric, probes=()) for metric in plan.metrics],
             events=list(first_events(session)),
-            simulated=simulated,
+            simulated=not session.hardware,
             tunable=plan.tunable,
             recipe=Recipe.of(session.simulation),
-            doorway=doorway.place(),
+            redirect=redirect_path(),
         )
 
 
-def _ending(outcome: Outcome, pressed: bool) -> Ending:
+def _ending(outcome: Outcome, pressed: bool) -> RunEnd:
     events = [
         (tick, kind, PRESSED if pressed and kind == "signal" else text) for tick, kind, text in last_events(outcome)
     ]
-    return Ending(events, [value for _, value in outcome.scores], outcome.timing and punctuality(outcome.timing))
+    return RunEnd(events, [value for _, value in outcome.scores], outcome.timing and punctuality(outcome.timing))
 
 
-def _see_off(server: ChildProcess, ending: Ending, desk: LiveSharedMemory) -> None:
-    """Says what the page could not show."""
+def _end_server(server: ChildProcess, ending: RunEnd, shared: LiveSharedMemory) -> None:
+    """Tell the server how the run ended, wait for it to exit, and print what the page could not show."""
     server.send(ending)
     try:
         server.process.wait(PATIENCE)
     except subprocess.TimeoutExpired:
-        server.process.kill()
-        server.process.wait()
+        server.kill()
     try:
         dropped, missed = server.answer()
         losses = {"its server fell behind": dropped, "the browser fell behind": missed}
     except Fault:
-        losses = {"its server died or hung": desk.rows.rows_not_taken}
+        losses = {"its server died or hung": shared.rows.rows_not_taken}
     for why, ticks in losses.items():
         if ticks:
             print(f"The live page lacks {count(ticks, 'tick')}, as {why}. The run was not affected.", file=sys.stderr)

@@ -11,53 +11,53 @@ from pathlib import Path
 from ...runtime.errors import Fault
 from ...runtime.record import RingShape
 from ...runtime.system import PickleChannel, attach
-from .hub import Brief, Ending, Hub
+from .server_state import ServerConfig, RunEnd, ServerState
 from .shared_memory import LiveSharedMemory
 
 PERIOD = 0.05  # between drains, in seconds
 # After the run, a page that has asked within this many seconds has as long to fetch the end.
-FAREWELL = 2.0
-KILLED = Ending([(0, "fault", "The run was killed. If it drove joints, the guardian takes their stop.")])
+LINGER = 2.0
+KILLED = RunEnd([(0, "fault", "The run was killed. If it drove joints, the guardian takes their stop.")])
 
 
-def serve(line: PickleChannel, shared: Path, shape: RingShape) -> None:
-    """Takes a `Brief`, and answers the page's address. Then takes an `Ending`, and answers the ticks not shown."""
-    desk = LiveSharedMemory(attach(shared), shape)
+def serve(channel: PickleChannel, path: Path, shape: RingShape) -> None:
+    """Take a `ServerConfig`, and answer with the page's address. Then take a `RunEnd`, and answer with the ticks lost."""
+    shared = LiveSharedMemory(attach(path), shape)
     with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
-        shared.unlink()
-    brief: Brief = line.receive()
+        path.unlink()
+    config: ServerConfig = channel.receive()
     try:
-        asyncio.run(_serve(line, desk, brief))
+        asyncio.run(_serve(channel, shared, config))
     except OSError as error:
-        line.send(Fault(f"the live page cannot be served: {error.strerror}. Run without --live."))
+        channel.send(Fault(f"the live page cannot be served: {error.strerror}. Run without --live."))
     finally:
-        if brief.doorway:
-            brief.doorway.unlink(missing_ok=True)
+        if config.redirect:
+            config.redirect.unlink(missing_ok=True)
 
 
-async def _serve(line: PickleChannel, desk: LiveSharedMemory, brief: Brief) -> None:
+async def _serve(channel: PickleChannel, shared: LiveSharedMemory, config: ServerConfig) -> None:
     from .web import ADDRESS, listen  # only this process needs tornado
 
-    hub = Hub(desk, brief)
+    state = ServerState(shared, config)
     token = secrets.token_urlsafe(24)
     with ExitStack() as stack:
-        stack.callback(hub.tuner.close)
-        line.send(f"http://{ADDRESS}:{listen(hub, token)}/?token={token}")
-        ending = asyncio.ensure_future(asyncio.to_thread(_ending, line))
+        stack.callback(state.tuner.close)
+        channel.send(f"http://{ADDRESS}:{listen(state, token)}/?token={token}")
+        ending = asyncio.ensure_future(asyncio.to_thread(_ending, channel))
         while not ending.done():
             await asyncio.wait([ending], timeout=PERIOD)
-            hub.drain()
-            hub.watching = {page: at for page, at in hub.watching.items() if time.monotonic() - at < FAREWELL}
-        await hub.end(ending.result())
-    until = time.monotonic() + FAREWELL
-    while hub.watching and time.monotonic() < until:
-        hub.drain()
+            state.drain()
+            state.watching = {page: at for page, at in state.watching.items() if time.monotonic() - at < LINGER}
+        await state.end(ending.result())
+    until = time.monotonic() + LINGER
+    while state.watching and time.monotonic() < until:
+        state.drain()
         await asyncio.sleep(PERIOD)
-    line.send((hub.dropped, hub.missed))
+    channel.send((state.dropped, state.missed))
 
 
-def _ending(line: PickleChannel) -> Ending:
+def _ending(channel: PickleChannel) -> RunEnd:
     try:
-        return line.receive()
+        return channel.receive()
     except EOFError:
         return KILLED

@@ -6,15 +6,15 @@ import mmap
 
 from ...runtime.record import Ring, RingShape
 
-STOP, SPEED, STOPPING, BEATS, _SWITCHES = range(5)
+STOP, SPEED, STOPPING, HEARTBEATS, _SWITCHES = range(5)
 _EVENTS_ONLY = RingShape(1, 0)
 
 
 class LiveSharedMemory:
-    """`rows` carries ticks and news from the loop, and `patches` the changes to it.
+    """Two rings and some switches. `rows` carries ticks and events from the loop, and `patches` the changes to it.
 
-    `switches` wait behind nothing. The server sets STOP and SPEED. The loop sets STOPPING once it is to make
-    no more ticks, and counts in BEATS each time that it looks at STOP, even while paused.
+    `switches` are in no queue. The server sets STOP and SPEED. The loop sets STOPPING once it is to make
+    no more ticks, and counts in HEARTBEATS each time that it looks at STOP, even while paused.
     """
 
     def __init__(self, memory: mmap.mmap, shape: RingShape) -> None:

@@ -12,7 +12,7 @@ from ...runtime.document import Node
 from ...runtime.errors import Fault, Invalid, suggest
 from ...runtime.plan import Tunable
 from ...runtime.system import ChildProcess
-from .controls import entered, numbers_of, placed, shown, word_of
+from .controls import parse_entry, numbers_of, with_element, in_control_unit, word_of
 from .ranges import farthest, slider_step
 from .shared_memory import STOP, LiveSharedMemory
 from .tuned import params_file
@@ -24,8 +24,12 @@ ENDED = "the run has ended."
 
 
 class LiveTuner:
-    def __init__(self, desk: LiveSharedMemory, recipe: Recipe, tunable: dict[str, Tunable]) -> None:
-        self._desk, self._recipe, self._tunable = desk, recipe, tunable
+    """The tunable params of a live run: their values, their sliders' ranges, and the worker that changes them."""
+
+    def __init__(self, shared: LiveSharedMemory, recipe: Recipe, tunable: dict[str, Tunable]) -> None:
+        self._shared = shared
+        self._recipe = recipe
+        self._tunable = tunable
         self._values = {name: each.value for name, each in tunable.items()}
         self._so_far: dict[str, Node] = {}
         self._ranges: dict[str, list[list[float]]] = {}
@@ -35,24 +39,24 @@ class LiveTuner:
         self._closed = False
         self._changed = asyncio.Event()
         self.answers = asyncio.Queue[tuple[int, str]]()
-        self._worker = self._hire() if tunable else None
+        self._worker = self._start_worker() if tunable else None
         self._narrowing = asyncio.create_task(self._narrow_ranges())
 
     async def change(self, name: str, text: str, element: int | None) -> tuple[int, Worked]:
-        """The tick that it was made before, and the change. Raises `Invalid` if it is refused."""
+        """Change a param, and return the tick that it came before and the change. Raises `Invalid` if it is refused."""
         if name not in self._tunable:
             raise Invalid(f"the graph does not list it under `tunable`. {suggest(name, self._tunable)}")
         if self._waiting >= MOST_WAITING:
             raise Invalid("too many changes are waiting. Try again.")
         tunable = self._tunable[name]
-        node = entered(tunable, text)
+        node = parse_entry(tunable, text)
         self._waiting += 1
         try:
             async with self._turn:
-                params = {name: node if tunable.choices else placed(node, self._values[name], element)}
+                params = {name: node if tunable.choices else with_element(node, self._values[name], element)}
                 worked: Worked = await self._ask(Request(self._so_far, params))
                 self._check_running()
-                self._desk.patches.put_event(worked.patch)
+                self._shared.patches.put_event(worked.patch)
                 tick, refusal = await self.answers.get()
                 if refusal:
                     raise Invalid(refusal)
@@ -76,7 +80,7 @@ class LiveTuner:
         self._closed = True
         self._narrowing.cancel()
         self.answers.put_nowait((0, ENDED))
-        self._dismiss()
+        self._kill_worker()
 
     def _control(self, name: str) -> dict[str, Any]:
         tunable, value = self._tunable[name], self._values[name]
@@ -89,7 +93,10 @@ class LiveTuner:
         return {"values": values, "ranges": ranges, "step": slider_step(*ends), "unit": tunable.unit, "listed": listed}
 
     async def _narrow_ranges(self) -> None:
-        """Again after each change, as one param may be the limit of another. A change waits for one trial at most."""
+        """Narrow each slider to the values from which the graph would start.
+
+        It is done again after each change, as one param may limit another. A change waits for one trial at most.
+        """
         while True:
             self._changed.clear()
             for name, tunable in self._tunable.items():
@@ -116,21 +123,21 @@ class LiveTuner:
 
     async def _starts(self, name: str, elements: Iterable[int], number: float) -> bool:
         async with self._turn:
-            node = entered(self._tunable[name], repr(number))
+            node = parse_entry(self._tunable[name], repr(number))
             value = self._values[name]
             for element in elements:
-                value = placed(node, value, element)
+                value = with_element(node, value, element)
             return await self._ask(Request(self._so_far, {name: value}, trial=True))
 
     async def _ask(self, request: Request) -> Any:
         self._check_running()
-        self._worker = self._worker or await asyncio.to_thread(self._hire)
+        self._worker = self._worker or await asyncio.to_thread(self._start_worker)
         self._check_running()
         self._worker.send(request)
         try:
             answer = await asyncio.wait_for(asyncio.to_thread(self._worker.answer), PATIENCE)
         except (Fault, TimeoutError):
-            self._dismiss()
+            self._kill_worker()
             self._check_running()
             raise Invalid(f"working it out crashed, or took over {PATIENCE:g} s. Try another value.") from None
         if isinstance(answer, str):
@@ -138,18 +145,17 @@ class LiveTuner:
         return answer
 
     def _check_running(self) -> None:
-        if self._closed or self._desk.switches[STOP]:
+        if self._closed or self._shared.switches[STOP]:
             raise Invalid(ENDED)
 
-    def _hire(self) -> ChildProcess:
+    def _start_worker(self) -> ChildProcess:
         return ChildProcess("tuner", work, self._recipe)
 
-    def _dismiss(self) -> None:
-        if worker := self._worker:
+    def _kill_worker(self) -> None:
+        if self._worker:
+            self._worker.kill()
             self._worker = None
-            worker.process.kill()
-            worker.process.wait()
 
 
 def _ends(tunable: Tunable) -> list[float]:
-    return [shown(tunable, tunable.low), shown(tunable, tunable.high)]
+    return [in_control_unit(tunable, tunable.low), in_control_unit(tunable, tunable.high)]

@@ -14,7 +14,7 @@ from tornado.web import Application, HTTPError, RequestHandler
 
 from ...runtime.errors import Invalid
 from ..page import to_json
-from .hub import Hub
+from .server_state import ServerState
 
 ADDRESS = "127.0.0.1"
 MOST_BODY, MOST_HEADERS, IDLE = 4_096, 32_768, 10.0
@@ -31,14 +31,14 @@ HEADERS = {
 }
 
 
-def listen(hub: Hub, token: str) -> int:
-    """Returns the port."""
+def listen(state: ServerState, token: str) -> int:
+    """Start serving on a free port of the loopback address, and return the port."""
     for name in ("tornado", "asyncio"):  # their lines may quote the URL, and so the token
         logging.getLogger(name).setLevel(logging.CRITICAL)
     sockets = bind_sockets(0, ADDRESS)
     port = sockets[0].getsockname()[1]
-    shared = {"hub": hub, "token": token, "hosts": (f"{ADDRESS}:{port}", f"localhost:{port}")}
-    shared["allowances"] = {action: _Allowance(rate) for action, rate in RATES.items()}
+    shared = {"state": state, "token": token, "hosts": (f"{ADDRESS}:{port}", f"localhost:{port}")}
+    shared["limits"] = {action: _RateLimit(rate) for action, rate in RATES.items()}
     HTTPServer(
         Application([(r"/(.*)", _Handler, shared)]),
         max_body_size=MOST_BODY,
@@ -49,8 +49,8 @@ def listen(hub: Hub, token: str) -> int:
     return port
 
 
-class _Allowance:
-    """Fills at a rate, and holds two seconds' worth."""
+class _RateLimit:
+    """A token bucket, which fills at a rate and holds two seconds' worth."""
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
@@ -67,11 +67,11 @@ class _Allowance:
 
 
 class _Handler(RequestHandler):
-    def initialize(self, hub: Hub, token: str, hosts: tuple[str, ...], allowances: dict[str, _Allowance]) -> None:
-        self.hub = hub
+    def initialize(self, state: ServerState, token: str, hosts: tuple[str, ...], limits: dict[str, _RateLimit]) -> None:
+        self.state = state
         self.token = token
         self.hosts = hosts
-        self.allowances = allowances
+        self.limits = limits
 
     def set_default_headers(self) -> None:
         for name, value in HEADERS.items():
@@ -81,23 +81,21 @@ class _Handler(RequestHandler):
         headers = self.request.headers
         opening = self.request.method == "GET"
         own = f"http://{headers.get('Host')}"
-        token = (
-            self.get_query_argument("token", "")
-            if opening
-            else headers.get("Authorization", "").removeprefix("Bearer ")
-        )
+        bearer = headers.get("Authorization", "").removeprefix("Bearer ")
+        token = self.get_query_argument("token", "") if opening else bearer
         origin = headers.get("Origin", own if opening else None)  # a browser sends none when it opens a page
         if headers.get("Host") not in self.hosts or origin != own:
             raise HTTPError(403, reason="Wrong Host or Origin. Open the address that blockrun printed")
         if not hmac.compare_digest(token.encode(), self.token.encode()):
             raise HTTPError(403, reason="Wrong token. Open the whole address that blockrun printed")
-        if (allowance := self.allowances.get(self.path_args[0])) and not allowance.take():
+        limit = self.limits.get(self.path_args[0])
+        if limit and not limit.take():
             raise HTTPError(429, reason="Too many requests. Try again in a second")
 
     def get(self, action: str) -> None:
         if action:
             raise HTTPError(404)
-        self.write(self.hub.brief.page)
+        self.write(self.state.config.page)
 
     async def post(self, action: str) -> None:
         try:
@@ -108,18 +106,18 @@ class _Handler(RequestHandler):
 
     async def _act(self, action: str) -> dict[str, Any] | None:
         if action == "stop":
-            return self.hub.stop()
+            return self.state.stop()
         try:
             asked = json.loads(self.request.body)
         except (ValueError, RecursionError):
             asked = None
         match action, asked:
             case "feed", {"page": str(page), "bucket": int() | None as bucket, "event": int(event)}:
-                return await self.hub.feed(page, bucket, event)
+                return await self.state.feed(page, bucket, event)
             case "change", {"name": str(name), "value": str(value), "element": int() | None as element}:
-                return await self.hub.change(name, value, element)
+                return await self.state.change(name, value, element)
             case "pace", {"speed": int() | float() as speed, "paused": bool(paused)}:
-                return self.hub.pace(speed, paused)
+                return self.state.pace(speed, paused)
         raise HTTPError(400, reason="Not a request that the live page makes")
 
     def _answer(self, data: dict[str, Any]) -> None:

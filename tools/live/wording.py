@@ -10,7 +10,7 @@ from ..page import block_params
 
 
 def wording(plan: Plan) -> dict[str, dict[str, Any]]:
-    """By name: the `notes` on a box in the diagram, and the `params` that a click on it shows."""
+    """For each block by name, the `notes` on its box in the diagram, and the `params` that a click on it shows."""
     sheets = build(plan, expand=True).sheet.all_sheets()
     found: dict[str, dict[str, Any]] = {node.name: {"notes": node.notes} for sheet in sheets for node in sheet.nodes}
     for block in plan.blocks:

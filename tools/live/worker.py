@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import signal
-import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
-from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ...runtime.document import Node
@@ -19,12 +14,10 @@ from ...runtime.errors import GraphError, Invalid, Problems
 from ...runtime.execute import keep_devices
 from ...runtime.files import InputFiles, stamp
 from ...runtime.plan import Plan, make_plan
-from ...runtime.system import PickleChannel
+from ...runtime.system import PickleChannel, end_with_parent
 from .patch import Patch, make_patch
 from .trial import Trial
 from .wording import wording
-
-_PR_SET_PDEATHSIG = 1
 
 
 class Recipe(NamedTuple):
@@ -65,26 +58,23 @@ class Worked(NamedTuple):
     wording: dict[str, Any]
 
 
-def work(line: PickleChannel, recipe: Recipe) -> None:
+def work(channel: PickleChannel, recipe: Recipe) -> None:
     """Answers each `Request` with a `Worked`, or a bool for a trial; or else with why it cannot."""
-    asked = SimpleQueue[Any]()
-    threading.Thread(target=_listen, args=(line, asked), daemon=True).start()
+    end_with_parent()
     if hasattr(os, "nice"):
         os.nice(5)
-    if sys.platform == "linux":  # `_listen` cannot end a setup that holds the interpreter
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     workshop = None
     with suppress(GraphError, Invalid):  # it is tried again, and told, when a change is asked for
         workshop = _Workshop(recipe)
     while True:
-        so_far, params, trial = asked.get()
+        so_far, params, trial = channel.receive()
         try:
             workshop = workshop or _Workshop(recipe)
-            line.send(workshop.starts(so_far | params) if trial else workshop.work_out(so_far, params))
+            channel.send(workshop.starts(so_far | params) if trial else workshop.work_out(so_far, params))
         except GraphError as error:
-            line.send(" ".join(problem.message for problem in error.problems[:3]))
+            channel.send(" ".join(problem.message for problem in error.problems[:3]))
         except Invalid as error:
-            line.send(str(error))
+            channel.send(str(error))
 
 
 class _Workshop:
@@ -133,10 +123,3 @@ def _check_files(files: InputFiles) -> None:
 
 def _layout(memory: Memory) -> object:
     return memory.size, [(block.name, name, address) for (block, name), address in memory.addresses.items()]
-
-
-def _listen(line: PickleChannel, asked: SimpleQueue[Any]) -> None:
-    with suppress(EOFError):
-        while True:
-            asked.put(line.receive())
-    os._exit(0)  # even in the middle of a setup

@@ -73,7 +73,7 @@ def _rounded(result: Sweep, name: str, point: int, value: float) -> float:
 
 def _run(graph: Graph, result: Sweep, index: int) -> dict[str, Any]:
     point, repeat = divmod(index, result.grid.seeds)
-    run = (*result.grid.place(point), repeat)
+    run = (*result.grid.indices(point), repeat)
     return {
         "point": point,
         "seed": str(result.points[point].seed + repeat),

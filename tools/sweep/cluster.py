@@ -1,4 +1,4 @@
-"""Spreads a sweep's runs over the workers of a Dask cluster. host.py is the other end."""
+"""Shares a sweep's runs among the workers of a Dask cluster. dask_task.py is the other end."""
 
 from __future__ import annotations
 
@@ -23,19 +23,19 @@ from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
 from ...runtime.errors import Fault, Invalid, raised
-from .dask_task import Died, parcel_key
+from .dask_task import ProcessDied, bundle_key
 from .inputs import Inputs
 from .job_bundle import JobBundle
 from .release import RELEASE
 from .runner import Job, Run
-from .spreading import LOOK_EVERY, Batch, Items, Task, spread
+from .work_sharing import LOOK_EVERY, Batch, Items, Task, share_out
 
 _RESUME = "The same sweep goes on from here."
 
 
 @contextmanager
 def connect(cluster: str | Client) -> Iterator[Cluster]:
-    """A client that is given stays open."""
+    """Connect to a cluster, and check its workers. A client that is given stays open afterwards."""
     with ExitStack() as stack:
         if isinstance(cluster, str) and cluster.strip():
             # Dask logs a lost connection with tracebacks, and it is reported here in a line.
@@ -51,8 +51,8 @@ def connect(cluster: str | Client) -> Iterator[Cluster]:
             raise Invalid(f"cluster: expected {expected}, found {cluster!r:.60}.")
         remote = Cluster(client)
         stack.callback(remote.cancel)
-        if misfits := remote.misfits():
-            raise Invalid(misfits)
+        if mismatch := remote.release_mismatch():
+            raise Invalid(mismatch)
         yield remote
 
 
@@ -70,21 +70,22 @@ def _close(client: Client) -> None:
 
 
 class Cluster:
-    """`used` is the most threads that the workers have had between them."""
+    """A Dask cluster as a pool of workers. `used` is the most threads that the workers have had between them."""
 
     def __init__(self, client: Client) -> None:
         self.client: Any = client
         self.address = self.client.scheduler.address
         self.name = uuid.uuid4().hex
         self.used = 0
-        self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-        self._parcel: Any = None
+        self._timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        self._bundle: Any = None
         self._tasks: dict[Future[list[Run]], tuple[Any, str]] = {}  # Dask's own future, and the worker it is meant for
         self._threads: dict[str, int] = {}
-        self._looked = self._manned = 0.0
-        self._told = False
+        self._last_look = 0.0
+        self._last_had_workers = 0.0
+        self._said_waiting = False
 
-    def misfits(self) -> str:
+    def release_mismatch(self) -> str:
         """What is wrong with the workers' copies of blockrun, if anything."""
         with self._connected():
             found = self.client.run(resolve_name, f"{__package__}.release:RELEASE", on_error="return")
@@ -99,33 +100,32 @@ class Cluster:
         return f"the worker {worker} has {has}{others}, but this is {RELEASE}. {cure}"
 
     def send(self, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> None:
-        """As a task's result, which the scheduler can make again. Scattered data would be lost with its workers."""
+        """Send the job as a task's result, which can be made again. Scattered data would be lost with its workers."""
         self._grid = job.grid
-        parcel = pickle.dumps(JobBundle.pack(job, inputs, modules, shapes))
+        bundle = pickle.dumps(JobBundle.pack(job, inputs, modules, shapes))
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._parcel = self.client.submit(bytes, parcel, key=parcel_key(self.name))
+            self._bundle = self.client.submit(bytes, bundle, key=bundle_key(self.name))
 
     def map(self, task: Task[Run], items: Items) -> Iterator[Batch[Run]]:
         """As `Workers.map`, for the one task that a cluster does."""
-        self._manned = time.monotonic()
+        self._last_had_workers = time.monotonic()
         try:
             with self._connected():
-                yield from spread(items, self._submit, self._places)
+                yield from share_out(items, self._submit, self._capacity)
         except ImportError as error:  # from a worker that joined late
             cure = f"Install {RELEASE} on every worker."
-            raise Fault(self.misfits() or f"a worker could not load blockrun ({error}). {cure}") from None
+            raise Fault(self.release_mismatch() or f"a worker could not load blockrun ({error}). {cure}") from None
         except KilledWorker as error:
-            cause = (
-                f"{error.allowed_failures + 1} workers in turn died on the same runs, last {error.last_worker.address}"
-            )
+            last = error.last_worker.address
+            cause = f"{error.allowed_failures + 1} workers in turn died on the same runs, last {last}"
             raise Fault(f"{cause}. Look in their logs; they may have run out of memory. {_RESUME}") from None
 
     def cancel(self) -> None:
-        """The workers see that the parcel has gone, stop their runs and remove its files."""
-        if self._parcel is not None and self.client.status == "running":
+        """Cancel the sweep's tasks. The workers then stop their runs and remove its files."""
+        if self._bundle is not None and self.client.status == "running":
             with suppress(Exception):
-                self.client.cancel([self._parcel, *(task for task, _ in self._tasks.values())])
+                self.client.cancel([self._bundle, *(task for task, _ in self._tasks.values())])
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -138,33 +138,35 @@ class Cluster:
             what = "was lost, or cancelled the sweep" if lost else f"failed ({raised(error, None)})"
             raise Fault(f"the cluster at {self.address} {what}. Check its scheduler and workers. {_RESUME}") from None
 
-    def _places(self) -> int:
-        """At least one, since a cluster that grows on demand needs to see a task."""
-        if (now := time.monotonic()) > self._looked + LOOK_EVERY:
+    def _capacity(self) -> int:
+        """How many tasks to keep going. It is at least one, as a cluster that grows on demand needs to see a task."""
+        now = time.monotonic()
+        if now > self._last_look + LOOK_EVERY:
             self._threads = self.client.nthreads()
-            self._looked = now
+            self._last_look = now
             if self._threads:
-                self._manned = now
-                self._told = False
-            elif now > self._manned + self._patience:
+                self._last_had_workers = now
+                self._said_waiting = False
+            elif now > self._last_had_workers + self._timeout:
                 cure = f"Start some with `dask worker {self.address}`."
-                raise Fault(f"the scheduler at {self.address} has had no workers for {self._patience:g} s. {cure}")
-            elif not self._told:
-                print(f"Waiting up to {self._patience:g} s for a worker to join {self.address}.", file=sys.stderr)
-                self._told = True
-        self.used = max(self.used, threads := sum(self._threads.values()))
+                raise Fault(f"the scheduler at {self.address} has had no workers for {self._timeout:g} s. {cure}")
+            elif not self._said_waiting:
+                print(f"Waiting up to {self._timeout:g} s for a worker to join {self.address}.", file=sys.stderr)
+                self._said_waiting = True
+        threads = sum(self._threads.values())
+        self.used = max(self.used, threads)
         return max(threads, 1)
 
     def _submit(self, indices: list[int]) -> Future[list[Run]]:
-        # Left to itself, the scheduler would crowd the tasks onto the workers that have the parcel already.
+        # Left to itself, the scheduler would crowd the tasks onto the workers that have the bundle already.
         self._tasks = {future: task for future, task in self._tasks.items() if not future.done()}
         busy = Counter(worker for _, worker in self._tasks.values())
         worker = max(self._threads, key=lambda worker: self._threads[worker] - busy[worker], default="")
-        # This is resolve_name(work)(order). It is all from Python's own library, so a worker without blockrun says so.
-        steps = [f"{__package__}.host:work", [RELEASE, self.name, self._parcel, pickle.dumps(indices)]]
-        wish = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        # This is resolve_name(work)(arguments). It is all from Python's own library, so a worker without blockrun says so.
+        steps = [f"{__package__}.dask_task:work", [RELEASE, self.name, self._bundle, pickle.dumps(indices)]]
+        preference = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = f"blockrun-runs-{uuid.uuid4().hex}"
-        task = self.client.submit(reduce, operator.call, steps, resolve_name, key=key, **wish)
+        task = self.client.submit(reduce, operator.call, steps, resolve_name, key=key, **preference)
         future = Future[Any]()
         self._tasks[future] = task, worker
         task.add_done_callback(lambda task: self._deliver(task, indices[0], future))
@@ -173,7 +175,7 @@ class Cluster:
     def _deliver(self, task: Any, first: int, future: Future[list[Run]]) -> None:
         try:
             runs, error = pickle.loads(task.result())
-            if isinstance(error, Died) and not runs:
+            if isinstance(error, ProcessDied) and not runs:
                 point, repeat = divmod(first, self._grid.seeds)
                 which = ", ".join(filter(None, [self._grid.describe(point), f"repeat {repeat + 1}"]))
                 cause = "a block crashed it, or it ran out of memory. Try that run by itself"

@@ -12,6 +12,7 @@ import numpy as np
 from ...runtime.document import Node, given_params, quantity
 from ...runtime.errors import Invalid
 from ...runtime.units import parse_unit
+from ..printing import as_written
 
 MOST_AXES = 16
 MOST_POINTS = 100_000
@@ -19,7 +20,7 @@ MOST_RUNS = 10_000_000
 
 
 class Numbers(NamedTuple):
-    """Values in SI. `unit` is how to show them, and `scale` is that unit in SI."""
+    """An axis's values in SI. `unit` is how to show them, and `scale` is that unit in SI."""
 
     si: list[float]
     unit: str
@@ -45,7 +46,7 @@ class SweepAxis(NamedTuple):
 
 
 class Grid:
-    """A point is a flat index into `shape`. With no axes there is one point: the graph as it stands."""
+    """The points of a sweep, each a flat index into `shape`. With no axes there is one: the graph as it stands."""
 
     def __init__(self, over: Mapping[str, Iterable[Any]], seeds: int) -> None:
         if len(over) > MOST_AXES:
@@ -60,18 +61,19 @@ class Grid:
         if self.runs > MOST_RUNS:
             raise Invalid(f"that makes {self.runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer seeds or values.")
 
-    def place(self, point: int) -> tuple[int, ...]:
+    def indices(self, point: int) -> tuple[int, ...]:
+        """A point's index along each axis."""
         return tuple(map(int, np.unravel_index(point, self.shape)))
 
     def params(self, point: int) -> dict[str, Node]:
-        return {axis.name: axis.nodes[at] for axis, at in zip(self.axes, self.place(point), strict=True)}
+        return {axis.name: axis.nodes[at] for axis, at in zip(self.axes, self.indices(point), strict=True)}
 
     def labels(self, point: int) -> dict[str, str]:
-        return {axis.name: axis.labels[at] for axis, at in zip(self.axes, self.place(point), strict=True)}
+        return {axis.name: axis.labels[at] for axis, at in zip(self.axes, self.indices(point), strict=True)}
 
     def values(self, point: int) -> dict[str, float | str]:
-        """For other programs to read: a number in SI, and anything else as its label."""
-        pairs = zip(self.axes, self.place(point), strict=True)
+        """A point's params for other programs to read: a number in SI, and anything else as its label."""
+        pairs = zip(self.axes, self.indices(point), strict=True)
         return {axis.name: (axis.numbers.si if axis.numbers else axis.labels)[at] for axis, at in pairs}
 
     def describe(self, point: int) -> str:
@@ -85,20 +87,10 @@ class Grid:
 
 
 def at_least_one(name: str, number: object) -> int:
+    """Check that an argument is a count from 1 up."""
     if isinstance(number, bool) or not isinstance(number, int | np.integer) or number < 1:
         raise Invalid(f"{name}: expected a whole number from 1 up, found {number!r:.60}.")
     return int(number)
-
-
-def as_written(node: Node) -> str:
-    value = node.value
-    if isinstance(value, np.ndarray):
-        return as_written(Node.of(value.tolist()))
-    if isinstance(value, list):
-        return f"[{', '.join(map(as_written, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {as_written(item)}" for key, item in value.items()) + "}"
-    return node.shown() if isinstance(value, bool) else str(value)
 
 
 def _numbers(nodes: Sequence[Node]) -> Numbers | None:

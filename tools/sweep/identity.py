@@ -25,7 +25,7 @@ _BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "
 
 
 class Identity(NamedTuple):
-    """There is a `key`, or else the `reason` for none. It stands for files with these `hashes`.
+    """What tells one sweep from another: a `key` that covers files with these `hashes`, or the `reason` for none.
 
     `runs_users_code` says that there is a `measure` or a user's block, which may use what no key can know of.
     """
@@ -37,12 +37,11 @@ class Identity(NamedTuple):
     runs_users_code: bool
 
 
-def identify(job: Job, inputs: Inputs, plan: Plan) -> Identity:
+def identity_of(job: Job, inputs: Inputs, plan: Plan) -> Identity:
     describer = _Describer()
     reason = ""
-    imported = {
-        name: file for name, file in module_files(inputs.modules, inputs.code).items() if file not in inputs.code
-    }
+    found = module_files(inputs.modules, inputs.code)
+    imported = {name: file for name, file in found.items() if file not in inputs.code}
     try:
         describer.dump(job)
         modules = imported | module_files(describer.modules, ())
@@ -80,9 +79,11 @@ class _Describer(pickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         # As the state of an empty object, which lets a function or a class refer to itself.
-        return NotImplemented if (content := self._content(obj)) is None else (object, (), content)
+        content = self._content(obj)
+        return NotImplemented if content is None else (object, (), content)
 
     def _content(self, value: Any) -> object:
+        """What stands for a value in the hash, or None if its ordinary pickle does."""
         if isinstance(value, Where):  # a script's line numbers change no result
             return [os.path.abspath(value.folder)]
         if isinstance(value, CodeType):
@@ -95,18 +96,24 @@ class _Describer(pickle.Pickler):
             return value.fget, value.fset
         if isinstance(value, MappingProxyType):
             return [dict(value)]
-        if isinstance(value, FunctionType):
+        if isinstance(value, FunctionType | type):
             self.modules.add(value.__module__ or "")
-            if not is_users(value.__module__):
-                return value.__module__, value.__qualname__, "<locals>" in value.__qualname__ and closed_over(value)
-            own = value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)
-            return own, list(used_globals(value)), list(used_values(value))
-        if isinstance(value, type):
-            self.modules.add(value.__module__)
-            if not is_users(value.__module__):
-                return None
-            members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
-            return value.__qualname__, value.__bases__, members
+            return _function_content(value) if isinstance(value, FunctionType) else _class_content(value)
         # A static method, a cached function and a numba function each wrap a plain one.
         is_wrapper = isinstance(value, staticmethod | classmethod) or hasattr(value, "cache_info")
         return [value.__wrapped__] if is_wrapper or hasattr(value, "py_func") else None
+
+
+def _function_content(function: FunctionType) -> object:
+    if not is_users(function):
+        closure = closed_over(function) if "<locals>" in function.__qualname__ else None
+        return function.__module__, function.__qualname__, closure
+    own = function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
+    return own, list(used_globals(function)), list(used_values(function))
+
+
+def _class_content(cls: type) -> object:
+    if not is_users(cls):
+        return None
+    members = {name: member for name, member in vars(cls).items() if name not in _BOOKKEEPING}
+    return cls.__qualname__, cls.__bases__, members

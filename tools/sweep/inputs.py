@@ -16,7 +16,7 @@ Version = str | tuple[int, int] | None
 
 
 class Inputs(NamedTuple):
-    """`code` are the block files and their neighbours, and `modules` those that hold the blocks' classes."""
+    """What plans have read. `code` are the block files and their neighbours; `modules` hold the blocks' classes."""
 
     mentions: frozenset[tuple[FileRef, Path]]
     versions: frozenset[tuple[Path, Version]]
@@ -37,7 +37,7 @@ class Inputs(NamedTuple):
         return cls._make(frozenset().union(*field) for field in zip(*set(parts), strict=True))
 
     def hashes(self) -> dict[Path, str]:
-        """Of what each file holds, which has to be what was checked."""
+        """The hash of each file. Raises `Invalid` if one has changed since it was checked."""
         hashes = {path: hash_file(path) for path in sorted({path for path, _ in self.versions}) if path.is_file()}
         for path, version in self.versions:
             if version != (hashes.get(path) if isinstance(version, str) else stamp(path)):

@@ -1,6 +1,6 @@
 """A sweep with all the files that it reads, for a machine that has none of them.
 
-There they lie under one root, each at its whole original path, so that they find one another as they did at home.
+There they lie under one root, each at its whole original path, so that they find one another as they did on the client.
 """
 
 from __future__ import annotations
@@ -24,30 +24,29 @@ _MODULES = Path("modules")
 
 
 class JobBundle(NamedTuple):
-    """Paths are relative to the root. `shapes` has a point for each structure that needs compiling."""
+    """A pickled job and its files, by paths relative to the root. `shapes` has a point for each structure."""
 
     job: bytes
     shapes: list[int]
     contents: dict[Path, bytes]
-    places: dict[FileRef, Path]
+    paths: dict[FileRef, Path]
     working_folder: Path
 
     @classmethod
     def pack(cls, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> JobBundle:
-        def place(path: Path) -> Path:
+        def bundled(path: Path) -> Path:
             # A block file's imports are found beside what a link leads to, and a subgraph's files beside the link.
             return _under_root(path.resolve() if path in inputs.code else path.parent.resolve() / path.name)
 
-        sources = {place(path): path for path, _ in inputs.versions if path.is_file()}
+        sources = {bundled(path): path for path, _ in inputs.versions if path.is_file()}
         for name, file in modules.items():
             if not is_installed(file):
-                sources[_MODULES.joinpath(*name.split(".")[: None if file.stem == "__init__" else -1], file.name)] = (
-                    file
-                )
-        places = {
-            mention._replace(folder=folder): place(path)
-            for mention, path in inputs.mentions
-            for folder in (mention.folder, _under_root(mention.folder.resolve()))
+                package = name if file.stem == "__init__" else name.rpartition(".")[0]
+                sources[_MODULES.joinpath(*package.split("."), file.name)] = file
+        paths = {
+            ref._replace(folder=folder): bundled(path)
+            for ref, path in inputs.mentions
+            for folder in (ref.folder, _under_root(ref.folder.resolve()))
         }
         try:
             pickled = cloudpickle.dumps(job)
@@ -56,10 +55,10 @@ class JobBundle(NamedTuple):
             message = f"`measure` or a block class cannot be sent to a cluster: {raised(error, None)}. {cure}"
             raise Invalid(message) from None
         contents = {there: here.read_bytes() for there, here in sources.items()}
-        return cls(pickled, shapes, contents, places, _under_root(Path.cwd()))
+        return cls(pickled, shapes, contents, paths, working_folder=_under_root(Path.cwd()))
 
     def unpack(self, root: Path) -> JobBundle:
-        """Writes the files, and gives the rest."""
+        """Write the files under `root`, and return the bundle without them."""
         (root / self.working_folder).mkdir(parents=True)
         for path, content in self.contents.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -67,14 +66,14 @@ class JobBundle(NamedTuple):
         return self._replace(contents={})
 
     def activate(self, root: Path) -> Job:
-        """Makes this whole process see the unpacked files in place of the client's."""
+        """Make this whole process see the unpacked files in place of the client's."""
 
-        def stand_in(mention: FileRef) -> Path:
-            if mention.folder.is_relative_to(root):
-                mention = mention._replace(folder=mention.folder.relative_to(root))
-            if mention not in self.places:
-                raise Invalid(f"{mention.text} was not sent to the cluster. Name it in a File parameter.")
-            return root / self.places[mention]
+        def stand_in(ref: FileRef) -> Path:
+            if ref.folder.is_relative_to(root):
+                ref = ref._replace(folder=ref.folder.relative_to(root))
+            if ref not in self.paths:
+                raise Invalid(f"{ref.text} was not sent to the cluster. Name it in a File parameter.")
+            return root / self.paths[ref]
 
         STAND_IN.set(stand_in)
         os.chdir(root / self.working_folder)
@@ -82,8 +81,8 @@ class JobBundle(NamedTuple):
         return pickle.loads(self.job)
 
 
-def as_at_home(message: str, root: Path) -> str:
-    """With the paths that the client knows."""
+def with_client_paths(message: str, root: Path) -> str:
+    """A message with the paths of the unpacked files changed to those that the client knows."""
     return message.replace(str(root / _FILES), "")
 
 

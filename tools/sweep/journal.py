@@ -23,7 +23,7 @@ from ...runtime.usercode import Reading
 from .identity import Identity
 from .result import Sweep
 from .runner import Run
-from .spreading import Batch
+from .work_sharing import Batch
 
 MOST_KEPT = 100
 DAYS_KEPT = 30
@@ -33,7 +33,8 @@ class Journal:
     """Puts runs into `result`, and into the file `result.journal`. A sweep goes on without one if it must."""
 
     def __init__(self, identity: Identity, result: Sweep) -> None:
-        self.identity, self.result = identity, result
+        self.identity = identity
+        self.result = result
         self._started = time.time_ns()
         self._hashes = {os.path.abspath(path): digest for path, digest in identity.hashes.items()}
         self._unwritten: dict[str, str] = {}
@@ -61,7 +62,7 @@ class Journal:
         self.result.resumed = int(self.result.done.sum())
 
     def record(self, batch: Batch[Run]) -> None:
-        """Raises `Fault`, and keeps none of these runs, if they read another version of a file than earlier ones."""
+        """Keep some runs. Raises `Fault`, and keeps none, if they read another version of a file than earlier ones."""
         files = self._first_read([reading for _, run in batch for reading in run.read])
         if self.result.journal and batch:
             runs = [(index, (run.values, run.broken, run.fault)) for index, run in batch]
@@ -70,7 +71,7 @@ class Journal:
             self.result.record(index, run)
 
     def _entries(self) -> Iterator[tuple[dict[str, str], list[Any]]]:
-        """Of each sound line, the hashes of files and the runs."""
+        """The hashes of files, and the runs, in each line whose checksum is right."""
         if self.result.journal:
             with suppress(OSError), self.result.journal.open("rb") as file:
                 for line in file:
@@ -79,6 +80,7 @@ class Journal:
                         yield json.loads(text)
 
     def _why_stale(self, run_again: Callable[[int], Run]) -> str:
+        """Why the journal's runs cannot be used, or nothing if they can."""
         sample = None
         for files, batch in self._entries():
             for name, then in files.items():
@@ -130,6 +132,7 @@ class Journal:
 
 
 def discard(journal: Path | None) -> None:
+    """Delete a sweep's journal, if it has one."""
     if journal:
         with suppress(OSError):
             journal.unlink()
@@ -143,7 +146,7 @@ def _content(path: Path) -> str:
 
 
 def _prune(folder: Path, wanted: Path) -> None:
-    """Removes the journals of sweeps that nobody came back to."""
+    """Remove the journals of sweeps that nobody came back to."""
     with suppress(OSError):
         others = sorted(set(folder.glob("*.journal")) - {wanted}, key=os.path.getmtime, reverse=True)
         for rank, path in enumerate(others):

@@ -10,7 +10,7 @@ from ...runtime.files import digest
 
 
 def _source() -> str:
-    """A version's number stays the same while its source is being worked on."""
+    """A hash of blockrun's source, which may change while its version's number does not."""
     top = Path(__file__).parents[2]
     files = (file for part in ("runtime", "blocks", "drivers", "tools") for file in (top / part).rglob("*.py"))
     return digest([file.read_bytes().replace(b"\r\n", b"\n") for file in sorted(files, key=Path.as_posix)])[:12]

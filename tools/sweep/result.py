@@ -14,7 +14,7 @@ from .runner import Checked, Run
 
 
 class Sweep(Mapping[str, np.ndarray]):
-    """`result["peak"]` is that metric in SI, shaped (grid..., seeds). It is NaN where a run gave no value.
+    """The result of a sweep: `result["peak"]` is that metric in SI, shaped (grid..., seeds), NaN where it has none.
 
     Attributes
     ----------
@@ -37,7 +37,9 @@ class Sweep(Mapping[str, np.ndarray]):
     """
 
     def __init__(self, grid: Grid, metrics: Sequence[Metric], points: list[Checked], in_python: dict[str, str]) -> None:
-        self.grid, self.points, self.in_python = grid, points, in_python
+        self.grid = grid
+        self.points = points
+        self.in_python = in_python
         self.shape = (*grid.shape, grid.seeds)
         self.workers = 1
         self.seconds = 0.0
@@ -67,7 +69,7 @@ class Sweep(Mapping[str, np.ndarray]):
         return np.sum(~np.isnan(self[name]), axis=-1)
 
     def mean(self, name: str) -> np.ndarray:
-        """Over the runs that gave a value; NaN where none did."""
+        """At each point, the mean over the runs that gave a value; NaN where none did."""
         # Measured from one of the values, so that equal runs give exactly their value, and no deviation.
         origin = np.nan_to_num(np.fmax.reduce(self[name], axis=-1), posinf=0, neginf=0)
         with np.errstate(all="ignore"):
@@ -93,6 +95,7 @@ class Sweep(Mapping[str, np.ndarray]):
 
     @property
     def passed(self) -> bool:
+        """Whether every run was made, and none failed or broke a bound."""
         return bool(self.done.all() and not self.failed.any() and not self.broken.any())
 
     def unit(self, name: str) -> tuple[str, float]:

@@ -16,7 +16,7 @@ from ...runtime.document import expect, expect_flags, given_params
 from ...runtime.errors import count
 from ...runtime.system import optional
 from .grid import Grid
-from .identity import identify
+from .identity import identity_of
 from .inputs import Inputs
 from .journal import Journal, discard
 from .result import Sweep
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .cluster import Cluster
 
 # Called with what is going on, how many parts of it are done, and how many there are.
-Report = Callable[[str, int, int], None]
+_Progress = Callable[[str, int, int], None]
 
 
 class SweepInterrupted(KeyboardInterrupt):
@@ -37,7 +37,8 @@ class SweepInterrupted(KeyboardInterrupt):
 
     def __init__(self, result: Sweep, number: int) -> None:
         super().__init__(f"after {result.done.sum()} of {result.done.size} runs")
-        self.result, self.signal = result, number
+        self.result = result
+        self.signal = number
 
 
 def sweep(
@@ -52,7 +53,7 @@ def sweep(
     measure: Measure | None = None,
     afresh: bool = False,
     keep_journal: bool = False,
-    report: Report = lambda *_: None,
+    report: _Progress = lambda *_: None,
     signals: Sequence[int] = (signal.SIGINT,),
 ) -> Sweep:
     """Run a graph at every combination of the values in `over`, once for each of `seeds` seeds.
@@ -87,14 +88,13 @@ def sweep(
     expect_flags(afresh=afresh, keep_journal=keep_journal)
     plan = graph.plan
     grid = Grid(over, seeds)
-    given = given_params(
-        {name: value for name, value in {"seed": seed, "duration": duration}.items() if value is not None}
-    )
+    optional_params = {"seed": seed, "duration": duration}
+    given = given_params({name: value for name, value in optional_params.items() if value is not None})
     job = Job(plan.document, plan.overrides, plan.rig, grid, given.get("seed"), given.get("duration"), measure)
     with _connect(cluster, workers) as remote, Workers(Runner(job, signals), workers) as local:
         points = _check(local, report)
         inputs = Inputs.joined(point.inputs for point in points)
-        identity = identify(job, inputs, plan)
+        identity = identity_of(job, inputs, plan)
         shapes = list({checked.structure: point for point, checked in enumerate(points)}.values())
         result = Sweep(grid, job.graph(0).plan.metrics, points, _compile(job, shapes, report))
         journal = Journal(identity, result)
@@ -121,7 +121,7 @@ def _connect(cluster: str | Client | None, workers: int | None) -> AbstractConte
     return connect(cluster)
 
 
-def _check(pool: Workers, report: Report) -> list[Checked]:
+def _check(pool: Workers, report: _Progress) -> list[Checked]:
     grid = pool.runner.job.grid
     points = {0: pool.runner.check(0)}  # here first, so that a plain mistake waits for no worker
     for batch in pool.map(Runner.check, grid.checking_order()[1:]):
@@ -130,15 +130,15 @@ def _check(pool: Workers, report: Report) -> list[Checked]:
     return [points[point] for point in range(grid.points)]
 
 
-def _compile(job: Job, shapes: list[int], report: Report) -> dict[str, str]:
-    """Compiles each structure once, into the cache that the workers read, and gives the blocks that stay Python."""
+def _compile(job: Job, shapes: list[int], report: _Progress) -> dict[str, str]:
+    """Compile each structure once, into the cache that the workers read, and return the blocks that stay Python."""
     in_python: dict[str, str] = {}
     for point in shapes:
         in_python |= job.compile(point, lambda what, *parts: report(f"Compiling {what}", *parts))
     return in_python
 
 
-def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: Report) -> None:
+def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: _Progress) -> None:
     started = time.perf_counter()
     runs = result.grid.runs
 
@@ -148,13 +148,15 @@ def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: Repor
 
     try:
         journal.resume(run_again)
-        if done := result.resumed:
+        done = result.resumed
+        if done:
             taken = f"{done:,} of {count(runs, 'run')}"
             print(f"Resuming an interrupted sweep, with {taken} done. --afresh starts again.", file=sys.stderr)
         report("Running", done, runs)
         for batch in pool.map(Runner.run, np.flatnonzero(~result.done) if done else range(runs)):
             journal.record(batch)
-            report("Running", done := done + len(batch), runs)
+            done += len(batch)
+            report("Running", done, runs)
     except KeyboardInterrupt as stop:
         raise SweepInterrupted(result, stop.args[0] if stop.args else signal.SIGINT) from None
     except Fault as fault:

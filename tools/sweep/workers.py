@@ -1,4 +1,4 @@
-"""Spreads a runner's work over processes.
+"""Shares a runner's work among processes on this machine.
 
 Threads would not do: making a plan, the metrics and any Python block all hold the interpreter's lock.
 """
@@ -20,7 +20,7 @@ from ...runtime.errors import Fault, raised
 from ...runtime.execute import handled
 from .grid import at_least_one
 from .runner import Runner
-from .spreading import Batch, Items, Task, become_worker, for_a_slice, one_thread, spread
+from .work_sharing import Batch, Items, Task, become_worker, for_a_slice, one_thread, share_out
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ WORTH = 1.5
 
 
 class Workers:
-    """With `count` None there is one for each core, but they start only once the work shows itself long enough."""
+    """A pool of worker processes. With `count` None there is one for each core, started only if the work is long."""
 
     def __init__(self, runner: Runner, count: int | None) -> None:
         self.runner = runner
@@ -50,7 +50,7 @@ class Workers:
         if len(items) > 1 and self.count > 1 and not self._pool:
             self._start()
         if self._pool:
-            yield from self._spread(self._pool, task, items)
+            yield from self._map_on_pool(self._pool, task, items)
         else:
             yield from ([(item, task(self.runner, item))] for item in map(int, items))
 
@@ -66,33 +66,34 @@ class Workers:
 
     def _while_short(self, task: Task[T], items: Items) -> Generator[Batch[T], None, Items]:
         """Works in this process, and returns the items that are left for the workers."""
-        patience = _Patience(len(items))
-        self.runner.sinks.append(patience)
+        budget = _TimeBudget(len(items))
+        self.runner.sinks.append(budget)
         with suppress(_TooLong):
             for item in map(int, items):
-                patience.write()
+                budget.write()
                 yield [(item, task(self.runner, item))]
-                patience.done += 1
-        self.runner.sinks.remove(patience)
-        return items[patience.done :]
+                budget.done += 1
+        self.runner.sinks.remove(budget)
+        return items[budget.done :]
 
     def _start(self) -> None:
         try:
             job = cloudpickle.dumps(self.runner.job)  # with the functions and block classes of a script or notebook
-            self._pool = loky.ProcessPoolExecutor(self.count, initializer=_enlist, initargs=(job,), env=one_thread())
-            # Ctrl-C goes to the workers too. They inherit this, and so are deaf to it even while they start.
+            self._pool = loky.ProcessPoolExecutor(self.count, initializer=_start_worker, initargs=(job,), env=one_thread())
+            # Ctrl-C goes to the workers too. They inherit this, and so ignore it even while they start.
             with handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
                 ready = self._pool.submit(_work, Runner.check, [0])
             ready.result()
         except Exception as error:  # a `measure` that holds an open file, say, or a class that only we can import
             self.close()
-            self._pool, self.count = None, 1
+            self._pool = None
+            self.count = 1
             message = f"the sweep runs on one core, as other processes cannot take it: {raised(error, None)}"
             warnings.warn(message, stacklevel=2)
 
-    def _spread(self, pool: loky.ProcessPoolExecutor, task: Task[T], items: Items) -> Iterator[Batch[T]]:
+    def _map_on_pool(self, pool: loky.ProcessPoolExecutor, task: Task[T], items: Items) -> Iterator[Batch[T]]:
         try:
-            yield from spread(items, lambda stretch: pool.submit(_work, task, stretch), lambda: self.count)
+            yield from share_out(items, lambda stretch: pool.submit(_work, task, stretch), lambda: self.count)
         except BrokenExecutor:
             raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
 
@@ -101,7 +102,7 @@ class _TooLong(Exception):
     pass
 
 
-class _Patience:
+class _TimeBudget:
     """Ends work that is heading for more than WORTH. As a sink it can do so in the middle of a long run."""
 
     def __init__(self, total: int) -> None:
@@ -120,7 +121,7 @@ class _Patience:
 _state: dict[str, Any] = {}
 
 
-def _enlist(job: bytes) -> None:
+def _start_worker(job: bytes) -> None:
     _state["job"] = job
     become_worker()
 

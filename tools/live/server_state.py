@@ -15,7 +15,7 @@ from ...runtime.plan import Metric, Tunable
 from ...runtime.record import LEAD
 from ..page import MOST_EVENTS, bands, change_text, score
 from .history import Actor, History
-from .shared_memory import BEATS, SPEED, STOP, STOPPING, LiveSharedMemory
+from .shared_memory import HEARTBEATS, SPEED, STOP, STOPPING, LiveSharedMemory
 from .tuner import LiveTuner
 from .worker import Recipe
 
@@ -26,8 +26,8 @@ STALL, STALL_IN_A_STOP = 1.5, 10.0
 Event = tuple[int, str, str]
 
 
-class Brief(NamedTuple):
-    """All that the server is told at the start. `doorway` is the file that leads a browser to the page."""
+class ServerConfig(NamedTuple):
+    """All that the server is told at the start. `redirect` is the file that leads a browser to the page."""
 
     page: bytes
     rate: float
@@ -38,38 +38,48 @@ class Brief(NamedTuple):
     simulated: bool
     tunable: dict[str, Tunable]
     recipe: Recipe
-    doorway: Path | None
+    redirect: Path | None
 
 
-class Ending(NamedTuple):
+class RunEnd(NamedTuple):
+    """A run's last events, and the final values of its metrics and its timing."""
+
     events: list[Event]
     values: list[float | None] | None = None
     timing: dict[str, Any] | None = None
 
 
-class Hub:
-    """`dropped` counts the ticks that found the ring full, and `missed` those that a page asked for too late."""
+class ServerState:
+    """The run as the server knows it.
 
-    def __init__(self, desk: LiveSharedMemory, brief: Brief) -> None:
-        self.desk, self.brief = desk, brief
-        self.history = History(brief.rate, brief.channels, brief.actors)
-        self.tuner = LiveTuner(desk, brief.recipe, brief.tunable)
+    `dropped` counts the ticks that found the ring full, and `missed` those that a page asked for too late.
+    """
+
+    def __init__(self, shared: LiveSharedMemory, config: ServerConfig) -> None:
+        self.shared = shared
+        self.config = config
+        self.history = History(config.rate, config.channels, config.actors)
+        self.tuner = LiveTuner(shared, config.recipe, config.tunable)
         self.values: dict[int, float | None] = {}
         self.timing: dict[str, Any] | None = None
-        self.speed, self.paused, self.ended = 1.0, False, False
-        self.dropped = self.missed = self._told = 0
+        self.speed = 1.0
+        self.paused = False
+        self.ended = False
+        self.dropped = self.missed = self._event_count = 0
         self.watching: dict[str, float] = {}  # the pages that have yet to see the end, and when each last asked
         self._events: deque[dict[str, Any]] = deque(maxlen=MOST_EVENTS)
         self._drained = asyncio.Event()
         self._beats = 0.0
         self._beaten_at = math.inf
-        self._tell(brief.events)
+        self._add_events(config.events)
 
     def drain(self) -> None:
-        if (beats := self.desk.switches[BEATS]) != self._beats:
+        """Take what the loop has sent, and wake the pages that wait for it."""
+        beats = self.shared.switches[HEARTBEATS]
+        if beats != self._beats:
             self._beats = beats
             self._beaten_at = time.monotonic()
-        news, slots = self.desk.rows.take()
+        news, slots = self.shared.rows.take()
         before = self.history.ticks
         self.history.write(slots[:, 0], slots[:, LEAD:])
         self.dropped += self.history.ticks - before - len(slots)
@@ -81,18 +91,18 @@ class Hub:
         self._drained.set()
         self._drained = asyncio.Event()
 
-    async def end(self, ending: Ending) -> None:
+    async def end(self, ending: RunEnd) -> None:
         self.drain()
         self.tuner.close()
         await asyncio.sleep(0)  # so that a change made in the last tick is told
-        self.dropped += self.desk.rows.ticks - self.history.ticks
+        self.dropped += self.shared.rows.ticks - self.history.ticks
         self.values |= dict(enumerate(ending.values or ()))
         self.timing = ending.timing or self.timing
-        self._tell((max(tick, self.history.ticks), kind, text) for tick, kind, text in ending.events)
+        self._add_events((max(tick, self.history.ticks), kind, text) for tick, kind, text in ending.events)
         self.ended = True
 
     async def feed(self, page: str, bucket: int | None, event: int) -> dict[str, Any]:
-        """It waits for the next drain, which paces the page."""
+        """All that is new to a page since a bucket and an event. It waits for the next drain, which paces the page."""
         self.watching[page] = time.monotonic()
         await self._drained.wait()
         found = self.history.since(bucket, self.ended)
@@ -104,39 +114,41 @@ class Hub:
             "speed": self.speed,
             "dropped": self.dropped,
             "events": [each for each in self._events if each["number"] >= event],
-            "scores": [self._score(place, metric) for place, metric in enumerate(self.brief.metrics)],
+            "scores": [self._score(index, metric) for index, metric in enumerate(self.config.metrics)],
             "timing": self.timing,
             "tuning": self.tuner.state(),
         }
 
     async def change(self, name: str, value: str, element: int | None) -> dict[str, Any]:
+        """Make a change that a page asks for, and add it, or its refusal, to the events."""
         try:
             if self._stalled():  # the change would be made whenever the loop woke up
                 raise Invalid("the run is not responding.")
             tick, worked = await self.tuner.change(name, value, element)
         except Invalid as error:
             label = name[:100] if element is None else f"{name[:100]}.{element}"
-            self._tell([(self.history.ticks, "refused", f"{label} = {value[:100]}: {error}")])
+            self._add_events([(self.history.ticks, "refused", f"{label} = {value[:100]}: {error}")])
             raise
-        metrics = (worked.patch.metrics.get(place, first) for place, first in enumerate(self.brief.metrics))
-        self._tell([(tick, "change", change_text(worked.patch.params))], wording=worked.wording, bands=bands(metrics))
+        metrics = (worked.patch.metrics.get(index, first) for index, first in enumerate(self.config.metrics))
+        self._add_events([(tick, "change", change_text(worked.patch.params))], wording=worked.wording, bands=bands(metrics))
         return {"tuning": self.tuner.state()}
 
     def pace(self, speed: float, paused: bool) -> None:
-        if not self.brief.simulated:
+        if not self.config.simulated:
             raise Invalid("devices keep to the wall clock. Pause and speed are for simulation.")
         if not SLOWEST <= speed <= FASTEST:
             raise Invalid(f"expected a speed from {SLOWEST:g} to {FASTEST:g}, found {speed}. Take one of those.")
-        self.speed, self.paused = speed, paused
-        self.desk.switches[SPEED] = 0 if paused else speed
+        self.speed = speed
+        self.paused = paused
+        self.shared.switches[SPEED] = 0 if paused else speed
 
     def stop(self) -> None:
-        self.desk.switches[STOP] = 1
+        self.shared.switches[STOP] = 1
 
-    def _score(self, place: int, metric: Metric) -> dict[str, Any]:
-        """As the terminal would give it if the run ended now, except that a window still to come has broken nothing."""
-        if place in self.values:
-            return score(metric, self.values[place])
+    def _score(self, index: int, metric: Metric) -> dict[str, Any]:
+        """A metric's score if the run ended now, except that a window still to come has broken nothing."""
+        if index in self.values:
+            return score(metric, self.values[index])
         return score(metric, None) | {"holds": True, "pending": True, "text": "not yet"}
 
     def _state(self, more: bool) -> str:
@@ -144,16 +156,18 @@ class Hub:
             return "ended"
         if self._stalled():
             return "stalled"
-        if self.ended or self.desk.switches[STOPPING]:
+        if self.ended or self.shared.switches[STOPPING]:
             return "stopping"
-        return "paused" if self.paused else "running" if self.history.ticks else "waiting"
+        if self.paused:
+            return "paused"
+        return "running" if self.history.ticks else "waiting"
 
     def _stalled(self) -> bool:
-        """Before its first beat the run may be waiting for its operator, for any time."""
-        patience = STALL_IN_A_STOP if self.desk.switches[STOPPING] else STALL
+        """Whether the loop has gone silent. Before its first heartbeat it may wait for its operator for any time."""
+        patience = STALL_IN_A_STOP if self.shared.switches[STOPPING] else STALL
         return not self.ended and time.monotonic() - self._beaten_at > patience
 
-    def _tell(self, events: Iterable[Event], **more: Any) -> None:
+    def _add_events(self, events: Iterable[Event], **more: Any) -> None:
         for tick, kind, text in events:
-            self._events.append({"number": self._told, "tick": tick, "kind": kind, "text": text} | more)
-            self._told += 1
+            self._events.append({"number": self._event_count, "tick": tick, "kind": kind, "text": text} | more)
+            self._event_count += 1

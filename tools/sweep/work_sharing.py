@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...runtime.system import end_with_parent
 from .runner import Runner
 
 T = TypeVar("T")
@@ -21,26 +21,24 @@ Items = Sequence[int] | np.ndarray
 Batch = list[tuple[int, T]]
 
 MOST_SENT = 2000  # items at a time, which is about as many as a slice can take
-LOOK_EVERY = 0.5  # seconds between looks for workers that have come or gone
+LOOK_EVERY = 0.5  # seconds between looks for workers that have come or gone, and for a sweep that is cancelled
 
 
-def spread(
-    items: Items, submit: Callable[[list[int]], Future[list[T]]], places: Callable[[], int]
+def share_out(
+    items: Items, submit: Callable[[list[int]], Future[list[T]]], capacity: Callable[[], int]
 ) -> Iterator[Batch[T]]:
-    """Each worker goes along a stretch of its own, and so seldom changes point. An idle one gets half of one.
+    """Share the items out among the workers, and give the results as they come.
 
-    `submit` has a worker do the first few of some items, and `places` says how many workers there are by now.
+    Each worker goes along a stretch of its own, and so seldom changes point. An idle one gets half of one.
+    `submit` has a worker do the first few of some items, and `capacity` says how many workers there are by now.
     """
     waiting = [items] if len(items) else []
     running = dict[Future[list[T]], Items]()
     finished: list[Batch[T]] = []
     try:
         while waiting or running:
-            free = places() - len(running)
-            waiting.sort(key=len)
-            while 0 < len(waiting) < free and len(longest := waiting[-1]) > 1:
-                halves = longest[: len(longest) // 2], longest[len(longest) // 2 :]
-                waiting = sorted([*waiting[:-1], *halves], key=len)
+            free = capacity() - len(running)
+            waiting = _split(waiting, free)
             for _ in range(min(free, len(waiting))):
                 stretch = waiting.pop()
                 running[submit(list(map(int, stretch[:MOST_SENT])))] = stretch
@@ -50,12 +48,22 @@ def spread(
                 stretch = running.pop(future)
                 made = future.result()
                 finished.append(list(zip(map(int, stretch), made, strict=False)))
-                if len(rest := stretch[len(made) :]):
-                    waiting.append(rest)
+                if len(made) < len(stretch):
+                    waiting.append(stretch[len(made) :])
     except Exception:
         yield from finished
         raise
     yield from finished
+
+
+def _split(stretches: list[Items], wanted: int) -> list[Items]:
+    """The stretches, shortest first, with the longest halved until there are as many as are wanted."""
+    stretches = sorted(stretches, key=len)
+    while 0 < len(stretches) < wanted and len(stretches[-1]) > 1:
+        *others, longest = stretches
+        half = len(longest) // 2
+        stretches = sorted([*others, longest[:half], longest[half:]], key=len)
+    return stretches
 
 
 def _failed(future: Future[list[T]]) -> bool:
@@ -72,18 +80,13 @@ def for_a_slice(task: Task[T], runner: Runner, items: Sequence[int], seconds: fl
 
 
 def one_thread() -> dict[str, str]:
-    """For a worker's environment. There is a worker for each core already."""
+    """The environment that keeps a worker's BLAS to one thread, as there is a worker for each core already."""
     return {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
 
 
 def become_worker() -> None:
+    """Leave Ctrl-C and the standard output to the parent, and end when it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr  # the parent's standard output may be JSON
     os.dup2(2, 1)
-    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
-
-
-def _end_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
+    end_with_parent()
