@@ -11,11 +11,11 @@ from playwright.sync_api import expect
 
 from blockrun.runtime import load, read_recording
 from blockrun.tools import cli
+from blockrun.tools.cli.sweep_figure import draw
 from blockrun.tools.page import channels
 from blockrun.tools.page.recording import report_recording
 from blockrun.tools.page.sweep import report_sweep
 from blockrun.tools.sweep import sweep
-from blockrun.tools.cli.sweep_figure import draw
 
 JOINTS = """
 version: 1

@@ -68,8 +68,8 @@ class History:
         low, high = (table[np.arange(first, stop) % self.size] for table in (self.low, self.high))
         at = len(self.channels)
         skip = -first % self.stride
-        found["chunk"] = {"tick": first * self.span, "span": self.span, "until": min(stop * self.span, self.ticks)}
-        found["chunk"]["low"] = pack(low.T[:at])
+        until = min(stop * self.span, self.ticks)
+        found["chunk"] = {"tick": first * self.span, "span": self.span, "until": until, "low": pack(low.T[:at])}
         if self.span > 1:
             found["chunk"]["high"] = pack(high.T[:at])
         middle = low[skip :: self.stride] / 2 + high[skip :: self.stride] / 2

@@ -17,10 +17,10 @@ from ...runtime.record import RingShape
 from ...runtime.system import ChildProcess, share
 from ..page import RunReport, first_events, last_events, punctuality
 from .history import Actor
-from .server_state import ServerConfig, RunEnd
 from .open_browser import open_browser, redirect_path
 from .remote import PRESSED, LiveRemote
 from .server import LINGER, serve
+from .server_state import RunEnd, ServerConfig
 from .shared_memory import LiveSharedMemory
 from .tuned import plain, set_option
 from .worker import Recipe

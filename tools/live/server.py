@@ -11,7 +11,7 @@ from pathlib import Path
 from ...runtime.errors import Fault
 from ...runtime.record import RingShape
 from ...runtime.system import PickleChannel, attach
-from .server_state import ServerConfig, RunEnd, ServerState
+from .server_state import RunEnd, ServerConfig, ServerState
 from .shared_memory import LiveSharedMemory
 
 PERIOD = 0.05  # between drains, in seconds
@@ -21,7 +21,7 @@ KILLED = RunEnd([(0, "fault", "The run was killed. If it drove joints, the guard
 
 
 def serve(channel: PickleChannel, path: Path, shape: RingShape) -> None:
-    """Take a `ServerConfig`, and answer with the page's address. Then take a `RunEnd`, and answer with the ticks lost."""
+    """Take a `ServerConfig`, and answer the page's address. Then take a `RunEnd`, and answer the ticks lost."""
     shared = LiveSharedMemory(attach(path), shape)
     with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
         path.unlink()

@@ -130,7 +130,9 @@ class ServerState:
             self._add_events([(self.history.ticks, "refused", f"{label} = {value[:100]}: {error}")])
             raise
         metrics = (worked.patch.metrics.get(index, first) for index, first in enumerate(self.config.metrics))
-        self._add_events([(tick, "change", change_text(worked.patch.params))], wording=worked.wording, bands=bands(metrics))
+        self._add_events(
+            [(tick, "change", change_text(worked.patch.params))], wording=worked.wording, bands=bands(metrics)
+        )
         return {"tuning": self.tuner.state()}
 
     def pace(self, speed: float, paused: bool) -> None:

@@ -12,7 +12,7 @@ from ...runtime.document import Node
 from ...runtime.errors import Fault, Invalid, suggest
 from ...runtime.plan import Tunable
 from ...runtime.system import ChildProcess
-from .controls import parse_entry, numbers_of, with_element, in_control_unit, word_of
+from .controls import in_control_unit, numbers_of, parse_entry, with_element, word_of
 from .ranges import farthest, slider_step
 from .shared_memory import STOP, LiveSharedMemory
 from .tuned import params_file

@@ -7,12 +7,7 @@ from .graph import block_params
 from .html_file import pack, to_json
 from .outcome import MOST_EVENTS, bands, punctuality, score
 from .recording import report_recording
-from .run import (
-    RunReport,
-    change_text,
-    first_events,
-    last_events,
-    report)
+from .run import RunReport, change_text, first_events, last_events, report
 from .sweep import report_sweep
 
 __all__ = [

@@ -162,7 +162,7 @@ class Cluster:
         self._tasks = {future: task for future, task in self._tasks.items() if not future.done()}
         busy = Counter(worker for _, worker in self._tasks.values())
         worker = max(self._threads, key=lambda worker: self._threads[worker] - busy[worker], default="")
-        # This is resolve_name(work)(arguments). It is all from Python's own library, so a worker without blockrun says so.
+        # This is resolve_name(work)(arguments), all from Python's own library, so a worker without blockrun says so.
         steps = [f"{__package__}.dask_task:work", [RELEASE, self.name, self._bundle, pickle.dumps(indices)]]
         preference = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = f"blockrun-runs-{uuid.uuid4().hex}"

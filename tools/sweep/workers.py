@@ -79,7 +79,9 @@ class Workers:
     def _start(self) -> None:
         try:
             job = cloudpickle.dumps(self.runner.job)  # with the functions and block classes of a script or notebook
-            self._pool = loky.ProcessPoolExecutor(self.count, initializer=_start_worker, initargs=(job,), env=one_thread())
+            self._pool = loky.ProcessPoolExecutor(
+                self.count, initializer=_start_worker, initargs=(job,), env=one_thread()
+            )
             # Ctrl-C goes to the workers too. They inherit this, and so ignore it even while they start.
             with handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
                 ready = self._pool.submit(_work, Runner.check, [0])
