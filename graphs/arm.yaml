@@ -4,7 +4,7 @@ rate: 100 Hz
 duration: 8 s
 params:
   port: /dev/ttyUSB0
-  stop: hold                # release lets it drop
+  stop: hold                # when the run ends; `release` lets the arm drop
   pose: [0 deg, 30 deg, 45 deg, 20 deg, 0 deg, 10 deg]
   swing: [10 deg, 8 deg, 12 deg, 15 deg, 20 deg, 10 deg]
 tunable: {pose: [-10 deg, 75 deg], swing: [0 deg, 25 deg]}

@@ -4,8 +4,8 @@ rate: 500 Hz
 duration: 10 s
 params:
   cbi: models/cbi_lift.yaml  # learned by `blockrun identify`
-  modules: unset             # --set modules=empty leaves the first module alone
-  reach: 0.3 rad             # the most added to a joint's target; --set reach=0 leaves the PD servos alone
+  modules: unset             # --set modules=empty uses only the first module
+  reach: 0.3 rad             # the most added to a joint's target; --set reach=0 uses only the PD servos
   payload: 2.9 kg
   payload_at: 3 s
   payload_until: .inf

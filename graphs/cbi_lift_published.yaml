@@ -4,8 +4,8 @@ rate: 500 Hz
 duration: 10 s
 params:
   cbi: models/cbi_lift_published.yaml
-  modules: [empty, loaded]  # --set modules=empty leaves the first module alone
-  control: 1                # --set control=0 cuts the controller off
+  modules: [empty, loaded]  # --set modules=empty uses only the first module
+  control: 1                # --set control=0 turns the controller off
   payload_at: 3 s
   continuity: 132 ms        # the paper's rho, 1 / (15 x 0.504 Hz)
   noise:                    # the covariances that the controller assumes

@@ -4,8 +4,8 @@ rate: 500 Hz
 duration: 10 s
 params:
   cbi: models/cbi_squat.yaml  # learned by `blockrun identify`
-  modules: unset              # --set modules=standing leaves the first module alone
-  reach: 0.3 rad              # the most added to a joint's target; --set reach=0 leaves the PD servos alone
+  modules: unset              # --set modules=standing uses only the first module
+  reach: 0.3 rad              # the most added to a joint's target; --set reach=0 uses only the PD servos
   frequency: 0.5 Hz
   rule: markov                # or paper
   mixing: false

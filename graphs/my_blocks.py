@@ -1,4 +1,4 @@
-from blockrun.runtime import Block, Input, Output, Param
+from blockrun import Block, Input, Output, Param
 
 
 class Spring(Block):

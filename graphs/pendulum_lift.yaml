@@ -4,16 +4,16 @@ rate: 500 Hz
 duration: 6 s
 params:
   models: models/pendulum.yaml
-  modules: unset            # empty: the first module alone
+  modules: unset            # which modules to use; `empty` uses only the first
   estimator: kalman         # predictor, with rule=paper and continuity=0: the original MOSAIC
   rule: markov              # or paper
   continuity: 164 ms        # the paper's rho, 1 / (15 x 0.407 Hz)
-  mixing: false             # true: IMM
+  mixing: false             # true makes the estimators an interacting multiple model (IMM) filter
   noise: 0.01
   assumed_noise: $noise     # set it to 0.001 where noise is 0
-  process_noise: unset      # the models' own
+  process_noise: unset      # if unset, the learned models' own
   set_point: 0 deg
-  limit: .inf               # of the servo's target
+  limit: .inf               # the largest target that the servo is given
 blocks:
   goal: {type: constant, value: [$set_point, 0]}
   emosaic:

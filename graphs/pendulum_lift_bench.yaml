@@ -5,8 +5,8 @@ duration: 6 s
 params:
   port: socketcan:can0
   endpoints: unset          # a real ODrive's flat_endpoints.json
-  late_feedback: true       # as on mit and moteus; false is as on odrive
-  modules: unset            # empty: the first module alone
+  late_feedback: true       # readings come a tick late, as on mit and moteus drives; false for odrive
+  modules: unset            # which modules to use; `empty` uses only the first
   payload_at: 3 s
 blocks:
   state: {type: mux, in: [joint.position, joint.velocity], names: [angle, rate]}

@@ -4,17 +4,17 @@ rate: 500 Hz
 duration: 10 s
 params:
   models: models/twolink.yaml  # twolink_known.yaml takes the pattern as a known input
-  modules: unset               # standing: the first module alone
-  control: 1                   # 0: the pattern generator alone
+  modules: unset               # which modules to use; `standing` uses only the first
+  control: 1                   # 0 turns eMOSAIC off, and leaves only the pattern generator
   estimator: kalman            # predictor, with rule=paper and continuity=0: the original MOSAIC
   rule: markov                 # or paper
   continuity: 95 ms            # the paper's rho, 1 / (15 x 0.705 Hz)
-  mixing: false                # true: IMM
+  mixing: false                # true makes the estimators an interacting multiple model (IMM) filter
   noise: 0.01
   assumed_noise: $noise        # set it to 0.001 where noise is 0
   process_noise: {std: 0.001}  # the paper's; unset: the models' own
   disturbance: 0 N m
-  H: [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]  # the first two rows: angles only
+  H: [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]  # keep two rows to measure only the angles
 blocks:
   cpg:   {type: cpg, frequency: 0.2 Hz, amplitude: [0.3 rad, -0.6 rad]}
   known: {type: mux, in: [cpg.y.0, cpg.rate.0]}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import IDENTITY, Block, Fault, Fresh, Input, Invalid, Names, Output, Param, Scratch, State, Symmetric
+from ...runtime.authoring import LinearSystem
 from ...runtime.linalg import add_matvec, add_symmetric, dot, matmul, matvec, whiten
 from ..common import check_driven, in_full
 from .square_roots import ROUNDING, cholesky, least_variance, triangulate
@@ -69,6 +70,13 @@ class Kalman(Block):
     @classmethod
     def variant(cls, given: Mapping[str, Any]) -> type[Block]:
         return SquareRootKalman if cls is Kalman and _needs_square_roots(given) else cls
+
+    @classmethod
+    def read_system(cls, system: LinearSystem, dt: float) -> dict[str, Any]:
+        entries = system.sampled(dt)
+        if "D" in entries:
+            raise Invalid("the system's D is not zero, but the block measures y = H x. Take D u off y, and zero D.")
+        return entries | {"H": entries["C"]}
 
     def setup(self) -> None:
         check_driven(self, "u", "B")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import IDENTITY, Block, Fault, Flag, Gaussian, Input, Names, Output, Param, State
-from ...runtime.document import zero_order_hold
+from ...runtime.authoring import LinearSystem, zero_order_hold
 from ...runtime.linalg import add_matvec, matvec
 from ..common import in_full
 
@@ -39,6 +39,10 @@ class StateSpace(Block):
     @classmethod
     def variant(cls, given: Mapping[str, Any]) -> type[Block]:
         return cls if "D" in given else WithoutFeedthrough
+
+    @classmethod
+    def read_system(cls, system: LinearSystem, dt: float) -> dict[str, Any]:
+        return system.state_space()
 
     def setup(self) -> None:
         if self.continuous:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...runtime import Block, Flag, Input, Invalid, Output, Param, Scratch, State
-from ...runtime.document import Matrices, from_polynomials, zero_order_hold
+from ...runtime.authoring import LinearSystem, Matrices, from_polynomials, zero_order_hold
 from ...runtime.linalg import dot
 from ..common import check_range, filtered_rate, smoothing, towards
 
@@ -123,6 +124,10 @@ class TransferFunction(Block):
     continuous = Flag(default=False, doc="Whether the polynomials are in s, or A and B give the state's rate.")
     x = State()
     x_next = Scratch()
+
+    @classmethod
+    def read_system(cls, system: LinearSystem, dt: float) -> dict[str, Any]:
+        return system.transfer_function()
 
     def setup(self) -> None:
         A, B, C, D = self.matrices()

@@ -23,7 +23,7 @@ MOVEMENTS = {
 
 
 def shoulder_angles(t: np.ndarray) -> np.ndarray:
-    """AA, FE and HR, a row per time."""
+    """Abduction (AA), flexion (FE) and humeral rotation (HR), with a row for each time."""
     angles = np.zeros((len(t), 3))
     for i, movement in enumerate(MOVEMENTS.values()):
         offset, amplitude, frequency = np.transpose(movement)
@@ -41,7 +41,7 @@ def joint(name: str, offset: tuple[int, int, int], *children: list[str]) -> list
 
 
 def skeleton() -> list[str]:
-    """It rests in a T-pose."""
+    """The lines of the hierarchy, which rests in a T-pose."""
     arms = []
     legs = []
     for side, x in (("Left", 1), ("Right", -1)):
@@ -54,6 +54,7 @@ def skeleton() -> list[str]:
 
 
 def recording() -> str:
+    """The text of the BVH file."""
     t = np.arange(round(len(MOVEMENTS) * EACH * FPS)) / FPS
     rows = np.zeros((len(t), 12, 3))  # the root's position, then each joint's rotation
     rows[:, 0, 1] = 90

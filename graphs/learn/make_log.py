@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from blockrun.runtime import load
+import blockrun
 
 HEADER = "time (ms),angle (deg),rate (deg/s),command (deg)"
 POWERED_FOR = 5210  # ms
@@ -16,7 +16,8 @@ LOST = 0.0005  # of the lines
 
 
 def log() -> np.ndarray:
-    graph = load(Path(__file__).with_name("pendulum.yaml"), payload_at="25 s")
+    """The file's rows, in the units of HEADER."""
+    graph = blockrun.load(Path(__file__).with_name("pendulum.yaml"), payload_at="25 s")
     run = graph.run(changes={"55 s": {"payload": "0 kg"}, "90 s": {"payload": "5 kg"}})
     rows = np.column_stack([POWERED_FOR + 1000 * run.t, np.degrees(run["robot.y"]), np.degrees(run["target"])])
     return rows[np.random.default_rng(0).random(len(rows)) > LOST]

@@ -1,4 +1,4 @@
-"""Relearns the model files in ../models, or in the folder given: records each condition, then runs `identify`."""
+"""Relearns the model files in ../models, or in the folder given, by running the `blockrun` command as a user would."""
 
 import math
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from blockrun.tools.cli.dispatch import main
+from blockrun.tools.cli import main
 
 HERE = Path(__file__).parent
 POSTURES = "--names standing,halfway,crouching"
@@ -41,21 +41,23 @@ MODELS: dict[str, tuple[str, list[dict[str, Any]], str]] = {
 }
 
 
-def blockrun(*arguments: object) -> None:
+def command(*arguments: object) -> None:
+    """Run `blockrun` with these arguments, and exit if it fails."""
     if status := main([str(argument) for argument in arguments]):
         sys.exit(status)
 
 
 def learn(graph: str, recordings: list[dict[str, Any]], options: str, model: Path, seed: int = 1000) -> None:
-    """The seeds are far from those that the models are then tried with."""
+    """Record each condition, then identify a model. The seeds are far from those that the models are tried with."""
     with tempfile.TemporaryDirectory() as folder:
         logs = [Path(folder, f"{index}.npz") for index in range(len(recordings))]
         for index, (log, params) in enumerate(zip(logs, recordings, strict=True)):
             changes = [f"--set={name}={value}" for name, value in params.items()]
-            blockrun(HERE / f"{graph}.yaml", *changes, "--seed", seed + index, "--log", log, "--json")
-        blockrun("identify", *logs, *options.split(), "-o", model)
+            command(HERE / f"{graph}.yaml", *changes, "--seed", seed + index, "--log", log, "--json")
+        command("identify", *logs, *options.split(), "-o", model)
 
 
 if __name__ == "__main__":
+    models = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE.parent / "models"
     for name, recipe in MODELS.items():
-        learn(*recipe, Path(*sys.argv[1:] or [HERE.parent / "models"], f"{name}.yaml"))
+        learn(*recipe, models / f"{name}.yaml")

@@ -3,7 +3,7 @@ description: The whole imitation controller, from a demonstrator's joint angles 
 inputs: [angles]
 optional:
   - label    # names the movement that is shown
-  - learn    # while 0, no movement is taken in
+  - learn    # while 0, no movement is learned
   - watch    # while 0, the imitator carries on by itself
   - initial  # the imitator's own angles, so that the targets start where it is
 outputs:
