@@ -1,4 +1,4 @@
-"""What goes wrong, and where: problems in the input, and faults in a run."""
+"""The errors that blockrun raises, the gathering of mistakes in the input, and helpers that word them."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from . import limits
 
-MOST_SHOWN = 50
-MOST_COMPARED = 100
+MOST_SHOWN = 50  # problems in one message
+MOST_COMPARED = 100  # names that a misspelt one is compared with, at each of its ends
+SURE_LIKENESS = 0.75  # at which a misspelt key is read as the right one
 
 # The name that a message starts with, and any dotted name that is not a file's.
 _BLOCK_NAMES = re.compile(r"^[\w.-]+|\b[^\W\d][\w-]*(\.[\w-]+)++(?!:\d)")
@@ -34,6 +35,8 @@ class Where(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """One mistake in the input, and its place."""
+
     where: Where
     message: str
 
@@ -55,7 +58,7 @@ class Invalid(BlockrunError, ValueError):
 
 @contextmanager
 def located(where: Where) -> Iterator[None]:
-    """Place a mistake raised inside here, unless it has a place already."""
+    """Give this place to an `Invalid` that is raised inside, unless it has a place already."""
     try:
         yield
     except Invalid as error:
@@ -64,7 +67,7 @@ def located(where: Where) -> Iterator[None]:
 
 
 class GraphError(BlockrunError, ValueError):
-    """Every problem found in the input. Nothing has run. In `problems`, one stands for all that are like it."""
+    """Every problem found in the input, before anything has run. In `problems`, like ones are merged."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.unmerged = list(problems)
@@ -79,7 +82,7 @@ class GraphError(BlockrunError, ValueError):
 
 
 def _merged(problems: Iterable[Problem]) -> list[Problem]:
-    """One line of a file is one mistake, however many copies or users of it there are."""
+    """Merge the problems that one line of a file causes in each of its copies or users."""
     alike: dict[tuple[Where, str], list[Problem]] = {}
     for problem in dict.fromkeys(problems):
         alike.setdefault((problem.where, _BLOCK_NAMES.sub("", problem.message)), []).append(problem)
@@ -89,7 +92,7 @@ def _merged(problems: Iterable[Problem]) -> list[Problem]:
     ]
 
 
-class _Enough(GraphError):
+class _TooManyProblems(GraphError):
     """Ends the checks, where going on would only cost time."""
 
     def __str__(self) -> str:
@@ -97,7 +100,7 @@ class _Enough(GraphError):
 
 
 class Reported(Exception):
-    """Gives up on something whose cause is among the problems already."""
+    """Abandons a check whose failure follows from a problem that is reported already."""
 
 
 class Fault(BlockrunError, RuntimeError):
@@ -117,19 +120,19 @@ class Problems(list[Problem]):
         self.append(Problem(where, message))
         self._places.add(where)
         if len(self._places) >= limits.PROBLEMS:
-            raise _Enough(self)
+            raise _TooManyProblems(self)
 
-    def at(self, where: Where, subject: str = "") -> _Noting:
-        """In a `with`: note a mistake raised inside, and carry on after it."""
-        return _Noting(self, where, subject)
+    def at(self, where: Where, subject: str = "") -> _Collector:
+        """A context manager that adds any mistake raised inside to the problems, and carries on after it."""
+        return _Collector(self, where, subject)
 
     def raise_any(self) -> None:
         if self:
             raise GraphError(self)
 
 
-class _Noting:
-    """A class, because `contextmanager` would cost a tenth of a large graph's load."""
+class _Collector:
+    """What `Problems.at` returns. As a `contextmanager` it would cost a tenth of a large graph's load."""
 
     def __init__(self, problems: Problems, where: Where, subject: str) -> None:
         self.problems, self.where, self.subject = problems, where, subject
@@ -138,7 +141,7 @@ class _Noting:
         pass
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if error is None or isinstance(error, _Enough):
+        if error is None or isinstance(error, _TooManyProblems):
             return False
         if isinstance(error, Invalid):
             self.problems.add(error.where or self.where, f"{self.subject}: {error}" if self.subject else str(error))
@@ -148,6 +151,7 @@ class _Noting:
 
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that is most like a misspelt one, if any is like enough. Letter case is ignored."""
     folded = {option.casefold(): option for option in known}
     name = name[:100].casefold()
     options = list(folded)
@@ -165,7 +169,7 @@ def _neighbours(name: str, options: list[str]) -> list[str]:
 
 
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
-    """The sentence that follows an unknown name."""
+    """The advice that follows an unknown name: the likely one, or else the choices."""
     known = list(known)
     if close := nearest(name, known):
         return f"Did you mean {close}?"
@@ -175,16 +179,17 @@ def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
 
 
 def readable(text: str) -> str:
-    """Text that any library takes. A file name that is not in the locale's encoding has bytes in it that none does."""
+    """Text that any library takes: the undecodable bytes of a file's name are replaced."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, like `1 input` or `2,000 values`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def raised(error: BaseException, file: str | None) -> str:
-    """An exception from a user's code, with the last line it passed in `file`, in place of a traceback."""
+    """One line for an exception from a user's code, with the last line it passed in `file`."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"

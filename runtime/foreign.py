@@ -1,6 +1,6 @@
-"""Reaches a C library from a block's methods, compiled or not, through addresses held in `Handle` fields.
+"""Calls a C library from a block's methods, compiled or not, through addresses held in `Handle` fields.
 
-An address is data, so the compiled code holds none and can be kept on disk. engine/numba_foreign.py has the twins.
+An address is data, so the compiled code holds none and can be kept on disk. The compiler has its own form of both.
 """
 
 from __future__ import annotations

@@ -33,14 +33,14 @@ def matmul(out: ndarray, A: ndarray, B: ndarray) -> None:
 
 
 def add_symmetric(out: ndarray, A: ndarray, B: ndarray, scale: float = 1.0) -> None:
-    """out += scale A B', where both terms are symmetric. Only half is worked out, so the result is exactly so."""
+    """out += scale A B', where both terms are symmetric. Half is mirrored, so the result is exactly so."""
     if out.shape != (len(A), len(A)) or A.shape != B.shape:
         raise ValueError("the matrices do not fit one another")
     _product(out, A, B.T, scale, True, True)
 
 
 def _product(out: ndarray, A: ndarray, B: ndarray, scale: float, adds: bool, symmetric: bool) -> None:
-    """What the four above rest on. It checks no size, and in a tick it is vector code (engine/product.py)."""
+    """The one product under the four above. It checks no size, and the compiler replaces it by vector code."""
     total = scale * (A @ B) + (out if adds else 0)
     out[...] = np.where(np.tri(len(out), dtype=bool), total, total.T) if symmetric else total
 

@@ -14,7 +14,10 @@ Labels = tuple[str, ...]
 
 
 class Signal(NamedTuple):
-    """`names` has an entry per axis, which may be missing or None. A single number has the shape ()."""
+    """A signal's shape, units and element names.
+
+    A single number has the shape (). `names` has an entry per axis, which may be missing or None.
+    """
 
     shape: Shape
     units: Units = UNKNOWN
@@ -32,7 +35,7 @@ class Signal(NamedTuple):
         return self.names[axis] if axis < len(self.names) else None
 
     def index_of(self, key: str) -> int:
-        """The place along the first axis of an element given by name or by number."""
+        """The index, along the first axis, of an element given by name or by number."""
         names = self.axis_names(0) or ()
         length = self.shape[0] if self.shape else 1
         if key in names:
@@ -43,6 +46,7 @@ class Signal(NamedTuple):
         raise Invalid(f"there is no element {key} among its {length}. {cure}")
 
     def element(self, index: int) -> Signal:
+        """The signal of one element, or of one row of a matrix."""
         size = math.prod(self.shape[1:])
         every = self.units if len(self.units) in (1, self.size) else self.element_units
         units = every if len(every) == 1 else compact(every[index * size : (index + 1) * size])

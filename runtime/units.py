@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from .errors import Invalid, suggest
 
-Unit = tuple[int, ...]
+Unit = tuple[int, ...]  # the power of each of the BASES
 # A signal's units, repeated along its elements. None is a unit that nobody has stated.
 Units = tuple[Unit | None, ...]
 
@@ -86,6 +86,7 @@ _EXACT = Context(prec=34, traps=[])
 
 
 def times(a: Unit, b: Unit, power: int = 1) -> Unit:
+    """The unit a b^power."""
     return tuple(x + power * y for x, y in zip(a, b, strict=True))
 
 
@@ -93,9 +94,9 @@ def times(a: Unit, b: Unit, power: int = 1) -> Unit:
 def parse_formula(
     text: str, known: Callable[[str], tuple[Decimal, Unit]] | None = None
 ) -> tuple[Decimal, Unit, dict[str, int]]:
-    """The scale to SI, the unit, and the power of each `[field]`. A `/` divides by the next factor alone.
+    """Read a formula like `[u]/ms` into its scale to SI, its unit, and the power of each `[field]`.
 
-    `known` looks up each name, in place of `lookup`.
+    A `/` divides by the next factor alone. `known` looks up each name, in place of `lookup`.
     """
     scale = Decimal(1)
     unit = ONE
@@ -106,8 +107,8 @@ def parse_formula(
         factor = _FACTOR.match(text, position)
         if not factor or len(text) > 100:
             raise Invalid(f"cannot read the unit {text[:100]!r}. Write it like rad/s, N m or kg m^2.")
-        operator, name, digit, raised = factor.groups()
-        power = int(digit or {"²": 2, "³": 3}.get(raised, 1)) * (-1 if operator == "/" else 1)
+        operator, name, digit, superscript = factor.groups()
+        power = int(digit or {"²": 2, "³": 3}.get(superscript, 1)) * (-1 if operator == "/" else 1)
         if name.startswith("["):
             fields[name[1:-1]] = power
         elif name != "1":
@@ -139,7 +140,7 @@ def parse_unit(text: str) -> tuple[float, Unit]:
 
 
 def si_unit(text: str) -> Unit:
-    """The unit of a signal, which is never scaled."""
+    """Read the unit of a signal, and refuse one that is not SI."""
     scale, unit = parse_unit(text)
     if scale != 1:
         raise Invalid(f"signals are in SI units, so write {show(unit)} and not {text}. A gain can convert values.")
@@ -147,7 +148,7 @@ def si_unit(text: str) -> Unit:
 
 
 def parse_quantity(text: str) -> tuple[float, Unit | None, str]:
-    """`20 ms` as its SI value, its unit, and the unit as written."""
+    """Read a quantity like `20 ms` into its SI value, its unit, and the unit as written."""
     match = _QUANTITY.fullmatch(text.replace("−", "-")) if len(text) < 200 else None
     if not match:
         hint = next(hint for pattern, hint in _HINTS.items() if re.search(pattern, text[:200]))
@@ -161,6 +162,7 @@ def parse_quantity(text: str) -> tuple[float, Unit | None, str]:
 
 @lru_cache(maxsize=256)
 def show(unit: Unit) -> str:
+    """A unit as text, by its usual name if it has one."""
     for name in _SHOWN:
         if parse_unit(name)[1] == unit:
             return name
@@ -175,6 +177,7 @@ def show_all(units: Units) -> str:
 
 
 def compact(units: Units) -> Units:
+    """Units with one entry, if all elements have the same."""
     return units[:1] if len(set(units)) == 1 else units or UNKNOWN
 
 
@@ -193,6 +196,7 @@ def fitted(units: Units, size: int) -> Units:
 
 
 def pairs(a: Units, b: Units) -> list[tuple[Unit | None, Unit | None]]:
+    """The units of two signals side by side, element by element."""
     size = max(len(a), len(b))
     return list(zip(expand(a, size), expand(b, size), strict=True))
 
@@ -203,4 +207,5 @@ def clash(a: Units, b: Units) -> bool:
 
 
 def product(a: Units, b: Units, power: int = 1) -> Units:
+    """The units of a b^power, element by element."""
     return compact(tuple(None if x is None or y is None else times(x, y, power) for x, y in pairs(a, b)))

@@ -1,4 +1,4 @@
-"""What a block is."""
+"""`Block`, the base class of every block, with the methods that a subclass may write."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ class Origin(NamedTuple):
 
 
 class Block:
-    """Subclass this, declare fields, and write the methods you need. docs/writing-a-block.md shows how.
+    """The base of every block: subclass it, declare fields, and write the methods you need.
 
     Inside a method each field is its value: a number, or a NumPy array if it was declared with a shape.
     If every port is one number, the block is applied to each element of whatever is wired to it.
+    docs/writing-a-block.md has examples.
     """
 
     tick: int
@@ -76,7 +77,7 @@ class Block:
         """Raise `Fault` to stop the run. Every signal is finite by now, and nothing has been written."""
 
     def explain(self) -> str:
-        """Why `check` raised. This is never compiled, so it may format numbers."""
+        """Say why `check` raised. This is never compiled, so it may format numbers."""
         return ""
 
     def write(self) -> None:

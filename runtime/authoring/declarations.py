@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 from typing import TypeVar
 
@@ -19,11 +20,15 @@ F = TypeVar("F", bound=Field)
 
 
 class Declaration:
+    """The fields and methods of a block class, sorted by kind and checked against one another."""
+
     def __init__(self, cls: type[Block]) -> None:
         self.cls = cls
         members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
         self.fields = {name: member for name, member in members.items() if isinstance(member, Field)}
-        self.inputs, self.outputs, self.fresh = self.of_kind(Input), self.of_kind(Output), self.of_kind(Fresh)
+        self.inputs = self.of_kind(Input)
+        self.outputs = self.of_kind(Output)
+        self.fresh = self.of_kind(Fresh)
         self.settings = self.of_kind(Setting) | {
             name: Param(*port.shape, default=port.default, unit=port.unit, spread=True, doc=port.doc)
             for name, port in self.inputs.items()
@@ -64,40 +69,40 @@ class Declaration:
     def _read_by_output(self, port: str) -> bool:
         return any(self.port_of(name) == port for name in self.uses.get("output", ()))
 
-    def _check(self) -> None:
-        def expect(name: str, reference: str, known: dict[str, F]) -> None:
-            if reference not in known:
-                where = f"{self.cls.__name__}.{name}"
-                raise Invalid(f"{where} refers to {reference!r}, which does not fit there. {suggest(reference, known)}")
+    def _references(self, field: Field) -> list[tuple[str, Collection[str]]]:
+        """Each name of another field that a field's declaration gives, with the names that it may be."""
+        found: list[tuple[str, Collection[str]]] = [(name, self.fields) for name in parse_formula(field.unit)[2]]
+        if isinstance(field, Fresh):
+            found.append((field.port, self.inputs | self.outputs))
+        if isinstance(field, Latency):
+            found += [(field.port, self.inputs if self.elementwise else ()), (field.since, self.outputs)]
+        if isinstance(field, State) and isinstance(field.initial, str):
+            found.append((field.initial, self.settings))
+        if isinstance(field, State) and field.ring:
+            found.append((field.ring, self.of_kind(State)))
+        if isinstance(field, Handle):
+            found += [(param, self.settings) for param in field.made_from]
+        if isinstance(field, Output):
+            found += [(port, self.inputs) for port in field.needs or ()]
+        return found
 
+    def _check(self) -> None:
+        block = self.cls.__name__
+        outputting = {*self.uses.get("read", ()), *self.uses.get("output", ())}
         for name, field in self.fields.items():
             if name in vars(Block) or name in Block.__annotations__ or (name in BLOCK_KEYS and name in self.settings):
-                raise Invalid(f"{self.cls.__name__} declares {name!r}, a name that every block has. Rename it.")
-            for reference in parse_formula(field.unit)[2]:
-                expect(name, reference, self.fields)
-            if isinstance(field, Fresh):
-                expect(name, field.port, self.inputs | self.outputs)
-            if isinstance(field, Latency):
-                expect(name, field.port, self.inputs if self.elementwise else {})
-                expect(name, field.since, self.outputs)
-            if isinstance(field, State) and isinstance(field.initial, str):
-                expect(name, field.initial, self.settings)
-            if isinstance(field, Handle):
-                for param in field.made_from:
-                    expect(name, param, self.settings)
-                if not self.overrides("reset"):
-                    raise Invalid(f"{self.cls.__name__} never sets its handle {name}. Assign it in reset(self).")
-            if isinstance(field, State) and field.ring:
-                expect(name, field.ring, self.of_kind(State))
-            if isinstance(field, Output):
-                for port in field.needs or ():
-                    expect(name, port, self.inputs)
-                written = any(name in self.uses.get(method, ()) for method in ("read", "output"))
-                if not written and not field.external:
-                    raise Invalid(f"{self.cls.__name__} never writes its output {name}. Assign it in output(self).")
-        if (states := self.of_kind(State)) and not {"read", "write", "update"} & set(self.methods):
-            name = next(iter(states))
-            raise Invalid(f"{self.cls.__name__} never advances its state {name}. Assign it in update(self).")
+                raise Invalid(f"{block} declares {name!r}, a name that every block has. Rename it.")
+            for other, known in self._references(field):
+                if other not in known:
+                    cure = suggest(other, known)
+                    raise Invalid(f"{block}.{name} refers to {other!r}, which does not fit there. {cure}")
+            if isinstance(field, Handle) and not self.overrides("reset"):
+                raise Invalid(f"{block} never sets its handle {name}. Assign it in reset(self).")
+            if isinstance(field, Output) and not field.external and name not in outputting:
+                raise Invalid(f"{block} never writes its output {name}. Assign it in output(self).")
+        states = list(self.of_kind(State))
+        if states and not {"read", "write", "update"} & set(self.methods):
+            raise Invalid(f"{block} never advances its state {states[0]}. Assign it in update(self).")
 
 
 @cache

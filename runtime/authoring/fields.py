@@ -17,7 +17,7 @@ Dims = tuple[str | int, ...]
 
 
 class Marker(Enum):
-    """Defaults that are told by identity. As members of an enum they keep it when sent to another process."""
+    """Special defaults, compared with `is`. As members of an enum they stay themselves in another process."""
 
     REQUIRED = auto()
     IDENTITY = auto()
@@ -27,7 +27,9 @@ REQUIRED: Final[Any] = Marker.REQUIRED
 
 
 class Field:
-    variable_length = False
+    """Anything that a block declares in its class body."""
+
+    variable_length = False  # its length is data, so that changing it compiles nothing
 
     def __init__(self, *shape: str | int, unit: str = "", doc: str = "") -> None:
         scale, base, _ = parse_formula(unit)
@@ -94,7 +96,7 @@ class Output(Field):
 
 
 class Fresh(Field):
-    """Goes with a port: per element, 1 if it holds a new sample and 0 if it holds an old one."""
+    """A port's freshness flags: per element, 1 if it holds a new sample and 0 if it holds an old one."""
 
     def __init__(self, port: str) -> None:
         super().__init__()
@@ -102,7 +104,7 @@ class Fresh(Field):
 
 
 class State(Field):
-    """What `update` carries to the next tick. `setup` may assign its first value, and with that its shape.
+    """A value that `update` carries to the next tick. `setup` may assign its first value and its shape.
 
     Parameters
     ----------
@@ -115,7 +117,7 @@ class State(Field):
     long
         Its length is data, so that changing it compiles nothing: a delay line.
     ring
-        For a ring buffer, the integer state that holds the place of its oldest value. `linearize` needs to know.
+        For a ring buffer, the integer state that holds the index of its oldest value. `linearize` needs to know.
     """
 
     def __init__(
@@ -143,7 +145,7 @@ class Table(Field):
 
 
 class Latency(Table):
-    """In how many of the block's runs its output `since` comes back at the input `port`, as the wires show.
+    """The delay, in the block's own runs, from its output `since` round the wires to its input `port`.
 
     Where every port is one number, `setup` finds it as a tuple: (0,) if nothing comes back. Behind a slower block it
     differs from run to run, and then has an entry for each run, from tick 0 until the pattern repeats.
@@ -175,17 +177,19 @@ class Handle(Field):
 class Random(Field):
     """New draws every tick, from a stream that depends only on the seed and on the block's and field's names."""
 
-    draw: str
+    draw: str  # the method of NumPy's generator
     mean: float
 
 
 class Gaussian(Random):
     """Standard normal draws."""
 
-    draw, mean = "standard_normal", 0.0
+    draw = "standard_normal"
+    mean = 0.0
 
 
 class Uniform(Random):
     """Uniform draws from [0, 1)."""
 
-    draw, mean = "random", 0.5
+    draw = "random"
+    mean = 0.5

@@ -30,7 +30,7 @@ from .params import Names, Param
 
 
 class Integrated(Block):
-    """Advances `x_now` by a tick, within `tolerance`, with the inputs held.
+    """A block that integrates `x_now` over each tick, within `tolerance`, with the inputs held.
 
     The integrator's own fields start with an underscore, which leaves every plain name to a user's subclass.
     """
@@ -51,7 +51,7 @@ class Integrated(Block):
     imperfections = ("tolerance",)
 
     def _start_at(self, x: np.ndarray) -> None:
-        """For `setup`, where the state's size is not declared: give the state its first value, and make room."""
+        """Give the state its first value and make room for its size. For `setup`, where that is not declared."""
         n = len(x)
         self.x_now = x
         self._allowance = self._rate = self._raised_for = np.zeros(n)
@@ -77,7 +77,8 @@ class Integrated(Block):
         h = self.dt / self.substeps
         for i in range(len(x)):
             self._allowance[i] = faded(self._allowance[i], self.tolerance * (abs(x[i]) + self._least_size))
-            work[X, i], work[ALLOWANCE, i] = x[i], self._allowance[i]
+            work[X, i] = x[i]
+            work[ALLOWANCE, i] = self._allowance[i]
             work[TOLERANCE, i] = self.tolerance + RELATIVE_FLOOR
         for step in range(self.substeps):
             for stage in range(len(NODES)):
@@ -131,7 +132,7 @@ def take_rate(block: Integrated, t: float, row: int) -> None:
 
 
 class Ode(Integrated):
-    """Subclass this, declare inputs and parameters, and write `derivative`. The state is the output x."""
+    """A block that is x' = f(t, x): declare inputs and parameters, and write `derivative`. The output is x."""
 
     x = Output("n", unit="[state]", doc="The state.")
     x0 = Param("n", default=0, spread=True, unit="[x]", doc="The state at tick 0.")

@@ -20,25 +20,29 @@ IDENTITY: Final[Any] = Marker.IDENTITY
 
 
 class Value(NamedTuple):
+    """A parameter's value, with the units that it was written in."""
+
     data: Any
     units: Units = UNKNOWN
 
 
 class Setting(Field):
-    """Anything given a value in the graph file."""
+    """A parameter of any kind: a field that is given its value in the graph file."""
 
     def __init__(self, *shape: str | int, default: Any = REQUIRED, unit: str = "", doc: str = "") -> None:
         super().__init__(*shape, unit=unit, doc=doc)
         self.default = default
 
     def read(self, node: Node) -> Value:
+        """Check and convert the value that a graph gives."""
         raise NotImplementedError
 
     def fallback(self) -> Value:
+        """The value where a graph gives none."""
         return Value(self.default)
 
     def allowed(self) -> str:
-        """The values it takes, for the docs."""
+        """The values that are allowed, in words."""
         return ""
 
 
@@ -130,19 +134,19 @@ class Symmetric(Param):
         matrix = np.diag(np.atleast_1d(data)) if np.ndim(data) < 2 else data
         if matrix.ndim > 2 or matrix.shape[0] != matrix.shape[1]:
             raise Invalid(f"expected a square matrix or its diagonal, found {'×'.join(map(str, matrix.shape))}.")
-        half, rounding = matrix / 2, 1e-9 * np.abs(matrix).max()  # halves cannot overflow when they are added
+        half = matrix / 2  # halves cannot overflow when they are added
+        rounding = 1e-9 * np.abs(matrix).max()
         row, column = np.unravel_index(np.abs(half - half.T).argmax(), half.shape)
         if abs(half[row, column] - half[column, row]) > rounding / 2:
             found = f"row {row}, column {column} is {matrix[row, column]:g} and its mirror is {matrix[column, row]:g}"
             raise Invalid(f"must be symmetric, but {found}. Make them equal.")
         least = np.linalg.eigvalsh(matrix)[0]
         if least < -rounding or matrix.diagonal().min() < 0 or (self.definite and least <= 0):
-            if not self.definite and (meant := _before_rounding(half + half.T)) is not None:
-                return Value(meant)
-            cure = "Check its signs and zeros" + (
-                ", and give more digits if it was rounded." if np.ndim(data) > 1 else "."
-            )
-            raise Invalid(f"must be {self.allowed()}, but has the eigenvalue {least:g}. {cure}")
+            if not self.definite and (unrounded := _before_rounding(half + half.T)) is not None:
+                return Value(unrounded)
+            cure = ", and give more digits if it was rounded" if np.ndim(data) > 1 else ""
+            found = f"must be {self.allowed()}, but has the eigenvalue {least:g}"
+            raise Invalid(f"{found}. Check its signs and zeros{cure}.")
         return Value(half + half.T if np.ndim(data) else data)
 
     def allowed(self) -> str:
@@ -167,7 +171,7 @@ def _before_rounding(matrix: np.ndarray) -> np.ndarray | None:
 
 
 class Flag(Setting):
-    """True or false."""
+    """A parameter that is true or false."""
 
     def read(self, node: Node) -> Value:
         if not isinstance(node.value, bool):

@@ -76,7 +76,7 @@ _ORDINARY_WORDS = {"g", "h", "min", "rev", "turn", "bar", "ft", "psi", "foot", "
 
 
 def read_unit(text: str) -> tuple[Decimal, Unit] | None:
-    """The scale to SI and the unit, if the text is one. The 1 of `q[1]` is not."""
+    """The scale to SI and the unit that a header's text stands for, or None. The 1 of `q[1]` is no unit."""
     text = text.translate(_LOOKALIKES).replace(" per ", "/")
     if not text or text.isdecimal() or "[" in text:
         return None

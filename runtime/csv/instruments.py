@@ -1,4 +1,4 @@
-"""What instruments write about their columns outside the header, and the forms of theirs that are no table."""
+"""The headings that LabVIEW and oscilloscopes write, and the serial logs that look like a table and are not."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Heading(NamedTuple):
 
 
 def instrument_heading(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
-    """That of a file from LabVIEW or a Rigol or Tektronix scope, given the line and cells of its first rows."""
+    """The heading of a file from LabVIEW or a Rigol or Tektronix scope, given the line and cells of its first rows."""
     return _labview(rows) or _rigol(rows) or _rigol_dho(rows) or _tektronix(rows)
 
 
@@ -92,7 +92,8 @@ def _tektronix(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
 
 def _clock(starts: list[str] | None, steps: list[str] | None) -> SampleClock:
     try:
-        (start,), (step,) = ({float(cell.replace(",", ".")) for cell in cells or ()} for cells in (starts, steps))
+        (start,) = {float(cell.replace(",", ".")) for cell in starts or ()}
+        (step,) = {float(cell.replace(",", ".")) for cell in steps or ()}
     except ValueError:
         start = step = 0.0
     if not (step > 0 and abs(start) + step < 1e100):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import Invalid, Where, located
 from .header_units import read_unit
-from .instruments import Heading, SampleClock, check_is_table, instrument_heading
+from .instruments import Heading, check_is_table, instrument_heading
 
 _NUMBER = re.compile(r"[-+−]?(?:\d+(?:,\d+|\.\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 # A time of day, perhaps after a date, or a duration as MATLAB and pandas write it.
@@ -37,28 +37,35 @@ class Row(NamedTuple):
 
 
 class Column(NamedTuple):
-    """For `angle (deg)` the stem is `angle` and the remark is `deg`. `name` is valid, and distinct in its file."""
+    """A column of the file. For the header `angle (deg)`, the stem is `angle` and the remark is `deg`."""
 
     position: int
     header: str
     stem: str
     remark: str
-    name: str
+    name: str  # valid as a name, and distinct in its file
     given: str = ""  # the unit that it was chosen with, which overrules the remark
 
 
 class CsvLayout(NamedTuple):
+    """What the top of a file shows of its form."""
+
+    file: str
     separator: str
-    header_line: int
-    body_line: int  # the data follow this line
+    heading: Heading
     columns: list[Column]
     least: int  # a row has from this many cells
     most: int  # to this many, not counting empty ones at its end
     numbers: list[str]  # some from every column, as written
     notes: list[Column]  # those that hold words alone at the top of the file, and an unnamed first one
     clocks: set[int]  # the positions of those that hold times as text there, like 12:00:01
-    clock: SampleClock | None  # the times, where the heading gives them
     top: list[Row]  # the first rows of data
+
+    def header_of(self, column: Column) -> Where:
+        return self.cell_of(column, self.heading.line)
+
+    def cell_of(self, column: Column, line: int) -> Where:
+        return Where(self.file, line, column.position + 1)
 
 
 def split(lines: Iterable[str], separator: str, file: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
@@ -85,7 +92,7 @@ def _holds_rows(cell: str, separator: str) -> bool:
 
 
 def find_layout(lines: Sequence[str], file: str) -> CsvLayout:
-    """`lines` are the file's first ones."""
+    """Work out the layout from the file's first lines."""
     check_is_table(lines, file)
     separator = _separator(lines, file)
     lines = ["" if _SEPARATOR_LINE.fullmatch(line) else line for line in lines]
@@ -114,20 +121,18 @@ def find_layout(lines: Sequence[str], file: str) -> CsvLayout:
     numbers = [row.cells[i] for row in body for i in _numeric(row)]
     notes = [column for column in columns if _holds_words(column, top) or not (column.header or column.position)]
     clocks = {i for i in range(most) if any(map(_CLOCK_TEXT.fullmatch, cells_of(i, top[:1])))}
-    return CsvLayout(
-        separator, heading.line, heading.end, columns, least, most, numbers, notes, clocks, heading.clock, top
-    )
+    return CsvLayout(file, separator, heading, columns, least, most, numbers, notes, clocks, top)
 
 
 def _heading(rows: list[Row], first: int, least: int, lines: Sequence[str], separator: str, file: str) -> Heading:
-    """`first` is the first row of numbers."""
+    """The header and its units, above the first row of numbers, which has the index `first`."""
     header, units = _header(rows[:first], least)
     if not header or len(header.cells) < least:  # numpy.savetxt writes its header as a comment
         bare = [line.lstrip("# ") if _COMMENT.match(line) else "" for line in lines[: rows[first].line]]
-        for comment in _rows(bare, separator, file)[-1:]:
-            if len(comment.cells) == len(rows[first].cells) and _is_header(comment):
-                header = comment
-                units = None
+        comments = _rows(bare, separator, file)
+        if comments and len(comments[-1].cells) == len(rows[first].cells) and _is_header(comments[-1]):
+            header = comments[-1]
+            units = None
     if not header:
         message = f"expected a header above these numbers. Add a line like `t{separator}angle` that names each column."
         raise Invalid(message, Where(file, rows[first].line))
@@ -135,7 +140,7 @@ def _heading(rows: list[Row], first: int, least: int, lines: Sequence[str], sepa
 
 
 def cells_of(position: int, rows: list[Row]) -> list[str]:
-    """Those of one column that are not empty."""
+    """The cells of one column that are not empty."""
     return [cell for row in rows for cell in row.cells[position : position + 1] if cell]
 
 
@@ -157,7 +162,7 @@ def _numeric(row: Row) -> list[int]:
 
 
 def _separator(lines: Sequence[str], file: str) -> str:
-    """The one that is declared, or else the one that sets the most numbers apart. A comma loses a tie."""
+    """The separator that is declared, or else the one that sets the most numbers apart. A comma loses a tie."""
     if declared := next(filter(None, map(_SEPARATOR_LINE.fullmatch, lines)), None):
         return declared[1]
     if declared := re.match(r"LabVIEW Measurement([\t,])", "".join(lines[:1])):
@@ -177,7 +182,7 @@ def _is_header(row: Row) -> bool:
 
 
 def _names_time(row: Row) -> bool:
-    return any(is_time(_take_apart(cell)[0]) for cell in row.cells)
+    return any(is_time(_stem_and_remark(cell)[0]) for cell in row.cells)
 
 
 def _header(above: list[Row], width: int) -> tuple[Row | None, Row | None]:
@@ -191,7 +196,8 @@ def _header(above: list[Row], width: int) -> tuple[Row | None, Row | None]:
     at = (plain or wide or candidates)[-1]
     if at - 1 in wide and _is_units(above[at], above[at - 1]):
         at -= 1
-    return above[at], next((row for row in above[at + 1 : at + 2] if _is_units(row, above[at])), None)
+    has_units = at + 1 < len(above) and _is_units(above[at + 1], above[at])
+    return above[at], above[at + 1] if has_units else None
 
 
 def _is_units(row: Row, header: Row) -> bool:
@@ -208,7 +214,7 @@ def _columns(heading: Heading, rows: list[Row], where: Where) -> list[Column]:
     columns: list[Column] = []
     for i, header in enumerate(heading.names):
         if i >= heading.skipped and (header or _holds_data(i, rows)):
-            stem, remark = _take_apart(header or f"column {i + 1}")
+            stem, remark = _stem_and_remark(header or f"column {i + 1}")
             if under := "".join(heading.units[i : i + 1]).strip("()[] -"):
                 if not read_unit(remark):
                     stem = stem if remark == under or is_time(stem) else header or stem
@@ -231,8 +237,7 @@ def _holds_data(position: int, rows: list[Row]) -> bool:
     return bool(cells)
 
 
-def _take_apart(header: str) -> tuple[str, str]:
-    """The stem and the remark."""
+def _stem_and_remark(header: str) -> tuple[str, str]:
     if header in _TOOLS_TIMES:
         return "time", _TOOLS_TIMES[header]
     match = _TIME.fullmatch(header)
@@ -240,7 +245,7 @@ def _take_apart(header: str) -> tuple[str, str]:
 
 
 def key_and_unit(key: str) -> tuple[str, str]:
-    """`q (deg)` as `q` and `deg`. With no brackets, the unit is empty."""
+    """Split `q (deg)` into `q` and `deg`. With no brackets, the unit is empty."""
     match = len(key) < 200 and _BRACKETS.fullmatch(key)
     return (match[1], match[2]) if match else (key, "")
 

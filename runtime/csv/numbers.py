@@ -24,19 +24,20 @@ Parsed = tuple[np.ndarray, Sequence[str]]  # a row of values, and a label if any
 
 
 class NumberParser:
-    """Takes both a point and a comma as decimal, then checks that the file bears this out where 1,234 is in doubt."""
+    """Reads cells as SI numbers. In the `sparse` columns an empty one is NaN, and `time` may hold times of day.
+
+    Both a point and a comma are taken as decimal. `check_marks` then refuses a file that leaves 1,234 in doubt.
+    """
 
     def __init__(
         self,
-        file: str,
         layout: CsvLayout,
         scaled: list[tuple[Column, Decimal]],
         labels: Column | None = None,
         sparse: Sequence[Column] = (),
         time: Column | None = None,
     ) -> None:
-        """In the `sparse` columns an empty cell is NaN. The `time` column may hold times of day."""
-        self.file, self.separator, self.most = file, layout.separator, layout.most
+        self.layout = layout
         self.scaled, self.labels = scaled, labels
         self.sparse = set(sparse)
         used = [column for column, _ in scaled] + ([labels] if labels else [])
@@ -47,21 +48,15 @@ class NumberParser:
         self.doubts: dict[tuple[Column, str], tuple[str, Where] | None] = {}
 
     def parse_plain(self, lines: list[str]) -> Parsed | None:
-        """Several times quicker than `parse`. None unless every line is a whole row that leaves nothing in doubt."""
+        """Read lines with NumPy, several times as fast as `parse`. None unless all are whole rows, free of doubt."""
         text = "".join(lines)
         marks = self._marks()
-        separator = self.separator.strip(" ") or None
+        separator = self.layout.separator.strip(" ") or None
         doubtful = {".", ","} - {separator, *(marks if len(marks) == 1 else ())}
-        if self.clock:
-            return None
         kinds = {column.position: "f8" for column, _ in self.scaled}
         width = len(lines[0].split(separator))
-        if (
-            any(odd in text for odd in ('"', "#", *doubtful))
-            or width < self.least
-            or text.isspace()
-            or text[-1] != "\n"
-        ):
+        whole_rows = width >= self.least and not text.isspace() and text[-1] == "\n"
+        if self.clock or not whole_rows or any(odd in text for odd in ('"', "#", *doubtful)):
             return None
         if self.labels and kinds.setdefault(self.labels.position, "O") != "O":
             return None
@@ -70,19 +65,20 @@ class NumberParser:
                 return None
             lines = [line.replace(",", ".") for line in lines]
         try:
-            fields = [(str(i), kinds.get(i, "O" if i >= self.most else "U1")) for i in range(width)]
+            fields = [(str(i), kinds.get(i, "O" if i >= self.layout.most else "U1")) for i in range(width)]
             rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, ndmin=1)
         except ValueError:
             return None
         values = np.empty((len(rows), len(self.scaled)))
         for i, (column, scale) in enumerate(self.scaled):
             values[:, i] = in_si(rows[str(column.position)], scale)
-        unnamed = any(any(rows[str(i)]) for i in range(self.most, width))
+        unnamed = any(any(rows[str(i)]) for i in range(self.layout.most, width))
         if len(rows) < len(lines) or unnamed or not np.isfinite(values).all():
             return None
         return values, rows[str(self.labels.position)].tolist() if self.labels else ()
 
     def parse(self, rows: Sequence[list[str]], lines: Sequence[int]) -> Parsed:
+        """Read rows that are split into cells already. `lines` are their line numbers."""
         cells = list(zip(*rows, strict=False))
         values = np.empty((len(rows), len(self.scaled)))
         for i, (column, scale) in enumerate(self.scaled):
@@ -91,16 +87,18 @@ class NumberParser:
 
     def _column(self, column: Column, cells: Sequence[str], lines: Sequence[int], scale: Decimal) -> np.ndarray:
         if column == self.clock:
-            places = (Where(self.file, line, column.position + 1) for line in lines)
+            places = (self.layout.cell_of(column, line) for line in lines)
             return np.array(list(map(_clock_seconds, cells, places)))
         text = "".join(cells)
-        for mark in (mark for mark in ".," if mark in text):
+        for mark in ".,":
+            if mark not in text:
+                continue
             if _shows_decimal(mark, cells):
                 self.decimal.add(mark)
                 self.doubts[column, mark] = None
             elif (column, mark) not in self.doubts:
                 i = next(i for i, cell in enumerate(cells) if mark in cell)
-                self.doubts[column, mark] = cells[i].strip(), Where(self.file, lines[i], column.position + 1)
+                self.doubts[column, mark] = cells[i].strip(), self.layout.cell_of(column, lines[i])
         values = _floats(cells, scale)
         if values is None and column in self.sparse and not all(map(str.strip, cells)):
             rows = [i for i, cell in enumerate(cells) if cell.strip()]
@@ -109,14 +107,16 @@ class NumberParser:
                 values[rows] = self._column(column, [cells[i] for i in rows], [lines[i] for i in rows], scale)
         if values is None:
             i = next(i for i, cell in enumerate(cells) if _floats([cell], scale) is None)
-            raise Invalid(_no_number(column, cells[i].strip()), Where(self.file, lines[i], column.position + 1))
+            raise Invalid(_no_number(column, cells[i].strip()), self.layout.cell_of(column, lines[i]))
         return values
 
     def _marks(self) -> set[str]:
+        """The decimal marks that the file has shown so far, or else the usual one."""
         # A spreadsheet that separates with semicolons may group thousands with points.
-        return self.decimal or (set() if self.separator == ";" else {"."})
+        return self.decimal or (set() if self.layout.separator == ";" else {"."})
 
     def check_marks(self) -> None:
+        """Refuse a number like 1,234, unless the rest of the file shows that its mark is decimal."""
         for (column, mark), doubt in self.doubts.items():
             if doubt and self._marks() != {mark}:
                 cell, where = doubt
@@ -161,6 +161,7 @@ def _clock_seconds(cell: str, where: Where) -> float:
 
 
 def in_si(values: np.ndarray, scale: Decimal) -> np.ndarray:
+    """The values times a unit's scale."""
     # Dividing by 1000 makes 9 ms the very time of a tick, where multiplying by 0.001 does not.
     with np.errstate(over="ignore"):
         return values / float(1 / scale) if float(1 / scale).is_integer() else values * float(scale)

@@ -6,17 +6,17 @@ import numpy as np
 
 
 def last_sampled(sampled: np.ndarray) -> np.ndarray:
-    """For each row, the latest marked row up to it. Before the first, that one."""
+    """For each row, the index of the latest sampled row up to it. Rows before the first sample take that one."""
     return np.maximum.accumulate(np.where(sampled, np.arange(len(sampled)), sampled.argmax()))
 
 
 def carried(column: np.ndarray) -> np.ndarray:
-    """The column in every row: each sample lasts until the next."""
+    """Fill a column's gaps by holding each sample until the next."""
     return column[last_sampled(~np.isnan(column))]
 
 
 def interpolated(times: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """The column in every row: on a line between its own samples, and held beyond its ends."""
+    """Fill a column's gaps with a line between its own samples, and hold it beyond its ends."""
     sampled = ~np.isnan(column)
     # Neighbours are found by row and not by time, so that two samples at one time stay a jump.
     before = last_sampled(sampled)

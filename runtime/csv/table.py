@@ -29,6 +29,7 @@ from .time_column import (
     is_rising,
     may_be_times,
     own_times,
+    repeats_of,
     time_scale,
     time_unit,
 )
@@ -45,6 +46,8 @@ _CUT_NUMBER = re.compile(r"\s*[-+−]?(?:[.,]|[\d.,]+[eE][-+]?)?")
 
 
 class CsvSamples(NamedTuple):
+    """The rows that were read from a CSV file."""
+
     times: np.ndarray | None  # in seconds and never decreasing, if the file has a time column
     values: np.ndarray  # in SI, a row per sample; NaN where a file with times has an empty cell
     labels: list[str]  # a text per sample, if a column was named for them
@@ -52,7 +55,7 @@ class CsvSamples(NamedTuple):
 
 
 class CsvFile:
-    """Making one reads only the top of the file, which settles the columns. `read` goes through the rest.
+    """A CSV file and its columns, which are found from its top alone. `read` goes through the rest.
 
     `time` names the column of times, or is `none`. Left out, the header has to tell.
     """
@@ -64,13 +67,13 @@ class CsvFile:
             self._layout = find_layout(list(islice(lines, TOP_LINES)), self.file)
         self.columns = self._layout.columns
         self._time_is_given = time is not None
-        self._clock = None if self._time_is_given else self._layout.clock
-        if time is None:
-            self.time = None if self._clock else find_time(self._layout, self.file)
-        else:
+        self._clock = None if self._time_is_given else self._layout.heading.clock
+        if time is not None:
             self.time = self._given_time(time)
+        else:
+            self.time = None if self._clock else find_time(self._layout)
         self.timed = bool(self.time or self._clock)
-        repeats = [column for column in self.columns if self.time and column.header == self.time.header != ""]
+        repeats = repeats_of(self.time, self._layout) if self.time else []
         others = {column.position for column in [self.time, *repeats, *self._layout.notes] if column}
         self.signals = [column for column in self.columns if column.position not in others]
 
@@ -89,6 +92,7 @@ class CsvFile:
         return self._conversion(column)[1]
 
     def read(self, columns: Sequence[Column], labels: Column | None = None) -> CsvSamples:
+        """Read these columns in SI, with the times and, if a column is named for them, the labels."""
         own = own_times(columns, self.time, self._layout) if self.time else {}
         scaled = [(column, self._conversion(column)[0]) for column in columns]
         if self.time:
@@ -96,7 +100,7 @@ class CsvFile:
         numeric = [column for column, _ in scaled]
         self._check_length(len(numeric))
         sparse = [column for column in numeric if self.timed and column != self.time]
-        parser = NumberParser(self.file, self._layout, scaled, labels, sparse, self.time)
+        parser = NumberParser(self._layout, scaled, labels, sparse, self.time)
         data = array("d")
         lines = array("q")
         texts = list[str]()
@@ -106,24 +110,26 @@ class CsvFile:
             texts += map(str.strip, words)
         parser.check_marks()
         if not lines:
-            raise Invalid("there is no whole row under the header. Add some.", self._at_header(self.columns[0]))
+            raise Invalid("there is no whole row under the header. Add some.", self._layout.header_of(self.columns[0]))
 
         table = np.frombuffer(data).reshape(len(lines), len(numeric))
         for column, values in zip(columns, table.T, strict=False):
             if np.isnan(values[0]) and np.isnan(values).all():
                 cure = "Fill it in, or choose only the other columns."
-                raise Invalid(f"{column.name} is empty in every row. {cure}", self._at_header(column))
+                raise Invalid(f"{column.name} is empty in every row. {cure}", self._layout.header_of(column))
         for (column, time), times in zip(own.items(), table.T[len(columns) :], strict=False):
             if (abs(times - table[:, -1]) > 0).any():
                 cure = f"Read it apart from the others, with {time.name} as the time."
-                raise Invalid(f"{column.name} has its own times, in {time.name}. {cure}", self._at_header(column))
+                raise Invalid(
+                    f"{column.name} has its own times, in {time.name}. {cure}", self._layout.header_of(column)
+                )
         # A recorded run has played the file already, and its replay cannot be told anything more.
         if not (self.timed or self._time_is_given or REPLAYING.get()):
             self._check_untimed()
         times = self._times(table[:, -1], lines)
         if times is not None and (times[1:] == times[:-1]).any() and not REPLAYING.get():
             for column, values in zip(columns, table.T, strict=False):
-                with located(self._at_header(column)):
+                with located(self._layout.header_of(column)):
                     check_one_value_a_time(times, values, column.name)
         return CsvSamples(times, table[:, : len(columns)], texts, np.asarray(lines))
 
@@ -137,7 +143,7 @@ class CsvFile:
         columns = may_be_times(self._layout)
         if clocks := [column for column in columns if column.position in self._layout.clocks]:
             return clocks
-        parser = NumberParser(self.file, self._layout, [(column, Decimal(1)) for column in columns], sparse=columns)
+        parser = NumberParser(self._layout, [(column, Decimal(1)) for column in columns], sparse=columns)
         latest = np.empty((0, len(columns)))
         steps = np.zeros((3, len(columns)), dtype=int)
         rising = np.ones(len(columns), dtype=bool)
@@ -160,25 +166,27 @@ class CsvFile:
         if columns := self.possible_times():
             found = f"no column is known to give the times, but {columns[0].name} rises from row to row as if it did"
             cure = f"Give `time: {columns[0].name}`, or with its unit `time: {columns[0].name} (ms)`"
-            raise Invalid(f"{found}. {cure}, or `time: none` for a row each tick.", self._at_header(columns[0]))
+            raise Invalid(f"{found}. {cure}, or `time: none` for a row each tick.", self._layout.header_of(columns[0]))
 
     def _times(self, times: np.ndarray, lines: Sequence[int]) -> np.ndarray | None:
-        """`times` is the last column that was read."""
+        """The checked times, from the heading's clock or else from `times`, the last column that was read."""
         if self._clock:
             return self._clock.start + self._clock.step * np.arange(len(lines))
         if not self.time:
             return None
-        for i in np.flatnonzero(times[1:] < times[:-1])[:1]:
+        goes_back = times[1:] < times[:-1]
+        if goes_back.any():
+            i = int(goes_back.argmax())
             found = f"the time goes back from {times[i]:.15g} s to {times[i + 1]:.15g} s"
-            where = Where(self.file, lines[i + 1], self.time.position + 1)
+            where = self._layout.cell_of(self.time, lines[i + 1])
             raise Invalid(f"{found}. Sort the rows, or keep one recording to a file.", where)
-        with located(Where(self.file, lines[0], self.time.position + 1)):
+        with located(self._layout.cell_of(self.time, lines[0])):
             check_times(times, self.time.name, has_unit=bool(self._time_unit(self.time)))
         is_time_of_day = ":" in "".join(cells_of(self.time.position, self._layout.top[:1]))
         return times - times[0] if is_time_of_day else times
 
     def _called(self, key: str) -> Column | None:
-        """Letter case matters only in a tie."""
+        """The column with this header, name or stem. Letter case matters only in a tie."""
         for fold in (str, str.casefold):
             for form in ("header", "name", "stem"):
                 found = [column for column in self.columns if fold(getattr(column, form)) == fold(key)]
@@ -191,11 +199,14 @@ class CsvFile:
 
     def _batches(self, parser: NumberParser) -> Iterator[tuple[Sequence[int], np.ndarray, Sequence[str]]]:
         """Line numbers, values and labels: by NumPy as long as the lines are plain, and from there on cell by cell."""
-        done = self._layout.body_line
+        done = self._layout.heading.end
         recent = list[str]()
         with closing(self._lines()) as source:
             lines = islice(source, done, None)
-            while (text := list(islice(lines, _PLAIN_BATCH))) and (plain := parser.parse_plain(text)):
+            while text := list(islice(lines, _PLAIN_BATCH)):
+                plain = parser.parse_plain(text)
+                if not plain:
+                    break
                 yield range(done + 1, done + 1 + len(text)), *plain
                 done += len(text)
                 recent = text[-ALIKE:]
@@ -204,11 +215,8 @@ class CsvFile:
                 at, cells = zip(*batch, strict=True)
                 yield at, *parser.parse(cells, at)
 
-    def _at_header(self, column: Column) -> Where:
-        return Where(self.file, self._layout.header_line, column.position + 1)
-
     def _conversion(self, column: Column) -> tuple[Decimal, Unit | None]:
-        with located(self._at_header(column)):
+        with located(self._layout.header_of(column)):
             if column != self.time:
                 return conversion(column.name, column.stem, column.remark, column.given)
             return time_scale(column.stem, self._time_unit(column)), SECOND
@@ -242,8 +250,9 @@ class CsvFile:
 
     def _rows(self, lines: Iterator[str], after: int, least: int, recent: list[str]) -> Iterator[tuple[int, list[str]]]:
         """The rows in `lines`, which follow the line `after`. `recent` are the lines up to that one."""
-        separator, most = self._layout.separator, self._layout.most
-        latest = "\n"
+        separator = self._layout.separator
+        most = self._layout.most
+        latest = "\n"  # the line that `split` took last, which has no line break only at the end of the file
         before = deque(recent, maxlen=ALIKE)
         for line, cells in split((latest := text for text in lines), separator, self.file, after):
             if latest[-1] != "\n":
@@ -261,6 +270,6 @@ class CsvFile:
                     if separator == ",":
                         cure += " If the commas are decimal, separate cells with ; and start the file with `sep=;`."
                 found = f"{separator.join(cells)[:60]!r} has {count(len(cells), 'cell')}"
-                header = f"the header on line {self._layout.header_line} has {most}"
+                header = f"the header on line {self._layout.heading.line} has {most}"
                 raise Invalid(f"{found}, but {header}. {cure}", Where(self.file, line, min(len(cells), most) + 1))
             yield line, cells

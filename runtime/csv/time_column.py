@@ -8,10 +8,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from ..errors import Invalid, Where
+from ..errors import Invalid
 from ..files import REPLAYING
 from .header_units import SECOND, is_time_unit, read_unit, unit_in_name
 from .layout import Column, CsvLayout, cells_of, is_time
+from .numbers import in_si
 
 LATEST_DATE = 1e11  # as seconds since 1970, this is the year 5138
 GLITCHES = 0.02  # the share of rows in which a clock may fail to rise
@@ -25,14 +26,15 @@ _ENDS_IN_SECONDS = re.compile(r"(?:^|[\W_]|(?<=[a-z])(?=S))(?i:s|sec(ond)?s?)$")
 _STAMP = re.compile(r"(time[_ ]?)?stamp|elapsed([_ ]time)?", re.IGNORECASE)
 
 
-def find_time(layout: CsvLayout, file: str) -> Column | None:
+def find_time(layout: CsvLayout) -> Column | None:
     """The column that the header marks as the time: `t` or `time`, or else a first one in a unit of time."""
     columns = layout.columns
     times = [column for column in columns if is_time(column.stem)]
     times = [column for column in times if column.stem != "T"] or times  # beside a time, T is something else
-    for other in [column for column in times if column.header != times[0].header][:1]:
-        found = f"both {times[0].header!r} and {other.header!r} could give the times"
-        raise Invalid(f"{found}. Rename one, or name one as the time.", _place(other, layout, file))
+    others = [column for column in times if column.header != times[0].header]
+    if others:
+        found = f"both {times[0].header!r} and {others[0].header!r} could give the times"
+        raise Invalid(f"{found}. Rename one, or name one as the time.", layout.header_of(others[0]))
     if times or len(columns) < 2:
         return next(iter(times), None)
     for first in columns[: 1 if columns[0].header else 2]:
@@ -42,21 +44,28 @@ def find_time(layout: CsvLayout, file: str) -> Column | None:
             return first
         if _STAMP.fullmatch(first.stem):
             cure = f"Name it as the time with one, like `{first.name} (s)`, or with ms, us or ns."
-            raise Invalid(
-                f"{first.header} seems to give the times, but has no unit. {cure}", _place(first, layout, file)
-            )
+            raise Invalid(f"{first.header} seems to give the times, but has no unit. {cure}", layout.header_of(first))
     return None
 
 
+def repeats_of(time: Column, layout: CsvLayout) -> list[Column]:
+    """The columns that have the time's header, itself among them. Each gives the times of the columns after it."""
+    return [column for column in layout.columns if column.header and column.header == time.header]
+
+
 def own_times(columns: Sequence[Column], time: Column, layout: CsvLayout) -> dict[Column, Column]:
-    """Where the time's header is repeated, each repeat times the columns after it. These are those of `columns`."""
-    repeats = [column for column in layout.columns if column.header == time.header != ""]
-    before = {column: [each for each in repeats if each.position < column.position][-1:] for column in columns}
-    return {column: own[0] for column, own in before.items() if own and own[0].position != time.position}
+    """Those of `columns` that are timed by a repeat of the time's header, each with that repeat."""
+    repeats = repeats_of(time, layout)
+    before = {column: [each for each in repeats if each.position < column.position] for column in columns}
+    return {column: own[-1] for column, own in before.items() if own and own[-1].position != time.position}
 
 
-def _place(column: Column, layout: CsvLayout, file: str) -> Where:
-    return Where(file, layout.header_line, column.position + 1)
+def in_seconds(counts: np.ndarray, name: str, unit: str, known_si: bool) -> np.ndarray:
+    """Checked times from an array of this name. `unit` is the stated one, if any; `known_si` vouches for seconds."""
+    unit = time_unit(name, unit)
+    times = in_si(counts.astype(float), time_scale(name, unit))
+    check_times(times, name, has_unit=bool(unit) or known_si)
+    return times
 
 
 def time_unit(name: str, stated: str) -> str:
@@ -75,7 +84,7 @@ def time_scale(name: str, unit: str) -> Decimal:
 
 
 def check_times(times: np.ndarray, name: str, has_unit: bool) -> None:
-    """`times` are in seconds. `has_unit` is whether the file or the user said so, or gave another unit."""
+    """Refuse times that stand still or may not be in seconds. `has_unit` is whether the file or user gave one."""
     if len(times) > 2 and times[0] == times[-1]:
         raise Invalid(f"{name} gives the times, but never advances. Name another column as the time, or none.")
     if (times[:1] > LATEST_DATE).any():
@@ -92,7 +101,7 @@ def check_times(times: np.ndarray, name: str, has_unit: bool) -> None:
 
 
 def check_one_value_a_time(times: np.ndarray, values: np.ndarray, name: str) -> None:
-    """Refuses a column that jumps at most of its times and also moves between them. NaN is no sample."""
+    """Refuse a column that jumps at most of its times and also moves between them. NaN is no sample."""
     sampled = ~np.isnan(values)
     advances = np.diff(times[sampled]) > 0
     changes = np.diff(values[sampled]) != 0
@@ -131,7 +140,7 @@ def count_steps(values: np.ndarray) -> np.ndarray:
 
 
 def is_rising(steps: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-    """Whether each rises in every row, but for a rare glitch. The file's first may be a coarse clock, and repeat."""
+    """Whether each column rises in every row, but for a rare glitch. The first may be a coarse clock that repeats."""
     rises, _, falls = steps
     total = steps.sum(axis=0)
     is_first = np.array([column.position == 0 for column in columns])

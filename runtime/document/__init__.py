@@ -1,18 +1,17 @@
 """Values that know their line and column, read from YAML or from Python, and their conversion to SI numbers."""
 
 from .arguments import expect, expect_flags, given_path, read_argument
-from .linear_systems import LinearSystem, is_system
+from .linear_systems import LinearSystem
 from .node import (
     NAME,
-    SURELY_MEANT,
     Node,
     caller,
     check_depth,
     check_name,
     given_params,
-    meant,
-    report_strays,
-    stray_key_cure,
+    intended_key,
+    report_unknown_keys,
+    unknown_key_cure,
 )
 from .quantities import measure, numbers, quantity
 from .realisation import Matrices, from_polynomials, zero_order_hold

@@ -16,12 +16,13 @@ T = TypeVar("T")
 
 
 def expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    """Refuse an argument that is not of this type. `wanted` is the type in words."""
     if not isinstance(value, kind):
         raise GraphError([Problem(caller(), f"{name}: expected {wanted}, found {value!r:.60}.")])
 
 
 def expect_flags(**flags: object) -> None:
-    """Refuse any that is not true or false. `yes="no"` would be true."""
+    """Refuse any flag that is not true or false, as `yes="no"` would count as true."""
     for name, value in flags.items():
         expect(name, value, int | np.bool_ | None, "True or False")
 
@@ -32,7 +33,7 @@ def given_path(name: str, value: Any) -> Path:
 
 
 def read_argument(name: str, value: Any, reader: Callable[[Node], T]) -> T:
-    """Read a value as it would be read from a graph file."""
+    """Read an argument as its value would be read from a graph file."""
     node = value if isinstance(value, Node) else Node.of(value, caller())
     try:
         return reader(node)

@@ -13,10 +13,6 @@ from .realisation import Matrices, from_polynomials, from_roots, zero_order_hold
 _SEVERAL = "the system has several inputs or outputs. Give it in state-space form, to a `state_space`."
 
 
-def is_system(value: object) -> bool:
-    return hasattr(value, "dt") and hasattr(value, "to_ss")
-
-
 class LinearSystem:
     """A system of either library, in the forms that a block may ask for. Neither library is imported for it."""
 

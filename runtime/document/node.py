@@ -1,4 +1,4 @@
-"""A value from a graph, with the place it was written."""
+"""`Node`, a value from a graph with the place where it was written, and the checks of names and keys."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..errors import Invalid, Problems, Where, nearest, suggest
+from ..errors import SURE_LIKENESS, Invalid, Problems, Where, nearest, suggest
 from ..files import FileRef, locate
+from ..usercode import is_blockruns
 
 NAME = re.compile(r"\w[\w-]{0,99}")
 FROM_PYTHON = Where("<python>")
-SURELY_MEANT = 0.75  # the likeness at which a misspelt key is read as the right one
 
 
 class Node(NamedTuple):
-    """`value` is a scalar, a list of nodes, a dict of nodes or, from Python, an array or a block class."""
+    """A value and its place. The value is a scalar, a list or dict of nodes, or from Python an array or a class."""
 
     value: Any
     where: Where
@@ -48,29 +48,38 @@ class Node(NamedTuple):
 
     @classmethod
     def holding(cls, items: list[Node] | dict[str, Node], where: Where) -> Node:
-        size, literal = 1, True
+        """The node of a list or mapping of nodes."""
+        size = 1
+        literal = True
         for item in items.values() if isinstance(items, dict) else items:
-            size = size + item.size
+            size += item.size
             literal = literal and not item.may_refer
         check_size(size, where)
-        return cls(items, where, None, size, literal)
+        return cls(items, where, size=size, literal=literal)
 
     @property
     def start(self) -> Where:
+        """Where the entry begins: at its key, if it has one."""
         return self.key or self.where
 
     @property
     def may_refer(self) -> bool:
-        """Whether it is a `$name`, or may hold one."""
+        """Whether the value is a `$name`, or may hold one."""
         if isinstance(self.value, str):
             return self.value.startswith(("$", "-$"))
         return not self.literal and isinstance(self.value, list | dict)
 
     def under(self, key: Where | None) -> Node:
-        """The same value, with its name written there."""
+        """The same value, with its key written at this place."""
         return Node(self.value, self.where, key, self.size, self.literal)
 
+    @property
+    def is_system(self) -> bool:
+        """Whether the value is a linear system of python-control or SciPy. Neither is imported to tell."""
+        return hasattr(self.value, "dt") and hasattr(self.value, "to_ss")
+
     def shown(self) -> str:
+        """The value, or its kind, for a message."""
         if isinstance(self.value, bool):
             return str(self.value).lower()
         if isinstance(self.value, list) and not self.value:
@@ -89,7 +98,9 @@ class Node(NamedTuple):
         """The items of a list. One item may stand alone."""
         if isinstance(self.value, np.ndarray) and self.value.ndim:
             return [Node.of(row, self.where) for row in self.value]
-        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+        if isinstance(self.value, list):
+            return self.value
+        return [] if self.value is None else [self]
 
     def text(self) -> str:
         if isinstance(self.value, bool) or not isinstance(self.value, str | int):
@@ -124,34 +135,35 @@ class Node(NamedTuple):
                 if key in keys:
                     entries[key] = item
                     continue
-                problems.add(item.start, f"{what} has no {key[:60]!r}. {stray_key_cure(key, item, keys)}")
-                if close := nearest(key, keys, SURELY_MEANT):
+                problems.add(item.start, f"{what} has no {key[:60]!r}. {unknown_key_cure(key, item, keys)}")
+                if close := nearest(key, keys, SURE_LIKENESS):
                     entries.setdefault(close, item)
         return entries
 
 
-def meant(key: str, known: Collection[str], missing: Collection[str]) -> str | None:
-    """What a stray key stands for: the nearest known one, or else the only one that is needed and not given."""
+def intended_key(key: str, known: Collection[str], missing: Collection[str]) -> str | None:
+    """The key that an unknown one stands for: the nearest known one, or else the only one that is missing."""
     return nearest(key.partition(":")[0], known) or (next(iter(missing)) if len(missing) == 1 else None)
 
 
-def stray_key_cure(key: str, item: Node, known: Collection[str], missing: Collection[str] = ()) -> str:
+def unknown_key_cure(key: str, item: Node, known: Collection[str], missing: Collection[str] = ()) -> str:
+    """The advice that follows an unknown key."""
     if item.value is None and key[:1].isdecimal():
         return "If this follows a decimal comma, use a point; a list needs [brackets]."
     if item.value is None and ":" in key:
         return "Put a space after the colon."
-    return suggest(meant(key, known, missing) or key, known, most=20)
+    return suggest(intended_key(key, known, missing) or key, known, most=20)
 
 
-def report_strays(
+def report_unknown_keys(
     given: Mapping[str, Node], known: Collection[str], missing: Collection[str], lacks: str, problems: Problems
 ) -> list[str]:
     """Report each unknown key, after the words `lacks`. Returns the missing keys that none of them stands for."""
     stood_for = set[str | None]()
     for key, item in given.items():
         if key not in known:
-            problems.add(item.start, f"{lacks} {key[:60]!r}. {stray_key_cure(key, item, known, missing)}")
-            stood_for.add(meant(key, known, missing))
+            problems.add(item.start, f"{lacks} {key[:60]!r}. {unknown_key_cure(key, item, known, missing)}")
+            stood_for.add(intended_key(key, known, missing))
     return [key for key in missing if key not in stood_for]
 
 
@@ -175,12 +187,13 @@ def check_name(name: str, where: Where) -> str:
 def caller() -> Where:
     """The line of the program that called into blockrun."""
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("blockrun."):
+    while frame and is_blockruns(frame.f_globals.get("__name__")):
         frame = frame.f_back
     return Where(frame.f_code.co_filename, frame.f_lineno) if frame else FROM_PYTHON
 
 
 def given_params(params: Mapping[str, Any]) -> dict[str, Node]:
+    """A program's values for a graph's params, as nodes placed at the line that gave them."""
     problems = Problems()
     nodes = dict[str, Node]()
     with problems.at(caller()):

@@ -11,14 +11,13 @@ import numpy as np
 from ..errors import Invalid, located
 from ..signal import show_shape
 from ..units import UNKNOWN, Unit, Units, compact, parse_quantity, parse_unit, show
-from .linear_systems import is_system
 from .node import Node
 
 MOST_AXES = 4
 
 
 def numbers(node: Node) -> tuple[Any, Units]:
-    """A float, or an array for a list, with the units that were written."""
+    """Read a number as a float, or a list as an array, with the units that were written."""
     values: list[float] = []
     units: list[Unit | None] = []
     shape = _collect(node, values, units, MOST_AXES)
@@ -28,6 +27,7 @@ def numbers(node: Node) -> tuple[Any, Units]:
 
 
 def _collect(node: Node, values: list[float], units: list[Unit | None], axes: int) -> tuple[int, ...]:
+    """Append a node's numbers and their units, and return its shape."""
     value = node.value
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size:
         values += value.astype(float).ravel().tolist()
@@ -49,12 +49,12 @@ def _collect(node: Node, values: list[float], units: list[Unit | None], axes: in
 
 
 def quantity(node: Node) -> tuple[float, Unit | None, str]:
-    """One number in SI, its unit, and that unit as written."""
+    """Read one number into its SI value, its unit, and that unit as written."""
     if isinstance(node.value, float):
         return node.value, None, ""
     if type(node.value) is int:
         return float(Decimal(node.value)), None, ""  # infinite, where float() alone would raise
-    if is_system(node.value):
+    if node.is_system:
         raise Invalid("expected a number, found a whole system. Give that as model=.", node.where)
     if not isinstance(node.value, str):
         raise Invalid(f"expected a number, found {node.shown()}. Write it like 0.5, 1e-3 or 20 ms.", node.where)
@@ -63,7 +63,7 @@ def quantity(node: Node) -> tuple[float, Unit | None, str]:
 
 
 def measure(node: Node, unit: str) -> float:
-    """One finite number that is bare or of the kind of `unit`."""
+    """Read one finite number, which is bare or has the dimension of `unit`, in SI."""
     number, found, _ = quantity(node)
     if found not in (None, parse_unit(unit)[1]):
         if not unit:

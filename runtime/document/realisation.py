@@ -9,7 +9,7 @@ from ..errors import Invalid
 Matrices = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 # A denominator must stand this far above its rounding, which leaves the response right to about 0.1 %.
-_CLEAR = 500
+_ROUNDING_MARGIN = 500
 
 
 def zero_order_hold(A: np.ndarray, B: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +40,7 @@ def from_polynomials(num: np.ndarray, den: np.ndarray, continuous: bool) -> Matr
 
 
 def from_roots(zeros: np.ndarray, poles: np.ndarray, gain: float, continuous: bool) -> Matrices:
-    """A chain of sections with one or two poles each, since a longer polynomial cannot hold poles that are close."""
+    """Zeros and poles as a chain of sections with up to two poles each. A longer polynomial loses close poles."""
     from scipy.signal import zpk2sos
 
     if len(zeros) > len(poles):
@@ -92,9 +92,9 @@ def _loses_poles(den: np.ndarray) -> bool:
     rounding = np.finfo(float).eps * np.abs(den).sum()
     points = np.exp(1j * np.append(np.angle(poles), 0))
     for point, size in zip(points, np.abs(np.polyval(den, points)), strict=True):
-        if size < _CLEAR * rounding:
-            # Where it is zero it may be meant to be, as for an integrator. That need only hold for 1,000 ticks.
+        if size < _ROUNDING_MARGIN * rounding:
+            # A pole on the circle may be intended, as for an integrator. It need then only hold for 1,000 ticks.
             nearest = 1e-3 if size < 2 * rounding else 1e-6
-            if np.log(np.maximum(np.abs(poles - point), nearest)).sum() < np.log(_CLEAR * rounding):
+            if np.log(np.maximum(np.abs(poles - point), nearest)).sum() < np.log(_ROUNDING_MARGIN * rounding):
                 return True
     return False

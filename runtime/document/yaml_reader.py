@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from ..files import input_files
 from .node import Node, check_depth, check_size
 
 VERSION = 1
+# The top-level keys of each kind of file.
 KEYS = {
     "a graph": (
         *("version", "description", "rate", "duration", "seed"),
@@ -30,7 +31,7 @@ _USES = {
     "a graph": "Run it by itself, or give it `inputs` and `outputs` in place of `rate` and `duration`.",
     "a subgraph": "Name it as a block's `type` in a graph.",
     "a model file": "Name it as a block's `model` in a graph.",
-    "a params file": "Give it to --params.",
+    "a params file": "Name it as the params file of a run.",
 }
 MOST_BYTES_REMEMBERED = 100_000
 
@@ -53,7 +54,7 @@ _SYNTAX_CURES = {
 
 
 def read_file(path: Path, problems: Problems) -> Node:
-    """The document in a file. A mistake that leaves the rest readable goes to `problems`; others are raised."""
+    """Read the document in a file. A mistake that leaves the rest readable goes to `problems`; others are raised."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
@@ -62,7 +63,8 @@ def read_file(path: Path, problems: Problems) -> Node:
     origin = Where(os.path.normpath(path), 1, 1, path.absolute().parent)
     if len(data) > limits.FILE_BYTES:
         raise Invalid(f"the file is larger than {limits.FILE_BYTES // 10**6} MB. Keep long data in a CSV.", origin)
-    node, found = (_remembered if len(data) <= MOST_BYTES_REMEMBERED else _document)(data, origin)
+    parse = _remembered if len(data) <= MOST_BYTES_REMEMBERED else _document
+    node, found = parse(data, origin)
     problems.extend(found)
     input_files().texts[path.absolute()] = data
     return node._replace(source=data)
@@ -76,12 +78,8 @@ def named_path(node: Node) -> Path:
 
 
 def top_level(document: Node, kind: str, problems: Problems) -> dict[str, Node]:
-    """The entries of a file of one of the kinds in `KEYS`. A file of another kind is one mistake, not one a key."""
-
-    def fit(keys: Collection[str]) -> int:
-        return sum(key in document.value for key in keys)
-
-    likeliest = max([kind, *KEYS], key=lambda other: fit(KEYS[other]))
+    """The entries of a file of one of the kinds in `KEYS`. A file of another kind is reported once, as that."""
+    likeliest = max([kind, *KEYS], key=lambda other: len(document.value.keys() & KEYS[other]))
     if likeliest != kind:
         raise Invalid(f"{Path(document.where.file).name} is {likeliest}, but {kind} is expected. {_USES[likeliest]}")
     return document.section(kind, KEYS[kind], problems)
@@ -101,7 +99,8 @@ def _document(data: bytes, origin: Where) -> tuple[Node, tuple[Problem, ...]]:
 
 
 def _check_counts(data: bytes, origin: Where) -> None:
-    """Parsing this much only to count it would take seconds. A value follows a line break, a comma or a bracket."""
+    """Refuse a file that is past the limits by counting its bytes, as parsing that much would take seconds."""
+    # A value follows a line break, a comma or a bracket.
     if sum(map(data.count, b"\n,[{")) - sum(map(data.count, (b",\n", b",\r\n"))) > limits.VALUES:
         raise Invalid(f"the file has more than {limits.VALUES:,} values or lines. Keep long data in a CSV.", origin)
     if data.count(b"type:") + data.count(b'"type":') > limits.BLOCKS:
@@ -113,7 +112,7 @@ _remembered = lru_cache(maxsize=32)(_document)
 
 
 def read_text(text: bytes, origin: Where, problems: Problems) -> Node:
-    """An `origin` with a line is a file, and each value gets its own; one without is a command-line option."""
+    """Read YAML text. Each value gets its own line if `origin` has one, and otherwise the place `origin` itself."""
     reader = _Reader(yaml.parse(text, Loader=yaml.CSafeLoader), origin, problems)
     try:
         return reader.document()
@@ -126,7 +125,7 @@ def read_text(text: bytes, origin: Where, problems: Problems) -> Node:
 
 
 def _syntax_cure(text: bytes, where: Where) -> str:
-    """The parser may notice a slip only on the line after it."""
+    """Advice on a syntax error, from its line and the one above, as the parser may notice a slip late."""
     near = b"\n".join(text.splitlines()[max(where.line - 2, 0) : where.line or 1])
     return next(cure for pattern, cure in _SYNTAX_CURES.items() if re.search(pattern, near, re.MULTILINE))
 
@@ -144,7 +143,7 @@ def _scalar(text: str) -> Any:
 
 
 class _Reader:
-    """Works on the parser's events, so that a limit stops it before the rest of the file is read."""
+    """Builds nodes from the parser's events, so that a limit stops it before the rest of the file is read."""
 
     def __init__(self, events: Iterator[Any], origin: Where, problems: Problems) -> None:
         self.events, self.origin, self.problems = events, origin, problems

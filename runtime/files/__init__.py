@@ -2,6 +2,16 @@
 
 from . import cache
 from .cache import digest
-from .inputs import INPUT_FILES, REPLAYING, STAND_IN, FileRef, InputFiles, input_files, locate, stamp, using
-from .line_count import has_more_lines
+from .inputs import (
+    INPUT_FILES,
+    REPLAYING,
+    STAND_IN,
+    FileRef,
+    InputFiles,
+    has_more_lines,
+    input_files,
+    locate,
+    stamp,
+    using,
+)
 from .outputs import check_output, check_suffix, first_free, opening, replacing, sync, sync_name

@@ -17,6 +17,7 @@ MOST_FILES = 4000
 
 
 def digest(*parts: object) -> str:
+    """A short hash of some values' text, for use as a key."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -28,7 +29,7 @@ def folder() -> Path:
 
 
 def read(key: str) -> bytes | None:
-    """What was stored, unless it is missing or damaged."""
+    """The data stored under a key, or None if they are missing or damaged."""
     try:
         data = (folder() / f"{key}.compiled").read_bytes()
     except OSError:
@@ -37,9 +38,9 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, data: bytes) -> None:
-    """Whole or not at all, so that two runs can share the folder. A run needs no cache, so failing is no error."""
+    """Store data whole or not at all, so that runs can share the folder. A run needs no cache, so this never fails."""
     with suppress(OSError):
-        with replacing(_made() / f"{key}.compiled") as file:
+        with replacing(_created_folder() / f"{key}.compiled") as file:
             file.write(_checksum(key, data) + data)
         files = list(folder().glob("*.compiled"))
         if len(files) > MOST_FILES:
@@ -48,16 +49,16 @@ def write(key: str, data: bytes) -> None:
 
 
 def obstacle() -> str | None:
-    """Why nothing can be stored, if that is so."""
+    """The reason that the cache cannot be written, or None if it can."""
     try:
-        tempfile.TemporaryFile(dir=_made()).close()
+        tempfile.TemporaryFile(dir=_created_folder()).close()
     except OSError as error:
         found = f"{error.filename}: {error.strerror}"
         return f"the cache cannot be written ({found}). Set BLOCKRUN_CACHE to a folder that can."
     return None
 
 
-def _made() -> Path:
+def _created_folder() -> Path:
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder()
 

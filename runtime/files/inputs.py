@@ -26,21 +26,23 @@ class FileRef(NamedTuple):
 
 @dataclass
 class InputFiles:
-    """Paths are absolute. `texts` is what YAML and Python files held when read; a data file has only a `stamp`."""
+    """The files that one plan is made from, by absolute path."""
 
-    mentions: dict[FileRef, Path] = field(default_factory=dict)
-    texts: dict[Path, bytes] = field(default_factory=dict)
-    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+    mentions: dict[FileRef, Path] = field(default_factory=dict)  # the file that each name led to
+    texts: dict[Path, bytes] = field(default_factory=dict)  # what each YAML and Python file held when it was read
+    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)  # the size and time of each data file
     neighbours: dict[Path, list[Path]] = field(default_factory=dict)  # what each block file imports from its folder
 
 
-INPUT_FILES = ContextVar[InputFiles | None]("ledger", default=None)
+INPUT_FILES = ContextVar[InputFiles | None]("input_files", default=None)
+# Gives the file to read in place of a named one, such as its copy in a recording.
 STAND_IN = ContextVar[Callable[[FileRef], Path | None]]("stand_in", default=lambda _: None)
 REPLAYING = ContextVar[bool]("replaying", default=False)  # the plan being made is that of a recorded run
 
 
 @contextmanager
 def using(variable: ContextVar[T], value: T) -> Iterator[T]:
+    """Set a context variable for the length of a `with`."""
     token = variable.set(value)
     try:
         yield value
@@ -49,19 +51,29 @@ def using(variable: ContextVar[T], value: T) -> Iterator[T]:
 
 
 def input_files() -> InputFiles:
-    """That of the plan being made. At other times, one that nobody reads."""
+    """The input files of the plan being made. Outside the making of a plan, what is noted here is dropped."""
     return INPUT_FILES.get() or InputFiles()
 
 
-def locate(mention: FileRef) -> Path:
-    path = STAND_IN.get()(mention) or mention.path
-    input_files().mentions[mention] = path.absolute()
+def locate(reference: FileRef) -> Path:
+    """The path to read for a named file, which is noted among the input files."""
+    path = STAND_IN.get()(reference) or reference.path
+    input_files().mentions[reference] = path.absolute()
     return path
 
 
 def stamp(path: Path) -> tuple[int, int] | None:
-    """What changes when a file does."""
+    """A file's size and time of change, or None if it cannot be reached."""
     with suppress(OSError):
         status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
+
+
+def has_more_lines(path: Path, most: int) -> bool:
+    """Whether a file has more than `most` lines. Counting is far quicker than parsing, so refusal comes at once."""
+    lines = 0
+    with path.open("rb") as file:
+        while lines <= most and (data := file.read(2**20)):
+            lines += data.count(b"\n") or data.count(b"\r")
+    return lines > most

@@ -22,6 +22,7 @@ def check_suffix(path: Path, suffixes: Collection[str]) -> None:
 
 
 def check_output(path: Path, suffixes: Collection[str], inputs: Collection[Path] = ()) -> None:
+    """Refuse an output that has an unknown format, cannot be written, or is one of the inputs."""
     check_suffix(path, suffixes)
     with opening(path):
         with suppress(FileNotFoundError):
@@ -33,14 +34,14 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Collection[Path]
 
 
 def first_free(path: Path) -> Path:
-    """`maps.yaml`, or if that is taken `maps-2.yaml`, and so on."""
+    """The first name that no file has: `maps.yaml`, or else `maps-2.yaml`, and so on."""
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(name for name in itertools.chain([path], others) if not os.path.lexists(name))
 
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
-    """Refuse an output that cannot be opened inside here."""
+    """Turn a failure to open this output, inside the `with`, into an `Invalid`."""
     try:
         yield
     except OSError as error:
@@ -49,7 +50,7 @@ def opening(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete, and on the disk."""
+    """Open a file that takes the place of `path` only once it is complete, and on the disk."""
     target = path.resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:

@@ -9,10 +9,6 @@ from ..errors import Invalid, raised
 from .instance import Instance
 
 
-def source_file(block: Instance, method: str) -> str | None:
-    return getattr(getattr(getattr(block.declared.cls, method), "__code__", None), "co_filename", None)
-
-
 @contextmanager
 def users_code(block: Instance, method: str = "describe") -> Iterator[None]:
     """Turn whatever a block's own code raises into a mistake at the block, or at the parameter it names."""
@@ -23,4 +19,5 @@ def users_code(block: Instance, method: str = "describe") -> Iterator[None]:
     except OverflowError as error:
         raise Invalid(f"a number overflows in its {method}. Check its parameters for a stray exponent.") from error
     except Exception as error:
-        raise Invalid(f"{method} failed: {raised(error, source_file(block, method))}") from error
+        code = getattr(getattr(block.declared.cls, method), "__code__", None)
+        raise Invalid(f"{method} failed: {raised(error, code.co_filename if code else None)}") from error

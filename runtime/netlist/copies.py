@@ -22,8 +22,9 @@ def read_copies(spec: dict[str, Node], params: Params) -> dict[str, dict[str, No
         names = opened.names() if isinstance(opened.value, dict) else None
         items = opened.listed() if names is None else list(opened.value.values())
         columns[key] = [item.under(values.start) for item in items]
-        own = tuple(map(str, range(len(items)))) if names is None else names
-        if len(columns) == 1 or (names and labels == tuple(map(str, range(len(names))))):
+        numbered = tuple(map(str, range(len(items))))
+        own = names or numbered
+        if len(columns) == 1 or labels == numbered:  # a mapping names the copies that lists have only numbered
             labels = own
         if not own:
             raise Invalid(f"{key} has no entries, so there is nothing to repeat. Give at least one.", values.start)

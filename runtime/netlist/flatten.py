@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from .. import limits
 from ..authoring import Block, declaration
-from ..document import Node, check_name, measure, stray_key_cure
+from ..document import Node, check_name, measure, unknown_key_cure
 from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, located, nearest
 from .copies import read_copies
 from .instance import Entry, Instance, Repeat, Scope
 from .params import Params
 from .registry import find_block
-from .settings import read_settings, stray_keys
+from .settings import check_keys, read_settings
 from .sources import Row, read_sources
 from .subgraphs import Subgraphs
 
@@ -23,13 +23,13 @@ _SHAPING_KEYS = {"type", "each", "only", "in", "split", "model"}
 
 
 class Context(NamedTuple):
-    """Where an entry stands: `files` are the subgraph files around it, and `each` makes it this many `times`."""
+    """The surroundings of an entry: its scope, the params in its reach, and what it inherits from outer entries."""
 
     scope: Scope
     params: Params
     period: int = 1
-    files: tuple[Path, ...] = ()
-    times: int = 1
+    files: tuple[Path, ...] = ()  # the subgraph files around it
+    times: int = 1  # how many copies of it `each` makes
 
 
 class Spec(NamedTuple):
@@ -50,37 +50,39 @@ class ExpandedEntry(NamedTuple):
 
 
 class _TooLarge(Exception):
-    """Passes every `Problems.at`, to end the expansion."""
+    """Ends the expansion of a graph that is past a limit. `Problems.at` does not catch it."""
 
 
 class Flattener:
+    """Turns a graph's `blocks` into instances and scopes. Where the rate is at fault, and None, the rest is checked."""
+
     def __init__(self, rate: float | None, problems: Problems) -> None:
-        """`rate` is None if the graph's is at fault; what does not depend on it is still checked."""
         self.rate, self.problems = rate, problems
         self.blocks: list[Instance] = []
         self.scopes: list[Scope] = []
         self._subgraphs = Subgraphs(problems)
         self._classes: dict[tuple[str, Path], type[Block]] = {}
-        self._laid: list[ExpandedEntry] = []
+        self._expanded: list[ExpandedEntry] = []
         self._entries = self._values = 0
 
     def flatten(self, blocks: Node, context: Context) -> None:
-        """The blocks are laid out before any is read, so that a graph past a limit is refused early."""
+        """Expand the entries, and only then read them, so that a graph past a limit is refused early."""
         for block, spec, around in self.lay_out(blocks, context):
             if isinstance(block, Instance):
-                excused = stray_keys(block, spec.keys, spec.unresolved, self.problems)
+                excused = check_keys(block, spec.keys, spec.unresolved, self.problems)
                 dt = self.rate and block.period / self.rate
                 read_settings(block, spec.keys, excused, around.params, dt, self.problems)
                 read_sources(block, spec.keys, excused, around.scope, spec.row, self.problems)
 
     def lay_out(self, blocks: Node, context: Context) -> list[ExpandedEntry]:
-        self._laid = []
+        """Expand subgraphs and copies, without reading the parameters or sources of any block."""
+        self._expanded = []
         try:
             self._check_room(self._entries + self._subgraphs.least_blocks(blocks), blocks.start)
             self._fill(blocks, context)
         except _TooLarge as error:
             raise GraphError([*self.problems, Problem(*error.args)]) from None
-        return self._laid
+        return self._expanded
 
     def start_again(self) -> None:
         """Forget the blocks, but not the files that were read for them."""
@@ -125,8 +127,9 @@ class Flattener:
             raise Reported
         if "each" in keys:
             return self._repeat(name, spec, context)
-        for key in filter(keys.__contains__, ("only", "split")):
-            raise Invalid(f"`{key}` applies to copies. Add `each`, or remove it.", keys[key].start)
+        for key in ("only", "split"):
+            if key in keys:
+                raise Invalid(f"`{key}` applies to copies. Add `each`, or remove it.", keys[key].start)
         return self._single(name, spec, context)
 
     def _repeat(self, name: str, spec: Spec, context: Context) -> Repeat:
@@ -148,9 +151,9 @@ class Flattener:
         self._values += sum(item.size for item in keys.values())
         self._check_room(self._entries, spec.where)
         if "type" not in keys:
-            close = nearest("type", keys)
-            cure = stray_key_cure(close, keys[close], ["type"]) if close else ""
-            raise Invalid(f"found {close!r} and no `type`. {cure}" if close else "has no `type`. Add one.")
+            if close := nearest("type", keys):
+                raise Invalid(f"found {close!r} and no `type`. {unknown_key_cure(close, keys[close], ['type'])}")
+            raise Invalid("has no `type`. Add one.")
         if "rate" in keys and self.rate:
             with self.problems.at(keys["rate"].where, name):
                 context = context._replace(period=_period(measure(keys["rate"], "Hz"), self.rate))
@@ -163,7 +166,7 @@ class Flattener:
         block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, spec.where, context.period)
         block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
         self.blocks.append(block)
-        self._laid.append(ExpandedEntry(block, spec, context))
+        self._expanded.append(ExpandedEntry(block, spec, context))
         return block
 
     def _class(self, kind: Node) -> type[Block]:
@@ -183,17 +186,20 @@ class Flattener:
             raise Invalid(f"subgraphs are nested more than {limits.SUBGRAPH_DEPTH} deep. Flatten them.", kind.where)
         self._check_room(context.times * (1 + self._subgraphs.least_inside(subgraph)), spec.where)
 
-        scope = Scope(name, kind.value, spec.where, {}, subgraph.inputs, subgraph.optional, subgraph.outputs)
+        scope = Scope(
+            name, kind.value, spec.where, inputs=subgraph.inputs, optional=subgraph.optional, outputs=subgraph.outputs
+        )
         params = Params(context.params.models)
         params.define(subgraph.params, subgraph.given(scope, spec.keys, spec.unresolved, self.problems), self.problems)
         self.scopes.append(scope)
-        self._laid.append(ExpandedEntry(scope, spec, context))
+        self._expanded.append(ExpandedEntry(scope, spec, context))
         read_sources(scope, spec.keys, (), context.scope, spec.row, self.problems)
         self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         return scope
 
 
 def _period(rate: float, graph_rate: float) -> int:
+    """The ticks between two runs of a block with its own rate."""
     ratio = graph_rate / rate if rate > 0 else math.inf
     if ratio > limits.TICKS:
         raise Invalid(f"a rate of {rate:g} Hz would never run. Give one that divides the graph's {graph_rate:g} Hz.")

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class UnresolvedSource(NamedTuple):
-    """A source as written. Under `split`, this copy takes one `row` out of `rows`."""
+    """A source as written, before its name is looked up. Under `split`, this copy takes `row` out of `rows`."""
 
     scope: Scope
     node: Node
@@ -27,24 +27,29 @@ class UnresolvedSource(NamedTuple):
 
 @dataclass(eq=False)
 class Instance:
-    """One block of a graph. Flattening fills the first group of fields, and each later check its own."""
+    """One block of a graph. The passes that make a plan fill its fields, in the order below."""
 
+    # 1. `Flattener`, as it expands the entries.
     name: str
     type_name: str
-    declared: Declaration
+    declared: Declaration  # pass 2 replaces it by that of the block's `variant`
     where: Where
     period: int = 1  # in ticks
-    values: dict[str, Value] = field(default_factory=dict)
-    given: dict[str, Where] = field(default_factory=dict)
     labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
+    # 2. `read_settings` and `read_sources`.
+    values: dict[str, Value] = field(default_factory=dict)  # of all its parameters
+    given: dict[str, Where] = field(default_factory=dict)  # those that were not left to their defaults
     unresolved: dict[str, list[UnresolvedSource]] = field(default_factory=dict)
-    broken: bool = False
-
+    broken: bool = False  # a problem is reported here or upstream, so later passes skip it. Pass 4 sets it too
+    # 3. plan/wiring.py. plan/freshness.py later adds the wires and signals of `Fresh` fields.
     wires: dict[str, list[Wire]] = field(default_factory=dict)
+    # 4. plan/inference.py.
     signals: dict[str, Signal] = field(default_factory=dict)  # of its outputs
-    sizes: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # of the named sizes in its fields' shapes
     lanes: Shape = ()  # the elements that it is applied to
-    objects: list[Block] = field(default_factory=list)  # after setup: one per lane, or one for all
+    # 5. plan/setup.py.
+    objects: list[Block] = field(default_factory=list)  # one per lane, or one for all
+    # 6. plan/latency.py, which then sets the block up again.
     latencies: dict[str, list[tuple[int, ...]]] = field(default_factory=dict)  # of each `Latency` field, by lane
 
     def shape(self, name: str) -> Shape:
@@ -61,7 +66,7 @@ class Instance:
                 yield from wire.source.refs()
 
     def sources(self, lane: int) -> dict[str, Origin]:
-        """What `Block.sources` is, for one of the elements that the block is applied to."""
+        """The value of `Block.sources` for one lane."""
         single = {port: wires[0].source for port, wires in self.wires.items() if len(wires) == 1}
         origins = {port: source.pick(OutputRef.origins) for port, source in single.items() if self.declared.elementwise}
         return {port: found[lane % len(found)] for port, found in origins.items()}
@@ -185,7 +190,7 @@ class Bundle(NamedTuple):
             yield from part.refs()
 
     def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
-        return [place for part in self.parts for place in part.pick(of)]
+        return [item for part in self.parts for item in part.pick(of)]
 
     def _joined_names(self, signals: list[Signal]) -> Labels | None:
         names: list[str] = []
@@ -211,8 +216,8 @@ class Flags(NamedTuple):
 
     def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
         def flags_of(ref: OutputRef) -> Sequence[T]:
-            places = of(self.flags[ref])
-            return places if len(places) > 1 else list(places) * signal_of(ref).size
+            flags = of(self.flags[ref])
+            return flags if len(flags) > 1 else list(flags) * signal_of(ref).size
 
         return self.source.pick(flags_of)
 
@@ -221,7 +226,7 @@ Source = OutputRef | Element | Bundle | Flags
 
 
 class Wire(NamedTuple):
-    """`via` lists the places where it passes a subgraph's port."""
+    """One source of an input, with its text and place. `via` lists where it passes a subgraph's port."""
 
     source: Source
     text: str
@@ -237,7 +242,7 @@ def signal_of(source: Source) -> Signal:
 
 
 def elements(source: Source) -> list[tuple[OutputRef, int]]:
-    """For each element of a source, the output that it comes from and its place there."""
+    """For each element of a source, the output that it comes from and its index there."""
     return list(source.pick(lambda ref: [(ref, index) for index in range(signal_of(ref).size)]))
 
 

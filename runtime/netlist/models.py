@@ -1,22 +1,25 @@
-"""Model files: linear models by name, each as a mapping that a block takes with `model:`."""
+"""Model files, which hold linear models as named modules, and the parameters that a block takes from them."""
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import numpy as np
 
-from ..authoring import Names, Param
+from ..authoring import LinearSystem, Names, Param, Setting
 from ..document import Node, check_name, measure, read_file, top_level
-from ..errors import GraphError, Invalid, Problems, suggest
+from ..errors import GraphError, Invalid, Problems, Where, suggest
 from ..signal import show_shape
+from .instance import Instance
 
 _NAMED = ("state", "input", "known")
+_DYNAMICS = {"A", "B", "c", "num", "den"}  # the entries of a module whose meaning depends on its time base
 _NEEDED = {"dt": "dt: 2 ms", "state": "state: [angle, rate]", "modules": "modules: {NAME: {A: ..., B: ...}}"}
 
 
 def read_models(path: Path) -> Node:
-    """A mapping from each module's name to its entries, with the file's `dt`, `state` and `input` among them."""
+    """Read a model file into a mapping from each module's name to its entries, with `dt`, `state` and `input`."""
     problems = Problems()
     document = read_file(path, problems)
     entries = top_level(document, "a model file", problems)
@@ -55,11 +58,12 @@ def _elements(entries: dict[str, Node], problems: Problems) -> dict[str, Node]:
     if "units" in entries:
         with problems.at(entries["units"].where, "units"):
             for name, unit in entries["units"].mapping("{angle: rad}").items():
-                if not any(name in names for names in named.values()):
+                holders = [names for names in named.values() if name in names]
+                for names in holders:
+                    names[name] = unit
+                if not holders:
                     cure = suggest(name, [name for names in named.values() for name in names])
                     problems.add(unit.start, f"{name} is neither a state nor an input. {cure}")
-                for names in named.values():
-                    names.update({name: unit} if name in names else {})
     elements = {key: Node.of(names, entries[key].where) for key, names in named.items() if names}
     for key, node in elements.items():
         with problems.at(node.where, key):
@@ -89,3 +93,74 @@ def _check_shape(found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
     if not spreads and [size for size in found if size != 1] != [size for size in wanted if size != 1]:
         cure = "Give a row for each state." if all(wanted) else "List the inputs under `input` or `known`."
         raise Invalid(f"has {show_shape(found)}, but the file's names call for {show_shape(wanted)}. {cure}")
+
+
+def with_model(block: Instance, spec: dict[str, Node], model: Node, dt: float | None) -> dict[str, Node]:
+    """The keys of a block's entry, over those that its `model` gives. `dt` is the block's own step."""
+    entries = _from_model(block, model, dt)
+    _check_time_base(entries, spec)
+    return entries | spec
+
+
+def _check_time_base(model: dict[str, Node], spec: dict[str, Node]) -> None:
+    """Refuse an entry that contradicts its module's time base: a discrete one would be discretised twice."""
+    said = spec.get("continuous")
+    if not said or _DYNAMICS.isdisjoint(model.keys() - spec.keys()) or model.keys().isdisjoint({"continuous", "dt"}):
+        return
+    own = "continuous" in model and model["continuous"].value
+    if own is not None and said.value is (not own):
+        found = f"the model is {'continuous' if own else 'discrete already'}, but `continuous` is {said.shown()}"
+        raise Invalid(f"{found}. Remove `continuous`.", said.where)
+
+
+def _without_systems(block: Instance, model: Node, dt: float | None) -> Node:
+    """The model with a system from Python, or each of a mapping of them, converted to a module."""
+    if model.is_system:
+        system = LinearSystem(model.value)
+        settings = block.declared.settings
+        if "continuous" in settings:
+            return Node.of(system.transfer_function() if "den" in settings else system.state_space(), model.where)
+        entries = system.sampled(dt or 0.0)
+        if "H" in settings and "D" in entries:
+            raise Invalid("the system's D is not zero, but the block measures y = H x. Take D u off y, and zero D.")
+        return Node.of(entries | {"H": entries["C"]}, model.where)
+    if isinstance(model.value, dict) and any(module.is_system for module in model.value.values()):
+        return model._replace(value={name: _without_systems(block, each, dt) for name, each in model.value.items()})
+    return model
+
+
+def _from_model(block: Instance, model: Node, dt: float | None) -> dict[str, Node]:
+    """The parameters in a model. A block with a `modules` parameter takes them all, stacked."""
+    model = _without_systems(block, model, dt)
+    if not isinstance(model.value, dict):
+        raise Invalid(f"expected a model file or one of its modules, found {model.shown()}. Write $models.NAME.")
+    modules = model.value
+    if not all(isinstance(module.value, dict) for module in modules.values()):
+        modules = {"model": model}
+    takes_all = "modules" in block.declared.settings
+    if not modules or (len(modules) > 1 and not takes_all):
+        cure = "Name one, like $models.NAME, or repeat the block with `each`."
+        raise Invalid(f"takes one model, but found {len(modules)} ({', '.join([*modules][:9])}). {cure}")
+    first = next(iter(modules.values())).mapping()
+    if dt and "dt" in first and not math.isclose(step := measure(first["dt"], "s"), dt, rel_tol=1e-6):
+        cure = f"Run it at {1 / step:g} Hz, or use a model made for this rate." if step > 0 else "Correct the model."
+        raise Invalid(f"the model's dt is {step:g} s, but the block runs every {dt:g} s. {cure}")
+    if takes_all:
+        return _stacked(modules, block.declared.settings, model.where)
+    if first.keys().isdisjoint(block.declared.settings):
+        raise Invalid(f"the model has none of the parameters of {block.type_name}. Remove `model`.")
+    return first
+
+
+def _stacked(modules: dict[str, Node], settings: dict[str, Setting], where: Where) -> dict[str, Node]:
+    """Parameters from all the modules: a row from each where the first axis is that of `modules`, else the first's."""
+    stacked = {"modules": Node.of(list(modules), where)}
+    for name, setting in settings.items():
+        rows = [module.value[name] for module in modules.values() if name in module.value]
+        if rows and setting.shape[:1] != settings["modules"].shape:
+            stacked[name] = rows[0]
+        elif rows:
+            if len(rows) < len(modules):
+                raise Invalid(f"only some of the modules have {name}. Give it for all of them.")
+            stacked[name] = Node.holding(rows, where)
+    return stacked

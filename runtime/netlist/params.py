@@ -16,7 +16,7 @@ _REFERENCE = re.compile(r"(-?)\$(\w[\w.-]*)")
 
 
 class Params:
-    """The values in one file's reach. `models` holds the model files read so far, and is shared between files."""
+    """The params of one file. `models` holds the model files read so far, and is shared between files."""
 
     def __init__(self, models: dict[Path, Node | None]) -> None:
         self.models = models
@@ -25,7 +25,7 @@ class Params:
         self._found: dict[str, Node] = {}
 
     def define(self, declared: Node, given: Mapping[str, Node | None], problems: Problems) -> None:
-        """Take the given values in place of the defaults. A default may use the params above it."""
+        """Set each declared param to its given value, or else its default, which may use the params above it."""
         with problems.at(declared.where, "params"):
             self._declared = declared.mapping()
             for name, default in self._declared.items():
@@ -84,7 +84,7 @@ class Params:
         if (found := self.values.get(name)) is None:
             raise Reported
         if found.value is None:
-            raise Invalid(f"the param {name} has no value. Give it one here, or with --set.", found.start)
+            raise Invalid(f"the param {name} has no value. Give it one here, or set it for the run.", found.start)
         return found
 
 

@@ -22,7 +22,7 @@ def installed() -> dict[str, list[EntryPoint]]:
 
 
 def find_block(name: str, folder: Path = Path()) -> type[Block]:
-    """`gain` is an installed block, and `my_blocks.py:Spring` a class in a file under `folder`."""
+    """The class of a block type: `gain` is installed, and `my_blocks.py:Spring` is in a file under `folder`."""
     file, colon, class_name = name.rpartition(":")
     if colon and file.endswith(".py"):
         module = import_file(locate(FileRef(folder, file, code=True)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..authoring import REQUIRED
-from ..document import Node, report_strays
+from ..document import Node, report_unknown_keys
 from ..errors import Problems, count
 from .instance import Instance, Scope, UnresolvedSource
 
@@ -21,7 +21,7 @@ def read_sources(
     row: Row,
     problems: Problems,
 ) -> None:
-    """Fill the entry's `feeds`. A port that is `excused` has been reported already, if it is not wired."""
+    """Fill the entry's `unresolved`. A port that is `excused` has been reported already, if it is not wired."""
     ports = entry.inputs if isinstance(entry, Scope) else tuple(entry.declared.inputs)
     wired = _by_port(entry, ports, spec.get("in", Node(None, entry.where)), problems)
     split = spec["split"].value or {} if "split" in spec else {}
@@ -29,13 +29,15 @@ def read_sources(
         for port, sources in given.items():
             if port in entry.unresolved:
                 problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
-            elif port in ports and (present := [item for item in sources.listed() if not _is_absent(item, outer)]):
+                continue
+            present = [item for item in sources.listed() if not _is_absent(item, outer)]
+            if present and port in ports:
                 entry.unresolved[port] = [UnresolvedSource(outer, item, *rows) for item in present]
 
     missing = [
         port for port in ports if port not in entry.unresolved and port not in excused and _required(entry, port)
     ]
-    for port in report_strays(wired | split, ports, missing, f"{entry.name} has no input", problems):
+    for port in report_unknown_keys(wired | split, ports, missing, f"{entry.name} has no input", problems):
         problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
 
 

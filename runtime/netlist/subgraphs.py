@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import limits
-from ..document import Node, check_name, named_path, read_file, report_strays, top_level
+from ..document import Node, check_name, named_path, read_file, report_unknown_keys, top_level
 from ..errors import Invalid, Problems, Reported
 from ..signal import Labels
 from .instance import Scope
@@ -17,6 +17,8 @@ ENTRY_KEYS = ("type", "in", "rate", "each", "only", "split")
 
 
 class Subgraph(NamedTuple):
+    """The content of a subgraph file."""
+
     path: Path
     inputs: Labels
     optional: Labels
@@ -27,18 +29,20 @@ class Subgraph(NamedTuple):
     def given(
         self, scope: Scope, spec: dict[str, Node], unresolved: list[str], problems: Problems
     ) -> dict[str, Node | None]:
-        """The params that one use of it sets, with None for those that are missing or at fault."""
+        """The params that one use of the subgraph sets, with None for those that are missing or at fault."""
         declared = self.params.mapping()
         missing = [key for key, default in declared.items() if default.value is None and key not in spec]
         subject = f"{scope.name} ({scope.type_name})"
         params = {key: item for key, item in spec.items() if key not in ENTRY_KEYS}
-        for key in report_strays(params, declared, missing, f"{subject} has no param", problems):
+        for key in report_unknown_keys(params, declared, missing, f"{subject} has no param", problems):
             if key not in unresolved:
                 problems.add(scope.where, f"{subject} needs the param {key}. Add it.")
         return {**dict.fromkeys(missing + unresolved), **{key: item for key, item in spec.items() if key in declared}}
 
 
 class Subgraphs:
+    """The subgraph files of one graph, each read once."""
+
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
         self._read: dict[tuple[str, Path], Subgraph | None] = {}  # None where the file is at fault
@@ -77,9 +81,10 @@ class Subgraphs:
         inputs, optional, outputs, params, blocks = (
             top.get(key, Node(None, document.where)) for key in ("inputs", "optional", "outputs", "params", "blocks")
         )
-        for key in filter(params.mapping().__contains__, ENTRY_KEYS):
-            message = f"a param cannot be named {key}, as every use of a subgraph has that key. Rename it."
-            raise Invalid(message, params.value[key].start)
+        for key in ENTRY_KEYS:
+            if key in params.mapping():
+                message = f"a param cannot be named {key}, as every use of a subgraph has that key. Rename it."
+                raise Invalid(message, params.value[key].start)
         ports = {check_name(key, item.start): item for key, item in outputs.mapping("{PORT: SOURCE}").items()}
         every = Node([*inputs.listed(), *optional.listed()], inputs.where).names() if optional.value else inputs.names()
         return Subgraph(path.resolve(), every, optional.names(), ports, params, blocks)
