@@ -126,7 +126,10 @@ def _sources(modules: list[ModuleType]) -> dict[Path, bytes]:
 def _is_stale(folder: Path) -> bool:
     """Whether a module or a data file that the folder's block files may have read has changed since."""
     sources = _sources(_imported[None] + _imported[folder])
-    edited = any(not file.is_file() or file.read_bytes() != text for file, text in sources.items())
+    try:
+        edited = any(file.read_bytes() != text for file, text in sources.items())
+    except OSError:
+        return True
     return edited or any(stamp(file) != then for file, then in _data[folder].items())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Fault, load
-from blockrun.runtime.netlist import registry
+from blockrun.runtime.usercode import importing
 from blockrun.tools.cli.dispatch import main
 from blockrun.tools.sweep import SweepInterrupted, identity, journal, sweep
 
@@ -211,7 +211,7 @@ def calibrated(write, monkeypatch):
         write("graph.yaml", "{rate: 1, duration: 1, params: {k: 1}, blocks: {b: {type: 'own.py:Own', k: $k}}}")
         write("k.txt", str(k))
         monkeypatch.setenv("K", str(k if "environment" in source else 0))
-        registry._run_source.cache_clear()  # as in a new process
+        importing._execute.cache_clear()  # as in a new process
 
         def measure(run):
             return {"k": float(Path("k.txt").read_text()) if source == "measure" else run["b"][0]}
