@@ -44,6 +44,8 @@ def wheel(tmp_path_factory):
     for name in tracked():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy / name)
+    for stray in ("run.html", "my.yaml", "my_blocks.py"):  # a user's own, left in the clone
+        (copy / stray).touch()
     succeed(sys.executable, "-c", "from setuptools.build_meta import build_wheel; build_wheel('dist')", cwd=copy)
     return next(copy.glob("dist/*.whl"))
 
@@ -66,6 +68,19 @@ def test_the_wheel_holds_every_file_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert packed == {f"blockrun/{name}" for name in tracked(*PACKAGES)}
+
+
+def test_a_type_checker_sees_the_interface_in_the_wheel(wheel, write):
+    venv.create("env")
+    shutil.unpack_archive(wheel, next(Path("env").glob("lib/*/site-packages")), "zip")
+    write("pyrightconfig.json", '{"typeCheckingMode": "standard", "venvPath": ".", "venv": "env"}')
+    write("mine.py", 'import blockrun\nreveal_type(blockrun.load("a.yaml"))\nblockrun.linalg.dot\nblockrun.lod')
+    check = [sys.executable, "-m", "basedpyright", "--outputjson", "mine.py"]
+    found = json.loads(subprocess.run(check, capture_output=True).stdout)["generalDiagnostics"]
+    assert [each["message"] for each in found if each["severity"] != "warning"] == [
+        'Type of "blockrun.load("a.yaml")" is "Graph"',
+        '"lod" is not a known attribute of module "blockrun"',
+    ]
 
 
 def test_paths_may_have_spaces_and_accents_in_any_locale(blockrun):

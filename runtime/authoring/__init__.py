@@ -1,6 +1,5 @@
 """What a block is written with: the base classes, fields and parameters."""
 
-from ..document import LinearSystem, Matrices, from_polynomials, zero_order_hold
 from .block import Block, Origin
 from .declarations import BLOCK_KEYS, Declaration, declaration
 from .fields import (
@@ -19,5 +18,7 @@ from .fields import (
     Table,
     Uniform,
 )
+from .linear_systems import LinearSystem
 from .ode import Integrated, Ode
 from .params import IDENTITY, File, Flag, Names, Param, Setting, Symmetric, Text, Texts, Value
+from .realisation import Matrices, from_polynomials, zero_order_hold

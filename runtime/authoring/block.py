@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from ..document import LinearSystem
 from ..signal import Signal
+from .linear_systems import LinearSystem
 
 # The methods that run in a tick, in their order. The finite check comes before `check`, and the log before `update`.
 PHASES = ("read", "output", "check", "write", "update")

@@ -1,7 +1,6 @@
 """Values that know their line and column, read from YAML or from Python, and their conversion to SI numbers."""
 
 from .arguments import expect, expect_flags, given_path, read_argument
-from .linear_systems import LinearSystem
 from .node import (
     NAME,
     Node,
@@ -14,5 +13,4 @@ from .node import (
     unknown_key_cure,
 )
 from .quantities import measure, numbers, quantity
-from .realisation import Matrices, from_polynomials, zero_order_hold
 from .yaml_reader import KEYS, VERSION, named_path, read_file, read_text, top_level

@@ -116,14 +116,7 @@ def _check_time_base(model: dict[str, Node], spec: dict[str, Node]) -> None:
 def _without_systems(block: Instance, model: Node, dt: float | None) -> Node:
     """The model with a system from Python, or each of a mapping of them, converted to a module."""
     if model.is_system:
-        system = LinearSystem(model.value)
-        settings = block.declared.settings
-        if "continuous" in settings:
-            return Node.of(system.transfer_function() if "den" in settings else system.state_space(), model.where)
-        entries = system.sampled(dt or 0.0)
-        if "H" in settings and "D" in entries:
-            raise Invalid("the system's D is not zero, but the block measures y = H x. Take D u off y, and zero D.")
-        return Node.of(entries | {"H": entries["C"]}, model.where)
+        return Node.of(block.declared.cls.read_system(LinearSystem(model.value), dt or 0.0), model.where)
     if isinstance(model.value, dict) and any(module.is_system for module in model.value.values()):
         return model._replace(value={name: _without_systems(block, each, dt) for name, each in model.value.items()})
     return model

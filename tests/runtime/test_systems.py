@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from blockrun.runtime import Builder, GraphError
+from blockrun.runtime import Block, Builder, Flag, GraphError, Output, Param
 
 NUM, DEN = [0.5, 2, 3], [1, 4, 9]
 SAMPLED = control.c2d(control.tf(NUM, DEN), 0.01)
@@ -157,3 +157,19 @@ def test_integrators_and_oscillators_in_z_are_not_taken_for_lost_poles(den):
     sampled = control.c2d(control.tf(1, den), 0.01)
     found, expected = (run("transfer_function", model=each)["block"] for each in (sampled, control.tf(1, den)))
     np.testing.assert_allclose(found[20:], expected[20:], rtol=1e-4, atol=1e-8)
+
+
+class Pole(Block):
+    y = Output()
+    A = Param()
+    continuous = Flag(default=True)
+
+    def output(self):
+        self.y = -1 if self.continuous else self.A
+
+
+def test_a_users_block_is_given_a_system_sampled_and_cannot_call_it_continuous():
+    lag = control.ss(-2, 1, 1, 0)
+    assert run(Pole, None, model=lag)["block"][0] == pytest.approx(np.exp(-2 * 0.01))
+    with pytest.raises(GraphError, match="discrete already"):
+        run(Pole, None, model=lag, continuous=True)

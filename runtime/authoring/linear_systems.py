@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from ..document import NAME
 from ..errors import Invalid
-from .node import NAME
 from .realisation import Matrices, from_polynomials, from_roots, zero_order_hold
 
 _SEVERAL = "the system has several inputs or outputs. Give it in state-space form, to a `state_space`."
 
 
 class LinearSystem:
-    """A system of either library, in the forms that a block may ask for. Neither library is imported for it."""
+    """A system of either library, in the forms that a block may ask for."""
 
     def __init__(self, system: Any) -> None:
         self._system = system
