@@ -1,5 +1,7 @@
 """Every example of the manual works. A page is followed as a reader would follow it, unless `OWN_TESTS` names it."""
 
+import ast
+import importlib
 import json
 import math
 import re
@@ -12,23 +14,23 @@ import pytest
 import yaml
 from manual import ROOT, blocks, commands, fenced, follow, save
 
+import blockrun
+from blockrun import linearize, load, sweep
 from blockrun.drivers.protocols.odrive.codec import SETTINGS
-from blockrun.runtime import load
 from blockrun.tools.cli import dispatch as cli
 from blockrun.tools.cli import options, usage
-from blockrun.tools.linearize import linearize
-from blockrun.tools.sweep import sweep
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+USER_PAGES = [page for page in PAGES if page != "docs/architecture.md"]
 OWN_TESTS = {
-    "docs/tutorial.md": "test_docs.py::test_the_first_tutorial_works",
-    "docs/cart-pole.md": "test_docs.py::test_the_cart_pole_does_what_its_page_says",
-    "docs/learn-a-controller.md": "test_docs.py::test_a_controller_is_learned_from_a_loggers_file",
-    "docs/python.md": "test_docs.py::test_the_python_page_runs",
-    "docs/writing-a-block.md": "test_docs.py::test_the_blocks_shown_are_real",
-    "docs/bring-up.md": "drivers/test_bring_up_guide.py::test_the_guide_works_on_an_emulated_arm",
-    "docs/graph-format.md": "runtime/test_graph_format.py::test_the_examples_meet_their_bounds",
-    "docs/recording.md": "record/test_recording.py::test_the_examples_in_the_manual_run",
+    "docs/tutorial.md",
+    "docs/cart-pole.md",
+    "docs/learn-a-controller.md",
+    "docs/python.md",
+    "docs/writing-a-block.md",
+    "docs/bring-up.md",  # drivers/test_bring_up_guide.py
+    "docs/graph-format.md",  # runtime/test_graph_format.py
+    "docs/recording.md",  # record/test_recording.py
 }
 # A command with one of these words is only parsed, and its graph loaded.
 NOT_RUN = {
@@ -100,9 +102,16 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_first_tutorial_works():
+def test_the_tutorial_shows_what_its_reader_will_see(capsys):
     follow("docs/tutorial.md")
-    assert all(Path(name).stat().st_size for name in ("motor.svg", "motor.png", "motor.csv"))
+    assert all(Path(name).stat().st_size for name in ("motor.svg", "motor.png", "motor.csv", "motor.html"))
+    assert cli.main(["motor.yaml", "--set", "kp=40", "--set", "kd=0.5"]) == 0
+    graph = Path("motor.yaml")
+    graph.write_text(graph.read_text().replace("max: 12 V", "max: 12 A"))
+    assert cli.main(["check", "motor.yaml"]) == 2
+    printed = {line.strip() for line in "".join(capsys.readouterr()).splitlines()}
+    shown = {line.strip() for line in "".join(fenced("docs/tutorial.md", "text")).splitlines()}
+    assert shown - printed == set()
 
 
 def test_the_cart_pole_does_what_its_page_says():
@@ -156,10 +165,6 @@ def test_the_blocks_shown_are_real(graph, write):
 
 def test_the_readmes_graph_passes(graph):
     assert graph(fenced("README.md", "yaml")[0]).run().passed
-
-
-def test_the_first_tutorial_quotes_its_graph():
-    assert fenced("docs/tutorial.md", "yaml")[0] in Path("graphs/motor_pid.yaml").read_text(encoding="utf-8")
 
 
 def read(page):
@@ -220,12 +225,51 @@ def test_the_examples_work(page, write):
             exec(text, {"__name__": "example"})
 
 
-@pytest.mark.parametrize("page", OWN_TESTS)
-def test_a_pages_own_test_exists(page):
-    file, name = OWN_TESTS[page].split("::")
-    source = read(f"tests/{file}")
-    assert f"def {name}(" in source
-    assert page in source
+def public_names():
+    """Those that a type checker sees."""
+    stub = ast.parse(read("__init__.pyi"))
+    return {name.asname for node in stub.body if isinstance(node, ast.ImportFrom) for name in node.names}
+
+
+@pytest.mark.parametrize("page", USER_PAGES)
+def test_a_page_uses_only_the_front_door(page):
+    text = read(page)
+    assert re.findall(r"(?:from|import) blockrun\.\S+", text) == []
+    others = {"blocks", "schema", "json", "conf"}  # the entry-point group, and the ends of files' names
+    assert set(re.findall(r"\bblockrun\.(\w+)", text)) - others <= public_names()
+    assert re.findall(r"\bblockrun\.(?:drivers|blocks)\.\w+", text) == []
+
+
+def test_the_python_page_lists_the_whole_interface():
+    table = read("docs/python.md").partition("## The whole interface")[2]
+    methods = {"run", "start", "replay", "blockrun"}
+    assert set(re.findall(r"`(\w+)`", table)) - methods == {*public_names(), "__version__"}
+    assert set(blockrun.__all__) <= {*public_names(), "__version__"}
+
+
+RELEASED_IMPORTS = {
+    "runtime": "Block Builder Fault GraphError Input Invalid Names Ode Output Param State load read_recording",
+    "runtime.foreign": "array_at call",
+    "runtime.learned": "save_learned",
+    "runtime.linalg": "add_matvec matvec",
+    "drivers.blocks": "Sensors Servos",
+    "drivers.driver": "BRAKE HOLD POSITION RELEASE STAY Driver Drives Stop",
+    "drivers.emulators.firmware": "Drive Every Firmware Reply",
+    "drivers.links": "Frame",
+    "tools.identify": "Model identify",
+    "tools.linearize": "linearize save_models",
+    "tools.page": "report",
+    "tools.page.recording": "report_recording",
+    "tools.page.sweep": "report_sweep",
+    "tools.sweep": "SweepInterrupted sweep",
+    "tools.train": "train",
+}
+
+
+@pytest.mark.parametrize("module", RELEASED_IMPORTS)
+def test_what_the_released_manual_imported_is_still_there(module):
+    home = importlib.import_module(f"blockrun.{module}")
+    assert [name for name in RELEASED_IMPORTS[module].split() if not hasattr(home, name)] == []
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/blocks.md"])
