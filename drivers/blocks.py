@@ -10,7 +10,6 @@ import numpy as np
 
 from ..runtime import Fresh, Invalid, Output, Param, Signal, Text, Texts
 from ..runtime.errors import Problems
-from ..runtime.execute import Hardware
 from ..runtime.netlist import Device, Instance
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
@@ -23,7 +22,7 @@ TIMEOUT = 0.1
 WATCHDOG_TIMEOUTS = 3
 
 
-class OnWire(Device):
+class BusDevice(Device):
     """A subclass declares its `baud`, or its `bitrate` and for CAN FD its `data_bitrate`."""
 
     port = Text(doc="A serial port like /dev/ttyUSB0 or COM3, or a CAN bus like socketcan:can0.")
@@ -35,12 +34,6 @@ class OnWire(Device):
         doc="The silence that stops the run. Left out: 0.1 s, or 3 ticks if longer.",
     )
     sign = Param("n", default=1, spread=True, integer=True, min=-1, max=1, doc="-1 where the device counts backwards.")
-
-    @staticmethod
-    def hardware() -> type[Hardware]:
-        from .hardware import Robot
-
-        return Robot
 
     @staticmethod
     def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
@@ -65,7 +58,7 @@ class OnWire(Device):
         self.timeout = self.timeout or max(TIMEOUT, 3 * self.dt)
 
 
-class Servos(Joints, OnWire):
+class Servos(Joints, BusDevice):
     """A subclass adds the protocol's parameters, and makes its driver in `drives`."""
 
     ids = Param("n", integer=True, min=0, doc="Each joint's id on the bus.")
@@ -149,7 +142,7 @@ class Servos(Joints, OnWire):
                 raise Invalid(f"{found}. Narrow min and max, or for a wheel give -.inf and .inf.", param="min")
 
 
-class Sensors(OnWire):
+class Sensors(BusDevice):
     """A subclass makes its driver in `listener`, and says what the channels are in `channel_units`."""
 
     y = Output("n", external=True, doc="The channels, in SI units.")

@@ -8,13 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
+from .buses import Bus
 from .links import Port
-
-if TYPE_CHECKING:
-    from .buses import Bus
-    from .emulators import Firmware
 
 MODES = POSITION, VELOCITY, TORQUE = "position", "velocity", "torque"
 STOPS = HOLD, DAMP, RELEASE = "hold", "damp", "release"
@@ -129,9 +126,9 @@ class Driver:
         It is the last call before the bus closes, also after a run that only read or that never started.
         """
 
-    def firmware(self) -> type[Firmware]:
-        """The emulator of these devices."""
-        raise NotImplementedError
+    def firmware(self) -> type | None:
+        """The `Firmware` class that emulates these devices. Those of the built-in drivers are found without it."""
+        return None
 
     @classmethod
     def scan(cls, port: Port) -> list[Found]:

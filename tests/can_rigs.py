@@ -2,13 +2,11 @@
 
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 import yaml
-from bench_clock import BenchClock
+from in_process import InProcess
 
 from blockrun.drivers.driver import Axis
-from blockrun.drivers.emulators.bench import Bench
 from blockrun.drivers.links import Frame, Port
 from blockrun.runtime import load
 from blockrun.runtime.system.clock import Clock
@@ -49,14 +47,12 @@ def arm(rig, text=ARM, **params):
     return load("arm.yaml", rig=rig, **params)
 
 
-class Desk(BenchClock):
-    """Takes the place of the emulators' process, in lock-step. The arm rests on a stand until the first run starts."""
+class CanArm(InProcess):
+    """The arm on one CAN rig."""
 
     def __init__(self, rig, *faults, text=ARM, **params):
         self.rig, self.text, self.params = rig, text, params
-        self.bench = Bench(arm(rig, text, **params).plan, inject=faults, self_starting=False)
-        self.bench.power_up(0.0)
-        (self.firmware,), (self.wire,) = self.bench.firmware.values(), self.bench.wires.values()
+        self.power_up(arm(rig, text, **params), *faults)
         self.motor, self.device = self.firmware.motors[0], self.firmware.devices[0]
         self.drives = []  # the motor's, after every frame
         receive = self.firmware.receive
@@ -68,8 +64,7 @@ class Desk(BenchClock):
         self.firmware.receive = watched
 
     def run(self, duration=None, params=(), **device_options):
-        emulator = SimpleNamespace(clock=self, ports=self.bench.ports, go=self._go, close=self.bench.take_input)
-        with mock.patch("blockrun.drivers.emulators.remote.Emulator", return_value=emulator):
+        with self.standing_in():
             graph = arm(self.rig, self.text, **self.params | dict(params))
             return graph.run(duration, compiled=False, emulate=True, lock_step=True, **{"yes": True} | device_options)
 
@@ -83,19 +78,6 @@ class Desk(BenchClock):
         samples, cycle = [], self.firmware.cycle
         self.firmware.cycle = lambda now: samples.append(self.motor.sample) or cycle(now)
         return samples
-
-    def wait(self, seconds):
-        self.sleep_until(self.now() + seconds)
-
-    def _go(self, origin):
-        if not self.bench.going:
-            self.bench.go(origin)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.bench.__exit__()
 
 
 def examples(protocol):

@@ -86,5 +86,5 @@ def eventually(condition, seconds=60):
         time.sleep(0.002)
 
 
-def motor(bench):
-    return bench.physics.motors[bench.groups[0]][0]
+def motor(emulated):
+    return emulated.physics.motors[emulated.groups[0]][0]

@@ -18,9 +18,9 @@ LAYERS = {
     "runtime": """limits errors units signal linalg foreign files usercode system document csv integration authoring
         netlist plan engine learned record execute graph replay""",
     "blocks": "common signals plants mujoco estimation control mocap primitives",
-    "drivers": """links driver joints simulated buses rig stop hardware blocks protocols.can_drives protocols.dbc
-        protocols.lines protocols.mit protocols.moteus protocols.odrive protocols.registers emulators""",
-    "tools": """printing suffixes reference diagram plot notebook profile train identify sweep linearize page live cli
+    "drivers": """links buses driver joints simulated rig stop blocks protocols.can_drives protocols.dbc
+        protocols.lines protocols.mit protocols.moteus protocols.odrive protocols.registers emulators hardware""",
+    "tools": """terminal printing suffixes reference diagram plot notebook profile train identify sweep linearize page live cli
         __main__""",
 }
 ORDER = [f"{folder}.{layer}" for folder, layers in LAYERS.items() for layer in layers.split()]

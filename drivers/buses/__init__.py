@@ -1,15 +1,5 @@
-"""Open ports, and the share that each driver has of one."""
+"""Open ports: the links to serial ports and CAN buses, the drivers that share each, and who else has one."""
 
-from .adapters import ADAPTERS
+from .adapters import preload_libraries
 from .bus import Bus
-from .guardian_state import (
-    BEATS,
-    GUARDIAN_SEEN,
-    HOLDING,
-    LET_GO,
-    POSITIONS,
-    GuardianState,
-    check_free,
-    guarding,
-    is_plugged_in,
-)
+from .guardian_state import GuardianState, Slot, check_free, guardians_of, is_plugged_in

@@ -1,13 +1,16 @@
-"""Links for the CAN adapters that python-can lacks, or on which it would block."""
+"""Chooses the link for a port, and has those for CAN adapters that python-can lacks or on which it would block."""
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..links import CanLink, Frame, Link, LinkFault, Port, SerialLink
+from ..links import Frame, Link, LinkFault, Port
+from .can_link import CanLink
+from .serial_link import SerialLink
 
 _RECEIVED = re.compile(rb"rcv ([0-9A-F]{1,8}) ((?:[0-9A-F]{2}){0,64})((?: [!-~]+)*)\s*", re.IGNORECASE)
 _LONGEST_LINE = 256
@@ -21,12 +24,11 @@ class FdcanusbLink(Link):
     SPEED, DATA_SPEED = 1_000_000, 5_000_000
 
     def __init__(self, port: Port) -> None:
-        assert port.can
         if port.speed != self.SPEED or port.data_speed not in (0, self.DATA_SPEED):
             cure = "Set the devices and the rig to those, or use it as a SocketCAN interface."
             raise LinkFault(f"cannot open {port.name}: as a serial port it runs only at 1 and 5 Mbit/s. {cure}")
         self.port = port
-        self._serial = SerialLink(Port(port.can[1], self.SPEED))
+        self._serial = SerialLink(Port(port.channel, self.SPEED))
         self.descriptor = self._serial.descriptor
         self._partial = b""
         self._line_ended = False  # a run that was killed may have left half of one
@@ -90,3 +92,17 @@ class GsUsbLink(CanLink):
 
 
 ADAPTERS: dict[str, Callable[[Port], Link]] = {"fdcanusb": FdcanusbLink, "gs_usb": GsUsbLink}
+
+
+def open_link(port: Port) -> Link:
+    return ADAPTERS.get(port.can[0], CanLink)(port) if port.can else SerialLink(port)
+
+
+def preload_libraries(port: Port) -> None:
+    """Import now what `open_link` needs, for a process that must later open the port in a hurry."""
+    import can
+
+    importlib.import_module("serial")
+    with suppress(KeyError, ImportError):  # `open_link` explains these
+        if port.can:
+            importlib.import_module(can.interfaces.BACKENDS[port.can[0]][0])

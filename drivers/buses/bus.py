@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 from ...runtime.system import Clock
 from ..links import Link, LinkFault, Port
+from .adapters import open_link
 from .guardian_state import identity, is_plugged_in
-
-if TYPE_CHECKING:
-    from ..driver import Driver
 
 # The longest single wait, in seconds, so that the guardian hears from a process that is only waiting.
 SLICE = 0.02
 # The seconds between two attempts to open a failed bus again.
 REOPENING = 0.05
+
+
+class Decoder(Protocol):
+    """What a bus needs of a driver."""
+
+    bus: Bus
+
+    def decode(self, frame: Any) -> None: ...
 
 
 class Bus:
@@ -25,16 +31,16 @@ class Bus:
     def __init__(
         self,
         port: Port,
-        drivers: Sequence[Driver],
+        drivers: Sequence[Decoder],
         clock: Clock | None = None,
-        pulse: Callable[[], None] | None = None,
+        heartbeat: Callable[[], None] | None = None,
         failed: LinkFault | None = None,
     ) -> None:
         self.port = port
         self.drivers = drivers
         self.clock = clock or Clock()
-        self.pulse = pulse
-        self.link = Link() if failed else port.open()
+        self.heartbeat = heartbeat
+        self.link = Link() if failed else open_link(port)
         self.failed = failed
         self.dropped = 0
         self.refused_since: float | None = None
@@ -61,8 +67,8 @@ class Bus:
         until = self.clock.now() + seconds
         while True:
             self.take_in()
-            if self.pulse:
-                self.pulse()
+            if self.heartbeat:
+                self.heartbeat()
             if (finished := bool(done())) or (now := self.clock.now()) >= until:
                 return finished
             self.clock.wait_for_input(self.link.descriptor, min(until, now + SLICE))
@@ -73,13 +79,13 @@ class Bus:
 
     def reopen(self) -> None:
         """Try again a CAN interface that may have restarted."""
-        if self.pulse:
-            self.pulse()
+        if self.heartbeat:
+            self.heartbeat()
         if self.clock.now() >= self._reopen_at and self.can_reopen():
             self._reopen_at = self.clock.now() + REOPENING
             self.link.close()
             with suppress(LinkFault):
-                self.link = self.port.open()
+                self.link = open_link(self.port)
                 self.failed = None
 
     def close(self) -> None:

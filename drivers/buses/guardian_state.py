@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from enum import IntEnum
 from pathlib import Path
 
 from ...runtime import Fault
 from ...runtime.system import SHARED_FOLDER, attach, share
-from ..links import Port
+from ..links import LinkFault, Port
 
-# The run's count of beats, the time of the guardian's last, two flags, and then where each driven joint aims.
-BEATS, GUARDIAN_SEEN, HOLDING, LET_GO, POSITIONS = range(5)
 _PREFIX, _NAMES_BYTES = "blockrun-guardian-1-", 4096
 # A guardian that has not been seen for this many seconds is gone.
 ABSENCE = 2.0
 
 
+class Slot(IntEnum):
+    """What each of the shared values is."""
+
+    BEATS = 0  # the run's count of heartbeats
+    GUARDIAN_SEEN = 1  # the time of the guardian's last
+    HOLDING = 2  # 1 once the guardian keeps up a stop
+    RELEASE = 3  # 1 to have it release what it holds
+    POSITIONS = 4  # the first of the driven joints' aims
+
+
 class GuardianState:
+    """The `values` that a run and its guardian share, and the `ports` that they have taken."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._memory = attach(path)
@@ -28,47 +40,59 @@ class GuardianState:
 
     @classmethod
     def create(cls, ports: Iterable[Port], joints: int) -> GuardianState:
-        path, memory = share(_NAMES_BYTES + 8 * (POSITIONS + joints), _PREFIX)
+        path, memory = share(_NAMES_BYTES + 8 * (Slot.POSITIONS + joints), _PREFIX)
         memory.write("\0".join(map(identity, ports)).encode()[:_NAMES_BYTES])
-        board = cls(path)
-        board.values[GUARDIAN_SEEN] = -math.inf
-        return board
+        state = cls(path)
+        state.values[Slot.GUARDIAN_SEEN] = -math.inf
+        return state
 
     @property
     def guarded(self) -> bool:
-        return abs(time.monotonic() - self.values[GUARDIAN_SEEN]) < ABSENCE
+        return abs(time.monotonic() - self.values[Slot.GUARDIAN_SEEN]) < ABSENCE
 
     def remove(self) -> None:
-        self.values[GUARDIAN_SEEN] = -math.inf
+        self.values[Slot.GUARDIAN_SEEN] = -math.inf
         with suppress(OSError):
             self.path.unlink()
 
 
-def guarding(ports: Collection[Port]) -> list[GuardianState]:
-    """This user's boards whose guardian is alive and has one of these ports."""
+def guardians_of(ports: Collection[Port]) -> list[GuardianState]:
+    """This user's states whose guardian is alive and has one of these ports."""
     names = set(map(identity, ports))
-    boards = list[GuardianState]()
+    states = list[GuardianState]()
     for path in SHARED_FOLDER.glob(f"{_PREFIX}*"):
         with suppress(OSError, ValueError, IndexError):  # another user's, or one that is coming or going
-            if (board := GuardianState(path)).guarded and names.intersection(board.ports):
-                boards.append(board)
-    return boards
+            if (state := GuardianState(path)).guarded and names.intersection(state.ports):
+                states.append(state)
+    return states
 
 
 def check_free(ports: Collection[Port]) -> None:
-    for board in guarding(ports):
-        names = " and ".join(port.name for port in ports if identity(port) in board.ports)
-        if board.values[HOLDING]:
+    for state in guardians_of(ports):
+        names = " and ".join(port.name for port in ports if identity(port) in state.ports)
+        if state.values[Slot.HOLDING]:
             cure = "Support the load, then run `blockrun release GRAPH --rig NAME`."
             raise Fault(f"the guardian of an earlier run still holds the joints on {names}. {cure}")
         raise Fault(f"another run is using {names}. End it first.")
     for port in ports:
-        port.check_unshared()
+        check_unshared(port)
+
+
+def check_unshared(port: Port) -> None:
+    """Refuse a serial port that another program already has open, where Linux shows that."""
+    path = os.path.realpath(port.channel)
+    if not os.path.exists(path) or path.startswith("/dev/pts/"):  # an emulator keeps its pseudo-terminal open
+        return
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # another user's, or one that has ended
+            if int(process.name) != os.getpid() and path in map(os.readlink, (process / "fd").iterdir()):
+                program = f"{(process / 'comm').read_text().strip()} (process {process.name})"
+                raise LinkFault(f"{program} has {port.name} open, and could command the same devices. End it.")
 
 
 def identity(port: Port) -> str:
     """A serial port may go by several paths. A pty's number is given out again, so its time of making counts too."""
-    path = Path(port.can[1] if port.can else port.name)
+    path = Path(port.channel)
     with suppress(OSError):
         if path.is_char_device():
             return f"{path.resolve()} {path.stat().st_ctime_ns}"
@@ -77,5 +101,5 @@ def identity(port: Port) -> str:
 
 def is_plugged_in(port: Port) -> bool:
     """False only for a port with a path that has gone."""
-    path = Path(port.can[1] if port.can else port.name)
+    path = Path(port.channel)
     return not path.is_absolute() or path.exists()

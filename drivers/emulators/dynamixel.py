@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterable
 
 from ..driver import POSITION, TORQUE, VELOCITY
-from ..protocols.registers import BROADCAST, COUNTS, PING, READ, RPM, STEP, DynamixelDrives, Register, RegisterFile
-from ..protocols.registers import dynamixel as x
+from ..protocols.registers import COUNTS, STEP, DynamixelDrives, Register, RegisterFile, table
+from ..protocols.registers import dynamixel_codec as x
 from .firmware import Drive, Motor, Reply
 from .registers import ACCESS, CHECKSUM, LENGTH, LIMIT, RANGE, Refused, RegisterFirmware, Servo, touches
 
@@ -31,7 +31,6 @@ RESTARTING = 0.3  # seconds
 class DynamixelServo(Servo):
     """It has the factory's settings but for its id and baud. It plays every mode but PWM."""
 
-    table = x.TABLE
     id_register = ID
     size = 256
 
@@ -47,7 +46,7 @@ class DynamixelServo(Servo):
         memory[x.TABLE.mode] = 3
         memory[x.PWM_LIMIT] = x.FULL_PWM
         memory[x.CURRENT_LIMIT] = round(model.amps / model.amps_unit) if model.amps else 0
-        memory[x.VELOCITY_LIMIT] = round(model.rpm * RPM / x.SPEED_UNIT)
+        memory[x.VELOCITY_LIMIT] = round(model.rpm * table.RPM / x.SPEED_UNIT)
         self.restart()
 
     @property
@@ -57,7 +56,7 @@ class DynamixelServo(Servo):
     def restart(self) -> None:
         self.memory.data[RAM:120] = bytes(120 - RAM)
         self.memory[RETURN_LEVEL] = 2
-        self._heard_at = self.now
+        self._received_at = self.now
         self._stopped_at = None
         self.fold()
         self._enter_mode()
@@ -68,22 +67,22 @@ class DynamixelServo(Servo):
     def measure(self) -> None:
         _, speed, effort = self.motor.sample
         if self.model.senses_supply:  # which carries the winding's current for the PWM's duty only
-            effort *= abs(effort / self.stall + speed / (self.model.rpm * RPM))
+            effort *= abs(effort / self.stall + speed / (self.model.rpm * table.RPM))
         self.memory[EFFORT] = round(effort / self.unit)
         self.memory[SPEED] = round(speed / x.SPEED_UNIT)
         self.memory[x.TABLE.position] = self.count() + self._homing()
 
     def answers(self, instruction: int) -> bool:
-        return self.memory[RETURN_LEVEL] >= {PING: 0, READ: 1}.get(instruction, 2)
+        return self.memory[RETURN_LEVEL] >= {table.PING: 0, table.READ: 1}.get(instruction, 2)
 
     def pause(self) -> float:
         return self.memory[x.RETURN_DELAY] * x.DELAY_UNIT
 
     def heard(self) -> None:
-        self._heard_at = self.now
+        self._received_at = self.now
 
     def obey(self, instruction: int, params: bytes) -> bytes:
-        if instruction == PING:
+        if instruction == table.PING:
             return struct.pack("<HB", self.memory[x.TABLE.model], self.memory[FIRMWARE])
         if instruction != x.REBOOT:
             return super().obey(instruction, params)
@@ -111,7 +110,7 @@ class DynamixelServo(Servo):
         memory = self.memory
         if not memory[x.TABLE.torque]:
             return None
-        if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self._heard_at:
+        if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self._received_at:
             memory[x.WATCHDOG], self._stopped_at = x.LATCHED, self.count() * STEP
         mode = self.mode
         limit = self.stall * abs(memory[x.GOAL_PWM]) / x.FULL_PWM
@@ -121,7 +120,7 @@ class DynamixelServo(Servo):
         if self._stopped_at is not None:
             return self.loop(mode, self._stopped_at if mode == POSITION else 0.0, math.inf, limit, seconds)
         if mode == TORQUE and goal * (speed := self.motor.sample[1]) > 0:  # the back EMF takes its share of the PWM
-            limit = max(limit - self.stall * abs(speed) / (self.model.rpm * RPM), 0.0)
+            limit = max(limit - self.stall * abs(speed) / (self.model.rpm * table.RPM), 0.0)
         if mode == POSITION:
             goal = (goal - self._homing()) * STEP
         else:
@@ -139,7 +138,7 @@ class DynamixelServo(Servo):
     def _torque(self, current: int) -> float:
         if not self.model.senses_supply:
             return current * self.unit
-        speed = self.motor.sample[1] / (self.model.rpm * RPM)
+        speed = self.motor.sample[1] / (self.model.rpm * table.RPM)
         return self.stall * x.winding_current(current * self.unit / self.stall, speed)
 
     def _homing(self) -> int:
@@ -183,17 +182,17 @@ class DynamixelFirmware(RegisterFirmware):
     longest = 2048
 
     def complain(self, number: int) -> Iterable[Reply]:
-        for servo in self.listening(number) if number != BROADCAST else ():
+        for servo in self.listening(number) if number != table.BROADCAST else ():
             yield Reply(servo.index, self.codec.reply(number, servo.status(CHECKSUM)), servo.pause())
 
     def handle(self, number: int, instruction: int, params: bytes) -> list[Reply]:
         replies = super().handle(number, instruction, params)
-        if (number, instruction) != (BROADCAST, FAST_SYNC_READ) or len(params) <= 4:
+        if (number, instruction) != (table.BROADCAST, FAST_SYNC_READ) or len(params) <= 4:
             return replies
         # One packet, never stuffed, to which each servo adds its part and the checksum so far.
-        (address, size) = self.codec.place.unpack(params[:4])
+        (address, size) = self.codec.span_format.unpack(params[:4])
         numbers = params[4:]
-        frame = x.HEADER + struct.pack("<BHB", BROADCAST, (1 + len(numbers) * (size + 4)) & 0xFFFF, 0x55)
+        frame = x.HEADER + struct.pack("<BHB", table.BROADCAST, (1 + len(numbers) * (size + 4)) & 0xFFFF, 0x55)
         sent = 0
         for servo in self.in_turn(numbers):
             servo.measure()

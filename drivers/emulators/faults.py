@@ -31,7 +31,7 @@ def read_injection(text: str, groups: Sequence[DeviceGroup]) -> Injection:
     targets = {group.name: (group, range(len(group.labels))) for group in groups}
     for group in groups:
         targets |= {f"{group.name}.{label}": (group, range(i, i + 1)) for i, label in enumerate(group.labels)}
-    with located(where := Where("--inject")):
+    with located(where := Where("`inject=`")):
         match = re.fullmatch(r"\s*([^=\s]+)\s*=\s*(\w+)\s*(?:@(.+))?", text)
         if not match:
             raise Invalid(f"expected TARGET=FAULT@TIME, found {text[:60]!r}. Write it like {[*targets][-1]}=silent@2s.")

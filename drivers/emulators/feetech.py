@@ -6,8 +6,8 @@ import math
 
 from ..driver import POSITION
 from ..joints import clip
-from ..protocols.registers import COUNTS, DAMPING, OFF, ON, PING, READ, STEP, Register, RegisterDrives
-from ..protocols.registers import feetech as sts
+from ..protocols.registers import COUNTS, STEP, Register, RegisterDrives, table
+from ..protocols.registers import feetech_codec as sts
 from .firmware import Drive, Motor
 from .registers import RegisterFirmware, Servo, touches
 
@@ -37,7 +37,6 @@ FACTORY = {
 class FeetechServo(Servo):
     """Its goal position starts at 0, a goal turns its torque on, and an overload lasts until the torque is off."""
 
-    table = sts.TABLE
     id_register = ID
     size = 128
 
@@ -69,7 +68,7 @@ class FeetechServo(Servo):
         memory[LOAD] = round(-sts.FULL_LOAD * clip(effort / self.stall, -1, 1))
 
     def answers(self, instruction: int) -> bool:
-        return instruction in (PING, READ) or bool(self.memory[REPLY_LEVEL])
+        return instruction in (table.PING, table.READ) or bool(self.memory[REPLY_LEVEL])
 
     def store(self, address: int, data: bytes) -> None:
         memory, torque = self.memory, self.memory[sts.TABLE.torque]
@@ -77,11 +76,11 @@ class FeetechServo(Servo):
             if at in WRITABLE:
                 memory.data[at] = byte
         if not touches(address, data, sts.TABLE.torque):
-            memory[sts.TABLE.torque] = ON if touches(address, data, sts.GOAL_POSITION, sts.GOAL_SPEED) else torque
+            memory[sts.TABLE.torque] = table.ON if touches(address, data, sts.GOAL_POSITION, sts.GOAL_SPEED) else torque
         elif memory[sts.TABLE.torque] == CENTRE:
             self.lost = self.lost + self.count() - COUNTS // 2
             memory[sts.TABLE.torque] = torque
-        elif memory[sts.TABLE.torque] == OFF:
+        elif memory[sts.TABLE.torque] == table.OFF:
             memory[sts.TABLE.errors] = 0
         if not torque and not memory[sts.PHASE] & sts.MANY_TURNS:
             self.fold()
@@ -96,8 +95,8 @@ class FeetechServo(Servo):
             self.overload()
         share = memory[FALLBACK] / 100 if memory[sts.TABLE.errors] & sts.OVERLOAD else 1.0
         limit = self.stall * min(share, memory[sts.TORQUE_LIMIT] / sts.FULL_LOAD)
-        if memory[sts.TABLE.torque] == DAMPING:  # the windings are shorted
-            self.let_go()
+        if memory[sts.TABLE.torque] == table.DAMPING:  # the windings are shorted
+            self.reset_aim()
             return Drive(kd=min(self.stall / FREE_SPEED, self.motor.kd or math.inf), limit=limit, shorted=True)
         speed = memory[sts.GOAL_SPEED] * sts.speed_unit(memory)
         if memory[sts.PHASE] & sts.ZERO_IS_FULL_SPEED and abs(speed) < sts.COARSE_SPEED:  # it resolves no less

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..joints import clip
 from ..links import Frame
-from ..protocols.odrive import FACTORY_ESTIMATES, OdriveDrives, codec
+from ..protocols.odrive import OdriveDrives, codec
 from .firmware import Drive, Every, Firmware, Motor, Reply
 
 DISARMED = 3  # as a procedure's result
@@ -37,7 +37,7 @@ class OdriveDevice:
         self.detecting = 0.0
         self.first_heard = math.inf
         self.beat_at = -math.inf
-        self.estimates = Every(FACTORY_ESTIMATES)
+        self.estimates = Every(codec.FACTORY_ESTIMATES)
 
     def obey(self, command: int, values: tuple, now: float) -> None:
         if command in (codec.INPUT_POSITION, codec.INPUT_VELOCITY, codec.INPUT_TORQUE):

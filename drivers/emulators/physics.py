@@ -19,7 +19,7 @@ from ..simulated import SimulatedServos
 from .firmware import Motor
 
 
-class _Hookup(NamedTuple):
+class _Connections(NamedTuple):
     """The signals of `sim` that a block's devices measure, and the one that they drive."""
 
     measured: list[Source]
@@ -35,24 +35,26 @@ class Physics:
             raise Invalid(f"the emulators take their physics from the rig {DEFAULT_RIG}, and there is none. Add one.")
         problems = Problems()
         sim = make_plan(plan.document, plan.overrides, DEFAULT_RIG, problems)
-        hookups = dict[DeviceGroup, _Hookup]()
+        connections = dict[DeviceGroup, _Connections]()
         for block, group in groups.items():
             with problems.at(block.given.get("emulate", block.where), block.name):
-                hookups[group] = _hook_up(block, group, sim)
+                connections[group] = _connect(block, group, sim)
         problems.raise_any()
-        fed = {ref.block for hookup in hookups.values() if hookup.torque for ref in hookup.torque.refs()}
-        wanted = [ref for hookup in hookups.values() for source in hookup.measured for ref in source.refs()]
+        fed = {
+            ref.block for connection in connections.values() if connection.torque for ref in connection.torque.refs()
+        }
+        wanted = [ref for connection in connections.values() for source in connection.measured for ref in source.refs()]
         for ref in wanted:
             if ref.block in fed:
                 raise Invalid(f"{ref} is read from the block whose torque is replaced. Name the plant's own signal.")
         plant = dataclasses.replace(sim, probes=[], log=[], metrics=[]).running_only(wanted, fed)
         self.simulation = simulation = Simulation(plant, seed, True, lambda *_: None)
-        self.motors = {group: _motors(group, hookup.twin) for group, hookup in hookups.items()}
+        self.motors = {group: _motors(group, connection.twin) for group, connection in connections.items()}
         self.reversed: set[tuple[DeviceGroup, int]] = set()
         self._measured = {
-            each: np.concatenate([*map(simulation.addresses_of, hook.measured)]) for each, hook in hookups.items()
+            each: np.concatenate([*map(simulation.addresses_of, hook.measured)]) for each, hook in connections.items()
         }
-        self._driven = {each: simulation.addresses_of(hook.torque) for each, hook in hookups.items() if hook.torque}
+        self._driven = {each: simulation.addresses_of(hook.torque) for each, hook in connections.items() if hook.torque}
         self._impulse = {group: [0.0] * len(group.labels) for group in self._driven}
         self._since = self._tick_began = 0.0
         self._look()
@@ -101,14 +103,14 @@ def _torque(motor: Motor) -> float:
     return clip(torque + kp * (position - motor.sample[0]) + kd * (velocity - motor.sample[1]), -limit, limit)
 
 
-def _hook_up(block: Instance, group: DeviceGroup, sim: Plan) -> _Hookup:
+def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
     size = len(group.labels)
     servo = isinstance(group, ServoGroup)
     names = block.values["emulate"].data
     twin = next((each for each in sim.blocks if each.name == block.name), None)
     if not names and servo and twin and issubclass(twin.declared.cls, SimulatedServos):
         torque = OutputRef(twin, "torque") if group.stops else None
-        hookup = _Hookup([twin.wires[port][0].source for port in "qv"], torque, twin.objects[0])
+        connection = _Connections([twin.wires[port][0].source for port in "qv"], torque, twin.objects[0])
     else:
         ports = ("position", "velocity", "torque")[: 2 + bool(group.stops)]
         like = f"`emulate: [{', '.join(ports).upper() if servo else 'SOURCE, ...'}]`"
@@ -121,12 +123,12 @@ def _hook_up(block: Instance, group: DeviceGroup, sim: Plan) -> _Hookup:
             twin_kind = "a `servos` block" if servo else "a block"
             cure = f"Give the rig {DEFAULT_RIG} {twin_kind} of this name, or name its signals with {like}."
             raise Invalid(f"its emulator finds no physics in {error.args[0]} {cure}") from None
-        hookup = _Hookup(sources[:2], *sources[2:]) if servo else _Hookup(sources)
-    sizes = [signal_of(source).size for source in [*hookup.measured, *filter(None, [hookup.torque])]]
+        connection = _Connections(sources[:2], *sources[2:]) if servo else _Connections(sources)
+    sizes = [signal_of(source).size for source in [*connection.measured, *filter(None, [connection.torque])]]
     if set(sizes if servo else [sum(sizes)]) != {size}:
         found = f"has {size} elements, but its signals in the rig {DEFAULT_RIG} have {', '.join(map(str, sizes))}"
         raise Invalid(f"{found}. Make them agree.")
-    return hookup
+    return connection
 
 
 def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:

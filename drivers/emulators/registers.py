@@ -8,20 +8,7 @@ from typing import ClassVar
 
 from ..driver import POSITION, TORQUE, VELOCITY
 from ..joints import clip
-from ..protocols.registers import (
-    BROADCAST,
-    COUNTS,
-    PING,
-    READ,
-    STEP,
-    SYNC_READ,
-    SYNC_WRITE,
-    WRITE,
-    ControlTable,
-    Register,
-    RegisterDrives,
-    RegisterFile,
-)
+from ..protocols.registers import COUNTS, STEP, Register, RegisterDrives, RegisterFile, table
 from .firmware import Drive, Firmware, Motor, Reply
 
 # After this many seconds of silence, half a packet is dropped.
@@ -39,11 +26,11 @@ class Refused(Exception):
 class Servo:
     """One servo. `lost` is how many counts its shaft is ahead of what it reports."""
 
-    table: ClassVar[ControlTable]
     id_register: ClassVar[Register]
     size: ClassVar[int]
 
     def __init__(self, driver: RegisterDrives, index: int, motor: Motor) -> None:
+        self.table = driver.table
         self.index = index
         self.motor = motor
         self.memory = RegisterFile(bytes(self.size))
@@ -95,29 +82,29 @@ class Servo:
 
     def obey(self, instruction: int, params: bytes) -> bytes:
         """Gives the reply's data."""
-        place = self.table.codec.place
-        if instruction == READ and len(params) == place.size:
-            address, size = place.unpack(params)
+        span_format = self.table.codec.span_format
+        if instruction == table.READ and len(params) == span_format.size:
+            address, size = span_format.unpack(params)
             if address + size > self.size:
                 raise Refused(ACCESS)
             self.measure()
             return bytes(self.memory.data[address : address + size])
-        if instruction == WRITE and len(params) > (width := place.size // 2):
+        if instruction == table.WRITE and len(params) > (width := span_format.size // 2):
             if (address := int.from_bytes(params[:width], "little")) + len(params) - width > self.size:
                 raise Refused(ACCESS)
             self.store(address, params[width:])
-        elif instruction != PING:
-            raise Refused(LENGTH if instruction in (READ, WRITE) else INSTRUCTION)
+        elif instruction != table.PING:
+            raise Refused(LENGTH if instruction in (table.READ, table.WRITE) else INSTRUCTION)
         return b""
 
     def advance(self, now: float) -> None:
         seconds = now - self.now if self.motor.drive else 0.0
         self.now = now
         if not self.motor.drive:
-            self.let_go()
+            self.reset_aim()
         self.motor.drive = self.drive(seconds)
 
-    def let_go(self) -> None:
+    def reset_aim(self) -> None:
         """Its loops will set out from wherever the shaft is."""
         self._aim = self.motor.sample[0]
 
@@ -156,13 +143,13 @@ class RegisterFirmware(Firmware):
         self.servos = [self.servo(driver, i, motor) for i, motor in enumerate(motors)]
         self.codec = driver.table.codec
         self._unread = b""
-        self._heard_at = -math.inf
+        self._received_at = -math.inf
 
     def receive(self, frame: bytes, now: float) -> Iterable[Reply]:
-        if now - self.driver.port.byte_seconds(len(frame)) - self._heard_at > GAP:
+        if now - self.driver.port.byte_seconds(len(frame)) - self._received_at > GAP:
             self._unread = b""
         packets, damaged, self._unread = self.codec.split(self._unread + frame, self.longest)
-        self._heard_at = now
+        self._received_at = now
         self.cycle(now)
         replies = [reply for number in damaged for reply in self.complain(number)]
         for number, body in packets:
@@ -184,32 +171,34 @@ class RegisterFirmware(Firmware):
         return ()
 
     def listening(self, number: int) -> list[Servo]:
-        return [servo for servo in self.servos if number in (servo.id, BROADCAST) and servo.now >= servo.deaf_until]
+        return [
+            servo for servo in self.servos if number in (servo.id, table.BROADCAST) and servo.now >= servo.deaf_until
+        ]
 
     def in_turn(self, numbers: bytes) -> Iterator[Servo]:
         """Each waits for the one before it, so none answers after one that is missing."""
         for number in numbers:
-            if number == BROADCAST or not (servos := self.listening(number)):
+            if number == table.BROADCAST or not (servos := self.listening(number)):
                 return
             yield from servos
 
     def handle(self, number: int, instruction: int, params: bytes) -> list[Reply]:
-        place = self.codec.place
+        span_format = self.codec.span_format
         servos = self.listening(number)
         for servo in servos:
             servo.heard()
-        where = params[: place.size]
-        rest = params[place.size :]
-        if number == BROADCAST and instruction == SYNC_READ and rest:
-            return [reply for servo in self.in_turn(rest) for reply in self._ask(servo, READ, where)]
-        if number == BROADCAST and instruction == SYNC_WRITE and rest:
-            size = 1 + place.unpack(where)[1]
+        where = params[: span_format.size]
+        rest = params[span_format.size :]
+        if number == table.BROADCAST and instruction == table.SYNC_READ and rest:
+            return [reply for servo in self.in_turn(rest) for reply in self._ask(servo, table.READ, where)]
+        if number == table.BROADCAST and instruction == table.SYNC_WRITE and rest:
+            size = 1 + span_format.unpack(where)[1]
             for at in range(0, len(rest) if len(rest) % size == 0 else 0, size):
                 for servo in self.listening(rest[at]):
-                    self._ask(servo, WRITE, where[: place.size // 2] + rest[at + 1 : at + size])
+                    self._ask(servo, table.WRITE, where[: span_format.size // 2] + rest[at + 1 : at + size])
             return []
         replies = [reply for servo in servos for reply in self._ask(servo, instruction, params)]
-        return replies if number != BROADCAST or instruction == PING else []
+        return replies if number != table.BROADCAST or instruction == table.PING else []
 
     def _ask(self, servo: Servo, instruction: int, params: bytes) -> list[Reply]:
         number = servo.id

@@ -1,4 +1,4 @@
-"""The emulators of `--emulate`, in a process of their own: on the wall clock, or in lock-step with the run."""
+"""The emulators of a run, in a process of their own: on the wall clock, or in lock-step with the run."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import gc
 import os
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...runtime import Fault, GraphError, Invalid
 from ...runtime.document import Node
@@ -15,6 +16,9 @@ from ...runtime.plan import Plan, make_plan
 from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
 from ..links import Port
 
+if TYPE_CHECKING:
+    from .emulated_rig import EmulatedRig
+
 # After the run is killed the devices stay for this many seconds, for its guardian to stop them and watch them.
 LINGERING = 2.5
 EMULATOR_PRIORITY = LOOP_PRIORITY - 5
@@ -22,28 +26,36 @@ EMULATOR_PRIORITY = LOOP_PRIORITY - 5
 
 class Emulator:
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
-        check_possible()
+        _check_possible()
         job = plan.document, plan.overrides, plan.rig, seed, device_options.inject, device_options.lock_step
-        self._companion = ChildProcess("emulator", _emulate, *job)
-        self.clock = _LockStep(self._companion) if device_options.lock_step else Clock()
+        self._child = ChildProcess("emulator", _emulate, *job)
+        self.clock = _LockStep(self._child) if device_options.lock_step else Clock()
 
     def ports(self) -> dict[Port, Port]:
         """Waits until the devices are there."""
-        answer = self._companion.answer()
+        answer = self._child.answer()
         if isinstance(answer, list):
             raise GraphError(answer)
         return answer
 
     def go(self, origin: float) -> None:
-        self._companion.send(("go", origin))
+        self._child.send(("go", origin))
 
     def close(self) -> None:
-        self._companion.process.kill()
-        self._companion.process.wait()
-        self._companion.close()
+        self._child.process.kill()
+        self._child.process.wait()
+        self._child.close()
 
 
-def check_possible() -> None:
+def emulate_rig(plan: Plan, seed: int, inject: Sequence[str], self_starting: bool = True) -> EmulatedRig:
+    """Make a rig's emulators in this process."""
+    _check_possible()
+    from .emulated_rig import EmulatedRig  # it needs POSIX, and a driver that only names its firmware must not load it
+
+    return EmulatedRig(plan, seed, inject, self_starting)
+
+
+def _check_possible() -> None:
     if not hasattr(os, "openpty"):
         raise Invalid("the emulators need pseudo-terminals, which this system lacks. Use Linux, or WSL.")
 
@@ -51,8 +63,8 @@ def check_possible() -> None:
 class _LockStep(Clock):
     """Time passes only while the run waits, and the emulator says how much. So no result depends on the machine."""
 
-    def __init__(self, companion: ChildProcess) -> None:
-        self._companion = companion
+    def __init__(self, child: ChildProcess) -> None:
+        self._child = child
         self._time = 0.0
 
     def now(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -65,13 +77,13 @@ class _LockStep(Clock):
         self._pass("wait", until)
 
     def _pass(self, kind: str, until: float) -> float:
-        self._companion.send((kind, until))
-        self._time = self._companion.answer()
+        self._child.send((kind, until))
+        self._time = self._child.answer()
         return self._time
 
 
 def _emulate(
-    line: PickleChannel,
+    channel: PickleChannel,
     document: Node,
     overrides: dict[str, Node],
     rig: str,
@@ -79,33 +91,31 @@ def _emulate(
     inject: Sequence[str],
     lock_step: bool,
 ) -> None:
-    from .bench import Bench
-
     try:
-        bench = Bench(make_plan(document, overrides, rig, Problems()), seed, inject, self_starting=False)
+        emulated = emulate_rig(make_plan(document, overrides, rig, Problems()), seed, inject, self_starting=False)
     except GraphError as error:
-        return line.send(error.unmerged)
+        return channel.send(error.unmerged)
     except Invalid as error:
-        return line.send([Problem(error.where or Where("--emulate"), str(error))])
-    with bench:
+        return channel.send([Problem(error.where or Where("`emulate=True`"), str(error))])
+    with emulated:
         if not lock_step:
             gc.freeze()
             raise_priority(EMULATOR_PRIORITY)
-        bench.power_up(0.0 if lock_step else time.perf_counter())
-        line.send(bench.ports())
+        emulated.power_up(0.0 if lock_step else time.perf_counter())
+        channel.send(emulated.ports())
         try:
             while True:
                 if not lock_step:
-                    bench.serve(lambda: False, line.incoming)
-                kind, when = line.receive()
+                    emulated.serve(lambda: False, channel.incoming)
+                kind, when = channel.receive()
                 if kind == "go":
-                    bench.go(when)
+                    emulated.go(when)
                 else:
-                    bench.take_input()
-                    bench.run_until(when, or_answer=kind == "wait")
-                    line.send(bench.now)
+                    emulated.take_input()
+                    emulated.run_until(when, or_answer=kind == "wait")
+                    channel.send(emulated.now)
         except EOFError:
             until = time.perf_counter() + LINGERING * (not lock_step)
-            bench.serve(lambda: time.perf_counter() > until)
+            emulated.serve(lambda: time.perf_counter() > until)
         except Fault as fault:  # the run then finds its ports gone, and stops
             os.write(2, f"the emulators' physics failed: {fault}\n".encode())

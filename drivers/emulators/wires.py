@@ -20,7 +20,7 @@ _SLCAN_FRAME = re.compile(rb"([tdbr][0-9A-F]{3}|[TDBR][0-9A-F]{8})([0-9A-F])((?:
 
 
 class EmulatedPort:
-    """`port` is the rig's, and `stand_in` the one to open in its place. `heard` keeps the host's last frames.
+    """`port` is the rig's, and `stand_in` the one to open in its place. `received` keeps the host's last frames.
 
     `queued` are those that wait for a device to acknowledge them. Until `off_until` nothing passes either way.
     """
@@ -29,7 +29,7 @@ class EmulatedPort:
         self.port = port
         self.busy_until = 0.0
         self.latency = 0.0
-        self.heard: deque[tuple[float, Any]] = deque(maxlen=10_000)
+        self.received: deque[tuple[float, Any]] = deque(maxlen=10_000)
         self.queued: list[Any] = []
         self.off_until = -math.inf
         # The near end stays open here too, so that a host may close it and another open it.

@@ -1,4 +1,4 @@
 """The runtime's `Hardware` for real and emulated devices, and the check of joint directions."""
 
 from .directions import DirectionCheck
-from .robot import Robot
+from .rig_hardware import RigHardware

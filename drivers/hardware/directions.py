@@ -14,8 +14,8 @@ from contextlib import suppress
 from ...runtime import Fault, Invalid
 from ..driver import POSITION, TORQUE
 from ..joints import clip
-from ..rig import ServoGroup, agrees, hear, patience
-from .robot import Robot
+from ..rig import ServoGroup, read_fresh
+from .rig_hardware import RigHardware
 
 NUDGE = math.radians(3)
 SECONDS = 1.0
@@ -24,19 +24,19 @@ GENTLE = 0.2
 
 
 class DirectionCheck:
-    def __init__(self, robot: Robot, ask: bool, interrupted: Callable[[], bool]) -> None:
-        self.robot, self.ask, self.interrupted = robot, ask, interrupted
-        self.period = min(group.dt for group in robot.driven)
+    def __init__(self, hardware: RigHardware, ask: bool, interrupted: Callable[[], bool]) -> None:
+        self.hardware, self.ask, self.interrupted = hardware, ask, interrupted
+        self.period = min(group.dt for group in hardware.driven)
         self.verdicts: list[str] = []
         self.rests: dict[ServoGroup, list[float]] = {}
 
     def run(self) -> bool:
         """Whether every joint is right. One whose feedback opposes its command ends it, as it cannot be held."""
-        self.due = self.robot.start(self.interrupted)
+        self.due = self.hardware.start(self.interrupted)
         if self.interrupted():  # some may not be enabled, and no stop would follow a command to those
             return False
         self.rests = {
-            group: [self._position(group, i) for i in range(len(group.labels))] for group in self.robot.driven
+            group: [self._position(group, i) for i in range(len(group.labels))] for group in self.hardware.driven
         }
         right = True
         for group, rests in self.rests.items():
@@ -82,12 +82,12 @@ class DirectionCheck:
         return moved
 
     def _tick(self, nudged: tuple[ServoGroup, int] | None = None, command: float = 0.0) -> None:
-        clock = self.robot.clock
+        clock = self.hardware.clock
         self.due = max(self.due + self.period, clock.now())
         clock.sleep_until(self.due)
         for group in self.rests:
             if group.driver.feedback == "polled":
-                hear(group, patience(group))
+                read_fresh(group)
             else:
                 group.driver.bus.wait(lambda: True, 0)
                 group.collect(clock.now())
@@ -98,8 +98,8 @@ class DirectionCheck:
                 if abs(self._position(group, i) - self.rests[group][i]) > 5 * NUDGE or group.outside(i):
                     raise Fault(f"{group.named([i])} moved too far. Support it, and check its sign and wiring.")
             group.send(group.setpoints(command if (group, i) == nudged else self._rest(group, i) for i in joints))
-        if self.robot.guardian:
-            self.robot.guardian.note_aims()
+        if self.hardware.guardian:
+            self.hardware.guardian.note_aims()
 
     def _rest(self, group: ServoGroup, i: int) -> float:
         """In torque mode a joint is held gently, if the rig has gains for it."""
@@ -117,7 +117,7 @@ class DirectionCheck:
 
         def listen() -> None:
             with suppress(Invalid):
-                answers.append(agrees(question, over.is_set))
+                answers.append(self.hardware.operator.confirm(question, over.is_set))
 
         listener = threading.Thread(target=listen, daemon=True)
         listener.start()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from ...runtime import Invalid, Names, Param
 from ...runtime.authoring import REQUIRED, Value
@@ -14,9 +13,6 @@ from ...runtime.units import parse_quantity, parse_unit
 from ..blocks import Sensors
 from ..driver import Driver
 from ..links import Port
-
-if TYPE_CHECKING:
-    from ..emulators import Firmware
 
 LONGEST_LINE = 1024
 # This many bytes at once mean that nobody was reading, so the port may have dropped the next ones.
@@ -79,11 +75,6 @@ class LineDriver(Driver):
 
     def label(self, index: int) -> str:
         return f"the line {self._unfit!a} does not fit `channels`" if self._unfit and not index else ""
-
-    def firmware(self) -> type[Firmware]:
-        from ..emulators import LineFirmware
-
-        return LineFirmware
 
 
 class _Sent(tuple[str, ...]):

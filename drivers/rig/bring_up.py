@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-import select
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from ...runtime import Fault, Invalid
+from ...runtime.execute import Operator
 from ...runtime.system import Clock
 from ..driver import Drives, Refusal
 from ..joints import show_outside
 from .device_group import DeviceGroup, ServoGroup
-from .groups import hear, patience
+from .groups import read_fresh
 
 # In seconds. A microcontroller may restart as its port opens, and says nothing until it has.
 FINDING, STARTING_UP, ENABLING = 0.5, 3.0, 1.0
@@ -24,24 +23,24 @@ SHIFT = math.radians(2)
 _ROUND_TRIPS = 20
 
 
-def warn_of_reading(groups: Sequence[DeviceGroup], ask: bool) -> None:
-    for group in groups:
-        print(f"{group.name}: {group.driver.reading_hazard}", file=sys.stderr)
-    if groups and ask and not agrees(f"Read {' and '.join(group.name for group in groups)}?"):
+def warn_of_reading(groups: Sequence[DeviceGroup], operator: Operator, ask: bool) -> None:
+    """Say how reading these devices could move a load, and with `ask` go on only if the operator agrees."""
+    operator.tell([f"{group.name}: {group.driver.reading_hazard}" for group in groups])
+    if ask and not operator.confirm(f"Read {' and '.join(group.name for group in groups)}?"):
         raise Invalid("nothing was sent.")
 
 
 def find(group: DeviceGroup, clear_faults: bool) -> None:
-    _hear_all(group, STARTING_UP if group.driver.feedback == "streamed" else group.driver.answers_within)
+    _read_all(group, STARTING_UP if group.driver.feedback == "streamed" else group.driver.answers_within)
     with _naming(group):
         group.driver.inspect()
         if clear_faults and any(group.driver.faults) and isinstance(group.driver, Drives):
             group.driver.clear_faults()
-    _hear_all(group, STARTING_UP)
+    _read_all(group, STARTING_UP)
 
 
 def check_sound(group: DeviceGroup) -> None:
-    _hear_all(group)
+    _read_all(group)
     if any(group.driver.faults):
         raise Fault(f"{group.trouble(group.driver.bus.clock.now())}.")
 
@@ -51,49 +50,35 @@ def check_ready(group: ServoGroup) -> None:
     check_sound(group)
     for i in range(len(group.labels)):
         if outside := group.outside(i):
-            cure = "Move it inside by hand, or correct its sign, offset or limits; --read-only shows what it reads."
+            cure = (
+                "Move it inside by hand, or correct its sign, offset or limits; `read_only=True` shows what it reads."
+            )
             raise Fault(f"{group.named([i])} is at {show_outside(*outside)}. {cure}")
 
 
-def show(groups: Sequence[ServoGroup]) -> None:
-    rows = [("joint", "now, deg", "min", "max", "deg/s", "N m", "mode", "stop")]
+def joint_table(groups: Sequence[ServoGroup]) -> list[tuple[str, ...]]:
+    """Each joint's position, limits, mode and stop, for the operator to agree to."""
+    rows: list[tuple[str, ...]] = [("joint", "now, deg", "min", "max", "deg/s", "N m", "mode", "stop")]
     for group in groups:
         for i, (label, reading, limits) in enumerate(zip(group.labels, group.readings, group.limits, strict=True)):
             angles = (f"{math.degrees(angle):.1f}" for angle in (reading[0] if reading else math.nan, *limits[:3]))
-            rows.append((f"{group.name}.{label}", *angles, f"{limits[3]:.3g}", group.driver.mode, group.stops[i]))  # pyright: ignore[reportArgumentType]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ", file=sys.stderr)
-
-
-def agrees(question: str, withdrawn: Callable[[], bool] | None = None) -> bool:
-    """A thread that asks must be able to give up, or it would take the next answer, and abort Python's exit."""
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    try:
-        while withdrawn and sys.platform != "win32":
-            typed = select.select([sys.stdin], [], [], 0.05)[0]
-            if withdrawn():
-                return False
-            if typed:
-                break
-        return input().strip().lower() in ("y", "yes")
-    except (EOFError, OSError):
-        raise Invalid("there is nobody to ask. Run it in a terminal, or add --yes.") from None
+            rows.append((f"{group.name}.{label}", *angles, f"{limits[3]:.3g}", group.driver.mode, group.stops[i]))
+    return rows
 
 
 def configure(group: ServoGroup) -> None:
     """A setting may shift what a device reads, and with it the limits that the operator has agreed to."""
-    _hear_all(group)
+    _read_all(group)
     before = list(group.readings)
     started = group.driver.bus.clock.now()
     with _naming(group):
         group.driver.configure()
-    _hear_all(group)
+    _read_all(group)
     seconds = group.driver.bus.clock.now() - started
     for i, (old, new) in enumerate(zip(before, group.readings, strict=True)):
         if old and new and abs(new[0] - old[0]) > SHIFT + seconds * max(abs(old[1]), abs(new[1])):
             found = f"read {math.degrees(old[0]):.1f} deg, and {math.degrees(new[0]):.1f} once it was set up"
-            cure = "If it has not moved, its zero has: check its offset under --read-only, and run again."
+            cure = "If it has not moved, its zero has: check its offset under `read_only=True`, and run again."
             raise Fault(f"{group.named([i])} {found}, so nothing was enabled. {cure}")
 
 
@@ -103,7 +88,7 @@ def check_round_trip(queue: Sequence[DeviceGroup]) -> None:
     for _ in range(_ROUND_TRIPS):
         started = bus.clock.now()
         for group in queue:
-            hear(group, patience(group))
+            read_fresh(group)
         if (took := min(took, bus.clock.now() - started)) <= READING * dt:
             return
     causes = [*dict.fromkeys(group.driver.delays() for group in queue)]
@@ -116,7 +101,7 @@ def check_round_trip(queue: Sequence[DeviceGroup]) -> None:
 
 
 def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[], bool]) -> None:
-    """Commands flow to every station throughout, so that no watchdog fires while another device is slow."""
+    """Commands flow to every group throughout, so that no watchdog fires while another device is slow."""
     started: list[ServoGroup] = []
     for group in groups:
         if interrupted():
@@ -146,10 +131,10 @@ def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[],
         clock.sleep_until(due)
         for group in groups:
             if group.driver.feedback == "polled":
-                hear(group, patience(group))
+                read_fresh(group)
 
 
-def leave(group: DeviceGroup) -> None:
+def leave(group: DeviceGroup, operator: Operator) -> None:
     """A setting that cannot be put back is worth a line, but fails no run."""
     if group.driver.bus.failed:
         return
@@ -157,12 +142,11 @@ def leave(group: DeviceGroup) -> None:
         with _naming(group):
             group.driver.leave()
     except Fault as fault:
-        with suppress(OSError):
-            print(fault, file=sys.stderr)
+        operator.tell([str(fault)])
 
 
-def _hear_all(group: DeviceGroup, seconds: float = FINDING) -> None:
-    hear(group, seconds)
+def _read_all(group: DeviceGroup, seconds: float = FINDING) -> None:
+    read_fresh(group, seconds)
     if not all(group.fresh):
         bus = group.driver.bus
         missing = group.named(i for i, fresh in enumerate(group.fresh) if not fresh)

@@ -40,8 +40,8 @@ class DeviceGroup:
         self.scales: list[float] = scales.astype(float).tolist()
         self.offsets: list[float] = np.broadcast_to(offsets, len(labels)).tolist()
         self.readings: list[tuple[float, ...] | None] = [None] * len(labels)
-        self.heard_at = [-math.inf] * len(labels)
-        self.listened_at = -math.inf
+        self.received_at = [-math.inf] * len(labels)
+        self.collected_at = -math.inf
         self.fresh = [False] * len(labels)
         self.missed = [0] * len(labels)
 
@@ -49,16 +49,16 @@ class DeviceGroup:
         """Drop the samples that have not been collected, as too old."""
         self.driver.samples[:] = [None] * len(self.labels)
 
-    def all_heard(self) -> bool:
+    def all_sampled(self) -> bool:
         return None not in self.driver.samples
 
     def collect(self, now: float) -> None:
-        self.listened_at = now
+        self.collected_at = now
         for i, sample in enumerate(self.driver.samples):
             self.fresh[i] = sample is not None and math.isfinite(sum(sample))
             if sample and self.fresh[i]:
                 self.readings[i] = self.in_graph(i, sample)
-                self.heard_at[i] = now
+                self.received_at[i] = now
         self.forget()
 
     def count_missed(self, tick: int) -> None:
@@ -82,10 +82,10 @@ class DeviceGroup:
     def trouble(self, now: float) -> str:
         """Why the run cannot go on, or ""."""
         if any(self.driver.faults):
-            latched = ", then run with --clear-faults" if isinstance(self.driver, Drives) else ""
+            latched = ", then run with `clear_faults=True`" if isinstance(self.driver, Drives) else ""
             return f"{self.reported_fault()}. Remove the cause{latched}"
-        if now - min(self.heard_at) > self.timeout:
-            silent = self.named(i for i, heard in enumerate(self.heard_at) if now - heard > self.timeout)
+        if now - min(self.received_at) > self.timeout:
+            silent = self.named(i for i, heard in enumerate(self.received_at) if now - heard > self.timeout)
             return f"nothing has come from {silent} for {self.timeout:g} s. Check the power and the wiring"
         return ""
 

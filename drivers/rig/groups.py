@@ -1,4 +1,4 @@
-"""The stations of a rig, and the buses that they are on."""
+"""The groups of a rig, and the buses that they are on."""
 
 from __future__ import annotations
 
@@ -8,11 +8,8 @@ from typing import Protocol, cast
 from ...runtime.netlist import Instance
 from ...runtime.system import Clock
 from ..buses import Bus
-from ..links import LinkFault, Port
+from ..links import REPLY_ALLOWANCE, LinkFault, Port
 from .device_group import DeviceGroup, ServoGroup
-
-# How long an answer may take beyond its time on the wire, in seconds: a USB adapter may hold it for 16 ms.
-PATIENCE = 0.025
 
 
 class _HasGroup(Protocol):
@@ -38,30 +35,33 @@ def open_bus(
     port: Port,
     groups: Sequence[DeviceGroup],
     clock: Clock,
-    pulse: Callable[[], None] | None = None,
+    heartbeat: Callable[[], None] | None = None,
     or_failed: bool = False,
 ) -> Bus:
     """With `or_failed`, a port that will not open gives a failed bus, so that the others can still be stopped."""
     drivers = [group.driver for group in groups]
     try:
-        return Bus(port, drivers, clock, pulse)
+        return Bus(port, drivers, clock, heartbeat)
     except LinkFault as fault:
         if not or_failed:
             raise
-        return Bus(port, drivers, clock, pulse, fault)
+        return Bus(port, drivers, clock, heartbeat, fault)
 
 
-def hear(group: DeviceGroup, seconds: float) -> None:
-    """Collect a new sample from each device that gives one in this time. What was waiting in buffers is too old."""
-    driver, bus = group.driver, group.driver.bus
+def read_fresh(group: DeviceGroup, seconds: float | None = None) -> None:
+    """Collect a new sample from each device that gives one within `seconds`, or else within its `reply_timeout`."""
+    driver = group.driver
+    bus = driver.bus
+    seconds = reply_timeout(group) if seconds is None else seconds
     bus.take_in()
-    group.forget()
+    group.forget()  # what was waiting in buffers is too old
     until = bus.clock.now() + seconds
     while True:
         driver.ask()
-        if bus.wait(group.all_heard, min(patience(group), seconds)) or bus.clock.now() >= until:
-            return group.collect(bus.clock.now())
+        if bus.wait(group.all_sampled, min(reply_timeout(group), seconds)) or bus.clock.now() >= until:
+            break
+    group.collect(bus.clock.now())
 
 
-def patience(group: DeviceGroup) -> float:
-    return PATIENCE + (group.driver.feedback != "streamed") * group.driver.seconds_on_wire(group.dt, False)
+def reply_timeout(group: DeviceGroup) -> float:
+    return REPLY_ALLOWANCE + (group.driver.feedback != "streamed") * group.driver.seconds_on_wire(group.dt, False)

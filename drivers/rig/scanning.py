@@ -20,7 +20,7 @@ from ..driver import Found
 from ..links import LinkFault, Port
 
 
-class Sighting(NamedTuple):
+class ScanResult(NamedTuple):
     """`span` is where these devices can be sent."""
 
     protocol: str
@@ -44,7 +44,7 @@ def speed_key(port: Port) -> str:
     return "bitrate" if port.can else "baud"
 
 
-def unasked(port: str) -> list[str]:
+def scanned_only_by_name(port: str) -> list[str]:
     """On CAN one protocol's query can be another's command, so those that send are tried only by name."""
     blocks = protocols(port) if Port(port, 0).can else {}
     return [name for name, block in blocks.items() if not getattr(block.scanner, "scans_silently", False)]
@@ -57,7 +57,7 @@ def wakeable(port: str) -> list[str]:
 
 def scan(
     port: str, protocol: str | None = None, speed: int | None = None, tell: Callable[[str, Port], None] | None = None
-) -> list[Sighting]:
+) -> list[ScanResult]:
     """Each round tries every protocol at its next speed. The first round that finds a device is the last."""
     blocks = protocols(port)
     if protocol and protocol not in blocks:
@@ -66,23 +66,23 @@ def scan(
     if speed is not None and not 0 < speed < 2**31:
         raise Invalid(f"a speed of {speed} is not possible. Give one like 1000000.")
     check_free([Port(port, 0)])
-    left_out = unasked(port)
+    left_out = scanned_only_by_name(port)
     names = [protocol] if protocol else [name for name in blocks if name not in left_out]
     for attempts in zip_longest(*([(name, each) for each in _ports(blocks[name], port, speed)] for name in names)):
-        sightings = []
+        results = []
         for name, attempt in filter(None, attempts):
             if tell:
                 tell(name, attempt)
             if devices := (scanner := blocks[name].scanner).scan(attempt):
-                sightings.append(Sighting(name, attempt, devices, scanner.span))
-        if sightings:
-            return sightings
+                results.append(ScanResult(name, attempt, devices, scanner.span))
+        if results:
+            return results
     return _scan_further(protocol, blocks[protocol], port, speed, tell) if protocol else []
 
 
 def _scan_further(
     name: str, block: Any, port: str, speed: int | None, tell: Callable[[str, Port], None] | None
-) -> list[Sighting]:
+) -> list[ScanResult]:
     """The attempts that could disturb other devices, for a protocol that was asked for by name."""
     scanner = block.scanner
     usual = _ports(block, port, speed)[0]
@@ -94,7 +94,7 @@ def _scan_further(
             tell(name, attempt)
         with suppress(LinkFault):  # the port has just worked, so this adapter has no CAN FD
             if devices := find(attempt):
-                return [Sighting(name, attempt, devices, scanner.span)]
+                return [ScanResult(name, attempt, devices, scanner.span)]
     return []
 
 

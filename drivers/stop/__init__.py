@@ -1,5 +1,4 @@
 """The safe stop, and the guardian process that takes it if the run cannot."""
 
-from . import stop_report
-from .guardian import Guardian, let_go
+from .guardian import Guardian, release_hold
 from .stopping import Stopping, declared_stops, release

@@ -14,11 +14,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ...runtime.execute import Operator
 from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
-from ..buses import BEATS, GUARDIAN_SEEN, HOLDING, LET_GO, POSITIONS, GuardianState, is_plugged_in
+from ..buses import GuardianState, Slot, is_plugged_in, preload_libraries
 from ..driver import POSITION, TORQUE, Setpoint
-from ..links import Port
-from ..rig import PATIENCE, ServoGroup, bring_up, by_port, hear, open_bus
+from ..links import REPLY_ALLOWANCE, Port
+from ..rig import ServoGroup, bring_up, by_port, open_bus, read_fresh
 from . import stop_report
 from .joint_stop import JointStop
 from .stopping import Stopping, declared_stops, release
@@ -35,72 +36,78 @@ SWITCHED_OFF = 5.0
 class Guardian:
     """The run's side of it. `ports` gives the port to open for each of the rig's."""
 
-    def __init__(self, groups: Sequence[ServoGroup], ports: Mapping[Port, Port]) -> None:
+    def __init__(self, groups: Sequence[ServoGroup], ports: Mapping[Port, Port], operator: Operator) -> None:
         self.groups = groups
-        self.board = GuardianState.create(ports.values(), sum(len(group.labels) for group in groups))
-        self.companion = ChildProcess("guardian", guard, self.board.path, os.getpid(), groups, dict(ports))
+        self.state = GuardianState.create(ports.values(), sum(len(group.labels) for group in groups))
+        self.child = ChildProcess("guardian", guard, self.state.path, os.getpid(), groups, dict(ports), operator)
 
     def beat(self) -> None:
-        self.board.values[BEATS] += 1
+        self.state.values[Slot.BEATS] += 1
 
     def note_aims(self) -> None:
-        values, at = self.board.values, POSITIONS
+        values = self.state.values
+        at = Slot.POSITIONS.value
         for group in self.groups:
             for position in group.aims():
                 values[at] = position
                 at += 1
 
     def wait_until_ready(self) -> None:
-        self.companion.answer()
+        self.child.answer()
 
     def arm(self) -> None:
-        """From here on the run must beat. The stations go again, with all that has been read from the devices."""
+        """From here on the run must beat. The groups go again, with all that has been read from the devices."""
         self.note_aims()
-        self.companion.send(("arm", self.groups))
-        self.companion.answer()
+        self.child.send(("arm", self.groups))
+        self.child.answer()
 
     def hand_over(self, joints: Sequence[JointStop]) -> list[str]:
         """Their ports must be closed by now. Returns their failures, as the guardian then finds them."""
-        self.companion.send(("hold", joints))
-        while not isinstance(failures := self.companion.answer(), list):  # a new one first says that it is ready
+        self.child.send(("hold", joints))
+        while not isinstance(failures := self.child.answer(), list):  # a new one first says that it is ready
             pass
-        self.companion.close()
+        self.child.close()
         return failures
 
     def dismiss(self) -> None:
-        self.companion.send(("done", None))
-        self.companion.close()
-        self.board.remove()
+        self.child.send(("done", None))
+        self.child.close()
+        self.state.remove()
 
 
-def let_go(board: GuardianState) -> None:
+def release_hold(state: GuardianState) -> None:
     """Have a guardian release what it holds, and wait until it has."""
-    board.values[LET_GO] = 1
-    while board.guarded:
+    state.values[Slot.RELEASE] = 1
+    while state.guarded:
         time.sleep(POLL)
 
 
-def guard(line: PickleChannel, path: Path, host: int, groups: list[ServoGroup], ports: dict[Port, Port]) -> None:
+def guard(
+    channel: PickleChannel, path: Path, host: int, groups: list[ServoGroup], ports: dict[Port, Port], operator: Operator
+) -> None:
     try:
-        board = GuardianState(path)
+        state = GuardianState(path)
     except FileNotFoundError:  # the run was over before this process had started
         return
     try:
         for port in ports.values():
-            port.load_library()
+            preload_libraries(port)
         raise_priority(LOOP_PRIORITY + 5)
-        line.send("ready")
-        _Watch(line, board, host, ports).keep()
+        channel.send("ready")
+        _Supervisor(channel, state, host, ports, operator).keep()
     finally:
-        board.remove()
+        state.remove()
 
 
-class _Watch:
-    def __init__(self, line: PickleChannel, board: GuardianState, host: int, ports: dict[Port, Port]) -> None:
-        self.line = line
-        self.board = board
+class _Supervisor:
+    def __init__(
+        self, channel: PickleChannel, state: GuardianState, host: int, ports: dict[Port, Port], operator: Operator
+    ) -> None:
+        self.channel = channel
+        self.state = state
         self.host = host
         self.ports = ports
+        self.operator = operator
         self.clock = Clock()
         self.groups: list[ServoGroup] = []
         self.messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
@@ -111,7 +118,7 @@ class _Watch:
             kind, content = self._next()
             if kind == "arm":
                 self.groups = content
-                self.line.send("armed")
+                self.channel.send("armed")
             elif kind == "hold":
                 return self._take_over(content)
             elif kind == "done" or not self.groups:
@@ -122,11 +129,11 @@ class _Watch:
     def _listen(self) -> None:
         with suppress(EOFError):
             while True:
-                self.messages.put(self.line.receive())
+                self.messages.put(self.channel.receive())
         self.messages.put(("was killed", None))
 
-    def _pulse(self) -> None:
-        self.board.values[GUARDIAN_SEEN] = time.monotonic()
+    def _heartbeat(self) -> None:
+        self.state.values[Slot.GUARDIAN_SEEN] = time.monotonic()
 
     def _next(self) -> tuple[str, Any]:
         """Polls are counted, not seconds, so a pause of the whole machine is not blamed on the run."""
@@ -134,11 +141,11 @@ class _Watch:
         beats = -1.0
         polls = 0
         while polls < most:
-            self._pulse()
+            self._heartbeat()
             with suppress(queue.Empty):
                 return self.messages.get(timeout=POLL)
-            polls = polls + 1 if self.board.values[BEATS] == beats else 0
-            beats = self.board.values[BEATS]
+            polls = polls + 1 if self.state.values[Slot.BEATS] == beats else 0
+            beats = self.state.values[Slot.BEATS]
         with suppress(OSError):  # it must never wake and send a command
             os.kill(self.host, getattr(signal, "SIGKILL", signal.SIGTERM))
         with suppress(queue.Empty):
@@ -151,33 +158,33 @@ class _Watch:
         self._open_ports()
         for joint in joints:
             joint.hand_over(self.clock.now())
-        stopping = Stopping(joints, self.clock)
+        stopping = Stopping(joints, self.clock, self.operator)
         stopping.take()
-        self._hold(stopping, partial(self.line.send, stopping.failures()))
+        self._hold(stopping, partial(self.channel.send, stopping.failures()))
 
     def _stop(self, cause: str) -> None:
         self._open_ports()
         self._find_joints()
-        stopping = Stopping(declared_stops(self.groups, self.clock), self.clock)
+        stopping = Stopping(declared_stops(self.groups, self.clock), self.clock, self.operator)
         stopping.take()
         lines = [f"blockrun: the run {cause}, so its guardian took the stop.", *stopping.report(), *stopping.failures()]
         lines += ["To release: `blockrun release GRAPH --rig NAME`."] if stopping.live else []
-        self._hold(stopping, partial(stop_report.say, lines))
+        self._hold(stopping, partial(self.operator.tell, lines))
 
     def _hold(self, stopping: Stopping, tell: Callable[[], None]) -> None:
         """Keep up the stops that need a host, and watch them, for as long as they are needed."""
-        self.board.values[HOLDING] = 1
+        self.state.values[Slot.HOLDING] = 1
         threading.Thread(target=_leave_pipes, args=(tell,)).start()
         while self._needed(stopping):
             runaways = stopping.runaways()
             stopping.keep(lambda: self._needed(stopping) and stopping.runaways() == runaways)  # noqa: B023
             if stopping.runaways() != runaways:
                 stopping.finish()
-                stop_report.say_meanwhile(["blockrun: a stop that its guardian kept has failed.", *stopping.failures()])
+                stopping.tell_meanwhile(["blockrun: a stop that its guardian kept has failed.", *stopping.failures()])
         if live := stopping.live:
-            stop_report.say_meanwhile(stop_report.queue_warnings(release(live, self.clock).of(live)))
+            stopping.tell_meanwhile(stop_report.queue_warnings(release(live, self.clock, self.operator).of(live)))
         for group in self.groups:
-            bring_up.leave(group)
+            bring_up.leave(group, self.operator)
         for group in self.groups:
             group.driver.bus.close()
 
@@ -188,16 +195,16 @@ class _Watch:
     def _open(self, port: Port, sharing: Sequence[Any]) -> None:
         """A port that is unplugged is not worth waiting for while others are still to be stopped."""
         until = self.clock.now() + REOPENING
-        while open_bus(port, sharing, self.clock, self._pulse, or_failed=True).failed:
+        while open_bus(port, sharing, self.clock, self._heartbeat, or_failed=True).failed:
             if self.clock.now() > until or not is_plugged_in(port):
                 return
-            self._pulse()
+            self._heartbeat()
             time.sleep(POLL / 5)
 
     def _find_joints(self) -> None:
-        """Learn from the board where each joint aimed, and from its device where it is now."""
+        """Learn from the state where each joint aimed, and from its device where it is now."""
         time.sleep(RESYNCHRONISING)
-        noted = iter(self.board.values[POSITIONS:].tolist())
+        noted = iter(self.state.values[Slot.POSITIONS :].tolist())
         for group in self.groups:
             group.driver.driving = True
             group.driver.enabled = [None for _ in group.labels]
@@ -205,12 +212,12 @@ class _Watch:
             group.positions = list(map(float, islice(noted, len(group.labels))))
             group.sent = [Setpoint(POSITION, aim) for aim in group.positions]
             with suppress(Exception):  # the stop reports it
-                hear(group, group.timeout if blind_without else PATIENCE)
+                read_fresh(group, group.timeout if blind_without else REPLY_ALLOWANCE)
 
     def _needed(self, stopping: Stopping) -> bool:
-        self._pulse()
-        heard = max((max(group.heard_at) for group in stopping.live), default=-float("inf"))
-        return self.clock.now() - heard < SWITCHED_OFF and not self.board.values[LET_GO]
+        self._heartbeat()
+        heard = max((max(group.received_at) for group in stopping.live), default=-float("inf"))
+        return self.clock.now() - heard < SWITCHED_OFF and not self.state.values[Slot.RELEASE]
 
 
 def _leave_pipes(tell: Callable[[], None]) -> None:

@@ -6,7 +6,8 @@ import math
 
 from ..driver import DAMP, HOLD, POSITION, RELEASE, STAY, TORQUE, Setpoint, Stop
 from ..joints import SATURATED, clip, measurable
-from ..rig import FOLLOWING, PATIENCE, ServoGroup
+from ..links import REPLY_ALLOWANCE
+from ..rig import FOLLOWING, ServoGroup
 from .motion import WINDOW, Motion
 
 # How long a device gets to confirm, in seconds. Some report their state only ten times a second.
@@ -40,7 +41,7 @@ class JointStop:
         self.runaway = 0.0
         self.began_at = (group.readings[index] or (math.nan,))[0]
         self._braking = group.driver.mode != POSITION
-        self._heard_at = group.heard_at[index]
+        self._received_at = group.received_at[index]
         self._begin(self.declared, now)
 
     @property
@@ -59,7 +60,7 @@ class JointStop:
     @property
     def is_silent(self) -> bool:
         """Only the time for which it was listened to counts, as the host may have stalled."""
-        return self.group.listened_at - self.group.heard_at[self.index] > self.group.timeout
+        return self.group.collected_at - self.group.received_at[self.index] > self.group.timeout
 
     @property
     def is_in_force(self) -> bool:
@@ -81,17 +82,17 @@ class JointStop:
         return now - self._watched_since < WATCHING or (meant_to_rest and self.motion.slowing)
 
     def see(self, now: float, halted: bool) -> None:
-        """Take in what the station has just collected. `halted` is whether the device shows the stop that was sent."""
+        """Take in what the group has just collected. `halted` is whether the device shows the stop that was sent."""
         group, i = self.group, self.index
         self._looks += 1
         reading = group.readings[i] if group.fresh[i] else None
-        if reading and self._is_stale(now - self._heard_at):
+        if reading and self._is_stale(now - self._received_at):
             self._take_up_again(now)
         elif halted and self.sent == self.stop:
             self.confirmed = True
         if not reading:
             return
-        self._heard_at = now
+        self._received_at = now
         if math.isnan(self.began_at):
             self.began_at = reading[0]
         self.motion.see(now, *reading)
@@ -106,11 +107,11 @@ class JointStop:
 
     def allow_for_silence(self, now: float) -> None:
         """No joint is driven to an old position, and a loop that cannot see must not push."""
-        group, heard_at = self.group, self.group.heard_at[self.index]
+        group, received_at = self.group, self.group.received_at[self.index]
         if self.stop.by == TORQUE:
             unheard = self.is_silent or not group.readings[self.index]
         else:
-            unheard = self.stop.by == POSITION and self._is_stale(now - heard_at)
+            unheard = self.stop.by == POSITION and self._is_stale(now - received_at)
         if unheard and self.stop != (stop := group.unheard_stop(self.index)):
             self._begin(stop, now)
 
@@ -118,7 +119,7 @@ class JointStop:
         """Another process takes it on, and must have it confirmed again."""
         self._ask_again(now)
         if not self.is_silent:  # nobody has listened while the port changed hands
-            self._heard_at = self.group.heard_at[self.index] = now
+            self._received_at = self.group.received_at[self.index] = now
 
     def setpoint(self) -> Setpoint:
         group, i, by = self.group, self.index, self.stop.by
@@ -185,4 +186,4 @@ class JointStop:
         patient = group.driver.mode == POSITION or self.declared.by != POSITION
         if patient or group.unheard_stop(self.index).by == RELEASE:
             return age > group.timeout
-        return age > min(2 * group.dt + PATIENCE, group.timeout)
+        return age > min(2 * group.dt + REPLY_ALLOWANCE, group.timeout)

@@ -32,7 +32,7 @@ class Motion:
         self._window_ends = math.nan
         self._peak = 0.0
         self._earlier_peak = math.inf
-        self._struggle: _Struggle | None = None
+        self._resisting: _Resistance | None = None
         self._began_too_fast: bool | None = None
 
     @property
@@ -67,20 +67,20 @@ class Motion:
     def _see_resistance(self, now: float, resistance: float) -> None:
         """While the drive has effort to spare it may yet win. One that reports none may have no way to."""
         if self.speed < SLOWEST_MEASURED or (resistance != 0 and resistance < SATURATED * self.effort_limit):
-            self._struggle, self.runs_away = None, False
+            self._resisting, self.runs_away = None, False
             return
-        struggle = self._struggle = self._struggle or _Struggle(now)
-        struggle.add(self.speed)
+        resisting = self._resisting = self._resisting or _Resistance(now)
+        resisting.add(self.speed)
         # A hold that has worked is not given up for a mere shove.
         fast = self.speed > self.speed_limit * (TOO_FAST if self.has_rested else 1)
-        gaining = self.speed > max(struggle.slowest + GAIN * self.speed_limit, SLOWING * struggle.fastest)
+        gaining = self.speed > max(resisting.slowest + GAIN * self.speed_limit, SLOWING * resisting.fastest)
         # A leg that lands is overpowered too, but briefly. One that was too fast before its stop has had its time.
-        lasting = struggle.samples >= SAMPLES and (self._began_too_fast or now - struggle.began >= OVERPOWERED)
+        lasting = resisting.samples >= SAMPLES and (self._began_too_fast or now - resisting.began >= OVERPOWERED)
         self.runs_away = fast and gaining and lasting
 
 
 @dataclass
-class _Struggle:
+class _Resistance:
     """An unbroken run of samples in which a joint moves against all the effort of its drive."""
 
     began: float

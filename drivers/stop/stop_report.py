@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import math
-import sys
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
 from ..driver import BRAKE, DAMP, POSITION, RELEASE, STAY, TORQUE, VELOCITY
 from ..joints import show_outside
-from ..rig import stops_in_words
+from ..rig import review
 from .joint_stop import JointStop
 
 # A hold that ends further than this from where it began says so.
@@ -26,27 +23,16 @@ _TOLD = {
 }
 
 
-def say(lines: Iterable[str]) -> None:
-    with suppress(OSError):
-        sys.stderr.write("".join(f"{line}\n" for line in lines))
-        sys.stderr.flush()
-
-
-def say_meanwhile(lines: Sequence[str]) -> None:
-    """In a thread, as a terminal may block while there are stops to send."""
-    threading.Thread(target=say, args=(lines,)).start()
-
-
 def still_trying(joints: Sequence[JointStop]) -> str:
     names = ", ".join(joint.group.named([joint.index]) for joint in joints)
     return f"Still trying to stop {names}. Be ready to cut the power."
 
 
 def outcomes(joints: Sequence[JointStop]) -> list[str]:
-    """Of those of one station's joints that took the stop that was asked for."""
+    """Of those of one group's joints that took the stop that was asked for."""
     group = joints[0].group
     sound = [joint for joint in joints if not _failure(joint, "")]
-    lines = stops_in_words(group, {joint.index: joint.stop for joint in sound})
+    lines = review.stops_in_words(group, {joint.index: joint.stop for joint in sound})
     lines += _grouped(sound, _loose_end)
     if group.driver.left_behind and any(joint.stop.by != RELEASE for joint in sound):
         lines.append(f"{group.name} {group.driver.left_behind}.")
@@ -54,7 +40,7 @@ def outcomes(joints: Sequence[JointStop]) -> list[str]:
 
 
 def failures(joints: Sequence[JointStop], error: str) -> list[str]:
-    """Of one station's joints. `error` is the last that its port or its driver raised."""
+    """Of one group's joints. `error` is the last that its port or its driver raised."""
     return _grouped(joints, lambda joint: _failure(joint, error))
 
 

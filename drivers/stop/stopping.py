@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from ...runtime.execute import Operator
 from ...runtime.system import Clock
 from ..buses import Bus
 from ..driver import RELEASE, Setpoint
-from ..rig import ServoGroup, patience
+from ..rig import ServoGroup, reply_timeout
 from . import stop_report
 from .joint_stop import CONFIRMING, JointStop
 
@@ -18,10 +20,12 @@ SLOWEST_ROUND = 0.01
 
 
 class Stopping:
-    """Sends the joints' stops and watches them. Each station's failure is its own: every other is still stopped."""
+    """Sends the joints' stops and watches them. Each group's failure is its own: every other is still stopped."""
 
-    def __init__(self, joints: Iterable[JointStop], clock: Clock, watched: bool = True) -> None:
-        self.clock, self.watched = clock, watched
+    def __init__(self, joints: Iterable[JointStop], clock: Clock, operator: Operator, watched: bool = True) -> None:
+        self.clock = clock
+        self.operator = operator
+        self.watched = watched
         self.joints: dict[ServoGroup, list[JointStop]] = {}
         for joint in joints:
             self.joints.setdefault(joint.group, []).append(joint)
@@ -52,7 +56,7 @@ class Stopping:
                 self._halt(group)
         self.keep(lambda: self._unfinished() and self.clock.now() < self._began + 2 * CONFIRMING)
         if self._unfinished() and (late := [joint for joint in self.of(self.joints) if not joint.confirmed]):
-            stop_report.say_meanwhile([stop_report.still_trying(late)])
+            self.tell_meanwhile([stop_report.still_trying(late)])
         self.finish()
 
     def finish(self) -> None:
@@ -67,6 +71,10 @@ class Stopping:
             for group in self.joints:
                 with self._trying(group):
                     self._round(group)
+
+    def tell_meanwhile(self, lines: Sequence[str]) -> None:
+        """Tell the operator from a thread, as a terminal may block while there are stops to send."""
+        threading.Thread(target=self.operator.tell, args=(lines,)).start()
 
     def report(self) -> list[str]:
         return [line for joints in self.joints.values() for line in stop_report.outcomes(joints)]
@@ -96,7 +104,7 @@ class Stopping:
             return False
         if bus.failed:
             return bus.can_reopen()
-        heard = max(max(group.heard_at) for group in self.joints if group.driver.bus is bus)
+        heard = max(max(group.received_at) for group in self.joints if group.driver.bus is bus)
         return heard <= self._began or now - heard > CONFIRMING / 2
 
     def _round(self, group: ServoGroup) -> None:
@@ -126,7 +134,7 @@ class Stopping:
         driver, joints = group.driver, self.joints[group]
         if driver.feedback == "polled":
             driver.ask()
-        driver.bus.wait(group.all_heard, min(patience(group), group.dt) * (driver.feedback == "polled"))
+        driver.bus.wait(group.all_sampled, min(reply_timeout(group), group.dt) * (driver.feedback == "polled"))
         confirming = group in self._sent and not all(joint.confirmed for joint in joints)
         halted = driver.halted(self._sent[group]) if confirming else [False] * len(joints)
         now = self.clock.now()
@@ -146,10 +154,10 @@ def declared_stops(groups: Iterable[ServoGroup], clock: Clock) -> list[JointStop
     return [JointStop(group, i, clock.now()) for group in groups for i in range(len(group.labels))]
 
 
-def release(groups: Sequence[ServoGroup], clock: Clock) -> Stopping:
+def release(groups: Sequence[ServoGroup], clock: Clock, operator: Operator) -> Stopping:
     """For an operator who has the loads in hand, so they are not watched."""
     for group in groups:
         group.stops = [RELEASE] * len(group.labels)
-    stopping = Stopping(declared_stops(groups, clock), clock, watched=False)
+    stopping = Stopping(declared_stops(groups, clock), clock, operator, watched=False)
     stopping.take()
     return stopping

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, cast
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any, NamedTuple, Protocol
 
 from ..engine import Simulation
 from ..errors import Invalid
-from ..netlist import Device
 from ..plan import Plan
 from ..system import Clock
 
@@ -96,7 +97,18 @@ class Hardware(ABC):
 
 def hardware_of(plan: Plan) -> type[Hardware] | None:
     """The class that opens the plan's devices, if it has any."""
-    return next((cast(type[Device], block.declared.cls).hardware() for block in plan.devices), None)
+    return _installed("hardware") if plan.devices else None
+
+
+def installed_operator() -> Operator:
+    """The operator of a run that is given none: the person at the terminal."""
+    return _installed("operator")()
+
+
+@cache
+def _installed(name: str) -> Any:
+    """A class from a folder that the runtime does not import, by its entry point."""
+    return entry_points(group="blockrun.devices")[name].load()
 
 
 def check_device_options(plan: Plan, options: DeviceOptions) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..authoring import Block
 from ..errors import Problems
@@ -19,7 +18,3 @@ class Device(Block):
     @staticmethod
     def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
         """Check what concerns several of a rig's devices at once, such as the load on a bus."""
-
-    @staticmethod
-    def hardware() -> Any:
-        raise NotImplementedError

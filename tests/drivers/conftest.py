@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from one_joint import ARM, MISHAPS
 
-from blockrun.drivers.buses.guardian_state import guarding
-from blockrun.drivers.emulators.bench import Bench
-from blockrun.drivers.stop.guardian import let_go
+from blockrun.drivers.buses.guardian_state import guardians_of
+from blockrun.drivers.emulators.emulated_rig import EmulatedRig
+from blockrun.drivers.stop.guardian import release_hold
 
 
 @pytest.fixture(autouse=True)
@@ -19,22 +19,22 @@ def elsewhere(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve():
-    """serve(graph, *faults) runs the emulators of a loaded rig in a thread, on the wall clock, and gives the Bench.
+    """serve(graph, *faults) runs a loaded rig's emulators in a thread, on the wall clock, and returns them.
 
-    `bench.port` is the name to give as the rig's port, if it has only one.
+    `emulated.port` is the name to give as the rig's port, if it has only one.
     """
     with ExitStack() as stack:
 
         def serve(graph, *faults):
-            bench, done = stack.enter_context(Bench(graph.plan, inject=faults)), threading.Event()
-            bench.port = next(iter(bench.ports().values())).name
-            bench.power_up(time.perf_counter())
-            thread = threading.Thread(target=bench.serve, args=(done.is_set,))
+            emulated, done = stack.enter_context(EmulatedRig(graph.plan, inject=faults)), threading.Event()
+            emulated.port = next(iter(emulated.ports().values())).name
+            emulated.power_up(time.perf_counter())
+            thread = threading.Thread(target=emulated.serve, args=(done.is_set,))
             thread.start()
             stack.callback(thread.join)
             stack.callback(done.set)
-            stack.callback(lambda: [let_go(board) for board in guarding(bench.ports().values())])
-            return bench
+            stack.callback(lambda: [release_hold(state) for state in guardians_of(emulated.ports().values())])
+            return emulated
 
         yield serve
 

@@ -5,12 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from bench_clock import BenchClock
+from in_process import InProcess
 
 from blockrun.drivers.driver import POSITION, Axis
-from blockrun.drivers.emulators import remote
-from blockrun.drivers.emulators.bench import Bench
-from blockrun.drivers.emulators.faults import read_injection
+from blockrun.drivers.emulators.built_in import firmware_of
 from blockrun.drivers.emulators.firmware import Motor
 from blockrun.drivers.links import Port
 from blockrun.drivers.protocols.registers.dynamixel import DynamixelDrives
@@ -36,14 +34,14 @@ def driver_for(protocol, ids=(1, 2)):
 
 def firmware_for(protocol, ids=(1, 2), at=3.0):
     driver = driver_for(protocol, ids)
-    return driver.firmware()(driver, [Motor((at, 0.0, 0.0), kp=18, kd=0.6) for _ in ids], 0.01)
+    return firmware_of(driver)(driver, [Motor((at, 0.0, 0.0), kp=18, kd=0.6) for _ in ids], 0.01)
 
 
-class Desk(BenchClock):
-    """Stands in for the emulators' process, and keeps the time as lock-step does."""
+class SerialArm(InProcess):
+    """The example arm on one serial protocol."""
 
     def __init__(self, folder, protocol):
-        self.folder, self.protocol, self.clock = folder, protocol, self
+        self.folder, self.protocol = folder, protocol
 
     def load(self, goal=None, rate="100 Hz", **keys):
         """The example, with other keys on its servos, and a constant in place of its goal."""
@@ -56,26 +54,18 @@ class Desk(BenchClock):
         del document["blocks"]["error"]
         if goal is not None:
             document["blocks"]["goal"] = {"type": "constant", "value": np.broadcast_to(goal, 6).tolist()}
-        (path := self.folder / "desk.yaml").write_text(yaml.safe_dump(document))
+        (path := self.folder / "serial_arm.yaml").write_text(yaml.safe_dump(document))
         return load(path, rig=self.protocol)
 
     def set_up(self, *faults, **keys):
         self.graph = self.load(**keys)
-        self.bench = Bench(self.graph.plan, inject=faults, self_starting=False)
-        self.bench.power_up(0.0)
-        self.servos = self.bench.firmware[self.bench.groups[0]].servos
+        self.power_up(self.graph, *faults)
+        self.servos = self.firmware.servos
         self.table, self.elbow = self.servos[0].table, self.servos[ELBOW]
-        self.wire = next(iter(self.bench.wires.values()))
         return self
 
     def run(self, seconds=0.2, graph=None, **device_options):
         return (graph or self.graph).run(seconds, emulate=True, lock_step=True, compiled=False, **device_options)
-
-    def inject(self, fault):
-        self.bench.inject(read_injection(fault, self.bench.groups))
-
-    def wait(self, seconds):
-        self.sleep_until(self.now() + seconds)
 
     def angles(self):
         return np.array([servo.motor.sample[0] for servo in self.servos]) - np.pi
@@ -86,25 +76,15 @@ class Desk(BenchClock):
     def written(self):
         """The address of every write that has come."""
         codec = self.table.codec
-        packets, _, _ = codec.split(b"".join(frame for _, frame in self.wire.heard), 250)
-        return [codec.place.unpack_from(body, 1)[0] for _, body in packets if body[0] == 0x83]
-
-    def ports(self):
-        return self.bench.ports()
-
-    def go(self, origin):
-        if not self.bench.going:
-            self.bench.go(origin)
-
-    def close(self):
-        self.bench.take_input()
+        packets, _, _ = codec.split(b"".join(frame for _, frame in self.wire.received), 250)
+        return [codec.span_format.unpack_from(body, 1)[0] for _, body in packets if body[0] == 0x83]
 
 
 @pytest.fixture
-def desk(protocol, tmp_path, monkeypatch):
-    """desk(*faults, **keys) powers the arm up."""
-    desk = Desk(tmp_path, protocol)
-    monkeypatch.setattr(remote, "Emulator", lambda *_: desk)
-    yield desk.set_up
-    if hasattr(desk, "bench"):
-        desk.bench.__exit__()
+def serial_arm(protocol, tmp_path):
+    """serial_arm(*faults, **keys) powers the arm up."""
+    arm = SerialArm(tmp_path, protocol)
+    with arm.standing_in():
+        yield arm.set_up
+    if hasattr(arm, "emulated"):
+        arm.emulated.__exit__()

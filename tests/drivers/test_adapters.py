@@ -18,6 +18,8 @@ import pytest
 from can.interfaces.pcan import pcan
 from one_joint import eventually
 
+from blockrun.drivers.buses.adapters import open_link
+from blockrun.drivers.buses.guardian_state import check_unshared
 from blockrun.drivers.links import Frame, LinkFault, Port
 from blockrun.drivers.protocols.moteus.driver import MoteusDrives
 
@@ -37,7 +39,7 @@ def test_the_kernel_refuses_other_programs_a_port_while_it_is_open(pty, prefix):
     def exclusive():
         return struct.unpack("i", fcntl.ioctl(pty.near, TIOCGEXCL, bytes(4)))[0]
 
-    with closing(Port(prefix + pty.path, 1_000_000).open()) as link:
+    with closing(open_link(Port(prefix + pty.path, 1_000_000))) as link:
         assert exclusive()
     assert not exclusive()
     link.close()
@@ -46,12 +48,12 @@ def test_the_kernel_refuses_other_programs_a_port_while_it_is_open(pty, prefix):
 def test_a_port_that_another_program_opened_first_is_refused(tmp_path):
     port = Port(str(tmp_path / "ttyUSB0"), 1_000_000)
     with open(port.name, "w") as file:
-        port.check_unshared()
+        check_unshared(port)
         with (
             subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file) as other,
             pytest.raises(LinkFault, match=rf"\(process {other.pid}\) has \S+ttyUSB0 open"),
         ):
-            port.check_unshared()
+            check_unshared(port)
 
 
 def test_an_fdcanusb_carries_frames_as_the_vendors_package_does(pty):
@@ -68,7 +70,7 @@ def test_an_fdcanusb_carries_frames_as_the_vendors_package_does(pty):
     with mock.patch("moteus.aioserial.AioSerial") as serial:
         wanted = [Frame(f.arbitration_id, f.data, f.is_extended_id, f.is_fd) for f in asyncio.run(vendors())]
     theirs = serial().write.call_args.args[0].split()
-    with closing(Port(f"fdcanusb:{pty.path}", *FD).open()) as link:
+    with closing(open_link(Port(f"fdcanusb:{pty.path}", *FD))) as link:
         assert link.send(Frame(0x8001, b"\x01\x00\x0a", True, True))
         spoiler, *ours = os.read(pty.far, 1000).split()
         assert (spoiler, ours) == (b"!!", [b"can", b"ext", *theirs[2:5]])
@@ -90,7 +92,7 @@ def test_an_fdcanusb_carries_frames_as_the_vendors_package_does(pty):
 )
 def test_what_an_adapter_cannot_do_is_refused_with_the_cure(port, message):
     with pytest.raises(LinkFault, match=message):
-        port.open()
+        open_link(port)
 
 
 def pcan_timing(port):
@@ -98,7 +100,7 @@ def pcan_timing(port):
     with mock.patch.object(pcan, "PCANBasic") as library, mock.patch.object(pcan, "HAS_EVENTS", False):
         library().InitializeFD.return_value = library().SetValue.return_value = pcan.PCAN_ERROR_OK
         library().GetValue.return_value = pcan.PCAN_ERROR_OK, b"4.9"
-        port.open().close()
+        open_link(port).close()
         text = library().InitializeFD.call_args.args[1].decode()
     told = {key: int(value) for key, value in (pair.split("=") for pair in text.split(", "))}
     timing = []
@@ -134,7 +136,7 @@ def test_a_gs_usb_is_read_off_the_loop_and_its_echoes_are_dropped():
     modules = ("usb", "gs_usb", "gs_usb.constants", "gs_usb.gs_usb", "gs_usb.gs_usb_frame")
     with (
         mock.patch.dict(sys.modules, dict.fromkeys(modules, library)),
-        closing(Port("gs_usb:0", 1_000_000).open()) as link,
+        closing(open_link(Port("gs_usb:0", 1_000_000))) as link,
     ):
         frames = link.receive()
         arrive(1, echo=0)

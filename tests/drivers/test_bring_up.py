@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from one_joint import command, finished, motor
 
+from blockrun.drivers.hardware import RigHardware
 from blockrun.drivers.hardware.directions import DirectionCheck
-from blockrun.drivers.hardware.robot import Robot
-from blockrun.drivers.rig.groups import hear
+from blockrun.drivers.rig.groups import read_fresh
 from blockrun.runtime import Fault, GraphError, Invalid, load, read_recording
 from blockrun.runtime.execute import DeviceOptions
 from blockrun.tools.cli.dispatch import main
@@ -23,34 +23,34 @@ LOCK_STEP = {"emulate": True, "lock_step": True}
 
 @pytest.mark.parametrize("typed", ["", "\n", "no\n"])
 def test_nothing_is_enabled_without_a_yes(arm, serve, typed):
-    bench = serve(load(arm, rig="feetech"))
-    done = finished(arm, "--rig", "feetech", typed=typed, serial=bench.port)
-    assert (done.returncode, bench.going, list(Path().glob("recordings/*"))) == (2, False, [])
+    emulated = serve(load(arm, rig="feetech"))
+    done = finished(arm, "--rig", "feetech", typed=typed, serial=emulated.port)
+    assert (done.returncode, emulated.going, list(Path().glob("recordings/*"))) == (2, False, [])
     assert "arm.elbow 68.7 -114.6 114.6 57.3 1.5 position hold" in " ".join(done.stderr.replace("68.8", "68.7").split())
 
 
 def test_each_run_on_devices_gets_a_recording_of_its_own(arm, serve):
-    bench = serve(load(arm, rig="feetech"))
+    emulated = serve(load(arm, rig="feetech"))
     for _ in range(2):
-        done = finished(arm, "--rig", "feetech", "--duration", 0.1, "--json", typed="y\n", serial=bench.port)
+        done = finished(arm, "--rig", "feetech", "--duration", 0.1, "--json", typed="y\n", serial=emulated.port)
         assert (done.returncode, json.loads(done.stdout)["timing"].keys() > {"overruns", "lateness_us"}) == (0, True)
     assert [len(read_recording(path).t) for path in Path().glob("recordings/*.mcap")] == [10, 10]
-    assert motor(bench).drive
+    assert motor(emulated).drive
 
 
 def test_a_read_only_run_enables_nothing_and_shows_what_it_would_send(arm, serve):
-    bench = serve(load(arm, rig="mit"))
-    result = load(arm, rig="mit", port=bench.port, goal=0, offset=1).run(0.2, read_only=True)
-    assert not bench.going
+    emulated = serve(load(arm, rig="mit"))
+    result = load(arm, rig="mit", port=emulated.port, goal=0, offset=1).run(0.2, read_only=True)
+    assert not emulated.going
     assert result["arm.position"] == pytest.approx(2.2, abs=1e-3)  # outside its limits, as is useful to see
     assert result["arm.applied"][-1] < 2.1
 
 
 def test_a_joint_outside_its_limits_is_not_enabled(arm, serve):
-    bench = serve(load(arm, rig="mit"))
+    emulated = serve(load(arm, rig="mit"))
     with pytest.raises(Fault, match=r"arm.elbow \(id 1\) is at 126.0 deg, outside its range"):
-        load(arm, rig="mit", port=bench.port, offset=1).run(0.1, yes=True)
-    assert not bench.going
+        load(arm, rig="mit", port=emulated.port, offset=1).run(0.1, yes=True)
+    assert not emulated.going
 
 
 def test_only_a_run_opens_a_device(arm, capsys):
@@ -73,8 +73,8 @@ def test_a_device_is_refused_where_it_would_be_opened_unasked(refused, place):
 @pytest.mark.parametrize(
     ("rig", "device_options", "said"),
     [
-        ("sim", {"emulate": True}, "--emulate is for devices"),
-        ("mit", {"lock_step": True}, "Add --emulate"),
+        ("sim", {"emulate": True}, "`emulate=True` is for devices"),
+        ("mit", {"lock_step": True}, "Add `emulate=True`"),
         ("mit", {"inject": ["arm.elbw=silent"], **LOCK_STEP}, "Did you mean arm.elbow"),
         ("mit", {"inject": ["arm=silnt@1s"], **LOCK_STEP}, "Did you mean silent"),
     ],
@@ -148,24 +148,24 @@ def test_the_direction_check_catches_a_motor_that_turns_against_its_encoder(arm,
 
 
 def test_the_direction_check_asks_the_operator_about_the_sign(arm, serve):
-    bench = serve(load(arm, rig="feetech"))
-    done = finished("directions", arm, "--rig", "feetech", typed="y\ny\nn\n", serial=bench.port)
+    emulated = serve(load(arm, rig="feetech"))
+    done = finished("directions", arm, "--rig", "feetech", typed="y\ny\nn\n", serial=emulated.port)
     assert (done.returncode, "Turn its `sign` round" in done.stdout) == (1, True)
 
 
 def test_a_direction_check_that_is_interrupted_before_enabling_sends_nothing(arm, serve):
-    bench = serve(load(arm, rig="feetech"))
-    plan = load(arm, rig="feetech", serial=bench.port, mode="velocity").plan
-    with closing(Robot(plan, DeviceOptions(yes=True), 0)) as robot:
+    emulated = serve(load(arm, rig="feetech"))
+    plan = load(arm, rig="feetech", serial=emulated.port, mode="velocity").plan
+    with closing(RigHardware(plan, DeviceOptions(yes=True), 0)) as robot:
         robot.open()
         assert not DirectionCheck(robot, False, lambda: True).run()
-        hear(robot.driven[0], 30)  # so all that was sent has arrived
-    assert motor(bench).drive is None
+        read_fresh(robot.driven[0], 30)  # so all that was sent has arrived
+    assert motor(emulated).drive is None
 
 
 def test_a_question_that_is_interrupted_leaves_the_keyboard_to_the_next(arm, serve):
-    bench, (keys, terminal) = serve(load(arm, rig="mit")), os.openpty()
-    words = command("directions", arm, "--rig", "mit", port=bench.port)
+    emulated, (keys, terminal) = serve(load(arm, rig="mit")), os.openpty()
+    words = command("directions", arm, "--rig", "mit", port=emulated.port)
     with subprocess.Popen(words, stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
 
         def wait_for(text):
@@ -181,7 +181,7 @@ def test_a_question_that_is_interrupted_leaves_the_keyboard_to_the_next(arm, ser
         process.communicate(timeout=60)
     os.close(keys)
     os.close(terminal)
-    assert (process.returncode, motor(bench).drive) == (128 + signal.SIGINT, None)
+    assert (process.returncode, motor(emulated).drive) == (128 + signal.SIGINT, None)
 
 
 def test_emulate_serves_a_rig_alone_and_prints_its_port(arm):

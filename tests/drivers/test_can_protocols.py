@@ -7,11 +7,11 @@ import subprocess
 
 import numpy as np
 import pytest
-from can_rigs import ARM, START, Desk, arm, tapped
+from can_rigs import ARM, START, CanArm, arm, tapped
 from one_joint import command, eventually
 
 from blockrun.drivers.driver import POSITION, Setpoint
-from blockrun.drivers.hardware.robot import Robot
+from blockrun.drivers.hardware import RigHardware
 from blockrun.drivers.links import FD_LENGTHS, Frame
 from blockrun.drivers.protocols.mit import codec as mit_codec
 from blockrun.drivers.protocols.moteus import codec as moteus_codec
@@ -36,18 +36,20 @@ def holding(rig, position):
     return [Frame(3, layout.encode(position, 0, 20, 1, 0)), Frame(3, mit_codec.ENABLE)]
 
 
-def hold_under_gravity(desk):
-    desk.tell(*holding(desk.rig, START))
-    desk.bench.go(desk.now())
-    desk.wait(0.5)
-    desk.drives.clear()
+def hold_under_gravity(can_arm):
+    can_arm.tell(*holding(can_arm.rig, START))
+    can_arm.emulated.go(can_arm.now())
+    can_arm.wait(0.5)
+    can_arm.drives.clear()
 
 
-def assert_never_driven(desk):
+def assert_never_driven(can_arm):
     """An idle CubeMars answers only once it is enabled. Zero torque has no code, and the nearest is 18 / 4095."""
-    enabled = [drive for drive in desk.drives if drive]
-    assert all(desk.rig == "cubemars" and drive.kp == drive.kd == 0 and abs(drive.torque) < 0.005 for drive in enabled)
-    assert desk.motor.drive is None
+    enabled = [drive for drive in can_arm.drives if drive]
+    assert all(
+        can_arm.rig == "cubemars" and drive.kp == drive.kd == 0 and abs(drive.torque) < 0.005 for drive in enabled
+    )
+    assert can_arm.motor.drive is None
 
 
 def anchor(result, mode):
@@ -55,18 +57,18 @@ def anchor(result, mode):
     return START if mode == "position" else result["arm.position"][-1, 0]
 
 
-def fall_silent(desk, at, seconds):
+def fall_silent(can_arm, at, seconds):
     """The host's frames are lost for a while, from this long after now."""
-    take, begins = desk.wire.take, desk.now() + at
-    desk.wire.take = lambda: [frame for frame in take() if not begins <= desk.now() < begins + seconds]
+    take, begins = can_arm.wire.take, can_arm.now() + at
+    can_arm.wire.take = lambda: [frame for frame in take() if not begins <= can_arm.now() < begins + seconds]
 
 
 @every_rig
 @pytest.mark.parametrize(("mode", "goal"), [("position", 0.8), ("velocity", -0.5), ("torque", -0.6)])
 def test_the_arm_moves_as_in_simulation(rig, mode, goal):
     params = {"mode": mode, "goal": goal, "sign": -1, "gear": 1.5}
-    with Desk(rig, **params) as desk:
-        real = desk.run(0.5)
+    with CanArm(rig, **params) as can_arm:
+        real = can_arm.run(0.5)
     simulated = arm("sim", **params).run(0.5, compiled=False)
     assert np.ptp(simulated["arm.position"]) > 0.03
     np.testing.assert_allclose(real["arm.position"][-1], simulated["arm.position"][-1], atol=0.03)
@@ -76,11 +78,11 @@ def test_the_arm_moves_as_in_simulation(rig, mode, goal):
 @every_rig
 @pytest.mark.parametrize(("mode", "goal"), [("position", -1), ("velocity", -6), ("torque", -9)])
 def test_max_effort_holds_in_every_mode_and_in_the_stop(rig, mode, goal):
-    with Desk(rig, mode=mode, goal=goal, max_effort=0.8, kd=0.5) as desk:
-        efforts = list(desk.run()["arm.effort"].ravel())
+    with CanArm(rig, mode=mode, goal=goal, max_effort=0.8, kd=0.5) as can_arm:
+        efforts = list(can_arm.run()["arm.effort"].ravel())
         for _ in range(5):
-            desk.wait(0.01)
-            efforts.append(desk.motor.sample[2])
+            can_arm.wait(0.01)
+            efforts.append(can_arm.motor.sample[2])
     # An MIT drive's is cut at a sample that is a tick old, or older once nothing sends the stop.
     assert 0.75 < np.abs(efforts[:30]).max() < 0.8 * (1.3 if rig in RIGS[:2] else 1.001)
     assert rig in RIGS[:2] or np.abs(efforts).max() < 0.801
@@ -88,78 +90,78 @@ def test_max_effort_holds_in_every_mode_and_in_the_stop(rig, mode, goal):
 
 @every_rig
 def test_fault_05_enabling_does_not_jump_to_zero(rig):
-    with Desk(rig, gravity=0) as desk:
-        assert np.abs(desk.run()["arm.position"] - START).max() < 0.003
-    assert all(abs(drive.position - START) < 0.003 for drive in desk.drives if drive and drive.kp)
+    with CanArm(rig, gravity=0) as can_arm:
+        assert np.abs(can_arm.run()["arm.position"] - START).max() < 0.003
+    assert all(abs(drive.position - START) < 0.003 for drive in can_arm.drives if drive and drive.kp)
 
 
 @every_rig
 def test_fault_05_a_drive_that_gives_no_feedback_is_not_driven(rig):
-    with Desk(rig, "arm=silent") as desk, pytest.raises(Fault, match=r"no answer from arm\.elbow \(\w+ 3\)"):
-        desk.run()
-    assert desk.drives
-    assert_never_driven(desk)
+    with CanArm(rig, "arm=silent") as can_arm, pytest.raises(Fault, match=r"no answer from arm\.elbow \(\w+ 3\)"):
+        can_arm.run()
+    assert can_arm.drives
+    assert_never_driven(can_arm)
 
 
 @every_rig
 @every_mode
 def test_fault_06_the_last_runs_setpoint_does_not_resume(rig, mode):
-    with Desk(rig, gravity=0, mode="velocity", goal=0.3, stop="release") as desk:
-        desk.run(0.05)
-        desk.wait(3)  # it coasts nearly to rest
-        desk.tell(*holding(rig, -1)[: rig != "moteus"])
-        desk.drives.clear()
-        here, _, _ = desk.motor.sample
-        desk.run(0.05, {"mode": mode, "goal": here if mode == "position" else 0})
-    torques = [d.torque + d.kp * (d.position - here) + d.kd * d.velocity for d in desk.drives if d]
+    with CanArm(rig, gravity=0, mode="velocity", goal=0.3, stop="release") as can_arm:
+        can_arm.run(0.05)
+        can_arm.wait(3)  # it coasts nearly to rest
+        can_arm.tell(*holding(rig, -1)[: rig != "moteus"])
+        can_arm.drives.clear()
+        here, _, _ = can_arm.motor.sample
+        can_arm.run(0.05, {"mode": mode, "goal": here if mode == "position" else 0})
+    torques = [d.torque + d.kp * (d.position - here) + d.kd * d.velocity for d in can_arm.drives if d]
     assert max(map(abs, torques)) < 0.05
 
 
 @every_rig
 @pytest.mark.parametrize("stop", ["hold", "release"])
 def test_fault_09_an_overload_stops_the_run_and_stays_until_it_is_cleared_on_request(rig, stop):
-    with Desk(rig, "arm=overload@0.1s", gravity=0, stop=stop) as desk:
+    with CanArm(rig, "arm=overload@0.1s", gravity=0, stop=stop) as can_arm:
         for _ in range(2):
             with pytest.raises(
                 Fault, match=r"arm\.elbow \(\w+ 3\) reports .*(overload|overheat|overcurrent)"
             ) as caught:
-                desk.run()
-            assert "--clear-faults" in str(caught.value)
-            assert desk.motor.drive is None
+                can_arm.run()
+            assert "`clear_faults=True`" in str(caught.value)
+            assert can_arm.motor.drive is None
         if rig == "cubemars":
             with pytest.raises(Fault, match="Cycle its power"):
-                desk.run(clear_faults=True)
+                can_arm.run(clear_faults=True)
         else:
-            assert desk.run(clear_faults=True).ticks == 30
+            assert can_arm.run(clear_faults=True).ticks == 30
 
 
 @pytest.mark.parametrize("rig", ["odrive", "moteus"])
 @every_mode
 def test_fault_12_a_hold_outlasts_the_host_under_gravity(rig, mode):
-    with Desk(rig, mode=mode, goal=MODES[mode]) as desk:
-        left_at = anchor(desk.run(), mode)
-        desk.wait(5)
-        assert desk.motor.sample[:2] == pytest.approx((left_at + 0.41 / 20, 0), abs=0.005)
+    with CanArm(rig, mode=mode, goal=MODES[mode]) as can_arm:
+        left_at = anchor(can_arm.run(), mode)
+        can_arm.wait(5)
+        assert can_arm.motor.sample[:2] == pytest.approx((left_at + 0.41 / 20, 0), abs=0.005)
 
 
 @pytest.mark.parametrize("rig", RIGS[:2])
 @every_mode
 def test_fault_12_an_mit_hold_is_a_spring_that_is_declared_to_need_the_host(rig, mode):
-    with Desk(rig, mode=mode, goal=MODES[mode]) as desk:
-        left_at = anchor(desk.run(), mode)
-        desk.wait(0.25)
-        assert desk.motor.sample[0] == pytest.approx(left_at + 0.41 / 20, abs=0.015)
-        assert desk.bench.groups[0].stop_of(0).live
+    with CanArm(rig, mode=mode, goal=MODES[mode]) as can_arm:
+        left_at = anchor(can_arm.run(), mode)
+        can_arm.wait(0.25)
+        assert can_arm.motor.sample[0] == pytest.approx(left_at + 0.41 / 20, abs=0.015)
+        assert can_arm.emulated.groups[0].stop_of(0).live
 
 
 @every_rig
 @every_mode
 @pytest.mark.parametrize("stop", ["damp", "release"])
 def test_fault_12_a_damped_load_sinks_and_a_released_one_drops(rig, mode, stop):
-    with Desk(rig, mode=mode, goal=MODES[mode], stop=stop) as desk:
-        samples = desk.trace()
-        desk.run(0.1)
-        assert (desk.motor.drive is None) == (stop == "release")
+    with CanArm(rig, mode=mode, goal=MODES[mode], stop=stop) as can_arm:
+        samples = can_arm.trace()
+        can_arm.run(0.1)
+        assert (can_arm.motor.drive is None) == (stop == "release")
     speed = next(speed for position, speed, _ in samples if position > START + 0.15)
     assert speed > 1.2 if stop == "release" else speed == pytest.approx(0.42 / 1.05, abs=0.04)
 
@@ -167,97 +169,97 @@ def test_fault_12_a_damped_load_sinks_and_a_released_one_drops(rig, mode, stop):
 @every_rig
 @every_mode
 def test_enabling_keeps_up_a_load_that_is_already_held(rig, mode):
-    with Desk(rig, mode=mode, goal=MODES[mode], stop="hold") as desk:
-        hold_under_gravity(desk)
-        assert desk.run(0.05)["arm.position"].max() < START + 0.07
-    assert all(desk.drives)
+    with CanArm(rig, mode=mode, goal=MODES[mode], stop="hold") as can_arm:
+        hold_under_gravity(can_arm)
+        assert can_arm.run(0.05)["arm.position"].max() < START + 0.07
+    assert all(can_arm.drives)
 
 
 @every_rig
 def test_a_held_load_that_is_more_than_max_effort_is_not_taken_over(rig):
-    with Desk(rig, max_effort=0.2) as desk:
-        hold_under_gravity(desk)
+    with CanArm(rig, max_effort=0.2) as can_arm:
+        hold_under_gravity(can_arm)
         with pytest.raises(Fault, match="would drop that load"):
-            desk.run()
-        desk.wait(1)
-        assert desk.motor.sample[0] < START + 0.03
+            can_arm.run()
+        can_arm.wait(1)
+        assert can_arm.motor.sample[0] < START + 0.03
 
 
 @pytest.mark.parametrize("rig", WATCHED)
 def test_fault_18_the_watchdog_stops_a_drive_that_hears_nothing_and_the_next_run_clears_it(rig):
-    with Desk(rig, gravity=0, mode="velocity", goal=0.3) as desk:
-        fall_silent(desk, 0.3, 4)  # for longer than the stop is tried
+    with CanArm(rig, gravity=0, mode="velocity", goal=0.3) as can_arm:
+        fall_silent(can_arm, 0.3, 4)  # for longer than the stop is tried
         with pytest.raises(Fault):
-            desk.run(1)
-        desk.wait(4)
-        assert not desk.motor.drive or desk.motor.drive[:3] == (0, 0, 0)
-        assert desk.run()["arm.velocity"][-1, 0] == pytest.approx(0.3 / 1.05, abs=0.04)  # less its friction
+            can_arm.run(1)
+        can_arm.wait(4)
+        assert not can_arm.motor.drive or can_arm.motor.drive[:3] == (0, 0, 0)
+        assert can_arm.run()["arm.velocity"][-1, 0] == pytest.approx(0.3 / 1.05, abs=0.04)  # less its friction
 
 
 @pytest.mark.parametrize("rig", WATCHED)
 def test_fault_18_a_watchdog_that_runs_out_in_a_run_is_reported(rig):
-    with Desk(rig, gravity=0) as desk:
-        cycle = desk.firmware.cycle
+    with CanArm(rig, gravity=0) as can_arm:
+        cycle = can_arm.firmware.cycle
 
         def starve(now):
             if 0.4 < now < 0.41:
-                desk.device.fed_at = -1
+                can_arm.device.fed_at = -1
             return cycle(now)
 
-        desk.firmware.cycle = starve
+        can_arm.firmware.cycle = starve
         with pytest.raises(Fault, match="reports that its watchdog ran out"):
-            desk.run(1)
-        assert rig != "moteus" or desk.motor.drive.kp == 20  # it only damped, so it can still take its hold
+            can_arm.run(1)
+        assert rig != "moteus" or can_arm.motor.drive.kp == 20  # it only damped, so it can still take its hold
 
 
 @pytest.mark.parametrize("rig", WATCHED)
 def test_fault_18_no_watchdog_runs_out_at_start_behind_a_slow_adapter(rig):
-    with Desk(rig, "arm=slow", text=ARM.replace("100 Hz", "25 Hz"), gravity=0, kp=2, kd=0.2) as desk:
-        assert desk.run(1).ticks == 25
+    with CanArm(rig, "arm=slow", text=ARM.replace("100 Hz", "25 Hz"), gravity=0, kp=2, kd=0.2) as can_arm:
+        assert can_arm.run(1).ticks == 25
 
 
 @every_rig
 @pytest.mark.parametrize("how", ["unwired", "read_only"])
 def test_joints_that_are_only_read_are_never_driven(rig, how):
     text = ARM.replace("in: goal, ", "") if how == "unwired" else ARM
-    with Desk(rig, text=text) as desk:
-        result = desk.run(read_only=how == "read_only")
+    with CanArm(rig, text=text) as can_arm:
+        result = can_arm.run(read_only=how == "read_only")
     assert result["arm.position"].max() > START + 0.01
-    assert_never_driven(desk)
+    assert_never_driven(can_arm)
 
 
 @every_rig
 def test_the_guardians_copy_asks_and_holds_without_letting_go(rig):
-    with Desk(rig) as desk:
-        hold_under_gravity(desk)
-        driver = desk.bench.groups[0].driver
+    with CanArm(rig) as can_arm:
+        hold_under_gravity(can_arm)
+        driver = can_arm.emulated.groups[0].driver
         driver.latest[0] = (-1.0, 0.0, 0.0)  # long ago
         copy = pickle.loads(pickle.dumps(driver))
         copy.driving, sent = True, tapped(copy)
         copy.ask()
         copy.halt([Setpoint(POSITION, START)])
-        desk.tell(*sent)
-    assert desk.drives
-    assert all(drive.kp > 19 and abs(drive.position - START) < 0.001 for drive in desk.drives)
+        can_arm.tell(*sent)
+    assert can_arm.drives
+    assert all(drive.kp > 19 and abs(drive.position - START) < 0.001 for drive in can_arm.drives)
 
 
 @pytest.mark.verify
 @every_rig
 @pytest.mark.parametrize(("mode", "goal"), [("position", 1.1), ("torque", -0.42)])
 def test_the_load_is_still_up_after_the_run_is_killed(serve, rig, mode, goal):
-    bench = serve(arm(rig, mode=mode))
-    (motor,) = bench.physics.motors[bench.groups[0]]
-    arm(rig, ARM.replace("virtual:arm", bench.port).replace("0.3 s", "forever"))
+    emulated = serve(arm(rig, mode=mode))
+    (motor,) = emulated.physics.motors[emulated.groups[0]]
+    arm(rig, ARM.replace("virtual:arm", emulated.port).replace("0.3 s", "forever"))
     with subprocess.Popen(command("arm.yaml", "--rig", rig, "--yes", mode=mode, goal=goal)) as run:
         try:
-            eventually(lambda: bench.going or run.poll() is not None)
-            began = bench.now
-            eventually(lambda: bench.now > began + 0.3)
+            eventually(lambda: emulated.going or run.poll() is not None)
+            began = emulated.now
+            eventually(lambda: emulated.now > began + 0.3)
             assert run.poll() is None
         finally:
             run.kill()
-    left_at, killed = motor.sample[0], bench.now
-    eventually(lambda: bench.now > killed + 5)
+    left_at, killed = motor.sample[0], emulated.now
+    eventually(lambda: emulated.now > killed + 5)
     assert motor.drive.kp > 19
     assert motor.sample[:2] == pytest.approx((left_at, 0), abs=0.1)
 
@@ -267,9 +269,9 @@ def test_three_joints_at_500_hz_each_take_their_own_command_and_stop(rig):
     text = ARM.replace("[elbow]", "[hip, knee, ankle]").replace("ids: [3]", "ids: [3, 9, 1]")
     text = text.replace("100 Hz", "500 Hz").replace("mass: 0.3", "mass: [0.03, 0.03, 0.03]")
     goals = [1.1, 1.2, 1.3]
-    with Desk(rig, text=text, goal=goals, gravity=0, stop=["damp", "release", "hold"]) as desk:
-        assert desk.run()["arm.position"][-1] == pytest.approx(goals, abs=0.01)
-        damped, released, held = (motor.drive for motor in desk.firmware.motors)
+    with CanArm(rig, text=text, goal=goals, gravity=0, stop=["damp", "release", "hold"]) as can_arm:
+        assert can_arm.run()["arm.position"][-1] == pytest.approx(goals, abs=0.01)
+        damped, released, held = (motor.drive for motor in can_arm.firmware.motors)
     assert (damped.kp, released) == (0, None)
     assert (damped.kd, held.position) == pytest.approx((1, 1.3), abs=0.01)
 
@@ -277,10 +279,10 @@ def test_three_joints_at_500_hz_each_take_their_own_command_and_stop(rig):
 @every_rig
 def test_decoders_survive_random_and_truncated_frames(rig):
     rng = random.Random(0)
-    with Desk(rig) as desk:
-        desk.run(0.05)
-        driver, frames = desk.bench.groups[0].driver, [frame for _, frame in desk.wire.heard]
-        frames += [reply.frame for frame in frames for reply in desk.firmware.receive(frame, 0)]
+    with CanArm(rig) as can_arm:
+        can_arm.run(0.05)
+        driver, frames = can_arm.emulated.groups[0].driver, [frame for _, frame in can_arm.wire.received]
+        frames += [reply.frame for frame in frames for reply in can_arm.firmware.receive(frame, 0)]
         for frame in frames:
             for size in range(min(len(frame.data), 6)):
                 driver.decode(frame._replace(data=frame.data[:size]))
@@ -291,7 +293,7 @@ def test_decoders_survive_random_and_truncated_frames(rig):
             data = rng.choice([changed, changed[: rng.randrange(len(changed) + 1)], rng.randbytes(rng.randrange(65))])
             frame = frame._replace(data=data, id=rng.choice([frame.id, frame.id ^ rng.randrange(32)]))
             driver.decode(frame)
-            for reply in [*desk.firmware.receive(frame, 1), *desk.firmware.cycle(1)]:
+            for reply in [*can_arm.firmware.receive(frame, 1), *can_arm.firmware.cycle(1)]:
                 assert len(reply.frame.data) in FD_LENGTHS
         assert len(driver.samples[0]) == 3
 
@@ -299,12 +301,12 @@ def test_decoders_survive_random_and_truncated_frames(rig):
 @pytest.mark.parametrize(("rig", "kind"), [("damiao", "mit"), ("odrive", "odrive"), ("moteus", "moteus")])
 def test_a_scan_finds_the_drive_and_enables_nothing(rig, kind, monkeypatch):
     scanner = type(arm(rig).plan.devices[0].objects[0]).scanner
-    with Desk(rig) as desk:
-        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
-        (found,) = scanner.scan(desk.wire.stand_in)
+    with CanArm(rig) as can_arm:
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: can_arm)
+        (found,) = scanner.scan(can_arm.wire.stand_in)
     assert (found.id, found.position) == (3, pytest.approx(START, abs=1e-3))
-    assert not any(desk.drives)
-    assert getattr(scanner, "scans_silently", False) == (not desk.wire.heard) == (kind == "odrive")
+    assert not any(can_arm.drives)
+    assert getattr(scanner, "scans_silently", False) == (not can_arm.wire.received) == (kind == "odrive")
 
 
 def two(first, second):
@@ -343,17 +345,17 @@ def test_blocks_whose_ids_differ_share_a_bus(first, second):
 
 @every_rig
 def test_after_a_stall_a_moving_joint_is_held_where_it_is_and_not_where_it_was(rig, monkeypatch):
-    with Desk(rig, mode="velocity", goal=-4, gravity=0) as desk:
-        write, reached = Robot.write, []
+    with CanArm(rig, mode="velocity", goal=-4, gravity=0) as can_arm:
+        write, reached = RigHardware.write, []
 
         def stall_and_write(robot, tick):
-            desk.wait(0.12 * (tick == 30))
-            reached.append(desk.motor.sample[0])
+            can_arm.wait(0.12 * (tick == 30))
+            reached.append(can_arm.motor.sample[0])
             write(robot, tick)
 
-        monkeypatch.setattr(Robot, "write", stall_and_write)
+        monkeypatch.setattr(RigHardware, "write", stall_and_write)
         with pytest.raises(Fault, match="the loop stalled"):
-            desk.run(1)
+            can_arm.run(1)
         # It moved 0.48 in the stall. It then brakes over J v² / 2 T, and its spring stays wound by T / kp.
         held = reached[-1] - 0.059 * 4**2 / (2 * 1.5) + 1.5 / 20
-        assert desk.motor.drive.position == pytest.approx(held, abs=0.15)
+        assert can_arm.motor.drive.position == pytest.approx(held, abs=0.15)

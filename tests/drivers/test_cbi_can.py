@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dbc_bench import Nearby
+from dbc_rigs import DbcRig
 from one_joint import command, eventually
 
 from blockrun.drivers.rig.groups import device_groups
@@ -39,28 +39,28 @@ def test_the_lift_keeps_upright_on_the_wall_clock():
 def test_the_default_stop_keeps_the_humanoid_standing_with_its_payload(monkeypatch, faults):
     pitches = []
 
-    def watch(bench):
-        pitches.append(bench.physics.motors[gyro][0].sample[0])
+    def watch(emulated):
+        pitches.append(emulated.physics.motors[gyro][0].sample[0])
 
     with ExitStack() as stack:
-        nearby = Nearby(monkeypatch, stack, load(LIFT, rig="can", payload_at=0.2), *faults, held=5, watch=watch)
-        gyro = nearby.bench.groups[1]
+        dbc_rig = DbcRig(monkeypatch, stack, load(LIFT, rig="can", payload_at=0.2), *faults, held=5, watch=watch)
+        gyro = dbc_rig.emulated.groups[1]
         if faults:
             with pytest.raises(Fault, match=r"nothing has come from robot\.gyro"):
-                nearby.run(1)
+                dbc_rig.run(1)
         else:
-            nearby.run(1)
-        assert nearby.now() > 5.7
-        assert all(motor.drive for motor in nearby.motors)
+            dbc_rig.run(1)
+        assert dbc_rig.now() > 5.7
+        assert all(motor.drive for motor in dbc_rig.motors)
         assert np.abs(pitches).max() < np.radians(2)
 
 
 @pytest.mark.verify
 def test_the_guardian_keeps_the_humanoid_standing_after_a_kill(serve):
-    bench = serve(load(LIFT, rig="can", payload_at=0.2))
-    drives, (gyro, _) = (bench.physics.motors[group] for group in bench.groups)
-    with subprocess.Popen(command(LIFT, "--rig", "can", "--yes", port=bench.port)) as run:
-        eventually(lambda: bench.going)
+    emulated = serve(load(LIFT, rig="can", payload_at=0.2))
+    drives, (gyro, _) = (emulated.physics.motors[group] for group in emulated.groups)
+    with subprocess.Popen(command(LIFT, "--rig", "can", "--yes", port=emulated.port)) as run:
+        eventually(lambda: emulated.going)
         time.sleep(1)
         assert run.poll() is None
         run.kill()
@@ -72,16 +72,16 @@ def test_the_guardian_keeps_the_humanoid_standing_after_a_kill(serve):
 
 def test_a_tick_takes_one_sync_and_two_commands(monkeypatch):
     with ExitStack() as stack:
-        nearby = Nearby(monkeypatch, stack, load(LIFT, rig="can"))
-        nearby.run(0.2)
-        assert [frame[:3] for frame in nearby.sent()[-150:-30]].count("080") == 40
-        assert {frame[:3] for frame in nearby.sent()} == {"080", "100", "101"}
+        dbc_rig = DbcRig(monkeypatch, stack, load(LIFT, rig="can"))
+        dbc_rig.run(0.2)
+        assert [frame[:3] for frame in dbc_rig.sent()[-150:-30]].count("080") == 40
+        assert {frame[:3] for frame in dbc_rig.sent()} == {"080", "100", "101"}
 
 
 def test_a_lost_frame_is_no_sample_for_the_filters(monkeypatch):
     with ExitStack() as stack:
-        nearby = Nearby(monkeypatch, stack, load(LIFT, rig="can"), "robot.gyro=silent@20ms")
-        with Session(nearby.graph.plan, RunOptions(0, False, device_options=DeviceOptions(True, True))) as session:
+        dbc_rig = DbcRig(monkeypatch, stack, load(LIFT, rig="can"), "robot.gyro=silent@20ms")
+        with Session(dbc_rig.graph.plan, RunOptions(0, False, device_options=DeviceOptions(True, True))) as session:
             session.run(20, [], [])
             innovation = session.simulation["estimators.innovation"][0]
     assert (innovation != 0).tolist() == [True, False, True, False]

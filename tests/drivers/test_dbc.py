@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
-from dbc_bench import Nearby
+from dbc_rigs import DbcRig
 from mutations import explained, seeded, vary
 
 from blockrun.drivers.driver import RELEASE, Setpoint
@@ -50,7 +50,7 @@ BO_ 2147488308 Both: 14 HOST
  SG_ on_a : 64|1@1+ (1,0) [0|1] "" IMU
  SG_ on_b : 65|1@1+ (1,0) [0|1] "" IMU
  SG_ alive : 72|2@1+ (1,0) [0|3] "" IMU
- SG_ patience : 80|16@1+ (1,0) [0|0] "ms" IMU
+ SG_ reply_timeout : 80|16@1+ (1,0) [0|0] "ms" IMU
  SG_ limit : 96|8@1+ (0.1,0) [0|0] "Nm" IMU
 BO_ 769 State_a: 8 IMU
  SG_ angle : 0|16@1- (0.01,0) [-170|170] "°" HOST
@@ -118,7 +118,7 @@ PAIR = SERVOS | {
     "enabled": {"State_<joint>.on": 1},
     "healthy": {"State_<joint>.error": 0},
     "counters": ["Both.alive", "State_<joint>.counter"],
-    "watchdog": "Both.patience",
+    "watchdog": "Both.reply_timeout",
 }
 
 
@@ -158,9 +158,9 @@ def driver(rig):
 
 
 @pytest.fixture
-def nearby(monkeypatch):
+def dbc_rig(monkeypatch):
     with ExitStack() as stack:
-        yield lambda *arguments, **options: Nearby(monkeypatch, stack, *arguments, **options)
+        yield lambda *arguments, **options: DbcRig(monkeypatch, stack, *arguments, **options)
 
 
 def test_the_example_gyro_frame(driver):
@@ -232,8 +232,8 @@ def test_a_status_message_must_come_and_go_on_coming(driver):
 
 
 @pytest.mark.parametrize("block", [GYRO, AIR, CURRENT, CIA402, PAIR])
-def test_random_and_truncated_frames_raise_nothing_at_either_end(rig, driver, nearby, block):
-    host, device, rng, taken = driver(block), nearby(rig(block)).firmware, random.Random(0), 0
+def test_random_and_truncated_frames_raise_nothing_at_either_end(rig, driver, dbc_rig, block):
+    host, device, rng, taken = driver(block), dbc_rig(rig(block)).firmware, random.Random(0), 0
     for _ in range(2000):
         number, extended = rng.choice([each.address for each in host.layout.messages.values()] + [(0x581, False)])
         frame = Frame(number, rng.randbytes(rng.choice([*range(9), 8, 8, 16, 64])), extended)
@@ -412,44 +412,44 @@ def test_the_guardians_copy_does_not_believe_what_was_heard_before_enabling(driv
     assert (copy.samples, copy.bus.sent) == ([(0, 0, 0)], [FRAMES["drive"]])
 
 
-def test_a_streaming_sensor_is_read_in_si_units_and_saturates(rig, nearby):
-    result = nearby(rig(GYRO, sign=[1, -1, 1], counters="Gyro.counter")).run()
+def test_a_streaming_sensor_is_read_in_si_units_and_saturates(rig, dbc_rig):
+    result = dbc_rig(rig(GYRO, sign=[1, -1, 1], counters="Gyro.counter")).run()
     wave = np.sin(2 * np.pi * result.t)
     np.testing.assert_allclose(result["gyro.y.rate_y"], 2 * wave, atol=0.07)
     assert result["gyro.y.rate_z"].max() == pytest.approx(np.radians(327.67))
 
 
-def test_a_frozen_counter_stops_the_run(rig, nearby):
-    def freeze(bench):
-        if bench.now > 0.3:
-            bench.firmware[bench.groups[0]]._counting.counters = []
+def test_a_frozen_counter_stops_the_run(rig, dbc_rig):
+    def freeze(emulated):
+        if emulated.now > 0.3:
+            emulated.firmware[emulated.groups[0]]._counting.counters = []
 
     with pytest.raises(Fault, match=r"nothing has come from gyro\.rate_x \(Gyro\)"):
-        nearby(rig(GYRO, counters="Gyro.counter"), watch=freeze).run()
+        dbc_rig(rig(GYRO, counters="Gyro.counter"), watch=freeze).run()
 
 
-def test_a_cia402_drive_is_woken_set_up_stepped_on_and_moved(rig, nearby):
-    bench = nearby(rig(CIA402, goal=1, watchdog="off"))
-    result = bench.run()
-    words = [frame[4:6] for frame in bench.sent(0x201)]
+def test_a_cia402_drive_is_woken_set_up_stepped_on_and_moved(rig, dbc_rig):
+    emulated = dbc_rig(rig(CIA402, goal=1, watchdog="off"))
+    result = emulated.run()
+    words = [frame[4:6] for frame in emulated.sent(0x201)]
     assert list(dict.fromkeys(words)) == ["06", "07", "0F"]
-    assert bench.sent(0x201)[0] == "201#0600F4010000"  # where it stands
+    assert emulated.sent(0x201)[0] == "201#0600F4010000"  # where it stands
     assert result["arm.position"][-1] == pytest.approx(1, abs=0.03)
     travelled = np.cumsum(result["arm.velocity"])[-1] / 200
     assert travelled == pytest.approx(result["arm.position"][-1] - 0.5, abs=0.01)
 
-    bench.sleep_until(bench.now() + 1)
-    assert bench.motors[0].sample[0] == pytest.approx(1, abs=0.05)
-    bench.wire.heard.clear()
-    bench.run(0.1)
-    assert {frame[4:6] for frame in bench.sent(0x201)} == {"0F"}
+    emulated.sleep_until(emulated.now() + 1)
+    assert emulated.motors[0].sample[0] == pytest.approx(1, abs=0.05)
+    emulated.wire.received.clear()
+    emulated.run(0.1)
+    assert {frame[4:6] for frame in emulated.sent(0x201)} == {"0F"}
 
 
 @pytest.mark.parametrize("changes", [{"read_only": True}, {}], ids=["read-only", "unwired"])
-def test_reading_sends_no_command(rig, nearby, changes):
-    bench = nearby(rig(CIA402, **{} if changes else {"in": None}))
-    assert bench.run(0.05, **changes)["arm.position"][0] == pytest.approx(0.5)
-    assert set(bench.sent()) == {"000#0101", "080#"}
+def test_reading_sends_no_command(rig, dbc_rig, changes):
+    emulated = dbc_rig(rig(CIA402, **{} if changes else {"in": None}))
+    assert emulated.run(0.05, **changes)["arm.position"][0] == pytest.approx(0.5)
+    assert set(emulated.sent()) == {"000#0101", "080#"}
 
 
 VELOCITY = PAIR | {"mode": "velocity", "units": {"Both.<joint>": "rad/s"}}
@@ -458,56 +458,56 @@ VELOCITY = PAIR | {"mode": "velocity", "units": {"Both.<joint>": "rad/s"}}
 @pytest.mark.parametrize(
     ("block", "goal"), [(CURRENT, 0), (PAIR, 0.5), (VELOCITY, 0), (CIA402, 0.5)], ids=["torque", "pair", "speed", "402"]
 )
-def test_the_default_stop_holds_the_arm_up_and_a_release_lets_it_fall(rig, nearby, block, goal):
-    held = nearby(rig(block, goal), held=2)
+def test_the_default_stop_holds_the_arm_up_and_a_release_lets_it_fall(rig, dbc_rig, block, goal):
+    held = dbc_rig(rig(block, goal), held=2)
     held.run(0.05)
     assert [motor.sample[0] for motor in held.motors] == pytest.approx([0.5] * len(held.motors), abs=0.12)
-    released = nearby(rig(block, goal, stop="release"))
+    released = dbc_rig(rig(block, goal, stop="release"))
     released.run(0.05)
     assert not any(motor.drive for motor in released.motors)
 
 
-def test_one_joint_of_a_shared_message_is_released_alone(rig, nearby):
-    bench = nearby(rig(PAIR, stop=["hold", "release"]), held=0.5)
-    bench.run(0.05)
-    assert [bool(motor.drive) for motor in bench.motors] == [True, False]
+def test_one_joint_of_a_shared_message_is_released_alone(rig, dbc_rig):
+    emulated = dbc_rig(rig(PAIR, stop=["hold", "release"]), held=0.5)
+    emulated.run(0.05)
+    assert [bool(motor.drive) for motor in emulated.motors] == [True, False]
 
 
-def test_the_watchdog_is_armed_and_latches_once_the_host_has_gone(rig, nearby):
-    bench = nearby(rig(PAIR))
-    bench.run(0.05)
-    bench.sleep_until(bench.now() + 0.28)
-    assert bench.motors[0].drive
-    bench.sleep_until(bench.now() + 0.04)
-    assert not bench.motors[0].drive
+def test_the_watchdog_is_armed_and_latches_once_the_host_has_gone(rig, dbc_rig):
+    emulated = dbc_rig(rig(PAIR))
+    emulated.run(0.05)
+    emulated.sleep_until(emulated.now() + 0.28)
+    assert emulated.motors[0].drive
+    emulated.sleep_until(emulated.now() + 0.04)
+    assert not emulated.motors[0].drive
     with pytest.raises(Fault, match=r"arm\.a \(State_a\) reports State_a\.error = Watchdog"):
-        bench.run()
+        emulated.run()
     with pytest.raises(Fault, match="Say with `clear`"):
-        bench.run(clear_faults=True)
+        emulated.run(clear_faults=True)
 
 
-def test_an_overload_stops_the_run_and_stays_until_it_is_cleared(rig, nearby):
-    bench = nearby(rig(CIA402, min=-9, max=9), "arm.a=overload@0.05s")
+def test_an_overload_stops_the_run_and_stays_until_it_is_cleared(rig, dbc_rig):
+    emulated = dbc_rig(rig(CIA402, min=-9, max=9), "arm.a=overload@0.05s")
     for _ in range(2):
-        with pytest.raises(Fault, match=r"reports Tpdo1\.fault = 1.*--clear-faults"):
-            bench.run()
-    assert bench.run(0.1, clear_faults=True).ticks == 20
+        with pytest.raises(Fault, match=r"reports Tpdo1\.fault = 1.*`clear_faults=True`"):
+            emulated.run()
+    assert emulated.run(0.1, clear_faults=True).ticks == 20
 
 
-def test_clearing_one_joint_does_not_drop_its_neighbour(rig, nearby):
-    bench = nearby(rig(PAIR, clear={"Drive.enable": 1, "Drive.current": 0}), "arm.b=overload@0.05s")
+def test_clearing_one_joint_does_not_drop_its_neighbour(rig, dbc_rig):
+    emulated = dbc_rig(rig(PAIR, clear={"Drive.enable": 1, "Drive.current": 0}), "arm.b=overload@0.05s")
     with pytest.raises(Fault, match=r"arm\.b"):
-        bench.run()
+        emulated.run()
     with pytest.raises(Fault, match=r"arm\.a \(State_a\) would go limp"):
-        bench.run(clear_faults=True)
-    assert bench.motors[0].drive
+        emulated.run(clear_faults=True)
+    assert emulated.motors[0].drive
 
 
-def test_a_drive_that_exceeds_max_effort_stops_the_run(rig, nearby):
-    bench = nearby(rig(CIA402, goal=2, max_effort=0.5))
-    bench.firmware.driver.axes[0] = bench.firmware.driver.axes[0]._replace(max_effort=math.inf)
+def test_a_drive_that_exceeds_max_effort_stops_the_run(rig, dbc_rig):
+    emulated = dbc_rig(rig(CIA402, goal=2, max_effort=0.5))
+    emulated.firmware.driver.axes[0] = emulated.firmware.driver.axes[0]._replace(max_effort=math.inf)
     with pytest.raises(Fault, match="% of its max_effort"):
-        bench.run()
+        emulated.run()
 
 
 def test_without_cantools_check_passes_over_the_rig_that_needs_it(monkeypatch, capsys):

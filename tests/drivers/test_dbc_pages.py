@@ -5,7 +5,7 @@ import random
 import cantools
 import numpy as np
 import pytest
-from drivers.test_dbc import GYRO, SERVOS, driver, nearby, rig  # noqa: F401
+from drivers.test_dbc import GYRO, SERVOS, dbc_rig, driver, rig  # noqa: F401
 
 from blockrun.drivers.driver import RELEASE, Setpoint
 from blockrun.drivers.links import Frame
@@ -165,17 +165,17 @@ def test_no_limit_is_rounded_upwards(driver):
 
 
 @pytest.mark.parametrize("timing", [{}, {"cycle": None, "sync": "Sync"}], ids=["streamed", "sync"])
-def test_joints_on_pages_of_one_message_move_and_stop_apart(rig, nearby, timing):
-    bench = nearby(rig(BY_JOINT | timing, goal=0.8, stop=["hold", "release"]))
-    assert bench.run(0.5)["arm.position"][-1] == pytest.approx([0.8, 0.8], abs=0.06)
-    assert [bool(motor.drive) for motor in bench.motors] == [True, False]
+def test_joints_on_pages_of_one_message_move_and_stop_apart(rig, dbc_rig, timing):
+    emulated = dbc_rig(rig(BY_JOINT | timing, goal=0.8, stop=["hold", "release"]))
+    assert emulated.run(0.5)["arm.position"][-1] == pytest.approx([0.8, 0.8], abs=0.06)
+    assert [bool(motor.drive) for motor in emulated.motors] == [True, False]
 
 
 @pytest.mark.parametrize(("stop", "driving"), [("hold", True), ("release", False)])
-def test_a_drive_with_an_opcode_is_enabled_and_stopped(rig, nearby, stop, driving):
-    bench = nearby(rig(BY_OPCODE, goal=0.6, stop=stop))
-    assert bench.run(0.05)["arm.velocity"][-1] > 0
-    assert bool(bench.motors[0].drive) == driving
+def test_a_drive_with_an_opcode_is_enabled_and_stopped(rig, dbc_rig, stop, driving):
+    emulated = dbc_rig(rig(BY_OPCODE, goal=0.6, stop=stop))
+    assert emulated.run(0.05)["arm.velocity"][-1] > 0
+    assert bool(emulated.motors[0].drive) == driving
 
 
 def test_a_page_that_stops_coming_is_noticed_though_its_message_goes_on(driver):
@@ -186,8 +186,8 @@ def test_a_page_that_stops_coming_is_noticed_though_its_message_goes_on(driver):
     assert sensor.faults == ["nothing in Status.error any more"]
 
 
-def test_a_multiplexed_sensor_runs_on_its_emulator(rig, nearby):
-    result = nearby(rig(SENSOR, signals=["Status.angle_a", "Status.angle_b", "Status.speed_b"])).run(0.5)
+def test_a_multiplexed_sensor_runs_on_its_emulator(rig, dbc_rig):
+    result = dbc_rig(rig(SENSOR, signals=["Status.angle_a", "Status.angle_b", "Status.speed_b"])).run(0.5)
     np.testing.assert_allclose(result["gyro.y"] / [1, 2, 9] - np.sin(2 * np.pi * result.t)[:, None], 0, atol=0.1)
 
 
@@ -214,10 +214,10 @@ def test_what_is_refused_at_load(rig, block, changes, words):
     assert words in problem.message
 
 
-def test_a_position_that_spans_one_turn_is_unwrapped(rig, nearby, write):
+def test_a_position_that_spans_one_turn_is_unwrapped(rig, dbc_rig, write):
     write("paged.dbc", PAGED.replace("angle_a m0 : 8|16@1- (0.001,0)", "angle_a m0 : 8|12@1- (0.001533981,0)"))
     wheel = BY_OPCODE | {"min": -np.inf, "max": np.inf, "max_speed": 50}
     wheel["signals"] = {"command": "Order.torque_a", "position": "Status.angle_a"}
-    result = nearby(rig(wheel, goal=1.5, stop="release")).run(0.6)
+    result = dbc_rig(rig(wheel, goal=1.5, stop="release")).run(0.6)
     assert result["arm.position"][-1] > 4
     assert min(np.diff(result["arm.position"], axis=0).min(), result["arm.velocity"].min()) >= 0

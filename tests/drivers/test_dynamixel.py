@@ -4,13 +4,14 @@ from types import SimpleNamespace
 import dynamixel_sdk as sdk
 import numpy as np
 import pytest
-from drivers.serial_rigs import EXAMPLE, POSE, Desk, desk, driver_for, firmware_for, frames  # noqa: F401
+from drivers.serial_rigs import EXAMPLE, POSE, SerialArm, driver_for, firmware_for, frames, serial_arm  # noqa: F401
 from numpy.testing import assert_allclose
 
 from blockrun.drivers.driver import Setpoint
+from blockrun.drivers.emulators.built_in import firmware_of
 from blockrun.drivers.emulators.firmware import Motor
-from blockrun.drivers.hardware.robot import Robot
-from blockrun.drivers.protocols.registers import dynamixel as x
+from blockrun.drivers.hardware import RigHardware
+from blockrun.drivers.protocols.registers import dynamixel_codec as x
 from blockrun.drivers.protocols.registers.driver import Goal, Rating
 from blockrun.drivers.protocols.registers.table import STEP
 from blockrun.drivers.stop.stopping import Stopping
@@ -39,13 +40,13 @@ def test_every_frame_of_the_fact_sheet():
         "ping": x.packet(1, b"\x01"),
         "ping_reply": firmware.receive(FRAMES["ping"], 0)[0].frame,
         "write": x.packet(1, b"\x03\x74\x00" + x.GOAL_POSITION.pack(512)),
-        "read": x.packet(1, b"\x02" + CODEC.place.pack(132, 4)),
+        "read": x.packet(1, b"\x02" + CODEC.span_format.pack(132, 4)),
         "read_reply": firmware.receive(FRAMES["read"], 1)[0].frame,
         "sync_write": CODEC.sync_write(116, {1: x.GOAL_POSITION.pack(150), 2: x.GOAL_POSITION.pack(170)}),
         "sync_read": CODEC.sync_read(x.TABLE.sample, [1, 2]),
         "sync_read_reply_stuffed": CODEC.reply(1, 0, struct.pack("<hii", -1, -3, 2048)),
         "sync_read_reply_alert": CODEC.reply(2, x.ALERT, struct.pack("<hii", 10, 0, 1000)),
-        "fast_sync_read": x.packet(254, b"\x8a" + CODEC.place.pack(132, 4) + bytes([3, 7, 4])),
+        "fast_sync_read": x.packet(254, b"\x8a" + CODEC.span_format.pack(132, 4) + bytes([3, 7, 4])),
         "fast_sync_read_reply": b"".join(reply.frame for reply in fast.receive(FRAMES["fast_sync_read"], 0)),
         "write_stuffed": x.packet(1, b"\x03\x74\x00" + x.GOAL_POSITION.pack(-131073)),
     }
@@ -71,8 +72,8 @@ def test_stuffing_is_undone_exactly(data):
 
 def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     monkeypatch.setattr(sdk.port_handler, "LATENCY_TIMER", 5000)
-    bench = serve(load(EXAMPLE, rig="dynamixel"))
-    port, handler = sdk.PortHandler(bench.port), sdk.PacketHandler(2.0)
+    emulated = serve(load(EXAMPLE, rig="dynamixel"))
+    port, handler = sdk.PortHandler(emulated.port), sdk.PacketHandler(2.0)
     assert port.setBaudRate(1_000_000)
     assert handler.ping(port, 3) == (1020, 0, 0)
     for fast in (False, True):
@@ -89,7 +90,7 @@ def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     assert handler.write1ByteTxRx(port, 3, 11, 1) == (0, sdk.ERRNUM_ACCESS)
     assert handler.write4ByteTxRx(port, 6, 116, 2600) == (0, 0)
     assert any(abs(handler.read4ByteTxRx(port, 6, 132)[0] - 2600) < 20 for _ in range(20_000))
-    bench.firmware[bench.groups[0]].overload(5)
+    emulated.firmware[emulated.groups[0]].overload(5)
     assert handler.read1ByteTxRx(port, 6, 70) == (32, 0, 128)
     assert handler.reboot(port, 6) == (0, 0)
     port.closePort()
@@ -128,29 +129,29 @@ def test_the_emulator_waits_checks_the_crc_folds_and_restarts():
     assert error_of(firmware, FRAMES["ping"], 1) == 0
 
 
-def test_a_drive_mode_that_would_defeat_the_limits_is_cleared_before_any_goal(desk):
-    arm = desk()
+def test_a_drive_mode_that_would_defeat_the_limits_is_cleared_before_any_goal(serial_arm):
+    arm = serial_arm()
     arm.elbow.memory[x.DRIVE_MODE] = x.TIMED_PROFILE | x.GOAL_ENABLES
     arm.run()
     assert arm.elbow.memory[x.DRIVE_MODE] == 0
     assert arm.written().index(x.DRIVE_MODE.address) < arm.written().index(x.GOAL_POSITION.address)
 
 
-def test_a_servo_that_has_counted_past_a_turn_starts_where_it_is(desk):
-    arm = desk(goal=POSE)
+def test_a_servo_that_has_counted_past_a_turn_starts_where_it_is(serial_arm):
+    arm = serial_arm(goal=POSE)
     arm.elbow.lost = -4096
     assert_allclose(arm.run()["arm.position.elbow_flex"], POSE[2], atol=0.05)
 
 
-def test_a_servo_that_answers_no_writes_is_driven(desk):
-    arm = desk()
+def test_a_servo_that_answers_no_writes_is_driven(serial_arm):
+    arm = serial_arm()
     for servo in arm.servos:
         servo.memory.data[68] = 1
     assert arm.run().passed
 
 
-def test_a_model_with_no_current_sensor_has_limits_but_no_torque_mode(desk):
-    arm = desk(emulated_model="XL430-W250", max_effort=1)
+def test_a_model_with_no_current_sensor_has_limits_but_no_torque_mode(serial_arm):
+    arm = serial_arm(emulated_model="XL430-W250", max_effort=1)
     with pytest.raises(Fault, match="is an XL430-W250, which has no torque mode"):
         arm.run(graph=arm.load(**HOLDING))
     arm.run()
@@ -160,13 +161,13 @@ def test_a_model_with_no_current_sensor_has_limits_but_no_torque_mode(desk):
     assert arm.values(x.GOAL_PWM) == [590] * 6
 
 
-def test_a_limit_above_the_servos_own_is_refused(desk):
+def test_a_limit_above_the_servos_own_is_refused(serial_arm):
     with pytest.raises(Fault, match=r"max_speed of 8.99 .* its velocity limit .register 44. is 4.82"):
-        desk(mode="velocity", goal=0, max_speed=9).run()
+        serial_arm(mode="velocity", goal=0, max_speed=9).run()
 
 
-def test_torque_is_commanded_in_newton_metres_and_the_hosts_loop_holds_the_arm_up(desk, monkeypatch):
-    arm, take, seen = desk(**HOLDING), Stopping.take, {}
+def test_torque_is_commanded_in_newton_metres_and_the_hosts_loop_holds_the_arm_up(serial_arm, monkeypatch):
+    arm, take, seen = serial_arm(**HOLDING), Stopping.take, {}
 
     def take_and_keep(stopping):
         seen.update(currents=arm.values(x.GOAL_CURRENT), angles=arm.angles())
@@ -181,16 +182,16 @@ def test_torque_is_commanded_in_newton_metres_and_the_hosts_loop_holds_the_arm_u
     assert arm.values(x.WATCHDOG) == [15] * 6
 
 
-def test_a_stall_of_the_host_does_not_turn_its_hold_into_a_release(desk, monkeypatch):
-    arm, write = desk(**HOLDING), Robot.write
-    monkeypatch.setattr(Robot, "write", lambda robot, tick: (arm.wait(0.12 * (tick == 2)), write(robot, tick)))
+def test_a_stall_of_the_host_does_not_turn_its_hold_into_a_release(serial_arm, monkeypatch):
+    arm, write = serial_arm(**HOLDING), RigHardware.write
+    monkeypatch.setattr(RigHardware, "write", lambda robot, tick: (arm.wait(0.12 * (tick == 2)), write(robot, tick)))
     with pytest.raises(Fault, match="the loop stalled") as caught:
         arm.run(0.1)
     assert (arm.values(x.TABLE.torque), caught.value.result.stopped.failures) == ([1] * 6, [])
 
 
-def test_a_spinning_servo_that_misses_its_stop_keeps_its_watchdog(desk):
-    arm = desk(mode="velocity", goal=[0, 0, 0, 0, 0.5, 0])
+def test_a_spinning_servo_that_misses_its_stop_keeps_its_watchdog(serial_arm):
+    arm = serial_arm(mode="velocity", goal=[0, 0, 0, 0, 0.5, 0])
     roll = arm.servos[4]
     store = roll.store
     roll.store = lambda address, data: None if address == 104 and arm.now() > 0.2 else store(address, data)
@@ -204,11 +205,11 @@ def test_a_spinning_servo_that_misses_its_stop_keeps_its_watchdog(desk):
 
 def test_a_stop_that_the_servo_lacks_is_refused_at_load(tmp_path):
     with pytest.raises(GraphError, match="cannot damp in position mode"):
-        Desk(tmp_path, "dynamixel").load(stop="damp")
+        SerialArm(tmp_path, "dynamixel").load(stop="damp")
 
 
-def test_an_alert_that_leaves_the_torque_on_is_named_and_the_hold_confirmed(desk):
-    arm = desk(mode="velocity", goal=0)
+def test_an_alert_that_leaves_the_torque_on_is_named_and_the_hold_confirmed(serial_arm):
+    arm = serial_arm(mode="velocity", goal=0)
     status = arm.elbow.status
     arm.elbow.status = lambda error=0: status(error) | x.ALERT * (arm.now() > 0.2)
     with pytest.raises(Fault, match=r"elbow_flex .id 3. reports a hardware error"):
@@ -220,8 +221,10 @@ def test_an_alert_that_leaves_the_torque_on_is_named_and_the_hold_confirmed(desk
     ("found", "mode"), [(x.MANY_TURNS, "position"), (x.BY_CURRENT, "position"), (1, "position"), (3, "velocity")]
 )
 @pytest.mark.parametrize("homing", [1138, -1025])
-def test_a_homing_offset_that_the_change_of_mode_would_move_is_refused_before_any_write(desk, found, mode, homing):
-    arm = desk(mode=mode, goal=0)
+def test_a_homing_offset_that_the_change_of_mode_would_move_is_refused_before_any_write(
+    serial_arm, found, mode, homing
+):
+    arm = serial_arm(mode=mode, goal=0)
     arm.elbow.memory[x.TABLE.mode], arm.elbow.memory[x.HOMING_OFFSET] = found, homing
     arm.elbow.lost = homing * (found != 3)
     assert arm.run(0.02, read_only=True)["arm.position.elbow_flex"][0] == pytest.approx(POSE[2], abs=0.01)
@@ -231,8 +234,8 @@ def test_a_homing_offset_that_the_change_of_mode_would_move_is_refused_before_an
 
 
 @pytest.mark.parametrize(("found", "homing"), [(x.MANY_TURNS, 1024), (x.BY_CURRENT, -300), (3, 1138)])
-def test_any_other_homing_offset_keeps_the_joints_zero(desk, found, homing):
-    arm = desk(goal=POSE, min=-1, max=1)
+def test_any_other_homing_offset_keeps_the_joints_zero(serial_arm, found, homing):
+    arm = serial_arm(goal=POSE, min=-1, max=1)
     arm.elbow.memory[x.TABLE.mode], arm.elbow.memory[x.HOMING_OFFSET] = found, homing
     arm.elbow.lost = homing * (found != 3)
     arm.run(0.4)
@@ -240,8 +243,8 @@ def test_any_other_homing_offset_keeps_the_joints_zero(desk, found, homing):
 
 
 @pytest.mark.parametrize(("found", "gain"), [(x.MANY_TURNS, 1500), (1, 1500), (x.BY_CURRENT, 800)])
-def test_gains_outlast_the_change_of_mode_unless_they_were_for_another_loop(desk, found, gain):
-    arm = desk()
+def test_gains_outlast_the_change_of_mode_unless_they_were_for_another_loop(serial_arm, found, gain):
+    arm = serial_arm()
     arm.elbow.memory[x.TABLE.mode], arm.elbow.memory[x.POSITION_GAIN] = found, 1500
     arm.run(0.02)
     assert arm.values(x.POSITION_GAIN) == [800, 800, gain, 800, 800, 800]
@@ -250,36 +253,36 @@ def test_gains_outlast_the_change_of_mode_unless_they_were_for_another_loop(desk
 def test_the_emulated_xl330_regulates_its_supply_current():
     driver = driver_for("dynamixel")
     driver.emulated = "XL330-M288"
-    firmware = driver.firmware()(driver, [Motor((3.0, 0.0, 0.0))], 0.01)
+    firmware = firmware_of(driver)(driver, [Motor((3.0, 0.0, 0.0))], 0.01)
     for now, request in enumerate([write(11, 0), write(102, 147, 2), write(64, 1)]):
         firmware.receive(request, now)
     assert firmware.motors[0].drive.torque == pytest.approx(0.52 * 0.1**0.5)  # a tenth of the current at stall
 
 
 @pytest.mark.parametrize("model", ["XL330-M288", "XC330-T288"])
-def test_a_servo_that_senses_its_supply_has_no_torque_mode_but_reports_its_torque(desk, model):
-    arm = desk(emulated_model=model, **{"in": []})
+def test_a_servo_that_senses_its_supply_has_no_torque_mode_but_reports_its_torque(serial_arm, model):
+    arm = serial_arm(emulated_model=model, **{"in": []})
     with pytest.raises(Fault, match=f"is an {model}, which regulates its supply's current"):
         arm.run(graph=arm.load(**HOLDING))
     assert arm.written() == []
-    arm.bench.going = True  # so that nothing overwrites the samples
+    arm.emulated.going = True  # so that nothing overwrites the samples
     speeds, efforts = [0, 0, 0, 2, -4, 3], [0.05, -0.2, 0.45, 0.1, -0.15, 0]
     for servo, speed, effort in zip(arm.servos, speeds, efforts, strict=True):
         servo.motor.sample = (np.pi, speed, effort)
     assert_allclose(arm.run(0.02)["arm.effort"][0], efforts, atol=0.004)
 
 
-def test_an_xl330_that_holds_more_than_max_effort_is_not_taken_over(desk):
-    arm = desk(emulated_model="XL330-M288", max_effort=0.1)
-    arm.bench.going = True
+def test_an_xl330_that_holds_more_than_max_effort_is_not_taken_over(serial_arm):
+    arm = serial_arm(emulated_model="XL330-M288", max_effort=0.1)
+    arm.emulated.going = True
     arm.elbow.memory[x.TABLE.torque], arm.elbow.motor.sample = 1, (np.pi, 0, 0.2)
     with pytest.raises(Fault, match=r"elbow_flex .id 3. holds 0.2 N m"):
         arm.run()
 
 
 @pytest.mark.parametrize(("deaf", "heard_again"), [(0.003, False), (0.02, True)])
-def test_a_silent_servo_in_torque_mode_holds_its_load_with_no_host(desk, deaf, heard_again):
-    arm, seen = desk(**HOLDING), {}
+def test_a_silent_servo_in_torque_mode_holds_its_load_with_no_host(serial_arm, deaf, heard_again):
+    arm, seen = serial_arm(**HOLDING), {}
     lift = arm.servos[1]
     store = lift.store
 
@@ -289,7 +292,7 @@ def test_a_silent_servo_in_torque_mode_holds_its_load_with_no_host(desk, deaf, h
             lift.deaf_until, seen["angle"] = lift.now + deaf, arm.angles()[1]
 
     lift.store = store_slowly
-    lift.answers = lambda _: not arm.bench.going or (heard_again and bool(seen))
+    lift.answers = lambda _: not arm.emulated.going or (heard_again and bool(seen))
     with pytest.raises(Fault, match=r"nothing has come from arm.shoulder_lift") as caught:
         arm.run(1)
     assert bool(caught.value.result.stopped.failures) != heard_again
@@ -298,8 +301,8 @@ def test_a_silent_servo_in_torque_mode_holds_its_load_with_no_host(desk, deaf, h
     assert 1.39 < lift.motor.drive.limit <= 1.4
 
 
-def test_a_stop_gives_its_limits_back_to_a_servo_that_has_restarted_with_its_torque_on(desk, monkeypatch):
-    arm, take = desk(), Stopping.take
+def test_a_stop_gives_its_limits_back_to_a_servo_that_has_restarted_with_its_torque_on(serial_arm, monkeypatch):
+    arm, take = serial_arm(), Stopping.take
 
     def restart_and_take(stopping):
         arm.elbow.restart()

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 import scservo_sdk as sdk
-from drivers.serial_rigs import EXAMPLE, POSE, Desk, desk, driver_for, firmware_for, frames  # noqa: F401
+from drivers.serial_rigs import EXAMPLE, POSE, SerialArm, driver_for, firmware_for, frames, serial_arm  # noqa: F401
 from numpy.testing import assert_allclose
 
 from blockrun.drivers.driver import Setpoint
-from blockrun.drivers.protocols.registers import feetech as sts
+from blockrun.drivers.protocols.registers import feetech_codec as sts
 from blockrun.drivers.protocols.registers.driver import Rating
 from blockrun.drivers.protocols.registers.table import STEP
 from blockrun.drivers.rig.groups import device_groups, open_bus
 from blockrun.drivers.stop.stopping import Stopping, release
 from blockrun.runtime import Fault, GraphError, load
+from blockrun.tools.terminal import TerminalOperator
 
 # ruff: noqa: F811
 FRAMES, CODEC = frames("feetech"), sts.TABLE.codec
@@ -28,7 +29,7 @@ def test_every_frame_of_the_fact_sheet():
     firmware.overload(1)
     first, second = firmware.receive(FRAMES["sync_read"], 1)
     ours = {
-        "read": sts.packet(1, b"\x02" + CODEC.place.pack(56, 2)),
+        "read": sts.packet(1, b"\x02" + CODEC.span_format.pack(56, 2)),
         "read_reply": read_reply.frame,
         "sync_write": CODEC.sync_write(42, {1: sts.GOAL_POSITION.pack(2048), 2: sts.GOAL_POSITION.pack(1000)}),
         "sync_read": CODEC.sync_read(range(56, 60), [1, 2]),
@@ -55,8 +56,8 @@ def test_a_release_needs_no_knowledge_of_the_servos_and_writes_no_goal():
 
 def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     monkeypatch.setattr(sdk.port_handler, "LATENCY_TIMER", 5000)
-    bench = serve(load(EXAMPLE, rig="feetech"))
-    port = sdk.PortHandler(bench.port)
+    emulated = serve(load(EXAMPLE, rig="feetech"))
+    port = sdk.PortHandler(emulated.port)
     servos = sdk.sms_sts(port)
     assert port.openPort()
     assert servos.ping(3) == (777, 0, 0)
@@ -71,7 +72,7 @@ def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
     assert any(abs(servos.ReadPos(6)[0] - 2400) < 20 for _ in range(20_000))
     assert servos.WheelMode(6) == servos.WriteSpec(6, -300, 0) == (0, 0)
     assert any(abs(servos.ReadSpeed(6)[0] + 300) < 20 for _ in range(20_000))
-    bench.firmware[bench.groups[0]].overload(5)
+    emulated.firmware[emulated.groups[0]].overload(5)
     assert servos.ReadPos(6)[1:] == (0, 32)
     port.closePort()
 
@@ -88,8 +89,8 @@ def test_the_emulator_jumps_to_zero_if_enabled_carelessly_and_overloads_when_it_
 
 
 @pytest.mark.parametrize("phase", [0, sts.FINE_SPEED, sts.FINE_SPEED | sts.ZERO_IS_FULL_SPEED])
-def test_the_speed_unit_is_read_and_zero_is_a_stop(desk, phase):
-    arm = desk(mode="velocity", goal=[0, 0, 0, 0, 0.46, 0])
+def test_the_speed_unit_is_read_and_zero_is_a_stop(serial_arm, phase):
+    arm = serial_arm(mode="velocity", goal=[0, 0, 0, 0, 0.46, 0])
     for servo in arm.servos:
         servo.memory[sts.PHASE], servo.memory[sts.LOCK] = phase, 0
     result = arm.run(0.8)
@@ -99,14 +100,14 @@ def test_the_speed_unit_is_read_and_zero_is_a_stop(desk, phase):
     assert arm.written()[0] == sts.LOCK.address
 
 
-def test_each_joint_takes_its_own_stop_though_a_goal_turns_the_torque_on(desk):
-    arm = desk(stop=["hold", "damp", "release"] * 2)
+def test_each_joint_takes_its_own_stop_though_a_goal_turns_the_torque_on(serial_arm):
+    arm = serial_arm(stop=["hold", "damp", "release"] * 2)
     assert arm.run().passed
     assert arm.values(sts.TABLE.torque) == [1, 2, 0] * 2
 
 
-def test_a_damped_arm_sinks_slowly(desk, monkeypatch):
-    arm = desk(stop="damp", goal=POSE)
+def test_a_damped_arm_sinks_slowly(serial_arm, monkeypatch):
+    arm = serial_arm(stop="damp", goal=POSE)
     sunk, take = [], Stopping.take
 
     def take_and_look(stopping):
@@ -120,8 +121,8 @@ def test_a_damped_arm_sinks_slowly(desk, monkeypatch):
     assert np.radians(5) < sunk[0] < np.radians(25)
 
 
-def test_a_count_of_many_turns_is_refused(desk):
-    arm = desk()
+def test_a_count_of_many_turns_is_refused(serial_arm):
+    arm = serial_arm()
     arm.elbow.memory[sts.PHASE] |= sts.MANY_TURNS
     arm.elbow.lost = -4096
     with pytest.raises(Fault, match=r"elbow_flex .id 3. counts 585.0 deg"):
@@ -131,7 +132,7 @@ def test_a_count_of_many_turns_is_refused(desk):
 
 def test_there_is_no_torque_mode(tmp_path):
     with pytest.raises(GraphError, match=r"no torque mode. Use position or velocity"):
-        Desk(tmp_path, "feetech").load(mode="torque", goal=0)
+        SerialArm(tmp_path, "feetech").load(mode="torque", goal=0)
 
 
 def store_as_lerobot_does(servo):
@@ -139,8 +140,8 @@ def store_as_lerobot_does(servo):
     servo.restart()
 
 
-def test_the_stored_torque_limit_is_kept_to(desk):
-    arm = desk()
+def test_the_stored_torque_limit_is_kept_to(serial_arm):
+    arm = serial_arm()
     store_as_lerobot_does(arm.servos[5])
     limits, drive = set(), arm.servos[5].drive
     arm.servos[5].drive = lambda seconds: limits.add(arm.values(sts.TORQUE_LIMIT)[5]) or drive(seconds)
@@ -149,16 +150,16 @@ def test_the_stored_torque_limit_is_kept_to(desk):
     assert arm.values(sts.TORQUE_LIMIT)[:5] == [732] * 5  # 1.4 N m of 19.5 kg cm
 
 
-def test_a_servo_that_holds_more_than_its_stored_limit_is_not_taken_over(desk):
-    arm = desk(goal=POSE)
+def test_a_servo_that_holds_more_than_its_stored_limit_is_not_taken_over(serial_arm):
+    arm = serial_arm(goal=POSE)
     arm.run(0.5)
     arm.servos[0].memory[sts.MAX_TORQUE] = 50
     with pytest.raises(Fault, match=r"shoulder_pan .id 1. holds .* more than its maximum torque"):
         arm.run()
 
 
-def test_a_gripper_squeezes_for_ever_below_its_overload_protection(desk):
-    arm = desk(goal=[*POSE[:5], 1.5], rate="50 Hz")
+def test_a_gripper_squeezes_for_ever_below_its_overload_protection(serial_arm):
+    arm = serial_arm(goal=[*POSE[:5], 1.5], rate="50 Hz")
     gripper, torques = arm.servos[5], []
     store_as_lerobot_does(gripper)
     gripper.memory[sts.OVERLOAD_TIME] = 50
@@ -178,8 +179,8 @@ def test_a_gripper_squeezes_for_ever_below_its_overload_protection(desk):
 
 
 @pytest.mark.parametrize("first", ["release", "hold"])
-def test_a_release_puts_back_the_limits_of_power_up_and_drives_nothing_meanwhile(desk, first):
-    arm = desk(stop=first)
+def test_a_release_puts_back_the_limits_of_power_up_and_drives_nothing_meanwhile(serial_arm, first):
+    arm = serial_arm(stop=first)
     store_as_lerobot_does(arm.servos[5])
     before = arm.values(sts.GOAL_SPEED), arm.values(sts.TORQUE_LIMIT)
     unlimited, drive = [], arm.elbow.drive
@@ -194,14 +195,14 @@ def test_a_release_puts_back_the_limits_of_power_up_and_drives_nothing_meanwhile
     if first == "hold":
         (group,) = device_groups(arm.graph.plan.devices).values()  # as `blockrun release` does
         with open_bus(arm.ports()[group.driver.port], [group], arm):
-            assert not release([group], arm).failures()
+            assert not release([group], arm, TerminalOperator()).failures()
     arm.wait(0.01)
     assert (arm.values(sts.GOAL_SPEED), arm.values(sts.TORQUE_LIMIT)) == before
     assert not any(arm.values(sts.TABLE.torque) + unlimited)
 
 
-def test_a_speed_limit_that_the_servo_cannot_resolve_is_not_taken_for_none(desk):
-    arm = desk(max_speed="2 deg/s")
+def test_a_speed_limit_that_the_servo_cannot_resolve_is_not_taken_for_none(serial_arm):
+    arm = serial_arm(max_speed="2 deg/s")
     arm.run(0.02)
     assert arm.values(sts.GOAL_SPEED) == [50] * 6
 

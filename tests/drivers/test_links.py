@@ -10,9 +10,11 @@ import can
 import numpy as np
 import pytest
 
+from blockrun.drivers.buses.adapters import open_link
 from blockrun.drivers.buses.bus import Bus
-from blockrun.drivers.buses.guardian_state import GUARDIAN_SEEN, GuardianState, check_free
-from blockrun.drivers.links import CanLink, Frame, LinkFault, Port
+from blockrun.drivers.buses.can_link import CanLink
+from blockrun.drivers.buses.guardian_state import GuardianState, Slot, check_free
+from blockrun.drivers.links import Frame, LinkFault, Port
 from blockrun.runtime import Fault, load
 from blockrun.runtime.system.clock import Clock
 
@@ -109,12 +111,12 @@ def test_fault_17_the_other_buses_are_still_stopped(arm, serve, capsys):
         "      other: {type: feetech, in: command, port: $serial, ids: [1], offset: -3.2, timeout: 1, <<: *joints}\n"
     )
     arm.write_text(arm.read_text().replace("  mit:\n    blocks:\n", f"{twin}  mit:\n    blocks:\n{second}"))
-    bench = serve(load(arm, rig="mit"), "other=unplug@0.3s")
-    serial, port = (each.name for each in bench.ports().values())
+    emulated = serve(load(arm, rig="mit"), "other=unplug@0.3s")
+    serial, port = (each.name for each in emulated.ports().values())
     with pytest.raises(Fault, match=f"the link {serial} is lost"):
         load(arm, rig="mit", port=port, serial=serial, stop="release").run(30, yes=True)
     assert "other.elbow (id 1) is NOT confirmed" in capsys.readouterr().err
-    assert bench.physics.motors[bench.groups[1]][0].drive is None
+    assert emulated.physics.motors[emulated.groups[1]][0].drive is None
 
 
 def test_fault_20_a_wait_for_a_reply_is_one_sleep_in_the_kernel(pty, monkeypatch):
@@ -128,7 +130,7 @@ def test_fault_20_a_wait_for_a_reply_is_one_sleep_in_the_kernel(pty, monkeypatch
 @pytest.mark.parametrize("prefix", ["", "slcan:", "serial:", "fdcanusb:"])
 def test_a_port_that_nobody_reads_refuses_frames_and_does_not_hang(prefix):
     (far, near), frame = os.openpty(), Frame(1, bytes(8)) if prefix else bytes(100)
-    with open(far), open(near), closing(Port(prefix + os.ttyname(near), 1_000_000).open()) as link:
+    with open(far), open(near), closing(open_link(Port(prefix + os.ttyname(near), 1_000_000))) as link:
         taken = [link.send(frame) for _ in range(20_000)]
     assert taken[0]
     assert sum(taken) < 10_000
@@ -136,7 +138,7 @@ def test_a_port_that_nobody_reads_refuses_frames_and_does_not_hang(prefix):
 
 def test_a_frame_passes_both_ways_through_the_serial_interface_of_python_can():
     far, near = os.openpty()
-    with open(far), open(near), closing(Port(f"serial:{os.ttyname(near)}", 1_000_000).open()) as link:
+    with open(far), open(near), closing(open_link(Port(f"serial:{os.ttyname(near)}", 1_000_000))) as link:
         assert link.send(Frame(2, b"\x07"))
         os.write(far, os.read(far, 100))
         select.select([near], [], [], 5)
@@ -145,18 +147,18 @@ def test_a_frame_passes_both_ways_through_the_serial_interface_of_python_can():
 
 def test_a_guarded_can_bus_is_taken_however_its_interface_is_spelled():
     channel = uuid.uuid4().hex
-    board = GuardianState.create([Port(f"virtual:{channel}", 1_000_000)], 1)
+    state = GuardianState.create([Port(f"virtual:{channel}", 1_000_000)], 1)
     try:
-        board.values[GUARDIAN_SEEN] = time.monotonic()
+        state.values[Slot.GUARDIAN_SEEN] = time.monotonic()
         with pytest.raises(Fault, match="another run is using"):
             check_free([Port(f"Virtual:{channel}", 1_000_000)])
     finally:
-        board.remove()
+        state.remove()
 
 
 def test_noise_from_an_slcan_adapter_costs_only_its_own_line():
     far, near = os.openpty()
-    with open(far), open(near), closing(Port(f"slcan:{os.ttyname(near)}", 1_000_000).open()) as link:
+    with open(far), open(near), closing(open_link(Port(f"slcan:{os.ttyname(near)}", 1_000_000))) as link:
         os.write(far, b"t0011\xff\xfe\r\x80\rt002107\r")
         select.select([near], [], [], 5)
         assert link.receive() == [Frame(2, b"\x07")]

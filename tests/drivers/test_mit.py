@@ -3,7 +3,7 @@ import random
 from itertools import pairwise
 
 import pytest
-from can_rigs import ARM, AXIS, PORT, START, Desk, arm, examples, tapped
+from can_rigs import ARM, AXIS, PORT, START, CanArm, arm, examples, tapped
 
 from blockrun.drivers.driver import DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Setpoint
 from blockrun.drivers.links import Frame
@@ -21,7 +21,7 @@ def test_every_example_frame():
     driver.switch_on(0, Setpoint(TORQUE))
     driver.command([Setpoint(RELEASE)])
     assert sent == [frames[name] for name in ("refresh", "all_zero", "enable", "all_zero", "disable")]
-    assert frames["set_zero"].data == codec.SET_ZERO
+    assert frames["set_zero"].data == codec.SPECIAL + b"\xfe"
     assert frames["command"].data == codec.DM4310.encode(1, -2, 20, 1, 0.5)
     driver.decode(frames["reply"])
     assert driver.samples == [pytest.approx((0.9997, -2, 0.4957), abs=1e-4)]
@@ -63,49 +63,52 @@ def test_a_cubemars_reply_of_six_bytes_is_matched_by_its_first():
 
 
 def test_a_damiaos_ranges_are_read_from_it():
-    with Desk("damiao", ranges=[[6, 10, 28]], gravity=0) as desk:
-        assert desk.run(params={"ranges": "unset"})["arm.position"] == pytest.approx(START, abs=0.003)
+    with CanArm("damiao", ranges=[[6, 10, 28]], gravity=0) as can_arm:
+        assert can_arm.run(params={"ranges": "unset"})["arm.position"] == pytest.approx(START, abs=0.003)
         with pytest.raises(Fault, match=r"has the ranges \[6, 10, 28\], which are not the rig's"):
-            desk.run(params={"ranges": [[12.5, 10, 28]]})
+            can_arm.run(params={"ranges": [[12.5, 10, 28]]})
         with pytest.raises(Fault, match="min or max of 7 rad at the drive, whose range ends at 6"):
-            desk.run(params={"ranges": "unset", "max": 7})
+            can_arm.run(params={"ranges": "unset", "max": 7})
 
 
 def test_a_damiao_may_answer_on_another_id():
-    with Desk("damiao", reply_ids=0x234) as desk:
-        assert desk.run().ticks == 30
+    with CanArm("damiao", reply_ids=0x234) as can_arm:
+        assert can_arm.run().ticks == 30
 
 
 @pytest.mark.parametrize(("stored", "given"), [(0, "unset"), (0, 0), (3, 3)])
 def test_a_damiao_without_a_master_id_of_its_own_is_read_but_not_driven(stored, given):
-    with Desk("damiao", reply_ids=stored, gravity=0) as desk:
+    with CanArm("damiao", reply_ids=stored, gravity=0) as can_arm:
         with pytest.raises(Fault, match=f"has the master id {stored}, .* Set it to 0x13"):
-            desk.run(params={"reply_ids": given})
-        assert desk.run(params={"reply_ids": given}, read_only=True).ticks == 30
-    assert not any(desk.drives)
+            can_arm.run(params={"reply_ids": given})
+        assert can_arm.run(params={"reply_ids": given}, read_only=True).ticks == 30
+    assert not any(can_arm.drives)
 
 
 def test_two_damiaos_with_one_master_id_are_refused():
     text = ARM.replace("[elbow]", "[hip, knee, ankle]").replace("ids: [3]", "ids: [3, 4, 5]")
     text = text.replace("mass: 0.3", "mass: [1, 1, 1]")
-    with Desk("damiao", text=text, reply_ids=20, goal=[1.2] * 3) as desk, pytest.raises(Fault, match=r"knee .* 0x14"):
-        desk.run()
+    with (
+        CanArm("damiao", text=text, reply_ids=20, goal=[1.2] * 3) as can_arm,
+        pytest.raises(Fault, match=r"knee .* 0x14"),
+    ):
+        can_arm.run()
 
 
 @pytest.mark.parametrize(("stop", "left"), [("release", 70_000), ("hold", 6000)])
 def test_a_released_damiao_gets_its_own_watchdog_back(stop, left):
-    with Desk("damiao", stop=stop, gravity=0) as desk:
-        desk.device.registers[codec.TIMEOUT] = 70_000
-        desk.run()
-    assert desk.device.registers[codec.TIMEOUT] == pytest.approx(left, abs=1)
+    with CanArm("damiao", stop=stop, gravity=0) as can_arm:
+        can_arm.device.registers[codec.TIMEOUT] = 70_000
+        can_arm.run()
+    assert can_arm.device.registers[codec.TIMEOUT] == pytest.approx(left, abs=1)
 
 
 def test_a_damiao_on_can_fd_is_found_by_a_scan_and_runs(monkeypatch, capsys):
-    with Desk("damiao", data_bitrate=5_000_000) as desk:
-        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
-        assert main(["scan", desk.wire.stand_in.name, "--protocol", "mit"]) == 0
+    with CanArm("damiao", data_bitrate=5_000_000) as can_arm:
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: can_arm)
+        assert main(["scan", can_arm.wire.stand_in.name, "--protocol", "mit"]) == 0
         assert "data_bitrate: 5000000" in capsys.readouterr().out
-        assert desk.run().ticks == 30
+        assert can_arm.run().ticks == 30
 
 
 @pytest.mark.parametrize("maker", [Damiao, CubeMars])
@@ -127,22 +130,22 @@ def test_a_runaway_gets_no_more_than_max_effort_wherever_it_goes(maker, kind):
 
 @pytest.mark.parametrize("gains", [{}, {"kp": "unset", "kd": "unset"}])
 def test_reading_a_cubemars_leaves_a_load_where_another_program_holds_it(gains):
-    with Desk("cubemars") as desk:
-        desk.tell(Frame(3, codec.MitLayout([12.5, 50, 18]).encode(START, 0, 20, 1, 0)), Frame(3, codec.ENABLE))
-        desk.bench.go(desk.now())
-        desk.wait(1)
-        held_at, desk.text = desk.motor.sample[0], ARM.replace("in: goal, ", "")
-        positions = desk.run(params=gains)["arm.position"]
-        desk.wait(1)
-    assert [*positions.ravel(), desk.motor.sample[0]] == pytest.approx([held_at] * 31, abs=0.003)
+    with CanArm("cubemars") as can_arm:
+        can_arm.tell(Frame(3, codec.MitLayout([12.5, 50, 18]).encode(START, 0, 20, 1, 0)), Frame(3, codec.ENABLE))
+        can_arm.emulated.go(can_arm.now())
+        can_arm.wait(1)
+        held_at, can_arm.text = can_arm.motor.sample[0], ARM.replace("in: goal, ", "")
+        positions = can_arm.run(params=gains)["arm.position"]
+        can_arm.wait(1)
+    assert [*positions.ravel(), can_arm.motor.sample[0]] == pytest.approx([held_at] * 31, abs=0.003)
 
 
 def test_a_cubemars_is_sent_nothing_until_the_operator_agrees(monkeypatch, capsys):
     monkeypatch.setattr("builtins.input", lambda: "n")
-    with Desk("cubemars") as desk, pytest.raises(Invalid, match="nothing was sent"):
-        desk.run(read_only=True, yes=False)
+    with CanArm("cubemars") as can_arm, pytest.raises(Invalid, match="nothing was sent"):
+        can_arm.run(read_only=True, yes=False)
     assert "Support the load" in capsys.readouterr().err
-    assert not desk.wire.heard
+    assert not can_arm.wire.received
 
 
 def test_asking_a_cubemars_that_was_released_never_enables_it():
@@ -155,9 +158,9 @@ def test_asking_a_cubemars_that_was_released_never_enables_it():
 
 
 def test_no_frame_to_a_cubemars_can_meet_its_reply_to_the_last():
-    with Desk("cubemars") as desk:
-        desk.run(0.05)
-    times = [time for time, _ in desk.wire.heard]
+    with CanArm("cubemars") as can_arm:
+        can_arm.run(0.05)
+    times = [time for time, _ in can_arm.wire.received]
     assert min(b - a for a, b in pairwise(times)) > 1.99 * PORT.frame_seconds(Frame(3, bytes(8)))
 
 
@@ -172,15 +175,17 @@ def test_a_cubemars_speed_that_wraps_is_read_on():
 
 
 def test_a_damiao_in_another_mode_is_switched_only_while_it_is_disabled():
-    with Desk("damiao", stop="release", gravity=0) as desk:
-        desk.tell(codec.service(3, codec.WRITE, codec.CONTROL_MODE, 2))
-        desk.run()
-        assert desk.device.registers[codec.CONTROL_MODE] == codec.MIT_MODE
-        desk.tell(codec.service(3, codec.WRITE, codec.TIMEOUT, 0), codec.service(3, codec.WRITE, codec.CONTROL_MODE, 2))
-        desk.tell(Frame(3, codec.ENABLE))
+    with CanArm("damiao", stop="release", gravity=0) as can_arm:
+        can_arm.tell(codec.service(3, codec.WRITE, codec.CONTROL_MODE, 2))
+        can_arm.run()
+        assert can_arm.device.registers[codec.CONTROL_MODE] == codec.MIT_MODE
+        can_arm.tell(
+            codec.service(3, codec.WRITE, codec.TIMEOUT, 0), codec.service(3, codec.WRITE, codec.CONTROL_MODE, 2)
+        )
+        can_arm.tell(Frame(3, codec.ENABLE))
         with pytest.raises(Fault, match="is driving in control mode 2"):
-            desk.run()
-        assert desk.motor.drive
+            can_arm.run()
+        assert can_arm.motor.drive
 
 
 @pytest.mark.parametrize(

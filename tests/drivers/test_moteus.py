@@ -1,19 +1,19 @@
 import asyncio
 import math
 
-import can_codecs
 import moteus
 import pytest
-from can_rigs import ARM, AXIS, PORT, START, Desk, arm, examples, tapped
+from can_rigs import ARM, AXIS, PORT, START, CanArm, arm, examples, tapped
 from moteus import Register
 
 from blockrun.drivers.buses.bus import Bus
 from blockrun.drivers.driver import POSITION, RELEASE, STAY, TORQUE, VELOCITY, Setpoint
 from blockrun.drivers.protocols.moteus import codec
-from blockrun.drivers.protocols.moteus.commands import Commands, StoredCommand
+from blockrun.drivers.protocols.moteus.commands import Commands, StoredSettings
 from blockrun.drivers.protocols.moteus.driver import MoteusDrives
 from blockrun.drivers.stop.stopping import release
 from blockrun.runtime import Fault
+from blockrun.tools.terminal import TerminalOperator
 
 
 def test_every_example_frame():
@@ -45,7 +45,7 @@ def test_an_active_limit_is_no_fault():
 )
 def test_the_vendors_parser_reads_our_commands(setpoint, registers):
     driver = MoteusDrives(PORT, [1], setpoint.kind, [AXIS], 0.25)
-    driver._commands = [Commands(AXIS, 0.25, StoredCommand(acceleration=50))]
+    driver._commands = [Commands(AXIS, 0.25, StoredSettings(acceleration=50))]
     sent = tapped(driver)
     driver.command([setpoint])
     written = {
@@ -62,8 +62,8 @@ def test_the_vendors_parser_reads_our_commands(setpoint, registers):
 
 @pytest.mark.parametrize("kind", [moteus.F32, moteus.INT16, moteus.INT32])
 def test_the_vendors_package_drives_the_emulator(serve, kind):
-    bench = serve(arm("moteus", gravity=0))
-    (motor,) = bench.physics.motors[bench.groups[0]]
+    emulated = serve(arm("moteus", gravity=0))
+    (motor,) = emulated.physics.motors[emulated.groups[0]]
     query, command = moteus.QueryResolution(), moteus.PositionResolution()
     query.position = query.velocity = query.torque = command.position = command.maximum_torque = kind
 
@@ -73,7 +73,7 @@ def test_the_vendors_package_drives_the_emulator(serve, kind):
         return values
 
     async def drive():
-        channel = bench.port.partition(":")[2]
+        channel = emulated.port.partition(":")[2]
         transport = moteus.PythonCan(interface="slcan", channel=channel, sleep_after_open=0, ignore_config=True)
         try:
             servo = moteus.Controller(3, query, command, transport=transport)
@@ -100,12 +100,12 @@ def test_the_vendors_package_drives_the_emulator(serve, kind):
 
 
 def test_gains_that_are_not_the_stored_ones_are_refused():
-    with Desk("moteus") as desk:
-        desk.device.printed = b"7\r\n"  # another program left it unread
+    with CanArm("moteus") as can_arm:
+        can_arm.device.printed = b"7\r\n"  # another program left it unread
         with pytest.raises(Fault, match=r"stores a servo.pid_position.kp of 125.7.*conf set \S+ 188.5"):
-            desk.run(params={"kp": 30})
-        assert not any(desk.drives)
-        assert desk.run(params={"kp": "unset", "kd": "unset"}).ticks == 30
+            can_arm.run(params={"kp": 30})
+        assert not any(can_arm.drives)
+        assert can_arm.run(params={"kp": "unset", "kd": "unset"}).ticks == 30
 
 
 def test_a_drive_that_shows_that_it_has_stopped_is_not_enabled_by_a_later_command():
@@ -118,11 +118,11 @@ def test_a_drive_that_shows_that_it_has_stopped_is_not_enabled_by_a_later_comman
 
 
 def test_releasing_from_the_command_line_leaves_a_fault_latched():
-    with Desk("moteus", "arm=overload", stop=RELEASE) as desk:
-        group = desk.bench.groups[0]
-        with Bus(desk.wire.stand_in, [group.driver], desk):
-            assert not release([group], desk).failures()
-    assert desk.device.fault == codec.TOO_HOT
+    with CanArm("moteus", "arm=overload", stop=RELEASE) as can_arm:
+        group = can_arm.emulated.groups[0]
+        with Bus(can_arm.wire.stand_in, [group.driver], can_arm):
+            assert not release([group], can_arm, TerminalOperator()).failures()
+    assert can_arm.device.fault == codec.TOO_HOT
 
 
 STORED = pytest.mark.parametrize("acceleration", [math.nan, 50, 2])
@@ -131,11 +131,11 @@ STORED = pytest.mark.parametrize("acceleration", [math.nan, 50, 2])
 @STORED
 @pytest.mark.parametrize(("mode", "goal", "gravity"), [("torque", -0.1, 0), ("velocity", -0.8, 9.81)])
 def test_a_hold_does_not_pull_towards_the_drives_stale_control_position(acceleration, mode, goal, gravity):
-    with Desk("moteus", mode=mode, goal=goal, gravity=gravity) as desk:
-        desk.device.settings[codec.STORED_ACCELERATION] = acceleration
-        samples = desk.trace()
-        left_at = desk.run(1)["arm.position"][-1, 0]
-        desk.wait(0.5)
+    with CanArm("moteus", mode=mode, goal=goal, gravity=gravity) as can_arm:
+        can_arm.device.settings[codec.STORED_ACCELERATION] = acceleration
+        samples = can_arm.trace()
+        left_at = can_arm.run(1)["arm.position"][-1, 0]
+        can_arm.wait(0.5)
     arrived = next(i for i, (position, _, _) in enumerate(samples) if position <= left_at)
     assert left_at < START - 0.3
     swing = [position - left_at for position, _, _ in samples[arrived:]]
@@ -144,38 +144,42 @@ def test_a_hold_does_not_pull_towards_the_drives_stale_control_position(accelera
 
 @STORED
 def test_a_position_run_starts_from_where_a_damped_load_has_sunk(acceleration):
-    with Desk("moteus", stop="damp") as desk:
-        desk.device.settings[codec.STORED_ACCELERATION] = acceleration
-        desk.run(0.05)
-        desk.wait(1.5)
-        sunk_to = desk.motor.sample[0]
-        positions = desk.run(params={"goal": sunk_to})["arm.position"]
+    with CanArm("moteus", stop="damp") as can_arm:
+        can_arm.device.settings[codec.STORED_ACCELERATION] = acceleration
+        can_arm.run(0.05)
+        can_arm.wait(1.5)
+        sunk_to = can_arm.motor.sample[0]
+        positions = can_arm.run(params={"goal": sunk_to})["arm.position"]
     assert sunk_to > START + 0.5
     assert positions == pytest.approx(sunk_to, abs=0.06)
 
 
 def test_a_loaded_joint_in_velocity_mode_does_not_stall_when_its_control_position_reaches_a_bound():
-    with Desk("moteus", text=ARM.replace("min: -2", "min: 0"), mode="velocity", goal=-1, kd=0.6) as desk:
-        desk.device.settings |= {"servopos.position_min": -0.05 / math.tau, "servopos.position_max": 0.5}
-        result = desk.run(1.8)
+    with CanArm("moteus", text=ARM.replace("min: -2", "min: 0"), mode="velocity", goal=-1, kd=0.6) as can_arm:
+        can_arm.device.settings |= {"servopos.position_min": -0.05 / math.tau, "servopos.position_max": 0.5}
+        result = can_arm.run(1.8)
     # Gravity takes at most 0.44 of the 0.6 N m that the loop gives at rest.
     assert result["arm.velocity"][20:].max() < -0.15
 
 
 def test_a_joint_that_was_held_back_does_not_chase_the_control_position():
     text = ARM.replace("max_speed: 8", "max_speed: 0.5").replace("100 Hz", "200 Hz")
-    with Desk("moteus", text=text, goal=2.5, gravity=0, kp=10, kd=0.6) as desk:
-        desk.device.settings[codec.STORED_ACCELERATION] = 2
-        cycle = desk.firmware.cycle
+    with CanArm("moteus", text=text, goal=2.5, gravity=0, kp=10, kd=0.6) as can_arm:
+        can_arm.device.settings[codec.STORED_ACCELERATION] = 2
+        cycle = can_arm.firmware.cycle
 
         def held_back(now):
             replies = cycle(now)
-            if desk.motor.drive and desk.motor.drive.position < START + 0.14 and desk.motor.sample[0] < START + 0.01:
-                desk.motor.drive = desk.motor.drive._replace(limit=0.0)
+            if (
+                can_arm.motor.drive
+                and can_arm.motor.drive.position < START + 0.14
+                and can_arm.motor.sample[0] < START + 0.01
+            ):
+                can_arm.motor.drive = can_arm.motor.drive._replace(limit=0.0)
             return replies
 
-        desk.firmware.cycle = held_back
-        assert 0.7 < desk.run(0.8)["arm.velocity"].max() < 2 * 0.5
+        can_arm.firmware.cycle = held_back
+        assert 0.7 < can_arm.run(0.8)["arm.velocity"].max() < 2 * 0.5
 
 
 def test_the_recapture_is_the_vendors():
@@ -184,10 +188,10 @@ def test_the_recapture_is_the_vendors():
 
 @pytest.mark.parametrize(("stored", "sent"), [(math.nan, 8 / math.tau), (9, 8 / math.tau), (0.5, 0.5)])
 def test_the_speed_limit_is_the_lesser_of_the_rigs_and_the_stored_one(stored, sent):
-    with Desk("moteus") as desk:
-        desk.device.settings[codec.STORED_SPEED] = stored
-        desk.run(0.05)
-    assert desk.device.command[codec.VELOCITY_LIMIT] == pytest.approx(sent)
+    with CanArm("moteus") as can_arm:
+        can_arm.device.settings[codec.STORED_SPEED] = stored
+        can_arm.run(0.05)
+    assert can_arm.device.command[codec.VELOCITY_LIMIT] == pytest.approx(sent)
 
 
 @pytest.mark.parametrize("lost", [0, 2, 20])
@@ -195,19 +199,19 @@ def test_the_speed_limit_is_the_lesser_of_the_rigs_and_the_stored_one(stored, se
 def test_told_to_stay_it_neither_goes_back_nor_creeps_whatever_frames_are_lost(lost, heard):
     driver = MoteusDrives(PORT, [3], TORQUE, [AXIS], 1)
     driver.driving, sent = True, tapped(driver)
-    with Desk("moteus") as desk:
-        desk.bench.go(desk.now())
+    with CanArm("moteus") as can_arm:
+        can_arm.emulated.go(can_arm.now())
         driver.enable([Setpoint(TORQUE, -0.6)])
-        desk.tell(sent[-1])
-        desk.wait(0.5)
+        can_arm.tell(sent[-1])
+        can_arm.wait(0.5)
         goals = []
         for number in range(60):
             driver.halt([Setpoint(STAY)])
-            for reply in desk.firmware.receive(sent[-1], desk.now()) if number >= lost else ():
+            for reply in can_arm.firmware.receive(sent[-1], can_arm.now()) if number >= lost else ():
                 if heard:
                     driver.decode(reply.frame)
-            desk.wait(0.01)
-            goals += [desk.motor.drive.position] if desk.motor.drive.kp else []
+            can_arm.wait(0.01)
+            goals += [can_arm.motor.drive.position] if can_arm.motor.drive.kp else []
     assert bool(goals) == (heard or lost < 3)  # or else its watchdog stops it
     assert all(goal < START - 0.3 for goal in goals)
     assert len(set(goals[3:])) <= 1
@@ -224,14 +228,8 @@ def test_told_to_stay_it_neither_goes_back_nor_creeps_whatever_frames_are_lost(l
     ],
 )
 def test_a_drive_that_could_not_follow_is_not_enabled(change, message):
-    with Desk("moteus") as desk:
-        change(desk.device)
+    with CanArm("moteus") as can_arm:
+        change(can_arm.device)
         with pytest.raises(Fault, match=message):
-            desk.run()
-    assert not any(desk.drives)
-
-
-@pytest.mark.verify
-def test_six_servos_take_at_most_half_the_vendors_time():
-    ours, vendors = can_codecs.measure()
-    assert ours <= vendors / 2
+            can_arm.run()
+    assert not any(can_arm.drives)

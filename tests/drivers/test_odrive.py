@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from can_rigs import AXIS, PORT, Desk, arm, examples, tapped
+from can_rigs import AXIS, PORT, CanArm, arm, examples, tapped
 
 from blockrun.drivers.driver import POSITION, TORQUE, Setpoint
 from blockrun.drivers.protocols.odrive import codec
@@ -28,16 +28,16 @@ def endpoints(write, firmware="0.6.10", first=200):
     return write(f"{firmware}.json", json.dumps(content)).name
 
 
-def settings_in_a_run(desk):
-    seen, cycle = [], desk.firmware.cycle
+def settings_in_a_run(can_arm):
+    seen, cycle = [], can_arm.firmware.cycle
 
     def watched(now):
-        if desk.motor.drive and desk.device.settings[codec.WATCHDOG_ON]:
-            seen.append(dict(desk.device.settings))
+        if can_arm.motor.drive and can_arm.device.settings[codec.WATCHDOG_ON]:
+            seen.append(dict(can_arm.device.settings))
         return cycle(now)
 
-    desk.firmware.cycle = watched
-    desk.run()
+    can_arm.firmware.cycle = watched
+    can_arm.run()
     return seen[-1]
 
 
@@ -65,47 +65,50 @@ def test_a_setting_is_addressed_as_the_manual_lays_out():
 
 
 def test_a_drive_is_armed_by_the_numbers_of_its_own_build(write):
-    with Desk("odrive", endpoints=endpoints(write), stop="release") as desk:
-        settings = settings_in_a_run(desk)
+    with CanArm("odrive", endpoints=endpoints(write), stop="release") as can_arm:
+        settings = settings_in_a_run(can_arm)
     wanted = {codec.WATCHDOG_ON: True, codec.WATCHDOG_TIME: 0.3, codec.LEAST_TORQUE: -1.5, codec.MOST_TORQUE: 1.5}
     assert {name: settings[name] for name in wanted} == pytest.approx(wanted)
 
 
 def test_a_released_drive_is_as_it_was_found():
-    with Desk("odrive", stop="release") as desk:
-        desk.device.settings |= {codec.SPEED_LIMIT: 4, codec.VELOCITY_GAIN: 0.25, codec.INTEGRATOR_GAIN: 0.5}
-        found = dict(desk.device.settings)
-        assert settings_in_a_run(desk) != found
-        desk.wait(1)
-    assert (desk.device.settings, desk.device.errors) == (pytest.approx(found), 0)
+    with CanArm("odrive", stop="release") as can_arm:
+        can_arm.device.settings |= {codec.SPEED_LIMIT: 4, codec.VELOCITY_GAIN: 0.25, codec.INTEGRATOR_GAIN: 0.5}
+        found = dict(can_arm.device.settings)
+        assert settings_in_a_run(can_arm) != found
+        can_arm.wait(1)
+    assert (can_arm.device.settings, can_arm.device.errors) == (pytest.approx(found), 0)
 
 
 def test_the_speed_limit_leaves_all_of_max_effort_and_trips_no_sooner_and_ends_with_the_run():
-    with Desk("odrive") as desk:
-        desk.device.settings[codec.SPEED_LIMIT] = 4
-        settings = settings_in_a_run(desk)
+    with CanArm("odrive") as can_arm:
+        can_arm.device.settings[codec.SPEED_LIMIT] = 4
+        settings = settings_in_a_run(can_arm)
     assert settings[codec.SPEED_LIMIT] * math.tau == pytest.approx(8 + 1.5 / 1)
     assert settings[codec.SPEED_LIMIT] * settings[codec.SPEED_TOLERANCE] == pytest.approx(4 * 1.2)
-    assert [desk.device.settings[name] for name in (codec.SPEED_LIMIT, codec.SPEED_TOLERANCE)] == pytest.approx(
+    assert [can_arm.device.settings[name] for name in (codec.SPEED_LIMIT, codec.SPEED_TOLERANCE)] == pytest.approx(
         [4, 1.2]
     )
 
 
 def test_a_drive_with_an_automatic_bit_rate_is_woken_by_a_run():
-    with Desk("odrive") as desk:
-        desk.device.detecting = 1
-        assert desk.run().ticks == 30
+    with CanArm("odrive") as can_arm:
+        can_arm.device.detecting = 1
+        assert can_arm.run().ticks == 30
 
 
 def test_a_drive_with_an_automatic_bit_rate_is_woken_only_by_a_scan_that_names_it(monkeypatch, capsys):
-    with Desk("odrive") as desk:
-        desk.device.detecting = 1
-        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: desk)
-        assert main(["scan", desk.wire.stand_in.name]) == 3
-        assert ("wake them with --protocol odrive" in capsys.readouterr().err, list(desk.wire.heard)) == (True, [])
-        assert main(["scan", desk.wire.stand_in.name, "--protocol", "odrive"]) == 0
+    with CanArm("odrive") as can_arm:
+        can_arm.device.detecting = 1
+        monkeypatch.setattr("blockrun.drivers.buses.bus.Clock", lambda: can_arm)
+        assert main(["scan", can_arm.wire.stand_in.name]) == 3
+        assert ("wake them with --protocol odrive" in capsys.readouterr().err, list(can_arm.wire.received)) == (
+            True,
+            [],
+        )
+        assert main(["scan", can_arm.wire.stand_in.name, "--protocol", "odrive"]) == 0
     assert "ids: [3]" in capsys.readouterr().out
-    assert not any(desk.drives)
+    assert not any(can_arm.drives)
 
 
 def test_every_error_of_the_firmware_has_a_name():
@@ -113,17 +116,20 @@ def test_every_error_of_the_firmware_has_a_name():
 
 
 def test_without_those_numbers_it_can_be_read_but_is_neither_written_to_nor_enabled(write):
-    with Desk("odrive", endpoints=endpoints(write), gravity=0) as desk:
+    with CanArm("odrive", endpoints=endpoints(write), gravity=0) as can_arm:
         for given, message in [("unset", "watchdog .* cannot be set"), (endpoints(write, "0.6.9", 7), "with 0.6.9")]:
             with pytest.raises(Fault, match=f"is hardware 4.4.58 with firmware 0.6.10, .*{message}.*`endpoints`"):
-                desk.run(params={"endpoints": given})
-        assert desk.run(params={"endpoints": "unset"}, read_only=True).ticks == 30
-    assert all(frame.remote for _, frame in desk.wire.heard)
+                can_arm.run(params={"endpoints": given})
+        assert can_arm.run(params={"endpoints": "unset"}, read_only=True).ticks == 30
+    assert all(frame.remote for _, frame in can_arm.wire.received)
 
 
 def test_firmware_of_another_series_is_refused(write):
-    with Desk("odrive", endpoints=endpoints(write, "0.5.6")) as desk, pytest.raises(Fault, match=r"firmware 0\.5\.6"):
-        desk.run(read_only=True)
+    with (
+        CanArm("odrive", endpoints=endpoints(write, "0.5.6")) as can_arm,
+        pytest.raises(Fault, match=r"firmware 0\.5\.6"),
+    ):
+        can_arm.run(read_only=True)
 
 
 @pytest.mark.parametrize(
@@ -135,19 +141,19 @@ def test_firmware_of_another_series_is_refused(write):
     ],
 )
 def test_a_setting_that_would_spoil_the_run_is_named(name, value, message):
-    with Desk("odrive") as desk:
-        desk.device.settings[name] = value
+    with CanArm("odrive") as can_arm:
+        can_arm.device.settings[name] = value
         with pytest.raises(Fault, match=f"{message}.*{name}"):
-            desk.run()
-    assert not any(desk.drives)
+            can_arm.run()
+    assert not any(can_arm.drives)
 
 
 def test_an_emergency_stop_is_not_cleared_along_with_the_watchdog():
-    with Desk("odrive") as desk:
-        desk.device.disarm(codec.WATCHDOG_EXPIRED)
-        desk.tell(codec.encode(3, codec.ESTOP))
+    with CanArm("odrive") as can_arm:
+        can_arm.device.disarm(codec.WATCHDOG_EXPIRED)
+        can_arm.tell(codec.encode(3, codec.ESTOP))
         with pytest.raises(Fault, match="reports an emergency stop"):
-            desk.run()
+            can_arm.run()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from one_joint import command, eventually, finished, motor
 
-from blockrun.drivers.buses.guardian_state import HOLDING, guarding
+from blockrun.drivers.buses.guardian_state import Slot, guardians_of
 from blockrun.drivers.stop.guardian import Guardian
 from blockrun.runtime import Fault, load, read_recording
 
@@ -20,12 +20,12 @@ def running(arm, serve):
     started = []
 
     def running(rig, *options, **params):
-        bench = serve(load(arm, rig=rig, **params))
-        words = command(arm, "--rig", rig, "--yes", "--log", "run.mcap", *options, **params | ports(bench))
+        emulated = serve(load(arm, rig=rig, **params))
+        words = command(arm, "--rig", rig, "--yes", "--log", "run.mcap", *options, **params | ports(emulated))
         process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         started.append(process)
         eventually(lambda: Path("running").exists() or process.poll() is not None)
-        return bench, process
+        return emulated, process
 
     yield running
     for process in started:
@@ -33,8 +33,8 @@ def running(arm, serve):
         process.communicate()
 
 
-def ports(bench):
-    return {"port" if bench.port.startswith("slcan") else "serial": bench.port}
+def ports(emulated):
+    return {"port" if emulated.port.startswith("slcan") else "serial": emulated.port}
 
 
 def ended(process):
@@ -44,8 +44,8 @@ def ended(process):
     return process.returncode, errors
 
 
-def frames(bench):
-    return [frame for _, frame in list(next(iter(bench.wires.values())).heard)]
+def frames(emulated):
+    return [frame for _, frame in list(next(iter(emulated.wires.values())).received)]
 
 
 DISABLE = bytes.fromhex("FFFFFFFFFFFFFFFD")
@@ -54,15 +54,15 @@ ENDINGS = [["SIGINT"], ["SIGINT", "SIGINT"], ["SIGTERM"], ["SIGHUP"], ["SIGTSTP"
 
 @pytest.mark.parametrize("names", ENDINGS, ids="-".join)
 def test_case_9_and_fault_11_the_declared_stop_is_the_last_command_after_a_signal(running, names):
-    bench, process = running("mit", stop="release")
-    assert motor(bench).drive
+    emulated, process = running("mit", stop="release")
+    assert motor(emulated).drive
     for name in names:
         process.send_signal(number := getattr(signal, name))
     status, errors = ended(process)
     assert status == (-number if name == "SIGKILL" else 128 + number)
     assert "goes limp" in errors
-    assert motor(bench).drive is None
-    assert [frame for frame in frames(bench) if frame.id == 1][-1].data == DISABLE
+    assert motor(emulated).drive is None
+    assert [frame for frame in frames(emulated) if frame.id == 1][-1].data == DISABLE
     assert len(read_recording("run.mcap").t) >= 19
 
 
@@ -72,15 +72,15 @@ def test_case_9_and_fault_11_the_declared_stop_is_the_last_command_after_a_signa
 )
 def test_cases_9_and_10_no_frame_is_built_from_a_tick_that_fails(running, mishap, said):
     # So slowly that the driver never cuts a goal to keep within max_effort, however late the feedback is.
-    bench, process = running("mit", stop="release", mishap=mishap, goal=0, max_speed=0.2)
+    emulated, process = running("mit", stop="release", mishap=mishap, goal=0, max_speed=0.2)
     status, errors = ended(process)
     assert (status, said in errors) == (3, True)
     recording = read_recording("run.mcap")
     assert len(recording.t) == 20
-    goals = [int.from_bytes(each.data[:2]) * 25 / 65535 - 12.5 for each in frames(bench) if each.id == 1]
+    goals = [int.from_bytes(each.data[:2]) * 25 / 65535 - 12.5 for each in frames(emulated) if each.id == 1]
     last_command = [goal for goal in goals if goal < 12][-1]
     assert last_command == pytest.approx(recording["arm.applied"][-1, 0], abs=1e-3)
-    assert motor(bench).drive is None
+    assert motor(emulated).drive is None
 
 
 def test_the_stop_is_reported_though_nobody_reads_the_summary(arm):
@@ -91,8 +91,8 @@ def test_the_stop_is_reported_though_nobody_reads_the_summary(arm):
 
 
 def test_a_hold_that_the_guardian_cannot_take_over_is_a_failure(arm, serve, monkeypatch):
-    bench, hand_over, link = serve(load(arm, rig="mit")), Guardian.hand_over, Path("adapter").absolute()
-    link.symlink_to(bench.port.removeprefix("slcan:"))
+    emulated, hand_over, link = serve(load(arm, rig="mit")), Guardian.hand_over, Path("adapter").absolute()
+    link.symlink_to(emulated.port.removeprefix("slcan:"))
     monkeypatch.setattr(Guardian, "hand_over", lambda *given: link.unlink() or hand_over(*given))
     with pytest.raises(Fault, match="its stop is not confirmed") as caught:
         load(arm, rig="mit", port=f"slcan:{link}").run(0.05, yes=True)
@@ -100,93 +100,93 @@ def test_a_hold_that_the_guardian_cannot_take_over_is_a_failure(arm, serve, monk
 
 
 def test_a_stall_longer_than_the_timeout_stops_the_run_and_its_old_command_is_not_sent(running):
-    bench, process = running("mit", stop="release", mishap="stall")
+    emulated, process = running("mit", stop="release", mishap="stall")
     status, errors = ended(process)
     assert status in (3, -signal.SIGKILL)  # whichever notices first
     assert "stalled" in errors or "hung" in errors
-    assert motor(bench).drive is None
+    assert motor(emulated).drive is None
 
 
 def test_the_guardian_ends_a_run_that_hangs(running):
-    bench, process = running("feetech", stop="release", mishap="hang")
+    emulated, process = running("feetech", stop="release", mishap="hang")
     status, errors = ended(process)
-    assert (status, "hung" in errors, motor(bench).drive) == (-signal.SIGKILL, True, None)
+    assert (status, "hung" in errors, motor(emulated).drive) == (-signal.SIGKILL, True, None)
 
 
 def test_a_run_that_was_suspended_never_sends_again(running):
-    bench, process = running("feetech", stop="release", goal=0)
+    emulated, process = running("feetech", stop="release", goal=0)
     process.send_signal(signal.SIGSTOP)
-    eventually(lambda: motor(bench).drive is None)
+    eventually(lambda: motor(emulated).drive is None)
     process.send_signal(signal.SIGCONT)
     assert ended(process)[0] == -signal.SIGKILL
-    assert motor(bench).drive is None
+    assert motor(emulated).drive is None
 
 
 @pytest.mark.parametrize(("rig", "half"), [("feetech", b"\xff\xff\xfe\x0a\x83\x2a"), ("mit", b"t00187FF")])
 def test_the_guardian_gets_through_after_a_kill_in_mid_frame(running, rig, half):
-    bench, process = running(rig, stop="release")
+    emulated, process = running(rig, stop="release")
     process.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-    with open(os.open(bench.port.removeprefix("slcan:"), os.O_WRONLY | os.O_NOCTTY), "wb") as port:
+    with open(os.open(emulated.port.removeprefix("slcan:"), os.O_WRONLY | os.O_NOCTTY), "wb") as port:
         port.write(half)
     process.kill()
     assert "NOT confirmed" not in ended(process)[1]
-    assert motor(bench).drive is None
+    assert motor(emulated).drive is None
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_a_hold_that_needs_a_host_lasts_until_the_operator_releases(running, arm, ending):
-    bench, process = running("mit", timeout="0.3 s")
+    emulated, process = running("mit", timeout="0.3 s")
     process.send_signal(getattr(signal, ending))
     assert "blockrun release" in ended(process)[1]
-    until = bench.now + 1.5  # past the drive's watchdog
-    eventually(lambda: bench.now > until)
-    assert motor(bench).sample[0] == pytest.approx(1.2, abs=0.06)
+    until = emulated.now + 1.5  # past the drive's watchdog
+    eventually(lambda: emulated.now > until)
+    assert motor(emulated).sample[0] == pytest.approx(1.2, abs=0.06)
 
-    again = finished(arm, "--rig", "mit", "--yes", port=bench.port)
+    again = finished(arm, "--rig", "mit", "--yes", port=emulated.port)
     assert (again.returncode, "still holds" in again.stderr) == (3, True)
-    assert finished("release", arm, "--rig", "mit", typed="n\n", port=bench.port).returncode == 2
-    assert motor(bench).drive
-    assert finished("release", arm, "--rig", "mit", typed="y\n", port=bench.port).returncode == 0
-    assert (motor(bench).drive, guarding(bench.ports().values())) == (None, [])
-    eventually(lambda: motor(bench).sample[0] > 2)
+    assert finished("release", arm, "--rig", "mit", typed="n\n", port=emulated.port).returncode == 2
+    assert motor(emulated).drive
+    assert finished("release", arm, "--rig", "mit", typed="y\n", port=emulated.port).returncode == 0
+    assert (motor(emulated).drive, guardians_of(emulated.ports().values())) == (None, [])
+    eventually(lambda: motor(emulated).sample[0] > 2)
 
 
 @pytest.mark.parametrize("when", ["as it stops", pytest.param("as it holds", marks=pytest.mark.verify)])
 def test_the_guardian_watches_its_stop_and_gives_up_one_that_runs_away(running, when):
-    bench, process = running("mit")
+    emulated, process = running("mit")
     process.send_signal(signal.SIGSTOP)
     if when == "as it holds":
         process.kill()
         assert "is held by the guardian" in ended(process)[1]
-    bench.physics.reversed.add((bench.groups[0], 0))
+    emulated.physics.reversed.add((emulated.groups[0], 0))
     process.kill()
-    eventually(lambda: motor(bench).drive is None)
+    eventually(lambda: motor(emulated).drive is None)
     if when == "as it stops":
         errors = ended(process)[1].split("guardian took the stop")[1]
         assert ("could NOT be stopped" in errors, "is held" in errors) == (True, False)
 
 
 def test_the_guardian_can_stop_a_users_own_driver(running, acme):
-    bench, process = running("mit", stop="release")
+    emulated, process = running("mit", stop="release")
     process.kill()
-    assert ("goes limp" in ended(process)[1], motor(bench).drive) == (True, None)
+    assert ("goes limp" in ended(process)[1], motor(emulated).drive) == (True, None)
 
 
 def test_a_run_whose_guardian_dies_stops_and_starts_another_to_hold(running):
-    bench, process = running("mit")
+    emulated, process = running("mit")
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     (guardian,) = (pid for pid in children if b"guardian" in Path(f"/proc/{pid}/cmdline").read_bytes())
     os.kill(int(guardian), signal.SIGKILL)
     status, errors = ended(process)
     assert (status, "guardian process has gone" in errors) == (3, True)
-    assert [board.values[HOLDING] for board in guarding(bench.ports().values())] == [1]
-    assert motor(bench).sample[0] == pytest.approx(1.2, abs=0.06)
+    assert [state.values[Slot.HOLDING] for state in guardians_of(emulated.ports().values())] == [1]
+    assert motor(emulated).sample[0] == pytest.approx(1.2, abs=0.06)
 
 
 def test_a_second_run_is_kept_off_a_bus_in_use(running, arm):
-    bench, process = running("mit")
-    second = finished(arm, "--rig", "mit", "--yes", port=bench.port)
+    emulated, process = running("mit")
+    second = finished(arm, "--rig", "mit", "--yes", port=emulated.port)
     assert (second.returncode, "another run is using" in second.stderr, process.poll()) == (3, True, None)
     assert list(Path().glob("recordings/*")) == []
 
@@ -194,11 +194,11 @@ def test_a_second_run_is_kept_off_a_bus_in_use(running, arm):
 @pytest.mark.verify
 @pytest.mark.parametrize("rig", ["feetech", "mit"])
 def test_after_a_kill_the_servos_stop_within_100_ms_and_the_recording_lacks_at_most_a_quarter_second(running, rig):
-    bench, process = running(rig, stop="release", timeout="0.1 s", at=150)
+    emulated, process = running(rig, stop="release", timeout="0.1 s", at=150)
     time.sleep(0.5)
     killed = time.perf_counter()
     process.kill()
-    eventually(lambda: motor(bench).drive is None)
+    eventually(lambda: motor(emulated).drive is None)
     took = time.perf_counter() - killed
     print(f"{rig}: stopped {took * 1e3:.0f} ms after the kill")
     ended(process)
@@ -209,8 +209,8 @@ def test_after_a_kill_the_servos_stop_within_100_ms_and_the_recording_lacks_at_m
 @pytest.mark.verify
 @pytest.mark.parametrize("rig", ["feetech", "mit"])
 def test_an_arm_is_still_up_five_seconds_after_a_kill(running, rig):
-    bench, process = running(rig, timeout="0.1 s")
+    emulated, process = running(rig, timeout="0.1 s")
     process.kill()
     ended(process)
     time.sleep(5)
-    assert motor(bench).sample[0] % 3.1416 == pytest.approx(1.2, abs=0.1)
+    assert motor(emulated).sample[0] % 3.1416 == pytest.approx(1.2, abs=0.1)

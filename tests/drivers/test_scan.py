@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 import pytest
-from drivers.serial_rigs import POSE, both, desk  # noqa: F401
+from drivers.serial_rigs import POSE, both, serial_arm  # noqa: F401
 
 from blockrun.drivers.buses import bus
-from blockrun.drivers.buses.guardian_state import GUARDIAN_SEEN, GuardianState
+from blockrun.drivers.buses.guardian_state import GuardianState, Slot
 from blockrun.drivers.driver import Found
 from blockrun.drivers.links import Port
-from blockrun.drivers.rig import scan
+from blockrun.drivers.rig import scanning
 from blockrun.runtime import load
 from blockrun.tools.cli.dispatch import main
 
@@ -19,9 +19,9 @@ from blockrun.tools.cli.dispatch import main
 
 
 @pytest.fixture
-def arm(desk, monkeypatch):
+def arm(serial_arm, monkeypatch):
     """The scan keeps the emulators' time."""
-    arm = desk()
+    arm = serial_arm()
     monkeypatch.setattr(bus, "Clock", lambda: arm)
     return arm
 
@@ -54,10 +54,10 @@ def test_the_printed_rig_loads_as_it_is_and_with_its_suggestions(arm, protocol, 
 
 
 @pytest.mark.parametrize("protocol", ["dynamixel"])
-def test_a_servo_from_the_factory_is_found_at_its_baud(desk, monkeypatch):
-    arm = desk(baud=57600, rate="20 Hz")
+def test_a_servo_from_the_factory_is_found_at_its_baud(serial_arm, monkeypatch):
+    arm = serial_arm(baud=57600, rate="20 Hz")
     monkeypatch.setattr(bus, "Clock", lambda: arm)
-    ((protocol, port, devices, _),) = scan.scan(arm.wire.path)
+    ((protocol, port, devices, _),) = scanning.scan(arm.wire.path)
     assert (protocol, port.speed, len(devices)) == ("dynamixel", 57600, 6)
 
 
@@ -70,12 +70,12 @@ def test_finding_nothing_says_what_to_try(arm, capsys):
 
 @pytest.mark.parametrize("protocol", ["feetech"])
 def test_a_port_that_a_run_is_using_is_left_alone(arm, capsys):
-    board = GuardianState.create([Port(arm.wire.path, 0)], 0)
-    board.values[GUARDIAN_SEEN] = time.monotonic() + 1.5
+    state = GuardianState.create([Port(arm.wire.path, 0)], 0)
+    state.values[Slot.GUARDIAN_SEEN] = time.monotonic() + 1.5
     try:
         assert main(["scan", arm.wire.path]) == 3
     finally:
-        board.remove()
+        state.remove()
     assert "another run is using" in capsys.readouterr().err
     assert arm.wire.take() == []
 
@@ -96,7 +96,7 @@ def test_mistakes_are_explained(tmp_path, capsys, options, status, words):
 
 def test_on_can_only_listeners_are_tried_unasked(monkeypatch, capsys):
     port, tried = f"virtual:scan{os.getpid()}", []
-    for name, block in scan.protocols(port).items():
+    for name, block in scanning.protocols(port).items():
         found = [Found(1, "a drive", None)] * (name == "moteus")
         monkeypatch.setattr(block.scanner, "scan", lambda port, n=name, f=found: tried.append((n, *port[1:])) or f)
     assert main(["scan", port]) == 3

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from drivers.serial_rigs import POSE, both, desk, driver_for, firmware_for, frames  # noqa: F401
+from drivers.serial_rigs import POSE, both, driver_for, firmware_for, frames, serial_arm  # noqa: F401
 
 from blockrun.drivers.protocols.registers.table import STEP
 from blockrun.runtime import Fault
@@ -85,8 +85,8 @@ def test_half_a_frame_swallows_the_next_unless_the_line_rests(protocol):
 
 
 @both
-def test_an_adapter_that_echoes_changes_nothing(desk, protocol):
-    arm = desk()
+def test_an_adapter_that_echoes_changes_nothing(serial_arm, protocol):
+    arm = serial_arm()
     plain = arm.run().stopped.report
     take = arm.wire.take
     arm.wire.take = lambda: [arm.wire.put(frame) or frame for frame in take()]
@@ -97,19 +97,19 @@ def test_an_adapter_that_echoes_changes_nothing(desk, protocol):
 
 @both
 @pytest.mark.parametrize(("mode", "goal"), [("position", -1.5), ("velocity", -1.0)])
-def test_the_servo_itself_keeps_to_max_effort(desk, mode, goal):
+def test_the_servo_itself_keeps_to_max_effort(serial_arm, mode, goal):
     """The wrist can carry its load with this effort, but needs more to get up to speed."""
     goals = POSE.copy() if mode == "position" else np.zeros(6)
     goals[3] = goal
-    arm = desk(mode=mode, goal=goals, max_effort=[1.4, 1.4, 1.4, 0.3, 1.4, 1.4])
+    arm = serial_arm(mode=mode, goal=goals, max_effort=[1.4, 1.4, 1.4, 0.3, 1.4, 1.4])
     effort = np.abs(arm.run(0.4)["arm.effort.wrist_flex"])
     assert 0.29 < effort.max() <= 0.303
     assert 0.29 < arm.servos[3].motor.drive.limit <= 0.3
 
 
 @both
-def test_a_higher_supply_gets_less_of_the_duty(desk):
-    arm = desk(max_effort=1)
+def test_a_higher_supply_gets_less_of_the_duty(serial_arm):
+    arm = serial_arm(max_effort=1)
     arm.elbow.memory[arm.table.voltage] = round(1.2 * arm.elbow.memory[arm.table.voltage])
     arm.elbow.stall *= 1.2
     arm.run()
@@ -117,8 +117,8 @@ def test_a_higher_supply_gets_less_of_the_duty(desk):
 
 
 @both
-def test_the_servo_itself_keeps_to_max_speed(desk):
-    arm = desk(goal=POSE, max_speed=0.5)
+def test_the_servo_itself_keeps_to_max_speed(serial_arm):
+    arm = serial_arm(goal=POSE, max_speed=0.5)
     arm.run()
     goal, before = arm.table.modes["position"][1], arm.servos[4].motor.drive.position
     arm.servos[4].memory[goal] += 1000
@@ -127,14 +127,14 @@ def test_the_servo_itself_keeps_to_max_speed(desk):
 
 
 @both
-def test_a_limit_that_would_round_to_no_limit_is_refused(desk):
+def test_a_limit_that_would_round_to_no_limit_is_refused(serial_arm):
     with pytest.raises(Fault, match=r"shoulder_pan .id 1. has a max_speed of 0.001 .* can keep to none below"):
-        desk(max_speed=0.001).run()
+        serial_arm(max_speed=0.001).run()
 
 
 @both
-def test_an_unknown_model_needs_its_figures(desk, protocol):
-    arm = desk()
+def test_an_unknown_model_needs_its_figures(serial_arm, protocol):
+    arm = serial_arm()
     arm.elbow.memory[arm.table.model] = 1111
     with pytest.raises(Fault, match=r"elbow_flex .id 3. is model 1111.*`stall_torque`"):
         arm.run()
@@ -145,8 +145,8 @@ def test_an_unknown_model_needs_its_figures(desk, protocol):
 
 
 @both
-def test_a_write_that_does_not_take_enables_nothing(desk):
-    arm = desk(mode="velocity", goal=0)
+def test_a_write_that_does_not_take_enables_nothing(serial_arm):
+    arm = serial_arm(mode="velocity", goal=0)
     arm.elbow.store = lambda *_: None
     with pytest.raises(Fault, match=r"elbow_flex .id 3. keeps \d as its operating mode .*where 1 was written"):
         arm.run()
@@ -154,8 +154,8 @@ def test_a_write_that_does_not_take_enables_nothing(desk):
 
 
 @both
-def test_the_guardians_copy_can_stop_what_was_enabled_after_it_was_made(desk, protocol, monkeypatch):
-    arm, kind, copies = desk(mode="velocity", goal=0.3), type(driver_for(protocol)), []
+def test_the_guardians_copy_can_stop_what_was_enabled_after_it_was_made(serial_arm, protocol, monkeypatch):
+    arm, kind, copies = serial_arm(mode="velocity", goal=0.3), type(driver_for(protocol)), []
     enable, halt = kind.enable, kind.halt
 
     def copy_and_enable(driver, setpoints):

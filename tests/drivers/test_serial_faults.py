@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from drivers.serial_rigs import ELBOW, POSE, Desk, both, desk, driver_for  # noqa: F401
+from drivers.serial_rigs import ELBOW, POSE, SerialArm, both, driver_for, serial_arm  # noqa: F401
 from numpy.testing import assert_allclose
 
-from blockrun.drivers.protocols.registers import dynamixel, feetech
+from blockrun.drivers.protocols.registers import DynamixelDrives
+from blockrun.drivers.protocols.registers import dynamixel_codec as dynamixel
+from blockrun.drivers.protocols.registers import feetech_codec as feetech
 from blockrun.drivers.protocols.registers.table import STEP, Register
 from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import Fault, GraphError
@@ -17,8 +19,8 @@ DROOP = np.radians(3)  # of the servos' own loops, under gravity
 
 @both
 @pytest.mark.parametrize("fault", ["drop", "corrupt"])
-def test_fault_01_one_bad_reply_is_held_over_and_counted(desk, fault):
-    result = desk(f"arm.elbow_flex={fault}@0.1s").run()
+def test_fault_01_one_bad_reply_is_held_over_and_counted(serial_arm, fault):
+    result = serial_arm(f"arm.elbow_flex={fault}@0.1s").run()
     position = result["arm.position"]
     assert result.ticks == 20
     assert position[10, ELBOW] == position[9, ELBOW] != position[11, ELBOW]
@@ -27,15 +29,15 @@ def test_fault_01_one_bad_reply_is_held_over_and_counted(desk, fault):
 
 
 @both
-def test_fault_01_many_in_a_row_stop_the_run(desk):
+def test_fault_01_many_in_a_row_stop_the_run(serial_arm):
     with pytest.raises(Fault, match=r"nothing has come from arm.elbow_flex \(id 3\) for 0.1 s") as caught:
-        desk("arm.elbow_flex=silent@0.1s").run(1)
+        serial_arm("arm.elbow_flex=silent@0.1s").run(1)
     assert 19 <= caught.value.result.ticks <= 21
 
 
 @both
-def test_fault_02_missing_servos_are_named_and_nothing_is_written(desk):
-    arm = desk()
+def test_fault_02_missing_servos_are_named_and_nothing_is_written(serial_arm):
+    arm = serial_arm()
     for index, number in ((1, 20), (3, 21)):  # and each servo waits for the one before it
         arm.servos[index].memory[arm.elbow.id_register] = number
     with pytest.raises(Fault) as caught:
@@ -63,9 +65,9 @@ def test_fault_03_replies_are_matched_by_id_and_a_gap_stays_a_gap(protocol):
 
 
 @only_dynamixel
-def test_fault_04_a_stuffed_reply_from_a_servo_at_rest_is_read(desk):
-    arm = desk(**{"in": []})
-    arm.bench.going = True  # so that nothing overwrites the samples
+def test_fault_04_a_stuffed_reply_from_a_servo_at_rest_is_read(serial_arm):
+    arm = serial_arm(**{"in": []})
+    arm.emulated.going = True  # so that nothing overwrites the samples
     for servo in arm.servos:
         servo.motor.sample = (np.pi, -3 * dynamixel.SPEED_UNIT, -servo.unit)
     put, sent = arm.wire.put, []
@@ -84,11 +86,11 @@ def test_fault_04_a_feetech_header_within_the_data_is_data():
 
 
 @both
-def test_fault_05_enabling_moves_nothing(desk):
-    arm = desk(goal=POSE)
+def test_fault_05_enabling_moves_nothing(serial_arm):
+    arm = serial_arm(goal=POSE)
     for servo in arm.servos:
         servo.memory[arm.table.modes["position"][1]] = 0
-    aims, receive = [], arm.bench.firmware[arm.bench.groups[0]].handle
+    aims, receive = [], arm.emulated.firmware[arm.emulated.groups[0]].handle
 
     def watch(*packet):
         replies = receive(*packet)
@@ -96,14 +98,14 @@ def test_fault_05_enabling_moves_nothing(desk):
         aims.extend(servo.memory[arm.table.modes["position"][1]] - servo.count() for servo in on)
         return replies
 
-    arm.bench.firmware[arm.bench.groups[0]].handle = watch
+    arm.emulated.firmware[arm.emulated.groups[0]].handle = watch
     assert_allclose(arm.run(0.5)["arm.position"], np.tile(POSE, (50, 1)), atol=1.5 * DROOP)
     assert 0 < max(map(abs, aims)) * STEP < 1.5 * DROOP
 
 
 @both
-def test_fault_06_an_old_goal_speed_does_not_resume(desk):
-    arm = desk(mode="velocity", goal=0)
+def test_fault_06_an_old_goal_speed_does_not_resume(serial_arm):
+    arm = serial_arm(mode="velocity", goal=0)
     code, goal = arm.table.modes["velocity"]
     for servo in arm.servos:
         servo.memory[arm.table.mode], servo.memory[goal] = code, 100
@@ -119,8 +121,8 @@ def test_fault_06_an_old_goal_speed_does_not_resume(desk):
 
 
 @both
-def test_fault_07_feedback_is_unwrapped_across_the_seam(desk):
-    arm = desk(mode="velocity", goal=[0, 0, 0, 0, -1, 0], offset=[-np.pi] * 4 + [-0.1, -np.pi], max_effort=1.4)
+def test_fault_07_feedback_is_unwrapped_across_the_seam(serial_arm):
+    arm = serial_arm(mode="velocity", goal=[0, 0, 0, 0, -1, 0], offset=[-np.pi] * 4 + [-0.1, -np.pi], max_effort=1.4)
     roll = arm.run(0.6)["arm.position.wrist_roll"]
     assert roll[-1] < -0.4
     assert np.abs(np.diff(roll)).max() < 0.02
@@ -129,20 +131,20 @@ def test_fault_07_feedback_is_unwrapped_across_the_seam(desk):
 @both
 def test_fault_07_a_range_across_the_seam_is_refused(protocol, tmp_path):
     with pytest.raises(GraphError, match=r"shoulder_pan travels from -110.0 to 110.0 deg at the device"):
-        Desk(tmp_path, protocol).load(offset=0)
+        SerialArm(tmp_path, protocol).load(offset=0)
 
 
 @both
-def test_fault_07_a_joint_just_over_the_seam_is_not_sent_the_long_way_round(desk):
-    arm = desk(offset=[-np.pi] * 4 + [0.02, -np.pi], min=[-1, -1, -1, -1, 0.02, 0])
+def test_fault_07_a_joint_just_over_the_seam_is_not_sent_the_long_way_round(serial_arm):
+    arm = serial_arm(offset=[-np.pi] * 4 + [0.02, -np.pi], min=[-1, -1, -1, -1, 0.02, 0])
     with pytest.raises(Fault, match=r"wrist_roll \(id 5\) counts 358.9 deg, a turn away from its range"):
         arm.run()
     assert not any(arm.values(arm.table.torque))
 
 
 @both
-def test_fault_08_a_range_beyond_the_servos_own_is_refused_before_any_write(desk):
-    arm = desk()
+def test_fault_08_a_range_beyond_the_servos_own_is_refused_before_any_write(serial_arm):
+    arm = serial_arm()
     arm.elbow.memory[arm.table.greatest] = 3072
     with pytest.raises(Fault, match=r"elbow_flex \(id 3\) travels from 85.0 to 275.0 deg .* are 0.0 to 270.0 deg"):
         arm.run()
@@ -165,10 +167,10 @@ def test_fault_08_a_value_that_does_not_fit_is_never_encoded(register, fits, too
 
 
 @both
-def test_fault_09_an_overload_is_named_and_cleared_only_when_asked(desk):
-    arm = desk("arm.gripper=overload@0.1s")
+def test_fault_09_an_overload_is_named_and_cleared_only_when_asked(serial_arm):
+    arm = serial_arm("arm.gripper=overload@0.1s")
     for _ in range(2):  # in the run, and at the next start
-        with pytest.raises(Fault, match=r"arm.gripper \(id 6\) reports overload.*--clear-faults"):
+        with pytest.raises(Fault, match=r"arm.gripper \(id 6\) reports overload.*`clear_faults=True`"):
             arm.run(1)
         assert arm.values(arm.table.errors) == [0, 0, 0, 0, 0, 32]
     assert arm.run(clear_faults=True).ticks == 20
@@ -177,8 +179,8 @@ def test_fault_09_an_overload_is_named_and_cleared_only_when_asked(desk):
 
 @both
 @pytest.mark.parametrize("fault", ["silent", "overload"])
-def test_fault_10_the_others_are_stopped_and_the_faulted_one_is_reported(desk, fault):
-    arm = desk(f"arm.shoulder_pan={fault}@0.1s", stop=["hold"] + ["release"] * 5)
+def test_fault_10_the_others_are_stopped_and_the_faulted_one_is_reported(serial_arm, fault):
+    arm = serial_arm(f"arm.shoulder_pan={fault}@0.1s", stop=["hold"] + ["release"] * 5)
     with pytest.raises(Fault) as caught:
         arm.run(1)
     (failure,) = caught.value.result.stopped.failures
@@ -188,8 +190,8 @@ def test_fault_10_the_others_are_stopped_and_the_faulted_one_is_reported(desk, f
 
 @both
 @pytest.mark.parametrize("mode", ["position", "velocity"])
-def test_fault_12_a_held_arm_is_still_up_after_five_seconds(desk, mode):
-    arm = desk(mode=mode, goal=None if mode == "position" else -0.2)
+def test_fault_12_a_held_arm_is_still_up_after_five_seconds(serial_arm, mode):
+    arm = serial_arm(mode=mode, goal=None if mode == "position" else -0.2)
     assert arm.run(0.5).passed
     stopped_at = arm.angles()
     arm.wait(5)
@@ -198,8 +200,8 @@ def test_fault_12_a_held_arm_is_still_up_after_five_seconds(desk, mode):
 
 
 @both
-def test_fault_12_a_released_arm_drops(desk):
-    arm = desk(stop="release")
+def test_fault_12_a_released_arm_drops(serial_arm):
+    arm = serial_arm(stop="release")
     assert arm.run().passed
     arm.wait(0.7)
     assert not any(arm.values(arm.table.torque))
@@ -207,10 +209,10 @@ def test_fault_12_a_released_arm_drops(desk):
 
 
 @both
-def test_fault_13_a_held_arm_is_taken_over_without_letting_go(desk):
-    arm = desk()
+def test_fault_13_a_held_arm_is_taken_over_without_letting_go(serial_arm):
+    arm = serial_arm()
     arm.run()
-    arm.wire.heard.clear()
+    arm.wire.received.clear()
     torques, drive = set(), arm.elbow.drive
     arm.elbow.drive = lambda seconds: torques.add(arm.elbow.memory[arm.table.torque]) or drive(seconds)
     assert arm.run().ticks == 20
@@ -226,10 +228,10 @@ def test_fault_13_a_held_arm_is_taken_over_without_letting_go(desk):
         ({"max_effort": 0.1}, "holds 0.* N m at its shaft, more than its max_effort allows"),
     ],
 )
-def test_fault_13_what_would_drop_a_held_arm_is_refused(desk, keys, words):
-    arm = desk(goal=POSE)
+def test_fault_13_what_would_drop_a_held_arm_is_refused(serial_arm, keys, words):
+    arm = serial_arm(goal=POSE)
     arm.run(0.5)
-    arm.wire.heard.clear()
+    arm.wire.received.clear()
     with pytest.raises(Fault, match=f"shoulder_pan .id 1. {words}.*blockrun release"):
         arm.run(graph=arm.load(**keys))
     assert arm.written() == []
@@ -237,8 +239,10 @@ def test_fault_13_what_would_drop_a_held_arm_is_refused(desk, keys, words):
 
 @only_dynamixel
 @pytest.mark.parametrize("mode", ["position", "velocity"])
-def test_fault_18_the_watchdog_stops_a_servo_whose_host_has_gone_and_the_next_run_recovers(desk, mode, monkeypatch):
-    arm = desk(mode=mode, goal=None if mode == "position" else -0.2)
+def test_fault_18_the_watchdog_stops_a_servo_whose_host_has_gone_and_the_next_run_recovers(
+    serial_arm, mode, monkeypatch
+):
+    arm = serial_arm(mode=mode, goal=None if mode == "position" else -0.2)
     with monkeypatch.context() as dead, pytest.raises(Fault, match="not confirmed"):  # noqa: PT012
         dead.setattr(Stopping, "take", lambda _: None)
         arm.run()
@@ -252,8 +256,8 @@ def test_fault_18_the_watchdog_stops_a_servo_whose_host_has_gone_and_the_next_ru
 
 
 @only_dynamixel
-def test_fault_18_a_stop_gets_past_a_watchdog_that_has_fired(desk, monkeypatch):
-    arm, halt, seen = desk(), dynamixel.DynamixelDrives.halt, []
+def test_fault_18_a_stop_gets_past_a_watchdog_that_has_fired(serial_arm, monkeypatch):
+    arm, halt, seen = serial_arm(), DynamixelDrives.halt, []
 
     def late(driver, setpoints):
         if not seen:
@@ -261,7 +265,7 @@ def test_fault_18_a_stop_gets_past_a_watchdog_that_has_fired(desk, monkeypatch):
             seen.extend(arm.values(dynamixel.WATCHDOG))
         halt(driver, setpoints)
 
-    monkeypatch.setattr(dynamixel.DynamixelDrives, "halt", late)
+    monkeypatch.setattr(DynamixelDrives, "halt", late)
     assert arm.run().passed
     assert (seen, arm.values(dynamixel.WATCHDOG)) == ([-1] * 6, [0] * 6)
 
@@ -269,20 +273,20 @@ def test_fault_18_a_stop_gets_past_a_watchdog_that_has_fired(desk, monkeypatch):
 @both
 def test_fault_19_a_slow_baud_is_refused_at_load(protocol, tmp_path):
     with pytest.raises(GraphError, match=r"cannot carry 100 Hz.*lower the rate to \d\d Hz, or raise the baud to"):
-        Desk(tmp_path, protocol).load(baud=57600)
+        SerialArm(tmp_path, protocol).load(baud=57600)
 
 
 @both
-def test_fault_19_an_adapters_latency_is_named_before_anything_is_enabled(desk):
-    arm = desk("arm=slow")
+def test_fault_19_an_adapters_latency_is_named_before_anything_is_enabled(serial_arm):
+    arm = serial_arm("arm=slow")
     with pytest.raises(Fault, match=r"takes 1\d.\d ms to answer.*latency timer"):
         arm.run()
     assert not any(arm.values(arm.table.torque))
 
 
 @only_dynamixel
-def test_fault_19_return_delays_are_named_or_removed(desk):
-    arm = desk(rate="250 Hz")
+def test_fault_19_return_delays_are_named_or_removed(serial_arm):
+    arm = serial_arm(rate="250 Hz")
     with pytest.raises(Fault, match=r"return delays add 3.0 ms"):
         arm.run(read_only=True)
     assert arm.written() == []
@@ -309,8 +313,8 @@ def restart_briefly(arm, servo, at):
 
 
 @only_dynamixel
-def test_a_restart_that_is_shorter_than_the_timeout_stops_the_run(desk):
-    arm = desk()
+def test_a_restart_that_is_shorter_than_the_timeout_stops_the_run(serial_arm):
+    arm = serial_arm()
     restart_briefly(arm, arm.servos[4], at=0.2)
     with pytest.raises(Fault, match=r"arm.wrist_roll \(id 5\) stopped driving by itself"):
         arm.run(0.5)
@@ -318,8 +322,8 @@ def test_a_restart_that_is_shorter_than_the_timeout_stops_the_run(desk):
 
 @pytest.mark.parametrize("protocol", ["feetech"])
 @pytest.mark.parametrize("seconds", [0.2, 0.4], ids=["in the stop", "in the run"])
-def test_a_feetech_that_restarts_in_velocity_mode_is_not_sent_to_position_0(desk, seconds):
-    arm = desk(mode="velocity", goal=0)
+def test_a_feetech_that_restarts_in_velocity_mode_is_not_sent_to_position_0(serial_arm, seconds):
+    arm = serial_arm(mode="velocity", goal=0)
     restart_briefly(arm, arm.servos[4], at=0.2)
     arm.run(seconds)
     arm.wait(0.2)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 from drivers.watched_joint import CAN_DRIVES, INERTIA, PROTOCOLS, WatchedJoint, graph_of
 
-from blockrun.drivers.links import CanLink, LinkFault
+from blockrun.drivers.buses.can_link import CanLink
+from blockrun.drivers.links import LinkFault
 from blockrun.drivers.protocols.registers.feetech import FeetechDrives
 from blockrun.drivers.rig import review
 from blockrun.runtime import Fault, Invalid
@@ -183,7 +184,7 @@ def test_a_drive_that_reading_may_move_is_not_read_unasked(monkeypatch):
         with pytest.raises(Invalid, match="nothing was sent"):
             joint.run(0.1, read_only=True)
         joint.wait(0.01)
-    assert not joint.wire.heard
+    assert not joint.wire.received
 
 
 def test_a_reading_that_set_up_moves_is_refused(monkeypatch):
@@ -191,7 +192,7 @@ def test_a_reading_that_set_up_moves_is_refused(monkeypatch):
 
         def shifting(driver):
             configure(driver)
-            joint.bench.firmware[joint.group].servos[0].lost -= 114  # counts, or 10 deg
+            joint.emulated.firmware[joint.group].servos[0].lost -= 114  # counts, or 10 deg
 
         configure = FeetechDrives.configure
         monkeypatch.setattr(FeetechDrives, "configure", shifting)

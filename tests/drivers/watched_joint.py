@@ -5,12 +5,9 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from bench_clock import BenchClock
+from in_process import InProcess
 
-from blockrun.drivers.emulators import remote
-from blockrun.drivers.emulators.bench import Bench
-from blockrun.drivers.emulators.faults import read_injection
-from blockrun.drivers.hardware import robot
+from blockrun.drivers.hardware import rig_hardware
 from blockrun.drivers.stop.stopping import Stopping
 from blockrun.runtime import load
 from blockrun.runtime.execute import DeviceOptions
@@ -95,24 +92,22 @@ class Trace(NamedTuple):
     torque: np.ndarray
 
 
-class WatchedJoint(BenchClock):
-    """Takes the place of the emulators' process. A stop that needs a host is kept for `kept` seconds more."""
+class WatchedJoint(InProcess):
+    """A stop that needs a host is kept for `kept` seconds more."""
 
     def __init__(self, rig, *faults, kept=0.3, **params):
         self.graph, self.kept = graph_of(rig, **params), kept
-        self.bench = Bench(self.graph.plan, inject=faults, self_starting=False)
-        self.bench.power_up(0.0)
-        self.clock, self.ports = self, self.bench.ports
-        (self.group,), (self.wire,) = self.bench.groups, self.bench.wires.values()
-        (self.motor,) = self.bench.physics.motors[self.group]
-        self._rows, step = [], self.bench.physics.step
+        self.power_up(self.graph, *faults)
+        (self.group,) = self.emulated.groups
+        (self.motor,) = self.emulated.physics.motors[self.group]
+        self._rows, step = [], self.emulated.physics.step
 
         def watched(now):
             step(now)
             position, speed, torque = self.motor.sample
             self._rows.append((now, position + self.group.offsets[0], speed, torque))
 
-        self.bench.physics.step = watched
+        self.emulated.physics.step = watched
 
     def run(self, seconds, **device_options):
         """Sets `result`, `fault`, `report`, `failures`, and the times `stop_began` and `stop_ended`."""
@@ -129,12 +124,12 @@ class WatchedJoint(BenchClock):
                 self.stopping.keep(lambda: self.now() < self.stop_ended + self.kept)
             closing(hardware)
 
-        plan, ticks, closing = self.graph.plan, self.graph.ticks(seconds), robot.Robot.close
+        plan, ticks, closing = self.graph.plan, self.graph.ticks(seconds), rig_hardware.RigHardware.close
         keeper = RowBuffer(plan, ticks)
         with (
-            mock.patch.object(remote, "Emulator", return_value=self),
-            mock.patch.object(robot, "Stopping", Kept),
-            mock.patch.object(robot.Robot, "close", close),
+            self.standing_in(),
+            mock.patch.object(rig_hardware, "Stopping", Kept),
+            mock.patch.object(rig_hardware.RigHardware, "close", close),
             Session(plan, RunOptions(0, False, device_options=DeviceOptions(True, True, **device_options))) as session,
         ):
             outcome = session.run(ticks, [keeper], [])
@@ -144,22 +139,3 @@ class WatchedJoint(BenchClock):
 
     def trace(self, since=0.0, until=np.inf):
         return Trace(*np.array([row for row in self._rows if since <= row[0] <= until]).T)
-
-    def inject(self, fault):
-        self.bench.inject(read_injection(fault, self.bench.groups))
-
-    def wait(self, seconds):
-        self.sleep_until(self.now() + seconds)
-
-    def go(self, origin):
-        if not self.bench.going:
-            self.bench.go(origin)
-
-    def close(self):
-        self.bench.take_input()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.bench.__exit__()

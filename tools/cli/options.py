@@ -16,6 +16,8 @@ from ...runtime.errors import Invalid, Problems, Where
 from ...runtime.execute import DeviceOptions
 from ...runtime.files import check_output
 from ...runtime.graph import load_with
+from ..printing import as_options
+from ..terminal import TerminalOperator
 
 
 def value(option: str, text: str | None) -> Node | None:
@@ -88,7 +90,8 @@ def prints_aside(options: Namespace) -> AbstractContextManager[object]:
 
 
 def device_options(options: Namespace) -> DeviceOptions:
-    return DeviceOptions(**{name: getattr(options, name) for name in DeviceOptions._fields if name in options})
+    given = {name: getattr(options, name) for name in DeviceOptions._fields if name in options}
+    return DeviceOptions(**given, operator=TerminalOperator(as_options))
 
 
 def graph_with_devices(options: Namespace) -> Graph:

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...driver import DAMP, HOLD, POSITION, RELEASE, TORQUE, Axis, Driver, Drives, Refusal, Setpoint, Stop
 from ...links import Frame, Port
 from ..can_drives import EFFORT_LEEWAY, can_address
 from .file import Message, MuxPage, message_of
-from .layout import CLEARING, RELEASED, CommandPart, Counting, DbcLayout, differing
+from .layout import CLEARING, RELEASED, Counting, DbcLayout, DeviceLayout, differing
 from .settings import show_frame
 from .signal import Values
-
-if TYPE_CHECKING:
-    from ...emulators import Firmware
 
 # In seconds: how long each step of enabling or clearing is sent, and how long a start-up frame's answer may take.
 STEP, ANSWERING = 0.02, 0.2
@@ -34,7 +31,7 @@ class DbcListener(Driver):
         for message in map(layout.messages.__getitem__, layout.cycles):
             users = [i for i, part in enumerate(layout.parts) if message.name in part.read]
             self._readers[message.address] = message, users
-        self._heard_at: dict[str, float] = {}  # by signal
+        self._received_at: dict[str, float] = {}  # by signal
         self._unheard = {key for part in layout.parts for key in part.read_keys}
         self._awaited = [set(part.sample_keys) for part in layout.parts]
         self._watched = [self._watched_by(part) for part in layout.parts]
@@ -50,7 +47,7 @@ class DbcListener(Driver):
             return
         now = self.bus.clock.now()
         self.heard |= values
-        self._heard_at |= dict.fromkeys(values, now)
+        self._received_at |= dict.fromkeys(values, now)
         self._unheard.difference_update(values)
         for i in users:
             part = self.layout.parts[i]
@@ -97,15 +94,10 @@ class DbcListener(Driver):
     def label(self, index: int) -> str:
         return " and ".join(self.layout.parts[index].read)
 
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import DbcFirmware
-
-        return DbcFirmware
-
     def _driving_pages(self) -> list[MuxPage]:
         return []
 
-    def _watched_by(self, part: CommandPart) -> dict[str, str]:
+    def _watched_by(self, part: DeviceLayout) -> dict[str, str]:
         """For each message or page that only tells its state: a name for it, and a signal in it."""
         keys = [*part.healthy, *part.enabled]
         messages = {message_of(key): key for key in keys if message_of(key) in part.watched}
@@ -133,7 +125,7 @@ class DbcListener(Driver):
         found += [
             f"nothing in {name} any more"
             for name, key in self._watched[i].items()
-            if now - self._heard_at[key] > self.timeout
+            if now - self._received_at[key] > self.timeout
         ]
         self.faults[i] = ", ".join(found)
 
@@ -182,11 +174,6 @@ class DbcDrives(DbcListener, Drives):
         if (frame.id, frame.extended) == self._answer_id:
             self._answers.append(frame)
         super().decode(frame)
-
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import DbcDriveFirmware
-
-        return DbcDriveFirmware
 
     def configure(self) -> None:
         for frame, wanted in self.layout.startup:

@@ -149,7 +149,7 @@ def read_dbc(path: Path) -> Dbc:
         raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > MOST_BYTES:
         raise Invalid(f"{path.name} is larger than {MOST_BYTES // 10**6} MB. Copy the messages that you need from it.")
-    optional("cantools.database.errors", "reading a DBC file", "cantools")
+    optional("cantools.database.errors", "builder a DBC file", "cantools")
     return _parse(path.name, data)
 
 

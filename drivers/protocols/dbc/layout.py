@@ -18,7 +18,7 @@ Selection = tuple[str, Values]
 
 
 @dataclass
-class CommandPart:
+class DeviceLayout:
     """One joint or channel. The signals in `readings` and `command` are scaled to SI.
 
     `states` holds the values that put a joint in each state, and `settings` those that go along while it drives.
@@ -70,7 +70,7 @@ class DbcLayout:
     `watchdog` is the devices' own time: infinite if they have none, and None if that is not known.
     """
 
-    parts: list[CommandPart]
+    parts: list[DeviceLayout]
     messages: dict[str, Message]
     cycles: dict[str, float]
     constants: Values
@@ -128,7 +128,7 @@ class DbcLayout:
                 values |= given
         return self._pages([*commands, *others]), values
 
-    def _commanded_when_off(self, part: CommandPart, given: Values) -> bool:
+    def _commanded_when_off(self, part: DeviceLayout, given: Values) -> bool:
         """Not if it is another page that switches it off, as the command's page might switch it on again."""
         assert part.command
         selections = [self._selection(key, given)[1] for key in given]

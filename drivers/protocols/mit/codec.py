@@ -10,7 +10,7 @@ from ...joints import clip
 from ...links import Frame
 
 SPECIAL = b"\xff" * 7
-CLEAR, ENABLE, DISABLE, SET_ZERO = (SPECIAL + bytes([code]) for code in (0xFB, 0xFC, 0xFD, 0xFE))
+CLEAR, ENABLE, DISABLE = (SPECIAL + bytes([code]) for code in (0xFB, 0xFC, 0xFD))
 
 SERVICE_ID = 0x7FF
 READ, WRITE, REFRESH = 0x33, 0x55, 0xCC
@@ -18,7 +18,7 @@ REPLY_ID = 7
 TIMEOUT = 9
 CONTROL_MODE = 10
 RANGES = (21, 22, 23)
-REGISTERS = dict.fromkeys((REPLY_ID, TIMEOUT, CONTROL_MODE), "<I") | dict.fromkeys(RANGES, "<f")
+REGISTERS: dict[int, str] = dict.fromkeys((REPLY_ID, TIMEOUT, CONTROL_MODE), "<I") | dict.fromkeys(RANGES, "<f")
 MIT_MODE = 1
 TIMEOUT_STEP = 50e-6
 DISABLED = 0

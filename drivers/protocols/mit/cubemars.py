@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...driver import DAMP, POSITION, RELEASE, TORQUE, Refusal, Setpoint
 from ...links import Frame
 from ..can_drives import RETRY
 from .drives import MitDrives
-
-if TYPE_CHECKING:
-    from ...emulators import Firmware
 
 FAULT_NAMES = {
     1: "overheating",
@@ -100,11 +96,6 @@ class CubeMars(MitDrives):
             self.bus.wait(lambda: False, RETRY)  # for the replies that are on their way
             failure = "does not answer, and may be left enabled with no torque. Cycle its power."
             self.request(_REPLY, lambda i: [self.frame(i, Setpoint(RELEASE))], failure, among=sorted(self._woken))
-
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import CubeMarsFirmware
-
-        return CubeMarsFirmware
 
     def _ask_driven(self, i: int) -> None:
         """Its last command changes nothing. A guardian does not know it, and leaves one that holds a position."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from ...buses import Bus
 from ...driver import POSITION, Axis, Found, Refusal, Setpoint
@@ -13,9 +12,6 @@ from ..can_drives import RETRY
 from . import codec
 from .codec import MitLayout
 from .drives import MitDrives
-
-if TYPE_CHECKING:
-    from ...emulators import Firmware
 
 DAMIAO_FAULTS = {
     0x8: "overvoltage",
@@ -106,11 +102,6 @@ class Damiao(MitDrives):
         for i, timeout in enumerate(self.found_timeouts):
             if self.driving and self.enabled[i] is False:
                 self._write(codec.TIMEOUT, int(timeout), "its old watchdog", among=[i])
-
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import DamiaoFirmware
-
-        return DamiaoFirmware
 
     @classmethod
     def scan(cls, port: Port) -> list[Found]:

@@ -16,7 +16,7 @@ _FLOAT = Struct("<f")
 _NAN, _WHOLE = -128, 127  # as bytes
 
 
-class StoredCommand(NamedTuple):
+class StoredSettings(NamedTuple):
     """A drive's settings: its bounds in rad and its trajectory limits in turns, each NaN where it has none."""
 
     min: float = math.nan
@@ -71,7 +71,7 @@ class Commands:
         For a velocity that follows a recapture, which has reset the control velocity.
     """
 
-    def __init__(self, axis: Axis, watchdog: float, stored: StoredCommand) -> None:
+    def __init__(self, axis: Axis, watchdog: float, stored: StoredSettings) -> None:
         self.stored = stored
         effort = axis.max_effort
         speed = stored.speed if stored.speed < axis.max_speed / math.tau else axis.max_speed / math.tau

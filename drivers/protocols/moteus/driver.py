@@ -1,14 +1,11 @@
-"""mjbots moteus controllers, over CAN FD."""
+"""The driver of mjbots moteus controllers, over CAN FD."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Collection, Hashable, Sequence
-from typing import TYPE_CHECKING
 
-from ....runtime import Param
-from ...blocks import Servos
 from ...buses import Bus
 from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, STAY, VELOCITY, Axis, Found, Refusal, Setpoint, Stop
 from ...joints import RACING, easing, measurable
@@ -16,11 +13,9 @@ from ...links import Frame, Port
 from ..can_drives import RETRY, TRIES, CanDrives, can_address
 from . import codec
 from .codec import FLOAT
-from .commands import Commands, StoredCommand, softening
+from .commands import Commands, StoredSettings, softening
 
-if TYPE_CHECKING:
-    from ...emulators import Firmware
-
+IDS = range(1, codec.BROADCAST)
 DATA_BITRATE = 5_000_000
 # How far a stored gain may be from the rig's, as a share of it.
 GAIN_TOLERANCE = 0.02
@@ -58,7 +53,7 @@ class MoteusDrives(CanDrives):
     def __init__(self, port: Port, ids: Sequence[int], mode: str, axes: Sequence[Axis], watchdog: float) -> None:
         super().__init__(MoteusPort(*port), ids, mode, axes, watchdog)
         self._index = {number << 8: i for i, number in enumerate(ids)}
-        self._commands = [Commands(axis, watchdog, StoredCommand()) for axis in axes]
+        self._commands = [Commands(axis, watchdog, StoredSettings()) for axis in axes]
         self._adrift = [mode != POSITION] * len(ids)  # whether its control position may be far from its shaft
         self._held_at = [math.nan] * len(ids)  # the goal of its last stop
         self._chasing = [False] * len(ids)  # whether its shaft races towards its control position
@@ -162,23 +157,17 @@ class MoteusDrives(CanDrives):
             for (kind, _), answers in zip(setpoints, self.answers, strict=True)
         ]
 
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import MoteusFirmware
-
-        return MoteusFirmware
-
     @classmethod
     def scan(cls, port: Port) -> list[Found]:
-        ids = Moteus.id_range
-        driver = cls(port._replace(data_speed=port.data_speed or DATA_BITRATE), ids, POSITION, [Axis()] * len(ids), 0)
+        driver = cls(port._replace(data_speed=port.data_speed or DATA_BITRATE), IDS, POSITION, [Axis()] * len(IDS), 0)
         with Bus(driver.port, [driver]) as bus:
-            for i in range(len(ids)):
+            for i in range(len(IDS)):
                 driver._tell(i, codec.QUERY)
                 bus.wait(lambda: False, 0.001)  # so as not to overrun the adapter's queue
             bus.wait(lambda: False, TRIES * RETRY)
         return [
             Found(number, "moteus", sample[0], remark=fault)
-            for number, sample, fault in zip(ids, driver.latest, driver.faults, strict=True)
+            for number, sample, fault in zip(IDS, driver.latest, driver.faults, strict=True)
             if sample
         ]
 
@@ -239,7 +228,7 @@ class MoteusDrives(CanDrives):
                     found = f"stores a {setting} of {stored:.4g}, but the rig's {gain} is {wanted:.4g} in its units"
                     raise Refusal(i, f"{found}. Run `conf set {setting} {wanted:.4g}` in tview, or correct {gain}.")
 
-    def _stored(self, i: int) -> StoredCommand:
+    def _stored(self, i: int) -> StoredSettings:
         """Its settings. Bounds inside the joint's range are refused, as the drive would stop at them unannounced."""
         bounds = {end: self._setting(i, setting) for end, setting in codec.BOUND_SETTINGS.items()}
         for end, outwards in (("min", -1), ("max", 1)):
@@ -252,7 +241,7 @@ class MoteusDrives(CanDrives):
         speed = self._setting(i, codec.STORED_SPEED)
         acceleration = self._setting(i, codec.STORED_ACCELERATION)
         feeds_forward = bool(self._setting(i, codec.BACK_EMF_FEEDFORWARD))
-        return StoredCommand(bounds["min"] * math.tau, bounds["max"] * math.tau, speed, acceleration, feeds_forward)
+        return StoredSettings(bounds["min"] * math.tau, bounds["max"] * math.tau, speed, acceleration, feeds_forward)
 
     def _setting(self, i: int, name: str) -> float:
         poll = self._frame(i, bytes([codec.POLL_CONSOLE, codec.CONSOLE_CHANNEL, 48]))
@@ -277,24 +266,3 @@ class MoteusDrives(CanDrives):
 
     def _tell(self, i: int, data: bytes) -> None:
         self.bus.send(self._frame(i, data))
-
-
-class Moteus(Servos):
-    """mjbots moteus controllers on CAN FD. Their feedback is a tick old.
-
-    torque = kp (applied - q) - kd v  in position mode,
-             kd (applied - v)  in velocity mode,  applied  in torque mode
-
-    The drive closes that loop with the gains that it stores, within
-    +-max_effort, and follows `applied` within its acceleration limit. If
-    kp or kd is given, a drive that stores another value is refused. See
-    docs/can.md.
-    """
-
-    bitrate = Param(default=1_000_000, integer=True, above=0, doc="Of the bus, in bit/s.")
-    data_bitrate = Param(default=DATA_BITRATE, integer=True, above=0, doc="Of a frame's data phase, in bit/s.")
-    id_range = range(1, codec.BROADCAST)
-    scanner = MoteusDrives
-
-    def drives(self, axes: list[Axis], watchdog: float) -> MoteusDrives:
-        return MoteusDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog)

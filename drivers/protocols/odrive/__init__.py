@@ -1,4 +1,4 @@
 """ODrive controllers, over CANSimple."""
 
 from . import codec
-from .driver import FACTORY_ESTIMATES, OdriveDrives
+from .driver import OdriveDrives

@@ -1,13 +1,10 @@
-"""ODrive motor controllers with firmware 0.6, over CANSimple."""
+"""The driver of ODrive motor controllers with firmware 0.6, over CANSimple."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
-from ....runtime import File, Invalid, Param
-from ...blocks import Servos
 from ...buses import Bus
 from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Found, Refusal, Setpoint, Stop
 from ...links import Frame, Port
@@ -15,13 +12,9 @@ from ..can_drives import CanDrives, can_address
 from . import codec
 from .codec import Endpoints
 
-if TYPE_CHECKING:
-    from ...emulators import Firmware
-
 CONTROL = {POSITION: codec.POSITION_CONTROL, VELOCITY: codec.VELOCITY_CONTROL, TORQUE: codec.TORQUE_CONTROL}
-# In seconds: the heartbeat's period in a run, that of the estimates as they leave the factory, and the wait for several
-# heartbeats at the factory's rate.
-HEARTBEAT, FACTORY_ESTIMATES, LISTENING = 0.02, 0.01, 0.35
+# In seconds: the heartbeat's period in a run, and the wait for several heartbeats at the factory's rate.
+HEARTBEAT, LISTENING = 0.02, 0.35
 # A drive that finds the bit rate by itself is silent until it has heard frames, this far apart, for up to this long.
 BEACON, DETECTING = 0.05, 3.0
 
@@ -58,7 +51,7 @@ class OdriveDrives(CanDrives):
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
         empty, full = (self.port.frame_seconds(Frame(0, bytes(size))) for size in (0, 8))
-        return len(self.ids) * (2 * empty + (2 + driven + dt / HEARTBEAT + dt / FACTORY_ESTIMATES) * full)
+        return len(self.ids) * (2 * empty + (2 + driven + dt / HEARTBEAT + dt / codec.FACTORY_ESTIMATES) * full)
 
     def decode(self, frame: Frame) -> None:
         i = self._index.get(frame.id >> 5)
@@ -159,11 +152,6 @@ class OdriveDrives(CanDrives):
         if refusals:
             cure = "Cycle its power before you use or save its configuration."
             raise Refusal(refusals[0].index, f"may still have this run's settings. {cure}")
-
-    def firmware(self) -> type[Firmware]:
-        from ...emulators import OdriveFirmware
-
-        return OdriveFirmware
 
     @classmethod
     def scan(cls, port: Port) -> list[Found]:
@@ -301,25 +289,3 @@ def _frame(node: int, setpoint: Setpoint) -> Frame:
 
 def _dotted(version: Sequence[int]) -> str:
     return ".".join(map(str, version))
-
-
-class Odrive(Servos):
-    """ODrive controllers with firmware 0.6 on CAN. `ids` are their node ids.
-
-    torque = kp (applied - q) - kd v  in position mode,
-             kd (applied - v)  in velocity mode,  applied  in torque mode
-
-    The drive closes that loop, within +-max_effort. Without kp and kd it
-    uses its own gains, integrator included. See docs/can.md.
-    """
-
-    bitrate = Param(default=1_000_000, integer=True, above=0, doc="Of the bus, in bit/s.")
-    endpoints = File(default=None, doc="The flat_endpoints.json of the drives' firmware. Needed to enable real ones.")
-    id_range = range(codec.BROADCAST)
-    scanner = OdriveDrives
-
-    def drives(self, axes: list[Axis], watchdog: float) -> OdriveDrives:
-        if "kp" in self.given and "kd" not in self.given:
-            raise Invalid("an ODrive's position gain is kp / kd, and there is no kd. Add it.", param="kp")
-        endpoints = Endpoints.read(self.endpoints) if self.endpoints else codec.EMULATED
-        return OdriveDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog, endpoints)

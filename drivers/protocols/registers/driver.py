@@ -15,12 +15,9 @@ from ...blocks import WATCHDOG_TIMEOUTS
 from ...buses import Bus
 from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint
 from ...joints import clip
-from ...links import Port
-from ...rig import PATIENCE
-from .table import BROADCAST, COUNTS, STEP, ControlTable, Register, RegisterFile, ServoModel
+from ...links import REPLY_ALLOWANCE, Port
+from .table import BROADCAST, COUNTS, DAMPING, OFF, ON, STEP, ControlTable, Register, RegisterFile, ServoModel
 
-# What the torque register takes. Only Feetech has the last.
-OFF, ON, DAMPING = range(3)
 TRIES = 3
 # In a scan, the seconds that a servo gets to begin its answer: the longest return delay, within a USB frame.
 TURNAROUND = 0.0012
@@ -231,7 +228,7 @@ class RegisterDrives(Drives):
             for number in driver.ids:
                 bus.send(table.codec.sync_read(table.sample, [number]))
                 bus.wait(lambda: False, driver._seconds_to_read(table.sample, 1) + TURNAROUND)
-            bus.wait(lambda: False, PATIENCE)
+            bus.wait(lambda: False, REPLY_ALLOWANCE)
             present = [i for i, sample in enumerate(driver.samples) if sample]
             # One at a time, as old firmware may garble the replies to a read of several.
             return [driver._described(i, memory) for i in present for memory in driver.read(table.whole, [i]).values()]
@@ -289,7 +286,7 @@ class RegisterDrives(Drives):
             if missing:
                 self._unread = b""
                 self.bus.send(self.table.codec.sync_read(addresses, [self.ids[i] for i in missing]))
-                seconds = PATIENCE + 2 * self._seconds_to_read(addresses, len(missing))
+                seconds = REPLY_ALLOWANCE + 2 * self._seconds_to_read(addresses, len(missing))
                 self.bus.wait(lambda: all(i in answers for i in missing), seconds)  # noqa: B023
                 missing = [i for i in reversed(missing) if i not in answers]
         self._wanted_size = self._sample_size
@@ -318,7 +315,7 @@ class RegisterDrives(Drives):
 
     def _tries(self) -> int:
         """A busy machine or a slow adapter gets as long as the rig allows it in a run."""
-        return max(TRIES, math.ceil(self.watchdog / WATCHDOG_TIMEOUTS / PATIENCE))
+        return max(TRIES, math.ceil(self.watchdog / WATCHDOG_TIMEOUTS / REPLY_ALLOWANCE))
 
     def _count(self, i: int, value: float) -> int:
         unit, low, high, _ = self.goals[i]

@@ -13,6 +13,7 @@ READ = 0x02
 WRITE = 0x03
 SYNC_READ = 0x82
 SYNC_WRITE = 0x83
+OFF, ON, DAMPING = range(3)  # what the torque register takes; only Feetech has the last
 COUNTS = 4096  # in a turn
 STEP = math.tau / COUNTS
 RPM = math.tau / 60
@@ -87,7 +88,7 @@ class Codec(NamedTuple):
     ----------
     split
         Takes a stream and the longest body to expect. Gives its packets, the ids of damaged ones, and what is left.
-    place
+    span_format
         Packs an address and a length.
     reply_mark
         What stands before the status byte in a reply.
@@ -95,11 +96,11 @@ class Codec(NamedTuple):
 
     packet: Callable[[int, bytes], bytes]
     split: Callable[[bytes, int], tuple[list[Packet], list[int], bytes]]
-    place: struct.Struct
+    span_format: struct.Struct
     reply_mark: bytes
 
     def sync_read(self, addresses: range, ids: Iterable[int]) -> bytes:
-        return self.packet(BROADCAST, bytes([SYNC_READ, *self.place.pack(addresses.start, len(addresses)), *ids]))
+        return self.packet(BROADCAST, bytes([SYNC_READ, *self.span_format.pack(addresses.start, len(addresses)), *ids]))
 
     def sync_write(self, address: int, data: Mapping[int, bytes]) -> bytes:
         """The same number of bytes for each id. With no ids there is no packet."""
@@ -107,7 +108,7 @@ class Codec(NamedTuple):
         return self.packet(BROADCAST, self.write_head(address, len(rows[0]) - 1) + b"".join(rows)) if rows else b""
 
     def write_head(self, address: int, size: int) -> bytes:
-        return bytes([SYNC_WRITE]) + self.place.pack(address, size)
+        return bytes([SYNC_WRITE]) + self.span_format.pack(address, size)
 
     def reply(self, number: int, status: int, data: bytes = b"") -> bytes:
         return self.packet(number, self.reply_mark + bytes([status]) + data)

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
-from ....drivers.hardware import DirectionCheck, Robot
+from ....drivers.hardware import DirectionCheck, RigHardware
 from ....runtime import Fault, Invalid
 from ....runtime.execute import STOPPING_SIGNALS, check_device_options, handled
 from ...printing import as_options
@@ -20,7 +20,7 @@ def main(given: Namespace) -> int:
     device_options = options.device_options(given)
     signals = list[int]()
     check_device_options(plan, device_options)
-    with closing(Robot(plan, device_options, plan.seed)) as robot:
+    with closing(RigHardware(plan, device_options, plan.seed)) as robot:
         if not robot.driven:
             raise Invalid(f"the rig {given.rig} drives no joint. Move its joints by hand under --read-only.")
         print("Each joint will move by about 3 deg. Support those in torque mode.", file=sys.stderr)

@@ -14,7 +14,7 @@ import yaml
 from ....drivers.driver import Found
 from ....drivers.joints import clip
 from ....drivers.links import Port
-from ....drivers.rig import Sighting, scan, speed_key, unasked, wakeable
+from ....drivers.rig import ScanResult, scan, scanned_only_by_name, speed_key, wakeable
 from ....runtime import Fault
 from ....runtime.errors import count
 from ..exit_status import DONE
@@ -24,17 +24,17 @@ REACH = 10
 
 
 def main(given: Namespace) -> int:
-    sightings = scan(given.port, given.protocol, given.speed, _tell)
+    results = scan(given.port, given.protocol, given.speed, _tell)
     if given.json:
-        devices = [_as_json(sighting, device) for sighting in sightings for device in sighting.devices]
-        print(json.dumps({"port": given.port, "devices": devices, "rig": _rig(sightings) if sightings else None}))
-    elif sightings:
-        print(_rig(sightings), end="")
-    advice = " ".join(_what_is_left(given, bool(sightings)))
-    if not sightings:
+        devices = [_as_json(result, device) for result in results for device in result.devices]
+        print(json.dumps({"port": given.port, "devices": devices, "rig": _rig(results) if results else None}))
+    elif results:
+        print(_rig(results), end="")
+    advice = " ".join(_what_is_left(given, bool(results)))
+    if not results:
         wiring = "the wiring and the termination" if Port(given.port, 0).can else "and the wiring"
         raise Fault(f"nothing was found on {given.port}. Check the power, {wiring}. {advice}".strip())
-    total = count(sum(len(sighting.devices) for sighting in sightings), "device")
+    total = count(sum(len(result.devices) for result in results), "device")
     print(f"Found {total}, and enabled nothing. {advice}".strip(), file=sys.stderr)
     return DONE
 
@@ -45,7 +45,7 @@ def _tell(protocol: str, port: Port) -> None:
 
 
 def _what_is_left(given: Namespace, found: bool) -> Iterator[str]:
-    if not given.protocol and (names := unasked(given.port)):
+    if not given.protocol and (names := scanned_only_by_name(given.port)):
         yield "This scan only listened, as one protocol's query can be another's command."
         yield f"To ask, add --protocol {' or '.join(names)}."
     if not given.protocol and not found:
@@ -55,20 +55,20 @@ def _what_is_left(given: Namespace, found: bool) -> Iterator[str]:
         yield f"For devices at another {speed_key(Port(given.port, 0))}, give it with --speed."
 
 
-def _as_json(sighting: Sighting, device: Found) -> dict[str, Any]:
+def _as_json(result: ScanResult, device: Found) -> dict[str, Any]:
     described = device._asdict() | {"keys": dict(device.keys), "position": _position(device)}
-    return {"protocol": sighting.protocol, "speed": sighting.port.speed, **described}
+    return {"protocol": result.protocol, "speed": result.port.speed, **described}
 
 
 def _position(device: Found) -> float | None:
     return device.position if device.position is not None and math.isfinite(device.position) else None
 
 
-def _rig(sightings: Sequence[Sighting]) -> str:
+def _rig(results: Sequence[ScanResult]) -> str:
     lines = ["rigs:"]
-    for sighting in sightings:
-        lines += [f"  {sighting.protocol}:", "    blocks:", "      arm:"]
-        lines += [f"        {line}" for line in _block(*sighting)]
+    for result in results:
+        lines += [f"  {result.protocol}:", "    blocks:", "      arm:"]
+        lines += [f"        {line}" for line in _block(*result)]
     return "\n".join(lines) + "\n"
 
 

@@ -12,18 +12,28 @@ import numpy as np
 
 from ...runtime import Fault, Invalid, Simulation
 from ...runtime.errors import count
-from ...runtime.execute import DeviceOptions, Hardware, Stopped
+from ...runtime.execute import DeviceOptions, Hardware, Stopped, installed_operator
 from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
 from ...runtime.system import Clock, ctrl_c_in_thread
 from ..buses import Bus, check_free
 from ..driver import HOLD
-from ..rig import DeviceGroup, ServoGroup, bring_up, by_port, device_groups, driven, hear, open_bus, patience, review
-from ..stop import Guardian, Stopping, declared_stops, let_go, stop_report
+from ..rig import (
+    DeviceGroup,
+    ServoGroup,
+    bring_up,
+    by_port,
+    device_groups,
+    driven,
+    open_bus,
+    read_fresh,
+    review,
+)
+from ..stop import Guardian, Stopping, declared_stops, release_hold
 
 
-class _Part(NamedTuple):
-    """A station, and the places of its block's ports in the graph's memory."""
+class _Binding(NamedTuple):
+    """A group, and the addresses of its block's ports in the graph's memory."""
 
     group: DeviceGroup
     period: int
@@ -35,12 +45,13 @@ class _Part(NamedTuple):
     effort_limit: np.ndarray
 
 
-class Robot(Hardware):
+class RigHardware(Hardware):
     notes = staticmethod(review.notes)
 
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
         self.plan = plan
         self.device_options = device_options
+        self.operator = device_options.operator or installed_operator()
         self.clock = Clock()
         self._blocks = device_groups(plan.devices)
         self.groups = list(self._blocks.values())
@@ -55,7 +66,7 @@ class Robot(Hardware):
         self._effort_limits: dict[DeviceGroup, list[float]] = {}  # as the graph last got them, at the devices
         self._emulator = None
         if device_options.emulate:
-            from ..emulators import Emulator
+            from ..emulators import Emulator  # here, so that a real run does not load them
 
             self._emulator = Emulator(plan, device_options, seed)
             self._closing.callback(self._emulator.close)
@@ -67,23 +78,24 @@ class Robot(Hardware):
             self.clock = self._emulator.clock
         check_free(self._ports.values())
         if self.driven and not self.device_options.lock_step:
-            self.guardian = Guardian(self.driven, self._ports)
+            self._start_guardian()
         for port, sharing in by_port(self.groups).items():
             self.buses.append(self._closing.enter_context(open_bus(self._ports[port], sharing, self.clock, self.beat)))
-        hazardous = [group for group in self.groups if group.driver.reading_hazard]
-        only_read = any(group not in self.driven for group in hazardous)
-        bring_up.warn_of_reading(hazardous, ask=not self.device_options.yes and (only_read or not self._emulator))
+        if hazardous := [group for group in self.groups if group.driver.reading_hazard]:
+            only_read = any(group not in self.driven for group in hazardous)
+            ask = not self.device_options.yes and (only_read or not self._emulator)
+            bring_up.warn_of_reading(hazardous, self.operator, ask)
         for group in self.groups:
             self._found.append(group)
             bring_up.find(group, self.device_options.clear_faults)
         if simulation:
             self._connect(simulation)
         if self.driven:
-            bring_up.show(self.driven)
+            self.operator.show_table(bring_up.joint_table(self.driven))
             for group in self.driven:
                 bring_up.check_ready(group)
             joints = count(sum(len(group.labels) for group in self.driven), "joint")
-            if not (self.device_options.yes or self._emulator or bring_up.agrees(f"Enable {joints}?")):
+            if not (self.device_options.yes or self._emulator or self.operator.confirm(f"Enable {joints}?")):
                 raise Invalid("nothing was enabled.")
 
     def start(self, interrupted: Callable[[], bool]) -> float:
@@ -102,7 +114,7 @@ class Robot(Hardware):
             self.guardian.arm()
         bring_up.enable(self.driven, self.clock, interrupted)
         for group in self.groups:
-            group.heard_at = [self.clock.now()] * len(group.labels)
+            group.received_at = [self.clock.now()] * len(group.labels)
             if group not in self.driven and review.is_late(group, self.plan.rate):
                 group.driver.ask()
         self._read_at = self.clock.now()
@@ -127,28 +139,28 @@ class Robot(Hardware):
                 group.forget()
                 group.driver.ask()
             for group in turn:
-                group.driver.bus.wait(group.all_heard, started + bring_up.READING * group.dt - self.clock.now())
+                group.driver.bus.wait(group.all_sampled, started + bring_up.READING * group.dt - self.clock.now())
         now = self.clock.now()
-        for part in self._parts:
-            if tick % part.period == 0:
-                part.group.collect(now)
-                part.group.count_missed(tick)
-                if trouble := part.group.trouble(now):
+        for binding in self._bindings:
+            if tick % binding.period == 0:
+                binding.group.collect(now)
+                binding.group.count_missed(tick)
+                if trouble := binding.group.trouble(now):
                     raise Fault(f"{trouble}.")
-                self._feed(part)
-        if self.guardian and not self.guardian.board.guarded:
+                self._feed(binding)
+        if self.guardian and not self.guardian.state.guarded:
             raise Fault("the guardian process has gone, so nothing would stop the robot if this one died.")
 
     def skip(self, tick: int) -> None:
         self._check_stall()
-        for part in self._parts:
-            if tick % part.period == 0:
-                self._feed(part)
-                self._memory[part.flags], self._memory[part.skipped] = 0, 1
+        for binding in self._bindings:
+            if tick % binding.period == 0:
+                self._feed(binding)
+                self._memory[binding.flags], self._memory[binding.skipped] = 0, 1
 
     def write(self, tick: int) -> None:
         self._check_stall()
-        for group, period, late, _, _, _, applied, _ in self._parts:
+        for group, period, late, _, _, _, applied, _ in self._bindings:
             if tick % period == 0:
                 if isinstance(group, ServoGroup) and group in self.driven:
                     group.send(group.setpoints(self._memory[applied].tolist()))
@@ -164,10 +176,10 @@ class Robot(Hardware):
             enabled = [group for group in self.driven if group.driver.driving]
             for group in enabled:
                 # After a stall, a hold at the last reading would haul a moving joint back.
-                if HOLD in group.stops and self.clock.now() - group.listened_at > 2 * group.dt:
+                if HOLD in group.stops and self.clock.now() - group.collected_at > 2 * group.dt:
                     with suppress(Exception):  # the stop reports it
-                        hear(group, patience(group))
-            stopping = Stopping(declared_stops(enabled, self.clock), self.clock)
+                        read_fresh(group)
+            stopping = Stopping(declared_stops(enabled, self.clock), self.clock, self.operator)
             stopping.take()
             self._stopped = Stopped([*stopping.report(), *self._losses()], stopping.failures())
             if stopping.live and self.guardian and not self._emulator:
@@ -175,32 +187,37 @@ class Robot(Hardware):
             elif self.guardian:
                 self.guardian.dismiss()
             # Said now, as a second Ctrl-C, a broken pipe or an exception may cut short all that follows.
-            stop_report.say([*self._stopped.report, *self._stopped.failures])
+            self.operator.tell([*self._stopped.report, *self._stopped.failures])
         return self._stopped
 
     def close(self) -> None:
         with self._closing:
             self.stop()
             for group in self._found:
-                bring_up.leave(group)
+                bring_up.leave(group, self.operator)
+
+    def _start_guardian(self) -> Guardian:
+        # It outlives this process and any operator that lives in it, so it reports to the installed one.
+        self.guardian = Guardian(self.driven, self._ports, installed_operator())
+        return self.guardian
 
     def _hand_over(self, stopping: Stopping, guardian: Guardian) -> None:
         assert self._stopped
-        if guardian.companion.process.poll() is not None:
+        if guardian.child.process.poll() is not None:
             guardian.dismiss()
-            guardian = self.guardian = Guardian(self.driven, self._ports)
-            stopping.keep(lambda: not guardian.board.guarded and guardian.companion.process.poll() is None)
+            guardian = self._start_guardian()
+            stopping.keep(lambda: not guardian.state.guarded and guardian.child.process.poll() is None)
         live = stopping.live
         handed = {group.driver.bus for group in live}
         for group in self._found:
             if group.driver.bus in handed and group not in live:
-                bring_up.leave(group)
+                bring_up.leave(group, self.operator)
         self._found = [group for group in self._found if group.driver.bus not in handed]
         for bus in handed:
             bus.close()
         try:
             failures = [*dict.fromkeys([*stopping.failures(leave_out=live), *guardian.hand_over(stopping.of(live))])]
-            self._stopped = self._stopped._replace(failures=failures, release=partial(let_go, guardian.board))
+            self._stopped = self._stopped._replace(failures=failures, release=partial(release_hold, guardian.state))
         except Fault as fault:
             self._stopped = self._stopped._replace(failures=[*self._stopped.failures, f"Nothing holds on: {fault}"])
 
@@ -211,19 +228,21 @@ class Robot(Hardware):
         return now
 
     def _connect(self, simulation: Simulation) -> None:
-        def places(block: Instance, *ports: str) -> np.ndarray:
+        def addresses(block: Instance, *ports: str) -> np.ndarray:
             return np.array(
                 [simulation.addresses_of(OutputRef(block, port)) for port in ports if port in block.signals], np.intp
             )
 
         self._memory = simulation.memory
-        self._parts = list[_Part]()
+        self._bindings = list[_Binding]()
         for block, group in self._blocks.items():
-            readings = places(block, "position", "velocity", "effort", "y").T.ravel()
-            ports = [places(block, *block.declared.fresh)]
-            ports += [places(block, port).ravel() for port in ("skipped", "applied", "effort_limit")]
-            self._parts.append(_Part(group, block.period, review.is_late(group, self.plan.rate), readings, *ports))
-            self._memory[places(block, "armed")] = group in self.driven
+            readings = addresses(block, "position", "velocity", "effort", "y").T.ravel()
+            ports = [addresses(block, *block.declared.fresh)]
+            ports += [addresses(block, port).ravel() for port in ("skipped", "applied", "effort_limit")]
+            self._bindings.append(
+                _Binding(group, block.period, review.is_late(group, self.plan.rate), readings, *ports)
+            )
+            self._memory[addresses(block, "armed")] = group in self.driven
         self._turns = [[*filter(None, turn)] for turn in zip_longest(*self._queues())]
 
     def _queues(self) -> list[list[DeviceGroup]]:
@@ -232,16 +251,16 @@ class Robot(Hardware):
         buses = by_port(group for group in polled if not review.is_late(group, self.plan.rate)).items()
         return [queue for port, sharing in buses for queue in ([[each] for each in sharing] if port.can else [sharing])]
 
-    def _feed(self, part: _Part) -> None:
-        self._memory[part.readings] = list(chain.from_iterable(filter(None, part.group.readings)))
-        self._memory[part.flags] = part.group.fresh
-        self._memory[part.skipped] = 0
-        group = part.group
+    def _feed(self, binding: _Binding) -> None:
+        self._memory[binding.readings] = list(chain.from_iterable(filter(None, binding.group.readings)))
+        self._memory[binding.flags] = binding.group.fresh
+        self._memory[binding.skipped] = 0
+        group = binding.group
         if not (isinstance(group, ServoGroup) and group.driver.driving):
             return
         if group.driver.effort_limits != self._effort_limits.get(group):
             self._effort_limits[group] = list(group.driver.effort_limits)
-            self._memory[part.effort_limit] = [group.effort_limit(i) for i in range(len(group.labels))]
+            self._memory[binding.effort_limit] = [group.effort_limit(i) for i in range(len(group.labels))]
 
     def _losses(self) -> list[str]:
         lines = [f"{bus.port.name} had no room for {count(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped]

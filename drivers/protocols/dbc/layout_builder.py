@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....runtime import Invalid
 from ....runtime.errors import suggest
@@ -14,22 +14,18 @@ from ....runtime.units import Unit, parse_unit, show
 from ...driver import POSITION, RELEASE, TORQUE, Axis
 from ...joints import LIMITS, UNITS
 from .file import MuxPage, message_of, read_dbc
-from .layout import CLEARING, RELEASED, CommandPart, DbcLayout, differing, messages_of
+from .layout import CLEARING, RELEASED, DbcLayout, DeviceLayout, differing, messages_of
+from .params import READ, SENT, DbcBlock, DbcServoBlock
 from .signal import DbcSignal, Values
 from .units import conversion
 
-if TYPE_CHECKING:
-    from .blocks import DbcBlock, DbcServos
-
-READ = {"position": "rad", "velocity": "rad/s", "effort": "N m"}
-SENT = {"max_speed": "rad/s", "max_effort": "N m", "kp": "N m/rad", "kd": "N m s/rad"}
 MOST_STEPS = 20
 # The guardian takes over after 1.5 timeouts, and a drive must not let go before.
 LEAST_WATCHDOG_TIMEOUTS = 2
 
 
 @contextmanager
-def blaming(param: str) -> Iterator[None]:
+def about_param(param: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:
@@ -37,20 +33,21 @@ def blaming(param: str) -> Iterator[None]:
         raise
 
 
-class Reading:
-    """`places` has, for each joint, what <joint> and <id> stand for in a name."""
+class LayoutBuilder:
+    """`substitutions` has, for each joint, what <joint> and <id> stand for in a name."""
 
-    def __init__(self, block: DbcBlock, places: Sequence[Mapping[str, str]] = ({},)) -> None:
-        self.block, self.places = block, places
-        with blaming("dbc"):
+    def __init__(self, block: DbcBlock, substitutions: Sequence[Mapping[str, str]] = ({},)) -> None:
+        self.block, self.substitutions = block, substitutions
+        with about_param("dbc"):
             self.dbc = read_dbc(block.dbc)
-        with blaming("units"):
+        with about_param("units"):
             self.units = {signal.key: str(text) for key, text in block.units.items() for signal in self.signals(key)}
 
     def signals(self, name: str) -> list[DbcSignal]:
         """One for each joint."""
         keys = (
-            name.replace("<joint>", each["joint"]).replace("<id>", each["id"]) if each else name for each in self.places
+            name.replace("<joint>", each["joint"]).replace("<id>", each["id"]) if each else name
+            for each in self.substitutions
         )
         return [self.dbc.signal(key) for key in keys]
 
@@ -64,18 +61,18 @@ class Reading:
             raise Invalid(f"{found}. {cure}", param="units" if signal.key in self.units else "") from None
         return signal.scaled(size, zero), unit
 
-    def assigned(self, param: str, given: Mapping[str, Any], parts: Sequence[CommandPart]) -> list[Values]:
+    def assigned(self, param: str, given: Mapping[str, Any], parts: Sequence[DeviceLayout]) -> list[Values]:
         """A signal is for the parts that have its message, or for all if none has."""
         values = [Values() for _ in parts]
-        with blaming(param):
+        with about_param(param):
             for name, value in given.items():
-                signals = self.signals(name) * (len(parts) // len(self.places))
+                signals = self.signals(name) * (len(parts) // len(self.substitutions))
                 owners = [i for i, part in enumerate(parts) if message_of(name) in _own_messages(part)]
                 for i in owners or range(len(parts)):
                     values[i][signals[i].key] = _raw(signals[i], value)
         return values
 
-    def layout(self, parts: list[CommandPart], spare: bool = False) -> DbcLayout:
+    def layout(self, parts: list[DeviceLayout], spare: bool = False) -> DbcLayout:
         """With `spare`, values may be left over for messages that are not sent, as when a command is unwired."""
         block = self.block
         for part, healthy in zip(parts, self.assigned("healthy", block.healthy, parts), strict=True):
@@ -83,9 +80,9 @@ class Reading:
         constants = {
             key: raw for each in self.assigned("constants", block.constants, parts) for key, raw in each.items()
         }
-        with blaming("counters"):
+        with about_param("counters"):
             counters = list({each.key: each for name in block.counters for each in self.signals(name)}.values())
-        with blaming("sync"):
+        with about_param("sync"):
             sync = self.dbc.message(block.sync) if block.sync else None
         cycles = self._cycles(parts)
         sent = [name for part in parts for state in part.states for name in part.sends(state)]
@@ -115,7 +112,7 @@ class Reading:
                 found = f"{what} comes every {period:g} s, too seldom for a timeout of {timeout:g} s"
                 raise Invalid(f"{found}. Set `timeout` to at least {2 * period:g} s.", param="timeout")
 
-    def _cycles(self, parts: Sequence[CommandPart]) -> dict[str, float]:
+    def _cycles(self, parts: Sequence[DeviceLayout]) -> dict[str, float]:
         block = self.block
         cycles = dict[str, float]()
         if block.sync and block.cycle:
@@ -130,29 +127,29 @@ class Reading:
         return cycles
 
 
-class ServoReading(Reading):
-    block: DbcServos  # pyright: ignore[reportIncompatibleVariableOverride]
+class ServoLayoutBuilder(LayoutBuilder):
+    block: DbcServoBlock  # pyright: ignore[reportIncompatibleVariableOverride]
 
-    def __init__(self, block: DbcServos) -> None:
+    def __init__(self, block: DbcServoBlock) -> None:
         ids = map(str, block.ids.tolist())
         super().__init__(block, [{"joint": name, "id": number} for name, number in zip(block.joints, ids, strict=True)])
 
     def servo_layout(self, axes: Sequence[Axis], watchdog: float) -> DbcLayout:
         block = self.block
-        with blaming("signals"):
+        with about_param("signals"):
             for role in ("position", "command")[: 1 + block.driven]:
                 if role not in block.signals:
                     raise Invalid(f"`signals` has no {role}. Add `{role}: MESSAGE.SIGNAL`.")
             read = {role: self._role(role, unit) for role, unit in READ.items() if role in block.signals}
-        parts = [CommandPart({role: each[i] for role, each in read.items()}) for i in range(len(axes))]
+        parts = [DeviceLayout({role: each[i] for role, each in read.items()}) for i in range(len(axes))]
         for part, enabled in zip(parts, self.assigned("enabled", block.enabled, parts), strict=True):
             part.enabled = enabled
         if not block.driven:
             return self.layout(parts, spare=True)
-        with blaming("signals"):
+        with about_param("signals"):
             self._add_commands(parts, axes)
         self._add_states(parts)
-        with blaming("watchdog"):
+        with about_param("watchdog"):
             seconds = self._add_watchdog(parts, watchdog)
         layout = self.layout(parts)
         layout.startup, layout.watchdog = block.startup, seconds
@@ -180,7 +177,7 @@ class ServoReading(Reading):
             raise Invalid(f"{found}. {cure}")
         return signal
 
-    def _add_commands(self, parts: Sequence[CommandPart], axes: Sequence[Axis]) -> None:
+    def _add_commands(self, parts: Sequence[DeviceLayout], axes: Sequence[Axis]) -> None:
         block = self.block
         if block.mode != TORQUE and not {"effort", "max_effort"} & set(block.signals):
             cure = "Add a `max_effort` signal that sets the drive's limit, or an `effort` signal to watch."
@@ -210,7 +207,7 @@ class ServoReading(Reading):
             if len({part.settings[key] for part in parts if key in part.settings}) > 1:
                 raise Invalid(f"the joints share {key}, but differ in its value. Give them the same.")
 
-    def _add_states(self, parts: Sequence[CommandPart]) -> None:
+    def _add_states(self, parts: Sequence[DeviceLayout]) -> None:
         block = self.block
         if not block.release and (block.mode != TORQUE or block.enable):
             cure = "Add `release`, with the values that switch the drive off, and `enable`."
@@ -234,7 +231,7 @@ class ServoReading(Reading):
             if block.clear:
                 part.states[CLEARING] = releases[i] | clears[i]
 
-    def _add_watchdog(self, parts: Sequence[CommandPart], wanted: float) -> float | None:
+    def _add_watchdog(self, parts: Sequence[DeviceLayout], wanted: float) -> float | None:
         given = self.block.watchdog
         least = LEAST_WATCHDOG_TIMEOUTS * self.block.timeout
         if given == "off":
@@ -275,7 +272,7 @@ class ServoReading(Reading):
                 raise Invalid(f"{found}, so their stops cannot differ. Give them the same.", param="stop")
 
 
-def _own_messages(part: CommandPart) -> list[str]:
+def _own_messages(part: DeviceLayout) -> list[str]:
     return [*part.sampled, *messages_of([part.command.key] if part.command else [])]
 
 

@@ -14,6 +14,7 @@ from typing import Any, Self
 from ...runtime.plan import Plan
 from ..links import Port
 from ..rig import DeviceGroup, by_port, device_groups, driven
+from .built_in import firmware_of
 from .faults import BUS_RESTART, USB_LATENCY, Injection, read_injection
 from .firmware import Firmware, Reply
 from .physics import Physics
@@ -24,7 +25,7 @@ CYCLE = 0.001
 LEAD = 0.15
 
 
-class Bench:
+class EmulatedRig:
     """The robot rests as on a stand until `go`. With `self_starting`, that is when a drive is first enabled."""
 
     def __init__(self, plan: Plan, seed: int = 0, inject: Sequence[str] = (), self_starting: bool = True) -> None:
@@ -42,7 +43,7 @@ class Bench:
         self._answered = False
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
-        self._ailing: dict[tuple[DeviceGroup, int], str] = {}
+        self._injected: dict[tuple[DeviceGroup, int], str] = {}
 
     def ports(self) -> dict[Port, Port]:
         return {port: wire.stand_in for port, wire in self.wires.items()}
@@ -85,7 +86,7 @@ class Bench:
         elif kind == "power_on":
             self._restore_power(group, wire)
         else:
-            self._ailing.update({(group, device): kind for device in devices})
+            self._injected.update({(group, device): kind for device in devices})
 
     def take_input(self) -> None:
         for wire in self.wires.values():
@@ -125,7 +126,7 @@ class Bench:
         heapq.heappush(self._events, (when, next(self._order), action))
 
     def _boot(self, group: DeviceGroup) -> Firmware:
-        return group.driver.firmware()(group.driver, self.physics.motors[group], group.dt)
+        return firmware_of(group.driver)(group.driver, self.physics.motors[group], group.dt)
 
     def _cut_power(self, group: DeviceGroup) -> None:
         self.firmware.pop(group, None)
@@ -162,7 +163,7 @@ class Bench:
             self._answer(group, firmware.cycle(self.now))
 
     def _deliver(self, wire: EmulatedPort, frame: Any) -> None:
-        wire.heard.append((self.now, frame))
+        wire.received.append((self.now, frame))
         self._exert()
         powered = [group for group in self._sharing[wire.port] if group in self.firmware]
         if not powered:
@@ -179,12 +180,12 @@ class Bench:
     def _answer(self, group: DeviceGroup, replies: Iterable[Reply]) -> None:
         wire = self.wires[group.driver.port]
         for device, frame, pause in replies:
-            ailment = self._ailing.get((group, device))
-            if ailment in ("drop", "corrupt"):
-                del self._ailing[group, device]
-            if ailment not in ("silent", "drop"):
+            fault = self._injected.get((group, device))
+            if fault in ("drop", "corrupt"):
+                del self._injected[group, device]
+            if fault not in ("silent", "drop"):
                 passed = wire.carry(frame, max(self.now, wire.busy_until) + pause) + wire.latency
-                self._at(passed, partial(self._put, wire, wire.garbled(frame) if ailment else frame))
+                self._at(passed, partial(self._put, wire, wire.garbled(frame) if fault else frame))
 
     def _put(self, wire: EmulatedPort, frame: Any) -> None:
         if self.now >= wire.off_until:
