@@ -2,7 +2,7 @@
 
 from . import engine_kernels
 from .cells import cells_of
-from .memory import TICK, TIME, Memory, lane_count
+from .memory import TICK, TIME, Memory
 from .schedule import Schedule
 from .simulation import Change, Simulation, change_to
 from .timed import TimedSchedule

@@ -1,4 +1,4 @@
-"""The Python objects that a block's `setup` makes, which hold its state as often as values derived from its params."""
+"""Copies and merges the Python objects that a block's `setup` makes, which may hold state or derive from params."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def same(a: Any, b: Any) -> bool:
 
 
 def merged(old: Any, new: Any, running: Any, within: tuple[int, ...] = ()) -> Any:
-    """What a run goes on with, where `setup` gave `old` and now gives `new`, and the ticks have made `running`.
+    """A three-way merge: `setup` gave `old` and now gives `new`, and the ticks have made `running` out of `old`.
 
     Each part takes what only one of the two has altered. `within` are the objects that are being merged around it.
     """

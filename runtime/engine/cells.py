@@ -12,7 +12,7 @@ from ..authoring import Handle, Random, Scratch, State
 from ..netlist import Instance
 from ..plan import is_numeric
 from ..signal import Shape
-from .kernel import Kernel, Slot
+from .compiler.kernel import Kernel, Slot
 
 
 class Role(Enum):
@@ -27,6 +27,8 @@ class Role(Enum):
 
 
 class Cell(NamedTuple):
+    """The role and form of one of a block's values, in each lane. See `Slot` for the last two fields."""
+
     role: Role
     shape: Shape = ()
     integer: bool = False
@@ -35,7 +37,7 @@ class Cell(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How many places it takes, per lane."""
+        """How many words it takes in each lane."""
         return 2 if self.variable_length else math.prod(self.shape)
 
 
@@ -76,7 +78,8 @@ def cells_of(block: Instance) -> dict[str, Cell]:
                 variable_length = bool(field and field.variable_length and np.ndim(values[0]))
                 integer = all(np.asarray(value).dtype.kind != "f" for value in values)
                 role = Role.STATE if isinstance(field, State) else Role.CONSTANT
-                cells[name] = Cell(role, np.shape(values[0])[variable_length:], integer, variable_length)
+                shape = np.shape(values[0])
+                cells[name] = Cell(role, shape[1:] if variable_length else shape, integer, variable_length)
     return cells
 
 
@@ -89,9 +92,6 @@ def kernel_of(block: Instance, cells: dict[str, Cell], method: str) -> Kernel:
         cell = cells.get(name)
         if cell and (cell.role is not Role.INPUT or declared.port_of(name) in visible):
             writable = cell.role in _WRITES.get(method, (Role.SCRATCH,))
-            slots.append(
-                Slot(
-                    name, cell.shape, writable, cell.integer, cell.variable_length, cell.many, cell.role is Role.RANDOM
-                )
-            )
+            slot = Slot(name, cell.shape, integer=cell.integer, variable_length=cell.variable_length, many=cell.many)
+            slots.append(slot._replace(writable=writable, taped=cell.role is Role.RANDOM))
     return Kernel(getattr(declared.cls, method), tuple(slots), declared.cls)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from .calling import FROM_NUMBER, TO_ADDRESS
-from .kernel import Kernel
+from .compiler.kernel import Kernel
+from .cpython_call import FROM_NUMBER, TO_ADDRESS
 from .memory import CALLBACK, DRAWN_UNTIL, FAILED_CALL, NOT_DRAWN, TAPE_AT, TICK, UNTIL
 from .schedule import TickStep
 
@@ -36,23 +36,23 @@ STATUS = ir.IntType(32)
 POINTER = ir.PointerType()
 
 
-class Code(NamedTuple):
-    """A compiled kernel, as the tick needs to know it."""
+class KernelSymbol(NamedTuple):
+    """The name of a compiled kernel, and the length that decides whether it is inlined."""
 
     symbol: str
     lines: int
 
 
-class Extent(NamedTuple):
-    """How many places have a compiled-in address, and the size of the tape."""
+class MemoryExtent(NamedTuple):
+    """How many words of memory have a compiled-in address, and the size of the tape."""
 
     fixed: int
     rows: int
     width: int
 
 
-def emit_tick(steps: list[TickStep], codes: dict[Kernel, Code], extent: Extent) -> str:
-    """A module with `tick(memory)`, which runs until tick UNTIL, and `one_tick`, in the form for calling.py.
+def emit_tick(steps: list[TickStep], codes: dict[Kernel, KernelSymbol], extent: MemoryExtent) -> str:
+    """A module with `tick(memory)`, which runs until tick UNTIL, and `one_tick`, in the form for cpython_call.py.
 
     Each gives 0, or 1 + the index of the step that failed. A kernel that has no code is run by calling Python.
     """
@@ -60,7 +60,7 @@ def emit_tick(steps: list[TickStep], codes: dict[Kernel, Code], extent: Extent) 
 
 
 def repeat(builder: Any, count: Any, body: Callable[[Any], None]) -> None:
-    """A loop that runs at least once."""
+    """Write a loop that runs `count` times, and at least once."""
     before = builder.block
     loop = builder.append_basic_block()
     builder.branch(loop)
@@ -85,19 +85,17 @@ def _numbers(index: int, step: TickStep) -> tuple[int, ...]:
 
 
 class _Emitter:
-    def __init__(self, steps: list[TickStep], codes: dict[Kernel, Code], extent: Extent) -> None:
+    def __init__(self, steps: list[TickStep], codes: dict[Kernel, KernelSymbol], extent: MemoryExtent) -> None:
         self.module = ir.Module("tick")
         uses = Counter(step.kernel for step in steps)
         inlined = {kernel for kernel, code in codes.items() if code.lines < SMALL_KERNEL or uses[kernel] == 1}
-        lines = sum(
-            STEP_OVERHEAD + (codes[s.kernel].lines if s.kernel in inlined and uses[s.kernel] > 1 else 0) for s in steps
-        )
-        by_table = lines > MOST_INLINED
+        copied = [step.kernel for step in steps if step.kernel in inlined and uses[step.kernel] > 1]
+        by_table = STEP_OVERHEAD * len(steps) + sum(codes[kernel].lines for kernel in copied) > MOST_INLINED
         self.callees = {
             kernel: self._callee(kernel, code, by_table or kernel in inlined) for kernel, code in codes.items()
         }
 
-        function = self._entries(extent, alone=len(codes) == len(uses))
+        function = self._entries(extent, all_compiled=len(codes) == len(uses))
         self.memory, self.tape = function.args
         self.builder = builder = ir.IRBuilder(function.append_basic_block())
         test, body, done = (function.append_basic_block() for _ in range(3))
@@ -116,7 +114,7 @@ class _Emitter:
         builder.position_at_end(done)
         builder.ret(STATUS(0))
 
-    def _entries(self, extent: Extent, alone: bool) -> Any:
+    def _entries(self, extent: MemoryExtent, all_compiled: bool) -> Any:
         """Writes `tick` and `one_tick`, and gives the function that they hand the memory and the tape to.
 
         Told that the two do not overlap, and that no Python touches them, LLVM moves work on constants out of the loop.
@@ -125,12 +123,13 @@ class _Emitter:
         _mark(loop, "noinline")
         loop.args[0].attributes.dereferenceable = 8 * extent.fixed
         loop.args[0].attributes.align = 8
-        for argument in loop.args if alone else ():
-            argument.add_attribute("noalias")
+        if all_compiled:
+            for argument in loop.args:
+                argument.add_attribute("noalias")
         tick = ir.Function(self.module, ir.FunctionType(STATUS, [POINTER]), "tick")
         self.builder = ir.IRBuilder(tick.append_basic_block())
         self.memory = tick.args[0]
-        self.builder.ret(self.builder.call(loop, [self.memory, self._place(self._load(TAPE_AT))]))
+        self.builder.ret(self.builder.call(loop, [self.memory, self._pointer(self._load(TAPE_AT))]))
 
         to_address = ir.Function(self.module, ir.FunctionType(POINTER, [POINTER]), TO_ADDRESS)
         from_number = ir.Function(self.module, ir.FunctionType(POINTER, [INT]), FROM_NUMBER)
@@ -139,16 +138,15 @@ class _Emitter:
         self.memory = builder.call(to_address, step.args[:1])
         with builder.if_then(builder.icmp_signed(">=", self._load(TICK), self._load(DRAWN_UNTIL))):
             builder.ret(builder.call(from_number, [INT(NOT_DRAWN)]))
-        builder.store(builder.add(self._load(TICK), INT(1)), self._place(INT(UNTIL)))
+        builder.store(builder.add(self._load(TICK), INT(1)), self._pointer(INT(UNTIL)))
         builder.ret(builder.call(from_number, [builder.sext(builder.call(tick, [self.memory]), INT)]))
         return loop
 
-    def _callee(self, kernel: Kernel, code: Code, inline: bool) -> Any:
+    def _callee(self, kernel: Kernel, code: KernelSymbol, inline: bool) -> Any:
         """Wraps a kernel to promise that its slots do not overlap, so that values can stay in registers."""
         pointers = [POINTER] * len(kernel.arguments)
-        inner = self.module.globals.get(code.symbol) or ir.Function(
-            self.module, ir.FunctionType(STATUS, [POINTER, POINTER, *pointers]), code.symbol
-        )
+        prototype = ir.FunctionType(STATUS, [POINTER, POINTER, *pointers])
+        inner = self.module.globals.get(code.symbol) or ir.Function(self.module, prototype, code.symbol)
         callee = ir.Function(self.module, ir.FunctionType(STATUS, pointers), self.module.get_unique_name("callee"))
         _mark(callee, "alwaysinline" if inline else "noinline")
         for argument in callee.args:
@@ -158,7 +156,7 @@ class _Emitter:
         return callee
 
     def _steps_by_table(self, steps: list[TickStep]) -> None:
-        """The code for each kind of row behind a switch, and a row of numbers for each step.
+        """Write the code for each kind of row behind a switch, and a row of numbers for each step.
 
         A row leaves out what its kind does without: most steps of an irregular graph need no gate and no loop.
         """
@@ -168,19 +166,17 @@ class _Emitter:
         for index, step in enumerate(steps):
             plain = not step.gate and step.calls <= MOST_UNLOOPED and step.kernel in self.callees
             kind = kinds.setdefault((step.kernel, plain), len(kinds))
-            for call in range(step.calls) if plain else ():
-                numbers += (
-                    kind,
-                    index,
-                    call,
-                    *(at + call * by for at, by in zip(step.starts, step.strides, strict=True)),
-                )
-            numbers += () if plain else (kind, *_numbers(index, step))
+            if plain:
+                for call in range(step.calls):
+                    numbers += (kind, index, call, *step.addresses(call))
+            else:
+                numbers += (kind, *_numbers(index, step))
         data = bytearray(np.array([*numbers, len(kinds)], dtype=np.int32).tobytes())
         table = ir.GlobalVariable(self.module, ir.ArrayType(ir.IntType(8), len(data)), "steps")
         table.initializer = table.value_type(data)
         table.global_constant = True
-        table.linkage, table.align = "internal", 4
+        table.linkage = "internal"
+        table.align = 4
 
         before = builder.block
         dispatch = builder.append_basic_block()
@@ -210,7 +206,7 @@ class _Emitter:
 
     def _step(self, kernel: Kernel, numbers: Sequence[Any]) -> None:
         builder = self.builder
-        (index, gate, count, *rest) = numbers
+        index, gate, count, *rest = numbers
 
         def one_call(call: Any) -> None:
             pairs = zip(rest, rest[len(kernel.arguments) :], strict=False)
@@ -226,21 +222,21 @@ class _Emitter:
 
     def _call(self, kernel: Kernel, index: Any, call: Any, addresses: Sequence[Any]) -> None:
         pairs = zip(kernel.arguments, addresses, strict=True)
-        places = [self._on_tape(address) if slot.taped else self._place(address) for slot, address in pairs]
-        self._fail_if(self.builder.call(self.callees[kernel], places), index, call)
+        pointers = [self._on_tape(address) if slot.taped else self._pointer(address) for slot, address in pairs]
+        self._fail_if(self.builder.call(self.callees[kernel], pointers), index, call)
 
     def _fail_if(self, status: Any, index: Any, call: Any = None) -> None:
         builder = self.builder
         with builder.if_then(builder.icmp_signed("!=", status, STATUS(0)), likely=False):
             if call is not None:
-                builder.store(call, self._place(INT(FAILED_CALL)))
+                builder.store(call, self._pointer(INT(FAILED_CALL)))
             builder.ret(builder.trunc(builder.add(index, INT(1)), STATUS))
 
-    def _place(self, address: Any) -> Any:
+    def _pointer(self, address: Any) -> Any:
         return self.builder.gep(self.memory, [address], inbounds=True, source_etype=INT)
 
     def _on_tape(self, column: Any) -> Any:
         return self.builder.gep(self.tape, [self.builder.add(self.row, column)], inbounds=True, source_etype=INT)
 
     def _load(self, address: Any) -> Any:
-        return self.builder.load(self._place(INT(address) if isinstance(address, int) else address), typ=INT)
+        return self.builder.load(self._pointer(INT(address) if isinstance(address, int) else address), typ=INT)

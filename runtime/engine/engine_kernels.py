@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Fault
-from .kernel import Kernel, Slot
+from .compiler.kernel import Kernel, Slot
 
 
 def _copy(self: Any) -> None:
@@ -16,13 +16,13 @@ def _copy(self: Any) -> None:
 
 
 def stop_unless_finite(self: Any) -> None:
-    """Compiled, this is vector code from builtin.py, which LLVM does not find by itself."""
+    """Fail if a signal is not finite. Compiled, this is vector code from llvm_kernels.py, which LLVM would not find."""
     if not np.isfinite(self.signals).all():
         raise Fault
 
 
 def stamp(self: Any) -> None:
-    """Compiled, this reads the processor's counter, so only ratios of what it counts have a meaning."""
+    """Count the time since the last stamp. Compiled, this reads the processor's counter, so only ratios count."""
     now = time.perf_counter_ns()
     self.spent += now - self.last
     self.last = now

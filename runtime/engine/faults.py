@@ -15,16 +15,17 @@ from .schedule import Lane
 
 _ONLY_COMPILED = (
     "its compiled code met a division by zero, an integer beyond 64 bits or to a negative power, or another value "
-    "that it cannot be sure to treat as Python does. Run with --no-compile to see what Python makes of it"
+    "that it cannot be sure to treat as Python does. Run with `compiled=False` to see what Python makes of it"
 )
 
 
 def diagnose(interpreter: Interpreter, index: int, error: BaseException | None, levels: list[list[Instance]]) -> Fault:
     """The fault of a step that has just failed. A value that is not finite comes first, as the likely cause."""
-    when = f"at tick {interpreter.whole[TICK]} (t = {interpreter.memory[TIME]:g} s)"
+    when = f"at tick {interpreter.integers[TICK]} (t = {interpreter.memory[TIME]:g} s)"
     if found := _first_not_finite(interpreter, levels):
-        return Fault(f"{found[0].where}: {found[1]} {when}.")
-    call = int(interpreter.whole[FAILED_CALL])
+        block, what = found
+        return Fault(f"{block.where}: {what} {when}.")
+    call = int(interpreter.integers[FAILED_CALL])
     function = interpreter.schedule.steps[index].kernel.function
     if error is None:  # compiled code keeps no message, so the same call is made again in Python
         try:
@@ -48,7 +49,8 @@ def _first_not_finite(interpreter: Interpreter, levels: list[list[Instance]]) ->
     bad: dict[OutputRef, str] = {}
     for ref in (OutputRef(block, port) for level in levels for block in level for port in block.signals):
         values = interpreter.memory[np.array(layout.addresses_of(ref), dtype=int)]
-        for element in np.flatnonzero(~np.isfinite(values))[:1]:
+        if not np.isfinite(values).all():
+            element = np.isfinite(values).argmin()
             bad[ref] = f"{ref}{signal_of(ref).suffixes()[element]} became {str(values[element]).replace('nan', 'NaN')}"
     origins = (ref for ref in bad if bad.keys().isdisjoint(ref.block.refs(ref.block.declared.needs(ref.port))))
     first = next(origins, next(iter(bad)))
@@ -56,11 +58,12 @@ def _first_not_finite(interpreter: Interpreter, levels: list[list[Instance]]) ->
 
 
 def _explanation(interpreter: Interpreter, lane: Lane) -> str:
-    block, schedule = lane[0], interpreter.schedule
+    block, index = lane
+    schedule = interpreter.schedule
     kernel = kernel_of(block, schedule.memory.cells[block], "explain")
     with suppress(Exception):  # the fault matters more than a failure to describe it
-        view = interpreter.view(kernel, schedule.rows(block, kernel)[lane[1]], lane)
-        view.__dict__ = vars(view) | {"sources": block.sources(lane[1])}  # a copy, as the block's own is shared
+        view = interpreter.view(kernel, schedule.rows(block, kernel)[index], lane)
+        view.__dict__ = vars(view) | {"sources": block.sources(index)}  # a copy, as the block's own is shared
         return str(kernel.function(view))
     return ""
 

@@ -5,31 +5,33 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Generator, Iterable
-from functools import lru_cache
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ..authoring import Block, Setting, Table, declaration
+from ..authoring import Block
 from ..errors import Fault, Invalid
 from ..netlist import Instance
 from ..plan import set_up_again
-from ..usercode import is_builtin
+from ..usercode import is_blockruns
 from .attributes import copied, merged, objects_of, same
 from .cells import Role
-from .kernel import Kernel, Slot
+from .compiler.kernel import Kernel, Slot
 from .memory import FAILED_CALL, TICK, UNTIL, lane_count
+from .memory_view import make_view
 from .schedule import Lane, Row, Schedule
 
 
 class Interpreter:
-    """`error` is the exception that made a step fail."""
+    """Runs steps as Python, and keeps the Python objects of each lane, in a compiled run too.
+
+    `error` is the exception that made a step fail. `holders` are the lanes whose blocks have hooks such as `reset`.
+    """
 
     def __init__(self, schedule: Schedule, memory: np.ndarray) -> None:
         self.schedule = schedule
         self.memory = memory
-        self.whole = memory.view(np.int64)
+        self.integers = memory.view(np.int64)
         self.error: BaseException | None = None
         self._objects: dict[Lane, Block] = {}
         self._from_setup: dict[Lane, dict[str, Any]] = {}
@@ -43,13 +45,13 @@ class Interpreter:
         self.holders = [(block, lane) for block in holders for lane in range(lane_count(block))]
 
     def run(self) -> int:
-        """Ticks up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
-        whole = self.whole
+        """Tick up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
+        header = self.integers
         index = 0
         try:
-            while whole[TICK] < whole[UNTIL]:
+            while header[TICK] < header[UNTIL]:
                 for index, step in enumerate(self.schedule.steps):
-                    if (not step.gate or whole[step.gate]) and self.run_step(index):
+                    if (not step.gate or header[step.gate]) and self.run_step(index):
                         return index + 1
         except KeyboardInterrupt as error:
             self.error = error
@@ -72,6 +74,7 @@ class Interpreter:
                 failed = 1
 
     def run_step(self, index: int) -> int:
+        """Make the calls of one step. Gives 0, or 1 if one raised."""
         call = 0
         try:
             function = self.schedule.steps[index].kernel.function
@@ -80,27 +83,22 @@ class Interpreter:
                 call += 1
         except BaseException as error:  # it cannot be raised through compiled code
             self.error = error
-            self.whole[FAILED_CALL] = call
+            self.integers[FAILED_CALL] = call
             return 1
         return 0
 
     def views(self, index: int) -> list[Any]:
         """The `self` of each call in a step."""
         if index not in self._views:
-            step, lanes = self.schedule.steps[index], self.schedule.lanes[index]
-            rows = np.add(step.starts, np.outer(range(step.calls), step.strides)).astype(int).tolist()
-            self._views[index] = [
-                self.view(step.kernel, row, lanes[i] if lanes else None) for i, row in enumerate(rows)
-            ]
+            step = self.schedule.steps[index]
+            lanes = self.schedule.lanes[index] or [None] * step.calls
+            self._views[index] = [self.view(step.kernel, step.addresses(call), lane) for call, lane in enumerate(lanes)]
         return self._views[index]
 
     def view(self, kernel: Kernel, row: Row, lane: Lane | None) -> Any:
-        view: Any = object.__new__(_view_class(kernel))
-        addresses = iter(row)
-        for index, slot in enumerate(kernel.slots):
-            arrays = [self._array(slot, next(addresses)) for _ in range(slot.many or 1)]
-            setattr(view, _held(index), arrays if slot.many else arrays[0])
-        view._header = self.whole
+        """The `self` of one call of a kernel, whose slots are at the addresses in `row`."""
+        arrays = [self._array(slot, address) for slot, address in zip(kernel.arguments, row, strict=True)]
+        view = make_view(kernel, arrays, self.integers)
         if lane:
             view.__dict__ = vars(self.object(lane))
         return view
@@ -108,7 +106,7 @@ class Interpreter:
     def object(self, lane: Lane) -> Block:
         """The Python side of one lane of a block, for this run alone."""
         if lane not in self._objects:
-            self._objects[lane] = copy.copy(self._set_up(lane))
+            self._objects[lane] = copy.copy(self._template(lane))
             self._renew(lane, {})
         return self._objects[lane]
 
@@ -116,7 +114,7 @@ class Interpreter:
         """Take what `setup` made from new parameters, and keep what `reset` and the ticks have made."""
         self._successors = successors
         for lane in self._objects:
-            if self._set_up(lane) is not self._renewed_from[lane]:
+            if self._template(lane) is not self._renewed_from[lane]:
                 kept = self.assigned(lane)
                 self._renew(lane, self._carried_over(lane) if lane[0] in self._stateful else {})
                 vars(self._objects[lane]).update(kept)
@@ -126,7 +124,7 @@ class Interpreter:
         for lane in self._objects:
             self._renew(lane, {})
         running = [*in_python, *(block for block, _ in self.holders)]
-        self._stateful = dict.fromkeys(block for block in running if not is_builtin(block.declared.cls.__module__))
+        self._stateful = dict.fromkeys(block for block in running if not is_blockruns(block.declared.cls))
         for block in self._stateful:
             present = self._successors.get(block, block)
             if any(map(objects_of, present.objects)):
@@ -135,20 +133,20 @@ class Interpreter:
                     self._renew((block, index), objects_of(made))
 
     def snapshot(self) -> list[tuple[Lane, dict[str, Any], list[str]]]:
-        """For each lane of those blocks, a copy of its Python state, and which of the names are from `setup`."""
+        """For each lane of a user's block that runs Python, a copy of its attributes, and which are from `setup`."""
         saved = []
         for block in self._stateful:
             for lane in ((block, index) for index in range(lane_count(block))):
                 assigned = self.assigned(lane)
                 made = {name: self._from_setup[lane][name] for name in objects_of(self._renewed_from[lane])}
-                state = made if _minds_its_own(block) else made | assigned
+                state = made if _saves_itself(block) else made | assigned
                 saved.append((lane, copied(state), list(made.keys() - assigned)))
         return saved
 
     def restore(self, snapshot: list[tuple[Lane, dict[str, Any], list[str]]]) -> None:
         for lane, saved, from_setup in snapshot:
             state = copied(saved)
-            kept = self.assigned(lane) if _minds_its_own(lane[0]) else {}
+            kept = self.assigned(lane) if _saves_itself(lane[0]) else {}
             self._renew(lane, {name: state[name] for name in from_setup})
             vars(self._objects[lane]).update(state | kept)
 
@@ -159,23 +157,23 @@ class Interpreter:
         return {name: value for name, value in held.items() if name not in first or value is not first[name]}
 
     def take_handles(self, lane: Lane) -> None:
-        """After `reset`. The tick reads a block's numbers from memory, and only a handle is carried there."""
-        (block, index) = lane
+        """Put the handles that `reset` assigned into memory, and refuse any other number that it assigned."""
+        block, index = lane
         layout = self.schedule.memory
         assigned = self.assigned(lane)
         for name, cell in layout.cells[block].items():
             if cell.role is Role.HANDLE:
                 if not isinstance(assigned.get(name), int | np.integer):
                     raise Fault(f"{block.where}: {block.name}: reset() must give the handle {name} a whole number.")
-                self.whole[layout.addresses[block, name] + index] = assigned[name]
+                self.integers[layout.addresses[block, name] + index] = assigned[name]
             elif name in assigned:
                 cure = "Give a field its first value in setup(), and make any other attribute in reset() alone."
                 raise Fault(f"{block.where}: {block.name}: reset() may not write {name}. {cure}")
 
     def _renew(self, lane: Lane, own: dict[str, Any]) -> None:
-        """What the plan's `setup` made serves every run and lane, so a lane's `own` objects stand over it."""
-        self._renewed_from[lane] = self._set_up(lane)
-        self._from_setup[lane] = vars(self._set_up(lane)) | own
+        """Give a lane the attributes from the plan's `setup`, which all runs share, under its `own` objects."""
+        self._renewed_from[lane] = self._template(lane)
+        self._from_setup[lane] = vars(self._template(lane)) | own
         held = vars(self._objects[lane])  # the views share it
         held.clear()
         held.update(self._from_setup[lane])
@@ -183,7 +181,7 @@ class Interpreter:
     def _carried_over(self, lane: Lane) -> dict[str, Any]:
         """A lane's own objects after a change of params. They stay as they are unless the params are its block's."""
         old = vars(self._renewed_from[lane])
-        new = self._set_up(lane)
+        new = self._template(lane)
         running = self._from_setup[lane]
         settled = all(same(old.get(name), vars(new).get(name)) for name in lane[0].declared.settings)
         own = {}
@@ -202,16 +200,19 @@ class Interpreter:
         except Invalid as error:
             raise Fault(f"{block.where}: {block.name}: {error}") from error
 
-    def _set_up(self, lane: Lane) -> Block:
+    def _template(self, lane: Lane) -> Block:
+        """The object that `setup` made for a lane, with the present params."""
         objects = self._successors.get(lane[0], lane[0]).objects
         return objects[lane[1] % len(objects)]
 
     def _array(self, slot: Slot, at: int) -> np.ndarray:
-        source = self.whole if slot.integer else self.memory
+        source = self.integers if slot.integer else self.memory
         shape = slot.shape
         layout = self.schedule.memory
         if slot.variable_length:
-            at, shape = at + self.whole[at], (self.whole[at + 1], *shape)
+            distance, length = self.integers[at : at + 2]
+            at += distance
+            shape = (length, *shape)
         if slot.taped:
             array = layout.tape_of(source)[:, at : at + math.prod(shape)].reshape(layout.rows, *shape)
         else:
@@ -220,63 +221,6 @@ class Interpreter:
         return array
 
 
-def _minds_its_own(block: Instance) -> bool:
+def _saves_itself(block: Instance) -> bool:
     """Whether a block saves what its `reset` made by itself, or holds there what must not be copied."""
     return block.declared.overrides("snapshot") or block.declared.overrides("close")
-
-
-@lru_cache(maxsize=4096)
-def _view_class(kernel: Kernel) -> type:
-    """The block's class, with each slot as a property over the graph's memory."""
-    method = kernel.function.__name__
-    fields = declaration(kernel.owner).fields if kernel.owner else {}
-    changing = [name for name, field in fields.items() if not isinstance(field, Setting | Table)]
-    members: dict[str, Any] = {name: _out_of_reach(name, method) for name in changing}
-    members |= {slot.name: _slot_property(slot, index, method) for index, slot in enumerate(kernel.slots)}
-    base = kernel.owner or object
-    return type(base.__name__, (base,), members | {"__slots__": ("_header", *map(_held, range(len(kernel.slots))))})
-
-
-def _out_of_reach(name: str, method: str) -> property:
-    def refuse(*_: Any) -> None:
-        raise AttributeError(
-            f"{method}() cannot reach {name}. Write it out as self.{name}, and check its `feedthrough`."
-        )
-
-    return property(refuse, refuse)
-
-
-def _held(index: int) -> str:
-    """The attribute of a view that holds a slot's part of the memory."""
-    return f"_slot_{index}"
-
-
-def _slot_property(slot: Slot, index: int, method: str) -> property:
-    """All that can be settled here is, as a block in Python spends much of its time in these."""
-    held = attrgetter(_held(index))
-
-    def row(view: Any) -> Any:
-        return held(view)[view._header[TICK] % len(held(view))]
-
-    def numbers(view: Any) -> Any:
-        return tuple(found[()] for found in held(view))
-
-    def number(view: Any) -> Any:
-        return held(view)[()]
-
-    def refuse(view: Any, value: Any) -> None:
-        rule = "output() writes Output fields, and update() writes State fields"
-        raise AttributeError(f"{method}() may not write {slot.name}: {rule}.")
-
-    def put(view: Any, value: Any) -> None:
-        target = held(view)
-        if not isinstance(value, float) and (value is None or np.shape(value) not in ((), target.shape)):
-            found = "None" if value is None else f"the shape {np.shape(value)}"
-            raise ValueError(f"{slot.name} has the shape {target.shape}, but was assigned {found}.")
-        target[()] = value
-
-    def put_row(view: Any, value: Any) -> None:
-        held(view)[view._header[TICK] % len(held(view))] = value
-
-    get = row if slot.taped else numbers if slot.many else held if slot.shape or slot.variable_length else number
-    return property(get, (put_row if slot.taped else put) if slot.writable else refuse)

@@ -1,6 +1,6 @@
-"""Gives every value of a graph an address in one array of 64-bit places.
+"""Gives every value of a graph an address in one array of 64-bit words.
 
-    header | outputs | states | scratch | handles | gathered inputs | constants | long states | long constants | tape
+    header | outputs | states | scratch | handles | gathered inputs | constants | variable-length values | tape
 
 Whatever has a length that is data comes after all that has a compiled-in address. The tape has a row per tick,
 used round and round: the recorded signals, then that tick's random draws.
@@ -20,40 +20,46 @@ from ..authoring import Fresh
 from ..errors import GraphError, Problem
 from ..netlist import Instance, OutputRef, Source, signal_of
 from .cells import Cell, Role
+from .compiler.kernel import VECTOR_SIZE
 
 # The header. The first five steer a call of the tick and are no part of the graph's state.
 CALLBACK, UNTIL, DRAWN_UNTIL, FAILED_CALL, TAPE_AT, TICK, TIME, RATE, ON_TIME, HEADER = range(10)
 NOT_DRAWN = -1  # what the compiled `one_tick` gives, having done nothing, at tick DRAWN_UNTIL
 
-LANES = 4  # the places in a vector register
-TAPE_PLACES = 2**16  # fits a second-level cache
+TAPE_WORDS = 2**16  # fits a second-level cache
+MOST_TAPE_ROWS = 2**14
+
+_Value = tuple[Instance, str, Cell]
 
 
-Field = tuple[Instance, str, Cell]
+class DrawColumns(NamedTuple):
+    """The columns of the tape that hold the draws of a block's random field."""
 
-
-class Draws(NamedTuple):
     block: Instance
     name: str
     columns: slice
 
 
 class Memory:
-    """`families` are blocks that run together. Each field of theirs is laid side by side, for vector instructions."""
+    """The address of every value of a graph.
+
+    `families` are blocks that run together. Each field of theirs is laid side by side, for vector instructions.
+    """
 
     def __init__(
         self, families: list[list[Instance]], cells: dict[Instance, dict[str, Cell]], rate: float, recorded: int
     ) -> None:
-        self.rate, self.size = rate, HEADER
+        self.rate = rate
+        self.size = HEADER
         self.cells = cells
         self.addresses: dict[tuple[Instance, str], int] = {}
         self.spans: dict[Role, list[range]] = {}  # of each field, across its family
-        self.draws: list[Draws] = []
+        self.draws: list[DrawColumns] = []
         self.width = recorded
 
-        # Each period longer than a tick has three places: the period, whether it is due, and whether due and on time.
+        # Each period longer than a tick has three words: the period, whether it is due, and whether due and on time.
         periods = dict.fromkeys(block.period for block in self.cells if block.period > 1)
-        self.periods = {period: self._take(3) for period in periods}
+        self.periods = {period: self._allocate(3) for period in periods}
         runs = list(self._side_by_side(families))
         order = [field for run in runs for field in run]
         self.outputs = self._lay(runs, Role.OUTPUT)
@@ -62,18 +68,19 @@ class Memory:
         self.handles = self._lay(runs, Role.HANDLE)
         for block, name, cell in order:
             if cell.role is Role.INPUT and cell.shape and not _adjacent(self.addresses_of(block.wires[name][0].source)):
-                self.addresses[block, name] = self._take(cell.size)
+                self.addresses[block, name] = self._allocate(cell.size)
             elif cell.role is Role.RANDOM:
                 self.addresses[block, name] = self.width
-                self.width = self.width + cell.size * lane_count(block)
-                self.draws.append(Draws(block, name, slice(self.addresses[block, name], self.width)))
+                self.width += cell.size * lane_count(block)
+                self.draws.append(DrawColumns(block, name, slice(self.addresses[block, name], self.width)))
         self.constants = self._lay(runs, Role.CONSTANT)
 
         self.variable_length: dict[tuple[Instance, str], list[int]] = {}
-        self._lay_long(order, Role.STATE)
-        self.long_constants = self._lay_long(order, Role.CONSTANT)
-        self.rows = 2 ** max(0, min(14, (TAPE_PLACES // max(self.width, 1)).bit_length() - 1))
-        self.tape = self._take(self.rows * self.width)
+        self._lay_variable(order, Role.STATE)
+        self.long_constants = self._lay_variable(order, Role.CONSTANT)
+        fitting = min(TAPE_WORDS // max(self.width, 1), MOST_TAPE_ROWS)
+        self.rows = 2 ** max(fitting.bit_length() - 1, 0)
+        self.tape = self._allocate(self.rows * self.width)
         if self.size > limits.MEMORY_VALUES:
             message = f"the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
             raise GraphError([Problem(families[0][0].where, message)])
@@ -96,67 +103,73 @@ class Memory:
             start = self.addresses[block, name]
             return [range(start, start + lanes * (cell.size or 1), cell.size or 1)]
         sources = [self.addresses_of(wire.source) or [0] for wire in block.wires[name]]
-        return [places if len(places) == lanes else [places[0]] * lanes for places in sources]
+        return [source if len(source) == lanes else [source[0]] * lanes for source in sources]
+
+    def state_addresses(self, block: Instance, name: str) -> list[range]:
+        """The addresses of the numbers of a `State` field, in each lane."""
+        starts = self.variable_length.get((block, name)) or self.lane_addresses(block, name)[0]
+        sizes = itertools.cycle(np.size(getattr(lane, name)) for lane in block.objects)
+        return [range(start, start + size) for start, size in zip(starts, sizes, strict=False)]
 
     def image(self) -> np.ndarray:
         """The memory before tick 0."""
         image = np.zeros(self.size)
-        whole = image.view(np.int64)
-        whole[TAPE_AT] = self.tape
-        whole[ON_TIME] = 1
+        integers = image.view(np.int64)
+        integers[TAPE_AT] = self.tape
+        integers[ON_TIME] = 1
         image[RATE] = self.rate
         for period, address in self.periods.items():
-            whole[address] = period
+            integers[address] = period
         for (block, name), start in self.addresses.items():
             cell = self.cells[block][name]
             if cell.role not in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
                 continue
-            target = whole if cell.integer else image
+            target = integers if cell.integer else image
             lanes = lane_count(block)
             values = [_first_value(lane, name, cell) for lane in block.objects]
             if cell.variable_length:
                 for lane, at in enumerate(self.variable_length[block, name]):
                     value = values[lane % len(values)]
-                    whole[start + 2 * lane : start + 2 * lane + 2] = at - (start + 2 * lane), len(value)
+                    header = start + 2 * lane
+                    integers[header : header + 2] = at - header, len(value)
                     target[at : at + value.size] = value.ravel()
             else:
-                target[start : start + lanes * cell.size].reshape(lanes, *cell.shape)[...] = (
-                    values[0] if len(values) == 1 else values
-                )
+                by_lane = target[start : start + lanes * cell.size].reshape(lanes, *cell.shape)
+                by_lane[...] = values[0] if len(values) == 1 else values
         return image
 
     def append(self, size: int) -> range:
-        """More places, after the tape."""
-        return range(self._take(size), self.size)
+        """Addresses for more words, after the tape."""
+        return range(self._allocate(size), self.size)
 
     def tape_of(self, memory: np.ndarray) -> np.ndarray:
         return memory[self.tape : self.tape + self.rows * self.width].reshape(self.rows, self.width)
 
-    def _take(self, size: int) -> int:
+    def _allocate(self, size: int) -> int:
         self.size += size
         return self.size - size
 
-    def _side_by_side(self, families: list[list[Instance]]) -> Iterator[list[Field]]:
+    def _side_by_side(self, families: list[list[Instance]]) -> Iterator[list[_Value]]:
         for family in families:
             for name in dict.fromkeys(name for block in family for name in self.cells[block]):
                 yield [(block, name, self.cells[block][name]) for block in family if name in self.cells[block]]
 
-    def _lay(self, runs: list[list[Field]], role: Role) -> slice:
+    def _lay(self, runs: list[list[_Value]], role: Role) -> slice:
         sized = ({(b, name): cell.size * lane_count(b) for b, name, cell in run if cell.role is role} for run in runs)
         fields = [sizes for sizes in sized if sizes]
         start = self.size
         totals = [sum(sizes.values()) for sizes in fields]
         self.spans[role] = []
         for index, sizes in enumerate(fields):
-            if index == 0 or totals[index - 1] >= LANES:
-                self._take(-(self.size + _lead(totals, index)) % LANES)
+            if index == 0 or totals[index - 1] >= VECTOR_SIZE:
+                self._allocate(-(self.size + _lead(totals, index)) % VECTOR_SIZE)
             if totals[index]:
                 self.spans[role].append(range(self.size, self.size + totals[index]))
             for field, size in sizes.items():
-                self.addresses[field] = self._take(size)
+                self.addresses[field] = self._allocate(size)
         return slice(start, self.size)
 
-    def _lay_long(self, order: list[Field], role: Role) -> slice:
+    def _lay_variable(self, order: list[_Value], role: Role) -> slice:
         start = self.size
         for block, name, cell in order:
             if cell.role is role and cell.variable_length:
@@ -164,9 +177,9 @@ class Memory:
                 copies = lane_count(block) // len(block.objects)
                 sizes = [np.size(getattr(lane, name)) for lane in block.objects]
                 if role is Role.STATE:
-                    self.variable_length[block, name] = [self._take(size) for size in sizes * copies]
+                    self.variable_length[block, name] = [self._allocate(size) for size in sizes * copies]
                 else:
-                    self.variable_length[block, name] = [self._take(size) for size in sizes] * copies
+                    self.variable_length[block, name] = [self._allocate(size) for size in sizes] * copies
         return slice(start, self.size)
 
 
@@ -184,15 +197,16 @@ def lane_count(block: Instance) -> int:
 
 def _lead(sizes: list[int], first: int) -> int:
     """How far it is to the next field that fills a vector. It is to be aligned, and the small ones stay next to it."""
-    return sum(itertools.takewhile(lambda size: size < LANES, map(sizes.__getitem__, range(first, len(sizes)))))
+    return sum(itertools.takewhile(lambda size: size < VECTOR_SIZE, map(sizes.__getitem__, range(first, len(sizes)))))
 
 
-def _adjacent(places: Sequence[int]) -> bool:
-    return isinstance(places, range) or all(place == places[0] + i for i, place in enumerate(places))
+def _adjacent(addresses: Sequence[int]) -> bool:
+    return isinstance(addresses, range) or all(address == addresses[0] + i for i, address in enumerate(addresses))
 
 
 def _first_value(lane: object, name: str, cell: Cell) -> np.ndarray:
     if cell.role is Role.OUTPUT:
         return vars(lane).get(name, 0.0)
     # The one constant that has no value is a freshness flag with nothing wired to it, which is always new.
-    return np.ones(cell.shape) if isinstance(value := getattr(lane, name), Fresh) else value
+    value = getattr(lane, name)
+    return np.ones(cell.shape) if isinstance(value, Fresh) else value

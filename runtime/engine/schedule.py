@@ -17,21 +17,26 @@ from ..plan import Plan
 from ..system import without_collector
 from . import engine_kernels
 from .cells import Role, cells_of, kernel_of
-from .kernel import Kernel
-from .memory import LANES, ON_TIME, RATE, TICK, TIME, Memory, lane_count
+from .compiler.kernel import VECTOR_SIZE, Kernel
+from .memory import ON_TIME, RATE, TICK, TIME, Memory, lane_count
 
-MOST_CHECKED_APART = 16
+MOST_FINITE_CHECKS = 16
 
 Row = tuple[int, ...]
 Lane = tuple[Instance, int]
 
 
 class TickStep(NamedTuple):
+    """Calls of one kernel, whose addresses begin at `starts` and advance by `strides`."""
+
     kernel: Kernel
     gate: int  # the address of the flag that says it is due, or 0 if it always is
     calls: int
     starts: Row
     strides: Row
+
+    def addresses(self, call: int) -> Row:
+        return tuple(start + call * stride for start, stride in zip(self.starts, self.strides, strict=True))
 
 
 class _Batch(NamedTuple):
@@ -42,7 +47,10 @@ class _Batch(NamedTuple):
 
 
 class Schedule:
-    """`lanes[i][j]` is the block and element that call j of step i serves; the engine's own steps have none."""
+    """The `steps` of one tick, and the layout of the `memory` that they work on.
+
+    `lanes[i][j]` is the block and element that call j of step i serves; the engine's own steps have none.
+    """
 
     @without_collector()
     def __init__(self, plan: Plan) -> None:
@@ -60,19 +68,17 @@ class Schedule:
         self._batches: list[_Batch] = []
         blocks = [block for family in families for block in family]
 
-        self._emit(engine_kernels.DIVIDE, [(at + 1, at + 2, TICK, at, ON_TIME) for at in memory.periods.values()])
-        self._run(self._families(blocks, "read"), "read")
+        self._add(engine_kernels.DIVIDE, [(at + 1, at + 2, TICK, at, ON_TIME) for at in memory.periods.values()])
+        self._add_method(self._families(blocks, "read"), "read")
         for level in levels:  # held values go first, so that their stores are done with by the time they are read
-            self._run(sorted(level, key=lambda family: not family[0].wires), "output")
+            self._add_method(sorted(level, key=lambda family: not family[0].wires), "output")
         self._check_finite()
-        self._run(self._families(blocks, "check"), "check")
-        self._run(self._families(blocks, "write"), "write")
-        self._emit(
-            engine_kernels.RECORD,
-            list(enumerate(at for probe in plan.probes for at in memory.addresses_of(probe.source))),
-        )
-        self._run(self._families(blocks, "update"), "update")
-        self._emit(engine_kernels.ADVANCE, [(TICK, TIME, RATE)])
+        self._add_method(self._families(blocks, "check"), "check")
+        self._add_method(self._families(blocks, "write"), "write")
+        recorded = (address for probe in plan.probes for address in memory.addresses_of(probe.source))
+        self._add(engine_kernels.RECORD, list(enumerate(recorded)))
+        self._add_method(self._families(blocks, "update"), "update")
+        self._add(engine_kernels.ADVANCE, [(TICK, TIME, RATE)])
 
         self.steps: list[TickStep] = []
         self.lanes: list[list[Lane]] = []
@@ -97,27 +103,37 @@ class Schedule:
                 families.setdefault((kernel, block.period), []).append(block)
         return list(families.values())
 
-    def _run(self, families: list[list[Instance]], method: str) -> None:
+    def _add_method(self, families: list[list[Instance]], method: str) -> None:
         for family in families:
             kernel = self._kernels[family[0], method]
-            period = family[0].period
-            outward = method in ("read", "write")  # left out of a tick whose time has passed
-            gate = self.memory.periods[period] + 1 + outward if period > 1 else ON_TIME * outward
+            gate = self._gate(family[0].period, needs_on_time=method in ("read", "write"))
             for slot in kernel.slots:
-                self._emit(
-                    engine_kernels.COPY, [row for block in family for row in self._gathers(block, slot.name)], gate
-                )
+                copies = [row for block in family for row in self._gathers(block, slot.name)]
+                self._add(engine_kernels.COPY, copies, gate)
             for block in family:
-                self._emit(kernel, self.rows(block, kernel), gate, [(block, lane) for lane in range(lane_count(block))])
+                self._add(kernel, self.rows(block, kernel), gate, [(block, lane) for lane in range(lane_count(block))])
+
+    def _gate(self, period: int, needs_on_time: bool) -> int:
+        """The address of the flag that lets a step run, or 0 if it always does."""
+        if period == 1:
+            return ON_TIME if needs_on_time else 0
+        return self.memory.periods[period] + (2 if needs_on_time else 1)
 
     def _check_finite(self) -> None:
-        """A small tick checks each field as it was stored. A read across fresh stores would wait for them all."""
+        """Check the outputs: in a small tick field by field, as a read across fresh stores would wait for them all."""
         spans: list[range] = []
         for span in self.memory.spans[Role.OUTPUT]:
-            follows = spans and spans[-1].stop == span.start and len(spans[-1]) % LANES == 0 and len(span) >= LANES
+            follows = (
+                spans
+                and spans[-1].stop == span.start
+                and len(spans[-1]) % VECTOR_SIZE == 0
+                and len(span) >= VECTOR_SIZE
+            )
             spans.append(range(spans.pop().start if follows else span.start, span.stop))
-        for span in spans if len(spans) <= MOST_CHECKED_APART else [range(spans[0].start, spans[-1].stop)]:
-            self._emit(engine_kernels.finite_check(len(span)), [(span.start,)])
+        if len(spans) > MOST_FINITE_CHECKS:
+            spans = [range(spans[0].start, spans[-1].stop)]
+        for span in spans:
+            self._add(engine_kernels.finite_check(len(span)), [(span.start,)])
 
     def _gathers(self, block: Instance, name: str) -> Iterator[Row]:
         """The copies that bring an input's scattered elements side by side."""
@@ -125,7 +141,7 @@ class Schedule:
         if memory.cells[block][name].role is Role.INPUT and (block, name) in memory.addresses:
             yield from enumerate(memory.addresses_of(block.wires[name][0].source), memory.addresses[block, name])
 
-    def _emit(self, kernel: Kernel, rows: list[Row], gate: int = 0, lanes: Sequence[Lane] = ()) -> None:
+    def _add(self, kernel: Kernel, rows: list[Row], gate: int = 0, lanes: Sequence[Lane] = ()) -> None:
         if not rows:
             return
         if not self._batches or self._batches[-1][:2] != (kernel, gate):

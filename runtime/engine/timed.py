@@ -11,18 +11,18 @@ from .schedule import Lane, Schedule, TickStep
 
 
 class TimedSchedule(Schedule):
-    """Puts a stamp after each step. The steps whose indices are in `apart` are first cut into one for each block.
+    """A schedule with a stamp after each step. Steps whose indices are in `split` first become one for each block.
 
-    `timed` lists the steps with their lanes. `counters` has a place for each, after one for no step at all, which
+    `timed` lists the steps with their lanes. `counters` has an address for each, after one for no step at all, which
     gives the cost of a stamp itself.
     """
 
-    def __init__(self, plan: Plan, apart: Collection[int] = ()) -> None:
+    def __init__(self, plan: Plan, split: Collection[int] = ()) -> None:
         super().__init__(plan)
         self.timed = [
             piece
             for index, whole in enumerate(zip(self.steps, self.lanes, strict=True))
-            for piece in (_by_block(*whole) if index in apart else [whole])
+            for piece in (_by_block(*whole) if index in split else [whole])
         ]
         last, between_ticks, *self.counters = self.memory.append(3 + len(self.timed))
 
@@ -39,6 +39,5 @@ def _by_block(step: TickStep, lanes: list[Lane]) -> Iterator[tuple[TickStep, lis
     done = 0
     for _, group in itertools.groupby(lanes, key=lambda lane: lane[0]):
         own = list(group)
-        starts = tuple(start + done * stride for start, stride in zip(step.starts, step.strides, strict=True))
-        yield step._replace(calls=len(own), starts=starts), own
+        yield step._replace(calls=len(own), starts=step.addresses(done)), own
         done += len(own)

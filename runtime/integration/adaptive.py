@@ -14,7 +14,9 @@ from .workspace import ERROR, REACH, RESULT, SLOPE, STAGES, Derivative, X, allow
 
 # As shares of the usual step. Time is resolved little further than FINE, so what is left of a jump there may pass if
 # it is NEGLIGIBLE.
-FINE, SHORTEST, NEGLIGIBLE = 1e-10, 1e-15, 1e-9
+FINE = 1e-10
+SHORTEST = 1e-15
+NEGLIGIBLE = 1e-9
 PATIENCE = 16  # the steps before a search for a surface to slide on. They grow until one is of use
 
 
@@ -29,9 +31,10 @@ def adapt(
     most_steps: int,
 ) -> int:
     """Move X on from the time `start` by some `usual` steps. Gives a state that could not be followed, or else -1."""
-    done, share = 0.0, 1.0  # in usual steps
-    stiff, sliding, worst = False, False, 0
-    waited = 0
+    done = 0.0  # in usual steps
+    share = 1.0  # of a usual step, to try next
+    stiff = sliding = False
+    worst = waited = 0
     patience = PATIENCE
     for _ in range(most_steps):
         t = start + usual * done
@@ -39,11 +42,12 @@ def adapt(
         waited += not sliding
         if waited > patience:  # steps can hover at a jump without ever failing
             waited = 0
-            patience = patience + patience // 4
+            patience += patience // 4
             reach = PATIENCE * usual * share
             come_to_rest(derivative, work, jumps, t, reach, negligible)
             if starts_sliding(derivative, work, jumps, t, reach, negligible):
-                sliding, share = True, 1.0
+                sliding = True
+                share = 1.0
                 continue
         left = steps - done
         if share > left:
@@ -54,11 +58,7 @@ def adapt(
         if stiff:
             solved = implicit_step(derivative, work, jumps, matrix, t, h)
         else:
-            for stage in range(len(NODES)):
-                begin_stage(work, stage, h)
-                rate_with_sliding(derivative, work, jumps, t + h * NODES[stage])
-                copy_row(work, STAGES + stage, SLOPE)
-            finish(work, h)
+            _explicit_step(derivative, work, jumps, t, h)
         excess, worst = _worst_error(work, negligible)
         accepted = solved & (excess <= 1)
         stiff = accepted if stiff else is_unstable(work)
@@ -76,20 +76,33 @@ def adapt(
             sliding = math.isfinite(work[STAGES, 0]) & (share > FINE)
         elif share < SHORTEST:
             break
-        # The error is of fourth order in the step, which may grow 8 times or shrink 10 times.
-        share *= 0.1 if (excess > 5000) | (not solved) else 0.85 / (excess + 1e-4) ** 0.25
-        if share > 1:
-            share = 1.0
+        share = _next_share(share, excess, solved)
     return worst
+
+
+def _explicit_step(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float, h: float) -> None:
+    for stage in range(len(NODES)):
+        begin_stage(work, stage, h)
+        rate_with_sliding(derivative, work, jumps, t + h * NODES[stage])
+        copy_row(work, STAGES + stage, SLOPE)
+    finish(work, h)
+
+
+def _next_share(share: float, excess: float, solved: bool) -> float:
+    """The length of the next step. The error is of fourth order in it, and it may grow 8 times or shrink 10 times."""
+    share *= 0.1 if (excess > 5000) | (not solved) else 0.85 / (excess + 1e-4) ** 0.25
+    return 1.0 if share > 1 else share
 
 
 def _worst_error(work: np.ndarray, negligible: float) -> tuple[float, int]:
     """The largest error as a multiple of what is allowed, and its state."""
-    excess, worst = 0.0, 0
+    excess = 0.0
+    worst = 0
     for i in range(work.shape[1]):
         ratio = abs(work[ERROR, i]) / (allowed(work, i, work[RESULT, i]) + negligible)
         if not math.isfinite(ratio + work[RESULT, i]):
             ratio = math.inf
         if ratio > excess:
-            excess, worst = ratio, i
+            excess = ratio
+            worst = i
     return excess, worst

@@ -32,7 +32,8 @@ def finish(work: np.ndarray, h: float) -> bool:
         result = work[X, i] + 1 / 6 * h * k1 + 1 / 3 * h * k2 + 1 / 3 * h * k3 + 1 / 6 * h * k4
         error = h * abs(2 / 3 * k1 - 2 * (k2 + k3 + k4) + 16 / 3 * work[K5, i])
         accurate &= error < allowed(work, i, result)
-        work[RESULT, i], work[ERROR, i] = result, error
+        work[RESULT, i] = result
+        work[ERROR, i] = error
     return accurate
 
 

@@ -32,7 +32,7 @@ MOST_ITERATIONS = 8
 def implicit_step(
     derivative: Derivative, work: np.ndarray, jumps: np.ndarray, matrix: np.ndarray, t: float, h: float
 ) -> bool:
-    """Set RESULT and ERROR. False if Newton's method fails."""
+    """Take an implicit step from X, into RESULT and ERROR. False if Newton's method fails."""
     n = len(matrix)
     _linearise(derivative, work, jumps, matrix, t, h)
     copy_row(work, TRIAL, X)
@@ -79,7 +79,8 @@ def _solve_stage(
     derivative: Derivative, work: np.ndarray, jumps: np.ndarray, matrix: np.ndarray, t: float, gain: float
 ) -> bool:
     """Solve TRIAL = KNOWN + gain derivative(t, TRIAL), starting from TRIAL as it is."""
-    correction, residual = work[ERROR], work[SLOPE]
+    correction = work[ERROR]
+    residual = work[SLOPE]
     for _ in range(MOST_ITERATIONS):
         rate_with_sliding(derivative, work, jumps, t)
         for i in range(len(matrix)):
@@ -94,7 +95,8 @@ def _solve_stage(
             # A Jacobian taken across a jump makes every correction small, so the residual must be seen to fall too.
             falling = (left < most) | (left < work[RESIDUAL, i] / 2) | (size < 1e-14 * abs(y) + 1e-17)
             solved &= (size < 0.03 * most) & falling
-            work[TRIAL, i], work[RESIDUAL, i] = y, left
+            work[TRIAL, i] = y
+            work[RESIDUAL, i] = left
         if solved:
             return True
     return False

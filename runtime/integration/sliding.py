@@ -72,10 +72,10 @@ def _project(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: flo
     """Move POINT onto the surface, the way that the jump pushes. False if it is not within reach."""
     for i in range(len(jumps)):
         work[ALONG, i] = work[REACH, 0] * work[JUMP, i]
-    place = _find_jump(derivative, work, jumps, t)
+    offset = _find_jump(derivative, work, jumps, t)
     for i in range(len(jumps)):
-        work[POINT, i] += place * work[ALONG, i]
-    return math.isfinite(place)
+        work[POINT, i] += offset * work[ALONG, i]
+    return math.isfinite(offset)
 
 
 def _share_that_stays(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float) -> float:
@@ -101,7 +101,7 @@ def _share_that_stays(derivative: Derivative, work: np.ndarray, jumps: np.ndarra
 
 
 def _find_jump(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float) -> float:
-    """The place from -1 to 1 at which the rate jumps on the line POINT + place ALONG, or NaN if it does not."""
+    """The offset from -1 to 1 at which the rate jumps on the line POINT + offset ALONG, or NaN if it does not."""
     least = 0.0
     for i in range(len(jumps)):
         least += 0.1 * work[JUMP, i] * work[JUMP, i]
@@ -115,16 +115,18 @@ def _find_jump(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: f
         middle = (low + high) / 2
         at_middle = _rate_along_jump(derivative, work, jumps, t, middle)
         if at_low - at_middle > at_middle - at_high:
-            high, at_high = middle, at_middle
+            high = middle
+            at_high = at_middle
         else:
-            low, at_low = middle, at_middle
+            low = middle
+            at_low = at_middle
     return (low + high) / 2
 
 
-def _rate_along_jump(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float, place: float) -> float:
-    """Put the rate at POINT + place ALONG into SLOPE. Gives its product with JUMP, which tells the sides apart."""
+def _rate_along_jump(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float, offset: float) -> float:
+    """Put the rate at POINT + offset ALONG into SLOPE. Gives its product with JUMP, which tells the sides apart."""
     for i in range(len(jumps)):
-        work[TRIAL, i] = work[POINT, i] + place * work[ALONG, i]
+        work[TRIAL, i] = work[POINT, i] + offset * work[ALONG, i]
     rate_with_sticking(derivative, work, jumps, t)
     product = 0.0
     for i in range(len(jumps)):

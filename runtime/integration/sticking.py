@@ -12,7 +12,8 @@ import numpy as np
 
 from .workspace import BESIDE, PLAIN, SHARE, SIDE, SLOPE, STAGES, TRIAL, Derivative, X, allowed
 
-BESIDE_ZERO, LEAST_JUMP = 1e-100, 1e-30  # so that only a jump in the derivative tells it from 0
+BESIDE_ZERO = 1e-100  # so that only a jump in the derivative tells it from 0
+LEAST_JUMP = 1e-30
 MOST_SWEEPS = 1000
 
 
@@ -68,10 +69,10 @@ def _hold(derivative: Derivative, work: np.ndarray, jumps: np.ndarray, t: float)
     for j in range(n):
         if 0 < work[SHARE, j] < 1:
             work[TRIAL, j] = 0.0
-            apart = work[PLAIN, j]  # its rate if each jump acted by itself
+            separate = work[PLAIN, j]  # its rate if each jump acted by itself
             for other in range(n):
-                apart += jumps[other, j] if 0 < work[SHARE, other] < 1 else 0.0
-            shares_friction = abs(work[BESIDE, j] - apart) > 1e-6 * abs(jumps[j, j])
+                separate += jumps[other, j] if 0 < work[SHARE, other] < 1 else 0.0
+            shares_friction = abs(work[BESIDE, j] - separate) > 1e-6 * abs(jumps[j, j])
             if shares_friction & (work[BESIDE, j] * work[SIDE, j] > 0):
                 work[SLOPE, j] = work[BESIDE, j]
 

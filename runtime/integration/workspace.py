@@ -6,16 +6,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-# Its rows. The rates of a step's six stages start at STAGES.
+# The rows of the array. The rates of a step's six stages start at STAGES.
 X, TRIAL, RESULT, ERROR, TOLERANCE, ALLOWANCE, SLOPE, KNOWN, RESIDUAL, PLAIN, BESIDE, SHARE, SIDE, STAGES = range(14)
-# Those of sliding.py. REACH holds one number: the length of the step while sliding, and otherwise 0.
+# The rows for sliding.py. REACH holds one number: the length of the step while sliding, and otherwise 0.
 ASKED, POINT, ALONG, ONE_SIDE, JUMP, REACH, ROWS = range(STAGES + 6, STAGES + 13)
 
 # derivative(t, row) puts the rate of the state in TRIAL, at the time t, into that row.
 Derivative = Callable[[float, int], None]
 
 # What rounding leaves of a state: this much of its size, and this much besides.
-RELATIVE_FLOOR, ABSOLUTE_FLOOR = 1e-13, 1e-14
+RELATIVE_FLOOR = 1e-13
+ABSOLUTE_FLOOR = 1e-14
 # A state's size is its recent peak, so that passing through zero asks for no more steps. It fades so much in a tick.
 FADING = 0.95
 

@@ -1,7 +1,7 @@
 """Linear analysis of any graph. docs/linearize.md describes it.
 
-`wires` splices inputs into a plan, and `frame` turns that plan into a function from state and inputs to the next
-state. `equilibrium` finds where it rests and `slopes` differentiates it, from which `analysis` makes a `System`.
+`selection` sorts the named signals and `splicing` puts inputs into their wires. `step_function` turns that plan into a
+function, `equilibrium` finds where it rests and `slopes` differentiates it, from which `analysis` makes a `System`.
 """
 
 from . import figure, report

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,33 +23,29 @@ SAMPLES = 1500
 
 
 class ResponseCurve(NamedTuple):
-    """`bode` and `step` have one input and one output. They differ for a loop, which is stepped closed."""
+    """One module's response on one path. `bode` and `step` differ for a loop, which is stepped closed."""
 
-    module: str
     bode: System
     step: System
     margins: Margins | None = None
 
 
 def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> None:
-    columns: dict[str, list[ResponseCurve]] = {}
-    for name, found in modules.items():
-        for loop in one_at_a_time(found.loop) if found.loop else ():
+    """Draw the modules' Bode plots and step responses into a picture file."""
+    columns: dict[str, list[ResponseCurve]] = defaultdict(list)
+    for found in modules.values():
+        loops = one_at_a_time(found.loop) if found.loop else []
+        for loop in loops:
             at = loop.input[0].name
-            columns.setdefault(f"loop at {at}", []).append(
-                ResponseCurve(name, loop, loop.fed_back([0]), found.margins[at])
-            )
+            columns[f"loop at {at}"].append(ResponseCurve(loop, loop.fed_back([0]), found.margins[at]))
         for i, j in np.ndindex(len(found.input), len(found.output)):
-            path_ = found.picked([i], [j])
-            columns.setdefault(f"{found.input[i].name} → {found.output[j].name}", []).append(
-                ResponseCurve(name, path_, path_)
-            )
+            system = found.picked([i], [j])
+            columns[f"{found.input[i].name} → {found.output[j].name}"].append(ResponseCurve(system, system))
     shown = min(len(columns), MOST_COLUMNS)
     figure = plot.new_figure(max(3.8 * shown, 6), 7.5)
     figure.suptitle(title + (f" ({len(columns) - shown:,} more paths are not shown)" if len(columns) > shown else ""))
-    for (gain, phase, step), (heading, curves) in zip(
-        figure.subplots(3, shown, squeeze=False).T, columns.items(), strict=False
-    ):
+    panels = figure.subplots(3, shown, squeeze=False).T
+    for (gain, phase, step), (heading, curves) in zip(panels, columns.items(), strict=False):
         curves = [curve._replace(bode=curve.bode.relevant(), step=curve.step.relevant()) for curve in curves]
         gain.set_title(heading)
         _draw_bode(gain, phase, curves)
@@ -65,10 +62,11 @@ def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> N
 def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    marks = [pole.frequency for curve in curves for system in curve[1:3] for pole in system.poles]
+    marks = [pole.frequency for curve in curves for system in (curve.bode, curve.step) for pole in system.poles]
+    labelled = len(curves) == 1
     nyquist = 0.5 / curves[0].bode.dt
     lowest = min([mark / 20 for mark in marks if mark > 1e-5 * nyquist] + [nyquist / 100])
-    for index, (_, system, _, margins) in enumerate(curves):
+    for index, (system, _, margins) in enumerate(curves):
         grid = frequencies(system)
         colour = f"C{index}"
         grid = grid[(grid >= lowest) & (grid < 0.98 * grid[-1])]  # a sampled plant often has a zero at the very end
@@ -84,13 +82,13 @@ def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
         gain.axhline(0, color="0.5", linewidth=0.6)
         for found in filter(None, (margins.gain_up, margins.gain_down)):
             size = 20 * math.log10(found.value)
-            _mark(gain, max(found.frequency, grid[0]), -size, 0, f"{size:.1f} dB" * (len(curves) == 1), colour)
+            _mark(gain, max(found.frequency, grid[0]), -size, 0, f"{size:.1f} dB" if labelled else "", colour)
         if margins.phase:
             size = math.degrees(margins.phase.value)
             at = margins.phase.frequency
             here = float(np.interp(at, grid, degrees))
             phase.axhline(here - size, color="0.5", linewidth=0.6)
-            _mark(phase, at, here, here - size, f"{size:.1f} deg" * (len(curves) == 1), colour)
+            _mark(phase, at, here, here - size, f"{size:.1f} deg" if labelled else "", colour)
     phase.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 1.5, 3, 4.5, 9, 10]))
     gain.set_ylabel("gain (dB)")
     phase.set(ylabel="phase (deg)", xlabel="frequency (Hz)")
@@ -113,8 +111,9 @@ def _draw_step(axes: Axes, curves: list[ResponseCurve]) -> None:
         response = curve.step.step(steps // stride + 1, stride)[:, 0, 0]
         times = np.arange(len(response)) * stride * curve.step.dt
         axes.plot(times, response, linewidth=1.1, drawstyle="steps-post" if steps < 80 else "default")
-    given, seen = curves[0].step.input[0].unit, curves[0].step.output[0].unit
-    label = "step response" + f" ({seen} per {given})" * bool(seen and given)
+    given = curves[0].step.input[0].unit
+    seen = curves[0].step.output[0].unit
+    label = f"step response ({seen} per {given})" if seen and given else "step response"
     axes.set(xlabel="t (s)", ylabel="step response, closed" if curves[0].margins else label)
 
 

@@ -13,12 +13,14 @@ FURTHEST = 1e7  # a gain margin beyond this factor cannot be told from a pole or
 
 
 class Crossing(NamedTuple):
+    """A margin, and the frequency at which it is found."""
+
     value: float
     frequency: float  # in Hz
 
 
 class Margins(NamedTuple):
-    """Of one channel, with the others closed. A margin is None if there is no limit to it.
+    """The stability margins of one loop, with the others closed. A margin is None if there is no limit to it.
 
     Attributes
     ----------
@@ -41,13 +43,13 @@ class Margins(NamedTuple):
 
 
 def one_at_a_time(loop: System) -> list[System]:
-    """Each channel's own loop gain."""
+    """The gain of each loop, with the others closed."""
     every = range(len(loop.input))
     return [loop.fed_back([j for j in every if j != i]).picked([i], [i]).relevant() for i in every]
 
 
 def frequencies(*systems: System) -> np.ndarray:
-    """From far below any pole to half the sample rate, and close together wherever a response can turn quickly."""
+    """A grid in Hz from far below any pole to half the sample rate, close wherever a response can turn quickly."""
     dt = systems[0].dt
     z = np.array([pole.z for system in systems for pole in system.poles if pole.z.imag > 0])
     widths = np.tan(np.linspace(-1.5, 1.5, 14))
@@ -58,7 +60,7 @@ def frequencies(*systems: System) -> np.ndarray:
 
 
 def margins(loop: System) -> Margins:
-    """`loop` is L, of one channel, where the closed loop is L / (1 + L)."""
+    """The margins of a single loop gain L, where the closed loop is L / (1 + L)."""
     closed = loop.fed_back([0])
     grid = frequencies(loop, closed)
 
@@ -79,17 +81,17 @@ def margins(loop: System) -> Margins:
     around = np.linspace(grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)], 201)
     distances = abs(1 + gain(around))
     return Margins(
-        closed.stable,
-        min((each for each in factors if each.value >= 1), default=None),
-        max((each for each in factors if each.value < 1), default=None),
-        min(phases, key=lambda each: abs(each.value), default=None),
-        min((Crossing(phase % (2 * np.pi) / (2 * np.pi * at), at) for phase, at in phases), default=None),
-        Crossing(float(np.nanmin(distances)), float(around[np.nanargmin(distances)])),
+        stable=closed.stable,
+        gain_up=min((each for each in factors if each.value >= 1), default=None),
+        gain_down=max((each for each in factors if each.value < 1), default=None),
+        phase=min(phases, key=lambda each: abs(each.value), default=None),
+        delay=min((Crossing(phase % (2 * np.pi) / (2 * np.pi * at), at) for phase, at in phases), default=None),
+        modulus=Crossing(float(np.nanmin(distances)), float(around[np.nanargmin(distances)])),
     )
 
 
 def _roots(function: Callable[[np.ndarray], np.ndarray], grid: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Bisects every change of sign at once, as a long delay has hundreds."""
+    """The zeros of a function with these values on a grid. All are bisected at once, as a long delay has hundreds."""
     changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
     low = grid[changes]
     high = grid[changes + 1]

@@ -26,6 +26,7 @@ def save_models(path: str | os.PathLike[str], modules: Mapping[str, System]) -> 
 
 
 def model_text(modules: Mapping[str, System]) -> tuple[str, list[str]]:
+    """The text of a model file with these modules, and a note for each thing that it cannot hold."""
     first = next(iter(modules.values()), None)
     if not first or not first.state:
         raise Invalid("there is no state between the inputs and the outputs, so no model to write. Name others.")
@@ -65,7 +66,7 @@ def _module(name: str, system: System, notes: list[str]) -> dict[str, Any]:
 
 
 def _short_names(named: list[Quantity]) -> list[str]:
-    """`angle` for `robot.x.angle`, so that a block's elements are named like those of the signal that it is given."""
+    """Names such as `angle` for `robot.x.angle`, so that a block's elements are named like those of its signal."""
     parts = [each.name.partition("@")[0].split(".") for each in named]
     short = [part[-1] if len(part) > 1 and not part[-1].isdecimal() else "_".join(part) for part in parts]
     uses = Counter(short)

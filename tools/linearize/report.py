@@ -1,4 +1,4 @@
-"""What `blockrun linearize` prints: tables for people, or one object for programs."""
+"""Reports a linearisation: as tables for people, or as JSON for programs."""
 
 from __future__ import annotations
 
@@ -22,14 +22,10 @@ MOST_ROWS = 16
 def print_report(modules: Mapping[str, Linearization], notes: list[str]) -> None:
     console = plain_console()
     for name, found in modules.items():
-        growing = sum(abs(pole.z) > 1 + ON_CIRCLE for pole in found.poles)
-        verdict = "Stable" if found.stable else f"Unstable, with {count(growing, 'growing pole')}"
-        verdict = verdict if found.stable or growing else "On the edge of stability"
         dropped = f", and {len(found.dropped):,} left out as playing no part" if found.dropped else ""
-        title = f"{name}: " * (len(modules) > 1)
-        console.print(
-            f"{title}{count(len(found.state), 'state')} at {1 / found.dt:g} Hz{dropped}. {verdict}.", style="bold"
-        )
+        title = f"{name}: " if len(modules) > 1 else ""
+        size = f"{count(len(found.state), 'state')} at {1 / found.dt:g} Hz"
+        console.print(f"{title}{size}{dropped}. {_verdict(found)}.", style="bold")
         for table in (_point(found), _poles(found.poles), _margins(found.margins)):
             if table.rows:
                 console.print("", table, sep="\n")
@@ -48,6 +44,12 @@ def as_json(modules: Mapping[str, Linearization], notes: list[str]) -> str:
         return _system(found) | more | {"notes": found.notes}
 
     return orjson.dumps({"modules": {name: module(each) for name, each in modules.items()}, "notes": notes}).decode()
+
+
+def _verdict(system: System) -> str:
+    if growing := sum(abs(pole.z) > 1 + ON_CIRCLE for pole in system.poles):
+        return f"Unstable, with {count(growing, 'growing pole')}"
+    return "Stable" if system.stable else "On the edge of stability"
 
 
 def _system(system: System) -> dict[str, Any]:
@@ -72,8 +74,8 @@ def _poles(poles: list[Pole]) -> Table:
     rows = []
     for z, frequency, damping in (pole for pole in poles if pole.z and pole.z.imag >= 0):
         remark = "grows" if abs(z) > 1 + ON_CIRCLE else "does not decay" if abs(z) >= 1 - ON_CIRCLE else ""
-        place = f"{z.real:.6f}" + (f" ± {z.imag:.6f}j" if z.imag else "")
-        rows.append((place, f"{frequency:.4g}", f"{damping:.3f}" if frequency else "", remark))
+        written = f"{z.real:.6f}" + (f" ± {z.imag:.6f}j" if z.imag else "")
+        rows.append((written, f"{frequency:.4g}", f"{damping:.3f}" if frequency else "", remark))
     _add(table, rows)
     if delays := sum(not pole.z for pole in poles):
         table.add_row("0", "", "", count(delays, "delay"))

@@ -16,7 +16,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 
 class Slopes(NamedTuple):
-    """`corners` marks entries whose slope differs on the two sides, and `jumps` those that have none."""
+    """A Jacobian. `corners` marks entries whose slope differs on the two sides, and `jumps` those that have none."""
 
     matrix: np.ndarray
     corners: np.ndarray
@@ -24,6 +24,7 @@ class Slopes(NamedTuple):
 
 
 def slopes(function: Function, point: np.ndarray) -> Slopes:
+    """The Jacobian at a point. Each step shrinks until two in a row give the same slope."""
     value = function(point)
     shape = len(value), len(point)
     found = Slopes(np.zeros(shape), np.zeros(shape, bool), np.ones(shape, bool))
@@ -42,7 +43,8 @@ def slopes(function: Function, point: np.ndarray) -> Slopes:
             # Curvature shrinks with the step, and a corner does not.
             found.corners[:, column] |= agreed & (finer_bend > 10 * tolerance) & (finer_bend > bend / 2)
             unsure &= ~agreed
-            slope, bend = finer, finer_bend
+            slope = finer
+            bend = finer_bend
     return found
 
 

@@ -25,7 +25,7 @@ class Quantity(NamedTuple):
 
 
 class Pole(NamedTuple):
-    """With s = log(z) / dt: `frequency` is |s| in Hz, and `damping` is -Re s / |s|. Both are NaN at z = 0."""
+    """A pole z. With s = log(z) / dt, `frequency` is |s| in Hz and `damping` is -Re s / |s|. Both are NaN at z = 0."""
 
     z: complex
     frequency: float
@@ -63,7 +63,7 @@ class System:
 
     @cached_property
     def poles(self) -> list[Pole]:
-        """Slowest to decay first."""
+        """The poles, slowest to decay first."""
         # Part by part, since rounding would scatter the poles of a delay line that is in no loop over a circle.
         count, parts = connected_components(self.A != 0, connection="strong") if self.state else (0, None)
         found = [z for part in range(count) for z in np.linalg.eigvals(self.A[np.ix_(parts == part, parts == part)])]
@@ -102,21 +102,22 @@ class System:
         return control.ss(self.A, self.B, self.C, self.D, self.dt, **names)
 
     def picked(self, inputs: list[int], outputs: list[int]) -> System:
+        """The system with only these inputs and outputs."""
         named = {"input": [self.input[i] for i in inputs], "output": [self.output[i] for i in outputs]}
         return replace(self, B=self.B[:, inputs], C=self.C[outputs], D=self.D[outputs][:, inputs], **named)
 
-    def fed_back(self, channels: list[int]) -> System:
-        """With these outputs taken off the inputs of the same numbers."""
-        gain = np.diag(np.isin(range(len(self.input)), channels).astype(float))
+    def fed_back(self, loops: list[int]) -> System:
+        """The system with these outputs subtracted from the inputs of the same numbers."""
+        gain = np.diag(np.isin(range(len(self.input)), loops).astype(float))
         through = np.linalg.inv(np.eye(len(gain)) + gain @ self.D)
         back = through @ gain @ self.C
         return replace(self, A=self.A - self.B @ back, B=self.B @ through, C=self.C - self.D @ back, D=self.D @ through)
 
     def relevant(self, named: int = 0) -> System:
-        """Without the states that reach no output, or that no input reaches and the first `named` outputs do not show.
+        """The system without the states that play no part.
 
-        A state that grows stays if an output sees it. With no outputs, what goes is the states that are constant or
-        only pass values on to nothing.
+        Those reach no output, or else no input reaches them, they do not grow, and the first `named` outputs do not
+        show them. With no outputs, they are the states that are constant or only pass values on to nothing.
         """
         if not self.state:
             return self
@@ -132,12 +133,11 @@ class System:
             driven |= part & (abs(np.linalg.eigvals(self.A[part][:, part])).max() > 1 + 1e-9)
         kept = np.flatnonzero(seen & (_reached(acts.T, driven) if self.input else True))
         state = [self.state[i] for i in kept]
-        return replace(
-            self, A=self.A[kept][:, kept], B=self.B[kept], C=self.C[:, kept], state=state, drift=self.drift[kept]
-        )
+        A = self.A[kept][:, kept]
+        return replace(self, A=A, B=self.B[kept], C=self.C[:, kept], state=state, drift=self.drift[kept])
 
     def in_terms_of(self, outputs: list[int]) -> System:
-        """With some outputs as its first states, and as many of its own as it takes to complete them."""
+        """The system with some outputs as its first states, and as many of its own as it takes to complete them."""
         T = self.C[outputs]
         named = [self.output[i] for i in outputs]
         directions = T / np.maximum(np.linalg.norm(T, axis=1, keepdims=True), 1e-300)
@@ -172,6 +172,7 @@ def values(quantities: list[Quantity]) -> np.ndarray:
 
 
 def plain(name: str) -> str:
+    """A signal's name as an identifier."""
     return name.replace(".", "_").replace("@", "_")
 
 

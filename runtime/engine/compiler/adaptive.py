@@ -1,4 +1,4 @@
-"""What `adapt_block` is in compiled code: a call of `adapt`, which is compiled apart, for every block and size."""
+"""The compiled form of `adapt_block`: a call of `adapt`, which is compiled once for every block and size."""
 
 # pyright: reportPrivateImportUsage=false, reportCallIssue=false, reportAttributeAccessIssue=false
 
@@ -13,18 +13,16 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
 from ...integration import adapt_block, sliding, sticking
-from ..deferred import ADAPT
+from .deferred import ADAPT
 from .self_type import OPTIONS
 
 PASSED = (types.float64, types.int64)  # to a callback
 MATRIX = types.float64[:, ::1]
-NOT_INLINED = (
-    sliding.__name__,
-    sticking.__name__,
-)  # with their many callers, they would make `adapt` ten times as long
+# With their many callers, these modules' functions would make `adapt` ten times as long.
+NOT_INLINED = (sliding.__name__, sticking.__name__)
 
 
-def set_apart(text: str) -> str:
+def compact(text: str) -> str:
     """The module of `adapt`, with its loops kept small. It counts no references, as its arrays are a block's own."""
     text = re.sub(r"^ .*call void @NRT_(in|de)cref\(.*\n", "", text, flags=re.MULTILINE)
     return text.replace("alwaysinline", "alwaysinline optsize")
@@ -87,7 +85,7 @@ def _callback(context: Any, builder: Any, method: Callable[..., Any], block_type
 
 
 def _address_of_adapt(context: Any, builder: Any) -> Any:
-    """See `Deferred`."""
+    """Write the code that finds `adapt`, and has it built if need be. See `DeferredFunction`."""
     address = cgutils.add_global_variable(builder.module, cgutils.voidptr_t, f"{ADAPT}_address")
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(address))):
         load = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), f"{ADAPT}_load")

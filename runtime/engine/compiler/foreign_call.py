@@ -1,4 +1,4 @@
-"""What the functions of runtime/foreign.py are in compiled code."""
+"""The compiled forms of the functions of runtime/foreign.py."""
 
 # pyright: reportPrivateImportUsage=false, reportCallIssue=false
 

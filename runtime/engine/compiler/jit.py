@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import traceback
 import warnings
+from collections.abc import Callable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,13 +19,11 @@ from ... import foreign, linalg
 from ...integration import adapt, adapt_block
 from ...system import without_collector
 from ...usercode import closed_over, frozen_fields, is_blockruns, is_own, members, used_globals
-from .. import optimise
-from ..fingerprint import array_digest, fingerprint, is_standard
-from ..kernel import Kernel
-from . import adaptive as numba_adaptive
-from . import foreign_call, product_call  # noqa: F401, these register overloads
-from .ir import UNSEEDED, NotCompilable
-from .overlap import OURS
+from . import adaptive, foreign_call, optimise, product_call  # noqa: F401, these register overloads
+from .editor import UNSEEDED
+from .fingerprint import array_digest, fingerprint, is_standard
+from .kernel import Kernel, NotCompilable
+from .overlap import KERNEL_MARK
 from .product import specialise
 from .self_type import OPTIONS, SelfType
 from .strict import StrictCompiler
@@ -41,12 +40,21 @@ UNSUPPORTED = (
     errors.NotDefinedError,
 )
 # These trip over code that they should refuse: `+=` on an input, and some uses of an outer function's variables.
-_CARELESS = ("numba.core.typing.npydecl", "numba.core.inline_closurecall", "numba.core.interpreter")
+_RAISE_OTHER_ERRORS = ("numba.core.typing.npydecl", "numba.core.inline_closurecall", "numba.core.interpreter")
 
 # numba's lines that only say in which of the calls the failure lies.
 _PREAMBLES = ("Failed in", "- Resolution failure")
+_REWORDINGS = {
+    r"Unknown attribute '(\w+)' of type self_": r"self.\1 is not a number or an array",
+    r"Cannot resolve setattr: \(self_\w+\)\.(\w+)": r"it assigns self.\1, which is not a State or an Output",
+    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'": r"numba cannot compile \2.\1",
+    r"Untyped global name '(\w+)'": r"numba cannot compile \1",
+    r"No implementation of function Function\(<(?:built-in )?function (\w+)": (
+        r"numba cannot compile \1() for these arguments"
+    ),
+}
 
-_dispatchers: dict[str, Any] = {}
+_dispatchers: dict[tuple[str, str], Any] = {}
 _arrays: dict[str, np.ndarray] = {}  # compiled code points into a large one, so they are kept
 
 
@@ -55,10 +63,10 @@ def load_runtime() -> None:
     cpu_target.target_context.refresh()  # pyright: ignore[reportAttributeAccessIssue]
 
 
-def compile_kernel(kernel: Kernel, symbol: str) -> str:
+def compile_kernel(kernel: Kernel, methods: dict[str, FunctionType], symbol: str) -> str:
     """A module whose one public function is `symbol`: (result, exception, a pointer per slot) -> status."""
     made: dict[FunctionType, Any] = {}
-    callable_methods = {name: _jitted(method, made) for name, method in kernel.methods().items()}
+    callable_methods = {name: _jitted(method, made) for name, method in methods.items()}
     signature = (SelfType(kernel, callable_methods, symbol),)
     dispatcher = _jitted(kernel.function, made)
     try:
@@ -68,13 +76,9 @@ def compile_kernel(kernel: Kernel, symbol: str) -> str:
         if not _is_unsupported(error):
             raise
         raise NotCompilable(_reason(error)) from error
-    compiled = dispatcher.overloads[signature]
-    if compiled.signature.return_type != numba.types.none:
+    if dispatcher.overloads[signature].signature.return_type != numba.types.none:
         raise NotCompilable("it returns a value")
-    # numba marks the loops it has unrolled in its own functions. They can go further once their sizes are constants.
-    module = llvm.parse_assembly(re.sub(r", !llvm\.loop !\d+", "", dispatcher.inspect_llvm(signature)))
-    module.get_function(compiled.fndesc.mangled_name).name = symbol
-    _hide(module.functions, symbol)
+    module = _module_of(dispatcher, signature, symbol, _without_loop_marks)
     optimise.simplify(module)
     # What unpacks an exception's arguments is for Python to call, and a tick never does.
     running = (each for each in module.functions if not each.name.startswith("__excinfo_unwrap"))
@@ -89,22 +93,33 @@ def compile_kernel(kernel: Kernel, symbol: str) -> str:
 def compile_adapt(symbol: str) -> str:
     """A module whose one public function, `symbol`, is the integrator's `adapt`."""
     dispatcher = _jitted(adapt, {})
-    signature = numba_adaptive.SIGNATURE
     with without_collector():
-        dispatcher.compile(signature)
-    module = llvm.parse_assembly(numba_adaptive.set_apart(dispatcher.inspect_llvm(signature.args)))
-    module.get_function(dispatcher.overloads[signature.args].fndesc.mangled_name).name = symbol
-    _hide([*module.functions, *module.global_variables], symbol)
+        dispatcher.compile(adaptive.SIGNATURE)
+    module = _module_of(dispatcher, adaptive.SIGNATURE.args, symbol, adaptive.compact)
+    _hide(module.global_variables, symbol)
     return str(module)
+
+
+def _module_of(dispatcher: Any, arguments: Any, symbol: str, edit: Callable[[str], str]) -> Any:
+    """The edited module of a compiled function, in which that is named `symbol` and the other functions are hidden."""
+    module = llvm.parse_assembly(edit(dispatcher.inspect_llvm(arguments)))
+    module.get_function(dispatcher.overloads[arguments].fndesc.mangled_name).name = symbol
+    _hide(module.functions, symbol)
+    return module
+
+
+def _without_loop_marks(text: str) -> str:
+    """Drop numba's marks on the loops that it has unrolled, which can go further once their sizes are constants."""
+    return re.sub(r", !llvm\.loop !\d+", "", text)
 
 
 def _is_unsupported(error: Exception) -> bool:
     modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)}
-    return isinstance(error, UNSUPPORTED) or not modules.isdisjoint(_CARELESS)
+    return isinstance(error, UNSUPPORTED) or not modules.isdisjoint(_RAISE_OTHER_ERRORS)
 
 
 def _hide(values: Any, symbol: str) -> None:
-    """numba's names are unique only within a process, and cached kernels come from many."""
+    """Make all but `symbol` internal. numba's names are unique only within a process, and kernels come from many."""
     for value in values:
         if not value.is_declaration and value.name != symbol and not value.name.startswith("llvm."):
             value.linkage = "internal"
@@ -118,59 +133,64 @@ def _jitted(function: FunctionType, made: dict[FunctionType, Any]) -> Any:
     if function in made:
         return made[function]
     mark = fingerprint(function)
-    if mark.digest in _dispatchers:
-        return _dispatchers[mark.digest]
-    modules: dict[ModuleType, ModuleType] = {}
-
-    def swap(value: Any) -> Any:
-        inner = getattr(value, "py_func", value)
-        if isinstance(inner, FunctionType) and is_own(inner, function) and inner not in OVERLOADED:
-            return _jitted(inner, made)
-        if type(value) is np.ndarray:
-            return _arrays.setdefault(array_digest(value), value.copy())
-        if isinstance(value, tuple):
-            return getattr(value, "_make", tuple)(map(swap, value))
-        if fields := frozen_fields(value):  # as a module, it has attributes and no operators
-            record = ModuleType(type(value).__name__)
-            vars(record).update({name: swap(item) for name, item in fields.items()})
-            return record
-        if not isinstance(value, ModuleType) or is_standard(value):
-            return value
-        if value not in modules:
-            modules[value] = ModuleType(value.__name__)
-            vars(modules[value]).update({name: swap(item) for name, item in members(vars(value), function).items()})
-        return modules[value]
-
+    key = mark.digest, mark.location
+    if key in _dispatchers:
+        return _dispatchers[key]
+    freeze = _Freezer(function, made)
     cells = tuple(CellType() for _ in function.__closure__ or ())
-    namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__, OURS: True}
-    twin = FunctionType(function.__code__, namespace, function.__name__, swap(function.__defaults__), cells)
-    twin.__kwdefaults__ = function.__kwdefaults__
+    namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__, KERNEL_MARK: True}
+    copy = FunctionType(function.__code__, namespace, function.__name__, freeze(function.__defaults__), cells)
+    copy.__kwdefaults__ = function.__kwdefaults__
     options = OPTIONS if is_blockruns(function) else OPTIONS | {"pipeline_class": StrictCompiler}
-    if function.__module__ in numba_adaptive.NOT_INLINED:
+    if function.__module__ in adaptive.NOT_INLINED:
         options = options | {"forceinline": False}
-    dispatcher = made[function] = numba.njit(**options)(twin)
-    namespace.update({name: swap(value) for name, value in used_globals(function).items()})
+    dispatcher = made[function] = numba.njit(**options)(copy)
+    namespace.update({name: freeze(value) for name, value in used_globals(function).items()})
     for cell, value in zip(cells, closed_over(function), strict=True):
-        cell.cell_contents = swap(value)
+        cell.cell_contents = freeze(value)
     if mark.exact:
-        _dispatchers[mark.digest] = dispatcher
+        _dispatchers[key] = dispatcher
     return dispatcher
 
 
+class _Freezer:
+    """Copies a value that a function takes from outside itself, in the form that numba is to see."""
+
+    def __init__(self, function: FunctionType, made: dict[FunctionType, Any]) -> None:
+        self.function = function
+        self.made = made
+        self.modules: dict[ModuleType, ModuleType] = {}
+
+    def __call__(self, value: Any) -> Any:
+        inner = getattr(value, "py_func", value)
+        if isinstance(inner, FunctionType) and is_own(inner, self.function) and inner not in OVERLOADED:
+            return _jitted(inner, self.made)
+        if type(value) is np.ndarray:
+            return _arrays.setdefault(array_digest(value), value.copy())
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(map(self, value))
+        if fields := frozen_fields(value):  # as a module, it has attributes and no operators
+            return self._filled(ModuleType(type(value).__name__), fields)
+        if not isinstance(value, ModuleType) or is_standard(value):
+            return value
+        if value not in self.modules:
+            self.modules[value] = ModuleType(value.__name__)
+            self._filled(self.modules[value], members(vars(value), self.function))
+        return self.modules[value]
+
+    def _filled(self, module: ModuleType, values: dict[str, Any]) -> ModuleType:
+        vars(module).update({name: self(value) for name, value in values.items()})
+        return module
+
+
 def _reason(error: Exception) -> str:
+    """One line from numba's long message, in a user's terms, with the file and line."""
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     reason = next((line for line in lines if line and not line.startswith(_PREAMBLES)), type(error).__name__)
-    if attribute := re.match(r"Unknown attribute '(\w+)' of type self_", reason):
-        reason = f"self.{attribute[1]} is not a number or an array"
-    elif attribute := re.match(r"Cannot resolve setattr: \(self_\w+\)\.(\w+)", reason):
-        reason = f"it assigns self.{attribute[1]}, which is not a State or an Output"
-    elif attribute := re.match(r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", reason):
-        reason = f"numba cannot compile {attribute[2]}.{attribute[1]}"
-    elif name := re.match(r"Untyped global name '(\w+)'", reason):
-        reason = f"numba cannot compile {name[1]}"
-    elif name := re.match(r"No implementation of function Function\(<(?:built-in )?function (\w+)", reason):
-        reason = f"numba cannot compile {name[1]}() for these arguments"
-    elif "yield in a closure" in reason:
+    for pattern, wording in _REWORDINGS.items():
+        if found := re.match(pattern, reason):
+            reason = found.expand(wording)
+    if "yield in a closure" in reason:
         reason = "it has a generator expression. A list comprehension compiles"
-    places = re.findall(r'File "(?:.*[/\\])?(.+?)", line (\d+)', str(error))
-    return reason[:160].rstrip(":") + (f" ({places[0][0]}, line {places[0][1]})" if places else "")
+    locations = re.findall(r'File "(?:.*[/\\])?(.+?)", line (\d+)', str(error))
+    return reason[:160].rstrip(":") + (f" ({locations[0][0]}, line {locations[0][1]})" if locations else "")

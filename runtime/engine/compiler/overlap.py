@@ -11,10 +11,11 @@ from numba.core import cgutils, ir, rewrites, types
 from numba.extending import intrinsic, overload
 from numba.np.arrayobj import extents_may_overlap, get_array_memory_extents
 
+from .editor import operation
 from .self_type import OPTIONS
 
 # A name in the globals of the functions to rewrite. numba shows a rewrite all that it compiles in the process.
-OURS = "__blockrun_kernel__"
+KERNEL_MARK = "__blockrun_kernel__"
 
 
 @intrinsic
@@ -30,42 +31,39 @@ def _overlap(_typing: Any, first: Any, second: Any) -> Any:
     return types.boolean(first, second), lower
 
 
-def apart(target: Any, value: Any) -> Any:
+def unaliased(target: Any, value: Any) -> Any:
     """The value, or a copy if it overlaps the target."""
 
 
-@overload(apart, jit_options=OPTIONS, strict=False)
-def _apart_by_type(target: Any, value: Any) -> Any:
+@overload(unaliased, jit_options=OPTIONS, strict=False)
+def _unaliased_by_type(target: Any, value: Any) -> Any:
     if isinstance(target, types.Array) and isinstance(value, types.Array) and value.mutable:
         return lambda target, value: np.copy(value) if _overlap(target, value) else value
     return lambda target, value: value
 
 
 @rewrites.register_rewrite("before-inference")
-class _KeepApart(rewrites.Rewrite):
+class _CopyOverlaps(rewrites.Rewrite):
     def match(self, func_ir: Any, block: Any, typemap: Any, calltypes: Any) -> bool:  # pyright: ignore
-        if OURS not in func_ir.func_id.func.__globals__:
+        if KERNEL_MARK not in func_ir.func_id.func.__globals__:
             return False
         assignments = list(block.find_insts(ir.Assign))
         # What arithmetic has just made overlaps nothing, and a constant is no array.
-        safe = {a.target.name for a in assignments if isinstance(a.value, ir.Const) or _is(a.value, "binop")}
-        updates = (a for a in assignments if _is(a.value, "inplace_binop") and a.value.rhs.name not in safe)
+        safe = {a.target.name for a in assignments if isinstance(a.value, ir.Const) or operation(a.value) == "binop"}
+        updates = (a for a in assignments if operation(a.value) == "inplace_binop" and a.value.rhs.name not in safe)
         self.block = block
-        self.update = next((a for a in updates if not a.value.rhs.name.startswith("$apart")), None)
+        self.update = next((a for a in updates if not a.value.rhs.name.startswith("$unaliased")), None)
         return self.update is not None
 
     def apply(self) -> Any:
         assert self.update is not None
-        operation, at = self.update.value, self.update.loc
-        function, value = (self.block.scope.redefine(name, at) for name in ("$function", "$apart"))
+        update = self.update.value
+        at = self.update.loc
+        function, value = (self.block.scope.redefine(name, at) for name in ("$function", "$unaliased"))
         index = next(i for i, statement in enumerate(self.block.body) if statement is self.update)
         self.block.body[index:index] = [
-            ir.Assign(ir.Global("apart", apart, at), function, at),
-            ir.Assign(ir.Expr.call(function, [operation.lhs, operation.rhs], (), at), value, at),
+            ir.Assign(ir.Global("unaliased", unaliased, at), function, at),
+            ir.Assign(ir.Expr.call(function, [update.lhs, update.rhs], (), at), value, at),
         ]
-        operation.rhs = value
+        update.rhs = value
         return self.block
-
-
-def _is(value: Any, operation: str) -> bool:
-    return isinstance(value, ir.Expr) and value.op == operation

@@ -14,12 +14,12 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typed_passes import NativeLowering
 
-from .. import optimise
-from .index import LeanLowering
+from . import optimise
+from .lowering import LeanLowering
 
 
 class LeanCompiler(Compiler):
-    """What it compiles can be called from other compiled code, but not from Python."""
+    """The pipeline for blockrun's own functions. Its code can be called from compiled code, but not from Python."""
 
     def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
         super().__init__(typing, target, library or _Library(target.codegen(), "lean"), *others)
@@ -51,7 +51,7 @@ class _Library(JITCodeLibrary):
 
 
 class _WithoutEnvironment:
-    """numba would write the address of a Python object into machine code that was never made."""
+    """A code generator that does not write the address of a Python object into machine code, as none was made."""
 
     def __init__(self, codegen: Any) -> None:
         self._codegen = codegen

@@ -14,18 +14,20 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from ..memory import LANES
+from .kernel import VECTOR_SIZE
 
-TILE_COLUMNS = 2 * LANES  # by LANES rows: eight sums in flight fill two multiply-add units
+TILE_COLUMNS = 2 * VECTOR_SIZE  # by VECTOR_SIZE rows: eight sums in flight fill two multiply-add units
 MOST_UNROLLED = 8
 
 INT = ir.IntType(64)
 REAL = ir.DoubleType()
-LANE = ir.IntType(32)
-VECTOR = ir.VectorType(REAL, LANES)
+INDEX = ir.IntType(32)
+VECTOR = ir.VectorType(REAL, VECTOR_SIZE)
+ZERO = VECTOR([0.0] * VECTOR_SIZE)
+MINUS_ZERO = VECTOR([-0.0] * VECTOR_SIZE)  # x + -0.0 is x, and folds away
 
 NAME = "blockrun.product"
-FUSED = f"llvm.fmuladd.v{LANES}f64"
+FUSED = f"llvm.fmuladd.v{VECTOR_SIZE}f64"
 # Whether to add and to mirror; rows, depth and columns; two strides in bytes for each of out, A and B.
 NUMBERS = 11
 PROTOTYPE = ir.FunctionType(ir.VoidType(), [*[INT] * NUMBERS, REAL, *[ir.PointerType()] * 3])
@@ -61,6 +63,8 @@ class _Matrix(NamedTuple):
 
 
 class _Product:
+    """Writes the body of one product. `known` has each of the NUMBERS that is a constant, and None for the others."""
+
     def __init__(self, function: Any, known: list[int | None]) -> None:
         function.linkage = "internal"
         function.attributes.add("alwaysinline")
@@ -70,43 +74,45 @@ class _Product:
         self.adds, symmetric, rows, self.depth, columns, *strides = numbers
         self.scale, *data = function.args[NUMBERS:]
         self.out, self.A, self.B = map(_Matrix, data, strides[::2], strides[1::2])
-        self.sums = [[self.builder.alloca(VECTOR) for _ in range(TILE_COLUMNS // LANES)] for _ in range(LANES)]
+        self.sums = [
+            [self.builder.alloca(VECTOR) for _ in range(TILE_COLUMNS // VECTOR_SIZE)] for _ in range(VECTOR_SIZE)
+        ]
 
-        for i, height in self.pieces(rows, LANES):
-            for j, width in self.pieces(self.plus(i, height) if symmetric else columns, TILE_COLUMNS, LANES):
+        for i, height in self.pieces(rows, VECTOR_SIZE):
+            for j, width in self.pieces(self.plus(i, height) if symmetric else columns, TILE_COLUMNS, VECTOR_SIZE):
                 self.tile(i, j, height, width)
         if symmetric:
             self.mirror(rows)
         self.builder.ret_void()
 
     def tile(self, i: Number, j: Number, height: int, width: int) -> None:
-        """Part of out, summed in registers."""
+        """Write the code for one tile of out, which is summed in registers."""
         builder = self.builder
-        strips = [(self.plus(j, start), min(LANES, width - start)) for start in range(0, width, LANES)]
+        strips = [(self.plus(j, start), min(VECTOR_SIZE, width - start)) for start in range(0, width, VECTOR_SIZE)]
         for row in self.sums:
             for total in row:
-                builder.store(VECTOR([-0.0 if self.depth else 0.0] * LANES), total)  # x + -0.0 is x, and folds away
-        for k, count in self.pieces(self.depth, LANES):
-            blocks = [self.load(self.B, k, start, count, lanes) for start, lanes in strips]
+                builder.store(MINUS_ZERO if self.depth else ZERO, total)
+        for k, count in self.pieces(self.depth, VECTOR_SIZE):
+            blocks = [self.load(self.B, k, start, count, length) for start, length in strips]
             for step in range(count):
                 for r in range(height):
                     a = self.splat(builder.load(self.at(self.A, self.plus(i, r), self.plus(k, step)), typ=REAL))
                     for block, total in zip(blocks, self.sums[r], strict=False):
                         builder.store(self.multiply_add(a, block[step], builder.load(total)), total)
-        for strip, (start, lanes) in enumerate(strips):
-            before = self.load(self.out, i, start, height, lanes) if self.adds else [VECTOR([-0.0] * LANES)] * height
+        for strip, (start, length) in enumerate(strips):
+            before = self.load(self.out, i, start, height, length) if self.adds else [MINUS_ZERO] * height
             sums = [builder.load(row[strip]) for row in self.sums[:height]]
             after = [self.multiply_add(self.splat(self.scale), *pair) for pair in zip(sums, before, strict=True)]
-            self.store(self.out, i, start, after, lanes)
+            self.store(self.out, i, start, after, length)
 
     def mirror(self, size: Number) -> None:
         """Copy the lower triangle of out to the upper."""
-        for i, height in self.pieces(size, LANES):
-            for j, width in self.pieces(i, LANES):
+        for i, height in self.pieces(size, VECTOR_SIZE):
+            for j, width in self.pieces(i, VECTOR_SIZE):
                 self.store(self.out, j, i, self.load(self.out.T, j, i, width, height), height)
             lower = self.load(self.out, i, i, height, height)
             upper = self.transposed(lower, height)
-            picks = ([lane + LANES * (lane > r) for lane in range(LANES)] for r in range(height))
+            picks = ([c + VECTOR_SIZE * (c > r) for c in range(VECTOR_SIZE)] for r in range(height))
             self.store(self.out, i, i, list(map(self.shuffle, lower, upper, picks)), height)
 
     def pieces(self, size: Number, *steps: int) -> Iterator[tuple[Number, int]]:
@@ -140,23 +146,25 @@ class _Product:
             return self.transposed(self.load(matrix.T, j, i, width, height), height)
         rows = []
         for r in range(height):
-            row = VECTOR([0.0] * LANES)
-            for start, lanes in _runs(matrix, width):
-                place = self.at(matrix, self.plus(i, r), self.plus(j, start))
-                part = self.builder.load(place, typ=ir.VectorType(REAL, lanes), align=8)
-                part = self.shuffle(part, part, [lane % lanes for lane in range(LANES)])
-                row = self.shuffle(row, part, [c + LANES * (start <= c < start + lanes) for c in range(LANES)])
+            row = ZERO
+            for start, length in _contiguous_parts(matrix, width):
+                address = self.at(matrix, self.plus(i, r), self.plus(j, start))
+                part = self.builder.load(address, typ=ir.VectorType(REAL, length), align=8)
+                part = self.shuffle(part, part, [c % length for c in range(VECTOR_SIZE)])
+                row = self.shuffle(
+                    row, part, [c + VECTOR_SIZE * (start <= c < start + length) for c in range(VECTOR_SIZE)]
+                )
             rows.append(row)
         return rows
 
     def store(self, matrix: _Matrix, i: Number, j: Number, rows: list[Any], width: int) -> None:
         for r, row in enumerate(rows):
-            for start, lanes in _runs(matrix, width):
-                part = self.shuffle(row, row, list(range(start, start + lanes)))
+            for start, length in _contiguous_parts(matrix, width):
+                part = self.shuffle(row, row, list(range(start, start + length)))
                 self.builder.store(part, self.at(matrix, self.plus(i, r), self.plus(j, start)), align=8)
 
     def transposed(self, rows: list[Any], width: int) -> list[Any]:
-        a, b, c, d = [*rows, *[VECTOR([0.0] * LANES)] * (LANES - len(rows))]
+        a, b, c, d = [*rows, *[ZERO] * (VECTOR_SIZE - len(rows))]
         halves = [[self.shuffle(*pair, pick) for pair in ((a, c), (b, d))] for pick in ([0, 1, 4, 5], [2, 3, 6, 7])]
         return [self.shuffle(*pair, pick) for pair in halves for pick in ([0, 4, 2, 6], [1, 5, 3, 7])][:width]
 
@@ -169,21 +177,21 @@ class _Product:
         return number + more if isinstance(number, int) else self.builder.add(number, INT(more), flags=["nsw"])
 
     def splat(self, value: Any) -> Any:
-        first = self.builder.insert_element(VECTOR(ir.Undefined), value, LANE(0))
-        return self.shuffle(first, first, [0] * LANES)
+        first = self.builder.insert_element(VECTOR(ir.Undefined), value, INDEX(0))
+        return self.shuffle(first, first, [0] * VECTOR_SIZE)
 
     def shuffle(self, first: Any, second: Any, picks: list[int]) -> Any:
-        return self.builder.shuffle_vector(first, second, ir.VectorType(LANE, len(picks))(picks))
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INDEX, len(picks))(picks))
 
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
-        """Fused here and nowhere else, so that a block's rounding does not depend on what is compiled around it."""
+        """a b + c, fused. Nothing else is, so that a block's rounding does not depend on what is compiled around it."""
         return self.builder.call(self.fused, [a, b, c])
 
 
-def _runs(matrix: _Matrix, width: int) -> list[tuple[int, int]]:
+def _contiguous_parts(matrix: _Matrix, width: int) -> list[tuple[int, int]]:
     """The start and length of each part of a row that one instruction can move."""
     if matrix.across != 8:
-        return [(lane, 1) for lane in range(width)]
+        return [(c, 1) for c in range(width)]
     return [(0, 2), (2, 1)] if width == 3 else [(0, width)]
 
 

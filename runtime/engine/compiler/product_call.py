@@ -1,4 +1,4 @@
-"""What `linalg._product` is in compiled code: a call for product.py to fill in."""
+"""The compiled form of `linalg._product`: a call for product.py to fill in."""
 
 # pyright: reportPrivateImportUsage=false, reportCallIssue=false, reportAttributeAccessIssue=false
 

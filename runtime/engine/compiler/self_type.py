@@ -15,7 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
 from numba.np.arrayobj import populate_array
 
-from ..kernel import Kernel, Slot
+from .kernel import Kernel, Slot
 from .pipeline import LeanCompiler
 
 OPTIONS: Any = {
@@ -29,7 +29,7 @@ OPTIONS: Any = {
 
 
 class SelfType(types.Type):
-    """`methods` are the block's other methods, ready to compile, and `key` stands for their code."""
+    """The numba type of `self`. `methods` are the block's others, ready to compile, and `key` stands for their code."""
 
     def __init__(self, kernel: Kernel, methods: dict[str, Any], key: str) -> None:
         self.slots = {slot.name: slot for slot in kernel.slots}
@@ -95,23 +95,24 @@ def _get(context: Any, builder: Any, self_type: SelfType, value: Any, name: str)
     pointers = _pointers(builder, self_type, value, name)
     if slot.many:
         return context.make_tuple(builder, _value_type(slot), [builder.load(pointer) for pointer in pointers])
-    if not slot.shape and not slot.variable_length:
+    if not slot.is_array:
         return builder.load(pointers[0])
 
-    def whole(number: int) -> Any:
+    def constant(number: int) -> Any:
         return context.get_constant(types.intp, number)
 
     data = pointers[0]
-    shape = [whole(size) for size in slot.shape]
-    strides = [whole(8 * math.prod(slot.shape[axis:])) for axis in range(not slot.variable_length, len(slot.shape) + 1)]
+    shape = [constant(size) for size in slot.shape]
+    first = 0 if slot.variable_length else 1
+    strides = [constant(8 * math.prod(slot.shape[axis:])) for axis in range(first, len(slot.shape) + 1)]
     if slot.variable_length:
-        header = builder.bitcast(data, whole(0).type.as_pointer())
-        distance, length = (builder.load(builder.gep(header, [whole(i)])) for i in range(2))
-        builder.assume(builder.icmp_signed(">=", length, whole(0)))
+        header = builder.bitcast(data, constant(0).type.as_pointer())
+        distance, length = (builder.load(builder.gep(header, [constant(i)])) for i in range(2))
+        builder.assume(builder.icmp_signed(">=", length, constant(0)))
         data = builder.gep(data, [distance])
         shape = [length, *shape]
     array = context.make_array(_value_type(slot))(context, builder)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=whole(8), meminfo=None)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=constant(8), meminfo=None)
     return array._getvalue()
 
 
@@ -157,7 +158,7 @@ def _assign_by_type(target: Any, value: Any) -> Any:
 
 @rewrites.register_rewrite("before-inference")
 class _AssignArrays(rewrites.Rewrite):
-    """numba would convert the value to the field's own type; an array field instead takes a copy of it."""
+    """Makes `self.field = value` copy into an array field. numba would convert the value to the field's type."""
 
     def __init__(self, state: Any) -> None:
         # This sees every function that numba compiles in the process. One that it inlines has no argument types.
@@ -186,4 +187,4 @@ class _AssignArrays(rewrites.Rewrite):
         if not isinstance(statement, ir.SetAttr) or statement.target.name not in self.selves:
             return False
         slot = self.selves[statement.target.name].slots.get(statement.attr)
-        return bool(slot and (slot.shape or slot.variable_length))
+        return slot is not None and slot.is_array

@@ -19,18 +19,21 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NopythonTypeInference
 from numba.core.untyped_passes import InlineClosureLikes
 
-from . import strict_guards as checked
-from .ir import Editor, NotCompilable, operation
+from . import strict_guards as guards
+from .editor import Editor, operation
+from .kernel import NotCompilable
 from .pipeline import LeanCompiler
 from .strict_closures import InlineClosures
 from .strict_literals import convert_operands
-from .strict_order import overtaken, settle
+from .strict_order import delayed_arrays, evaluate_now
 from .strict_retyping import Retyping
 from .strict_statements import Statements
 from .strict_unassigned import guard_unassigned
 
 
 class StrictCompiler(LeanCompiler):
+    """The lean pipeline, with a checking pass before the types are inferred and another after."""
+
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
@@ -44,7 +47,7 @@ class StrictCompiler(LeanCompiler):
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _Untyped(FunctionPass):
-    """Comes before numba settles what it takes for constants."""
+    """The checks and conversions that must come before numba settles what it takes for constants."""
 
     _name = "blockrun_untyped"
 
@@ -61,7 +64,7 @@ class _Untyped(FunctionPass):
                 code.refuse(f"{source.name}() would see numba's types, not Python's")
             function = _named(code, source.func) if operation(source) == "call" else None
             if function is np.clip and len(source.args) == 3:
-                source.func = code.hold(ir.Global("clip", checked.clip, source.loc))
+                source.func = code.hold(ir.Global("clip", guards.clip, source.loc))
             convert_operands(code, source, function)
 
         code.edit(visit)
@@ -70,7 +73,7 @@ class _Untyped(FunctionPass):
 
 
 def _check_bytecode(code: CodeType) -> None:
-    """numba passes over `del`, and forgets what is assigned to an outer function's variable."""
+    """Refuse `del`, which numba passes over, and assigning to an outer function's variable, which it forgets."""
     for step in dis.get_instructions(code):
         if step.opname in ("DELETE_FAST", "DELETE_DEREF"):
             raise NotCompilable(f"{code.co_name} deletes {step.argval}")
@@ -93,13 +96,13 @@ class _Typed(NopythonTypeInference):
     _name = "blockrun_typed"
 
     def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """The types are inferred again after each change."""
+        """Correct, check and guard each statement, and infer the types again after each change."""
         code = Editor(state)
         while code.edit(Retyping(code).correct):
             super().run_pass(state)
-        waiting = overtaken(code)
-        guarded = code.edit(Statements(code).judge)
-        reordered = code.edit(partial(settle, code, waiting))
+        waiting = delayed_arrays(code)
+        guarded = code.edit(Statements(code).check)
+        reordered = code.edit(partial(evaluate_now, code, waiting))
         if guarded or reordered:
             super().run_pass(state)
         return True

@@ -13,8 +13,8 @@ from numba.core.utils import OPERATORS_TO_BUILTINS
 from numba.np.numpy_support import as_dtype
 
 from ...errors import Invalid
-from . import strict_guards as checked
-from .ir import Editor, is_array, is_number, number_types
+from . import strict_guards as guards
+from .editor import Editor, is_array, is_number, number_types
 from .strict_origins import NumberOrigin, Origins
 
 # numba and NumPy promote the other types differently.
@@ -25,29 +25,30 @@ _COMPARISONS = (op.eq, op.ne, op.lt, op.le, op.gt, op.ge)
 _DIVISIONS = (op.truediv, op.floordiv, op.mod, divmod)
 _FOR_COMPLEX = (op.add, op.sub, op.mul, op.truediv, op.neg, abs, np.abs, np.exp, np.conjugate)
 _INTEGER_GUARDS = {
-    op.floordiv: checked.integer_divisor,
-    op.mod: checked.integer_divisor,
-    divmod: checked.integer_divisor,
-    op.lshift: checked.left_shift,
-    op.rshift: checked.right_shift,
+    op.floordiv: guards.integer_divisor,
+    op.mod: guards.integer_divisor,
+    divmod: guards.integer_divisor,
+    op.lshift: guards.left_shift,
+    op.rshift: guards.right_shift,
 }
 _OVERFLOW_GUARDS = {
-    op.add: checked.sum_fits,
-    op.sub: checked.difference_fits,
-    op.mul: checked.product_fits,
-    op.neg: checked.negation_fits,
-    abs: checked.negation_fits,
+    op.add: guards.sum_fits,
+    op.sub: guards.difference_fits,
+    op.mul: guards.product_fits,
+    op.neg: guards.negation_fits,
+    abs: guards.negation_fits,
 }
 
 
 class Arithmetic:
-    """Each method judges the editor's present statement, which assigns the result of an operation."""
+    """Checks and guards the editor's present statement, where that assigns the result of an operation."""
 
     def __init__(self, code: Editor, origins: Origins) -> None:
         self.code = code
         self.origins = origins
 
     def operator(self, function: Any, operands: list[Any]) -> None:
+        """Check an operator on operands of any type."""
         kinds = [self.code.type(operand) for operand in operands]
         if function in (op.is_, op.is_not):
             if types.none not in kinds:
@@ -64,7 +65,7 @@ class Arithmetic:
             self._on_sequences(function, kinds)
 
     def elementwise(self, function: Any, operands: list[Any]) -> None:
-        """NumPy is asked what it makes of such operands, and numba must have come to the same type."""
+        """Check an elementwise operation: numba must have come to the type that NumPy gives for such operands."""
         kinds = [self.code.type(operand) for operand in operands]
         self.require_plain(function, kinds)
         if not all(is_number(kind) or (is_array(kind) and kind.ndim) for kind in kinds):
@@ -87,15 +88,15 @@ class Arithmetic:
         if numbers == {types.boolean} and function is op.mul:
             self.code.statement.value = self.code.call(np.logical_and, *operands)
         elif function in (op.pow, np.power) and kinds[1:] == [types.float64]:
-            self.code.statement.value = self.code.call(checked.power, *operands)
+            self.code.statement.value = self.code.call(guards.power, *operands)
         elif function in (op.ipow, np.power) and kinds[1] == types.float64:
             self._unsupported(function, kinds)
 
     def write_into(self, target: Any, operand: Any) -> None:
-        """An elementwise operation is about to write into an array. numba would check neither of these."""
+        """Check that an operation's target is writable and that its operand fits, as numba checks neither."""
         self.require_writable(self.code.type(target))
         if is_array(self.code.type(operand)):
-            self.code.call(checked.broadcasts, target, operand)
+            self.code.call(guards.broadcasts, target, operand)
 
     def require_writable(self, kind: Any) -> None:
         if not kind.mutable:
@@ -124,17 +125,16 @@ class Arithmetic:
         elif whole and function in _OVERFLOW_GUARDS:
             code.call(_OVERFLOW_GUARDS[function], *operands)
         elif function in _DIVISIONS:
-            code.call(checked.divisor, *operands)
+            code.call(guards.divisor, *operands)
 
     def _on_booleans(self, function: Any, operands: list[Any], origin: NumberOrigin) -> None:
-        """Python's booleans are the integers 0 and 1. NumPy's stay booleans."""
+        """Check an operator on booleans. Python's are the integers 0 and 1, and NumPy's stay booleans."""
         code = self.code
         if function in (op.and_, op.or_, op.xor):
             pass
         elif function is op.mul:
-            code.statement.value = (
-                code.call(op.and_, *operands) if NumberOrigin.NUMPY in origin else code.statement.value
-            )
+            if NumberOrigin.NUMPY in origin:
+                code.statement.value = code.call(op.and_, *operands)
         elif function is op.invert and origin is NumberOrigin.NUMPY:
             pass
         elif function in (op.add, op.sub, op.neg):
@@ -148,12 +148,12 @@ class Arithmetic:
         code = self.code
         base, exponent = operands
         if whole:
-            code.statement.value = code.call(checked.integer_power, base, exponent)
+            code.statement.value = code.call(guards.integer_power, base, exponent)
             return
         if not 0 <= (code.literal(exponent) or -1) <= 16:  # numba multiplies for any integer, and the rounding adds up
             code.statement.value = code.call(op.pow, code.as_float(base), code.as_float(exponent))
         if NumberOrigin.PYTHON in origin:
-            code.call(checked.in_domain, code.statement.target, base, exponent, after=True)
+            code.call(guards.in_domain, code.statement.target, base, exponent, after=True)
 
     def _on_sequences(self, function: Any, kinds: list[Any]) -> None:
         tuples = all(isinstance(kind, types.BaseTuple) for kind in kinds)
@@ -169,6 +169,7 @@ class Arithmetic:
 
 
 def describe(kind: Any) -> str:
+    """A numba type as a message names it."""
     if isinstance(kind, types.Array | types.List):
         return f"{'an array' if is_array(kind) else 'a list'} of {kind.dtype}"
     return "a tuple" if isinstance(kind, types.BaseTuple) else str(kind)

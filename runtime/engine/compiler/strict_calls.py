@@ -14,9 +14,9 @@ import numpy as np
 from numba.core import ir, types
 
 from ... import foreign, linalg
-from . import strict_guards as checked
-from .ir import UNSEEDED, Editor, is_array, is_number, number_types, operation
-from .overlap import OURS, apart
+from . import strict_guards as guards
+from .editor import UNSEEDED, Editor, is_array, is_number, number_types, operation
+from .overlap import KERNEL_MARK, unaliased
 from .self_type import OPTIONS, SelfType, assign
 from .strict_arithmetic import PLAIN, Arithmetic, describe
 from .strict_literals import promoted
@@ -63,13 +63,13 @@ _OF_INTEGERS_TOO = [
 ]
 _PRODUCTS = (linalg.matvec, linalg.add_matvec, linalg.matmul, linalg.add_symmetric)
 _PLAIN_CALLABLES = (types.ExceptionClass, types.NamedTupleClass, types.ExternalFunctionPointer)
-_ALREADY_CHECKED = (foreign.call, foreign.array_at, apart, promoted, checked.assigned, checked.read_only)
+_ALREADY_CHECKED = (foreign.call, foreign.array_at, unaliased, promoted, guards.assigned, guards.read_only)
 # The last two are what numba makes of np.array([... for ...]).
 _AS_THEY_ARE = ("len", "enumerate", "zip", "bool", "length_of_iterator", "empty_inferred")
 
 
 class Calls:
-    """Each method judges the editor's present statement, which assigns the result of a call."""
+    """Checks and guards the editor's present statement, where that assigns the result of a call."""
 
     def __init__(self, code: Editor, arithmetic: Arithmetic) -> None:
         self.code = code
@@ -88,16 +88,20 @@ class Calls:
             pass
         elif call.vararg:
             self._unsupported(call)
-        elif function is checked.clip:
+        elif function is guards.clip:
             self._array_function(call, np.clip, call.args)
         elif function in ARRAY_FUNCTIONS:
             self._array_function(call, function, call.args)
         elif call.kws:
             self._unsupported(call)
-        elif function is assign:
+        else:
+            self._positional_call(call, function)
+
+    def _positional_call(self, call: Any, function: Any) -> None:
+        if function is assign:
             self.store(self.code.type(call.args[0]).dtype, call.args[1])
         elif function is bool and [self.code.type(each) for each in call.args] == [types.none]:
-            # numba would inline this, and follow that with the clean-up that numba_closures.py avoids.
+            # numba would inline this, and follow that with the clean-up that strict_closures.py avoids.
             self.code.statement.value = self.code.hold(ir.Const(False, call.loc))
         elif function in (range, slice):
             self._require_whole(call.args)
@@ -107,19 +111,19 @@ class Calls:
             self._builtin(call, function)
 
     def store(self, element: Any, value: Any) -> None:
-        """A value is about to be put where NumPy keeps numbers of the type `element`."""
+        """Check a value that is about to be put where NumPy keeps numbers of the type `element`."""
         kind = self.code.type(value)
         numbers = number_types(kind)
         widens = element == types.float64 and types.complex128 not in numbers
         if isinstance(kind, types.Optional) or not numbers:
             self.code.refuse(f"it stores {describe(kind)}, which may not be a number")
         elif element == types.int64 and kind == types.float64:
-            self.code.call(checked.fits_integer, value)
+            self.code.call(guards.fits_integer, value)
         elif not (widens or numbers <= {element, types.boolean} or (element == types.float32 and numbers <= PLAIN)):
             self.code.refuse(f"it stores {describe(kind)} as {element}")
 
     def merge(self, kind: Any, values: list[Any]) -> None:
-        """Values are about to be converted to one type, where Python would keep each as it is."""
+        """Check values that are about to be converted to one type, where Python would keep each as it is."""
         for value in values:
             own = self.code.type(value)
             if isinstance(kind, types.Optional) or number_types(own) == number_types(kind):
@@ -145,18 +149,21 @@ class Calls:
 
     def _helper(self, call: Any, dispatcher: Any) -> None:
         function = dispatcher.py_func
-        if OURS in function.__globals__ and dispatcher.targetoptions.get("error_model") != OPTIONS["error_model"]:
+        if (
+            KERNEL_MARK in function.__globals__
+            and dispatcher.targetoptions.get("error_model") != OPTIONS["error_model"]
+        ):
             self.code.refuse(f"it passes its inner function {function.__name__} around")
         if any(function.__code__ is product.__code__ for product in _PRODUCTS):
             if (call.kws and "scale" not in dict(call.kws)) or len(call.args) < 3:
                 self._unsupported(call)
             out, *factors = call.args[:3]
             self.arithmetic.require_writable(self.code.type(out))
-            call.args = [out, *(self._apart(out, factor) for factor in factors), *call.args[3:]]
+            call.args = [out, *(self._unaliased(out, factor) for factor in factors), *call.args[3:]]
 
-    def _apart(self, target: Any, value: Any) -> Any:
+    def _unaliased(self, target: Any, value: Any) -> Any:
         fields = {self._field(target), self._field(value)}
-        return value if len(fields - {None}) == 2 else self.code.call(apart, target, value)
+        return value if len(fields - {None}) == 2 else self.code.call(unaliased, target, value)
 
     def _field(self, array: Any) -> str | None:
         """The field that an array is, or is part of, if that is plain to see."""
@@ -212,18 +219,18 @@ class Calls:
         ):
             self._unsupported(call)
         if function is np.clip and len(arguments) == 3:
-            code.statement.value = code.call(checked.clip, *arguments)
+            code.statement.value = code.call(guards.clip, *arguments)
         elif function is np.clip:
             self._unsupported(call)
         elif function is np.round:
             self._require_whole(arguments[1:])
         elif function is np.linalg.norm:
-            code.statement.value = code.call(checked.norm, *arguments)
+            code.statement.value = code.call(guards.norm, *arguments)
         elif function is np.cross:
             for argument in arguments:
-                code.call(checked.in_space, argument)
+                code.call(guards.has_three_elements, argument)
         elif function is np.median:
-            code.call(checked.without_nan, code.call(np.asarray, arguments[0]))
+            code.call(guards.without_nan, code.call(np.asarray, arguments[0]))
 
     def _ufunc(self, call: Any, function: Any) -> None:
         self.arithmetic.elementwise(function, call.args)
@@ -231,7 +238,7 @@ class Calls:
             *inputs, out = call.args
             for operand in inputs:
                 self.arithmetic.write_into(out, operand)
-            call.args = [*(self._apart(out, operand) for operand in inputs), out]
+            call.args = [*(self._unaliased(out, operand) for operand in inputs), out]
 
     def _builtin(self, call: Any, function: Any) -> None:
         code = self.code
@@ -242,7 +249,7 @@ class Calls:
             self.arithmetic.operator(operator.pow if function is pow else function, call.args)
         elif function in (min, max) and plain:
             self.merge(code.type(code.statement.target), call.args)
-            choose = checked.smaller if function is min else checked.larger
+            choose = guards.smaller if function is min else guards.larger
             code.statement.value = reduce(lambda a, b: code.call(choose, a, b), call.args)
         elif function in (min, max, sum, any, all) and _is_row(only):
             self._over_row(function, call.args[0])
@@ -257,7 +264,7 @@ class Calls:
         elif function in (*MATH, *TOTAL_MATH) and plain:
             call.args = [code.as_float(argument) for argument in call.args]
             if function in MATH:
-                code.call(checked.in_domain, code.statement.target, *call.args, after=True)
+                code.call(guards.in_domain, code.statement.target, *call.args, after=True)
         elif not (
             (function in (float, np.float64) and isinstance(only, types.Integer | types.Float | types.Boolean))
             or (function is complex and plain)
@@ -269,7 +276,7 @@ class Calls:
         code = self.code
         (value,) = call.args
         if isinstance(kind, types.Float):
-            code.call(checked.fits_integer, value)
+            code.call(guards.fits_integer, value)
         elif kind == types.int64 and function is not math.trunc:  # numba would round it as a float
             code.statement.value = code.call(np.int64, value)
         elif function not in (int, np.int64) or kind in (types.uint64, types.complex128):
@@ -280,9 +287,9 @@ class Calls:
         if function in (min, max):
             if isinstance(code.type(row), types.Tuple):
                 self._unsupported(code.statement.value)
-            code.statement.value = code.call(checked.smallest if function is min else checked.largest, row)
+            code.statement.value = code.call(guards.smallest if function is min else guards.largest, row)
         elif function is sum and number_types(code.type(row)) == {types.int64}:
-            code.statement.value = code.call(checked.integer_sum, row)
+            code.statement.value = code.call(guards.integer_sum, row)
 
     def _unsupported(self, call: Any) -> None:
         source = self.code.definition(call.func)

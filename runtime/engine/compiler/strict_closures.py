@@ -14,7 +14,7 @@ from numba.core import inline_closurecall, ir, ir_utils
 from numba.core.compiler_machinery import register_pass
 from numba.core.untyped_passes import InlineClosureLikes
 
-from .ir import operation
+from .editor import operation
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -22,13 +22,13 @@ class InlineClosures(InlineClosureLikes):
     _name = "blockrun_inline_closures"
 
     def run_pass(self, state: Any) -> bool:
-        """numba compiles under one lock, so nothing else sees the exchange."""
-        numbas = inline_closurecall.dead_code_elimination
+        """Run numba's pass with our clean-up. numba compiles under one lock, so nothing else sees the exchange."""
+        original = inline_closurecall.dead_code_elimination
         inline_closurecall.dead_code_elimination = _drop_inlined
         try:
             return super().run_pass(state)
         finally:
-            inline_closurecall.dead_code_elimination = numbas
+            inline_closurecall.dead_code_elimination = original
 
 
 def _drop_inlined(function: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a user's compiled code calls to keep Python's meaning: guards that raise, and stand-ins for numba's functions.
+"""Guards that raise and stand-ins for numba's functions, by which a user's compiled code keeps Python's meaning.
 
 The exceptions need no message. After a failure, faults.py makes the call again in Python to get one.
 """
@@ -73,14 +73,14 @@ def integer_divisor(a: int, b: int) -> None:
 
 
 @compilable
-def right_shift(_a: int, places: int) -> None:
-    if not 0 <= places < 64:
+def right_shift(_a: int, bits: int) -> None:
+    if not 0 <= bits < 64:
         raise OverflowError
 
 
 @compilable
-def left_shift(a: int, places: int) -> None:
-    if not 0 <= places < 64 or (a << places) >> places != a:
+def left_shift(a: int, bits: int) -> None:
+    if not 0 <= bits < 64 or (a << bits) >> bits != a:
         raise OverflowError
 
 
@@ -153,7 +153,7 @@ def integer_power(base: int, exponent: int) -> int:
 
 @compilable
 def smaller(a: float, b: float) -> float:
-    """Python keeps the first unless the second beats it, which decides what becomes of a NaN."""
+    """Python's `min`, which keeps the first unless the second beats it. That decides what becomes of a NaN."""
     return b if b < a else a
 
 
@@ -188,7 +188,7 @@ def integer_sum(values: Any) -> int:
 
 @compilable
 def clip(value: Any, low: Any, high: Any) -> Any:
-    """numba's own takes no single number, and passes over a bound that is NaN."""
+    """NumPy's `clip`. numba's own takes no single number, and passes over a bound that is NaN."""
     if low is None:
         return np.minimum(value, high)
     if high is None:
@@ -198,13 +198,13 @@ def clip(value: Any, low: Any, high: Any) -> Any:
 
 @compilable
 def power(base: Any, exponent: float) -> Any:
-    """NumPy takes the root for 0.5, which differs at minus infinity."""
+    """NumPy's `power`, which takes the root for 0.5. That differs at minus infinity."""
     return np.sqrt(base) if exponent == 0.5 else base**exponent
 
 
 @compilable
 def norm(array: np.ndarray) -> float:
-    """As NumPy sums it. numba's own calls BLAS, which does not overflow where NumPy does."""
+    """The norm as NumPy sums it. numba's own calls BLAS, which does not overflow where NumPy does."""
     total = 0.0
     for value in array.flat:
         total += value * value
@@ -212,6 +212,6 @@ def norm(array: np.ndarray) -> float:
 
 
 @compilable
-def in_space(vectors: Any) -> None:
+def has_three_elements(vectors: Any) -> None:
     if np.shape(vectors)[-1] != 3:
         raise ValueError

@@ -11,7 +11,7 @@ import numpy as np
 from numba.core import types
 from numba.extending import overload
 
-from .ir import Editor, is_array, number_types, operation
+from .editor import Editor, is_array, number_types, operation
 from .self_type import OPTIONS
 
 _TAKE_ARRAYS = (np.diag, np.cross, np.dot, np.outer, np.linalg.norm, np.linalg.solve, np.linalg.inv)
@@ -20,7 +20,8 @@ _TAKE_ARRAYS = (np.diag, np.cross, np.dot, np.outer, np.linalg.norm, np.linalg.s
 def convert_operands(code: Editor, expression: Any, function: Any) -> None:
     """Before there are types, make the conversions that NumPy would. `function` is what the expression calls."""
     if operation(expression) == "binop" and expression.fn is operator.matmul:
-        left, right = expression.lhs, expression.rhs
+        left = expression.lhs
+        right = expression.rhs
         expression.lhs = code.call(promoted, left, right)
         expression.rhs = code.call(promoted, right, left)
     elif any(function is each for each in _TAKE_ARRAYS):

@@ -10,11 +10,11 @@ import numpy as np
 from numba.core import ir, types
 
 from ... import foreign
-from .ir import Editor, is_array, operation
+from .editor import Editor, is_array, operation
 from .strict_origins import callee
 
 
-def overtaken(code: Editor) -> set[str]:
+def delayed_arrays(code: Editor) -> set[str]:
     """The temporary arrays that wait while a function is called which may change what they are made from."""
     found: set[str] = set()
     waiting: set[str] = set()
@@ -23,8 +23,9 @@ def overtaken(code: Editor) -> set[str]:
         value = statement.value if isinstance(statement, ir.Assign) else None
         if operation(value) == "call" and _may_write(code, value):
             found |= waiting
-        if operation(value) in ("binop", "unary", "call") and statement.target.is_temp:
-            waiting |= {statement.target.name} if is_array(code.type(statement.target)) else set()
+        computes = operation(value) in ("binop", "unary", "call")
+        if computes and statement.target.is_temp and is_array(code.type(statement.target)):
+            waiting.add(statement.target.name)
     return found
 
 
@@ -35,7 +36,7 @@ def _may_write(code: Editor, call: Any) -> bool:
     return function is foreign.call or not isinstance(code.type(call.func), types.Function)
 
 
-def settle(code: Editor, names: set[str], statement: Any) -> None:
+def evaluate_now(code: Editor, names: set[str], statement: Any) -> None:
     """Have these arrays worked out where they stand."""
     if isinstance(statement, ir.Assign) and statement.target.name in names:
         statement.value = code.hold(statement.value)

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 from numba.core import ir, types
 
-from .ir import Editor, is_array, is_number, operation
-from .overlap import apart
+from .editor import Editor, is_array, is_number, operation
+from .overlap import unaliased
 from .self_type import SelfType
 from .strict_guards import clip
 
@@ -33,6 +33,8 @@ _GIVE_PYTHON = (int, float, bool, complex, len, range, any, all, operator.not_, 
 
 
 class Origins:
+    """The origin of each variable of a function, found by following the assignments until nothing changes."""
+
     def __init__(self, code: Editor) -> None:
         self._code = code
         self._found: dict[str, NumberOrigin] = defaultdict(lambda: NumberOrigin(0))
@@ -81,16 +83,15 @@ class Origins:
     def _returned(self, call: Any) -> NumberOrigin:
         kind = self._code.type(call.func)
         if isinstance(kind, types.BoundFunction):
-            return (
-                NumberOrigin.NUMPY if is_array(kind.this) and kind.typing_key != "array.item" else NumberOrigin.EITHER
-            )
+            from_array = is_array(kind.this) and kind.typing_key != "array.item"
+            return NumberOrigin.NUMPY if from_array else NumberOrigin.EITHER
         function = callee(self._code, call)
         library = str(getattr(function, "__module__", "")).partition(".")[0]
         if function in _GIVE_PYTHON or library == "math" or (function is round and len(call.args) == 1):
             return NumberOrigin.PYTHON
         if library == "numpy" or isinstance(function, np.ufunc) or function is clip:
             return NumberOrigin.NUMPY
-        if function is apart:
+        if function is unaliased:
             return self._of_any(call.args[1:])
         if function in (abs, pow, divmod, round):
             return self.of_result(*call.args)

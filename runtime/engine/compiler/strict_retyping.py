@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba.core import ir, types
 
-from . import strict_guards as checked
-from .ir import HELD, Editor, is_array, is_number, number_types, operation
+from . import strict_guards as guards
+from .editor import HELD, Editor, is_array, is_number, number_types, operation
 from .self_type import SelfType
 from .strict_arithmetic import PLAIN
 from .strict_origins import NumberOrigin, Origins, callee
@@ -22,6 +22,8 @@ _VIEWS = ("T", "transpose", "reshape", "ravel", "flip", "asarray", "ascontiguous
 
 
 class Retyping:
+    """Converts operands or results, statement by statement, so that each has Python's type."""
+
     def __init__(self, code: Editor) -> None:
         self.code = code
         self.origins = Origins(code)
@@ -39,11 +41,12 @@ class Retyping:
             if wide := _WIDE.get(callee(code, value)):  # numba's float() and int() keep their argument's width
                 value.args = [code.call(wide, *value.args)]
         elif is_array(kind) and kind.mutable and self._views_read_only(value):
-            statement.value = code.call(checked.read_only, code.hold(value))
+            statement.value = code.call(guards.read_only, code.hold(value))
 
     def _gives_a_fraction(self, power: Any) -> bool:
         """Whether a power of Python's integers has a negative exponent, or may have and is only used as a float."""
-        code, exponent = self.code, power.value.rhs
+        code = self.code
+        exponent = power.value.rhs
         if self.origins.of_result(power.value.lhs, exponent) is not NumberOrigin.PYTHON:
             return False
         if (constant := code.literal(exponent)) is not None:
@@ -72,7 +75,7 @@ class Retyping:
         return True
 
     def _views_read_only(self, value: Any) -> bool:
-        """numba forgets, for some views, that the array may not be written."""
+        """Whether a value is a view of an array that may not be written, which numba forgets for some views."""
         code = self.code
         if operation(value) == "call":
             source = code.definition(value.func)
@@ -81,5 +84,6 @@ class Retyping:
             viewed = this or next(map(code.type, value.args), None)
             return name in _VIEWS and is_array(viewed) and not viewed.mutable
         if operation(value) == "getattr" and value.attr in _VIEWS:
-            return is_array(viewed := code.type(value.value)) and not viewed.mutable
+            viewed = code.type(value.value)
+            return is_array(viewed) and not viewed.mutable
         return False

@@ -8,8 +8,8 @@ from typing import Any
 
 from numba.core import ir, types
 
-from . import strict_guards as checked
-from .ir import Editor, is_array, is_number
+from . import strict_guards as guards
+from .editor import Editor, is_array, is_number
 from .self_type import SelfType
 from .strict_arithmetic import Arithmetic, describe
 from .strict_calls import Calls
@@ -20,12 +20,14 @@ _ONLY_MOVE_VALUES = ("build_tuple", "iternext", "pair_first", "pair_second", "ex
 
 
 class Statements:
+    """Checks each statement of a typed function: it passes, gets a guard, or is refused."""
+
     def __init__(self, code: Editor) -> None:
         self.code = code
         self.arithmetic = Arithmetic(code, Origins(code))
         self.calls = Calls(code, self.arithmetic)
 
-    def judge(self, statement: Any) -> None:
+    def check(self, statement: Any) -> None:
         code = self.code
         if isinstance(statement, ir.Assign):
             self._keeps_its_type(statement)
@@ -41,8 +43,9 @@ class Statements:
             code.refuse("this statement is not known to compile to what Python does")
 
     def _keeps_its_type(self, assignment: Any) -> None:
-        """numba may take a list of integers for one of floats, on seeing what is appended to it later."""
-        code, value = self.code, assignment.value
+        """Refuse a list of integers that numba takes for one of floats, on seeing what is appended to it later."""
+        code = self.code
+        value = assignment.value
         kind = code.type(assignment.target)
         if isinstance(kind, types.List) and isinstance(value, ir.Var | ir.Expr):
             signature = code.state.calltypes.get(value) if isinstance(value, ir.Expr) else None
@@ -54,26 +57,14 @@ class Statements:
     def _expression(self, value: Any, kind: Any) -> None:
         code = self.code
         match value.op:
-            case "inplace_binop" if is_array(code.type(value.lhs)):
-                self.arithmetic.elementwise(value.fn, [value.lhs, value.rhs])
-                self.arithmetic.write_into(value.lhs, value.rhs)
-            case "inplace_binop":
-                self.arithmetic.operator(value.immutable_fn, [value.lhs, value.rhs])
-            case "binop":
-                self.arithmetic.operator(value.fn, [value.lhs, value.rhs])
-            case "unary":
-                self.arithmetic.operator(value.fn, [value.value])
+            case "inplace_binop" | "binop" | "unary":
+                self._operator(value)
             case "call":
                 self.calls.call(value)
             case "getattr":
                 self._attribute(code.type(value.value), value.attr, kind)
-            case "getitem":
-                value.index = self._index(value.value, value.index)
-            case "static_getitem":
-                if value.index_var is not None and not isinstance(code.type(value.value), types.BaseTuple):
-                    index = self._index(value.value, value.index_var)
-                    if index is not value.index_var:
-                        code.statement.value = ir.Expr.getitem(value.value, index, value.loc)
+            case "getitem" | "static_getitem":
+                self._get_item(value)
             case "phi":
                 self.calls.merge(kind, [each for each in value.incoming_values if isinstance(each, ir.Var)])
             case "cast":
@@ -85,10 +76,28 @@ class Statements:
             case other if other not in _ONLY_MOVE_VALUES:
                 code.refuse(f"{describe(kind)} is not known to compile to what Python does")
 
+    def _operator(self, value: Any) -> None:
+        operands = [value.value] if value.op == "unary" else [value.lhs, value.rhs]
+        if value.op != "inplace_binop":
+            self.arithmetic.operator(value.fn, operands)
+        elif is_array(self.code.type(value.lhs)):
+            self.arithmetic.elementwise(value.fn, operands)
+            self.arithmetic.write_into(*operands)
+        else:
+            self.arithmetic.operator(value.immutable_fn, operands)
+
+    def _get_item(self, value: Any) -> None:
+        if value.op == "getitem":
+            value.index = self._index(value.value, value.index)
+        elif value.index_var is not None and not isinstance(self.code.type(value.value), types.BaseTuple):
+            index = self._index(value.value, value.index_var)
+            if index is not value.index_var:
+                self.code.statement.value = ir.Expr.getitem(value.value, index, value.loc)
+
     def _attribute(self, owner: Any, name: str, kind: Any) -> None:
         known = (
             isinstance(owner, SelfType | types.Module | types.BaseNamedTuple | types.ArrayCTypes | types.EnumClass)
-            or isinstance(kind, types.BoundFunction)  # judged when it is called
+            or isinstance(kind, types.BoundFunction)  # checked when it is called
             or (is_array(owner) and name in _ARRAY_ATTRIBUTES)
             or (isinstance(owner, types.Complex) and name in ("real", "imag"))
         )
@@ -107,13 +116,13 @@ class Statements:
         if is_array(kind):
             self._array_index(sequence, index)
         elif isinstance(kind, types.NumpyFlatType | types.List | types.UniTuple) and index_kind == types.int64:
-            return code.call(checked.position, sequence, index)
+            return code.call(guards.position, sequence, index)
         elif not (isinstance(kind, types.List) and isinstance(index_kind, types.SliceType)):
             code.refuse(f"{describe(kind)} indexed by {describe(index_kind)} would not compile to what Python does")
         return index
 
     def _array_index(self, array: Any, index: Any) -> None:
-        """numba checks whole numbers and slices, but not an array of indices or a mask."""
+        """Guard an array of indices or a mask. numba checks only whole numbers and slices."""
         code = self.code
         kind = code.type(index)
         parts = kind.types if isinstance(kind, types.BaseTuple) else [kind]
@@ -122,12 +131,12 @@ class Statements:
             return
         if not (is_array(kind) and kind.ndim == 1 and kind.dtype in (types.boolean, types.int64)):
             code.refuse(f"an array indexed by {describe(kind)} is not known to compile to what Python does")
-        code.call(checked.mask_fits if kind.dtype == types.boolean else checked.indices_fit, array, index)
+        code.call(guards.mask_fits if kind.dtype == types.boolean else guards.indices_fit, array, index)
 
     def _set_attribute(self, statement: Any) -> None:
         owner = self.code.type(statement.target)
         slot = owner.slots[statement.attr] if isinstance(owner, SelfType) else None
-        if slot is None or not slot.writable or slot.shape or slot.variable_length or slot.many:
+        if slot is None or not slot.writable or slot.is_array or slot.many:
             self.code.refuse(f"{statement.attr} may not be written here")
         self.calls.store(types.int64 if slot.integer else types.float64, statement.value)
 
@@ -149,4 +158,4 @@ class Statements:
             code.refuse(f"this assignment into {describe(kind)} is not known to compile to what Python does")
         checked_index = self._index(statement.target, index)
         if checked_index is not index:
-            code.replace(ir.SetItem(statement.target, checked_index, value, statement.loc))
+            code.statement = ir.SetItem(statement.target, checked_index, value, statement.loc)

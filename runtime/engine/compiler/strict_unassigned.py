@@ -8,8 +8,8 @@ from typing import Any
 
 from numba.core import analysis, ir
 
-from . import strict_guards as checked
-from .ir import Editor
+from . import strict_guards as guards
+from .editor import Editor
 
 
 def guard_unassigned(code: Editor) -> None:
@@ -26,7 +26,7 @@ def guard_unassigned(code: Editor) -> None:
             read.remove(target.name)
         for name in flags:
             if name in read:
-                code.call(checked.assigned, flags[name])
+                code.call(guards.assigned, flags[name])
         if target and target.name in flags:
             code.add(ir.Assign(ir.Const(True, target.loc), flags[target.name], target.loc), after=True)
 
@@ -35,7 +35,7 @@ def guard_unassigned(code: Editor) -> None:
 
 
 def _read_before_assigned(blocks: dict[int, Any]) -> set[str]:
-    """numba's own liveness leaves out exactly these."""
+    """The variables that are live at the function's entry, which numba's own liveness leaves out."""
     uses = analysis.compute_use_defs(blocks)
     live = {label: set(names) for label, names in uses.usemap.items()}
     known = None

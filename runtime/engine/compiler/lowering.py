@@ -14,6 +14,8 @@ from numba.core.typed_passes import NativeLowering
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class LeanLowering(NativeLowering):
+    """numba's lowering pass, with our own indexing of arrays."""
+
     _name = "blockrun_lowering"
 
     @property
@@ -44,17 +46,17 @@ class _Lower(Lower):
         """The element's address. A negative index counts from the end, and one out of range raises."""
         builder = self.builder
         kind = self.typeof(array.name)
-        whole = self.loadvar(array.name)
+        struct = self.loadvar(array.name)
         model = self.context.data_model_manager[kind]
         given = self.loadvar(index.name)
         is_tuple = isinstance(self.typeof(index.name), types.BaseTuple)
         offset = outside = None
         for axis, i in enumerate(cgutils.unpack_tuple(builder, given, kind.ndim) if is_tuple else [given]):
-            size = builder.extract_value(whole, [model.get_field_position("shape"), axis])
-            place = builder.select(builder.icmp_signed("<", i, i.type(0)), builder.add(i, size), i)
-            beyond = builder.icmp_unsigned(">=", place, size)
-            offset = builder.add(builder.mul(offset, size), place) if axis else place
+            size = builder.extract_value(struct, [model.get_field_position("shape"), axis])
+            position = builder.select(builder.icmp_signed("<", i, i.type(0)), builder.add(i, size), i)
+            beyond = builder.icmp_unsigned(">=", position, size)
+            offset = builder.add(builder.mul(offset, size), position) if axis else position
             outside = builder.or_(outside, beyond) if axis else beyond
         with cgutils.if_unlikely(builder, outside):
             self.return_exception(IndexError, ("index is out of bounds",))
-        return builder.gep(builder.extract_value(whole, model.get_field_position("data")), [offset], inbounds=True)
+        return builder.gep(builder.extract_value(struct, model.get_field_position("data")), [offset], inbounds=True)

@@ -1,35 +1,47 @@
-"""A description of all that a function's compiled code depends on: its code, its helpers' and its constants."""
+"""Hashes all that a function's compiled code depends on: its code, its helpers' and its constants."""
 
 from __future__ import annotations
 
 import hashlib
 import sys
 from inspect import CO_VARARGS, CO_VARKEYWORDS
+from os.path import basename
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..files import digest
-from ..usercode import closed_over, defaults, frozen_fields, is_blockruns, members, methods, reached, used_globals
+from ...files import digest
+from ...usercode import closed_over, defaults, frozen_fields, is_blockruns, members, methods, reached, used_globals
 
 _LITERALS = (bool, int, float, complex, str, bytes)
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))
 
 
 class Fingerprint(NamedTuple):
-    """`exact` is false if the function uses an object whose content is not described, such as a C pointer."""
+    """What a function reaches, and a hash of it that is the same wherever the source is saved."""
 
     digest: str
-    exact: bool
+    exact: bool  # false if it uses an object whose content is not described, such as a C pointer
+    functions: list[FunctionType]  # itself, then its helpers
+    methods: dict[str, FunctionType]  # those of them that it calls through `self`, by name
+
+    @property
+    def location(self) -> str:
+        """A hash of the files' names and the line numbers, which a message may quote."""
+        codes = (function.__code__ for function in self.functions)
+        return digest([(basename(code.co_filename), code.co_firstlineno, code.co_linetable) for code in codes])
 
 
 def fingerprint(function: FunctionType, owner: type | None = None) -> Fingerprint:
+    """The fingerprint of a function, or of a method of the class `owner`."""
     functions = reached(function, owner)
+    called = methods(functions, owner)
     describers = [_Describer(each, functions) for each in functions]
     parts = [describer.describe_function() for describer in describers]
-    called = {name: functions.index(method) for name, method in methods(functions, owner).items()}
-    return Fingerprint(digest(parts, called), all(describer.exact for describer in describers))
+    indices = {name: functions.index(method) for name, method in called.items()}
+    exact = all(describer.exact for describer in describers)
+    return Fingerprint(digest(parts, indices), exact, functions, called)
 
 
 def is_standard(module: ModuleType) -> bool:
@@ -42,7 +54,7 @@ def array_digest(array: np.ndarray | np.generic) -> str:
 
 
 class _Describer:
-    """Describes one of the `functions` that a kernel reaches. The others stand in it by their place in that list."""
+    """Describes one of the `functions` that a kernel reaches. The others stand in it by their index in that list."""
 
     def __init__(self, function: FunctionType, functions: list[FunctionType]) -> None:
         self.function = function
@@ -60,7 +72,7 @@ class _Describer:
     def _describe(self, value: Any) -> object:
         if isinstance(value, CodeType):
             arguments = value.co_argcount, value.co_kwonlyargcount, value.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
-            names = value.co_qualname, value.co_names, value.co_varnames, value.co_freevars
+            names = value.co_name, value.co_names, value.co_varnames, value.co_freevars
             return names, arguments, value.co_code, value.co_exceptiontable, self._describe(value.co_consts)
         if isinstance(value, tuple):
             return getattr(value, "_fields", None), [self._describe(item) for item in value]
@@ -74,7 +86,8 @@ class _Describer:
             return repr(value)
         if isinstance(value, ModuleType):
             return self._describe_module(value)
-        if isinstance(inner := getattr(value, "py_func", value), FunctionType) and inner in self.functions:
+        inner = getattr(value, "py_func", value)
+        if isinstance(inner, FunctionType) and inner in self.functions:
             return self.functions.index(inner), sorted(getattr(value, "targetoptions", {}).items())
         module = str(getattr(value, "__module__", None) or "")
         is_error = isinstance(value, type) and issubclass(value, BaseException)
@@ -85,7 +98,7 @@ class _Describer:
         return type(value).__name__
 
     def _describe_module(self, module: ModuleType) -> object:
-        """With the members that are mentioned. A version does not vouch for a constant: anyone can set one."""
+        """A module, with the members that are mentioned. Its version does not vouch for them: anyone can set one."""
         if module in self._modules:
             return self._modules.index(module)
         self._modules.append(module)

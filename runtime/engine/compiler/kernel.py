@@ -1,13 +1,18 @@
-"""A kernel: one function, and the form of the values it is given. It is the unit of compiling and of caching."""
+"""Defines a kernel, which is the unit of compiling and of caching."""
 
 from __future__ import annotations
 
-from types import FunctionType
 from typing import Any, NamedTuple
 
-from ..authoring import Block
-from ..signal import Shape
-from ..usercode import is_blockruns, methods, reached
+from ...authoring import Block
+from ...signal import Shape
+from ...usercode import is_blockruns
+
+VECTOR_SIZE = 4  # the numbers in a vector register
+
+
+class NotCompilable(Exception):
+    """A user's code has to run as Python. The message says why, in a line."""
 
 
 class Slot(NamedTuple):
@@ -17,14 +22,18 @@ class Slot(NamedTuple):
     shape: Shape = ()
     writable: bool = False
     integer: bool = False
-    variable_length: bool = (
-        False  # the address holds the distance to the array and its length, and `shape` is that of a row
-    )
+    variable_length: bool = False  # the address holds the array's distance and length, and `shape` is a row's
     many: int = 0  # if not 0, this many addresses, seen as a tuple of numbers
     taped: bool = False  # the address moves down the tape, a row per tick
 
+    @property
+    def is_array(self) -> bool:
+        return bool(self.shape) or self.variable_length
+
 
 class Kernel(NamedTuple):
+    """One function, and the form of the values that it is given. `owner` is the block class whose method it is."""
+
     function: Any  # a plain function of `self`
     slots: tuple[Slot, ...]
     owner: type[Block] | None = None
@@ -37,7 +46,3 @@ class Kernel(NamedTuple):
     def arguments(self) -> list[Slot]:
         """The slot of each address that a call passes."""
         return [slot for slot in self.slots for _ in range(slot.many or 1)]
-
-    def methods(self) -> dict[str, FunctionType]:
-        """The block's other methods that it may call, by name."""
-        return methods(reached(self.function, self.owner), self.owner)

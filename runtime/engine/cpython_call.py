@@ -8,24 +8,24 @@ from collections.abc import Callable
 import llvmlite.binding as llvm
 
 # What such a function needs, to take its `self` as an address and to give a number back.
-TO_ADDRESS, FROM_NUMBER = "PyLong_AsVoidPtr", "PyLong_FromLongLong"
+TO_ADDRESS = "PyLong_AsVoidPtr"
+FROM_NUMBER = "PyLong_FromLongLong"
 _NO_ARGUMENTS = 4  # METH_NOARGS
 
 
-class Definition(ctypes.Structure):
-    """CPython's PyMethodDef. It has to outlive the functions that are made from it."""
-
+class _MethodDef(ctypes.Structure):
     _fields_ = (("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p))
 
 
-def define(name: bytes, code: int) -> Definition:
-    return Definition(name, code, _NO_ARGUMENTS, None)
+def as_builtin(code: int, address: int) -> tuple[Callable[[], int], object]:
+    """A built-in function that runs `code` with an address as its `self`, and an object that has to outlive it.
 
-
-def bind(definition: Definition, address: int) -> Callable[[], int]:
-    """The function, with an address as its `self`. It keeps the interpreter's lock while it runs."""
+    The function keeps the interpreter's lock while it runs.
+    """
+    definition = _MethodDef(b"one_tick", code, _NO_ARGUMENTS, None)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.addressof(definition), address, None)
+    new_function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
+    return new_function(ctypes.addressof(definition), address, None), definition
 
 
 def export_symbols() -> None:

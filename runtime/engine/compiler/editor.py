@@ -10,16 +10,14 @@ from typing import Any, NoReturn
 
 from numba.core import ir, ir_utils, types
 
+from .kernel import NotCompilable
+
 HELD = "$held"  # begins the name of each variable that an edit adds
 UNSEEDED = "it draws from np.random or random; a Gaussian or Uniform field compiles"
 
 
-class NotCompilable(Exception):
-    """A user's code has to run as Python. Says why, in a line."""
-
-
 class Editor:
-    """`edit` shows each statement to a function, which may change it and put others around it."""
+    """Goes through a function's statements, and lets a rule replace the present `statement` or put others around it."""
 
     def __init__(self, state: Any) -> None:
         self.state = state
@@ -32,7 +30,7 @@ class Editor:
         return (statement for block in self.function.blocks.values() for statement in block.body)
 
     def edit(self, visit: Callable[[Any], None]) -> bool:
-        """Whether anything was added."""
+        """Show each statement to `visit`. True if any statement was added."""
         changed = False
         for block in self.function.blocks.values():
             body = []
@@ -65,12 +63,10 @@ class Editor:
     def hold(self, value: Any, *, after: bool = False) -> Any:
         """A new variable with this value, assigned just before or after the statement."""
         at = self.statement.loc
-        variable = ir.Var(self._scope(), ir_utils.mk_unique_var(HELD), at)
+        scope = self.function.blocks[min(self.function.blocks)].scope
+        variable = ir.Var(scope, ir_utils.mk_unique_var(HELD), at)
         self.add(ir.Assign(value, variable, at), after=after)
         return variable
-
-    def replace(self, statement: Any) -> None:
-        self.statement = statement
 
     def add(self, statement: Any, *, after: bool = False) -> None:
         (self._after if after else self._before).append(statement)
@@ -86,11 +82,9 @@ class Editor:
         return variable if self.type(variable) == types.float64 else self.call(float, variable)
 
     def refuse(self, reason: str, error: type[Exception] = NotCompilable) -> NoReturn:
+        """Raise with a reason, and the file and line of the present statement."""
         at = self.statement.loc
         raise error(f"{reason} ({Path(at.filename).name}, line {at.line})")
-
-    def _scope(self) -> Any:
-        return self.function.blocks[min(self.function.blocks)].scope
 
 
 def operation(value: Any) -> str:

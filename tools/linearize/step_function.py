@@ -1,32 +1,32 @@
-"""A plan as a function: from its dynamic state and some inputs, to that state one frame on and some signals.
+"""A plan as a function: from its dynamic state and some inputs, to that state one step on and some signals.
 
-A frame is the shortest time after which every block is due again, so that no held output is part of the state.
+A step is the shortest time after which every block is due again, so that no held output is part of the state.
 Time stands still, random draws are their means, and bookkeeping stays as `settle` left it.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import Fault, Invalid, Simulation, State
-from ...runtime.engine import TICK, TIME, lane_count
+from ...runtime.engine import TICK, TIME
 from ...runtime.netlist import Instance, OutputRef, signal_of
 from ...runtime.plan import Plan
-from .wires import labels
+from .splicing import OutputElement, labels
 
 MOST_STATES = 2000
-MOST_TICKS = 10_000  # in a frame
+MOST_TICKS = 10_000  # in a step
 MOST_SETTLING = 200_000  # ticks
 WORTH_COMPILING = 100_000  # values worked on in Python, which take about as long as linking a tick
 
-Place = tuple[OutputRef, int]
 
-
-class StoredState(NamedTuple):
+class StateField(NamedTuple):
     """One state field of one lane of a block. `oldest` is the address of a ring's index, or 0."""
 
     block: Instance
@@ -37,13 +37,17 @@ class StoredState(NamedTuple):
 
 
 class StepFunction:
-    """A point is the state, in multiples of `scale`, followed by the inputs. `names` and `units` are the state's."""
+    """Maps a point to the next state and some outputs.
+
+    A point is the state, in multiples of `scale`, followed by the inputs. `names` and `units` are the state's.
+    """
 
     def __init__(self, plan: Plan, time: float) -> None:
-        self.plan, self.time = plan, time
+        self.plan = plan
+        self.time = time
         self.running = [block for block in plan.blocks if block not in plan.idle]
         for block in self.running:
-            _check_inside(block)
+            _check_self_contained(block)
             for lane in block.objects:
                 vars(lane).update(dict.fromkeys(block.declared.cls.imperfections, 0.0))
         self.ticks = math.lcm(*(block.period for block in self.running))
@@ -53,41 +57,29 @@ class StepFunction:
             raise Invalid(f"{found}. Use rates that divide one another.", plan.document.where)
         self._start(compiled=False)
         self._layout = self._simulation.layout
-        sizes = (lane_count(block) * cell.size for block in self.running for cell in self._layout.cells[block].values())
-        self._cost = self.ticks * sum(sizes)
+        cells = ((block, cell) for block in self.running for cell in self._layout.cells[block].values())
+        self._cost = self.ticks * sum(math.prod(block.lanes) * cell.size for block, cell in cells)
         self._spent = 0
-        self._dynamic = [each for each in self._stored(self.running) if each.dynamic]
-        self._state = _addresses(self._dynamic)
-        self.size = len(self._state)
-        if self.size > MOST_STATES:
-            most = max(self._dynamic, key=lambda stored: len(stored.addresses)).block
-            found = f"the graph has {self.size:,} states, and the limit is {MOST_STATES:,}"
-            raise Invalid(f"{found}. Name an --output that depends on fewer, or shorten the delays.", most.where)
-        starts = np.cumsum([0, *(len(stored.addresses) for stored in self._dynamic)])
-        self._rings = [(at, each) for at, each in zip(starts, self._dynamic, strict=False) if each.oldest]
-        indices = {stored.oldest for stored in self._dynamic}
-        # A source stays as it starts. The hidden blocks, which carry freshness, have only bookkeeping.
-        hidden = {block for level in plan.levels for block in level} - plan.idle - set(plan.blocks)
-        books = (each for each in self._stored(self.running) if each.block.wires and not each.dynamic)
-        self._books = [each for each in books if each.addresses.start not in indices]
-        self._books += self._stored(block for block in hidden if block.declared.cls.moves_samples)
-        self._counts = _addresses(list(self._stored(block for block in hidden if not block.declared.cls.moves_samples)))
-        self._kept = _addresses(self._books)
+        self._find_state()
+        self._find_bookkeeping()
         # Everything up to the tape, which holds only the draws.
         self._base = self._simulation.memory[: self._layout.tape].copy()
         # Never tick 0, at which many blocks start themselves off.
         self._base.view(np.int64)[TICK] = self.ticks * max(round(time / self.dt), 1)
         self.connect([], [])
-        self.scale = np.ones(self.size)
-        self.scale = self._sizes(self._base[self._state])
+        self.scale = np.ones(self.size)  # while the scales are being found
+        self.scale = self._find_scales(self._base[self._state])
         self.initial = self._base[self._state] / self.scale
         self.names, self.units = self._names()
 
-    def connect(self, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
-        self._inputs, self._outputs = self._places(inputs), self._places(outputs)
+    def connect(self, inputs: Sequence[OutputElement], outputs: Sequence[OutputElement]) -> None:
+        """Choose the function's inputs and outputs."""
+        self._inputs = self._addresses_of(inputs)
+        self._outputs = self._addresses_of(outputs)
 
-    def put(self, places: Sequence[Place], values: np.ndarray | float) -> None:
-        self._base[self._places(places)] = values
+    def put(self, elements: Sequence[OutputElement], values: np.ndarray | float) -> None:
+        """Give some external outputs the values that they have in every later call."""
+        self._base[self._addresses_of(elements)] = values
 
     def __call__(self, point: np.ndarray) -> np.ndarray:
         """The next state, followed by the outputs. Raises `Fault` where a run would."""
@@ -110,27 +102,53 @@ class StepFunction:
 
     def settle(self, point: np.ndarray) -> list[str]:
         """Run the bookkeeping, such as a covariance, to its steady values at a point. Names what did not get there."""
-        whole = self._base.view(np.int64)
+        kept = _addresses(self._bookkeeping)
         moving = np.zeros(0, bool)
-        owners = [stored for stored in self._books for _ in stored.addresses]
+        owners = [field for field in self._bookkeeping for _ in field.addresses]
         integer = np.array([self._layout.cells[each.block][each.name].integer for each in owners], bool)
-        for frame in range(MOST_SETTLING // self.ticks):
+        for step in range(MOST_SETTLING // self.ticks):
             self(point)
-            old, new = self._base[self._kept], self._simulation.memory[self._kept]
-            whole[self._kept] = new.view(np.int64)
-            self._base[self._counts] = self._simulation.memory[self._counts]
-            if not frame & (frame + 1) or not frame % 512:
-                if (broken := ~integer & ~np.isfinite(new)).any():
-                    return sorted({f"{owners[i].block.name}.{owners[i].name}" for i in np.flatnonzero(broken)})
-                close = np.isclose(old, new, rtol=1e-12, atol=1e-24)
-                moving = np.where(integer, old.view(np.int64) != new.view(np.int64), ~close)
-                counting = frame > MOST_STATES and integer[moving].all()  # for longer than a delay line takes to fill
-                slow = self._simulation.in_python and frame * self._cost > 30 * WORTH_COMPILING
-                if not moving.any() or counting or slow:
-                    break
+            old = self._base[kept]
+            new = self._simulation.memory[kept]
+            self._base.view(np.int64)[kept] = new.view(np.int64)
+            self._base[self._counter_addresses] = self._simulation.memory[self._counter_addresses]
+            if step & (step + 1) and step % 512:  # look after 1, 2, 4, ... steps, and at every 512th
+                continue
+            broken = ~integer & ~np.isfinite(new)
+            if broken.any():
+                return _field_names(owners, broken)
+            close = np.isclose(old, new, rtol=1e-12, atol=1e-24)
+            moving = np.where(integer, old.view(np.int64) != new.view(np.int64), ~close)
+            counting = step > MOST_STATES and integer[moving].all()  # for longer than a delay line takes to fill
+            slow = self._simulation.in_python and step * self._cost > 30 * WORTH_COMPILING
+            if not moving.any() or counting or slow:
+                break
         for i in np.flatnonzero(moving & integer):
             self._check_index(owners[i])
-        return sorted({f"{owners[i].block.name}.{owners[i].name}" for i in np.flatnonzero(moving)})
+        return _field_names(owners, moving)
+
+    def _find_state(self) -> None:
+        self._dynamic = [each for each in self._fields(self.running) if each.dynamic]
+        self._state = _addresses(self._dynamic)
+        self.size = len(self._state)
+        if self.size > MOST_STATES:
+            most = max(self._dynamic, key=lambda field: len(field.addresses)).block
+            found = f"the graph has {self.size:,} states, and the limit is {MOST_STATES:,}"
+            raise Invalid(f"{found}. Name an --output that depends on fewer, or shorten the delays.", most.where)
+        starts = np.cumsum([0, *(len(field.addresses) for field in self._dynamic)])
+        self._rings = [(at, each) for at, each in zip(starts, self._dynamic, strict=False) if each.oldest]
+
+    def _find_bookkeeping(self) -> None:
+        plan = self.plan
+        indices = {field.oldest for field in self._dynamic}
+        # A source stays as it starts. The hidden blocks, which carry freshness, have only bookkeeping.
+        hidden = {block for level in plan.levels for block in level} - plan.idle - set(plan.blocks)
+        books = (each for each in self._fields(self.running) if each.block.wires and not each.dynamic)
+        self._bookkeeping = [each for each in books if each.addresses.start not in indices]
+        self._bookkeeping += self._fields(block for block in hidden if block.declared.cls.moves_samples)
+        self._counter_addresses = _addresses(
+            list(self._fields(block for block in hidden if not block.declared.cls.moves_samples))
+        )
 
     def _start(self, compiled: bool) -> None:
         self._simulation = Simulation(self.plan, 0, compiled, lambda *_: None)
@@ -147,28 +165,20 @@ class StepFunction:
             raise
         return simulation.memory
 
-    def _places(self, places: Sequence[Place]) -> np.ndarray:
-        return np.array([self._layout.addresses[ref] + at for ref, at in places], np.intp)
+    def _addresses_of(self, elements: Sequence[OutputElement]) -> np.ndarray:
+        return np.array([self._layout.addresses[ref] + at for ref, at in elements], np.intp)
 
-    def _stored(self, blocks: Iterable[Instance]) -> Iterator[StoredState]:
+    def _fields(self, blocks: Iterable[Instance]) -> Iterator[StateField]:
         for block in blocks:
             for name, field in block.declared.of_kind(State).items():
-                cell = self._layout.cells[block][name]
-                starts = (
-                    self._layout.variable_length[block, name]
-                    if cell.variable_length
-                    else self._layout.lane_addresses(block, name)[0]
-                )
-                for lane, start in enumerate(starts):
-                    size = np.size(getattr(block.objects[lane % len(block.objects)], name))
+                dynamic = not (field.bookkeeping or field.integer)
+                for lane, addresses in enumerate(self._layout.state_addresses(block, name)):
                     oldest = self._layout.addresses[block, field.ring] + lane if field.ring else 0
-                    yield StoredState(
-                        block, name, range(start, start + size), oldest, not (field.bookkeeping or field.integer)
-                    )
+                    yield StateField(block, name, addresses, oldest, dynamic)
 
-    def _sizes(self, state: np.ndarray) -> np.ndarray:
-        """Signals are taken to be of ordinary size, but a filter can hold 1e-17 inside for an output of 1."""
-        owners = [stored.block for stored in self._dynamic for _ in stored.addresses]
+    def _find_scales(self, state: np.ndarray) -> np.ndarray:
+        """The scale of each state. Signals are taken to be near 1, but a filter can hold 1e-17 for an output of 1."""
+        owners = [field.block for field in self._dynamic for _ in field.addresses]
         sizes = np.ones(self.size)
         for block in dict.fromkeys(owners):
             own = np.flatnonzero([owner is block for owner in owners])
@@ -184,11 +194,11 @@ class StepFunction:
         return sizes
 
     def _names(self) -> tuple[list[str], list[str]]:
-        """A state is named after an output of its block that shows it, which is found by giving each its own value."""
+        """The states' names and units: those of an output that shows each, found by giving each its own value."""
         marked = self.initial + 1e-9 * np.maximum(1, abs(self.initial)) * (1 + np.arange(self.size) / (self.size + 1))
         shown: dict[tuple[Instance, float], tuple[str, str]] = {}
         first = self(marked)
-        for block in {stored.block for stored in self._dynamic}:
+        for block in {field.block for field in self._dynamic}:
             for ref in _outputs(block):
                 name = block.name if len(block.declared.outputs) == 1 else str(ref)
                 values = self._simulation.memory[self._simulation.addresses_of(ref)]
@@ -196,49 +206,54 @@ class StepFunction:
                     if self.ticks == block.period:
                         shown.setdefault((block, value), label)
         self._check_repeats(marked, first)
-        fields: dict[tuple[Instance, str], int] = {}
-        for stored in self._dynamic:
-            fields[stored[:2]] = fields.get(stored[:2], 0) + len(stored.addresses)
-        own = [
-            (block, f"{block.name}.{name}" + f".{i}" * (n > 1)) for (block, name), n in fields.items() for i in range(n)
-        ]
-        named = [
-            shown.get((block, value), (name, "")) for (block, name), value in zip(own, marked * self.scale, strict=True)
-        ]
+        sizes = Counter((field.block, field.name) for field in self._dynamic for _ in field.addresses)
+        elements = [(block, name, i) for (block, name), size in sizes.items() for i in range(size)]
+        named = []
+        for (block, name, i), value in zip(elements, marked * self.scale, strict=True):
+            suffix = f".{i}" if sizes[block, name] > 1 else ""
+            named.append(shown.get((block, value), (f"{block.name}.{name}{suffix}", "")))
         return [name for name, _ in named], [unit for _, unit in named]
 
     def _check_repeats(self, point: np.ndarray, first: np.ndarray) -> None:
-        """A Python block can keep state in a list, or draw its own random numbers."""
+        """Refuse a Python block that keeps state in a list, say, or draws its own random numbers."""
         before = self._simulation.memory[self._layout.outputs].copy()
         again = self(point)
         changed = np.flatnonzero(self._simulation.memory[self._layout.outputs] != before) + self._layout.outputs.start
         changed = {*changed, *self._state[again != first]}
-        for block in (block for level in self.plan.levels for block in level if changed):
+        if not changed:
+            return
+        for block in chain.from_iterable(self.plan.levels):
             own = [at for port in block.signals for at in self._layout.addresses_of(OutputRef(block, port))]
             if changed.intersection([*own, *_addresses([each for each in self._dynamic if each.block is block])]):
                 found = f"{block.name} gives two answers for one state and input, so it keeps state of its own"
                 raise Invalid(f"{found}. Declare that with `State`, and noise with `Gaussian`.", block.where)
 
-    def _check_index(self, index: StoredState) -> None:
-        for stored in self._dynamic:
-            if stored.block is index.block and len(stored.addresses) > 1 and not stored.oldest:
-                found = f"{index.block.name}.{index.name} keeps changing, so {stored.name} may be a ring buffer"
+    def _check_index(self, index: StateField) -> None:
+        """Refuse what looks like an undeclared ring buffer, given an integer of its block that never settles."""
+        for field in self._dynamic:
+            if field.block is index.block and len(field.addresses) > 1 and not field.oldest:
+                found = f"{index.block.name}.{index.name} keeps changing, so {field.name} may be a ring buffer"
                 cure = f'If so, declare it with ring="{index.name}"; if not, make {index.name} no integer.'
                 raise Invalid(f"{found}. {cure}", index.block.where)
 
 
 def _outputs(block: Instance) -> list[OutputRef]:
-    """Those that come from the state alone are first."""
+    """A block's outputs, with those that come from the state alone first."""
     ports = block.declared.outputs
     return [OutputRef(block, port) for port in sorted(ports, key=lambda port: ports[port].needs != ())]
 
 
-def _addresses(fields: list[StoredState]) -> np.ndarray:
-    return np.array([at for stored in fields for at in stored.addresses], np.intp)
+def _field_names(fields: list[StateField], chosen: np.ndarray) -> list[str]:
+    return sorted({f"{fields[i].block.name}.{fields[i].name}" for i in np.flatnonzero(chosen)})
 
 
-def _check_inside(block: Instance) -> None:
-    for method in filter(block.declared.overrides, ("reset", "snapshot", "read", "write")):
+def _addresses(fields: list[StateField]) -> np.ndarray:
+    return np.array([at for field in fields for at in field.addresses], np.intp)
+
+
+def _check_self_contained(block: Instance) -> None:
+    method = next(filter(block.declared.overrides, ("reset", "snapshot", "read", "write")), None)
+    if method:
         found = f"{block.name} has a {method}(), so it depends on something outside the graph that cannot be varied"
         cure = "Declare its state with `State`, cut it off with --open and --hold, or use `blockrun identify` on a run."
         raise Invalid(f"{found}. {cure}", block.where)

@@ -1,4 +1,4 @@
-"""Writes the two kernels that numba cannot, in the form of the rest: (result, exception, slots) -> status."""
+"""Writes the finite check and the profiler's stamp directly in LLVM's intermediate form, as numba cannot."""
 
 # pyright: reportAttributeAccessIssue=false, reportCallIssue=false
 
@@ -10,19 +10,20 @@ from typing import Any
 from llvmlite import ir
 
 from . import engine_kernels
+from .compiler.kernel import Kernel
 from .emit import INT, POINTER, STATUS, repeat
-from .kernel import Kernel
 
 CHECKED_AT_ONCE = 128
-WAIT = {"x86_64": "lfence", "amd64": "lfence", "aarch64": "isb", "arm64": "isb"}.get(platform.machine().lower(), "")
+BARRIERS = {"x86_64": "lfence", "amd64": "lfence", "aarch64": "isb", "arm64": "isb"}
 
 
-def emit_builtin(kernel: Kernel, symbol: str) -> str:
+def emit_kernel(kernel: Kernel, symbol: str) -> str:
+    """A module in the form of any kernel's: (result, exception, a pointer per slot) -> status."""
     prototype = ir.FunctionType(STATUS, [POINTER] * (2 + len(kernel.slots)))
     function = ir.Function(ir.Module(), prototype, symbol)
     function.attributes.add("alwaysinline")
     builder = ir.IRBuilder(function.append_basic_block())
-    BUILT_IN[kernel.function](builder, kernel, *function.args[2:])
+    EMITTERS[kernel.function](builder, kernel, *function.args[2:])
     builder.ret(STATUS(0))
     return str(function.module)
 
@@ -31,8 +32,8 @@ def _stop_unless_finite(builder: Any, kernel: Kernel, signals: Any) -> None:
     def check(start: Any, size: int) -> None:
         bits = ir.VectorType(INT, size)
         any_bit = ir.Function(builder.module, ir.FunctionType(INT, [bits]), f"llvm.vector.reduce.or.v{size}i64")
-        place = builder.gep(signals, [start], inbounds=True, source_etype=INT)
-        values = builder.load(place, typ=ir.VectorType(ir.DoubleType(), size), align=8)
+        address = builder.gep(signals, [start], inbounds=True, source_etype=INT)
+        values = builder.load(address, typ=ir.VectorType(ir.DoubleType(), size), align=8)
         found = builder.call(any_bit, [builder.bitcast(builder.fsub(values, values), bits)])  # x - x is 0 or NaN
         with builder.if_then(builder.icmp_unsigned("!=", found, INT(0)), likely=False):
             builder.ret(STATUS(1))
@@ -47,13 +48,16 @@ def _stop_unless_finite(builder: Any, kernel: Kernel, signals: Any) -> None:
 def _stamp(builder: Any, kernel: Kernel, spent: Any, last: Any) -> None:
     def barrier() -> None:
         """Keeps LLVM and the processor from moving a block's work past the stamp."""
-        builder.asm(ir.FunctionType(ir.VoidType(), [POINTER]), WAIT, "r,~{memory}", [last], side_effect=True)
+        instruction = BARRIERS.get(platform.machine().lower(), "")
+        builder.asm(ir.FunctionType(ir.VoidType(), [POINTER]), instruction, "r,~{memory}", [last], side_effect=True)
 
     barrier()
     now = builder.call(ir.Function(builder.module, ir.FunctionType(INT, []), "llvm.readcyclecounter"), [])
-    builder.store(builder.add(builder.load(spent, typ=INT), builder.sub(now, builder.load(last, typ=INT))), spent)
+    before = builder.load(spent, typ=INT)
+    elapsed = builder.sub(now, builder.load(last, typ=INT))
+    builder.store(builder.add(before, elapsed), spent)
     builder.store(now, last)
     barrier()
 
 
-BUILT_IN: dict[Any, Any] = {engine_kernels.stop_unless_finite: _stop_unless_finite, engine_kernels.stamp: _stamp}
+EMITTERS: dict[Any, Any] = {engine_kernels.stop_unless_finite: _stop_unless_finite, engine_kernels.stamp: _stamp}

@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 
 
 def host_machine() -> Any:
+    """A new LLVM target for this processor."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
@@ -43,6 +44,7 @@ def simplify(module: Any) -> None:
 
 
 def fully(module: Any) -> None:
+    """Optimise a linked tick as far as LLVM goes."""
     builder = _builder(3)
     builder.getModulePassManager().run(module, builder)
 

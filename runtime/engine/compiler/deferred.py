@@ -1,4 +1,4 @@
-"""A function that ticks call through its address, so that it is compiled once for all graphs, and only if needed."""
+"""Lets ticks call a function through its address, so that it is compiled once for all graphs, and only if needed."""
 
 from __future__ import annotations
 
@@ -12,11 +12,15 @@ import llvmlite.binding as llvm
 ADAPT = "blockrun_adapt"  # the integrator's error control
 
 
-class Deferred:
-    """A tick finds the function's address in `NAME_address`, and calls `NAME_load` first if that is still 0."""
+class DeferredFunction:
+    """A function that is built at its first call.
+
+    A tick finds its address in `NAME_address`, and calls `NAME_load` first if that is still 0.
+    """
 
     def __init__(self, name: str, build: Callable[[], Any]) -> None:
-        self._name, self._build = name, build
+        self._name = name
+        self._build = build
         self._engine = None
         self._loading = threading.Lock()
         self._address = ctypes.c_void_p()

@@ -13,8 +13,10 @@ from ...runtime.netlist import Bundle, Element, Instance, OutputRef, Source, Wir
 from ...runtime.plan import Plan, look_up, order, set_up
 from ...runtime.units import show
 
+OutputElement = tuple[OutputRef, int]
 
-class LinearPort(NamedTuple):
+
+class SignalElement(NamedTuple):
     """One element of a signal, as `reader` and the blocks inside it see it; as all blocks do, if that is empty."""
 
     name: str
@@ -24,7 +26,8 @@ class LinearPort(NamedTuple):
     reader: str = ""
 
     @property
-    def place(self) -> tuple[OutputRef, str, int]:
+    def key(self) -> tuple[OutputRef, str, int]:
+        """What it stands for, by whichever name it was found."""
         return self.ref, self.reader, self.at
 
     @property
@@ -45,14 +48,17 @@ class Replacement(Block):
 
 
 class Splice(Replacement):
+    """Adds to a signal, or replaces the elements of it that are cut."""
+
     u = Input()
 
     def output(self) -> None:
         self.y = self.added if self.cut else self.u + self.added
 
 
-def channels(plan: Plan, option: str, names: Iterable[str]) -> list[LinearPort]:
-    found: list[LinearPort] = []
+def find_elements(plan: Plan, option: str, names: Iterable[str]) -> list[SignalElement]:
+    """The elements of some signals, each written as `signal` or `signal@reader`."""
+    found: list[SignalElement] = []
     for written in names:
         name, _, reader = written.partition("@")
         try:
@@ -61,12 +67,12 @@ def channels(plan: Plan, option: str, names: Iterable[str]) -> list[LinearPort]:
             raise Invalid(error.args[0], Where(option)) from None
         if not signal_of(source).size:
             raise Invalid(f"{name} is empty, as the input it comes from is not wired. Name another.", Where(option))
-        tail = f"@{reader}" * bool(reader)
+        tail = f"@{reader}" if reader else ""
         for (label, unit), (ref, at) in zip(labels(name, signal_of(source)), elements(source), strict=True):
-            if reader and not any(within(block, reader) for block in readers(plan, ref)):
+            if reader and not any(_within(block.name, reader) for block in readers(plan, ref)):
                 cure = suggest(reader, [block.name for block in readers(plan, ref)])
                 raise Invalid(f"no block in {reader} reads {name}. {cure}", Where(option))
-            found.append(LinearPort(label + tail, unit, ref, at, reader))
+            found.append(SignalElement(label + tail, unit, ref, at, reader))
     return found
 
 
@@ -81,19 +87,19 @@ def readers(plan: Plan, ref: OutputRef) -> list[Instance]:
     return [block for block in plan.blocks if ref in block.refs()]
 
 
-def within(block: Instance, name: str) -> bool:
-    return not name or f"{block.name}.".startswith(f"{name}.")
+def _within(name: str, scope: str) -> bool:
+    return not scope or f"{name}.".startswith(f"{scope}.")
 
 
-class Spliced:
-    """A plan with a splice in each channel. It alters the plan's blocks, so it needs a plan of its own."""
+class SplicedPlan:
+    """A plan with a splice in each of some signals. It alters the plan's blocks, so it needs a plan of its own."""
 
-    def __init__(self, plan: Plan, spliced: list[LinearPort], replaced: list[LinearPort]) -> None:
+    def __init__(self, plan: Plan, spliced: list[SignalElement], replaced: list[SignalElement]) -> None:
         self.splices: dict[tuple[OutputRef, str], Instance] = {}
         blocks = list(dict.fromkeys(block for level in plan.levels for block in level))
-        gone = {channel.place for channel in replaced}
+        gone = {element.key for element in replaced}
         # What all blocks see comes first, so that a splice for one reader follows it.
-        for ref, reader in sorted(dict.fromkeys(each.place[:2] for each in spliced), key=lambda key: len(key[1])):
+        for ref, reader in sorted(dict.fromkeys(each.key[:2] for each in spliced), key=lambda key: len(key[1])):
             before = self.seen(ref, reader)
             shape = signal_of(ref).shape
             whole = all((ref, reader, at) in gone for at in range(signal_of(ref).size))
@@ -103,36 +109,40 @@ class Spliced:
             splice.wires = {} if whole else {"u": [Wire(before, "", splice.where)]}
             set_up(splice, plan.rate)
             self.splices[ref, reader] = splice
-            for block in (block for block in blocks if within(block, reader)):
-                block.wires = {
-                    port: [
-                        wire._replace(source=_rerouted(wire.source, before, OutputRef(splice, "y"))) for wire in wires
-                    ]
-                    for port, wires in block.wires.items()
-                }
+            for block in blocks:
+                if _within(block.name, reader):
+                    _reroute(block, before, OutputRef(splice, "y"))
         levels = order([*blocks, *self.splices.values()], Problems())
         self.plan = replace(plan, levels=levels, probes=[], log=[], metrics=[])
 
     def seen(self, ref: OutputRef, reader: str) -> OutputRef:
         """What a reader gets in place of an output."""
         for (spliced, scope), splice in reversed(self.splices.items()):
-            if spliced == ref and (not scope or f"{reader}.".startswith(f"{scope}.")):
+            if spliced == ref and _within(reader, scope):
                 return OutputRef(splice, "y")
         return ref
 
-    def after(self, channel: LinearPort) -> tuple[OutputRef, int]:
-        return self.seen(channel.ref, channel.reader), channel.at
+    def after(self, element: SignalElement) -> OutputElement:
+        """What the element's readers get."""
+        return self.seen(element.ref, element.reader), element.at
 
-    def before(self, channel: LinearPort) -> tuple[OutputRef, int]:
-        """What arrives at the channel's splice."""
-        return next(self.splices[channel.place[:2]].refs()), channel.at
+    def before(self, element: SignalElement) -> OutputElement:
+        """What arrives at the element's splice."""
+        return next(self.splices[element.key[:2]].refs()), element.at
 
-    def port(self, channel: LinearPort, name: str) -> tuple[OutputRef, int]:
-        return OutputRef(self.splices[channel.place[:2]], name), channel.at
+    def port(self, element: SignalElement, name: str) -> OutputElement:
+        return OutputRef(self.splices[element.key[:2]], name), element.at
+
+
+def _reroute(block: Instance, old: OutputRef, new: OutputRef) -> None:
+    block.wires = {
+        port: [wire._replace(source=_rerouted(wire.source, old, new)) for wire in wires]
+        for port, wires in block.wires.items()
+    }
 
 
 def _rerouted(source: Source, old: OutputRef, new: OutputRef) -> Source:
-    """Freshness flags keep their way, as a splice changes no sample's age."""
+    """A source that reads `new` in place of `old`. Freshness flags keep their way, as a splice changes no age."""
     if isinstance(source, Element):
         return source._replace(source=_rerouted(source.source, old, new))
     if isinstance(source, Bundle):
