@@ -1,8 +1,14 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from blockrun.runtime import Block, Builder, Output, load
 from blockrun.runtime.engine import emit, native
+from blockrun.runtime.engine.compiler import cache
 from blockrun.runtime.engine.schedule import Schedule
 
 LOOP = """
@@ -29,7 +35,7 @@ def new_process(monkeypatch, tmp_path):
     monkeypatch.setenv("BLOCKRUN_CACHE", str(tmp_path / "cache"))
 
     def forget():
-        monkeypatch.setattr(native, "_kernels", {})
+        monkeypatch.setattr(cache, "_kernels", {})
         monkeypatch.setattr(native, "_engines", {})
 
     forget()
@@ -57,6 +63,50 @@ def test_a_global_that_shares_a_fields_name_compiles_nothing(monkeypatch):
     for value in (builder, np.zeros(3)):
         monkeypatch.setitem(globals(), "y", value)
         assert compiled_parts(builder.build()) == []
+
+
+OWN_BLOCK = """
+    from blockrun.runtime import Block, Output
+    {above}
+    class {name}(Block):
+        y = Output()
+        def output(self):
+            self.y = {value}
+"""
+
+
+def test_a_block_that_is_moved_or_renamed_compiles_nothing(write, new_process):
+    parts = []
+    for folder, name, above in (("one", "First", ""), ("two", "Second", "GAIN = 1; import math")):
+        write(f"{folder}/{name}.py", OWN_BLOCK.format(above=above, name=name, value=7.25))
+        path = write(f"{folder}/g.yaml", f"rate: 1\nblocks: {{b: {{type: '{name}.py:{name}'}}}}")
+        parts.append(compiled_parts(load(path)))
+        new_process()
+    assert "First" in parts[0]
+    assert parts[1] == []
+
+
+@pytest.mark.filterwarnings("ignore:.*runs? as Python")
+def test_the_reason_for_running_as_python_follows_the_line(write):
+    path = write("g.yaml", "rate: 1\nblocks: {b: {type: 'b.py:B'}}")
+    for above, line in (("", 6), ("\n\n", 8)):
+        write("b.py", OWN_BLOCK.format(above=above, name="B", value="hasattr(self, 'y')"))
+        with load(path).start() as simulation:
+            assert f"b.py, line {line})" in simulation.in_python["b"]
+
+
+def test_a_warm_start_imports_no_numba(write):
+    path = write("g.yaml", LOOP)
+    load(path).run()
+    code = "import sys, blockrun; assert blockrun.load(sys.argv[1]).start().compiled and 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+def test_the_compiler_imports_nothing_from_the_rest_of_the_engine():
+    nodes = [
+        node for path in Path(cache.__file__).parent.glob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))
+    ]
+    assert {node.level for node in nodes if isinstance(node, ast.ImportFrom)} == {0, 1, 3}
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(graph, new_process, tmp_path, monkeypatch):

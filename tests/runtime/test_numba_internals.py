@@ -17,8 +17,11 @@ from numba.core.registry import cpu_target
 from blockrun.runtime.engine import compiler as package
 from blockrun.runtime.engine import emit
 from blockrun.runtime.engine.compiler import jit, lowering, pipeline, strict
+from blockrun.runtime.usercode import stored
 
-MODULES = [importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)]
+MODULES = [
+    importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
+]
 # The class of each private attribute that is used on something other than `self`.
 OWNERS = {"_definitions": ir.FunctionIR, "_data_layout": codegen.JITCPUCodegen, "_getvalue": cgutils._StructProxy}
 
@@ -43,8 +46,8 @@ SUBCLASSES = {
 
 def has(cls, name):
     """Whether a class has an attribute, or gives one to its instances."""
-    makers = [vars(base).get(maker) for base in cls.__mro__ for maker in ("__init__", "_init")]
-    return hasattr(cls, name) or any(name in each.__code__.co_names for each in makers if inspect.isfunction(each))
+    methods = [each for base in cls.__mro__ for each in vars(base).values() if inspect.isfunction(each)]
+    return hasattr(cls, name) or any(name in stored(method.__code__) for method in methods)
 
 
 def takes_the_same_arguments(ours, theirs):

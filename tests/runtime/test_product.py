@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from blockrun.runtime import Block, Builder, Output, Param, linalg
-from blockrun.runtime.engine import optimise
+from blockrun.runtime.engine.compiler import optimise
 from blockrun.runtime.engine.compiler.product import NAME, NUMBERS, specialise
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..plot import figures as plot
+from ..plot import new_figure, plain_numbers, save_figure
 from .analysis import Linearization
 from .margins import Margins, frequencies, one_at_a_time
 from .system import ON_CIRCLE, System
@@ -42,7 +42,7 @@ def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> N
             system = found.picked([i], [j])
             columns[f"{found.input[i].name} → {found.output[j].name}"].append(ResponseCurve(system, system))
     shown = min(len(columns), MOST_COLUMNS)
-    figure = plot.new_figure(max(3.8 * shown, 6), 7.5)
+    figure = new_figure(max(3.8 * shown, 6), 7.5)
     figure.suptitle(title + (f" ({len(columns) - shown:,} more paths are not shown)" if len(columns) > shown else ""))
     panels = figure.subplots(3, shown, squeeze=False).T
     for (gain, phase, step), (heading, curves) in zip(panels, columns.items(), strict=False):
@@ -56,7 +56,7 @@ def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> N
         if len(modules) > 1:
             step.legend(step.lines, list(modules), frameon=False)
     figure.align_ylabels()
-    plot.save_figure(figure, path)
+    save_figure(figure, path)
 
 
 def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
@@ -93,7 +93,7 @@ def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
     gain.set_ylabel("gain (dB)")
     phase.set(ylabel="phase (deg)", xlabel="frequency (Hz)")
     phase.sharex(gain)
-    plot.plain_numbers(gain.xaxis)
+    plain_numbers(gain.xaxis)
 
 
 def _mark(axes: Axes, at: float, value: float, edge: float, text: str, colour: str) -> None:
