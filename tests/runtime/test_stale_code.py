@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Block, Builder, Fault, Output, load
-from blockrun.runtime.engine import native
-from blockrun.runtime.engine.compiler import jit
-from blockrun.runtime.engine.fingerprint import fingerprint
+from blockrun.runtime.engine.compiler import cache, jit
+from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs? as Python")
 
@@ -153,10 +152,10 @@ def test_a_failure_of_the_compiler_is_a_fault_and_is_not_kept(kind, error, monke
         raise error
 
     monkeypatch.setenv("BLOCKRUN_CACHE", str(tmp_path))
-    monkeypatch.setattr(native, "_kernels", {})
+    monkeypatch.setattr(cache, "_kernels", {})
     with monkeypatch.context() as patch:
         patch.setattr(sys.modules["numba.core.dispatcher"].Dispatcher, "compile", broken)
-        with pytest.raises(Fault, match=r"b: the compiler failed: .*broken.*--no-compile"):
+        with pytest.raises(Fault, match=r"b: the compiler failed: .*broken.*`compiled=False`"):
             run(Mine if kind == "mine" else kind)
     assert run(Mine if kind == "mine" else kind).in_python == {}
 
