@@ -20,13 +20,16 @@ from .errors import GraphError, Invalid, Problem, Problems, Where
 from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, Planned, Result, RowBuffer, RunOptions, Session
 from .files import check_output
 from .learned import check_saving
-from .plan import Plan, first_tick, make_plan, read_seed, read_ticks
+from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks
 from .record import SUFFIXES
 from .system import view
 
 
 class Graph:
-    """A graph that has passed every check. It never changes: each run starts afresh."""
+    """A graph that has passed every check, as `load` and `Builder.build` return it.
+
+    It never changes: each run starts afresh. In Jupyter it shows as its diagram.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -35,10 +38,11 @@ class Graph:
         return view("graph", self.plan)
 
     def with_params(self, /, **params: Any) -> Graph:
+        """A copy of the graph with new values for some of its params. Raises `GraphError`."""
         return Graph(self.plan.with_params(given_params(params)))
 
     def ticks(self, duration: Any = None) -> float:
-        """How many ticks a duration (`2`, `"20 ms"`, `"forever"`) or else the graph's own has."""
+        """How many ticks there are in a duration (`2`, `"20 ms"`, `"forever"`), or else in the graph's own."""
         if duration is not None:
             return read_argument("duration", duration, lambda node: read_ticks(node, self.plan.rate))
         if self.plan.ticks is None:
@@ -49,26 +53,16 @@ class Graph:
     def start(
         self, *, seed: Any = None, compiled: bool = True, report: Callable[[str, int, int], None] = lambda *_: None
     ) -> Simulation:
-        """Get ready for tick 0. With `compiled=False` every block runs as plain Python, for a debugger.
+        """Make a simulation to step from your own loop. A rig with devices is refused.
 
-        `report` is told what is being compiled, how many parts are done, and how many there are.
+        `seed` and `compiled` are as in `run`. `report` is called with what is being compiled, how many parts are
+        done, and how many there are.
         """
-        self.refuse_devices("Use `run`, which keeps the clock and the safe stop.")
-        setup = self.setup(seed, compiled)
-        simulation = Simulation(self.plan, setup.seed, setup.compiled, report)
+        self.plan.refuse_devices("Use `run`, which keeps the clock and the safe stop.")
+        options = run_options(self.plan, seed, compiled)
+        simulation = Simulation(self.plan, options.seed, options.compiled, report)
         _warn_of_python(simulation)
         return simulation
-
-    def refuse_devices(self, cure: str) -> None:
-        for block in self.plan.devices:
-            raise GraphError([Problem(block.where, f"{block.name} is a device, which only a run opens. {cure}")])
-
-    def setup(self, seed: Any, compiled: bool, changes: Iterable[tuple[Any, dict[str, Node]]] = ()) -> RunOptions:
-        """How to run it, from values as users give them. Each change is a time and some params."""
-        expect_flags(compiled=compiled)
-        seed = self.plan.seed if seed is None else read_argument("seed", seed, read_seed)
-        planned = [Planned(read_argument("changes", at, self._tick_at), params) for at, params in changes]
-        return RunOptions(seed, compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0", changes=planned)
 
     def run(
         self,
@@ -87,43 +81,56 @@ class Graph:
         clear_faults: bool = False,
         yes: bool = False,
     ) -> Result:
-        """Run to the end, or for `forever` until Ctrl-C. `changes` maps times to new values of params.
-
-        `save` names a new file for what the blocks have learned.
-        The keywords from `emulate` on are for devices, and mean what the command line's options do.
+        """Run the graph to its end, and return the logged signals and the metrics.
 
         A run that ends early raises `Fault` or `Interrupted`, whose `result` holds what was logged.
+
+        Parameters
+        ----------
+        duration, seed
+            In place of the graph's own. A run of `"forever"` returns at Ctrl-C.
+        compiled
+            If False, every block runs as plain Python, for a debugger.
+        realtime
+            Keep to the clock, as a rig with devices always does.
+        log
+            A .csv or .npz file for the logged signals, or an .mcap file for a recording.
+        save
+            A new YAML file for what the blocks have learned.
+        changes
+            New values of params at given times, like `{"2 s": {"kp": 5}}`.
+        emulate, lock_step, inject
+            Play the devices in software; let them and the run wait for each other, not the clock; give them faults.
+        read_only, clear_faults, yes
+            Enable no actuator; clear the devices' faults first; enable without asking.
         """
         ticks = self.ticks(duration)
-        setup = self.setup(seed, compiled, given_changes(changes))
-        expect_flags(realtime=realtime, emulate=emulate, lock_step=lock_step)
-        expect_flags(read_only=read_only, clear_faults=clear_faults, yes=yes)
+        options = run_options(self.plan, seed, compiled, given_changes(changes))
+        flags: dict[str, Any] = {"emulate": emulate, "lock_step": lock_step, "read_only": read_only}
+        flags |= {"clear_faults": clear_faults, "yes": yes}
+        expect_flags(realtime=realtime, **flags)
         faults: Sequence[Any] = inject if isinstance(inject, list | tuple) else [inject]
         for fault in faults:
-            expect("inject", fault, str, "a fault as --inject takes it, or a list of them")
-        device_options = DeviceOptions(emulate, lock_step, faults, read_only, clear_faults, yes)
-        setup = setup._replace(
-            realtime=realtime, device_options=device_options, log=given_path("log", log) if log else None
+            expect("inject", fault, str, "a fault as text, or a list of them")
+        options = options._replace(
+            realtime=realtime,
+            device_options=DeviceOptions(inject=faults, **flags),
+            log=self._log_path(log) if log else None,
+            save=None if save is None else self._save_path(save),
         )
-        if setup.log:
-            check_output(setup.log, SUFFIXES, self.plan.inputs)
-        if save is not None:
-            path = given_path("save", save)
-            read_argument("save", save, lambda _: check_saving(self.plan, path))
-            setup = setup._replace(save=path)
-        keeper = RowBuffer(self.plan, ticks)
+        buffer = RowBuffer(self.plan, ticks)
         with ExitStack() as stack:
-            if keeper.file and (realtime or self.plan.devices):  # the loop itself may write to no file
-                keeper.file.close()
+            if buffer.file and (realtime or self.plan.devices):  # the loop itself may write to no file
+                buffer.file.close()
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows removes no open file
-                setup = setup._replace(keep=Path(stack.enter_context(folder), "rows"))
-            with Session(self.plan, setup) as session:
+                options = options._replace(keep=Path(stack.enter_context(folder), "rows"))
+            with Session(self.plan, options) as session:
                 _warn_of_python(session.simulation)
                 signals = STOPPING_SIGNALS if self.plan.devices else [signal.SIGINT]
-                outcome = session.run(ticks, [] if setup.keep else [keeper], signals)
-            if setup.keep:
-                keeper.take_from(setup.keep)
-        result = Result(self.plan, keeper.rows(outcome.ticks), outcome, session.simulation.in_python)
+                outcome = session.run(ticks, [] if options.keep else [buffer], signals)
+            if options.keep:
+                buffer.take_from(options.keep)
+        result = Result(self.plan, buffer.rows(outcome.ticks), outcome, session.simulation.in_python)
         if outcome.signal not in (0, signal.SIGINT):  # the robot has stopped, so the signal may take its course
             signal.raise_signal(outcome.signal)
         if outcome.fault:
@@ -133,10 +140,15 @@ class Graph:
             raise Interrupted(result)
         return result
 
-    def _tick_at(self, time: Node) -> int:
-        if not 0 <= (seconds := measure(time, "s")) * self.plan.rate < limits.TICKS:
-            raise Invalid(f"expected a time within the run, found {seconds:g} s. Correct it.")
-        return int(first_tick(seconds, self.plan.rate))
+    def _log_path(self, log: str | os.PathLike[str]) -> Path:
+        path = given_path("log", log)
+        check_output(path, SUFFIXES, self.plan.inputs)
+        return path
+
+    def _save_path(self, save: str | os.PathLike[str]) -> Path:
+        path = given_path("save", save)
+        read_argument("save", save, lambda _: check_saving(self.plan, path))
+        return path
 
 
 def load(path: str | os.PathLike[str], /, *, rig: str | None = None, **params: Any) -> Graph:
@@ -146,6 +158,7 @@ def load(path: str | os.PathLike[str], /, *, rig: str | None = None, **params: A
 
 
 def load_with(path: Path, params: dict[str, Node], rig: str | None) -> Graph:
+    """`load`, for params that have been read already."""
     problems = Problems()
     with problems.at(Where(str(path))):
         return Graph(make_plan(read_file(path, problems), params, rig, problems))
@@ -180,8 +193,9 @@ class Builder:
         self._top |= given_params({"log": [*earlier, *signals]})
 
     def build(self) -> Graph:
+        """Check what has been added, and return the graph. Raises `GraphError`."""
         sections = {name: Node(dict(entries), self._where) for name, entries in self._sections.items()}
-        return Graph(make_plan(Node(self._top | sections, self._where), {}, None, Problems()))
+        return Graph(PlanRecipe(Node(self._top | sections, self._where), {}, None).make())
 
     def _enter(self, section: str, name: str, spec: dict[str, Any]) -> None:
         expect("name", name, str, "text")
@@ -190,8 +204,27 @@ class Builder:
         self._sections[section] |= given_params({name: spec})
 
 
+def run_options(
+    plan: Plan, seed: Any = None, compiled: bool = True, changes: Iterable[tuple[Any, dict[str, Node]]] = ()
+) -> RunOptions:
+    """The options of a run, from values as users give them. Each change is a time and some params."""
+
+    def tick_at(time: Node) -> int:
+        seconds = measure(time, "s")
+        if not 0 <= seconds * plan.rate < limits.TICKS:
+            raise Invalid(f"expected a time within the run, found {seconds:g} s. Correct it.")
+        return int(first_tick(seconds, plan.rate))
+
+    expect_flags(compiled=compiled)
+    return RunOptions(
+        seed=plan.seed if seed is None else read_argument("seed", seed, read_seed),
+        compiled=compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0",
+        changes=[Planned(read_argument("changes", time, tick_at), params) for time, params in changes],
+    )
+
+
 def given_changes(changes: Mapping[Any, Mapping[str, Any]]) -> list[tuple[Any, dict[str, Node]]]:
-    """Each time and its params, as `Graph.setup` takes them."""
+    """Each time and its params, as `run_options` takes them."""
     expect("changes", changes, Mapping, 'a mapping of times to params, like {"2 s": {"kp": 5}}')
     return [(at, given_params(params)) for at, params in changes.items()]
 

@@ -21,13 +21,13 @@ from .plan import Plan
 
 
 class Learns(Block):
-    """A block that shows what it has learned in its outputs, from where `--save` takes it."""
+    """A block that shows what it has learned in its outputs, from where a run with `save=` takes it."""
 
     subject: str
     """Set by `setup`: the name of its entry in the file."""
 
     def learned(self, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """Its entry, as plain lists, mappings, texts and numbers."""
+        """The block's entry in the file, as plain lists, mappings, texts and numbers."""
         raise NotImplementedError
 
 
@@ -39,16 +39,16 @@ def read_learned(path: Path, subject: str) -> Node:
         raise Invalid(problems[0].message, problems[0].where)
     if set(document.value) != {"version", "learned"}:
         found = f"expected the keys version and learned, found {', '.join([*document.value][:6])}"
-        raise Invalid(f"{found}. Name a file that --save or `blockrun train` wrote.", document.where)
-    entries = document.value["learned"].mapping()
+        raise Invalid(f"{found}. Name a file that `save=` or `blockrun train` wrote.", document.where)
+    learned = document.value["learned"]
+    entries = learned.mapping()
     if subject not in entries:
-        raise Invalid(
-            f"nothing was learned for {subject}. {suggest(subject, entries)}", document.value["learned"].start
-        )
+        raise Invalid(f"nothing was learned for {subject}. {suggest(subject, entries)}", learned.start)
     return entries[subject]
 
 
 def check_new(path: Path) -> None:
+    """Refuse a path that is taken, or cannot be written as YAML."""
     check_output(path, (".yaml", ".yml"))
     if os.path.lexists(path):
         raise Invalid(f"{path} exists, and what it holds would be lost. Save under a new name.")
@@ -57,11 +57,12 @@ def check_new(path: Path) -> None:
 def check_saving(plan: Plan, path: Path) -> None:
     """Refuse now what `save_learned` could not do after the run."""
     if not _learners(plan):
-        raise Invalid("no block of this graph has anything to save. Leave it out, or record signals with --log.")
+        raise Invalid("no block of this graph has anything to save. Leave it out, or record signals with `log=`.")
     check_new(path)
 
 
 def learned_text(simulation: Simulation) -> str:
+    """What the blocks have learned, as YAML."""
     entries = {
         subject: learner.learned({port: simulation[f"{block.name}.{port}"] for port in block.signals})
         for subject, (block, learner) in _learners(simulation.plan).items()
@@ -71,11 +72,12 @@ def learned_text(simulation: Simulation) -> str:
 
 
 def save_learned(simulation: Simulation, path: str | os.PathLike[str]) -> Path | None:
-    """Returns the file written: `maps-2.yaml` if `maps.yaml` has been taken since, and none before the first tick."""
+    """Save what a simulation's blocks have learned, and return the file. Before the first tick, nothing is saved."""
     return write_new(learned_text(simulation), Path(path)) if simulation.tick else None
 
 
 def write_new(text: str, path: Path) -> Path:
+    """Write to `maps.yaml`, say, or to `maps-2.yaml` if that is taken. Returns the file written."""
     free = first_free(path)
     with replacing(free) as file:
         file.write(text.encode())

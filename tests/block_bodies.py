@@ -222,7 +222,7 @@ class Trial:
         found = [simulation["a"], simulation["b"], *simulation["u"]]
         for name in STATES:
             memory = simulation.memory.view(np.int64) if name in ("n", "last_i") else simulation.memory
-            start = simulation.layout.addresses[block, name]
+            start = simulation.structure.layout.addresses[block, name]
             found += memory[start : start + math.prod(block.shape(name))].tolist()
         return found
 

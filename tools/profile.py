@@ -57,7 +57,7 @@ class Profile(NamedTuple):
 
 def after_run(session: Session, outcome: Outcome) -> Profile | None:
     """The profile of the ticks that have just run. A run that went wrong has none."""
-    return measure(session.plan, session.setup, outcome.ticks) if outcome.ticks and not outcome.fault else None
+    return measure(session.plan, session.options, outcome.ticks) if outcome.ticks and not outcome.fault else None
 
 
 def measure(plan: Plan, setup: RunOptions, ticks: int) -> Profile:
@@ -132,7 +132,7 @@ def _least(simulation: Simulation, ticks: int, stretch: int, cost: Callable[[Sim
 
 def _seconds(simulation: Simulation, ticks: int) -> tuple[float, float]:
     started = time.perf_counter()
-    simulation.draw_ahead(ticks)
+    simulation.tape.draw_ahead(ticks)
     drawn = time.perf_counter()
     simulation.advance(ticks)
     return drawn - started, time.perf_counter() - drawn

@@ -84,7 +84,7 @@ class Physics:
         self._look()
 
     def _look(self) -> None:
-        self.simulation.draw_ahead(32)
+        self.simulation.tape.draw_ahead(32)
         self._before = self.simulation.snapshot()
         self.simulation.step()
         for group, places in self._measured.items():

@@ -1,8 +1,8 @@
 """From a checked graph to a tick: memory, schedule, and the compiled and Python ways to run it."""
 
 from . import engine_kernels
-from .cells import cells_of
-from .memory import TICK, TIME, Memory
+from .memory import TICK, TIME
 from .schedule import Schedule
-from .simulation import Change, Simulation, change_to
+from .simulation import Simulation
+from .structure import Change, Retuner, Structure
 from .timed import TimedSchedule

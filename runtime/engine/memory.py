@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -111,8 +111,8 @@ class Memory:
         sizes = itertools.cycle(np.size(getattr(lane, name)) for lane in block.objects)
         return [range(start, start + size) for start, size in zip(starts, sizes, strict=False)]
 
-    def image(self) -> np.ndarray:
-        """The memory before tick 0."""
+    def image(self, revised: Mapping[Instance, Instance] = {}) -> np.ndarray:
+        """The memory before tick 0. A block in `revised` takes its values from the copy there."""
         image = np.zeros(self.size)
         integers = image.view(np.int64)
         integers[TAPE_AT] = self.tape
@@ -126,7 +126,7 @@ class Memory:
                 continue
             target = integers if cell.integer else image
             lanes = lane_count(block)
-            values = [_first_value(lane, name, cell) for lane in block.objects]
+            values = [_first_value(lane, name, cell) for lane in revised.get(block, block).objects]
             if cell.variable_length:
                 for lane, at in enumerate(self.variable_length[block, name]):
                     value = values[lane % len(values)]

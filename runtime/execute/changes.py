@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,21 +15,22 @@ from ..engine import Change, Simulation
 from ..errors import GraphError, Problem
 from ..netlist import Instance
 from ..plan import Meter, Plan
-
-if TYPE_CHECKING:
-    from ..record import Logs
+from ..record import Logs
 
 
 class Planned(NamedTuple):
+    """New values of params, to be set before a tick."""
+
     tick: int
     params: dict[str, Node]
 
 
-class Changes:
-    """`inputs` are the files that they read. The `meters` are revised by each change that is made."""
+class ChangeQueue:
+    """A run's changes of params. `inputs` are the files that they read, and each one revises the run's `meters`."""
 
     def __init__(self, simulation: Simulation, planned: Sequence[Planned], logs: Logs) -> None:
-        self.simulation, self.logs = simulation, logs
+        self.simulation = simulation
+        self.logs = logs
         self._waiting: deque[tuple[Planned, Change]] = deque()
         self.made: list[Planned] = []
         self.inputs: list[Path] = []
@@ -43,7 +44,7 @@ class Changes:
             self.inputs += change.plan.inputs
 
     def apply_due(self) -> float:
-        """Make those of the coming tick. Returns the tick of the next."""
+        """Make the changes that are due before the coming tick. Returns the tick of the next one."""
         while self._waiting and self._waiting[0][0].tick <= self.simulation.tick:
             self.make(*self._waiting.popleft())
         return self._waiting[0][0].tick if self._waiting else math.inf
@@ -57,11 +58,13 @@ class Changes:
 
 
 def changed_values(old: Instance, new: Instance) -> list[str]:
+    """The names of a block's parameters that differ between two plans."""
     return [key for key, value in old.values.items() if not np.array_equal(value.data, new.values[key].data)]
 
 
 def keep_devices(before: Plan, after: Plan, params: dict[str, Node]) -> None:
+    """Raise `GraphError`, at `params`, if a device has other parameters in the later plan."""
     for old, new in zip(before.devices, after.devices, strict=True):
-        for key in changed_values(old, new):
-            message = f"this changes {old.name}.{key}, which is fixed once a device is open. Start a new run."
+        if changed := changed_values(old, new):
+            message = f"this changes {old.name}.{changed[0]}, which is fixed once a device is open. Start a new run."
             raise GraphError(Problem(node.where, f"{name}: {message}") for name, node in params.items())

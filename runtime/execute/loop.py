@@ -15,7 +15,7 @@ import numpy as np
 from ..engine import Simulation
 from ..errors import Fault
 from ..plan import Meter, Metric
-from .changes import Changes
+from .changes import ChangeQueue
 from .hardware import Stopped
 from .timing import Timing
 
@@ -25,6 +25,8 @@ STOPPING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIG
 
 
 class Sink(Protocol):
+    """Whatever takes a run's recorded rows, such as a log or a plot."""
+
     def write(self, tick: int, rows: np.ndarray) -> None:
         """Take the rows from `tick` on. Each probe has its `columns`; the array is reused afterwards."""
 
@@ -34,12 +36,15 @@ class Outcome(NamedTuple):
 
     ticks: int
     seconds: float
-    scores: list[tuple[Metric, float | None]]
+    meters: Sequence[Meter]
     fault: Fault | None
     signal: int
     timing: Timing | None = None
     stopped: Stopped | None = None
-    meters: Sequence[Meter] = ()  # which know when each bound broke
+
+    @property
+    def scores(self) -> list[tuple[Metric, float | None]]:
+        return [(meter.metric, meter.value) for meter in self.meters]
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -50,7 +55,7 @@ class Outcome(NamedTuple):
         return not self.fault and all(metric.holds(value) for metric, value in self.scores)
 
     def with_faults(self, *sentences: str) -> Outcome:
-        """The outcome with these failures after its own. They are not raised, as a stop's report must still be told."""
+        """The outcome with these failures after its own. They are not raised, so that a stop is still reported."""
         if not sentences:
             return self
         fault = Fault("\n".join([str(self.fault), *sentences] if self.fault else sentences))
@@ -59,16 +64,20 @@ class Outcome(NamedTuple):
 
 
 def run_to_end(
-    simulation: Simulation, ticks: float, sinks: Sequence[Sink], signals: Sequence[int], changes: Changes | None = None
+    simulation: Simulation,
+    ticks: float,
+    sinks: Sequence[Sink],
+    signals: Sequence[int],
+    changes: ChangeQueue | None = None,
 ) -> Outcome:
-    """Any of `signals` ends the run after the tick in progress."""
+    """Run as fast as possible. Any of `signals` ends the run after the tick in progress."""
     meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
     if changes:
         changes.meters = meters
     stopper = Stopper(simulation)
     stretch = 1
-    metered = 0
-    handed = 0
+    metered = 0  # the first tick that the meters have not seen
+    handed = 0  # and the first that the sinks have not
     ended = False
     lost: list[str] = []
     started = last_handed = time.perf_counter()
@@ -79,27 +88,26 @@ def run_to_end(
             stopper.advance(int(min(stretch, until - simulation.tick)))
             now = time.perf_counter()
             tick = simulation.tick
-            stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape_rows)
+            stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape.length)
             ended = bool(stopper.fault or stopper.signal or tick == ticks)
-            full = tick % simulation.tape_rows == 0
+            full = tick % simulation.tape.length == 0
             if full:  # never by the clock, or the rounding of a sum would depend on it
                 for meter in meters:
-                    meter.write(metered, simulation.recorded(metered))
+                    meter.write(metered, simulation.tape.recorded(metered))
                 metered = tick
             if tick > handed and (full or ended or now - last_handed > STRETCH):
                 for sink in sinks:
                     try:
-                        sink.write(handed, simulation.recorded(handed))
+                        sink.write(handed, simulation.tape.recorded(handed))
                     except OSError as error:
                         lost = [f"the log is cut short at tick {handed}: {error.strerror}."]
                         ended = True
-                handed, last_handed = tick, now
+                handed = tick
+                last_handed = now
     for meter in meters:
-        meter.write(metered, simulation.recorded(metered))
-    scores = [(meter.metric, meter.value) for meter in meters]
+        meter.write(metered, simulation.tape.recorded(metered))
     seconds = time.perf_counter() - started
-    outcome = Outcome(simulation.tick, seconds, scores, stopper.fault, stopper.signal, meters=meters)
-    return outcome.with_faults(*lost)
+    return Outcome(simulation.tick, seconds, meters, stopper.fault, stopper.signal).with_faults(*lost)
 
 
 class Stopper:
@@ -132,7 +140,7 @@ class Stopper:
 
 @contextmanager
 def handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
-    """Only the main thread receives signals, and one that is ignored (by nohup, say) stays so."""
+    """Install a handler for some signals, if this is the main thread. One that is ignored (by nohup) stays so."""
     on_main = threading.current_thread() is threading.main_thread()
     wanted = [number for number in signals if on_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
     previous = {number: signal.signal(number, handler) for number in wanted}

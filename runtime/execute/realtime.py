@@ -13,7 +13,7 @@ from ..errors import Fault
 from ..plan import Meter
 from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, undisturbed
-from .changes import Changes
+from .changes import ChangeQueue
 from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handled
 from .remote import Pace, Remote
@@ -22,7 +22,9 @@ from .timing import Timing
 # A tick that cannot start within this share of its period is skipped, so that commands never come in a burst.
 LATEST_START = 0.5
 # The run stops once it has skipped this share of the ticks in this many seconds, and more than a few.
-MOST_SKIPPED, WINDOW, FEW = 0.25, 2.0, 10
+MOST_SKIPPED = 0.25
+WINDOW = 2.0
+FEW = 10
 # The metrics and the summary are brought up to date after this many ticks, in the time left before the next.
 BATCH = 32
 # On a slow graph that would leave a live page's metrics behind, so they are never more than this many seconds old.
@@ -34,12 +36,14 @@ _ALSO_STOPPING = [getattr(signal, name) for name in ("SIGTSTP", "SIGQUIT") if ha
 
 
 class PacedRun:
+    """The real-time loop. A `remote` may set its speed, unless there is `hardware`."""
+
     def __init__(
         self,
         simulation: Simulation,
         hardware: Hardware | None,
         logs: Logs,
-        changes: Changes,
+        changes: ChangeQueue,
         remote: Remote | None = None,
     ) -> None:
         self.simulation = simulation
@@ -53,12 +57,12 @@ class PacedRun:
         self.period = 1 / simulation.plan.rate
         self.meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
         changes.meters = self.meters
-        self.batch = min(BATCH, simulation.tape_rows)
+        self.batch = min(BATCH, simulation.tape.length)
         self._unreported: list[tuple[float, ...]] = []
         self._skipped: deque[int] = deque(maxlen=max(FEW, round(MOST_SKIPPED * WINDOW / self.period)))
 
     def run(self, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
-        """Whatever ends the loop, the actuators take their stop before anything else is done."""
+        """Run the loop. Whatever ends it, the actuators take their stop before anything else is done."""
         hardware = self.hardware
         stopper = self.stopper
         stopped = None
@@ -87,30 +91,32 @@ class PacedRun:
                 stopped = hardware.stop() if hardware else None
         self._report()
         self.timing.cpu = cpu / max(seconds, self.period)
-        scores = [(meter.metric, meter.value) for meter in self.meters]
         unconfirmed = Fault("the run ended, but its stop is not confirmed.") if stopped and stopped.failures else None
         fault = stopper.fault or unconfirmed
-        return Outcome(self.simulation.tick, seconds, scores, fault, stopper.signal, self.timing, stopped, self.meters)
+        return Outcome(self.simulation.tick, seconds, self.meters, fault, stopper.signal, self.timing, stopped)
 
     def _loop(self, origin: float, ticks: float) -> None:
-        simulation, hardware, stopper = self.simulation, self.hardware, self.stopper
-        clock, now = self.clock, self.clock.now
+        simulation = self.simulation
+        hardware = self.hardware
+        stopper = self.stopper
+        now = self.clock.now
         tick = 0
         was_skipped = False
         pace = Pace(origin, self.period)
         while tick < ticks:
             self.changes.apply_due()
-            simulation.draw_ahead(self.batch)
-            while (due := self._due(pace, tick)) - now() > NAP and not stopper.signal:
-                clock.sleep_until(now() + NAP / 2)
+            simulation.tape.draw_ahead(self.batch)
+            due = self._nap_until_near(pace, tick)
             if stopper.signal:
                 return
-            started = clock.sleep_until(due)
+            started = self.clock.sleep_until(due)
             skipped = started - due > LATEST_START * self.period and pace.speed == 1
             if skipped != was_skipped:
                 simulation.set_on_time(not skipped)
-            if hardware:
-                hardware.skip(tick) if skipped else hardware.read(tick)
+            if hardware and skipped:
+                hardware.skip(tick)
+            elif hardware:
+                hardware.read(tick)
             read = now()
             stopper.advance(1)
             if simulation.tick == tick:
@@ -125,27 +131,32 @@ class PacedRun:
                 self._note(tick, (started - due, read - started, computed - read, 0, skipped))
             if skipped:
                 self._count_skipped(tick, was_skipped)
-            tick = tick + 1
+            tick += 1
             was_skipped = skipped
             if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > STALEST):
                 self._report()
 
     def _interrupted(self) -> bool:
-        """The remote's stop is a Ctrl-C, and so is one that reached another thread."""
+        """Whether to stop. The remote's stop counts as a Ctrl-C, and so does one that reached another thread."""
         asked = (self.hardware and self.hardware.ctrl_c.is_set()) or (self.remote and self.remote.stop_asked())
         if asked and not self.stopper.signal:
             self.stopper.on_signal(signal.SIGINT, None)
         return bool(self.stopper.signal)
 
-    def _due(self, pace: Pace, tick: int) -> float:
-        if not self._interrupted() and self.remote:
-            speed = self.remote.attend()
-            if self.steered:
-                pace.steer(speed, tick, self.clock.now())
-        return pace.due(tick)
+    def _nap_until_near(self, pace: Pace, tick: int) -> float:
+        """Attend to the remote until a tick is nearly due, or a signal comes. Returns when the tick is due."""
+        while True:
+            if not self._interrupted() and self.remote:
+                speed = self.remote.attend()
+                if self.steered:
+                    pace.steer(speed, tick, self.clock.now())
+            due = pace.due(tick)
+            if due - self.clock.now() <= NAP or self.stopper.signal:
+                return due
+            self.clock.sleep_until(self.clock.now() + NAP / 2)
 
     def _note(self, tick: int, timing: tuple[float, ...]) -> None:
-        row = self.simulation.recorded(tick)[0]
+        row = self.simulation.tape.recorded(tick)[0]
         self.logs.put(tick, row, timing)
         if self.remote:
             self.remote.put(tick, row, timing)
@@ -164,7 +175,7 @@ class PacedRun:
         if self._unreported:
             first = self.simulation.tick - len(self._unreported)
             for sink in self.sinks:
-                sink.write(first, self.simulation.recorded(first))
+                sink.write(first, self.simulation.tape.recorded(first))
             self.timing.add(self._unreported)
             self._unreported.clear()
             if self.remote:

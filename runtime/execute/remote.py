@@ -12,11 +12,12 @@ from ..plan import Meter
 from .timing import Timing
 
 # A simulation that is this far behind, in seconds, gives up catching up. It then rests, so that others get a turn.
-MOST_BEHIND, REST = 0.1, 0.002
+MOST_BEHIND = 0.1
+REST = 0.002
 
 
 class Remote(Protocol):
-    """The loop calls these between ticks, so none may wait."""
+    """A remote control of the real-time loop. Its methods are called between ticks, so none may wait."""
 
     def stop_asked(self) -> bool: ...
 
@@ -45,6 +46,7 @@ class Pace:
         return self.origin + (tick - self.first) * self.period / self.speed if self.speed else math.inf
 
     def steer(self, speed: float, tick: int, now: float) -> None:
+        """Count afresh from this tick if the speed has changed, or the run has fallen too far behind."""
         if speed != self.speed or now - self.due(tick) > MOST_BEHIND:
             self.origin = now + REST
             self.first = tick

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..netlist import OutputRef, elements, signal_of
 from ..plan import Plan, look_up
-from ..record import append, column_names, picked
+from ..record import append_whole, column_names, signal_rows
 from ..system import optional, view
 from .loop import Outcome
 
@@ -31,7 +31,7 @@ class RowBuffer:
 
     def write(self, tick: int, rows: np.ndarray) -> None:
         if self.file:
-            append(self.file, rows[:, : self.width].tobytes())
+            append_whole(self.file, rows[:, : self.width].tobytes())
         elif self.width:
             self.array[tick : tick + len(rows)] = rows[:, : self.width]
 
@@ -49,7 +49,9 @@ class RowBuffer:
 
 
 class Result(Mapping[str, np.ndarray]):
-    """`result["kf.x"]` has a row per tick. Any name for a logged signal, or for a part of one, will do.
+    """The logged signals and the metrics of a run, as `Graph.run` returns them.
+
+    `result["kf.x"]` has a row per tick. Any name for a logged signal, or for a part of one, will do.
 
     Attributes
     ----------
@@ -62,20 +64,25 @@ class Result(Mapping[str, np.ndarray]):
     in_python
         For each block that did not compile, the reason.
     timing
-        Of a real-time run, as `--json` gives it; else None.
+        Of a real-time run: its overruns, its lateness and the time of each part of a tick. Otherwise None.
     stopped
         On devices: the `report` and `failures` of the stop, and `release`, which ends a hold by the guardian.
     """
 
     def __init__(self, plan: Plan, rows: np.ndarray, outcome: Outcome, in_python: dict[str, str]) -> None:
-        self._plan, self._rows = plan, rows
-        self.ticks, self.seconds, self.metrics = outcome.ticks, outcome.seconds, outcome.metrics
-        self.passed, self.in_python = outcome.passed, in_python
+        self._plan = plan
+        self._rows = rows
+        self.ticks = outcome.ticks
+        self.seconds = outcome.seconds
+        self.metrics = outcome.metrics
+        self.passed = outcome.passed
+        self.in_python = in_python
         self.timing = outcome.timing.as_json() if outcome.timing else None
         self.stopped = outcome.stopped
 
     @cached_property
     def t(self) -> np.ndarray:
+        """The time of each row, in seconds."""
         return np.arange(len(self._rows) if self._plan.log_width else self.ticks) / self._plan.rate
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -85,7 +92,7 @@ class Result(Mapping[str, np.ndarray]):
         columns = [self._columns.get(element, -1) for element in elements(source)]
         if -1 in columns or not columns:
             raise KeyError(f"{name} was not logged. Add it to the graph's `log`.")
-        return picked(self._rows, columns, signal_of(source).shape)
+        return signal_rows(self._rows, columns, signal_of(source).shape)
 
     def __iter__(self) -> Iterator[str]:
         return (probe.label for probe in self._plan.log)

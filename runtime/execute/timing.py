@@ -9,14 +9,19 @@ import numpy as np
 
 PARTS = ("read", "compute", "write")
 # Lateness is counted in bins that are 2 % wide, from a nanosecond up.
-_BINS_PER_E, _BINS = 50, 1600
+_BINS_PER_E = 50
+_BINS = 1600
 
 
 class Timing:
-    """An overrun is a run of skipped ticks. `refused` says what the system did not grant. Times are in seconds."""
+    """The timing statistics of a real-time run, in seconds.
+
+    An overrun is a series of skipped ticks. `refused` says what the system did not grant.
+    """
 
     def __init__(self, refused: list[str], lock_step: bool) -> None:
-        self.refused, self.lock_step = refused, lock_step
+        self.refused = refused
+        self.lock_step = lock_step
         self.overruns = self.skipped = self.on_time = 0
         self.latest = self.cpu = 0.0
         self.total = np.zeros(len(PARTS))
@@ -24,12 +29,12 @@ class Timing:
         self._counts = np.zeros(_BINS, dtype=np.int64)
 
     def add(self, ticks: list[tuple[float, ...]]) -> None:
-        """Each is its lateness, the time of each part, and whether it was skipped."""
+        """Count some ticks, each given as its lateness, the time of each part, and whether it was skipped."""
         table = np.array(ticks)
         bins = (np.log1p(table[:, 0].clip(0) * 1e9) * _BINS_PER_E).astype(int)
         np.add.at(self._counts, bins.clip(max=_BINS - 1), 1)
         parts = table[table[:, -1] == 0, 1:-1]
-        self.on_time = self.on_time + len(parts)
+        self.on_time += len(parts)
         self.latest = max(self.latest, float(table[:, 0].max()))
         self.total = self.total + parts.sum(axis=0)
         self.longest = np.vstack([self.longest, parts]).max(axis=0)

@@ -13,6 +13,8 @@ Key = tuple[str, int]
 
 
 class Clash(NamedTuple):
+    """A field whose units contradict the block's formulas."""
+
     key: Key
     found: Units
     expected: Units
@@ -37,6 +39,7 @@ def solve_units(declared: Declaration, stated: tuple[tuple[Key, Units], ...]) ->
 
 
 def _spread(declared: Declaration, keys: list[Key], known: dict[Key, Units]) -> None:
+    """Add to `known` all that follows from it by the formulas of these fields."""
     changed = True
     while changed:
         changed = False
@@ -54,6 +57,7 @@ def _spread(declared: Declaration, keys: list[Key], known: dict[Key, Units]) -> 
 
 
 def _learn(known: dict[Key, Units], key: Key, units: Units) -> bool:
+    """Fill in a field's unknown units. Returns whether any was new."""
     old = known.get(key, UNKNOWN)
     if len(units) % len(old) and len(old) % len(units):
         return False

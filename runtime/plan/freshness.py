@@ -19,6 +19,8 @@ from .setup import set_up
 
 
 class Always(Block):
+    """The flag of a signal that is new in every tick."""
+
     y = Output()
 
     def output(self) -> None:
@@ -26,7 +28,7 @@ class Always(Block):
 
 
 class EachFresh(Block):
-    """An element computed from others is new if all of those are."""
+    """The flag of an element that is computed from others, which is new if all of those are."""
 
     u = Input(many=True)
     y = Output()
@@ -36,6 +38,8 @@ class EachFresh(Block):
 
 
 class AllFresh(Block):
+    """One flag for a whole output, which is new if every element of the inputs is."""
+
     u = Input("n", many=True)
     y = Output()
 
@@ -60,6 +64,8 @@ class Tally(Block):
 
 
 class Changed(Block):
+    """Says whether a `Tally` has counted a sample since this block last ran."""
+
     u = Input()
     y = Output()
     seen = State(bookkeeping=True)
@@ -94,8 +100,8 @@ def flags_of(
 ) -> tuple[dict[OutputRef, OutputRef], list[Instance]]:
     """The flags that a reader in every tick sees, of the outputs that can be stale, and the blocks behind them."""
     router = _Router(blocks)
-    flags = {ref: flag for ref in refs if ref.port in ref.block.declared.outputs and (flag := router.flag(ref, 1))}
-    return flags, router.finish(rate)
+    flags = {ref: router.flag(ref, 1) for ref in refs if ref.port in ref.block.declared.outputs}
+    return {ref: flag for ref, flag in flags.items() if flag}, router.finish(rate)
 
 
 def _inherits(ref: OutputRef) -> Iterable[str]:
@@ -112,6 +118,8 @@ def _declared_flag(ref: OutputRef) -> OutputRef | None:
 
 
 class _Router:
+    """Makes, on demand, the hidden blocks that compute each output's flags."""
+
     def __init__(self, blocks: list[Instance]) -> None:
         outputs = [OutputRef(block, port) for block in blocks for port in block.declared.outputs]
         flow = nx.DiGraph((source, ref) for ref in outputs for source in ref.block.refs(list(_inherits(ref))))
@@ -159,7 +167,8 @@ class _Router:
     def _own(self, ref: OutputRef) -> OutputRef | None:
         block = ref.block
         wires = {port: block.wires[port] for port in _inherits(ref) if port in block.wires and ref not in self.states}
-        if (flag := _declared_flag(ref)) or self.may_be_stale.isdisjoint(block.refs(list(wires))):
+        flag = _declared_flag(ref)
+        if flag or self.may_be_stale.isdisjoint(block.refs(list(wires))):
             return flag
         every = [wire for port_wires in wires.values() for wire in port_wires]
         if block.declared.cls.moves_samples:

@@ -40,6 +40,7 @@ def _as_wide(declared: Declaration) -> list[tuple[str, str]]:
 
 
 def _whole(source: Source, joined: bool) -> Iterator[tuple[OutputRef, bool]]:
+    """The outputs that a source reads whole, and whether each is joined to others."""
     if isinstance(source, OutputRef):
         yield source, joined
     elif isinstance(source, Bundle):

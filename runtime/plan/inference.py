@@ -40,28 +40,30 @@ def infer(blocks: list[Instance], problems: Problems) -> None:
     # Each group is a loop, or one block that is in none. Its first block ranks after those of the groups that feed it.
     groups = [sorted(group, key=rank.__getitem__) for group in nx.strongly_connected_components(wiring)]
     for group in sorted(groups, key=lambda group: rank[group[0]]):
-        if _is_sound_loop(group, wiring) and (widened := growing(group)):
+        widened = growing(group) if _is_sound_loop(group, wiring) else None
+        if widened:
             cure = "Feed back only some elements, with `select`, or take the loop out of the mux."
             problems.add(widened.where, f"{widened.name}: its output grows on every pass round a loop. {cure}")
             for block in group:
                 block.broken = True
         mistakes = _settle(group, wiring, may_guess=False)
-        if not all(map(_answered, group)) and _is_sound_loop(group, wiring):
+        if not all(map(_has_all_outputs, group)) and _is_sound_loop(group, wiring):
             mistakes = _start_loop(group, wiring, mistakes)
         for block in group:
             problems.extend(mistakes.get(block, ()))
             block.broken |= block in mistakes or _lacks_wires(block) or not all(ref.signal() for ref in block.refs())
-    if not problems:
-        for block in [block for group in groups for block in group if not _answered(block)][-1:]:
-            cure = "Give a block in its loop a parameter with one value per element."
-            problems.add(block.where, f"{block.name}: nothing fixes the size of its outputs. {cure}")
+    unsized = [block for group in groups for block in group if not _has_all_outputs(block)]
+    if unsized and not problems:
+        cure = "Give a block in its loop a parameter with one value per element."
+        problems.add(unsized[-1].where, f"{unsized[-1].name}: nothing fixes the size of its outputs. {cure}")
 
 
-def _answered(block: Instance) -> bool:
+def _has_all_outputs(block: Instance) -> bool:
     return len(block.signals) >= len(block.declared.outputs)
 
 
 def _is_sound_loop(group: list[Instance], wiring: Any) -> bool:
+    """Whether a group is a loop, with no mistake in its blocks or in what feeds them."""
     members = set(group)
     return (len(group) > 1 or wiring.has_edge(group[0], group[0])) and all(
         not block.broken
@@ -81,14 +83,15 @@ def _start_loop(group: list[Instance], wiring: Any, certain: Mistakes) -> Mistak
         block.signals = signals
         block.broken = True
     # Round a loop every mistake lies below every other, so only the first is sure to be a cause.
-    return {block: mistakes[block] for block in [block for block in certain if block in mistakes] or [*mistakes][:1]}
+    causes = [block for block in certain if block in mistakes] or [*mistakes][:1]
+    return {block: mistakes[block] for block in causes}
 
 
 def _settle(group: list[Instance], wiring: Any, may_guess: bool) -> Mistakes:
     """Go over a group until no signal changes. The mistakes that remain are in the order they arose."""
-    place = {block: index for index, block in enumerate(group) if not block.broken}
-    waiting = list(place.values())
-    queued = set(place)
+    position = {block: index for index, block in enumerate(group) if not block.broken}
+    waiting = list(position.values())
+    queued = set(position)
     revisions = Counter[Instance]()
     mistakes = Mistakes()
     while waiting:
@@ -97,7 +100,7 @@ def _settle(group: list[Instance], wiring: Any, may_guess: bool) -> Mistakes:
         before = block.signals
         found = Problems()
         with found.at(block.where, block.name):
-            _infer_block(block, may_guess, found)
+            infer_block(block, may_guess, found)
         if found:
             mistakes[block] = found
         else:
@@ -110,9 +113,9 @@ def _settle(group: list[Instance], wiring: Any, may_guess: bool) -> Mistakes:
             found.add(block.where, f"{block.name}: its size or unit changes on every pass round a loop. {cure}")
             return {block: found}
         for reader in wiring.successors(block):
-            if reader in place and reader not in queued:
+            if reader in position and reader not in queued:
                 queued.add(reader)
-                heapq.heappush(waiting, place[reader])
+                heapq.heappush(waiting, position[reader])
     return mistakes
 
 
@@ -123,7 +126,8 @@ def _lacks_wires(block: Instance) -> bool:
     )
 
 
-def _infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
+def infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
+    """Work out one block's outputs from its inputs. With `may_guess`, a size that is still open is taken to be 1."""
     inputs: dict[str, list[Signal | None]] = {port: [None] * len(wires) for port, wires in block.wires.items()}
     for port, wires in block.wires.items():
         for index, wire in enumerate(wires):
@@ -196,7 +200,8 @@ def _difference(expected: Units, found: Units) -> tuple[str, str]:
 def _label(block: Instance, outputs: dict[str, Signal], key: str, node: Node) -> None:
     """Apply an entry's `unit` or `names`: to its first output, or as a mapping by port."""
     ports = block.declared.outputs
-    for port, label in (node.value if isinstance(node.value, dict) else {next(iter(ports), "y"): node}).items():
+    labels = node.value if isinstance(node.value, dict) else {next(iter(ports), "y"): node}
+    for port, label in labels.items():
         if not ports:
             raise Invalid(f"has no outputs. Remove `{key}`.", label.start)
         if port not in ports:

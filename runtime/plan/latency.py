@@ -15,19 +15,19 @@ import numpy as np
 from .. import limits
 from ..authoring import Latency, Scratch
 from ..errors import Problems
-from ..netlist import Instance, OutputRef, signal_of
+from ..netlist import Instance, OutputRef, elements
 from .setup import set_up
 
 
-class Place(NamedTuple):
+class OutputElement(NamedTuple):
     """One element of an output."""
 
     ref: OutputRef
-    element: int
+    position: int
 
 
 class Hop(NamedTuple):
-    """A block on the way. It runs every `period` ticks, and holds a value back for `delay` runs."""
+    """A block on the path. It runs every `period` ticks, and holds a value back for `delay` runs."""
 
     period: int
     delay: int
@@ -40,11 +40,9 @@ def find_latencies(blocks: list[Instance], rate: float, problems: Problems) -> N
         for name, field in block.declared.of_kind(Latency).items():
             if field.port in block.wires:
                 ends = tracer.feeding(block, field.port)
-                lanes = range(math.prod(block.lanes))
-                ways = (
-                    tracer.way(Place(OutputRef(block, field.since), lane), ends[lane % len(ends)]) for lane in lanes
-                )
-                found = [_ages(way, block.period) for way in ways]
+                starts = [OutputElement(OutputRef(block, field.since), lane) for lane in range(math.prod(block.lanes))]
+                paths = map(tracer.path, starts, itertools.cycle(ends))
+                found = [_ages(path, block.period) for path in paths]
                 if any(map(any, found)):
                     block.latencies[name] = found
         if block.latencies:
@@ -52,40 +50,42 @@ def find_latencies(blocks: list[Instance], rate: float, problems: Problems) -> N
                 set_up(block, rate)
 
 
-def _ages(way: Sequence[Hop], period: int) -> tuple[int, ...]:
+def _ages(path: Sequence[Hop], period: int) -> tuple[int, ...]:
     """How many runs old the returning value is, in each run until the pattern repeats."""
-    runs = min(math.lcm(period, *(hop.period for hop in way)) // period, limits.DELAY_TICKS)
+    runs = min(math.lcm(period, *(hop.period for hop in path)) // period, limits.DELAY_TICKS)
     ticks = np.arange(runs) * period
-    for hop in way:
+    for hop in path:
         ticks = (ticks // hop.period - hop.delay) * hop.period
     return tuple((np.arange(runs) - ticks // period).tolist())
 
 
 class _Tracer:
+    """Searches back along the wires, and remembers what feeds each input."""
+
     def __init__(self) -> None:
         self.feeding = cache(_feeding)
         self._routes = cache(_routes)
 
-    def way(self, start: Place, end: Place) -> list[Hop]:
-        """The quickest way from `start` to `end`, last block first; nothing if there is none."""
+    def path(self, start: OutputElement, end: OutputElement) -> list[Hop]:
+        """The quickest path from `start` to `end`, last block first; nothing if there is none."""
         order = itertools.count()
-        seen = set[Place]()
+        seen = set[OutputElement]()
         waiting = [(0, next(order), end, list[Hop]())]
         while waiting:
-            ticks, _, place, hops = heapq.heappop(waiting)
-            if place == start:
+            ticks, _, element, hops = heapq.heappop(waiting)
+            if element == start:
                 return hops
-            if place not in seen and place.ref.block is not start.ref.block:
-                seen.add(place)
-                for source, delay in self._sources(place):
-                    hop = Hop(place.ref.block.period, delay)
+            if element not in seen and element.ref.block is not start.ref.block:
+                seen.add(element)
+                for source, delay in self._sources(element):
+                    hop = Hop(element.ref.block.period, delay)
                     heapq.heappush(waiting, (ticks + hop.period * delay, next(order), source, [*hops, hop]))
         return []
 
-    def _sources(self, place: Place) -> Iterator[tuple[Place, int]]:
+    def _sources(self, element: OutputElement) -> Iterator[tuple[OutputElement, int]]:
         """What an element is made from, and how many of its block's runs earlier."""
-        block, output = place.ref
-        lane = block.objects[place.element % len(block.objects)]
+        block, output = element.ref
+        lane = block.objects[element.position % len(block.objects)]
         declared = lane.delays(output)
         at_once = {port: 0 for port in block.declared.needs(output) if lane.feeds_through(port)}
         for port, delay in (declared or at_once).items():
@@ -93,33 +93,30 @@ class _Tracer:
                 continue
             if block.declared.elementwise:
                 each = [self.feeding(block, port, wire) for wire in range(len(block.wires[port]))]
-                sources = [places[place.element % len(places)] for places in each]
+                sources = [fed[element.position % len(fed)] for fed in each]
             elif declared:
-                sources = self.feeding(block, port)[place.element : place.element + 1]
+                sources = self.feeding(block, port)[element.position : element.position + 1]
             elif block.declared.cls.moves_samples:
-                sources = self._routes(place.ref, port)[place.element]
+                sources = self._routes(element.ref, port)[element.position]
             else:
                 sources = self.feeding(block, port)
             yield from ((source, delay) for source in sources)
 
 
-def _feeding(block: Instance, port: str, wire: int | None = None) -> list[Place]:
+def _feeding(block: Instance, port: str, wire: int | None = None) -> list[OutputElement]:
     """The elements that an input reads, from one of its wires or from all."""
 
-    def elements(ref: OutputRef) -> list[Place]:
-        return [Place(ref, element) for element in range(signal_of(ref).size)]
-
     wires = block.wires[port] if wire is None else [block.wires[port][wire]]
-    return [place for each in wires for place in each.source.pick(elements)]
+    return [OutputElement(*element) for each in wires for element in elements(each.source)]
 
 
-def _routes(ref: OutputRef, port: str) -> list[list[Place]]:
+def _routes(ref: OutputRef, port: str) -> list[list[OutputElement]]:
     """What each element of a routing block's output takes from an input, found by sending numbers through it."""
     block = ref.block
-    places = _feeding(ref.block, port)
+    fed = _feeding(block, port)
     router = copy.copy(block.objects[0])
     written = block.declared.inputs | block.declared.outputs | block.declared.of_kind(Scratch)
     vars(router).update({name: np.zeros(block.shape(name)) for name in written}, tick=0, t=0.0)
-    setattr(router, port, np.arange(1.0, len(places) + 1).reshape(block.shape(port)))
+    setattr(router, port, np.arange(1.0, len(fed) + 1).reshape(block.shape(port)))
     router.output()
-    return [places[int(number) - 1 : int(number)] if number else [] for number in np.ravel(getattr(router, ref.port))]
+    return [fed[int(number) - 1 : int(number)] if number else [] for number in np.ravel(getattr(router, ref.port))]

@@ -27,7 +27,7 @@ class Probe(NamedTuple):
 
 @dataclass(frozen=True)
 class Metric:
-    """`unit` is how to show its value, and `scale` is that unit in SI."""
+    """A number to measure over a window of a run, and its bounds. It is shown in `unit`, which is `scale` in SI."""
 
     name: str
     kind: str
@@ -43,14 +43,15 @@ class Metric:
     within: np.ndarray | float = 0.0
 
     def holds(self, value: float | None) -> bool:
-        """A bound on something that could not be measured is broken."""
+        """Whether a value is within the bounds. A bound on something that could not be measured is broken."""
         if value is None:
             return self.below is None and self.above is None
         return (self.below is None or value < self.below) and (self.above is None or value > self.above)
 
     def is_revised_in(self, other: Metric) -> bool:
         """Whether the other is of the same kind, with another target, band or weights."""
-        mine, theirs = ((each.target, each.within, *each.weights) for each in (self, other))
+        mine = (self.target, self.within, *self.weights)
+        theirs = (other.target, other.within, *other.weights)
         return self.kind == other.kind and not all(map(np.array_equal, mine, theirs))
 
 
@@ -70,7 +71,8 @@ class Meter:
     """A metric's running total. Its window and bounds are those at the start, and the rest may be revised."""
 
     def __init__(self, metric: Metric, rate: float) -> None:
-        self.metric, self.rate = metric, rate
+        self.metric = metric
+        self.rate = rate
         self.first = first_tick(metric.start, rate)
         self.end = first_tick(metric.end, rate)
         self.ticks = 0
@@ -87,6 +89,7 @@ class Meter:
             self._versions.append(metric)
 
     def in_force(self, tick: int) -> Metric:
+        """The revision of the metric that applies at a tick."""
         return self._versions[bisect_right(self._revised_at, tick)]
 
     def write(self, tick: int, rows: np.ndarray) -> None:
@@ -101,7 +104,7 @@ class Meter:
         if not len(rows):
             return
         metric = self.metric
-        tick = tick + skipped
+        tick += skipped
         below = math.inf if metric.below is None or self._crossing else metric.below
         x = rows[:, metric.probes[0].columns]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -121,14 +124,17 @@ class Meter:
                         x = rows[:, probe.columns]
                         self.total += 0.5 * np.einsum("ti,ti->", x @ weight, x)
                 case _:
-                    away = np.abs(x - version.target) > version.within
-                    outside = np.flatnonzero(away.any(axis=1))
-                    self.total = self.ticks + outside[-1] + 1 if len(outside) else self.total
-                    if self.total / self.rate >= below:
-                        late = (self.ticks + 1 + np.arange(len(rows))) / self.rate >= below
-                        self._note_crossing(tick, away & late[:, None])
+                    self._add_settling(tick, np.abs(x - version.target) > version.within, below)
         self.ticks += len(rows)
         self._last = tick + len(rows) - 1
+
+    def _add_settling(self, tick: int, away: np.ndarray, below: float) -> None:
+        outside = np.flatnonzero(away.any(axis=1))
+        if len(outside):
+            self.total = self.ticks + outside[-1] + 1
+        if self.total / self.rate >= below:
+            late = (self.ticks + 1 + np.arange(len(away))) / self.rate >= below
+            self._note_crossing(tick, away & late[:, None])
 
     def _note_crossing(self, tick: int, beyond: np.ndarray) -> None:
         if beyond.any():
@@ -144,7 +150,7 @@ class Meter:
 
     @property
     def value(self) -> float | None:
-        """None if the run never reached the window, or the signal had not settled by its end."""
+        """The value so far; None if the run has not reached the window, or the signal has not settled."""
         if not self.ticks:
             return None
         if self.metric.kind == "settling_time":

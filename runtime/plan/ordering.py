@@ -34,8 +34,8 @@ def order(blocks: list[Instance], problems: Problems) -> list[list[Instance]]:
         except nx.NetworkXUnfeasible:
             loops = [loop for loop in nx.strongly_connected_components(graph) if _is_loop(graph, loop)]
         else:
-            place = {block: index for index, block in enumerate(blocks)}
-            return [sorted({block for block, _ in level}, key=place.__getitem__) for level in levels]
+            position = {block: index for index, block in enumerate(blocks)}
+            return [sorted({block for block, _ in level}, key=position.__getitem__) for level in levels]
         if refined is None:
             for loop in loops:
                 _report(graph, loop, problems)
@@ -51,7 +51,9 @@ def _is_loop(graph: Any, stages: set[Stage]) -> bool:
 def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Instance]) -> Any:
     def stage(block: Instance, port: str | None) -> Stage:
         needs = block.declared.needs(port) if port and block in split else block.declared.feedthrough
-        return block, tuple(name for name in needs if _passes(block, name)) if block in exact else needs
+        if block in exact:
+            needs = tuple(name for name in needs if _feeds_through(block, name))
+        return block, needs
 
     graph = nx.DiGraph()
     for block in blocks:
@@ -65,7 +67,7 @@ def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Insta
     return graph
 
 
-def _passes(block: Instance, port: str) -> bool:
+def _feeds_through(block: Instance, port: str) -> bool:
     if not block.objects:  # its setup failed, so it gets the benefit of the doubt
         return not block.declared.overrides("feeds_through")
     return any(lane.feeds_through(port) for lane in block.objects)
@@ -75,10 +77,10 @@ def _report(graph: Any, loop: set[Stage], problems: Problems) -> None:
     stages = sorted(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
     inside = nx.DiGraph((a, b) for a in stages for b in graph.successors(a) if b in loop)
     # The shortest way round from the first block, where several loops are tangled together.
-    ways = nx.predecessor(inside, stages[0])
-    cycle = [next(stage for stage in ways if inside.has_edge(stage, stages[0]))]
-    while ways[cycle[-1]]:
-        cycle.append(ways[cycle[-1]][0])
+    predecessors = nx.predecessor(inside, stages[0])
+    cycle = [next(stage for stage in predecessors if inside.has_edge(stage, stages[0]))]
+    while predecessors[cycle[-1]]:
+        cycle.append(predecessors[cycle[-1]][0])
     edges = list(itertools.pairwise([*cycle[::-1], stages[0]]))
     hops: list[tuple[OutputRef, str, Wire]] = [graph.edges[edge]["hop"] for edge in edges]
     lines = [f"algebraic loop: each port needs the one before it in the same tick.\n     {hops[0][0]}"]

@@ -15,7 +15,8 @@ class Probes:
     """Hands out the columns of a row: the log's first, then the metrics'."""
 
     def __init__(self, scope: Scope, problems: Problems) -> None:
-        self.scope, self.problems = scope, problems
+        self.scope = scope
+        self.problems = problems
         self.all: list[Probe] = []
 
     def log(self, lists: list[Node], params: Params, blocks: list[Instance]) -> list[Probe]:
@@ -34,6 +35,7 @@ class Probes:
         return list(self.all)
 
     def add(self, node: Node) -> Probe:
+        """Add a probe for a source as it is written."""
         source = signal = None
         with self.problems.at(node.where):
             source = follow(UnresolvedSource(self.scope, node)).source
@@ -42,7 +44,7 @@ class Probes:
             raise Reported
         if not signal.size:
             raise Invalid(f"{node.value} is empty, as the input it comes from is not wired. Wire it.", node.where)
-        return self._place(node.value, source)
+        return append_probe(self.all, node.value, source)
 
     def _default_log(self, blocks: list[Instance]) -> None:
         """Every output, as far as a row has room: vectors before matrices, and outer blocks before inner ones."""
@@ -55,9 +57,12 @@ class Probes:
                 chosen.add(ref)
         for ref in filter(chosen.__contains__, refs):
             alone = len(ref.block.signals) == 1 and ref.block.name != "t"
-            self._place(ref.block.name if alone else str(ref), ref)
+            append_probe(self.all, ref.block.name if alone else str(ref), ref)
 
-    def _place(self, label: str, source: Source) -> Probe:
-        start = self.all[-1].columns.stop if self.all else 0
-        self.all.append(Probe(label, source, signal_of(source), slice(start, start + signal_of(source).size)))
-        return self.all[-1]
+
+def append_probe(probes: list[Probe], label: str, source: Source) -> Probe:
+    """Add a probe that takes the next free columns of a row."""
+    start = probes[-1].columns.stop if probes else 0
+    signal = signal_of(source)
+    probes.append(Probe(label, source, signal, slice(start, start + signal.size)))
+    return probes[-1]

@@ -22,7 +22,7 @@ OPTIONS = {"cost": ("Q", "input", "R"), "settling_time": ("target", "within")}
 
 
 def read_metrics(sections: list[Node], params: Params, probes: Probes) -> list[Metric]:
-    """A rig's metric takes the place of the graph's metric of the same name."""
+    """The metrics of the graph and of its rig. The rig's takes the place of the graph's of the same name."""
     written: dict[str, Node] = {}
     for section in sections:
         with probes.problems.at(section.where, "metrics"):
@@ -56,7 +56,8 @@ def _metric(name: str, node: Node, probes: Probes) -> Metric:
     if kind == "settling_time":
         extras["target"], extras["within"] = _band(spec, probe)
     below, above, shown = _bounds(spec, _unit_of(kind, probe))
-    return Metric(name, kind, measured, start, end, below, above, shown, parse_unit(shown)[0], **extras)
+    scale = parse_unit(shown)[0]
+    return Metric(name, kind, measured, start, end, below=below, above=above, unit=shown, scale=scale, **extras)
 
 
 def _window(spec: dict[str, Node]) -> tuple[float, float]:

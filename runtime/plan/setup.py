@@ -16,7 +16,7 @@ from ..authoring import IDENTITY, Block, Latency, Param, State, Table
 from ..errors import Invalid, Problems
 from ..netlist import Instance, users_code
 from ..signal import Signal
-from ..usercode import GlobalGenerators, is_builtin
+from ..usercode import GlobalGenerators, is_blockruns
 
 _TOO_LARGE = f"with it the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
 
@@ -60,7 +60,9 @@ def set_up(block: Instance, rate: float) -> None:
                 raise Invalid(_TOO_LARGE)
     block.objects = [made[lane] for lane in lanes]
     first, *others = made.values()
-    for name, value in vars(first).items() if others else ():
+    if not others:
+        return
+    for name, value in vars(first).items():
         variable_length = getattr(block.declared.fields.get(name), "long", False)
         shapes = (np.shape(vars(other).get(name, 0))[variable_length:] for other in others)
         if is_numeric(value) and any(shape != np.shape(value)[variable_length:] for shape in shapes):
@@ -97,7 +99,7 @@ def _lane_values(block: Instance, rate: float) -> tuple[dict[str, Any], list[str
 
 def _repeatably(block: Instance, values: dict[str, Any]) -> Block:
     """Run `setup`, and refuse one that draws at random. It comes before any run, so no run's seed could reach it."""
-    if is_builtin(block.declared.cls.setup.__module__):
+    if is_blockruns(block.declared.cls.setup):
         return _run_setup(block, values)
     for _ in range(2):  # the first time, a library may draw as it is imported
         with _setups_generators(threading.get_ident()) as generators:
@@ -127,7 +129,8 @@ def _run_setup(block: Instance, values: dict[str, Any]) -> Block:
         first = np.asarray(held[state.initial] if isinstance(state.initial, str) else state.initial)
         shape = block.shape(name)
         held[name] = first.reshape(shape).copy() if first.size == math.prod(shape) else np.full(shape, first)
-        held[name] = held[name] if shape else held[name].item()
+        if not shape:
+            held[name] = held[name].item()
     made.setup()
     for name, state in states.items():
         held[name] = np.array(held[name], dtype=np.int64 if state.integer else np.float64)

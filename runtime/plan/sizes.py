@@ -21,14 +21,15 @@ class Sizes:
     """Binds each named size at its first use, and holds later uses to it."""
 
     def __init__(self, block: Instance, inputs: Mapping[str, Sequence[Signal | None]], problems: Problems) -> None:
-        self.block, self.problems = block, problems
+        self.block = block
+        self.problems = problems
         self.lanes: Shape = ()
         self.lane_names: tuple[Labels | None, ...] = ()
         self.sizes: dict[str, int] = {}
         self.names: dict[str, Labels] = {}
         self.origins: dict[str, str] = {}
         settings = block.declared.settings
-        self.same = {
+        self.same = {  # a matrix that is the identity has as many rows as columns
             str(settings[name].shape[0]): str(settings[name].shape[1])
             for name, value in block.values.items()
             if value.data is IDENTITY
@@ -50,23 +51,27 @@ class Sizes:
         absent = {dim for field in unwired for dim in field.shape}
         absent -= {dim for name in block.given for dim in fields[name].shape}
         dims = {dim for field in fields.values() for dim in field.shape if isinstance(dim, str)}
-        return {dim: self.sizes.get(self._real(dim), int(dim not in absent)) for dim in dims}
+        return {dim: self.sizes.get(self._canonical(dim), int(dim not in absent)) for dim in dims}
 
     def output(self, port: str, sizes: Mapping[str, int] | None) -> Signal | None:
         """An output's shape and names, or None if `sizes` is None and one of its sizes is still open."""
         if self.block.declared.elementwise:
             return Signal(self.lanes, names=self.lane_names)
         dims = self.block.declared.outputs[port].shape
-        shape = [size if (size := self._size(dim)) is not None or sizes is None else sizes[str(dim)] for dim in dims]
+        shape = [self._size(dim) for dim in dims]
+        if sizes is not None:
+            shape = [sizes[str(dim)] if size is None else size for dim, size in zip(dims, shape, strict=True)]
         if None in shape:
             return None
-        return Signal(tuple(size or 0 for size in shape), names=tuple(self.names.get(self._real(dim)) for dim in dims))
+        return Signal(
+            tuple(size or 0 for size in shape), names=tuple(self.names.get(self._canonical(dim)) for dim in dims)
+        )
 
-    def _real(self, dim: str | int) -> str:
+    def _canonical(self, dim: str | int) -> str:
         return self.same.get(str(dim), str(dim))
 
     def _size(self, dim: str | int) -> int | None:
-        return dim if isinstance(dim, int) else self.sizes.get(self._real(dim))
+        return dim if isinstance(dim, int) else self.sizes.get(self._canonical(dim))
 
     def _bind_param(self, name: str, setting: Param | Names, data: Any) -> None:
         if data is IDENTITY or (isinstance(data, float) and self._spreads(name, setting, data)):
@@ -99,18 +104,19 @@ class Sizes:
         self.problems.add(wire.where, f"{takes}, but {name}{via} gives {show_shape(signal.shape)}. {cure}")
 
     def _bind(self, dims: Dims, signal: Signal, origin: str, subject: str, where: Where) -> bool:
+        """Bind some sizes to the shape of a signal that comes from `origin`. Returns whether it fits."""
         if not dims and self.block.declared.elementwise:
             return self._bind_lanes(signal, origin, subject, where)
         axes = self._arrange(dims, signal.shape)
         if axes is None:
             return False
         for dim, axis in zip(dims, axes, strict=True):
-            real = self._real(dim)
-            self.sizes[real] = 1 if axis is None else signal.shape[axis]
+            canonical = self._canonical(dim)
+            self.sizes[canonical] = 1 if axis is None else signal.shape[axis]
             if isinstance(dim, str):
-                self.origins.setdefault(real, origin)
+                self.origins.setdefault(canonical, origin)
                 if axis is not None and (names := signal.axis_names(axis)):
-                    self._check_order(self.names.setdefault(real, names), names, origin, subject, where)
+                    self._check_order(self.names.setdefault(canonical, names), names, origin, subject, where)
         return True
 
     def _arrange(self, dims: Dims, shape: Shape) -> list[int | None] | None:
@@ -124,14 +130,15 @@ class Sizes:
             bound: dict[str, int] = {}
             sizes = [(dim, 1 if axis is None else shape[axis]) for dim, axis in zip(dims, choice, strict=True)]
             fits = all(self._size(dim) in (None, size) for dim, size in sizes)
-            if fits and all(bound.setdefault(self._real(dim), size) == size for dim, size in sizes):
+            if fits and all(bound.setdefault(self._canonical(dim), size) == size for dim, size in sizes):
                 return choice
         return None
 
     def _bind_lanes(self, signal: Signal, origin: str, subject: str, where: Where) -> bool:
         if signal.size == math.prod(self.lanes) == 1:
             if len(signal.shape) >= len(self.lanes) and not any(self.lane_names):
-                self.lanes, self.lane_names = signal.shape, signal.names
+                self.lanes = signal.shape
+                self.lane_names = signal.names
         elif math.prod(self.lanes) == 1:
             self.lanes = signal.shape
             self.lane_names = signal.names
@@ -143,7 +150,7 @@ class Sizes:
         return signal.size == 1 or signal.shape == self.lanes
 
     def _check_order(self, held: Labels, names: Labels, origin: str, subject: str, where: Where) -> None:
-        """Other names are only another vocabulary, but the same name in another place is a mix-up."""
+        """Refuse an element's name in another position, which is a mix-up. Wholly other names are allowed."""
         if held == names:
             return
         vocabulary = set(held)
@@ -157,10 +164,10 @@ class Sizes:
         sizes = [self._size(dim) for dim in dims]
         if len(dims) == 1:
             return "a vector" if sizes[0] is None else show_shape((sizes[0],))
-        shown = (self._real(dim) if size is None else str(size) for dim, size in zip(dims, sizes, strict=True))
+        shown = (self._canonical(dim) if size is None else str(size) for dim, size in zip(dims, sizes, strict=True))
         return f"{'×'.join(shown)} values"
 
     def _reason(self, dims: Dims) -> str:
-        reals = [self._real(dim) for dim in dims] or [LANES]
-        origins = dict.fromkeys(self.origins[real] for real in reals if real in self.origins)
+        canonical = [self._canonical(dim) for dim in dims] or [LANES]
+        origins = dict.fromkeys(self.origins[dim] for dim in canonical if dim in self.origins)
         return f" to match {' and '.join(origins)}" if origins else ""

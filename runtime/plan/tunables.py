@@ -16,7 +16,7 @@ _ROUNDING = 1e-11  # an end of a range is still within it when it is shown in an
 
 
 class Tunable(NamedTuple):
-    """It has `choices`, or else a range in SI that holds for each number of a list. `unit` is as it was written."""
+    """A param that may be tuned: among its `choices`, or else within a range in SI, written in `unit`."""
 
     value: Node
     choices: tuple[Node, ...] = ()
@@ -29,6 +29,7 @@ class Tunable(NamedTuple):
         return parse_unit(self.unit)[0]
 
     def check(self, node: Node) -> None:
+        """Refuse a value that is not allowed. The range holds for each number of a list."""
         if self.choices:
             if node.value not in [choice.value for choice in self.choices]:
                 known = ", ".join(choice.shown() for choice in self.choices)
@@ -37,20 +38,22 @@ class Tunable(NamedTuple):
         least = self.low - _ROUNDING * abs(self.low)
         most = self.high + _ROUNDING * abs(self.high)
         for item in node.listed() or [node]:
-            if not least <= (number := measure(item, self.unit)) <= most:
+            number = measure(item, self.unit)
+            if not least <= number <= most:
                 low, high, found = (f"{x / self.scale:.12g} {self.unit}".strip() for x in (self.low, self.high, number))
                 raise Invalid(f"expected {low} to {high}, found {found}. Keep within that, or widen it in `tunable`.")
 
 
 def read_tunables(node: Node, params: Params, overridden: Collection[str], problems: Problems) -> dict[str, Tunable]:
-    """A range binds the file's own value and the page. `--set` and sweeps may go beyond it."""
+    """Read the `tunable` key. A range binds the file's own value and the live page, but not an override."""
     found: dict[str, Tunable] = {}
     with problems.at(node.where, "tunable"):
         for name, entry in node.mapping("{kp: [0, 100]}").items():
             with problems.at(entry.start, f"tunable.{name}"):
                 if name not in params.values:
                     raise Invalid(f"the graph has no param {name[:60]!r}. {suggest(name, params.values)}")
-                if (value := params.values[name]) is None:
+                value = params.values[name]
+                if value is None:
                     raise Reported
                 found[name] = _read(params.resolve(entry), value)
                 if name not in overridden:
@@ -75,11 +78,13 @@ def _read(entry: Node, value: Node) -> Tunable:
     low, high = (measure(end, unit) for end in entry.value)
     if not 0 < high - low < math.inf:
         raise Invalid("expected the least value and then a greater one. Write [MIN, MAX].")
-    return Tunable(value, (), low, high, unit)
+    return Tunable(value, low=low, high=high, unit=unit)
 
 
 def _check_units(tunable: Tunable) -> None:
-    """A bare [-90, 90] beside `30 deg` would allow 90 rad."""
-    for item in () if tunable.choices or tunable.unit else tunable.value.listed():
+    """Refuse a bare range for a param with a unit: [-90, 90] beside `30 deg` would allow 90 rad."""
+    if tunable.choices or tunable.unit:
+        return
+    for item in tunable.value.listed():
         if unit := quantity(item)[2]:
             raise Invalid(f"the param is in {unit}, but its range has no unit. Give both ends one.")

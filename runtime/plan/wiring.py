@@ -27,11 +27,12 @@ def connect(blocks: list[Instance], scopes: list[Scope], problems: Problems) -> 
                     block.wires[port] = _for_port(block, port, wires)
     for scope in scopes:  # a port that nothing reads is checked too
         tracer.wires([UnresolvedSource(scope, node) for node in scope.outputs.values()], problems)
-        tracer.wires([feed for unresolved in scope.unresolved.values() for feed in unresolved], problems)
+        tracer.wires([written for unresolved in scope.unresolved.values() for written in unresolved], problems)
 
 
-def follow(feed: UnresolvedSource) -> Wire:
-    return _Tracer().wire(feed)
+def follow(written: UnresolvedSource) -> Wire:
+    """The wire that one source stands for."""
+    return _Tracer().wire(written)
 
 
 def look_up(scope: Scope, name: str) -> Source:
@@ -45,7 +46,7 @@ def look_up(scope: Scope, name: str) -> Source:
 
 
 def _for_port(block: Instance, port: str, wires: list[Wire]) -> list[Wire]:
-    """Several sources stay apart for a port that takes them one by one. Any other port gets them as one."""
+    """A port's wires: one for each source if it takes them one by one, and otherwise one for them all."""
     declared = block.declared.inputs[port]
     if port in block.given:
         raise Invalid("is wired and is also given a value. Keep one.", block.given[port])
@@ -61,7 +62,7 @@ def _for_port(block: Instance, port: str, wires: list[Wire]) -> list[Wire]:
 
 def _short_names(unresolved: Sequence[UnresolvedSource]) -> Labels:
     """What to call each source among the others: `ref`, `gyro` for `kf.x.gyro`, `kf_x` for `kf.x`."""
-    split = (feed.node.value.split(".") for feed in unresolved)
+    split = (written.node.value.split(".") for written in unresolved)
     return tuple(parts[-1] if len(parts) > 2 and not parts[-1].isdecimal() else "_".join(parts) for parts in split)
 
 
@@ -77,7 +78,7 @@ class _Traced(NamedTuple):
         return _Traced(self.source, (where, *self.via), self.refs, self.hops + 1)
 
     def element(self, key: str, written: Node, rows: int = 0) -> _Traced:
-        """One copy's row is that copy's own output, so its reader does not wait for the other copies."""
+        """An element or row. One copy's row is that copy's own output, so its reader waits for no other copy."""
         whole = self.source
         if isinstance(whole, Bundle) and whole.stacked and (rows == len(whole.parts) if rows else key in whole.names):
             return self._replace(source=whole.parts[int(key) if rows else whole.names.index(key)])
@@ -91,7 +92,7 @@ class _Traced(NamedTuple):
 
 
 class _Tracer:
-    """Remembers what it has followed, since the copies of a subgraph ask for the same sources."""
+    """Follows sources, and remembers them, since the copies of a subgraph ask for the same ones."""
 
     def __init__(self) -> None:
         self.known: dict[tuple[Scope, str], _Traced] = {}
@@ -99,21 +100,21 @@ class _Tracer:
         self.trail: dict[tuple[Scope, Node], None] = {}
 
     def wires(self, unresolved: list[UnresolvedSource], problems: Problems) -> list[Wire]:
-        """Those of them that are not at fault."""
+        """The wires of those sources that are not at fault."""
         wires: list[Wire] = []
-        for feed in unresolved:
-            with problems.at(feed.node.where):
-                wires.append(self.wire(feed))
+        for written in unresolved:
+            with problems.at(written.node.where):
+                wires.append(self.wire(written))
         return wires
 
-    def wire(self, feed: UnresolvedSource) -> Wire:
+    def wire(self, written: UnresolvedSource) -> Wire:
         self.trail.clear()
-        traced = self.feed(feed)
-        return Wire(traced.source, feed.node.value, feed.node.where, traced.via)
+        traced = self.trace(written)
+        return Wire(traced.source, written.node.value, written.node.where, traced.via)
 
-    def feed(self, feed: UnresolvedSource) -> _Traced:
-        traced = self.source(feed.scope, feed.node)
-        return traced.element(str(feed.row), feed.node, feed.rows) if feed.rows else traced
+    def trace(self, written: UnresolvedSource) -> _Traced:
+        traced = self.source(written.scope, written.node)
+        return traced.element(str(written.row), written.node, written.rows) if written.rows else traced
 
     def source(self, scope: Scope, node: Node) -> _Traced:
         if not isinstance(node.value, str):
@@ -150,7 +151,7 @@ class _Tracer:
             return self.output(scope.entries[name], keys)
         if name in scope.unresolved:
             unresolved = scope.unresolved[name]
-            parts = [self.feed(feed).through(feed.node.where) for feed in unresolved]
+            parts = [self.trace(written).through(written.node.where) for written in unresolved]
             return parts[0] if len(parts) == 1 else _Traced.bundle(parts, _short_names(unresolved), False), keys
         if name in scope.optional:
             raise Invalid(f"the optional input {name} of {scope.name} is read here, but is not wired. Wire it.")

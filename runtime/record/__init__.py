@@ -1,12 +1,12 @@
-"""Recordings: writing them beside a run, reading them, and replaying them."""
+"""Writes a run's logs and recordings, and defines the format that `replay` reads."""
 
-from . import container
-from .boundary import commands, for_replay, in_order, is_sensor, outputs, world
-from .columns import TIMING, column_names, picked
+from .boundary import blocks_in_order, command_sources, external_blocks, for_replay, is_sensor, outputs
+from .columns import TIMING, column_names, signal_rows
+from .container import read_records
 from .logs import SUFFIXES, Logs, open_logs
 from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, UNRECORDED, build
 from .messages import CDR, decode_event
 from .recorder import check_new_recording, hash_bytes, hash_file
 from .ring import LEAD, Ring, RingShape
-from .tables import append
-from .values import node_of, python_of
+from .tables import append_whole
+from .values import node_from_plain, python_value

@@ -8,25 +8,26 @@ from ..netlist import Instance, OutputRef, Source, elements, signal_of
 from ..plan import Plan
 
 
-def world(plan: Plan) -> set[Instance]:
+def external_blocks(plan: Plan) -> set[Instance]:
     """The blocks that a replay never runs: a simulated rig, and any that do input or output of their own."""
-    talking = {block for block in plan.blocks if {"read", "write"} & set(block.declared.methods)}
-    return talking if plan.devices else talking | set(plan.rig_blocks)
+    with_io = {block for block in plan.blocks if {"read", "write"} & set(block.declared.methods)}
+    return with_io if plan.devices else with_io | set(plan.rig_blocks)
 
 
 def is_sensor(ref: OutputRef, outside: set[Instance]) -> bool:
+    """Whether a replay feeds this output from the recording. `outside` are the external blocks."""
     declared = ref.block.declared
     return ref.block in outside or declared.outputs[declared.port_of(ref.port)].external
 
 
 def outputs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
-    """With their freshness flags."""
+    """The outputs of some blocks, with their freshness flags."""
     return (OutputRef(block, port) for block in blocks for port in block.signals)
 
 
-def commands(plan: Plan) -> dict[str, Source]:
-    """Each is named for the port that takes it, which an edit of the controller does not rename."""
-    outside = world(plan)
+def command_sources(plan: Plan) -> dict[str, Source]:
+    """The controller's commands, each named for the port that takes it, which an edit of it does not rename."""
+    outside = external_blocks(plan)
     found: dict[str, Source] = {str(ref): ref for ref in outputs(plan.devices) if not is_sensor(ref, outside)}
     for block in filter(outside.__contains__, plan.blocks):
         for port in block.declared.inputs:
@@ -36,7 +37,7 @@ def commands(plan: Plan) -> dict[str, Source]:
     return found
 
 
-def in_order(plan: Plan) -> list[Instance]:
+def blocks_in_order(plan: Plan) -> list[Instance]:
     """The blocks as a tick runs them, without the hidden ones. One in a loop may come twice."""
     blocks = set(plan.blocks)
     return [block for level in plan.levels for block in level if block in blocks]
@@ -44,13 +45,12 @@ def in_order(plan: Plan) -> list[Instance]:
 
 def for_replay(plan: Plan) -> Plan:
     """The plan with a probe for each sensor, command and freshness flag that is not recorded already."""
-    outside = world(plan)
+    outside = external_blocks(plan)
     read = {ref for block in plan.blocks if block not in outside for ref in block.refs()}
-    wanted = {ref for source in commands(plan).values() for ref in source.refs() if ref.block not in outside}
-    for ref in outputs(plan.blocks):
-        if is_sensor(ref, outside) and (
-            ref in read or ref.block not in outside or ref.port in ref.block.declared.fresh
-        ):
+    wanted = {ref for source in command_sources(plan).values() for ref in source.refs() if ref.block not in outside}
+    sensors = (ref for ref in outputs(plan.blocks) if is_sensor(ref, outside))
+    for ref in sensors:
+        if ref in read or ref.block not in outside or ref.port in ref.block.declared.fresh:
             wanted.add(ref)
     held = {element for probe in plan.probes for element in elements(probe.source)}
     missing = (ref for ref in outputs(plan.blocks) if ref in wanted and not held.issuperset(elements(ref)))

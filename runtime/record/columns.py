@@ -14,8 +14,8 @@ from ..units import show_all
 TIMING = ("lateness", "read", "compute", "write", "skipped")
 
 
-class Logged(NamedTuple):
-    """One signal. `names` and `units` have an entry for each element."""
+class LoggedSignal(NamedTuple):
+    """One signal of a row. `names` and `units` have an entry for each element."""
 
     label: str
     shape: tuple[int, ...]
@@ -33,21 +33,21 @@ def column_names(probe: Probe) -> list[str]:
     return [label + suffix for suffix in suffixes]
 
 
-def describe(probes: Iterable[Probe]) -> list[Logged]:
+def describe_probes(probes: Iterable[Probe]) -> list[LoggedSignal]:
     described = []
     for probe in probes:
-        label = str(probe.source) if probe.label in ("columns", "units") else probe.label  # which an NPZ keeps
+        label = str(probe.source) if probe.label in ("columns", "units") else probe.label  # taken in an NPZ
         shown = {unit: show_all((unit,)) for unit in probe.signal.units}
         units = [shown.get(unit, "") for unit in probe.signal.element_units]
-        described.append(Logged(label, probe.signal.shape, probe.columns, column_names(probe), units))
+        described.append(LoggedSignal(label, probe.signal.shape, probe.columns, column_names(probe), units))
     return described
 
 
-def picked(rows: np.ndarray, columns: list[int], shape: tuple[int, ...]) -> np.ndarray:
+def signal_rows(rows: np.ndarray, columns: list[int], shape: tuple[int, ...]) -> np.ndarray:
     """A signal's value in each row. Nothing is copied if its columns are side by side."""
     adjacent = columns == list(range(columns[0], columns[0] + len(columns)))
     return (rows[:, columns[0] : columns[-1] + 1] if adjacent else rows[:, columns]).reshape(len(rows), *shape)
 
 
-def width(signals: list[Logged]) -> int:
+def total_width(signals: list[LoggedSignal]) -> int:
     return signals[-1].columns.stop if signals else 0

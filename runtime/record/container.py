@@ -21,7 +21,7 @@ from mcap.opcode import Opcode
 from mcap.stream_reader import breakup_chunk, get_chunk_data_stream
 from mcap.writer import MCAP0_MAGIC
 
-from .tables import append
+from .tables import append_whole
 
 MOST_CHUNK_BYTES = 2**28
 _PREFIX = struct.Struct("<BQ")
@@ -32,23 +32,23 @@ _MESSAGE = np.dtype(
 Messages = tuple[int, np.ndarray]  # a channel, and a row of bytes for each message
 
 
-class Writer:
-    """Each call writes whole records, or raises `OSError` and leaves the file as it was."""
+class McapWriter:
+    """Writes an MCAP file. Each call writes whole records, or raises `OSError` and leaves the file as it was."""
 
     def __init__(self, file: FileIO, library: str) -> None:
         self.file = file
         self.compressor = zstandard.ZstdCompressor(level=1)
-        self.summary = {opcode: bytearray() for opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.ATTACHMENT_INDEX)}
-        self.summary[Opcode.CHUNK_INDEX] = bytearray()
+        summarised = (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.ATTACHMENT_INDEX, Opcode.CHUNK_INDEX)
+        self.summary = {opcode: bytearray() for opcode in summarised}
         self.counts = Counter[int]()
         self.channels = self.attachments = self.chunks = self.latest = 0
-        append(file, MCAP0_MAGIC + _bytes(records.Header("ros2", library)))
+        append_whole(file, MCAP0_MAGIC + _bytes(records.Header("ros2", library)))
 
     def add_channel(self, topic: str, name: str, definition: str) -> int:
         number = self.channels + 1
         schema = _bytes(records.Schema(id=number, name=name, encoding="ros2msg", data=definition.encode()))
         channel = _bytes(records.Channel(id=number, topic=topic, message_encoding="cdr", metadata={}, schema_id=number))
-        append(self.file, schema + channel)
+        append_whole(self.file, schema + channel)
         self.summary[Opcode.SCHEMA] += schema
         self.summary[Opcode.CHANNEL] += channel
         self.channels = number
@@ -57,13 +57,14 @@ class Writer:
     def attach(self, name: str, media_type: str, data: bytes) -> None:
         about = {"create_time": 0, "log_time": 0, "name": name, "media_type": media_type}
         offset = self.file.tell()
-        append(self.file, record := _bytes(records.Attachment(data=data, **about)))
+        record = _bytes(records.Attachment(data=data, **about))
+        append_whole(self.file, record)
         index = records.AttachmentIndex(offset=offset, length=len(record), data_size=len(data), **about)
         self.summary[Opcode.ATTACHMENT_INDEX] += _bytes(index)
         self.attachments += 1
 
     def add_chunk(self, channel: int, times: np.ndarray, payloads: np.ndarray) -> None:
-        """Messages of one length, each a row of bytes, at rising times in nanoseconds."""
+        """Write messages of one length, each a row of bytes, at rising times in nanoseconds."""
         messages = np.zeros(len(times), [("head", _MESSAGE), ("payload", "u1", payloads.shape[1:])])
         head = messages["head"]
         messages["payload"] = payloads
@@ -77,17 +78,20 @@ class Writer:
         about: dict[str, Any] = {"message_start_time": int(times[0]), "message_end_time": int(times[-1])}
         about |= {"compression": "zstd", "uncompressed_size": len(content)}
         chunk = _bytes(records.Chunk(data=data, uncompressed_crc=zlib.crc32(content), **about))
-        places = np.column_stack([times, np.arange(len(times), dtype="<u8") * messages.itemsize]).astype("<u8")
-        index = struct.pack("<BQHI", Opcode.MESSAGE_INDEX, 6 + places.nbytes, channel, places.nbytes) + places.tobytes()
-        append(self.file, chunk + index)
+        entries = np.column_stack([times, np.arange(len(times), dtype="<u8") * messages.itemsize]).astype("<u8")
+        index = (
+            struct.pack("<BQHI", Opcode.MESSAGE_INDEX, 6 + entries.nbytes, channel, entries.nbytes) + entries.tobytes()
+        )
+        append_whole(self.file, chunk + index)
         about |= {"chunk_start_offset": offset, "chunk_length": len(chunk), "compressed_size": len(data)}
         about |= {"message_index_offsets": {channel: offset + len(chunk)}, "message_index_length": len(index)}
         self.summary[Opcode.CHUNK_INDEX] += _bytes(records.ChunkIndex(**about))
         self.counts[channel] += len(times)
-        self.chunks = self.chunks + 1
+        self.chunks += 1
         self.latest = max(self.latest, int(times[-1]))
 
     def finish(self) -> None:
+        """Write the summary and the footer."""
         statistics = records.Statistics(
             attachment_count=self.attachments,
             channel_count=self.channels,
@@ -101,16 +105,19 @@ class Writer:
         )
         end = _bytes(records.DataEnd(0))
         footer = records.Footer(summary_start=self.file.tell() + len(end), summary_offset_start=0, summary_crc=0)
-        append(self.file, b"".join([end, *self.summary.values(), _bytes(statistics), _bytes(footer), MCAP0_MAGIC]))
+        append_whole(
+            self.file, b"".join([end, *self.summary.values(), _bytes(statistics), _bytes(footer), MCAP0_MAGIC])
+        )
 
 
-def read(file: IO[bytes], size: int) -> Iterator[records.McapRecord | Messages]:
+def read_records(file: IO[bytes], size: int) -> Iterator[records.McapRecord | Messages]:
     """The attachments, channels and messages after the magic, as far as whole records go. Damage raises."""
     while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
         opcode, length = _PREFIX.unpack(prefix)
         if opcode == Opcode.DATA_END or length > size - file.tell():
             return
-        stream = ReadDataStream(BytesIO(body := file.read(length)))
+        body = file.read(length)
+        stream = ReadDataStream(BytesIO(body))
         if opcode == Opcode.ATTACHMENT:
             if int.from_bytes(body[-4:], "little") not in (0, zlib.crc32(body[:-4])):
                 raise ValueError("an attachment is damaged")

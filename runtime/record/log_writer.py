@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import Invalid, count
 from ..files import opening, sync
-from .columns import Logged
+from .columns import LoggedSignal
 from .manifest import RunOrigin
 from .recorder import Recorder
 from .tables import CsvLog, NpzLog, RawLog
@@ -30,8 +30,8 @@ class LogSpec(NamedTuple):
     keep: Path | None
     rate: float
     width: int
-    signals: list[Logged]
-    recording: tuple[list[Logged], dict[str, Any], RunOrigin] | None
+    signals: list[LoggedSignal]
+    recording: tuple[list[LoggedSignal], dict[str, Any], RunOrigin] | None
     timed: bool
 
 
@@ -43,9 +43,9 @@ class Loss(NamedTuple):
 
 
 class LogWriter:
-    """After a failed write it goes on, and the file has a gap. `error` is the latest failure."""
+    """Writes all of a run's files. After a failed write, kept in `error`, it goes on, and the file has a gap."""
 
-    def __init__(self, order: LogSpec) -> None:
+    def __init__(self, spec: LogSpec) -> None:
         self.logs: list[Log] = []
         self.error: OSError | None = None
         self._next = dict[Log, int]()
@@ -55,19 +55,19 @@ class LogWriter:
         self._unsynced: dict[Log, str] = {}
         with ExitStack() as undo:
             undo.callback(self.discard)
-            if order.keep:
-                with opening(order.keep):
-                    self.logs.append(RawLog(order.keep, order.signals))
-            for path in sorted(order.paths, key=lambda path: path.suffix.lower() == ".npz"):  # the slowest to close
+            if spec.keep:
+                with opening(spec.keep):
+                    self.logs.append(RawLog(spec.keep, spec.signals))
+            for path in sorted(spec.paths, key=lambda path: path.suffix.lower() == ".npz"):  # the slowest to close
                 with opening(path):
                     if table := TABLES.get(path.suffix.lower()):
-                        self.logs.append(table(path, order.signals, order.rate))
-                    elif order.recording:
-                        self.logs.append(Recorder(path, *order.recording, order.timed))
+                        self.logs.append(table(path, spec.signals, spec.rate))
+                    elif spec.recording:
+                        self.logs.append(Recorder(path, *spec.recording, spec.timed))
             undo.pop_all()
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
-        """The ticks follow one another."""
+        """Write the rows of some consecutive ticks."""
         for log in self.logs:
             with self._noting(log):
                 self._mark_gap(log, int(ticks[0]))
@@ -93,7 +93,7 @@ class LogWriter:
                     self._unsynced[log] = str(error.strerror)
 
     def close(self, ticks: int, lost_events: int = 0, cut_off: bool = False) -> list[Loss]:
-        """Each thing that went wrong, in a run of this many ticks."""
+        """Finish the files of a run of this many ticks, and return what they lack."""
         losses: list[Loss] = []
         for log in self.logs:
             problems = []

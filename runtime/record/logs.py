@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
@@ -16,60 +15,59 @@ from ..files import check_suffix
 from ..plan import Plan
 from ..system import ChildProcess, share
 from . import manifest
-from .boundary import for_replay
-from .columns import describe
+from .columns import describe_probes
 from .log_writer import TABLES, LogSpec, LogWriter, Loss
-from .recorder import check_new_recording
 from .ring import Ring, RingShape
-from .values import given
+from .values import plain_params
 from .writer_process import CLOSE, DISCARD, write_logs
-
-__all__ = ["SUFFIXES", "Logs", "check_new_recording", "for_replay", "open_logs"]
 
 SUFFIXES = (*TABLES, ".mcap")
 PATIENCE = 10.0  # how long closing waits for the disk, in seconds
 
 
 def open_logs(
-    paths: Sequence[Path], plan: Plan, seed: int, *, apart: bool, keep: Path | None = None, compiled: bool = True
+    paths: Sequence[Path], plan: Plan, seed: int, paced: bool, keep: Path | None = None, compiled: bool = True
 ) -> Logs:
-    """`keep` takes the log's raw rows. `compiled` tells a replay how to run, to round as this run does."""
+    """Open a run's files: in a child process if it is `paced` by the clock, and otherwise in this one.
+
+    `keep` takes the log's raw rows. `compiled` tells a replay how to run, to round as this run does.
+    """
     for path in paths:
         check_suffix(path, SUFFIXES)
-    recorded = any(path.suffix.lower() not in TABLES for path in paths)
     recording = None
-    if recorded:
-        recording = manifest.fields(plan), manifest.facts(plan, seed, compiled), manifest.origin(plan)
-    signals = describe(plan.log if paths or keep else ())
-    order = LogSpec(list(paths), keep, plan.rate, plan.width, signals, recording, apart)
-    return _ProcessLogs(order) if apart and (paths or keep) else _DirectLogs(order)
+    if any(path.suffix.lower() not in TABLES for path in paths):
+        recording = manifest.row_fields(plan), manifest.run_facts(plan, seed, compiled), manifest.run_origin(plan)
+    signals = describe_probes(plan.log if paths or keep else ())
+    spec = LogSpec(list(paths), keep, plan.rate, plan.width, signals, recording, timed=paced)
+    return _ProcessLogs(spec) if paced and (paths or keep) else _DirectLogs(spec)
 
 
 class Logs:
-    """After closing, `problems` has a sentence for each thing that a file lacks, and `incomplete` those files."""
+    """A run's open files. After closing, `problems` says what each lacks, and `incomplete` lists those files."""
 
-    def __init__(self, order: LogSpec) -> None:
+    def __init__(self, spec: LogSpec) -> None:
         self.problems: list[str] = []
         self.incomplete: set[Path] = set()
-        self._files = order.recording[-1].files if order.recording else None
+        self._files = spec.recording[-1].files if spec.recording else None
         self._open = True
 
     def ready(self) -> None:
         """Wait until the files are open. Raises what went wrong."""
 
     def write(self, tick: int, rows: np.ndarray) -> None:
-        """For logs that are not apart. Raises `OSError`."""
+        """Write the rows from `tick` on, in a run that is not paced. Raises `OSError`."""
         raise NotImplementedError
 
     def put(self, tick: int, row: np.ndarray, timing: tuple[float, ...]) -> None:
-        """For logs that are apart. It makes no system call."""
+        """Hand over one row of a paced run, with no system call."""
 
     def event(self, tick: int, kind: str, **facts: Any) -> None:
-        """A "change" has `params`, and the new `plan`, so that any file that it reads afresh is recorded too."""
+        """Record an event. A "change" has `params`, and the new `plan` so that any new file is recorded too."""
         if self._open and self._files is not None:
             if "params" in facts:
-                facts["params"] = given(facts["params"])
-            if (plan := facts.pop("plan", None)) and plan.files != self._files:
+                facts["params"] = plain_params(facts["params"])
+            plan = facts.pop("plan", None)
+            if plan and plan.files != self._files:
                 self._files = facts["files"] = plan.files
             self._send((tick, kind, facts))
 
@@ -83,13 +81,13 @@ class Logs:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._end_once(DISCARD if error and not self._ticks() else CLOSE)
 
-    def _end_once(self, word: str) -> None:
+    def _end_once(self, ending: str) -> None:
         if self._open:
             self._open = False
-            for paths, text in self._end(word):
+            for paths, text in self._end(ending):
                 self.problems.append(text)
                 self.incomplete.update(paths)
 
@@ -99,52 +97,52 @@ class Logs:
     def _send(self, event: tuple[int, str, dict[str, Any]]) -> None:
         raise NotImplementedError
 
-    def _end(self, word: str) -> list[Loss]:
+    def _end(self, ending: str) -> list[Loss]:
         raise NotImplementedError
 
 
 class _DirectLogs(Logs):
-    def __init__(self, order: LogSpec) -> None:
-        super().__init__(order)
-        self._scribe = LogWriter(order)
+    def __init__(self, spec: LogSpec) -> None:
+        super().__init__(spec)
+        self._writer = LogWriter(spec)
         self._handed = 0
 
     def write(self, tick: int, rows: np.ndarray) -> None:
         self._handed = tick + len(rows)
-        if self._scribe.logs:
-            self._scribe.write(np.arange(tick, self._handed), rows, rows[:, :0])
-        if error := self._scribe.error:
+        if self._writer.logs:
+            self._writer.write(np.arange(tick, self._handed), rows, rows[:, :0])
+        if error := self._writer.error:
             raise error
 
     def _ticks(self) -> int:
         return self._handed
 
     def _send(self, event: tuple[int, str, dict[str, Any]]) -> None:
-        self._scribe.event(*event)
+        self._writer.event(*event)
 
-    def _end(self, word: str) -> list[Loss]:
-        if word == CLOSE:
-            return self._scribe.close(self._handed)
-        self._scribe.discard()
+    def _end(self, ending: str) -> list[Loss]:
+        if ending == CLOSE:
+            return self._writer.close(self._handed)
+        self._writer.discard()
         return []
 
 
 class _ProcessLogs(Logs):
-    def __init__(self, order: LogSpec) -> None:
-        super().__init__(order)
-        shape = RingShape.of(order.width, order.rate)
+    def __init__(self, spec: LogSpec) -> None:
+        super().__init__(spec)
+        shape = RingShape.of(spec.width, spec.rate)
         self._shared, memory = share(shape.size)
         self._ring = Ring(memory, shape)
         self._is_ready = False
         self._ring.touch()
-        self._paths = order.paths
-        self._names = " and ".join(map(str, order.paths)) or "the result"
+        self._paths = spec.paths
+        self._names = " and ".join(map(str, spec.paths)) or "the result"
         self.put = self._ring.put  # a call fewer in each tick
-        self.companion = ChildProcess("recorder", write_logs, order, self._shared, shape)
+        self.child = ChildProcess("recorder", write_logs, spec, self._shared, shape)
 
     def ready(self) -> None:
         if not self._is_ready:
-            self.companion.answer()
+            self.child.answer()
             self._is_ready = True
 
     def _ticks(self) -> int:
@@ -153,19 +151,19 @@ class _ProcessLogs(Logs):
     def _send(self, event: tuple[int, str, dict[str, Any]]) -> None:
         self._ring.put_event(event)
 
-    def _end(self, word: str) -> list[Loss]:
-        self.companion.send(word)
+    def _end(self, ending: str) -> list[Loss]:
+        self.child.send(ending)
         try:
-            self.companion.process.wait(PATIENCE)
+            self.child.process.wait(PATIENCE)
             self.ready()
-            return self.companion.answer()
+            return self.child.answer()
         except subprocess.TimeoutExpired:
-            waiting = f"process {self.companion.process.pid} will finish when the disk allows"
+            waiting = f"process {self.child.process.pid} will finish when the disk allows"
             return [Loss(self._paths, f"{self._names} is not finished, and rows may be missing: {waiting}.")]
         except (Fault, Invalid) as error:
             lost = count(self._ring.rows_not_taken, "row")
-            return [Loss(self._paths, f"{self._names} lacks at least {lost}: {error}")] if word == CLOSE else []
+            return [Loss(self._paths, f"{self._names} lacks at least {lost}: {error}")] if ending == CLOSE else []
         finally:
-            self.companion.close()
+            self.child.close()
             with suppress(OSError):
                 self._shared.unlink()

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 from ..files import InputFiles, digest
 from ..netlist import Instance, OutputRef, Scope, Source, elements, signal_of
 from ..plan import Plan, Probe, look_up
-from .boundary import commands
-from .columns import Logged, describe
+from .boundary import command_sources
+from .columns import LoggedSignal, describe_probes
 from .messages import MOST_NAMED
-from .values import Given, given, plain
+from .values import PlainValue, plain_params, plain_value
 
 FORMAT = 1
 MANIFEST = "blockrun.json"
-SIGNALS, EVENTS = "/signals", "/events"
+SIGNALS = "/signals"
+EVENTS = "/events"
 UNRECORDED = -1
 
 
@@ -28,47 +29,47 @@ class RunOrigin(NamedTuple):
     """What a plan was made from. `graph` holds the bytes of the file called `name`, or else plain data."""
 
     name: str
-    graph: Given
-    overrides: dict[str, Given]
+    graph: PlainValue
+    overrides: dict[str, PlainValue]
     files: InputFiles
 
 
-def origin(plan: Plan) -> RunOrigin:
+def run_origin(plan: Plan) -> RunOrigin:
     document = plan.document
-    graph = Given(document.source or plain(document), document.where.folder)
-    return RunOrigin(Path(document.where.file).name, graph, given(plan.overrides), plan.files)
+    graph = PlainValue(document.source or plain_value(document), document.where.folder)
+    return RunOrigin(Path(document.where.file).name, graph, plain_params(plan.overrides), plan.files)
 
 
-def distinct(plan: Plan) -> list[Probe]:
+def _distinct_probes(plan: Plan) -> list[Probe]:
     """The probes that are recorded. A metric has one of its own, even for a signal in the log."""
     first: dict[str, Probe] = {}
     return [probe for probe in plan.probes if first.setdefault(probe.label, probe) is probe]
 
 
-def fields(plan: Plan) -> list[Logged]:
+def row_fields(plan: Plan) -> list[LoggedSignal]:
     """The fields of a recorded row: each element once, however many probes hold it, and each long signal whole."""
-    found: dict[str, Logged] = {}
-    for signal in describe(distinct(plan)):
+    found: dict[str, LoggedSignal] = {}
+    for signal in describe_probes(_distinct_probes(plan)):
         if len(signal.names) > MOST_NAMED:
             found.setdefault(signal.label, signal)
             continue
         for at, (name, unit) in enumerate(zip(signal.names, signal.units, strict=True), signal.columns.start):
-            found.setdefault(name, Logged(name, (), slice(at, at + 1), [name], [unit]))
+            found.setdefault(name, LoggedSignal(name, (), slice(at, at + 1), [name], [unit]))
     return list(found.values())
 
 
-def facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
+def run_facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
     """The run's settings, and the columns in which to find each signal, output and command."""
     tape = [element for probe in plan.probes for element in elements(probe.source)]
-    row = [element for field in fields(plan) for element in tape[field.columns]]
-    place = {element: at for at, element in reversed(list(enumerate(row)))}
+    row = [element for field in row_fields(plan) for element in tape[field.columns]]
+    column_of = {element: at for at, element in reversed(list(enumerate(row)))}
 
     def columns(source: Source) -> list[int]:
-        return [place.get(element, UNRECORDED) for element in elements(source)]
+        return [column_of.get(element, UNRECORDED) for element in elements(source)]
 
     def flag_column(ref: OutputRef, index: int) -> int:
         flag = plan.flags.get(ref)
-        return place[flag, index if signal_of(flag).size > 1 else 0] if flag else UNRECORDED
+        return column_of[flag, index if signal_of(flag).size > 1 else 0] if flag else UNRECORDED
 
     def signal(source: Source) -> dict[str, Any]:
         shape, _, names = signal_of(source)
@@ -77,7 +78,7 @@ def facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
         return {"shape": shape, "names": names, "columns": columns(source), "flags": flags, "fresh": fresh, "period": 1}
 
     blocks = set(plan.blocks)  # a hidden one has no name of its own
-    probes = [probe for probe in distinct(plan) if blocks.issuperset(ref.block for ref in probe.source.refs())]
+    probes = [probe for probe in _distinct_probes(plan) if blocks.issuperset(ref.block for ref in probe.source.refs())]
     refs = list(dict.fromkeys(ref for probe in probes for ref in probe.source.refs()))
     named = {probe.label: probe.source for probe in probes}
     aliases = {name: source for name, source in _aliases(plan, refs) if name not in named}
@@ -90,16 +91,16 @@ def facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
         "signals": {
             name: signal(source)
             for name, source in (named | aliases).items()
-            if any(map(place.__contains__, elements(source)))
+            if any(map(column_of.__contains__, elements(source)))
         },
         "outputs": {str(ref): columns(ref) for ref in refs},
-        "commands": {name: columns(source) for name, source in commands(plan).items()},
+        "commands": {name: columns(source) for name, source in command_sources(plan).items()},
     }
 
 
 @cache
 def build() -> dict[str, str]:
-    """What can change the last bit of a result."""
+    """The software and the processor in use: all that can change the last bit of a result."""
     import llvmlite.binding as llvm
 
     engine = sorted(Path(__file__).parent.with_name("engine").rglob("*.py"))

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .columns import TIMING, Logged
+from .columns import TIMING, LoggedSignal
 
 CDR = b"\x00\x01\x00\x00"
 EVENT = "uint64 tick\nstring kind\nstring text\nstring facts  # JSON\n"
 MOST_NAMED = 64  # a signal with more elements is one array, and not a field for each
 
 
-def signals_definition(signals: list[Logged], timed: bool) -> str:
-    """ROS allows only lower case, digits and single underscores in a name, so the true one is in the comment."""
+def signals_definition(signals: list[LoggedSignal], timed: bool) -> str:
+    """The ROS definition of a row. ROS restricts the names of fields, so each true name is in a comment."""
     fields = [("tick", "", ""), *((f"timing.{name}", "", "" if name == "skipped" else "s") for name in TIMING if timed)]
     for signal in signals:
         if len(signal.names) > MOST_NAMED:
@@ -35,6 +35,7 @@ def signals_definition(signals: list[Logged], timed: bool) -> str:
 
 
 def encode_rows(*parts: np.ndarray) -> np.ndarray:
+    """A row of bytes for each message, from some columns of numbers."""
     table = np.column_stack(parts).astype("<f8", order="C", copy=False)
     return np.hstack([np.broadcast_to(np.frombuffer(CDR, "u1"), (len(table), len(CDR))), table.view("u1")])
 
@@ -51,16 +52,17 @@ def decode_event(payload: bytes) -> tuple[int, str, dict[str, Any]]:
     at = 8
     texts = list[bytes]()
     for _ in range(3):
-        at += -at % 4 + 4
+        at += -at % 4 + 4  # past the padding and the length
         (length,) = struct.unpack_from("<I", body, at - 4)
-        texts.append(body[at : (at := at + length) - 1])
+        texts.append(body[at : at + length - 1])
+        at += length
     return struct.unpack_from("<Q", body)[0], texts[0].decode(), dict(json.loads(texts[2]))
 
 
 def to_json(value: object) -> bytes:
-    """The standard library's, since orjson would write an infinite limit as null."""
+    """Encode with the standard library, since orjson would write an infinite limit as null."""
 
-    def plain(item: object) -> object:
+    def encode(item: object) -> object:
         return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
 
-    return json.dumps(value, default=plain, separators=(",", ":")).encode()
+    return json.dumps(value, default=encode, separators=(",", ":")).encode()

@@ -1,4 +1,4 @@
-"""Writes a recording."""
+"""Writes a recording: its manifest, the files that the graph read, and then rows and events."""
 
 from __future__ import annotations
 
@@ -17,32 +17,34 @@ import numpy as np
 from ..errors import Invalid
 from ..files import InputFiles, stamp, sync, sync_name
 from . import messages
-from .columns import Logged
-from .container import Writer
+from .columns import LoggedSignal
+from .container import McapWriter
 from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, build
-from .values import Given
+from .values import PlainValue
 
 MOST_ATTACHED = 64_000_000  # bytes; of a larger data file only the hash is kept
 BALLAST = 2**16
 
 
 def check_new_recording(path: Path) -> None:
+    """Refuse a path that is taken."""
     if os.path.lexists(path):
         raise _taken(path)
 
 
 class Recorder:
-    """A folder is recorded as a number, so that a recording tells no more of this machine than the graph does."""
+    """An open recording. A folder is stored as a number, so it tells no more of this machine than the graph does."""
 
     def __init__(
-        self, path: Path, signals: list[Logged], facts: dict[str, Any], origin: RunOrigin, timed: bool
+        self, path: Path, signals: list[LoggedSignal], facts: dict[str, Any], origin: RunOrigin, timed: bool
     ) -> None:
-        self.path, self.rate, self.home = path, facts["rate"], origin.graph.folder
+        self.path = path
+        self.rate = facts["rate"]
+        self.home = origin.graph.folder
         self.folders = defaultdict[Path, int](lambda: len(self.folders))
         self.attached = set[str]()
-        self.picked = np.array(
-            [at for signal in signals for at in range(signal.columns.start, signal.columns.stop)], int
-        )
+        columns = [at for signal in signals for at in range(signal.columns.start, signal.columns.stop)]
+        self.columns = np.array(columns, int)
         try:
             self.file = FileIO(path, "x")
         except FileExistsError:
@@ -52,7 +54,7 @@ class Recorder:
             # Let go at the end, so that a full disk has room for the count of what it lost.
             self.ballast = undo.enter_context(tempfile.TemporaryFile(dir=path.parent, buffering=0))
             self.ballast.write(os.urandom(BALLAST))
-            self.writer = Writer(self.file, f"blockrun {build()['blockrun']}")
+            self.writer = McapWriter(self.file, f"blockrun {build()['blockrun']}")
             text = origin.graph.value
             graph = {"sha256": self._attach(origin.name, text)} if isinstance(text, bytes) else {"value": text}
             manifest = {"format": FORMAT, "build": build(), "started": datetime.now(UTC).isoformat(), "timed": timed}
@@ -68,15 +70,16 @@ class Recorder:
             undo.pop_all()
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
-        payloads = messages.encode_rows(ticks, timing, rows.take(self.picked, axis=1))
+        payloads = messages.encode_rows(ticks, timing, rows.take(self.columns, axis=1))
         self.writer.add_chunk(self.signals, self._times(ticks), payloads)
 
     def event(self, tick: int, kind: str, facts: dict[str, Any]) -> None:
-        ways = {"params": self._params, "files": self._files}
-        facts = {key: ways[key](fact) if key in ways else fact for key, fact in facts.items()}
+        encoders = {"params": self._params, "files": self._files}
+        facts = {key: encoders[key](fact) if key in encoders else fact for key, fact in facts.items()}
         self.writer.add_chunk(self.events, self._times(np.array([tick])), messages.encode_event(tick, kind, facts))
 
     def make_room(self) -> None:
+        """Free the disk space that was set aside for the last events."""
         self.ballast.close()
 
     def close(self) -> None:
@@ -95,34 +98,39 @@ class Recorder:
     def _times(self, ticks: np.ndarray) -> np.ndarray:
         return np.rint(ticks * (1e9 / self.rate)).clip(max=2**63).astype("<u8")
 
-    def _params(self, params: dict[str, Given]) -> dict[str, Any]:
+    def _params(self, params: dict[str, PlainValue]) -> dict[str, Any]:
         return {name: {"value": value, "folder": self.folders[folder]} for name, (value, folder) in params.items()}
 
-    def _files(self, ledger: InputFiles) -> list[dict[str, Any]]:
+    def _files(self, inputs: InputFiles) -> list[dict[str, Any]]:
         files = []
-        for (folder, text, code), path in ledger.mentions.items():
+        for (folder, text, code), path in inputs.mentions.items():
             entry = {"in": self.folders[folder], "as": text, "code": code, "folder": self.folders[path.parent]}
+            loaded = inputs.stamps.get(path)  # its size and time when the graph was loaded
             if code:
                 base = path.resolve().parent
                 beside = {
-                    os.path.relpath(each, base): hash_bytes(ledger.texts[each]) for each in ledger.neighbours[path]
+                    os.path.relpath(each, base): hash_bytes(inputs.texts[each]) for each in inputs.neighbours[path]
                 }
-                entry |= {"sha256": hash_bytes(ledger.texts[path]), "neighbours": beside, "places": self._places(path)}
-            elif path in ledger.texts:
-                entry["sha256"] = self._attach(path.name, ledger.texts[path])
-            elif not (then := ledger.stamps.get(path)) or not path.is_file():
+                entry |= {
+                    "sha256": hash_bytes(inputs.texts[path]),
+                    "neighbours": beside,
+                    "places": self._relative_paths(path),
+                }
+            elif path in inputs.texts:
+                entry["sha256"] = self._attach(path.name, inputs.texts[path])
+            elif not loaded or not path.is_file():
                 continue
-            elif then != stamp(path):
+            elif loaded != stamp(path):
                 raise Invalid(f"{path} has changed since the graph was loaded, so cannot be recorded. Load it again.")
-            elif then[0] > MOST_ATTACHED:
-                entry |= {"sha256": hash_file(path), "places": self._places(path)}
+            elif loaded[0] > MOST_ATTACHED:
+                entry |= {"sha256": hash_file(path), "places": self._relative_paths(path)}
             else:
                 entry["sha256"] = self._attach(path.name, path.read_bytes())
             files.append(entry | {"name": path.name})
         return files
 
-    def _places(self, path: Path) -> list[str]:
-        """Where to look for a file that is not attached: its way from the recording, and from the graph."""
+    def _relative_paths(self, path: Path) -> list[str]:
+        """Where to look for a file that is not attached: its path from the recording, and from the graph."""
         starts = [start for start in (self.path.parent, self.home) if start.absolute().drive == path.drive]
         return [Path(os.path.relpath(path.resolve(), start.resolve())).as_posix() for start in starts]
 

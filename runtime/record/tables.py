@@ -13,11 +13,11 @@ import numpy as np
 import orjson
 
 from ..files import replacing, sync
-from .columns import Logged, width
+from .columns import LoggedSignal, total_width
 
 
-def append(file: FileIO, data: bytes) -> None:
-    """Write all of it or, if the disk is full, none."""
+def append_whole(file: FileIO, data: bytes) -> None:
+    """Append all of the data or, if the disk is full, none."""
     rest = memoryview(data)
     try:
         while rest:
@@ -29,12 +29,12 @@ def append(file: FileIO, data: bytes) -> None:
 
 
 class CsvLog:
-    """Grows in place, so that it can be followed, and holds whole rows however the run ends."""
+    """A CSV log. It grows in place, so that it can be followed, and holds whole rows however the run ends."""
 
-    def __init__(self, path: Path, signals: list[Logged], rate: float) -> None:
+    def __init__(self, path: Path, signals: list[LoggedSignal], rate: float) -> None:
         self.path = path
         self.rate = rate
-        self.width = width(signals)
+        self.width = total_width(signals)
         self.new = not path.exists()
         self.header = ",".join(["t", *(name for signal in signals for name in signal.names)]).encode() + b"\n"
         self.file = FileIO(path, "a")  # an earlier log stays until this run has something to put in its place
@@ -43,7 +43,9 @@ class CsvLog:
         self._begin()
         table = np.column_stack([ticks / self.rate, rows[:, : self.width]])
         # JSON's numbers are CSV's, and orjson finds the shortest exact ones many times faster than repr.
-        append(self.file, orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"],[", b"\n") + b"\n")
+        append_whole(
+            self.file, orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"],[", b"\n") + b"\n"
+        )
 
     def close(self) -> None:
         with self.file:
@@ -59,24 +61,24 @@ class CsvLog:
         if self.header:
             if self.path.is_file():
                 self.file.truncate(0)
-            append(self.file, self.header)
+            append_whole(self.file, self.header)
             self.header = b""
 
 
 class NpzLog:
-    """Holds `t`, the `columns` and `units` of the elements, and an array per signal.
+    """An NPZ log, with `t`, the `columns` and `units` of the elements, and an array per signal.
 
     The rows wait in a temporary file, in pieces sorted by signal, with the times last.
     """
 
     PIECE_VALUES = 2**19
 
-    def __init__(self, path: Path, signals: list[Logged], rate: float) -> None:
+    def __init__(self, path: Path, signals: list[LoggedSignal], rate: float) -> None:
         self.path = path
         self.signals = signals
         self.rate = rate
-        self.width = width(signals)
-        self.time = Logged("t", (), slice(self.width, self.width + 1), ["t"], ["s"])
+        self.width = total_width(signals)
+        self.time = LoggedSignal("t", (), slice(self.width, self.width + 1), ["t"], ["s"])
         self.piece = np.empty((max(1, self.PIECE_VALUES // (self.width + 1)), self.width + 1))
         self.pieces = self.filled = 0
         self.spool = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
@@ -86,11 +88,12 @@ class NpzLog:
             if self.filled == len(self.piece):
                 self.spool.seek(self.pieces * self.piece.nbytes)
                 self.spool.writelines(self.piece[:, each.columns].tobytes() for each in [*self.signals, self.time])
-                self.pieces = self.pieces + 1
+                self.pieces += 1
                 self.filled = 0
             room = self.piece[self.filled :][: len(rows)]
-            room[:, :-1], room[:, -1] = rows[: len(room), : self.width], ticks[: len(room)] / self.rate
-            self.filled = self.filled + len(room)
+            room[:, :-1] = rows[: len(room), : self.width]
+            room[:, -1] = ticks[: len(room)] / self.rate
+            self.filled += len(room)
             ticks = ticks[len(room) :]
             rows = rows[len(room) :]
 
@@ -108,7 +111,7 @@ class NpzLog:
     def discard(self) -> None:
         self.spool.close()
 
-    def _copy(self, signal: Logged, archive: zipfile.ZipFile) -> None:
+    def _copy(self, signal: LoggedSignal, archive: zipfile.ZipFile) -> None:
         rows = len(self.piece)
         shape = self.pieces * rows + self.filled, *signal.shape
         with archive.open(f"{signal.label}.npy", "w", force_zip64=True) as member:
@@ -121,11 +124,11 @@ class NpzLog:
 
 
 class RawLog:
-    """Row k of the file is tick k, as float64. A row that was dropped is NaN."""
+    """A log of bare float64 rows, in which row k is tick k. A row that was dropped is NaN."""
 
-    def __init__(self, path: Path, signals: list[Logged]) -> None:
+    def __init__(self, path: Path, signals: list[LoggedSignal]) -> None:
         self.path = path
-        self.width = width(signals)
+        self.width = total_width(signals)
         self.file = FileIO(path, "w")
         self.ticks = 0
 
@@ -140,5 +143,5 @@ class RawLog:
     discard = close
 
     def _add(self, rows: np.ndarray) -> None:
-        append(self.file, rows.tobytes())
+        append_whole(self.file, rows.tobytes())
         self.ticks += len(rows)

@@ -12,43 +12,44 @@ from ..errors import Invalid, Where
 from ..netlist import installed
 
 
-class Given(NamedTuple):
+class PlainValue(NamedTuple):
     """A value, and the folder that any file's name in it is relative to."""
 
     value: Any
     folder: Path
 
 
-def given(params: dict[str, Node]) -> dict[str, Given]:
-    return {name: Given(plain(node), node.where.folder) for name, node in params.items()}
+def plain_params(params: dict[str, Node]) -> dict[str, PlainValue]:
+    return {name: PlainValue(plain_value(node), node.where.folder) for name, node in params.items()}
 
 
-def plain(node: Node) -> Any:
-    """A list or a scalar is itself. Anything else is a mapping with one key, which says what it is."""
+def plain_value(node: Node) -> Any:
+    """A node as plain data. All but a list or a scalar becomes a mapping whose one key says what it is."""
     value = node.value
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [plain_value(item) for item in value]
     if isinstance(value, dict):
-        return {"mapping": {key: plain(item) for key, item in value.items()}}
+        return {"mapping": {key: plain_value(item) for key, item in value.items()}}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.copy()}
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, np.ndarray):
-        return plain(Node.of(value.tolist()))
-    kind = value if isinstance(value, type) else type(value)
-    target = f"{kind.__module__}:{kind.__qualname__}"
+        return plain_value(Node.of(value.tolist()))
+    cls = value if isinstance(value, type) else type(value)
+    target = f"{cls.__module__}:{cls.__qualname__}"
     names = (name for name, points in installed().items() if points[0].value == target)
-    return next(names, {"object": kind.__qualname__})
+    return next(names, {"object": cls.__qualname__})
 
 
-def node_of(value: Any, where: Where, depth: int = 0) -> Node:
+def node_from_plain(value: Any, where: Where, depth: int = 0) -> Node:
+    """The inverse of `plain_value`."""
     check_depth(depth, where)
     match value:
         case list():
-            return Node.holding([node_of(item, where, depth + 1) for item in value], where)
+            return Node.holding([node_from_plain(item, where, depth + 1) for item in value], where)
         case {"mapping": dict(entries)}:
-            return Node.holding({key: node_of(item, where, depth + 1) for key, item in entries.items()}, where)
+            return Node.holding({key: node_from_plain(item, where, depth + 1) for key, item in entries.items()}, where)
         case {"array": array}:
             return Node(np.array(array), where)
         case {"object": name}:
@@ -57,13 +58,13 @@ def node_of(value: Any, where: Where, depth: int = 0) -> Node:
     return Node(value, where)
 
 
-def python_of(value: Any) -> Any:
-    """As the program or the option gave it."""
+def python_value(value: Any) -> Any:
+    """Plain data as the Python value that was first given."""
     match value:
         case list():
-            return [python_of(item) for item in value]
+            return [python_value(item) for item in value]
         case {"mapping": dict(entries)}:
-            return {key: python_of(item) for key, item in entries.items()}
+            return {key: python_value(item) for key, item in entries.items()}
         case {"array": array}:
             return np.array(array)
     return value

@@ -20,41 +20,41 @@ SYNC_PERIOD = 1.0  # between syncs, in seconds: what is lost if the power fails
 CLOSE, DISCARD, KILLED = "close", "discard", "killed"
 
 
-def write_logs(line: PickleChannel, order: LogSpec, shared: Path, shape: RingShape) -> None:
-    """Answers None once the files are open, and the losses once they are closed."""
+def write_logs(channel: PickleChannel, spec: LogSpec, shared: Path, shape: RingShape) -> None:
+    """Copy the ring to the files. Answers None once they are open, and the losses once they are closed."""
     ring = Ring(attach(shared), shape)
     with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
         shared.unlink()
     try:
-        scribe = LogWriter(order)
+        writer = LogWriter(spec)
     except Invalid as error:
-        line.send(error)
+        channel.send(error)
         return
-    line.send(None)
-    words = SimpleQueue[str]()
-    word = ""
-    threading.Thread(target=lambda: words.put(_last_word(line)), daemon=True).start()
-    with _syncing(scribe):
-        while not word:
+    channel.send(None)
+    endings = SimpleQueue[str]()
+    ending = ""
+    threading.Thread(target=lambda: endings.put(_wait_for_ending(channel)), daemon=True).start()
+    with _syncing(writer):
+        while not ending:
             with suppress(Empty):
-                word = words.get(timeout=PERIOD)
-            if word != DISCARD:
-                _drain(ring, scribe)
-    if word == DISCARD or (word == KILLED and not ring.ticks):
-        scribe.discard()
-        line.send([])
+                ending = endings.get(timeout=PERIOD)
+            if ending != DISCARD:
+                _drain(ring, writer)
+    if ending == DISCARD or (ending == KILLED and not ring.ticks):
+        writer.discard()
+        channel.send([])
     else:
-        line.send(scribe.close(ring.ticks, ring.lost_events, cut_off=word == KILLED))
+        channel.send(writer.close(ring.ticks, ring.lost_events, cut_off=ending == KILLED))
 
 
 @contextmanager
-def _syncing(scribe: LogWriter) -> Iterator[None]:
+def _syncing(writer: LogWriter) -> Iterator[None]:
     """Sync the files now and then, in a thread: a sync can take seconds, and the ring must be drained meanwhile."""
     ended = threading.Event()
 
     def keep_syncing() -> None:
         while not ended.wait(SYNC_PERIOD):
-            scribe.sync()
+            writer.sync()
 
     thread = threading.Thread(target=keep_syncing)
     thread.start()
@@ -65,17 +65,17 @@ def _syncing(scribe: LogWriter) -> Iterator[None]:
         thread.join()
 
 
-def _drain(ring: Ring, scribe: LogWriter) -> None:
+def _drain(ring: Ring, writer: LogWriter) -> None:
     events, slots = ring.take()
     for event in events:  # first, so that no row is on the disk without the change that led to it
-        scribe.event(*event)
+        writer.event(*event)
     for run in np.split(slots, np.flatnonzero(np.diff(slots[:, 0]) != 1) + 1):
         if len(run):
-            scribe.write(run[:, 0], run[:, LEAD:], run[:, 1:LEAD])
+            writer.write(run[:, 0], run[:, LEAD:], run[:, 1:LEAD])
 
 
-def _last_word(line: PickleChannel) -> str:
+def _wait_for_ending(channel: PickleChannel) -> str:
     try:
-        return line.receive()
+        return channel.receive()
     except EOFError:
         return KILLED

@@ -19,16 +19,16 @@ from ..errors import Fault, GraphError, Invalid, Problem, count
 from ..files import REPLAYING, STAND_IN, using
 from ..graph import Graph
 from ..plan import Plan
-from ..record import build, outputs, world
-from .match import Pair, command_pairs, sensor_pairs, signal_pairs
-from .reading import Recording, recorded_signal
+from ..record import build, external_blocks, outputs
+from .match import ColumnPair, command_pairs, sensor_pairs, signal_pairs
+from .reading import RecordedRun, recorded_signal
 from .restore import Restorer
 
 ELSEWHERE = 1e-9  # the tolerance on another build or processor
 
 
 class Difference(NamedTuple):
-    """`element` is empty for a signal that is one number."""
+    """Where a replay first differs from the recording. `element` is empty for a signal that is one number."""
 
     signal: str
     element: str
@@ -40,8 +40,9 @@ class Difference(NamedTuple):
 
 @dataclass
 class Replay:
-    """Values agree if they differ by at most `tolerance` times the recorded one's size, or times 1 if that is more.
+    """The result of a replay: whether, and where, the controller departed from the recording.
 
+    Values agree if they differ by at most `tolerance` times the recorded one's size, or times 1 if that is more.
     `command` and `signal` are the first differences among the commands and among the controller's other recorded
     signals. `largest` is the greatest difference in any command. `missing` are the recorded commands that the graph
     does not give. `whole` and `partial` are the recording's, and a part of a run is never the `same`.
@@ -63,6 +64,7 @@ class Replay:
 
     @property
     def difference(self) -> Difference | None:
+        """The first difference in a command, or else in another signal."""
         return self.command or self.signal
 
     @property
@@ -72,12 +74,17 @@ class Replay:
 
     @property
     def same(self) -> bool:
+        """Whether the whole run was replayed, and the controller did just what was recorded."""
         return not self.partial and not self.departs
 
 
 def replay(
-    recording: Recording, graph: Graph | str | os.PathLike[str] | None, params: dict[str, Node], tolerance: float | None
+    recording: RecordedRun,
+    graph: Graph | str | os.PathLike[str] | None,
+    params: dict[str, Node],
+    tolerance: float | None,
 ) -> Replay:
+    """`Recording.replay`, for params that have been read already."""
     report = _begin(recording, tolerance)
     with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
         restorer = Restorer(recording, Path(root))
@@ -87,10 +94,9 @@ def replay(
                     plan = graph.plan.with_params(params) if params else graph.plan
                 else:
                     plan = restorer.plan(None if graph is None else given_path("graph", graph), params)
-                    if graph is not None and (kept := sorted(plan.overrides.keys() - params.keys())):
-                        report.notes.append(
-                            f"The recorded run set {', '.join(kept)}, which stands over the graph's own."
-                        )
+                    kept = ", ".join(sorted(plan.overrides.keys() - params.keys()))
+                    if graph is not None and kept:
+                        report.notes.append(f"The recorded run set {kept}, which stands over the graph's own.")
                 report.edited = [] if graph is None else restorer.edited(plan)
                 _Replayer(recording, restorer, plan, report).run()
         except GraphError as error:
@@ -100,7 +106,7 @@ def replay(
     return report
 
 
-def _begin(recording: Recording, tolerance: float | None) -> Replay:
+def _begin(recording: RecordedRun, tolerance: float | None) -> Replay:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise Invalid(f"expected a tolerance from 0 up, found {tolerance:g}. Write it like 1e-6.")
     if not recording.unbroken:
@@ -120,20 +126,22 @@ def _for_comparing(names: list[str], plan: Plan) -> Plan:
     """The plan that records only these outputs, and runs only what they need."""
     refs = {str(ref): ref for ref in outputs(plan.blocks)}
     wanted = [refs[name] for name in names]
-    return replace(plan, probes=[], log=[], metrics=[]).watching(wanted).running_only(wanted, world(plan))
+    return replace(plan, probes=[], log=[], metrics=[]).watching(wanted).running_only(wanted, external_blocks(plan))
 
 
 class _Replayer:
-    def __init__(self, recording: Recording, restorer: Restorer, plan: Plan, report: Replay) -> None:
-        self.recording, self.restorer, self.report = recording, restorer, report
+    """Runs a controller on the recorded sensors, and fills in the `report`."""
+
+    def __init__(self, recording: RecordedRun, restorer: Restorer, plan: Plan, report: Replay) -> None:
+        self.recording = recording
+        self.restorer = restorer
+        self.report = report
         if plan.rate != recording.rate:
-            raise Invalid(
-                f"the graph runs at {plan.rate:g} Hz, and the recording at {recording.rate:g}. Use that rate."
-            )
+            found = f"the graph runs at {plan.rate:g} Hz, and the recording at {recording.rate:g}"
+            raise Invalid(f"{found}. Use that rate.")
         if plan.rig != recording.rig:
-            raise Invalid(
-                f"the graph has the rig {plan.rig}, and the recording {recording.rig}. Load it with that rig."
-            )
+            found = f"the graph has the rig {plan.rig}, and the recording {recording.rig}"
+            raise Invalid(f"{found}. Load it with that rig.")
         commands, report.missing = command_pairs(recording, plan)
         commands = list(dict.fromkeys(commands))
         report.notes += [f"The graph does not give the recorded command {name}." for name in report.missing]
@@ -152,22 +160,24 @@ class _Replayer:
         self.changes = deque(event for event in recording.events if event.kind == "change")
 
     def run(self) -> None:
-        recording, report = self.recording, self.report
-        with Simulation(self.plan, recording.seed, recording.manifest["compiled"], lambda *_: None) as simulation:
-            places = {ref: simulation.addresses_of(ref) for ref in {pair.ref for pair in self.sensors}}
-            fed = np.array([places[pair.ref][pair.element] for pair in self.sensors], dtype=np.intp)
+        recording = self.recording
+        report = self.report
+        with Simulation(self.plan, recording.seed, recording.manifest["compiled"]) as simulation:
+            addresses = {ref: simulation.addresses_of(ref) for ref in {pair.ref for pair in self.sensors}}
+            fed = np.array([addresses[pair.ref][pair.element] for pair in self.sensors], dtype=np.intp)
             columns = [pair.column for pair in self.sensors]
-            while (start := simulation.tick) < recording.unbroken and not report.fault:
-                tape_ends = start - start % simulation.tape_rows + simulation.tape_rows
-                rows = recording.rows[start : min(recording.unbroken, tape_ends, self._change(simulation))]
+            while simulation.tick < recording.unbroken and not report.fault:
+                start = simulation.tick
+                tape_ends = start - start % simulation.tape.length + simulation.tape.length
+                rows = recording.rows[start : min(recording.unbroken, tape_ends, self._make_due_changes(simulation))]
                 try:
                     _feed(simulation, fed, rows.take(columns, axis=1))
                 except Fault as fault:
                     report.fault = self.restorer.tidy(str(fault))
-                self._compare(start, rows[: simulation.tick - start], simulation.recorded(start))
+                self._compare(start, rows[: simulation.tick - start], simulation.tape.recorded(start))
             report.ticks = simulation.tick
 
-    def _change(self, simulation: Simulation) -> int:
+    def _make_due_changes(self, simulation: Simulation) -> int:
         """Make the changes that are due. Returns the tick of the next."""
         while self.changes and self.changes[0].tick <= simulation.tick:
             event = self.changes.popleft()
@@ -191,26 +201,30 @@ class _Replayer:
             if not differs[:, part].any():
                 return None
             row, at = divmod(int(differs[:, part].argmax()), differs[:, part].shape[1])
-            values = (float(table[:, part][row, at]) for table in (recorded, replayed))
+            then = float(recorded[:, part][row, at])
+            now = float(replayed[:, part][row, at])
             tick = start + row
-            return Difference(*self._name(self.pairs[part][at]), tick, tick / self.recording.rate, *values)
+            signal, element = self._name(self.pairs[part][at])
+            return Difference(signal, element, tick, tick / self.recording.rate, recorded=then, replayed=now)
 
         report.largest = max(report.largest, float(errors[:, : report.commands].max(initial=0.0)))
         report.command = report.command or first(slice(report.commands))
         report.signal = report.signal or first(slice(report.commands, None))
 
-    def _name(self, pair: Pair) -> tuple[str, str]:
-        """As it was recorded, since an edit may have renamed the block."""
-        about = self.recording.manifest
-        name, columns = next(entry for entry in about["outputs"].items() if pair.column in entry[1])
-        return name, recorded_signal(about["signals"][name]).suffixes()[columns.index(pair.column)].removeprefix(".")
+    def _name(self, pair: ColumnPair) -> tuple[str, str]:
+        """The signal and the element as they were recorded, since an edit may have renamed the block."""
+        manifest = self.recording.manifest
+        name, columns = next(entry for entry in manifest["outputs"].items() if pair.column in entry[1])
+        suffixes = recorded_signal(manifest["signals"][name]).suffixes()
+        return name, suffixes[columns.index(pair.column)].removeprefix(".")
 
 
-def _feed(simulation: Simulation, places: np.ndarray, rows: np.ndarray) -> None:
-    if not len(places):
+def _feed(simulation: Simulation, addresses: np.ndarray, rows: np.ndarray) -> None:
+    if not len(addresses):
         simulation.advance(len(rows))
         return
-    memory, step = simulation.memory, simulation.step
+    memory = simulation.memory
+    step = simulation.step
     for row in rows:
-        memory[places] = row
+        memory[addresses] = row
         step()

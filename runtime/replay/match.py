@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ..errors import GraphError, Invalid, Problem, count
 from ..netlist import OutputRef, elements, signal_of
 from ..plan import Plan
-from ..record import UNRECORDED, commands, in_order, is_sensor, outputs, world
-from .reading import Recording, recorded_signal
+from ..record import UNRECORDED, blocks_in_order, command_sources, external_blocks, is_sensor, outputs
+from .reading import RecordedRun, recorded_signal
 
 
-class Pair(NamedTuple):
+class ColumnPair(NamedTuple):
     """An element of an output, and the column that recorded it."""
 
     ref: OutputRef
@@ -19,11 +19,11 @@ class Pair(NamedTuple):
     column: int
 
 
-def command_pairs(recording: Recording, plan: Plan) -> tuple[list[Pair], list[str]]:
-    """And the recorded commands that the plan does not give."""
+def command_pairs(recording: RecordedRun, plan: Plan) -> tuple[list[ColumnPair], list[str]]:
+    """The commands to compare, and the names of the recorded ones that the plan does not give."""
     recorded = recording.manifest["commands"]
-    given = commands(plan)
-    outside = world(plan)
+    given = command_sources(plan)
+    outside = external_blocks(plan)
     pairs = []
     for name in (name for name in recorded if name in given):
         now = elements(given[name])
@@ -31,27 +31,26 @@ def command_pairs(recording: Recording, plan: Plan) -> tuple[list[Pair], list[st
         if len(now) != len(columns):
             found = f"the command {name} has {count(len(now), 'value')}, but {len(columns)} were recorded"
             raise Invalid(f"{found}. Replay a graph for the same robot.")
-        pairs += [Pair(*element, column) for element, column in zip(now, columns, strict=True)]
+        pairs += [ColumnPair(*element, column) for element, column in zip(now, columns, strict=True)]
     missing = [name for name in recorded if name not in given]
     if missing and not pairs:
-        raise Invalid(
-            f"the graph gives none of the recorded commands ({', '.join(missing[:5])}). Keep the rig's names."
-        )
+        found = f"the graph gives none of the recorded commands ({', '.join(missing[:5])})"
+        raise Invalid(f"{found}. Keep the rig's names.")
     return [pair for pair in pairs if pair.column != UNRECORDED and not is_sensor(pair.ref, outside)], missing
 
 
-def signal_pairs(recording: Recording, plan: Plan) -> list[Pair]:
+def signal_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     """The controller's own outputs that were recorded, in the order of a tick, so that a cause precedes its effects."""
-    outside = world(plan)
-    ordered = dict.fromkeys(in_order(plan))
+    outside = external_blocks(plan)
+    ordered = dict.fromkeys(blocks_in_order(plan))
     refs = (ref for ref in outputs(ordered) if not is_sensor(ref, outside))
-    return [Pair(ref, element, column) for ref in refs for element, column in _columns(recording, ref).items()]
+    return [ColumnPair(ref, element, column) for ref in refs for element, column in _columns(recording, ref).items()]
 
 
-def sensor_pairs(recording: Recording, plan: Plan) -> list[Pair]:
+def sensor_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     """All that the plan's running blocks take from the world."""
-    outside = world(plan)
-    pairs = dict[Pair, None]()
+    outside = external_blocks(plan)
+    pairs = dict[ColumnPair, None]()
     problems = list[Problem]()
     columns: dict[OutputRef, dict[int, int]] = {}
     for block in dict.fromkeys(block for level in plan.levels for block in level if block not in plan.idle):
@@ -65,7 +64,7 @@ def sensor_pairs(recording: Recording, plan: Plan) -> list[Pair]:
                 if ref not in columns:
                     columns[ref] = _columns(recording, ref)
                 if element in columns[ref]:
-                    pairs[Pair(ref, element, columns[ref][element])] = None
+                    pairs[ColumnPair(ref, element, columns[ref][element])] = None
                 else:
                     problems.append(Problem(where, f"{block.name} reads {ref}, {_unrecorded(recording, ref)}"))
     if problems:
@@ -73,8 +72,8 @@ def sensor_pairs(recording: Recording, plan: Plan) -> list[Pair]:
     return list(pairs)
 
 
-def _columns(recording: Recording, ref: OutputRef) -> dict[int, int]:
-    """Nothing for an output that has kept its name but now holds other elements."""
+def _columns(recording: RecordedRun, ref: OutputRef) -> dict[int, int]:
+    """The column of each recorded element of an output; none if it has kept its name but holds other elements."""
     columns = recording.manifest["outputs"].get(str(ref))
     if not columns:
         return {}
@@ -86,7 +85,7 @@ def _columns(recording: Recording, ref: OutputRef) -> dict[int, int]:
     return {element: column for element, column in enumerate(columns) if column != UNRECORDED}
 
 
-def _unrecorded(recording: Recording, ref: OutputRef) -> str:
+def _unrecorded(recording: RecordedRun, ref: OutputRef) -> str:
     if str(ref) in recording.manifest["outputs"]:
         return "which was recorded with other elements. Keep the rig as it was, or record again."
     return "which was not recorded. Use a recorded signal, or add this one to `log` and record again."

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import struct
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from mcap.exceptions import McapError
@@ -18,7 +16,6 @@ from mcap.records import Attachment, Channel
 from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
 
-from ..document import expect, given_params, given_path
 from ..errors import Invalid, count, suggest
 from ..record import (
     CDR,
@@ -28,22 +25,22 @@ from ..record import (
     SIGNALS,
     TIMING,
     UNRECORDED,
-    container,
     decode_event,
-    picked,
-    python_of,
+    python_value,
+    read_records,
+    signal_rows,
 )
 from ..signal import Signal
 
-if TYPE_CHECKING:
-    from ..graph import Graph
-    from .compare import Replay
-
-_DAMAGE = (McapError, ZstdError, ValueError, RuntimeError, OverflowError, LookupError, TypeError, struct.error)
+# What reading a damaged file can raise.
+DAMAGE = (McapError, ZstdError, ValueError, RuntimeError, OverflowError, LookupError, TypeError, struct.error)
 
 
 class Event(NamedTuple):
-    """`kind` is change, fault, signal, stop, note, dropped or end. A change was made before its tick."""
+    """Something that happened in a recorded run.
+
+    `kind` is change, fault, signal, stop, note, dropped or end. A change was made before its tick.
+    """
 
     tick: int
     t: float
@@ -57,38 +54,21 @@ class Event(NamedTuple):
         return _values(self.facts.get("params", {}))
 
 
-class Recording(Mapping[str, np.ndarray]):
-    """`recording["kf.x"]` has a row for each recorded tick, and `recording.t` their times.
-
-    Attributes
-    ----------
-    ticks, tick
-        How many rows there are, and the tick of each.
-    timing
-        Of a real-time run: `lateness`, `read`, `compute` and `write` in seconds, and `skipped`, for each row.
-    events
-        Changes of params, faults and stops.
-    whole, problems
-        Whether the run's every row and event is here, and sentences that say what is not.
-    partial
-        Whether it lacks some of what ran. The recording of a killed run is not whole, but may hold every tick.
-    rate, rig, seed, overrides, build
-        How it was run, and on what.
-    units
-        The unit of each element, by its name.
-    """
+class RecordedRun(Mapping[str, np.ndarray]):
+    """The data of a `Recording`, whose docstring lists the attributes. `rows` and `manifest` are as in the file."""
 
     def __init__(self, path: Path, contents: _Contents) -> None:
-        self.path, self.manifest, self.attached = path, contents.manifest, contents.attached
-        about = self.manifest
-        self.rate = float(about["rate"])
-        self.rig = about["rig"]
-        self.seed = about["seed"]
-        self.build = about["build"]
-        self.overrides = _values(about["overrides"])
-        self.units = dict(zip(about["columns"], about["units"], strict=True))
-        timed = TIMING if about["timed"] else ()
-        table = np.frombuffer(contents.rows, "<f8").reshape(-1, 1 + len(timed) + len(about["columns"]))
+        self.path = path
+        self.attached = contents.attached
+        self.manifest = manifest = contents.manifest
+        self.rate = float(manifest["rate"])
+        self.rig = manifest["rig"]
+        self.seed = manifest["seed"]
+        self.build = manifest["build"]
+        self.overrides = _values(manifest["overrides"])
+        self.units = dict(zip(manifest["columns"], manifest["units"], strict=True))
+        timed = TIMING if manifest["timed"] else ()
+        table = np.frombuffer(contents.rows, "<f8").reshape(-1, 1 + len(timed) + len(manifest["columns"]))
         self.ticks = len(table)
         self.tick = table[:, 0].astype(np.int64)
         self.rows = table[:, 1 + len(timed) :]
@@ -104,13 +84,14 @@ class Recording(Mapping[str, np.ndarray]):
 
     @cached_property
     def t(self) -> np.ndarray:
+        """The time of each row, in seconds."""
         return self.tick / self.rate
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name == "t":
             return self.t
         shape, columns, _ = self.find(name)
-        return picked(self.rows, columns, shape)
+        return signal_rows(self.rows, columns, shape)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.manifest["listed"])
@@ -129,15 +110,6 @@ class Recording(Mapping[str, np.ndarray]):
             by_column = dict(zip(whole["columns"], whole["flags"], strict=True))
             flags = list({by_column[column] for column in columns} - {UNRECORDED})
         return self.rows[:, flags].all(axis=1) & (self.tick % whole["period"] == 0)
-
-    def replay(
-        self, graph: Graph | str | os.PathLike[str] | None = None, *, tolerance: float | None = None, **params: Any
-    ) -> Replay:
-        """Feed the recorded sensors to the recorded controller, or to that of a graph, and compare."""
-        from .compare import replay
-
-        expect("tolerance", tolerance, Real | None, "a number like 1e-6")
-        return replay(self, graph, given_params(params), tolerance)
 
     def find(self, name: str) -> tuple[tuple[int, ...], list[int], dict[str, Any]]:
         """A signal's shape, its columns in `rows`, and the manifest's entry for it or for what it is part of."""
@@ -183,9 +155,8 @@ class Recording(Mapping[str, np.ndarray]):
         return int(np.count_nonzero(self.tick == np.arange(self.ticks)))
 
 
-def read_recording(path: str | os.PathLike[str]) -> Recording:
-    """Read an .mcap file that blockrun wrote, as far as it is sound. Raises `Invalid` if none of it is."""
-    path = given_path("path", path)
+def read_contents(path: Path) -> _Contents:
+    """Read a recording's file as far as it is sound. Raises `Invalid` if it has no manifest of a known format."""
     try:
         contents = _Contents(path)
     except OSError as error:
@@ -196,21 +167,19 @@ def read_recording(path: str | os.PathLike[str]) -> Recording:
         found = (
             "ends or is damaged before its first row" if contents.ours else "is MCAP, but was not written by blockrun"
         )
-        raise Invalid(f"{path} {found}. Name a file that `--log FILE.mcap` wrote.")
+        raise Invalid(f"{path} {found}. Name an .mcap file that `log=` wrote.")
     if (version := contents.manifest.get("format")) != FORMAT:
         raise Invalid(f"{path} is a recording of format {version}, and this blockrun reads {FORMAT}. Upgrade blockrun.")
-    try:
-        return Recording(path, contents)
-    except _DAMAGE:
-        raise Invalid(f"the rows of {path} do not fit its {MANIFEST}. Use the file as it was written.") from None
+    return contents
 
 
 def recorded_signal(entry: dict[str, Any]) -> Signal:
+    """The shape and element names of one of the manifest's signals."""
     return Signal(tuple(entry["shape"]), names=tuple(names and tuple(names) for names in entry["names"]))
 
 
 def _values(params: dict[str, Any]) -> dict[str, Any]:
-    return {name: python_of(entry["value"]) for name, entry in params.items()}
+    return {name: python_value(entry["value"]) for name, entry in params.items()}
 
 
 class _Contents:
@@ -226,13 +195,13 @@ class _Contents:
         with path.open("rb") as file:
             start = file.read(64)
             if not MCAP0_MAGIC.startswith(start[: len(MCAP0_MAGIC)]):
-                raise Invalid(f"{path} is not an MCAP file. Name one that `--log FILE.mcap` wrote.")
+                raise Invalid(f"{path} is not an MCAP file. Name one that `log=` wrote.")
             self.ours = b"blockrun" in start or len(start) < 64
             file.seek(len(MCAP0_MAGIC))
             try:
-                for record in container.read(file, path.stat().st_size):
+                for record in read_records(file, path.stat().st_size):
                     self._take(record)
-            except _DAMAGE:
+            except DAMAGE:
                 self.damaged = True
 
     def _take(self, record: object) -> None:

@@ -4,7 +4,7 @@ import pytest
 from blockrun.runtime import GraphError, load
 from blockrun.runtime.csv.table import CsvFile
 from blockrun.runtime.files.inputs import REPLAYING, using
-from blockrun.runtime.replay.reading import read_recording
+from blockrun.runtime.replay import read_recording
 
 
 @pytest.fixture

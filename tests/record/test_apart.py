@@ -28,9 +28,9 @@ import numpy as np
 from blockrun.runtime import load
 from blockrun.runtime.record.logs import open_logs
 
-logs = open_logs([Path("run.mcap"), Path("run.npz")], load("graph.yaml").plan, 0, apart=True)
+logs = open_logs([Path("run.mcap"), Path("run.npz")], load("graph.yaml").plan, 0, paced=True)
 logs.ready()
-print(logs.companion.process.pid, flush=True)
+print(logs.child.process.pid, flush=True)
 for tick in range(int(sys.argv[1])):
     logs.put(tick, np.full(2, tick), (0, 0, 0, 0, 0))
     print(tick + 1, time.monotonic(), flush=True)
@@ -68,12 +68,12 @@ def recorded():
 
 def test_a_stalled_disk_costs_rows_that_are_counted_and_marked(plan):
     slots = ring.RingShape.of(plan.width, plan.rate).slots
-    with open_logs(ALL, plan, 0, apart=True, keep=Path("kept")) as logs:
+    with open_logs(ALL, plan, 0, paced=True, keep=Path("kept")) as logs:
         logs.ready()
-        logs.companion.process.send_signal(signal.SIGSTOP)
+        logs.child.process.send_signal(signal.SIGSTOP)
         put(logs, range(slots + 500))
         logs.event(7, "change", params=given_params({"k": np.float64(2)}))
-        logs.companion.process.send_signal(signal.SIGCONT)
+        logs.child.process.send_signal(signal.SIGCONT)
         wait_for(lambda: recorded().ticks == slots)
         put(logs, range(slots + 500, slots + 600))
     names = ["the result", *ALL]
@@ -100,16 +100,16 @@ def test_a_full_disk_costs_rows_and_leaves_the_files_sound(plan, freed):
     import resource
 
     def limit(size):
-        resource.prlimit(logs.companion.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        resource.prlimit(logs.child.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    with open_logs(ALL[:2], plan, 0, apart=True) as logs:
+    with open_logs(ALL[:2], plan, 0, paced=True) as logs:
         logs.ready()
         put(logs, range(10))
         wait_for(lambda: recorded().ticks == 10)
         limit(ALL[0].stat().st_size + 4000)
-        logs.companion.process.send_signal(signal.SIGSTOP)
+        logs.child.process.send_signal(signal.SIGSTOP)
         put(logs, range(10, 1010))
-        logs.companion.process.send_signal(signal.SIGCONT)
+        logs.child.process.send_signal(signal.SIGCONT)
         for mark in "ab":  # the second is written in a later round than the rows
             logs.event(1010, "note", text=mark)
             wait_for(lambda mark=mark: mark in [event.text for event in recorded().events])
@@ -127,21 +127,21 @@ def test_a_full_disk_costs_rows_and_leaves_the_files_sound(plan, freed):
 
 def test_closing_does_not_wait_for_ever_and_the_file_is_finished_later(plan, monkeypatch):
     monkeypatch.setattr(logs_module, "PATIENCE", 0.05)
-    with open_logs(ALL[:1], plan, 0, apart=True) as logs:
+    with open_logs(ALL[:1], plan, 0, paced=True) as logs:
         logs.ready()
-        logs.companion.process.send_signal(signal.SIGSTOP)
+        logs.child.process.send_signal(signal.SIGSTOP)
         put(logs, range(100))
-    logs.companion.process.send_signal(signal.SIGCONT)
+    logs.child.process.send_signal(signal.SIGCONT)
     assert "run.mcap is not finished" in logs.problems[0]
-    assert (logs.companion.process.wait(), recorded().whole, recorded().ticks) == (0, True, 100)
+    assert (logs.child.process.wait(), recorded().whole, recorded().ticks) == (0, True, 100)
 
 
 def test_the_loop_outlives_the_writer_and_is_told(plan):
-    with open_logs(ALL[:1], plan, 0, apart=True) as logs:
+    with open_logs(ALL[:1], plan, 0, paced=True) as logs:
         logs.ready()
         put(logs, range(10))
         wait_for(lambda: recorded().ticks == 10)
-        logs.companion.process.kill()
+        logs.child.process.kill()
         put(logs, range(10, 20_000))
         logs.event(20_000, "stop", text="held")
     assert logs.problems == ["run.mcap lacks at least 19,990 rows: the recorder process has ended unexpectedly."]
@@ -150,7 +150,7 @@ def test_the_loop_outlives_the_writer_and_is_told(plan):
 
 def test_events_go_round_their_ring_and_one_that_does_not_fit_is_counted(plan):
     text = "é" * (ring.EVENT_BYTES // 5)
-    with open_logs(ALL[:1], plan, 0, apart=True) as logs:
+    with open_logs(ALL[:1], plan, 0, paced=True) as logs:
         for number in range(3):
             logs.event(0, "note", text=f"{number}{text}")
             wait_for(lambda number=number: Path("run.mcap").exists() and len(recorded().events) > number)

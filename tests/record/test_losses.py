@@ -11,8 +11,7 @@ import pytest
 
 from blockrun.runtime import Fault, load, read_recording
 from blockrun.runtime.execute import result
-from blockrun.runtime.record import ring
-from blockrun.runtime.record import writer_process as apart
+from blockrun.runtime.record import ring, writer_process
 from blockrun.runtime.record.logs import open_logs
 from blockrun.tools.cli import options
 
@@ -80,10 +79,10 @@ def test_the_writer_syncs_as_it_goes_and_remembers_a_failure(noise, monkeypatch)
             synced.set()
             fail_to_sync(descriptor)
 
-    monkeypatch.setattr(apart, "SYNC_PERIOD", 0.001)
-    with open_logs([Path("run.mcap")], noise.plan, 0, apart=False) as logs:
+    monkeypatch.setattr(writer_process, "SYNC_PERIOD", 0.001)
+    with open_logs([Path("run.mcap")], noise.plan, 0, paced=False) as logs:
         monkeypatch.setattr(os, "fsync", fail_once)
-        with apart._syncing(logs._scribe):
+        with writer_process._syncing(logs._writer):
             assert synced.wait(60)
     assert logs.problems == ["run.mcap may be damaged, as the disk failed to store it: Input/output error."]
 

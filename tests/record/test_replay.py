@@ -13,7 +13,6 @@ from blockrun.runtime.netlist.registry import find_block
 from blockrun.runtime.record import recorder
 from blockrun.runtime.record.boundary import for_replay
 from blockrun.runtime.record.logs import open_logs
-from blockrun.runtime.replay import compare as replay
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 OWN_BLOCKS = """
@@ -126,7 +125,7 @@ def test_tolerance_is_given_or_follows_from_the_build(recording, monkeypatch, co
     assert command("replay", "run.mcap", "--set", "k=-2.0001", "--tolerance", "1e-3")[0] == 0
     for bad in ("-1", "wide", ".nan"):
         assert command("replay", "run.mcap", f"--tolerance={bad}")[0] == 2
-    monkeypatch.setattr(replay, "build", lambda: recording.build | {"processor": "another"})
+    recording.build["processor"] = "another"
     report = recording.replay(k=-2 - 1e-12)
     assert (report.same, report.tolerance, "another build (processor" in report.notes[0]) == (True, 1e-9, True)
     assert not recording.replay(k=-2.00001).same
@@ -161,7 +160,7 @@ def test_inputs_are_fed_and_a_file_that_a_change_reads_is_recorded(graph, write)
     blocks = "{knob: {type: input}, out: {type: gain, k: $m.one.A, in: knob}}"
     text = f"{{rate: 10, params: {{m: model.yaml}}, blocks: {blocks}, log: [out]}}"
     plan = graph(text).plan.adapted(for_replay)
-    with open_logs([Path("run.mcap")], plan, 0, apart=False) as logs, Simulation(plan, 0, True, print) as simulation:
+    with open_logs([Path("run.mcap")], plan, 0, paced=False) as logs, Simulation(plan, 0, True, print) as simulation:
         for tick in range(10):
             if tick == 5:
                 write("model.yaml", "{dt: 1, state: [x], modules: {one: {A: 3}}}")
@@ -170,7 +169,7 @@ def test_inputs_are_fed_and_a_file_that_a_change_reads_is_recorded(graph, write)
                 logs.event(tick, "change", params=params, plan=simulation.plan)
             simulation["knob"] = tick**2
             simulation.step()
-            logs.write(tick, simulation.recorded(tick))
+            logs.write(tick, simulation.tape.recorded(tick))
     recording = read_recording("run.mcap")
     Path("model.yaml").unlink()
     assert (recording["out"].ravel()[[4, 5]].tolist(), recording.replay().same) == ([16, 75], True)
@@ -213,7 +212,7 @@ def test_blocks_that_read_or_write_are_never_run_or_opened(own, monkeypatch, tmp
 def test_a_users_code_is_imported_only_if_it_is_as_recorded(own, name):
     with Path("robot", name).open("a") as file:
         file.write("\nGAIN = 3.0\nopen('imported', 'w').close()\n")
-    with pytest.raises(GraphError, match=f"{name} is not as it was recorded.*name a GRAPH"):
+    with pytest.raises(GraphError, match=f"{name} is not as it was recorded.*name a graph"):
         own.replay()
     assert not Path("imported").exists()
     report = own.replay("robot/own.yaml")
@@ -259,7 +258,7 @@ def test_a_built_graph_with_a_class_of_its_own_must_be_built_again():
 def test_replay_stops_at_dropped_rows_and_says_so(recording, loop, command):
     plan = load(loop()).plan.adapted(for_replay)
     for name, kept in (("gap.mcap", [(0, 100), (150, 300)]), ("late.mcap", [(1, 300)])):
-        with open_logs([Path(name)], plan, 5, apart=False) as logs:
+        with open_logs([Path(name)], plan, 5, paced=False) as logs:
             for start, stop in kept:
                 logs.write(start, recording.rows[start:stop])
     status, text = command("replay", "gap.mcap")

@@ -38,9 +38,9 @@ def test_a_named_rig_takes_its_place(graph):
     [
         (RIGS, "bnech", "Did you mean bench?"),
         (RIGS, "broken", "no block type"),
-        (RIGS.replace("sim:", "real:"), None, "Name one with --rig"),
+        (RIGS.replace("sim:", "real:"), None, "Name one with `rig=`"),
         (RIGS.replace("value: 5}", "value: 5}\n          double: {}"), "bench", "already taken"),
-        ("rate: 1\nblocks: {c: {type: constant, value: 1}}", "real", "Leave out --rig"),
+        ("rate: 1\nblocks: {c: {type: constant, value: 1}}", "real", "Leave out `rig=`"),
     ],
 )
 def test_a_mistake_in_a_rig_is_one_problem(refused, text, rig, says):

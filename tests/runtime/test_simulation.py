@@ -29,7 +29,7 @@ def stepped(simulation, ticks, name="out"):
 def test_stepping_gives_what_a_run_gives_past_the_end_of_the_tape(graph, compiled):
     loaded = graph(NOISY, size=[1] * 60)
     with loaded.start(compiled=compiled) as simulation:
-        ticks = 2 * simulation.tape_rows + 7
+        ticks = 2 * simulation.tape.length + 7
         np.testing.assert_array_equal(stepped(simulation, ticks), loaded.run(ticks / 100)["out"])
         assert (simulation.tick, simulation.t) == (ticks, ticks / 100)
 
@@ -88,7 +88,7 @@ def test_a_change_recomputes_what_setup_derives(graph):
 def test_reset_and_restore_repeat_exactly(graph):
     with graph(NOISY, size=[1] * 60).start() as simulation:
         first = stepped(simulation, 100)
-        snapshot, later = simulation.snapshot(), stepped(simulation, 2 * simulation.tape_rows)
+        snapshot, later = simulation.snapshot(), stepped(simulation, 2 * simulation.tape.length)
         simulation.set(k=3)
         simulation.restore(snapshot)
         np.testing.assert_array_equal(stepped(simulation, len(later)), later)

@@ -65,6 +65,6 @@ def test_stamps_change_no_value(path, graph):
     for schedule in (Schedule(plan), TimedSchedule(plan, shared)):
         with Simulation(plan, 0, True, lambda *_: None, schedule) as simulation:
             simulation.advance(5)
-            logs.append(simulation.recorded(0).copy())
+            logs.append(simulation.tape.recorded(0).copy())
     assert shared
     assert_array_equal(*logs)

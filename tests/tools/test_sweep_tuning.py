@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from blockrun.runtime import Fault, GraphError, load
-from blockrun.tools.sweep import runner, sweep
+from blockrun.runtime.document import given_params
+from blockrun.runtime.engine import Retuner, Structure
+from blockrun.runtime.plan import PlanRecipe
+from blockrun.tools.sweep import sweep
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 LOOP = """
@@ -82,10 +85,24 @@ def test_a_zero_that_stands_for_an_array_is_not_just_a_number(graph):
 
 
 def test_numbers_do_not_load_the_graph_again(graph, monkeypatch):
-    made, make_plan = [], runner.make_plan
-    monkeypatch.setattr(runner, "make_plan", lambda *given: made.append(1) or make_plan(*given))
+    made, make_plan = [], PlanRecipe.make
+    monkeypatch.setattr(PlanRecipe, "make", lambda *given: made.append(1) or make_plan(*given))
     assert sweep(graph(LOOP), {"k": [0.1, 0.2, 0.3, 0.4], "most": range(1, 11)}, workers=1).done.all()
     assert len(made) < 5
+
+
+def test_retuning_leaves_the_first_plan_as_it_was(graph):
+    loop = graph(LOOP)
+    structure = Structure(loop.plan)
+    first, retuner = structure.layout.image(), Retuner(structure)
+    assert retuner.retune(given_params({"k": 0.25}))
+    assert retuner.change().image.tobytes() == Structure(loop.with_params(k=0.25).plan).layout.image().tobytes()
+    assert structure.layout.image().tobytes() == first.tobytes() != retuner.change().image.tobytes()
+
+
+def test_a_param_under_any_key_of_the_graph_is_checked_at_each_point(graph):
+    with pytest.raises(GraphError, match=r"at bound=0\.1"):
+        sweep(graph(LOOP.replace("metrics: {", "tunable: {k: [0, $bound]}\n    # ")), {"bound": [9, 0.1]}, workers=1)
 
 
 def test_loading_again_leaves_nothing_allocated(graph):

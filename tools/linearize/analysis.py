@@ -80,7 +80,7 @@ def linearize(
     equilibrium
         If false, the operating point is the initial state.
     """
-    graph.refuse_devices("Linearise the sim rig.")
+    graph.plan.refuse_devices("Linearise the sim rig.")
     problems = Problems()
     named = dict[str, list[SignalElement]]()
     plan = graph.plan.with_params({})

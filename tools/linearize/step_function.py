@@ -56,7 +56,7 @@ class StepFunction:
             found = f"the blocks' rates line up only every {self.ticks:,} ticks, and the limit is {MOST_TICKS:,}"
             raise Invalid(f"{found}. Use rates that divide one another.", plan.document.where)
         self._start(compiled=False)
-        self._layout = self._simulation.layout
+        self._layout = self._simulation.structure.layout
         cells = ((block, cell) for block in self.running for cell in self._layout.cells[block].values())
         self._cost = self.ticks * sum(math.prod(block.lanes) * cell.size for block, cell in cells)
         self._spent = 0
@@ -152,7 +152,7 @@ class StepFunction:
 
     def _start(self, compiled: bool) -> None:
         self._simulation = Simulation(self.plan, 0, compiled, lambda *_: None)
-        self._simulation.silence()
+        self._simulation.tape.silence()
 
     def _tick(self) -> np.ndarray:
         simulation = self._simulation
@@ -161,7 +161,7 @@ class StepFunction:
             simulation.step()
         except Fault:
             simulation.reset()
-            simulation.silence()
+            simulation.tape.silence()
             raise
         return simulation.memory
 

@@ -21,13 +21,14 @@ MOST_BYTES = 1_000_000
 
 
 class Patch(NamedTuple):
-    """`objects` has, by a block's place in the plan, what `setup` made for each lane: Python blocks read that.
+    """What a change alters: the `bits` at some `addresses` of memory, and what Python reads.
 
-    `metrics` has the revised ones by their places, without their probes.
+    `objects` has, by a block's index in the plan, what `setup` made for each lane. `metrics` has the revised ones by
+    their indices, without their probes.
     """
 
     params: dict[str, Node]
-    places: np.ndarray
+    addresses: np.ndarray
     bits: np.ndarray
     objects: dict[int, bytes]
     files: InputFiles | None
@@ -35,22 +36,23 @@ class Patch(NamedTuple):
 
 
 def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
+    """The patch from the run's `first` params to a change. Raises `Invalid` if it cannot be sent to the loop."""
     import cloudpickle
 
     bits = change.image.view(np.int64)
-    places = np.flatnonzero(bits != first.image.view(np.int64))
+    addresses = np.flatnonzero(bits != first.image.view(np.int64))
     objects = dict[int, bytes]()
-    for place, (old, new) in enumerate(zip(first.plan.blocks, change.plan.blocks, strict=True)):
+    for index, (old, new) in enumerate(zip(first.plan.blocks, change.plan.blocks, strict=True)):
         if changed_values(old, new):
             try:
-                objects[place] = cloudpickle.dumps([vars(lane) for lane in new.objects])
+                objects[index] = cloudpickle.dumps([vars(lane) for lane in new.objects])
             except Exception as error:
                 found = f"what the setup() of {new.name} makes cannot be sent to the run ({raised(error, None)})"
                 raise Invalid(f"{found}. Make that in reset().") from None
     files = None if change.plan.files == first.plan.files else change.plan.files
     pairs = enumerate(zip(first.plan.metrics, change.plan.metrics, strict=True))
-    metrics = {place: replace(new, probes=()) for place, (old, new) in pairs if old.is_revised_in(new)}
-    patch = Patch(params, places, bits[places], objects, files, metrics)
+    metrics = {index: replace(new, probes=()) for index, (old, new) in pairs if old.is_revised_in(new)}
+    patch = Patch(params, addresses, bits[addresses], objects, files, metrics)
     if (size := len(pickle.dumps(patch))) > MOST_BYTES:
         found = f"this changes {size / 1e6:.1f} MB of data, and over {MOST_BYTES / 1e6:g} MB would hold up the loop"
         raise Invalid(f"{found}. Start a new run for it.")
@@ -58,7 +60,7 @@ def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
 
 
 class Patcher:
-    """Turns patches back into changes. Each takes the place of the one before."""
+    """Turns patches back into changes. Each takes the index of the one before."""
 
     def __init__(self, plan: Plan, image: np.ndarray) -> None:
         self._plan = plan
@@ -69,17 +71,17 @@ class Patcher:
 
     def change(self, patch: Patch) -> Change:
         blocks = list(self._plan.blocks)
-        for place, objects in patch.objects.items():
-            block = blocks[place] = copy.copy(blocks[place])
+        for index, objects in patch.objects.items():
+            block = blocks[index] = copy.copy(blocks[index])
             block.objects = []
             for held in pickle.loads(objects):
                 block.objects.append(object.__new__(block.declared.cls))
                 vars(block.objects[-1]).update(held)
         self._bits[self._patched] = self._first[self._patched]
-        self._bits[patch.places] = patch.bits
-        self._patched = patch.places
+        self._bits[patch.addresses] = patch.bits
+        self._patched = patch.addresses
         metrics = list(self._plan.metrics)
-        for place, metric in patch.metrics.items():
-            metrics[place] = replace(metric, probes=metrics[place].probes)
+        for index, metric in patch.metrics.items():
+            metrics[index] = replace(metric, probes=metrics[index].probes)
         plan = replace(self._plan, blocks=blocks, metrics=metrics, files=patch.files or self._plan.files)
         return Change(plan, self._image)

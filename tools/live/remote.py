@@ -27,7 +27,7 @@ class LiveRemote:
         self._shared = shared
         self._session = session
         self._switches = shared.switches
-        self._patcher = Patcher(session.simulation.plan, session.simulation.layout.image())
+        self._patcher = Patcher(session.simulation.plan, session.simulation.structure.layout.image())
         self._reported = 0.0
         self.stopped = False
         self.put = shared.rows.put

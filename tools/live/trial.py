@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from ...drivers.joints import Joints, show_outside
 from ...runtime.engine import Simulation
-from ...runtime.errors import Fault, GraphError, Invalid, Problems
+from ...runtime.errors import Fault, GraphError, Invalid
 from ...runtime.netlist import Instance, OutputRef
-from ...runtime.plan import DEFAULT_RIG, Plan, make_plan
+from ...runtime.plan import DEFAULT_RIG, Plan, PlanRecipe
+from ...runtime.usercode import is_blockruns
 
 ROUNDING = 1e-9  # rad
 
@@ -27,10 +28,10 @@ class _Joint(NamedTuple):
 
 
 class Trial:
-    """It opens no device: a rig that has some is tried as `sim`, which is where its emulators start from.
+    """Tries the first tick of a plan in simulation.
 
-    `in_python` names the blocks that the run has not compiled. If the first params fail the trial, as where
-    there is no `sim`, it says nothing of any others.
+    A rig with devices is tried as `sim`, which is where its emulators start from. `in_python` names the blocks that the
+    run has not compiled. If the first params fail the trial, as where there is no `sim`, it says nothing of any others.
     """
 
     def __init__(self, first: Plan, in_python: Collection[str]) -> None:
@@ -53,16 +54,15 @@ class Trial:
                 raise Invalid(f"saved params would start {name} at {show_outside(*joint)}. Keep within that.")
 
     def _first_tick(self, plan: Plan) -> dict[str, _Joint]:
-        """Each driven joint. One that is a device's keeps that device's limits."""
-        simulated = make_plan(plan.document, plan.overrides, DEFAULT_RIG, Problems()) if plan.devices else plan
+        """Each driven joint after one tick. One that is a device's keeps that device's limits."""
+        simulated = PlanRecipe(plan.document, plan.overrides, DEFAULT_RIG).make() if plan.devices else plan
         simulated = replace(simulated, idle=frozenset(filter(self._may_reach_outside, simulated.blocks)))
         positions: dict[str, float] = {}
-        with Simulation(simulated, simulated.seed, False, lambda *_: None) as simulation:
+        with Simulation(simulated, simulated.seed, compiled=False) as simulation:
             simulation.step()
             for block, names, _ in _driven(simulated):
-                positions.update(
-                    zip(names, simulation.memory[simulation.addresses_of(OutputRef(block, "position"))], strict=True)
-                )
+                addresses = simulation.addresses_of(OutputRef(block, "position"))
+                positions.update(zip(names, simulation.memory[addresses], strict=True))
         return {
             name: _Joint(positions[name], low, high)
             for _, names, servos in _driven(plan)
@@ -71,11 +71,11 @@ class Trial:
         }
 
     def _may_reach_outside(self, block: Instance) -> bool:
-        """Such a block sits the trial out. Plain Python can do anything, unless it keeps to the phases of a tick."""
+        """Whether a block must be left out. Plain Python can do anything, unless it keeps to the phases of a tick."""
         declared = block.declared
         if declared.overrides("read") or declared.overrides("write"):
             return True
-        if declared.cls.__module__.startswith("blockrun."):
+        if is_blockruns(declared.cls):
             return False
         return declared.overrides("reset") or (block.name in self._in_python and not declared.overrides("check"))
 
@@ -83,5 +83,6 @@ class Trial:
 def _driven(plan: Plan) -> Iterator[tuple[Instance, list[str], Joints]]:
     """Each block of servos that takes commands, with its joints' full names."""
     for block in plan.blocks:
-        if isinstance(servos := block.objects[0], Joints) and servos.driven:
+        servos = block.objects[0]
+        if isinstance(servos, Joints) and servos.driven:
             yield block, [f"{block.name}.{joint}" for joint in servos.joints], servos

@@ -15,7 +15,7 @@ from ...runtime import Graph
 from ...runtime.document import Node
 from ...runtime.execute import STOPPING_SIGNALS, DeviceOptions, Outcome, Session
 from ...runtime.files import check_output
-from ...runtime.graph import given_changes
+from ...runtime.graph import given_changes, run_options
 from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
@@ -69,14 +69,14 @@ class RunReport:
         """The page with no ticks in it yet. The `scripts` fill it, and may talk to the server that it came from."""
         unscored = [(metric, None) for metric in self.plan.metrics]
         data = run_data(self.plan, self.signals(), unscored, readouts=True) | {
-            "seed": str(session.setup.seed),
+            "seed": str(session.options.seed),
             "ticks": 0,
             "events": [],
             "notes": python_notes(session),
             "missing": NOT_KEPT,
             "channels": sorted(self.channels.kept),
             "simulated": not session.hardware,
-            "readOnly": session.setup.device_options.read_only,
+            "readOnly": session.options.device_options.read_only,
         }
         return document(data, (*RUN_SCRIPTS, *scripts), connect="'self'", style=style)
 
@@ -89,7 +89,7 @@ class RunReport:
         paced = timing and not timing.lock_step
         signals = self.signals()
         data = run_data(self.plan, signals, outcome.scores) | {
-            "seed": str(session.setup.seed),
+            "seed": str(session.options.seed),
             "ticks": outcome.ticks,
             "seconds": outcome.seconds,
             "timing": shown.punctuality(timing) if timing and paced else None,
@@ -130,10 +130,10 @@ def python_notes(session: Session) -> list[str]:
 
 
 def first_events(session: Session) -> Iterable[tuple[int, str, str]]:
-    if session.setup.device_options.emulate:
+    if session.options.device_options.emulate:
         yield 0, "note", "The devices are emulated."
     for note in (
-        session.hardware.notes(session.plan, session.setup.device_options.read_only) if session.hardware else ()
+        session.hardware.notes(session.plan, session.options.device_options.read_only) if session.hardware else ()
     ):
         yield 0, "note", note
 
@@ -173,7 +173,7 @@ def report(
     check_output(Path(path), HTML, graph.plan.inputs)
     ticks = graph.ticks(duration)
     sink = RunReport(graph.plan, realtime)
-    setup = graph.setup(seed, compiled, given_changes(changes))
+    setup = run_options(graph.plan, seed, compiled, given_changes(changes))
     with Session(
         sink.plan, setup._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
     ) as session:

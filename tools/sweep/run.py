@@ -90,13 +90,13 @@ def sweep(
     grid = Grid(over, seeds)
     optional_params = {"seed": seed, "duration": duration}
     given = given_params({name: value for name, value in optional_params.items() if value is not None})
-    job = Job(plan.document, plan.overrides, plan.rig, grid, given.get("seed"), given.get("duration"), measure)
+    job = Job(plan.recipe, grid, given.get("seed"), given.get("duration"), measure)
     with _connect(cluster, workers) as remote, Workers(Runner(job, signals), workers) as local:
         points = _check(local, report)
         inputs = Inputs.joined(point.inputs for point in points)
         identity = identity_of(job, inputs, plan)
         shapes = list({checked.structure: point for point, checked in enumerate(points)}.values())
-        result = Sweep(grid, job.graph(0).plan.metrics, points, _compile(job, shapes, report))
+        result = Sweep(grid, plan.with_params(grid.params(0)).metrics, points, _compile(job, shapes, report))
         journal = Journal(identity, result)
         if afresh:
             discard(result.journal)

@@ -11,48 +11,32 @@ import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Invalid, Result, Simulation
 from ...runtime.document import Node
-from ...runtime.engine import Change
-from ...runtime.errors import Problem, Problems
+from ...runtime.engine import Retuner, Structure
+from ...runtime.errors import Problem
 from ...runtime.execute import RowBuffer, Sink, run_to_end
-from ...runtime.files import digest
-from ...runtime.plan import make_plan
+from ...runtime.graph import run_options
+from ...runtime.plan import PlanRecipe
 from ...runtime.usercode import OpenedFiles, Reading
 from .grid import Grid
 from .inputs import Inputs
-from .tuning import Tuner
 
 Measure = Callable[[Result], Mapping[str, Any]]
 
 
 class Job(NamedTuple):
-    """All that a process needs. A plan holds classes from users' files, so each process makes its own."""
+    """All that a process needs to make any of a sweep's runs."""
 
-    document: Node
-    overrides: dict[str, Node]
-    rig: str | None
+    recipe: PlanRecipe
     grid: Grid
     seed: Node | None
     duration: Node | None
     measure: Measure | None
 
-    def params(self, point: int) -> dict[str, Node]:
-        return self.overrides | self.grid.params(point)
-
-    def graph(self, point: int) -> Graph:
-        return Graph(make_plan(self.document, self.params(point), self.rig, Problems()))
-
     def compile(self, point: int, report: Callable[[str, int, int], None] = lambda *_: None) -> dict[str, str]:
-        """Puts the point's code in the cache, and gives the blocks that stay Python."""
-        graph = self.graph(point)
-        return _Unstarted(graph.plan, 0, graph.setup(None, compiled=True).compiled, report).in_python
-
-    def first_seed(self, graph: Graph) -> int:
-        return graph.setup(self.seed, compiled=True).seed
-
-
-class _Unstarted(Simulation):
-    def reset(self, seed: int | None = None) -> None:
-        """What goes wrong in a block's reset() belongs to a run."""
+        """Put a point's code in the cache, and return the blocks that stay Python."""
+        plan = self.recipe.make(self.grid.params(point))
+        # It stays closed, since what goes wrong in a block's reset() belongs to a run.
+        return Simulation(plan, 0, run_options(plan).compiled, report, closed=True).in_python
 
 
 class Checked(NamedTuple):
@@ -65,7 +49,7 @@ class Checked(NamedTuple):
 
 
 class Run(NamedTuple):
-    """A run that faulted has its message, and no values. `read` are the files that are new to its process."""
+    """The result of one run: its values or else its fault, and the files `read` that are new to its process."""
 
     values: dict[str, float | None]
     broken: list[str]
@@ -74,43 +58,55 @@ class Run(NamedTuple):
 
 
 class _Loaded:
-    """The graph at one point. It moves to any other that differs only in its blocks' numbers."""
+    """The graph at one point. It can move to any other point that differs only in its blocks' numbers."""
 
     def __init__(self, job: Job, point: int) -> None:
         self.job = job
         self.point = point
-        self.graph = job.graph(point)
-        self.tuner = Tuner(self.graph.plan)
-        self.simulation: Simulation | None = None
+        self.plan = job.recipe.make(job.grid.params(point))
+        self.options = run_options(self.plan, job.seed)
+        self._structure = Structure(self.plan)
+        self._retuner = Retuner(self._structure)
+        self._simulation: Simulation | None = None
+        self._simulated_point = point
 
-    def move(self, point: int) -> bool:
-        """If it cannot, it is of no more use."""
-        if point != self.point:
-            if not self.tuner.tune(self.job.params(point)):
-                return False
-            self.point = point
-            if self.simulation:
-                self.simulation.apply(Change(self.graph.plan, self.tuner.schedule.memory.image()))
+    def move_to(self, point: int) -> bool:
+        """Go to another point. Returns False if that needs a new plan, and this object must then be dropped."""
+        if point != self.point and not self._retuner.retune(self.plan.overrides | self.job.grid.params(point)):
+            return False
+        self.point = point
         return True
+
+    def start(self, repeat: int) -> Simulation:
+        """The simulation of the present point, ready for tick 0 with one of its seeds."""
+        if not self._simulation:
+            schedule = self._structure.schedule
+            self._simulation = Simulation(self.plan, 0, self.options.compiled, schedule=schedule, closed=True)
+        if self._simulated_point != self.point:
+            self._simulation.apply(self._retuner.change())
+            self._simulated_point = self.point
+        self._simulation.reset(self.options.seed + repeat)
+        return self._simulation
 
     @cached_property
     def ticks(self) -> float:
-        return self.graph.ticks(self.job.duration)
+        return Graph(self.plan).ticks(self.job.duration)
 
     @cached_property
     def checked(self) -> Checked:
-        plan, steps = self.graph.plan, self.tuner.schedule.steps
-        self.graph.refuse_devices("Sweep a simulated rig.")
+        self.plan.refuse_devices("Sweep a simulated rig.")
         if self.ticks == np.inf:
-            where = (self.job.duration or self.job.document).where
+            where = (self.job.duration or self.plan.document).where
             raise GraphError([Problem(where, "a sweep's runs have to end. Give a duration other than forever.")])
-        structure = digest([(kernel.function.__qualname__, kernel.slots, *rest) for kernel, *rest in steps])
-        bounds = {metric.name: (metric.above, metric.below) for metric in plan.metrics}
-        return Checked(structure, self.job.first_seed(self.graph), bounds, Inputs.of(plan))
+        bounds = {metric.name: (metric.above, metric.below) for metric in self.plan.metrics}
+        return Checked(self._structure.code_key, self.options.seed, bounds, Inputs.of(self.plan))
 
 
 class Runner:
-    """`signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every run's rows."""
+    """Checks points and makes runs, one after another.
+
+    `signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every run's rows.
+    """
 
     def __init__(self, job: Job, signals: Sequence[int] = ()) -> None:
         self.job = job
@@ -136,10 +132,11 @@ class Runner:
         point, repeat = divmod(index, self.job.grid.seeds)
         try:
             loaded = self._load(point)
-            graph, ticks = loaded.graph, loaded.ticks
-            with self._start(loaded, self.job.first_seed(graph) + repeat) as simulation:
-                keepers = [RowBuffer(graph.plan, ticks)] if self.job.measure else []
-                outcome = run_to_end(simulation, ticks, [*keepers, *self.sinks], self.signals)
+            self._held = None  # one whose reset() fails is not used again
+            with loaded.start(repeat) as simulation:
+                self._held = loaded
+                buffers = [RowBuffer(loaded.plan, loaded.ticks)] if self.job.measure else []
+                outcome = run_to_end(simulation, loaded.ticks, [*buffers, *self.sinks], self.signals)
         except (Fault, GraphError) as fault:  # a block's reset() or close(), or a file changed since the check
             return Run({}, [], str(fault))
         if outcome.signal:
@@ -148,37 +145,27 @@ class Runner:
             return Run({}, [], str(outcome.fault))
         values = outcome.metrics
         if self.job.measure:
-            result = Result(graph.plan, keepers[0].rows(outcome.ticks), outcome, simulation.in_python)
+            result = Result(loaded.plan, buffers[0].rows(outcome.ticks), outcome, simulation.in_python)
             values |= _measured(self.job.measure(result), values)
         return Run(values, [metric.name for metric, value in outcome.scores if not metric.holds(value)], "")
 
     def _load(self, point: int) -> _Loaded:
         held = self._held
         self._held = None
-        if not (held and held.move(point)):
+        if not (held and held.move_to(point)):
             held = _Loaded(self.job, point)
-            for path in held.graph.plan.files.stamps:  # a C library may have read it, unseen
+            for path in held.plan.files.stamps:  # a C library may have read it, unseen
                 self._opened.note(path)
         self._held = held
         return held
 
-    def _start(self, loaded: _Loaded, seed: int) -> Simulation:
-        self._held = None
-        if loaded.simulation:
-            loaded.simulation.reset(seed)
-        else:
-            compiled = loaded.graph.setup(None, compiled=True).compiled
-            loaded.simulation = Simulation(loaded.graph.plan, seed, compiled, lambda *_: None)
-        self._held = loaded
-        return loaded.simulation
 
-
-def _measured(given: object, metrics: Mapping[str, object]) -> dict[str, float | None]:
-    if not isinstance(given, Mapping):
-        raise Invalid(f"measure returned {given!r:.60}. Return a mapping like {{'delay': 0.2}}.")
-    for name, value in given.items():
+def _measured(returned: object, metrics: Mapping[str, object]) -> dict[str, float | None]:
+    if not isinstance(returned, Mapping):
+        raise Invalid(f"measure returned {returned!r:.60}. Return a mapping like {{'delay': 0.2}}.")
+    for name, value in returned.items():
         if name in metrics:
             raise Invalid(f"measure returned {name}, which is one of the graph's metrics. Rename it.")
         if not (value is None or isinstance(value, Real | np.bool_)):
             raise Invalid(f"measure returned {value!r:.60} for {name}. Return one number, or None.")
-    return {str(name): None if value is None else float(value) for name, value in given.items()}
+    return {str(name): None if value is None else float(value) for name, value in returned.items()}

@@ -12,6 +12,7 @@ import orjson
 
 from ....runtime.errors import readable
 from ....runtime.execute import Outcome, Session
+from ....runtime.graph import run_options
 from ...printing import as_options, print_message
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
@@ -55,10 +56,10 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
     plan = graph.plan
     ticks = graph.ticks(options.value("--duration", given.duration))
     if given.profile:
-        graph.refuse_devices("--profile runs the graph again and again, so leave out --rig to profile the simulation.")
+        plan.refuse_devices("--profile runs the graph again and again, so leave out --rig to profile the simulation.")
     views = Views(given, plan)
     changes = [(options.value("--at", time), options.assignments("--at", [change])) for time, change in given.at]
-    setup = graph.setup(options.value("--seed", given.seed), not given.no_compile, changes)
+    setup = run_options(plan, options.value("--seed", given.seed), not given.no_compile, changes)
     setup = setup._replace(
         realtime=views.realtime, device_options=options.device_options(given), log=given.log, save=given.save
     )

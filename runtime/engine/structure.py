@@ -1,0 +1,101 @@
+"""Decides whether other params keep a plan's structure, so that a simulation can take them as mere numbers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..document import Node
+from ..errors import GraphError, Problem
+from ..files import digest
+from ..netlist import Instance
+from ..plan import Plan, Reviser
+from .cells import cells_of
+from .schedule import Schedule
+
+
+class Change(NamedTuple):
+    """New parameter values, checked and with all that derives from them, ready to apply between two ticks.
+
+    `params` are those that were asked for. Without them, it stands for the value of every param.
+    """
+
+    plan: Plan
+    image: np.ndarray
+    params: dict[str, Node] | None = None
+
+
+class Structure:
+    """What is fixed once a simulation of `plan` is made: the steps of its tick, and the `layout` of its memory."""
+
+    def __init__(self, plan: Plan, schedule: Schedule | None = None) -> None:
+        self.plan = plan
+        self.schedule = schedule or Schedule(plan)
+        self.layout = self.schedule.memory
+
+    @cached_property
+    def code_key(self) -> str:
+        """A hash that is equal, in any process, for structures that share their compiled code."""
+        return digest([(kernel.function.__qualname__, kernel.slots, *rest) for kernel, *rest in self.schedule.steps])
+
+    @cached_property
+    def layout_key(self) -> str:
+        """A hash that is equal, in any process, for structures that keep every value at the same address."""
+        layout = self.layout
+        addresses = [(block.name, name, address) for (block, name), address in layout.addresses.items()]
+        return digest(layout.size, layout.periods, list(layout.variable_length.values()), addresses)
+
+    def change_to(self, plan: Plan, params: dict[str, Node]) -> Change:
+        """The change that takes a run to another plan. Raises `GraphError`, at `params`, if the structure differs."""
+        other = Structure(plan)
+        if other._fixed != self._fixed:
+            found = "this changes a shape, a length, a rate, the blocks' order or what one has opened"
+            raise GraphError(Problem(node.where, f"{name}: {found}. Start a new run.") for name, node in params.items())
+        return Change(plan, other.layout.image())
+
+    @cached_property
+    def _fixed(self) -> object:
+        blocks = self.plan.blocks
+        values = (block.values[name].data for block in blocks for name in block.declared.fixed_in_a_run)
+        opened = [data.tolist() if isinstance(data, np.ndarray) else data for data in values]
+        return opened, self.plan.rate, [block.name for block in blocks], self.schedule.steps, self.layout_key
+
+
+class Retuner:
+    """Works out changes between runs, much faster than by making a plan and a schedule for each."""
+
+    def __init__(self, structure: Structure) -> None:
+        self._structure = structure
+        self._reviser = Reviser(structure.plan)
+        self._overrides = structure.plan.overrides
+        self._footprints: dict[Instance, object] = {}
+
+    def retune(self, overrides: dict[str, Node]) -> bool:
+        """Go to other overrides. Returns False if they need a new plan, and the retuner must then not be used again."""
+        self._overrides = overrides
+        altered = self._reviser.revise(overrides)
+        return altered is not None and all(map(self._still_fits, altered))
+
+    def change(self) -> Change:
+        """The change to the latest overrides. A simulation must be reset after it, as a block may open other things."""
+        plan = self._structure.plan
+        revised = self._reviser.revised
+        blocks = [revised.get(block, block) for block in plan.blocks]
+        return Change(replace(plan, overrides=self._overrides, blocks=blocks), self._structure.layout.image(revised))
+
+    def _still_fits(self, block: Instance) -> bool:
+        if block not in self._footprints:
+            self._footprints[block] = _footprint(block)
+        return _footprint(self._reviser.revised[block]) == self._footprints[block]
+
+
+def _footprint(block: Instance) -> object:
+    """What a block's own numbers bring to the structure: its cells, their lengths, and which inputs feed through."""
+    cells = cells_of(block)
+    variable_length = [name for name, cell in cells.items() if cell.variable_length]
+    lengths = [np.shape(getattr(lane, name)) for lane in block.objects for name in variable_length]
+    feedthrough = [[lane.feeds_through(port) for port in block.declared.inputs] for lane in block.objects]
+    return cells, lengths, feedthrough

@@ -1,0 +1,66 @@
+"""The tape: a ring with a row for each tick, which holds the recorded signals and then the tick's random draws."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..usercode import seed_for
+from .memory import DRAWN_UNTIL, TICK, Memory
+
+
+class Tape:
+    """A simulation's tape, of `length` rows. Each random field draws from a generator of its own."""
+
+    def __init__(self, layout: Memory, memory: np.ndarray, header: memoryview) -> None:
+        self.length = layout.rows
+        self._rows = layout.tape_of(memory)
+        self._header = header
+        self._fields = [getattr(block.declared.cls, name) for block, name, _ in layout.draws]
+        self._names = [f"{block.name}.{name}" for block, name, _ in layout.draws]
+        self._columns = [columns for _, _, columns in layout.draws]
+        self._streams: list[np.random.Generator] = []
+        self._stopped = True
+
+    def recorded(self, since: int) -> np.ndarray:
+        """The rows of the plan's probes from a tick until now, which may not span the tape's end."""
+        first = since % self.length
+        return self._rows[first : first + self._header[TICK] - since]
+
+    def draw_ahead(self, ticks: int) -> int:
+        """Draw for up to this many ticks if the draws have run out, and return the first tick that has none.
+
+        The values do not depend on how many are drawn at once.
+        """
+        tick = self._header[TICK]
+        if tick >= self._header[DRAWN_UNTIL] and not self._stopped:
+            rows = self._rows[tick % self.length :][:ticks]
+            for field, stream, columns in zip(self._fields, self._streams, self._columns, strict=True):
+                rows[:, columns] = getattr(stream, field.draw)((len(rows), columns.stop - columns.start))
+            self._header[DRAWN_UNTIL] = tick + len(rows)
+        return self._header[DRAWN_UNTIL]
+
+    def silence(self) -> None:
+        """Make every random draw its mean, until a reset."""
+        for field, columns in zip(self._fields, self._columns, strict=True):
+            self._rows[:, columns] = field.mean
+        self._header[DRAWN_UNTIL] = 2**62
+
+    def stop(self) -> None:
+        """Drop the draws and make no more, so that the compiled step refuses to run."""
+        self._stopped = True
+        self._header[DRAWN_UNTIL] = 0
+
+    def reset(self, seed: int) -> None:
+        self._streams = [np.random.Generator(np.random.SFC64([seed_for(seed, name)])) for name in self._names]
+        self._stopped = False
+
+    def snapshot(self) -> tuple[int, list[Any]]:
+        return self._header[DRAWN_UNTIL], [stream.bit_generator.state for stream in self._streams]
+
+    def restore(self, snapshot: tuple[int, list[Any]]) -> None:
+        self._header[DRAWN_UNTIL], states = snapshot
+        for stream, state in zip(self._streams, states, strict=True):
+            stream.bit_generator.state = state
+        self._stopped = False
