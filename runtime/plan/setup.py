@@ -63,7 +63,8 @@ def set_up(block: Instance, rate: float) -> None:
     if not others:
         return
     for name, value in vars(first).items():
-        variable_length = getattr(block.declared.fields.get(name), "long", False)
+        field = block.declared.fields.get(name)
+        variable_length = bool(field and field.variable_length)
         shapes = (np.shape(vars(other).get(name, 0))[variable_length:] for other in others)
         if is_numeric(value) and any(shape != np.shape(value)[variable_length:] for shape in shapes):
             raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
