@@ -38,11 +38,6 @@ def is_own(value: object, user: FunctionType) -> bool:
     return bool(_file_of(value)) and is_users(value)
 
 
-def is_builtin(module: str) -> bool:
-    package = package_of(module)
-    return package == "blockrun" or (package in sys.stdlib_module_names and package != "__main__")
-
-
 def is_installed(file: Path) -> bool:
     """Whether a file belongs to Python or to an installed package."""
     return any(map(file.is_relative_to, _LIBRARY_FOLDERS))

@@ -44,8 +44,6 @@ class GlobalGenerators:
     """
 
     def __init__(self, seed: int, reached: Sequence[Any] = ()) -> None:
-        if reached and all(isinstance(each, type) for each in reached):  # TEMPORARY
-            reached = Reach(reached).values
         self._numpy = _NumpyGlobal(seed_for(seed, "np.random"))
         python = random.Random(seed_for(seed, "random"))
         self._python = _Swap(_python_state, _set_python_state, (_python_words(python).tobytes(), None))
