@@ -1,1 +1,1 @@
-"""The command line and what it draws and writes."""
+"""What is built on the runtime: the command line, pictures and reports, sweeps, identification and linear analysis."""

@@ -19,6 +19,7 @@ ROWS_AT_ONCE = 2**16  # a long log is in a file, and stays there
 
 
 def graph(plan: Plan) -> dict[str, str]:
+    """A graph's diagram, by MIME type."""
     try:
         return {"image/svg+xml": render(plan, ".svg").decode()}
     except Invalid as error:
@@ -26,6 +27,7 @@ def graph(plan: Plan) -> dict[str, str]:
 
 
 def result(plan: Plan, rows: np.ndarray) -> dict[str, str]:
+    """A plot of a run's logged signals, by MIME type."""
     if not rows.size:
         return {}
     trace = Trace(replace(plan, metrics=[]))  # a result keeps only the log

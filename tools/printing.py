@@ -1,4 +1,4 @@
-"""How the tools show text to people."""
+"""Formats numbers, values and messages for people to read."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..runtime.document import Node
+from ..runtime.errors import Invalid
 from ..runtime.plan import Metric
 
 if TYPE_CHECKING:
@@ -43,6 +44,15 @@ def print_message(message: object) -> None:
     print(as_options(str(message)), file=sys.stderr, flush=True)
 
 
+def print_error(error: Invalid | OSError) -> None:
+    """Print one mistake after its place in the input, or after the program's name if it has no place."""
+    print_message(f"{getattr(error, 'where', None) or 'blockrun'}: {error}")
+
+
+def cannot_write(path: Path, error: OSError) -> str:
+    return f"cannot write {path}: {error.strerror}. Make room, or choose another place."
+
+
 def plain_console() -> Console:
     """A console that prints users' text as it is: no markup, emoji codes or coloured numbers."""
     from rich.console import Console  # slow to import, and `check` needs none
@@ -57,8 +67,8 @@ def one_line(text: str, most: int | None = None) -> str:
 
 
 def print_written(*paths: Path | None) -> None:
-    if names := [str(path) for path in paths if path]:
-        print(f"Wrote {' and '.join(names)}")
+    if any(paths):
+        print(f"Wrote {' and '.join(str(path) for path in paths if path)}")
 
 
 def as_written(node: Node) -> str:
@@ -78,17 +88,19 @@ def show_rate(rate: float) -> str:
 
 
 def show_bound(bound: float, scale: float) -> str:
-    """In the unit whose size is `scale`, as it was written: without the dust that the change of unit leaves."""
+    """A bound in the unit whose size is `scale`, without the rounding error that the change of unit leaves."""
     return f"{bound / scale:.15g}"
 
 
 def show_beside(value: float, bounds: Iterable[float | None], scale: float) -> str:
-    """With four digits, or as many more as show which side of each bound the value is on."""
+    """A value with four digits, or as many more as show which side of each bound it is on."""
     shown = float(value / scale)
-    sides = []
     if not math.isfinite(shown):
         return str(shown)
-    for bound in (bound for bound in bounds if bound is not None):
+    sides = []
+    for bound in bounds:
+        if bound is None:
+            continue
         level = float(show_bound(bound, scale))
         side = _side(value, bound)
         if _side(shown, level) != side:  # the change of unit has rounded it across
@@ -103,7 +115,7 @@ def _side(value: float, bound: float) -> int:
 
 
 def show_range(low: float, high: float) -> str:
-    """With three digits, or as many more as give two of the difference."""
+    """A range with three digits at each end, or as many more as give two digits of its width."""
     size = max(abs(low), abs(high))
     width = high - low
     digits = min(2 + math.ceil(math.log10(size / width)), 12) if 0 < width < size else 3

@@ -11,7 +11,8 @@ from ..runtime.record import column_names
 from ..runtime.units import show
 
 BUCKETS = 8192
-MOST_SIGNALS, MOST_ELEMENTS = 12, 8
+MOST_SIGNALS = 12
+MOST_ELEMENTS = 8  # of each signal
 
 
 class Curve(NamedTuple):
@@ -45,36 +46,43 @@ class Buckets:
         return self._held[: -(-self.ticks // self.span)]
 
     def write(self, tick: int, values: np.ndarray) -> None:
-        """`values` has a column for each tick from `tick` on."""
+        """Add `values`, which has a column for each tick from `tick` on."""
         end = tick + values.shape[1]
         capacity = len(self._held)
         while end > capacity * self.span:
             self._pair(len(self.filled))
-            self._held, self._next, self._paired, self.span = self._next, self._held, 0, 2 * self.span
+            self._held, self._next = self._next, self._held
+            self._paired = 0
+            self.span *= 2
         first = tick // self.span
         used = len(self.filled)
-        joined = self.join.reduceat(values, np.maximum(np.arange(first * self.span, end, self.span) - tick, 0), 1).T
+        starts = np.maximum(np.arange(first * self.span, end, self.span) - tick, 0)
+        joined = self.join.reduceat(values, starts, axis=1).T
         if first < used:
             self.join(joined[0], self._held[first], out=joined[0])
-        self._held[used:first], self._held[first : first + len(joined)] = np.nan, joined
+        self._held[used:first] = np.nan
+        self._held[first : first + len(joined)] = joined
         self.ticks = end
         self._pair(2 * (end // self.span) - capacity)
 
     def in_pairs(self, buckets: np.ndarray) -> np.ndarray:
+        """Join each two neighbouring buckets into one."""
         pairs = buckets[::2].copy()
         odd = buckets[1::2]
         self.join(pairs[: len(odd)], odd, out=pairs[: len(odd)])
         return pairs
 
     def _pair(self, until: int) -> None:
-        if len(part := self._held[2 * self._paired : max(until, 0)]):
+        """Prepare the next doubling for the buckets before `until`."""
+        part = self._held[2 * self._paired : max(until, 0)]
+        if len(part):
             pairs = self.in_pairs(part)
             self._next[self._paired : self._paired + len(pairs)] = pairs
             self._paired += len(pairs)
 
 
 class Trace:
-    """Follows the metrics' signals, then the logged ones. `left_out` counts the elements it has no room for."""
+    """A sink that thins the metrics' signals, then the logged ones. `left_out` counts elements that had no room."""
 
     def __init__(self, plan: Plan) -> None:
         self.rate = plan.rate
@@ -83,11 +91,12 @@ class Trace:
         judged = [(metric.probes[0], metric) for metric in plan.metrics]
         self._chosen: dict[str, tuple[Probe, int, Metric | None]] = {}
         names = set[str]()
-        for place, (probe, metric) in enumerate([*judged, *((probe, None) for probe in plan.log)]):
+        for index, (probe, metric) in enumerate([*judged, *((probe, None) for probe in plan.log)]):
             comparable = metric if metric and metric.kind in ("peak", "mean", "final") else None
             for element, name in enumerate(column_names(probe)):
                 names.add(name)
-                if place < MOST_SIGNALS and element < MOST_ELEMENTS and not self._chosen.get(name, (None,))[-1]:
+                has_metric = name in self._chosen and self._chosen[name][2]
+                if index < MOST_SIGNALS and element < MOST_ELEMENTS and not has_metric:
                     self._chosen[name] = probe, element, comparable
         self.left_out = len(names) - len(self._chosen)
         self._columns = [probe.columns.start + element for probe, element, _ in self._chosen.values()]
@@ -98,7 +107,8 @@ class Trace:
         with np.errstate(over="ignore", invalid="ignore"):
             for buckets in self._buckets:
                 buckets.write(tick, values)
-        self.ticks, self.span = self._buckets[0].ticks, self._buckets[0].span
+        self.ticks = self._buckets[0].ticks
+        self.span = self._buckets[0].span
 
     def times(self) -> np.ndarray:
         """When each bucket starts."""

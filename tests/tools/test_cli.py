@@ -180,6 +180,13 @@ def test_a_plain_run_imports_no_view(run):
     assert not {"tornado", "bokeh", "matplotlib", *views} & set(out.split())
 
 
+def test_a_runs_report_imports_nothing_of_the_sweep(run):
+    words = ["lag.yaml", "--no-compile", "--duration", "10ms", "--report", "out.html"]
+    code = f"import sys\nfrom blockrun.tools.cli import main\nmain({words})\nprint(*sys.modules)"
+    out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {"blockrun.tools.page", "blockrun.tools.sweep", "loky"} & set(out.split()) == {"blockrun.tools.page"}
+
+
 def test_a_params_file_reaches_check_and_replay_and_is_not_replaced(run, write):
     write("bad.yaml", "params: {alhpa: 1}")
     status, _, err = run("check", "lag.yaml", "--params", "bad.yaml")

@@ -16,23 +16,24 @@ from .usage import parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the `blockrun` command with these arguments, or else the process's own, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    options = parse(list(sys.argv[1:] if arguments is None else arguments))
-    if getattr(options, "json", False) and isinstance(sys.stdout, io.TextIOWrapper):
+    given = parse(list(sys.argv[1:] if arguments is None else arguments))
+    if getattr(given, "json", False) and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # as JSON is, in any locale
     # The matrices here are small, and BLAS threads would only wait on one another.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        status = _dispatch(options)
+        status = _dispatch(given)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
         return SIGNALLED + signal.SIGINT
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         _drop_output()
-        return SIGNALLED + 13
+        return SIGNALLED + 13  # SIGPIPE, which Windows does not define
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"blockrun: {place}{error.strerror or error}.", file=sys.stderr)
@@ -52,18 +53,18 @@ def _drop_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _dispatch(options: argparse.Namespace) -> int:
+def _dispatch(given: argparse.Namespace) -> int:
     from ...runtime import Fault, GraphError, Invalid
-    from ..printing import print_message
+    from ..printing import print_error, print_message
 
     try:
-        return importlib.import_module(f".commands.{options.command}", __package__).main(options)
+        return importlib.import_module(f".commands.{given.command}", __package__).main(given)
     except GraphError as error:
         total = f"\n{len(error.problems)} problems; nothing ran." if len(error.problems) > 1 else ""
         print_message(f"{error}{total}")
         return BAD_INPUT
     except Invalid as error:
-        print_message(f"{error.where or 'blockrun'}: {error}")
+        print_error(error)
         return BAD_INPUT
     except Fault as error:
         print_message(error)

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
 from ...runtime import Graph
-from ...runtime.document import Node, read_file, read_text, top_level
-from ...runtime.errors import Invalid, Problems, Where
+from ...runtime.document import Node, measure, read_file, read_text, top_level
+from ...runtime.errors import Invalid, Problems, Where, located
 from ...runtime.execute import DeviceOptions
 from ...runtime.files import check_output
 from ...runtime.graph import load_with
@@ -28,6 +28,15 @@ def value(option: str, text: str | None) -> Node | None:
     node = read_text(os.fsencode(text), Where(option), problems)
     problems.raise_any()
     return node
+
+
+def quantity(option: str, text: str | None, unit: str) -> float | None:
+    """An option's number, in SI. It may be written in any unit of the same kind as `unit`."""
+    node = value(option, text)
+    if node is None:
+        return None
+    with located(node.where):
+        return measure(node, unit)
 
 
 def entries(option: str, text: str) -> list[str]:
@@ -53,53 +62,54 @@ def assignments(option: str, texts: list[str]) -> dict[str, Node]:
     return values
 
 
-def params(options: Namespace) -> dict[str, Node]:
-    """Those of the --params file, and over them those of --set."""
+def params(given: Namespace) -> dict[str, Node]:
+    """The params of the --params file, overridden by those of --set."""
     problems = Problems()
     saved = dict[str, Node]()
-    if options.params:
+    if given.params:
         with problems.at(Where("--params")):
-            top = top_level(read_file(options.params, problems), "a params file", problems)
+            top = top_level(read_file(given.params, problems), "a params file", problems)
             saved = top["params"].mapping() if "params" in top else {}
     problems.raise_any()
-    return saved | assignments("--set", options.set)
+    return saved | assignments("--set", given.set)
 
 
-def check_outputs(
-    outputs: Mapping[str, tuple[Path | None, Collection[str]]], inputs: Collection[Path], problems: Problems
-) -> None:
-    """`outputs` gives, for each option, the file it names if any, and the suffixes it takes."""
+def output_problems(outputs: Mapping[str, tuple[Path | None, Collection[str]]], inputs: Collection[Path]) -> Problems:
+    """Check the files that a command will write. `outputs` has each option's file, if any, and its suffixes."""
+    problems = Problems()
     taken: dict[str, str] = {}
     for option, (path, suffixes) in outputs.items():
         if path:
             with problems.at(Where(option)):
                 check_output(path, suffixes, inputs)
-                if (first := taken.setdefault(os.path.realpath(path), option)) != option:
+                first = taken.setdefault(os.path.realpath(path), option)
+                if first != option:
                     raise Invalid(f"{path} is the file that {first} writes. Choose another name.")
+    return problems
 
 
 def check_not_a_graph(option: str, model: Path | None) -> None:
-    """Graphs and models share an extension. The file is not parsed, as a graph with a typo is still someone's work."""
+    """Refuse to write a model over a graph. The file is not parsed: a graph with a typo is still someone's work."""
     if model and model.is_file() and re.search(rb"^(blocks|rigs) *:", model.read_bytes(), re.MULTILINE):
         raise Invalid(f"{model} holds a graph, which would be lost. Choose another name.", Where(option))
 
 
-def prints_aside(options: Namespace) -> AbstractContextManager[object]:
-    """With --json nothing else may reach standard output, not even a block's print."""
-    return redirect_stdout(sys.stderr if options.json else sys.stdout)
+def stdout_kept_for_json(given: Namespace) -> AbstractContextManager[object]:
+    """With --json, send whatever is printed inside, by a block for example, to standard error."""
+    return redirect_stdout(sys.stderr if given.json else sys.stdout)
 
 
-def device_options(options: Namespace) -> DeviceOptions:
-    given = {name: getattr(options, name) for name in DeviceOptions._fields if name in options}
-    return DeviceOptions(**given, operator=TerminalOperator(as_options))
+def device_options(given: Namespace) -> DeviceOptions:
+    flags = {name: getattr(given, name) for name in DeviceOptions._fields if name in given}
+    return DeviceOptions(**flags, operator=TerminalOperator(as_options))
 
 
-def graph_with_devices(options: Namespace) -> Graph:
-    found = graph(options)
+def graph_with_devices(given: Namespace) -> Graph:
+    found = graph(given)
     if not found.plan.devices:
-        raise Invalid(f"the rig {options.rig} has no devices. Name one that has.", Where("--rig"))
+        raise Invalid(f"the rig {given.rig} has no devices. Name one that has.", Where("--rig"))
     return found
 
 
-def graph(options: Namespace, rig: str | None = None) -> Graph:
-    return load_with(options.graph, params(options), rig or options.rig)
+def graph(given: Namespace) -> Graph:
+    return load_with(given.graph, params(given), given.rig)

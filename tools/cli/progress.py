@@ -14,27 +14,24 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from ...runtime.files import cache
 
 
-def _terminal() -> Console:
-    return Console(stderr=True)
-
-
 class _Line(Progress):
     def get_renderable(self) -> RenderableType:
         # The terminal echoes ^C after the line. With no room for that, it would wrap and leave the line behind.
-        return Constrain(super().get_renderable(), _terminal().width - len("^C^C"))
+        return Constrain(super().get_renderable(), Console(stderr=True).width - len("^C^C"))
 
 
 class Bar:
-    """One line that goes away afterwards. Where standard error is no terminal, it shows nothing."""
+    """A progress bar on one line, which is erased afterwards. It shows only if standard error is a terminal."""
 
     def __init__(self) -> None:
-        self.live = sys.stderr.isatty()
+        self.visible = sys.stderr.isatty()
         columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-        self._progress = _Line(*columns, console=_terminal(), transient=True, redirect_stdout=sys.stdout.isatty())
+        console = Console(stderr=True)
+        self._progress = _Line(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
         self._task = self._progress.add_task("Starting", total=None)
 
     def show(self, text: str, done: float, total: float) -> None:
-        if self.live:
+        if self.visible:
             self._progress.start()
             task = self._progress.tasks[0]
             # rich stops the clock and the spinner for good when one stage reaches its total.
@@ -49,11 +46,13 @@ class Bar:
         self.close()
 
     def close(self) -> None:
-        if self.live:
+        if self.visible:
             self._progress.stop()
 
 
 class RunProgress(Bar):
+    """The bar of a run: told of each compiled kernel, and then given the rows as a sink."""
+
     def __init__(self, ticks: float, rate: float) -> None:
         super().__init__()
         self.ticks = ticks
@@ -61,10 +60,11 @@ class RunProgress(Bar):
         self.compiled = False
 
     def compiling(self, what: str, done: int, total: int) -> None:
-        if not self.compiled and (obstacle := cache.obstacle()):
-            print(f"Every run will compile, as {obstacle}", file=sys.stderr)
-        elif not self.compiled and not self.live:
-            print("Compiling; later runs start from the cache.", file=sys.stderr)
+        if not self.compiled:
+            if obstacle := cache.obstacle():
+                print(f"Every run will compile, as {obstacle}", file=sys.stderr)
+            elif not self.visible:
+                print("Compiling; later runs start from the cache.", file=sys.stderr)
         self.compiled = True
         self.show(f"Compiling {what:<16}", done, total)
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ...runtime import Simulation
 from ...runtime.errors import count
-from ...runtime.execute import PARTS, Outcome, Timing
+from ...runtime.execute import PARTS, Outcome
 from ..printing import (
     as_options,
     one_line,
@@ -43,20 +43,22 @@ def print_summary(
     if outcome.signal:
         console.print(f"Stopped by {signal.Signals(outcome.signal).name}.", style="yellow")
     if outcome.ticks:
-        console.print(
-            _punctuality(outcome, outcome.timing, trace.rate) if outcome.timing else _speed(outcome, trace.rate)
-        )
+        console.print(_pace(outcome, trace.rate))
     for line in outcome.timing.refused if outcome.timing else ():
         console.print(line, style="yellow")
     if compile_seconds:
         console.print(f"Compiled in {show_duration(compile_seconds)}.")
+    _print_python_blocks(simulation, console)
+    print_written(*written)
+
+
+def _print_python_blocks(simulation: Simulation, console: Console) -> None:
     if not simulation.compiled:
         console.print("Every block ran as Python.")
     for reason in dict.fromkeys(simulation.in_python.values()):
         names = [name for name, why in simulation.in_python.items() if why == reason]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
         console.print(f"{listed} ran as Python, not compiled: {as_options(reason)}", style="yellow")
-    print_written(*written)
 
 
 def _metrics(outcome: Outcome) -> Table:
@@ -98,15 +100,16 @@ def _levels(curve: Curve, width: int, steps: int) -> np.ndarray:
     return np.minimum(means * steps, steps - 1).astype(int)
 
 
-def _speed(outcome: Outcome, rate: float) -> str:
+def _pace(outcome: Outcome, rate: float) -> str:
+    """How fast a simulation ran, or how well a real-time run kept to the clock."""
     simulated = outcome.ticks / rate
-    ratio = simulated / outcome.seconds
-    pace = f"{show_duration(outcome.seconds / outcome.ticks)} a tick, {ratio:,.{0 if ratio > 10 else 2}f}× real time"
-    return f"{count(outcome.ticks, 'tick')} ({simulated:.6g} s) in {show_duration(outcome.seconds)}: {pace}."
-
-
-def _punctuality(outcome: Outcome, timing: Timing, rate: float) -> str:
-    ticks = f"{count(outcome.ticks, 'tick')} ({outcome.ticks / rate:.6g} s)"
+    ticks = f"{count(outcome.ticks, 'tick')} ({simulated:.6g} s)"
+    timing = outcome.timing
+    if not timing:
+        ratio = simulated / outcome.seconds
+        speed = f"{ratio:,.{0 if ratio > 10 else 2}f}× real time"
+        each = show_duration(outcome.seconds / outcome.ticks)
+        return f"{ticks} in {show_duration(outcome.seconds)}: {each} a tick, {speed}."
     if timing.lock_step:
         return f"{ticks} in lock-step with the emulators, which took {show_duration(outcome.seconds)}."
     overruns = f"{count(timing.overruns, 'overrun')}, {count(timing.skipped, 'tick')} skipped" if timing.skipped else ""

@@ -1,4 +1,4 @@
-"""Reads `--over NAME=VALUES`."""
+"""Reads the lists and ranges of `--over NAME=VALUES`."""
 
 from __future__ import annotations
 
@@ -29,15 +29,16 @@ def read_over(texts: list[str]) -> dict[str, list[Node]]:
                 raise Invalid(f"expected NAME=VALUES, found {text!r}. Write it like k=1,2,5 or k=0:1:11.")
             if name in over:
                 raise Invalid(f"{name} is given twice. Put all its values in one list.")
-            with problems.at(Where(option := f"--over {name}")):
-                values = (value for item in _items(written) for value in _expanded(item))
-                over[name] = [node for value in values if (node := options.value(option, value))]
+            option = f"--over {name}"
+            with problems.at(Where(option)):
+                nodes = (options.value(option, value) for item in _items(written) for value in _expanded(item))
+                over[name] = [node for node in nodes if node]
     problems.raise_any()
     return over
 
 
 def _items(text: str) -> list[str]:
-    """Cuts at the commas outside brackets and quotes."""
+    """Split a list at the commas that are outside brackets and quotes."""
     wrapped = f"[{text}]"
     depth = 0
     cuts = [0]
@@ -58,12 +59,14 @@ def _items(text: str) -> list[str]:
 
 
 def _expanded(item: str) -> list[str]:
+    """The values of a range, or else the item by itself."""
     if not _RANGE.fullmatch(item):
         return [item]
     parts = [part.strip() for part in item.split(":")]
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
         raise Invalid(f"cannot read the range {item[:60]!r}. {_RANGE_FORM}")
-    if not re.fullmatch("[0-9]{1,9}", parts[2]) or not 2 <= (count := int(parts[2])) <= MOST_POINTS:
+    count = int(parts[2]) if re.fullmatch("[0-9]{1,9}", parts[2]) else 0
+    if not 2 <= count <= MOST_POINTS:
         raise Invalid(f"a range has 2 to {MOST_POINTS:,} values, not {parts[2][:60]!r}. {_RANGE_FORM}")
     ends, kinds, written = zip(*map(parse_quantity, parts[:2]), strict=True)
     if all(written) and kinds[0] != kinds[1]:

@@ -6,6 +6,7 @@ import argparse
 import difflib
 import os
 from pathlib import Path
+from typing import Any
 
 COMMANDS = {
     "run": "run a graph; the word `run` may be left out",
@@ -32,10 +33,13 @@ _DEVICE_FLAGS = {
     "clear-faults": "reset the devices that report a fault",
     "yes": "do not ask first",
 }
+_FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
 _EXITS = "exit status: 0 done, 1 a bound broken, 2 bad input, 3 a fault in the run, 128 + n after signal n"
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
+    """The options that were given, with the command's name as `command`. Help and usage errors exit."""
     parser = argparse.ArgumentParser(
         prog="blockrun",
         usage="blockrun GRAPH [options]\n       blockrun COMMAND ...",
@@ -51,13 +55,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     }
     _graph_options(commands["check"])
     _graph_options(commands["draw"])
-    commands["draw"].add_argument("-o", "--output", type=Path, metavar="FILE", help=".svg, .png, .pdf, .dot or .mmd")
+    commands["draw"].add_argument("-o", "--output", **_FILE, help=".svg, .png, .pdf, .dot or .mmd")
     commands["draw"].add_argument("--expand", action="store_true", help="show the blocks inside subgraphs")
     commands["draw"].add_argument("--watch", action="store_true", help="draw again whenever one of its files changes")
     commands["schema"].add_argument("graph", nargs="?", type=Path, metavar="GRAPH", help="add this graph's own blocks")
-    commands["schema"].add_argument("-o", "--output", type=Path, metavar="FILE", help="the file to write: .json")
+    commands["schema"].add_argument("-o", "--output", **_FILE, help="the file to write: .json")
     commands["report"].add_argument("recording", type=Path, metavar="RECORDING", help="an .mcap file written by --log")
-    commands["report"].add_argument("-o", "--output", type=Path, metavar="FILE", help="the page to write: .html")
+    commands["report"].add_argument("-o", "--output", **_FILE, help="the page to write: .html")
     commands["blocks"].add_argument("type", nargs="?", metavar="TYPE", help="like kalman, or my_blocks.py:Spring")
     commands["blocks"].add_argument("--markdown", action="store_true", help="print the reference as Markdown")
     commands["examples"].add_argument("folder", nargs="?", type=Path, metavar="DIR", help="where to copy them")
@@ -99,8 +103,8 @@ def _graph_options(parser: argparse._ActionsContainer, rig_required: bool = Fals
 
 
 def _param_options(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change one of its params")
-    parser.add_argument("--params", type=Path, metavar="FILE", help="take params from a file that --live saved")
+    parser.add_argument("--set", **_REPEATED, metavar="NAME=VALUE", help="change one of its params")
+    parser.add_argument("--params", **_FILE, help="take params from a file that --live saved")
 
 
 def _json_option(parser: argparse._ActionsContainer, usual: str) -> None:
@@ -109,25 +113,23 @@ def _json_option(parser: argparse._ActionsContainer, usual: str) -> None:
 
 def _sweep_options(parser: argparse.ArgumentParser) -> None:
     _graph_options(parser)
-    parser.add_argument("--over", action="append", default=[], metavar="NAME=VALUES", help="a param to vary: k=1,2,5")
+    parser.add_argument("--over", **_REPEATED, metavar="NAME=VALUES", help="a param to vary: k=1,2,5")
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="how many runs at each point")
     parser.add_argument("--seed", metavar="N", help="the first seed")
     parser.add_argument("--duration", metavar="T", help="like 10 or 500ms")
     parser.add_argument("--workers", type=int, metavar="N", help="how many runs at once; all cores if left out")
     parser.add_argument("--cluster", metavar="ADDRESS", help="make the runs on a Dask cluster: tcp://HOST:8786")
     parser.add_argument("--afresh", action="store_true", help="do not resume an interrupted sweep")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write a row per run: .csv")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the metrics: .png, .svg or .pdf")
-    parser.add_argument(
-        "--report", type=Path, metavar="FILE", help="write a page of the diagram, metrics and runs: .html"
-    )
+    parser.add_argument("-o", "--output", **_FILE, help="write a row per run: .csv")
+    parser.add_argument("--plot", **_FILE, help="plot the metrics: .png, .svg or .pdf")
+    parser.add_argument("--report", **_FILE, help="write a page of the diagram, metrics and runs: .html")
     _json_option(parser, "table")
 
 
 def _train_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recordings", nargs="+", metavar="[LABEL=]FILE", help="a .bvh, .amc or .csv file")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the maps: a new .yaml")
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="maps, groups, fps and others")
+    parser.add_argument("--set", **_REPEATED, metavar="NAME=VALUE", help="maps, groups, fps and others")
 
 
 def _identify_options(parser: argparse.ArgumentParser) -> None:
@@ -144,8 +146,8 @@ def _identify_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--names", metavar="NAMES", help="what to call the modules, like empty,loaded")
     parser.add_argument("--window", metavar="T", help="the smoothing time; chosen from the data if left out")
     parser.add_argument("--latency", metavar="T", help="how long after its row an input acts, like 2ms")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the model file to write: .yaml")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the fit: .png, .svg or .pdf")
+    parser.add_argument("-o", "--output", **_FILE, help="the model file to write: .yaml")
+    parser.add_argument("--plot", **_FILE, help="plot the fit: .png, .svg or .pdf")
     _json_option(parser, "report")
 
 
@@ -159,20 +161,16 @@ def _linearize_options(parser: argparse.ArgumentParser) -> None:
         "loop": "give the margins at these signals; SIGNAL@BLOCK is only what BLOCK reads",
     }
     for name, text in signals.items():
-        parser.add_argument(f"--{name}", action="append", default=[], metavar="SIGNALS", help=text)
-    parser.add_argument("--hold", action="append", default=[], metavar="SIGNAL=VALUE", help="its value at equilibrium")
+        parser.add_argument(f"--{name}", **_REPEATED, metavar="SIGNALS", help=text)
+    parser.add_argument("--hold", **_REPEATED, metavar="SIGNAL=VALUE", help="its value at equilibrium")
     parser.add_argument("--time", metavar="T", help="take the sources as they are at this time; 0 if left out")
     parser.add_argument("--no-equilibrium", action="store_true", help="linearise at the initial state as it is")
     parser.add_argument(
-        "--over",
-        action="append",
-        default=[],
-        metavar="NAME=VALUES",
-        help="a module for each value of a param or signal",
+        "--over", **_REPEATED, metavar="NAME=VALUES", help="a module for each value of a param or signal"
     )
     parser.add_argument("--names", metavar="NAMES", help="what to call the modules, like empty,loaded")
-    parser.add_argument("-o", dest="model", type=Path, metavar="FILE", help="the model file to write: .yaml")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="Bode plots and step responses: .png, .svg or .pdf")
+    parser.add_argument("-o", dest="model", **_FILE, help="the model file to write: .yaml")
+    parser.add_argument("--plot", **_FILE, help="Bode plots and step responses: .png, .svg or .pdf")
     _json_option(parser, "report")
 
 
@@ -180,18 +178,14 @@ def _run_options(parser: argparse._ActionsContainer) -> None:
     _graph_options(parser)
     parser.add_argument("--duration", metavar="T", help="like 10, 500ms or forever")
     parser.add_argument("--seed", metavar="N", help="the seed of every random stream")
-    parser.add_argument("--log", type=Path, metavar="FILE", help="write the logged signals: .csv, .npz or .mcap")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="signals and poses: .png, .svg, .pdf; motion: .gif")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the maps that were learned: a new .yaml")
-    parser.add_argument(
-        "--report", type=Path, metavar="FILE", help="write a page of the diagram, plots and poses: .html"
-    )
+    parser.add_argument("--log", **_FILE, help="write the logged signals: .csv, .npz or .mcap")
+    parser.add_argument("--plot", **_FILE, help="signals and poses: .png, .svg, .pdf; motion: .gif")
+    parser.add_argument("--save", **_FILE, help="write the maps that were learned: a new .yaml")
+    parser.add_argument("--report", **_FILE, help="write a page of the diagram, plots and poses: .html")
     _json_option(parser, "summary")
     parser.add_argument("--profile", action="store_true", help="then show what each block costs in a tick")
     parser.add_argument("--no-compile", action="store_true", help="run every block as plain Python, for debugging")
-    parser.add_argument(
-        "--at", action="append", nargs=2, default=[], metavar=("T", "NAME=VALUE"), help="change a param during the run"
-    )
+    parser.add_argument("--at", **_REPEATED, nargs=2, metavar=("T", "NAME=VALUE"), help="change a param during the run")
     parser.add_argument("--live", action="store_true", help="watch, tune and stop the run from a browser, in real time")
     parser.add_argument("--realtime", action="store_true", help="keep to the wall clock, as a run on devices does")
     _device_options(parser, *_DEVICE_FLAGS, "inject")
@@ -201,7 +195,7 @@ def _device_options(parser: argparse._ActionsContainer, *names: str) -> None:
     for name in names:
         if name == "inject":
             text = "give an emulated device a fault: arm.elbow=silent@2s"
-            parser.add_argument("--inject", action="append", default=[], metavar="FAULT", help=text)
+            parser.add_argument("--inject", **_REPEATED, metavar="FAULT", help=text)
         else:
             parser.add_argument(f"--{name}", action="store_true", help=_DEVICE_FLAGS[name])
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...runtime.errors import Problems, Where
+from ...runtime.errors import Where
 from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session, Sink
 from ...runtime.learned import check_saving
 from ...runtime.plan import Plan
 from ...runtime.record import SUFFIXES
+from ..printing import cannot_write
 from ..suffixes import HTML, PICTURES
 from ..trace import Trace
 from . import options
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Views:
-    """The session must be made from its `plan`. Each view is imported only if asked for, so a plain run starts fast."""
+    """The sinks that the options ask for. The run must use their `plan`, which watches the signals that they need.
+
+    Each is imported only if it is asked for, so that a plain run starts fast.
+    """
 
     def __init__(self, given: Namespace, plan: Plan) -> None:
         self._given = given
@@ -52,10 +55,13 @@ class Views:
 
     def run(self, session: Session, ticks: float, others: list[Sink]) -> Outcome:
         trace = self.trace if self._given.plot or not self._given.json else None
-        run = partial(self.live.run, session) if self.live else session.run
-        return run(ticks, [*others, *filter(None, [trace, self._poses, self._report])], STOPPING_SIGNALS)
+        sinks = [*others, *filter(None, [trace, self._poses, self._report])]
+        if self.live:
+            return self.live.run(session, ticks, sinks, STOPPING_SIGNALS)
+        return session.run(ticks, sinks, STOPPING_SIGNALS)
 
     def save(self, session: Session, outcome: Outcome) -> Outcome:
+        """Write the plot and the report. A failure to write is added to the outcome's faults."""
         given = self._given
         if given.plot and outcome.ticks:
             from ..plot import save_plot
@@ -64,8 +70,7 @@ class Views:
                 save_plot(given.plot, self.trace, self._poses, given.graph.stem)
                 self.written.append(given.plot)
             except OSError as error:  # the summary, the report and any hold must still reach the user
-                lost = f"cannot write {given.plot}: {error.strerror}. Make room, or choose another place."
-                outcome = outcome.with_faults(lost)
+                outcome = outcome.with_faults(cannot_write(given.plot, error))
         if self._report:
             outcome = self._report.save(given.report, session, outcome)
             self.written += filter(None, [self._report.written])
@@ -73,9 +78,8 @@ class Views:
 
 
 def _check_outputs(given: Namespace, plan: Plan, has_poses: bool) -> None:
-    problems = Problems()
     outputs = {"--log": (given.log, SUFFIXES), "--plot": (given.plot, (*PICTURES, ".gif"))}
-    options.check_outputs(outputs | {"--report": (given.report, HTML)}, plan.inputs, problems)
+    problems = options.output_problems(outputs | {"--report": (given.report, HTML)}, plan.inputs)
     if given.save:
         with problems.at(Where("--save")):
             check_saving(plan, given.save)

@@ -10,10 +10,11 @@ from .tracks import Tracks
 
 
 def arrange(columns: Columns) -> Tracks:
-    """Set every box's `x` and `y`."""
+    """Set every box's `x` and `y`, and route the wires between them."""
     _place_feedback_below(columns)
     below = Tracks(columns)
-    if not columns.returns or not (crossings := below.crossings()):
+    crossings = below.crossings() if columns.returns else 0
+    if not crossings:
         return below
     heights = {box: box.y for column in columns.boxes for box in column}
     place(columns.boxes, [*columns.pulls, *columns.feedback_pulls])
@@ -26,12 +27,12 @@ def arrange(columns: Columns) -> Tracks:
 
 
 def _place_feedback_below(columns: Columns) -> None:
-    lanes = {pin.box for pull in columns.feedback_pulls for pin in (pull.left, pull.right) if not pin.box.parts}
-    forward = [[box for box in column if box not in lanes] for column in columns.boxes]
+    waypoints = {pin.box for pull in columns.feedback_pulls for pin in pull[:2] if not pin.box.parts}
+    forward = [[box for box in column if box not in waypoints] for column in columns.boxes]
     place(forward, list(columns.pulls))
     floors = [max((box.y + box.height + box.margin for box in column), default=-math.inf) for column in forward]
     # Short loops first, and from low outputs, so that the others enclose them.
     for _, way in sorted(columns.returns.items(), key=lambda item: (len(item[1]), -item[0].y)):
         y = max(floors[column] for column in way) + GAP
-        for column, lane in way.items():
-            lane.y = floors[column] = y
+        for column, waypoint in way.items():
+            waypoint.y = floors[column] = y

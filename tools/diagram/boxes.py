@@ -13,27 +13,27 @@ from .shapes import Label, Line, Part, Polygon, Shape, rectangle
 from .style import DETAIL, FILLS, INK, MUTED, PAPER, PORT, SIGNAL, TITLE
 
 PITCH = 24  # between pins: room for a shape above each wire and a unit below
-JOIN_PITCH = 12
-LINE = 10
+JOIN_PITCH = 12  # between wires that are joined into one port
+LINE = 10  # between lines of text
 PAD = 4
 ARROW = 5
-STACK = 2.5
-READOUT = 44
+STACK = 2.5  # the offset of each copy behind a repeat
+READOUT = 44  # the width of a live value
 
 Feeding = Mapping[str, Sequence[Edge]]  # the wires into each port
 
 
 @dataclass(eq=False)
 class Box:
-    """Pins are heights below its top. `lead` and `trail` are the room that labels take to its left and right."""
+    """Anything that takes room in a column. `inputs` and `outputs` are the heights of its pins, below its top."""
 
     width: float
     height: int
     inputs: dict[tuple[str, int], int] = field(default_factory=dict)  # by port and slot
     outputs: dict[str, int] = field(default_factory=dict)
     parts: list[Part] = field(default_factory=list)
-    lead: float = 0
-    trail: float = 0
+    lead: float = 0  # the room that labels take to its left
+    trail: float = 0  # and to its right
     arrows: bool = True
     margin: int = 0  # kept clear above and below, beyond the usual gap
     column: int = 0
@@ -66,9 +66,8 @@ def block_box(node: DiagramNode, feeding: Feeding) -> Box:
     shapes.append(rectangle(0, 0, width, height, FILLS[node.kind], INK))
     first = 12 if labelled else (height - head) / 2 + 11
     shapes.append(Label((width / 2, first), node.title, TITLE, "middle"))
-    shapes += [
-        Label((width / 2, first + LINE * row), line, DETAIL, "middle") for row, line in enumerate(node.details, 1)
-    ]
+    for row, line in enumerate(node.details, 1):
+        shapes.append(Label((width / 2, first + LINE * row), line, DETAIL, "middle"))
 
     y = (top + height - left + PITCH) // 2
     for port in node.inputs:
@@ -122,7 +121,7 @@ def border_box(port: NodePort, wires: Sequence[Edge], entering: bool) -> Box:
 
 
 def tag_box(name: str) -> Box:
-    """Stands for the other end of a wire that is too long to follow."""
+    """A label that stands for the other end of a wire that is too long to follow."""
     width = math.ceil(PORT.width(name)) + 2 * PAD + 3
     outline = Polygon([(0, 0), (width - 5, 0), (width, 6), (width - 5, 12), (0, 12)], PAPER, MUTED)
     part = Part((0, 0), [outline, Label((PAD, 8.7), name, PORT)], {"class": "tag"})
@@ -138,12 +137,13 @@ def _span(wires: Sequence[Edge]) -> int:
 
 
 def _join(box: Box, port: str, wires: Sequence[Edge], y: int) -> list[Shape]:
+    """Add a pin for each wire into a port, from `y` down. Several wires get a bar that joins them."""
     box.inputs |= {(port, wire.slot): y + _join_pitch(wires) * wire.slot for wire in wires}
     return [rectangle(0, y - 4, 2.2, _span(wires) + 8, INK)] if len(wires) > 1 else []
 
 
-def _halves(signal: Signal | None) -> tuple[str, str]:
-    """Its shape and its units. A lone 1 on a wire would be read as a value."""
+def _shape_and_units(signal: Signal | None) -> tuple[str, str]:
+    """A signal's shape and its units, as text. A lone 1 on a wire would be read as a value."""
     if not signal:
         return "", ""
     return str(Signal(signal.shape)), "" if signal.units == (ONE,) else show_all(signal.units)
@@ -166,7 +166,7 @@ def _outputs(box: Box, node: DiagramNode, clear: float) -> tuple[list[Shape], li
     for port in node.outputs:
         x = box.width + clear + 3
         y = box.outputs[port.name]
-        above, below = _halves(port.signal)
+        above, below = _shape_and_units(port.signal)
         if not above:
             above = below
             below = ""

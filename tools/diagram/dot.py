@@ -72,7 +72,7 @@ def _wire(wire: Edge) -> Iterator[str]:
 
 
 def _end(end: End, is_source: bool) -> str:
-    side, ports = ("out", end.node.outputs) if is_source != end.border else ("in", end.node.inputs)
+    side, ports = end.side(is_source)
     if end.node.inner:
         return f'"{end.node.name}/{side}/{end.port}"'
     return f'"{end.node.name}":{side}{[port.name for port in ports].index(end.port)}:{"e" if is_source else "w"}'

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...runtime.document import Node as Written
+from ...runtime.document import Node
 from ...runtime.errors import Invalid, Where
 from ...runtime.netlist import Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource
 from ...runtime.plan import Plan, follow
@@ -23,13 +23,15 @@ Inputs = list[tuple[NodePort, list[UnresolvedSource]]]
 
 
 def build(plan: Plan, expand: bool) -> Diagram:
+    """The diagram of a plan. With `expand`, each subgraph and repeat has its inner sheet."""
     sheet = _Builder(plan, expand).scope_sheet(plan.scope, None)
     return Diagram(one_line(plan.description), show_rate(plan.rate), plan.rig, sheet)
 
 
 class _Builder:
     def __init__(self, plan: Plan, expand: bool) -> None:
-        self.rate, self.expand = plan.rate, expand
+        self.rate = plan.rate
+        self.expand = expand
         self.levels = {
             str(OutputRef(block, port)): level
             for level, blocks in enumerate(plan.levels)
@@ -57,7 +59,7 @@ class _Builder:
                 wires += [wire(feed, End(node, port.name), slot) for slot, feed in enumerate(unresolved)]
         if owner:
             for port in owner.outputs:
-                written = scope.outputs.get(port.name) or Written.of(".".join(self.read[owner][port.name]))
+                written = scope.outputs.get(port.name) or Node.of(".".join(self.read[owner][port.name]))
                 wires.append(wire(UnresolvedSource(scope, written), End(owner, port.name, border=True), 0))
         return self.finish(nodes, entries, wires)
 
@@ -69,13 +71,16 @@ class _Builder:
             for port, unresolved in _inputs(repeat.entries[name]):
                 node.inputs.append(port)
                 for slot, feed in enumerate(unresolved):
-                    outer = _passage(port, slot, unresolved)
+                    outer = _outer_port(port, slot, unresolved)
                     source = End(owner, outer if outer in shared else f"{name}:{outer}", border=True)
                     row = [str(feed.row)] if feed.rows else []
                     wires.append(_wire(source, End(node, port.name), slot, row, follow(feed).source))
         for port in owner.outputs:
             keys = self.read[owner][port.name]
-            names, keys = (keys[:1], keys[1:]) if keys and keys[0] in nodes else (list(nodes), keys)
+            names = list(nodes)
+            if keys and keys[0] in nodes:  # the output of one copy
+                names = keys[:1]
+                keys = keys[1:]
             for slot, name in enumerate(names):
                 copy = repeat.entries[name]
                 source, _ = self.output(nodes[name], copy, keys)
@@ -94,7 +99,7 @@ class _Builder:
         return DiagramNode(entry.name, "block", one_line(entry.type_name), short_params(entry) + notes, ())
 
     def output(self, node: DiagramNode, entry: Entry, keys: Keys) -> tuple[End, Keys]:
-        """The output that the keys name, and those of them that are left to pick elements."""
+        """The output that the keys name, and the keys that are left over to pick elements of it."""
         path, picks = _output_path(entry, keys)
         self.read.setdefault(node, {}).setdefault(".".join(path), keys[: len(keys) - len(picks)])
         return End(node, ".".join(path)), picks
@@ -137,26 +142,26 @@ def _inputs(entry: Entry) -> Inputs:
 
 
 def _repeat_inputs(repeat: Repeat) -> Inputs:
-    """A port for each source. The copies share it, unless `each` wires them differently."""
-    passages: dict[str, dict[str, tuple[str, UnresolvedSource]]] = {}
+    """The inputs of a repeat, one for each source. The copies share one, unless `each` wires them differently."""
+    users_of: dict[str, dict[str, tuple[str, UnresolvedSource]]] = {}
     for name, copy in repeat.entries.items():
         for port, unresolved in _inputs(copy):
             for slot, feed in enumerate(unresolved):
                 label = f"{port.label} (split)".strip() if feed.rows else port.label
-                passages.setdefault(_passage(port, slot, unresolved), {})[name] = label, feed
+                users_of.setdefault(_outer_port(port, slot, unresolved), {})[name] = label, feed
     found: Inputs = []
-    for passage, users in passages.items():
+    for port_name, users in users_of.items():
         label, feed = next(iter(users.values()))
         if len(users) == len(repeat.entries) and len({(text, use.node.value) for text, use in users.values()}) == 1:
-            found.append((NodePort(passage, label), [feed]))
+            found.append((NodePort(port_name, label), [feed]))
         else:
-            found += [
-                (NodePort(f"{name}:{passage}", f"{name} {text}".strip()), [use]) for name, (text, use) in users.items()
-            ]
+            for name, (text, use) in users.items():
+                found.append((NodePort(f"{name}:{port_name}", f"{name} {text}".strip()), [use]))
     return found
 
 
-def _passage(port: NodePort, slot: int, unresolved: list[UnresolvedSource]) -> str:
+def _outer_port(port: NodePort, slot: int, unresolved: list[UnresolvedSource]) -> str:
+    """The name of the repeat's port that carries one source of a copy's input."""
     return f"{port.name}.{slot}" if len(unresolved) > 1 else port.name
 
 
@@ -167,7 +172,7 @@ def _declared_outputs(entry: Entry) -> list[str]:
 
 
 def _output_path(entry: Entry | None, keys: Keys) -> tuple[Keys, Keys]:
-    """Divide keys as `follow` does, but stop at the entry's own border."""
+    """Split keys into an output's path and the picks after it, as `follow` does, but stop at the entry's border."""
     assert entry
     inner = {} if isinstance(entry, Instance) else entry.entries
     if keys and keys[0] in inner and not (isinstance(entry, Scope) and keys[0] in entry.outputs):
@@ -187,7 +192,7 @@ def _periods(entry: Entry | None) -> set[int]:
 def _source(entry: Entry, keys: Keys) -> Source:
     # From a scope of its own, because a subgraph's output can hide the block of the same name.
     scope = Scope("", "", Where(""), {"entry": entry})
-    return follow(UnresolvedSource(scope, Written.of(".".join(["entry", *keys])))).source
+    return follow(UnresolvedSource(scope, Node.of(".".join(["entry", *keys])))).source
 
 
 def _signal(source: Source) -> Signal | None:

@@ -9,19 +9,21 @@ from ...runtime.errors import Invalid
 from .arrange import arrange
 from .boxes import ARROW, Box, Feeding, block_box, border_box, frame_box, heading_width
 from .columns import Columns, Strand, column_numbers
-from .fold import RowBreak
 from .model import Diagram, DiagramNode, Edge, End, Sheet
 from .place import Pin
 from .shapes import Dot, Line, Part, Picture, Point, Polygon, Shape
 from .style import ACCENT, INK
+from .wrap import RowWrap
 
 # Near these, layout takes about ten seconds, and it grows much faster than the graph.
-MOST_WIRES, MOST_PLACES = 5_000, 8_000
+MOST_WIRES = 5_000
+MOST_BOXES = 8_000
 MARGIN = 8
 SMALLER = "Group blocks into subgraphs and draw them collapsed, or use the text view or a .dot file."
 
 
 def lay_out(diagram: Diagram) -> Picture:
+    """The picture of a whole diagram. Raises `Invalid` if it is too large to lay out."""
     wires = sum(len(sheet.wires) for sheet in diagram.sheet.all_sheets())
     if wires > MOST_WIRES:
         raise Invalid(f"this picture has {wires:,} wires, but at most {MOST_WIRES:,} can be laid out. {SMALLER}")
@@ -31,7 +33,7 @@ def lay_out(diagram: Diagram) -> Picture:
 
 
 def lay_out_inside(owner: DiagramNode, outer: Sheet) -> Picture:
-    """One expanded node of the `outer` sheet, by itself."""
+    """Lay out one expanded node of the `outer` sheet, by itself."""
     box = _Layout().box(owner, _feeding(outer)[owner])
     parts = [_moved(part, MARGIN + box.lead + ARROW, MARGIN) for part in box.parts]
     return Picture(box.lead + ARROW + box.width + box.trail + 2 * MARGIN, box.height + 2 * MARGIN, "", parts)
@@ -45,16 +47,18 @@ def _feeding(sheet: Sheet) -> dict[DiagramNode, dict[str, list[Edge]]]:
 
 
 class _Layout:
+    """Lays out sheets within sheets, and counts their boxes against one limit."""
+
     def __init__(self) -> None:
-        self.places = 0
+        self.box_count = 0
 
     def sheet(self, sheet: Sheet, owner: DiagramNode | None, outside: Feeding) -> Box:
         """The sheet as one box, whose pins are those of its owner. `outside` are the wires into the owner."""
         columns, entries, exits = self.fill(sheet, owner, outside)
-        self.places += sum(map(len, columns.boxes))
-        if self.places > MOST_PLACES:
-            found = f"this picture has at least {self.places:,} blocks, ports and wires passing between blocks"
-            raise Invalid(f"{found}, but at most {MOST_PLACES:,} can be laid out. {SMALLER}")
+        self.box_count += sum(map(len, columns.boxes))
+        if self.box_count > MOST_BOXES:
+            found = f"this picture has at least {self.box_count:,} blocks, ports and wires passing between blocks"
+            raise Invalid(f"{found}, but at most {MOST_BOXES:,} can be laid out. {SMALLER}")
         tracks = arrange(columns)
         width = tracks.width
         if owner:
@@ -67,11 +71,11 @@ class _Layout:
         lines = tracks.lines()
         dots = [Dot(point, ACCENT if feedback else INK) for point, feedback in tracks.junctions()]
         if not owner:
-            fold = RowBreak(tracks.edges, boxes, lines)
-            lines = [fold.line(line) for line in lines]
-            dots = [dot._replace(at=fold.point(dot.at)) for dot in dots]
+            wrap = RowWrap(tracks.edges, boxes, lines)
+            lines = [wrap.line(line) for line in lines]
+            dots = [dot._replace(at=wrap.point(dot.at)) for dot in dots]
             for box in boxes:
-                box.x, box.y = fold.point((box.x, box.y))
+                box.x, box.y = wrap.point((box.x, box.y))
 
         corners = [point for line in lines for point in line]
         corners += [point for b in boxes for point in ((b.x, b.y), (b.x + b.width + b.trail, b.y + b.height))]

@@ -18,7 +18,7 @@ class _Writer:
         self.ids: dict[tuple[DiagramNode, str, str], str] = {}
 
     def id(self, node: DiagramNode, side: str = "", port: str = "") -> str:
-        """Numbered, because a name like `end` or `a--b` would be read as syntax."""
+        """The id of a node or a port: a number, because a name like `end` or `a--b` would be read as syntax."""
         return self.ids.setdefault((node, side, port), f"n{len(self.ids)}")
 
     def sheet(self, sheet: Sheet) -> Iterator[str]:
@@ -47,7 +47,7 @@ class _Writer:
 
     def end(self, end: End, is_source: bool) -> tuple[str, str]:
         """The id to draw to, and the port's label unless that is a node of its own."""
-        side, ports = ("out", end.node.outputs) if is_source != end.border else ("in", end.node.inputs)
+        side, ports = end.side(is_source)
         if end.node.inner:
             return self.id(end.node, side, end.port), ""
         return self.id(end.node), next(port.label for port in ports if port.name == end.port)

@@ -11,7 +11,7 @@ from ...runtime.signal import Signal
 
 
 class NodePort(NamedTuple):
-    """`label` is empty where the name says nothing: a lone `u` or `y`. Several wires into one port are joined."""
+    """An input or an output of a node. `label` is empty where the name says nothing: a lone `u` or `y`."""
 
     name: str
     label: str
@@ -53,7 +53,7 @@ class DiagramNode:
 
 
 class End(NamedTuple):
-    """With `border`, this is the inner side of a port of the node that holds the sheet."""
+    """One end of a wire. With `border`, it is the inner side of a port of the node that holds the sheet."""
 
     node: DiagramNode
     port: str
@@ -62,14 +62,20 @@ class End(NamedTuple):
     def __str__(self) -> str:
         return f"{self.node.name}.{self.port}"
 
+    def side(self, is_source: bool) -> tuple[str, list[NodePort]]:
+        """Whether it is an "in" or an "out" port of its node, and all the ports on that side."""
+        return ("out", self.node.outputs) if is_source != self.border else ("in", self.node.inputs)
+
     @property
     def local(self) -> str:
-        """As a source would be written on its own sheet."""
+        """Its name as a graph file would write it, on its own sheet."""
         return self.port if self.border else f"{self.node.name.rpartition('.')[2]}.{self.port}"
 
 
 @dataclass(eq=False)
 class Edge:
+    """A wire, as it is drawn on one sheet."""
+
     source: End
     target: End
     slot: int  # its place among the wires into the target
@@ -85,7 +91,7 @@ class Edge:
 
 
 def stub_id(node: DiagramNode, port: NodePort) -> str:
-    """Of the short wire on an output that nothing reads."""
+    """The SVG id of the short wire on an output that nothing reads."""
     return f"stub-{node.name}:{port.name}"
 
 
@@ -94,7 +100,7 @@ def readout_id(node: DiagramNode, port: NodePort) -> str:
 
 
 class Sheet(NamedTuple):
-    """The nodes are in signal-flow order, and only feedback wires run against it."""
+    """One level of a graph. The nodes are in signal-flow order, and only feedback wires run against it."""
 
     nodes: list[DiagramNode]
     wires: list[Edge]
@@ -107,6 +113,8 @@ class Sheet(NamedTuple):
 
 
 class Diagram(NamedTuple):
+    """A whole graph: its top sheet, and the facts that head it."""
+
     description: str
     rate: str
     rig: str | None

@@ -12,7 +12,8 @@ from ...runtime.units import show_all
 from ..printing import one_line
 from .model import NodePort
 
-MOST_PARAMS, LONGEST_PARAM = 5, 24
+MOST_PARAMS = 5
+LONGEST_PARAM = 24
 
 
 def short_params(block: Instance) -> list[str]:
@@ -24,7 +25,7 @@ def short_params(block: Instance) -> list[str]:
 
 
 def operand_ports(block: Instance, port: str) -> list[NodePort]:
-    """A port for each source of an input that keeps them apart, as a sum's does."""
+    """A port for each source of an input that keeps them separate, as a sum's does."""
     count = len(block.unresolved[port])
     labels = [port if len(block.declared.inputs) > 1 else ""] * count
     if "signs" in block.values:
@@ -34,7 +35,7 @@ def operand_ports(block: Instance, port: str) -> list[NodePort]:
 
 
 def _number(value: float) -> str:
-    """Whole if it was written with seven digits or fewer, so that 400.123 and 400.124 differ. Else with four."""
+    """A number in full if it has up to seven digits, so that 400.123 and 400.124 differ, or else with four."""
     whole = f"{value:.7g}"
     return whole if math.isclose(float(whole), value, rel_tol=1e-14) else f"{value:.4g}"
 

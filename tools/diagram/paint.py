@@ -20,8 +20,10 @@ from ...runtime.errors import Invalid
 from .shapes import OUTLINE, Dot, Label, Line, Picture, Polygon
 from .style import FAMILIES, Font
 
-DPI, LEAST_DPI = 300, 72
-MOST_PIXELS, LONGEST_SIDE = 30_000_000, 32_000
+DPI = 300
+LEAST_DPI = 72
+MOST_PIXELS = 30_000_000
+LONGEST_SIDE = 32_000
 # For names in scripts that DejaVu Sans lacks.
 WIDE_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei", "Malgun Gothic")
 
@@ -69,13 +71,13 @@ class _Painter(Artist):
                 pen.set_joinstyle("miter")
                 pen.set_snap(False)
                 if isinstance(shape, Label):
-                    _write(renderer, pen, shape, to_page)
+                    _draw_label(renderer, pen, shape, to_page)
                 else:
-                    _trace(renderer, pen, shape, to_page)
+                    _draw_shape(renderer, pen, shape, to_page)
                 pen.restore()
 
 
-def _write(renderer: Any, pen: Any, label: Label, to_page: Affine2D) -> None:
+def _draw_label(renderer: Any, pen: Any, label: Label, to_page: Affine2D) -> None:
     if label.text:
         back = {"start": 0, "middle": 0.5, "end": 1}[label.anchor] * label.font.width(label.text)
         x, y = to_page.transform((label.at[0] - back, label.at[1]))
@@ -84,25 +86,19 @@ def _write(renderer: Any, pen: Any, label: Label, to_page: Affine2D) -> None:
         renderer.draw_text(pen, x, y, label.text, _properties(label.font), 0)
 
 
-def _trace(renderer: Any, pen: Any, shape: Line | Polygon | Dot, to_page: Affine2D) -> None:
+def _draw_shape(renderer: Any, pen: Any, shape: Line | Polygon | Dot, to_page: Affine2D) -> None:
+    def draw(path: Path, colour: str, line_width: float, fill: str | None = None) -> None:
+        pen.set_foreground(colour)
+        pen.set_linewidth(line_width)
+        renderer.draw_path(pen, path, to_page, to_rgba(fill) if fill else None)
+
     if isinstance(shape, Line):
-        path = Path(shape.points)
-        fill = None
-        stroke = shape.colour
-        width = shape.width
+        draw(Path(shape.points), shape.colour, shape.width)
     elif isinstance(shape, Polygon):
         path = Path([*shape.points, (0, 0)], closed=True)
-        fill = shape.fill
-        stroke = shape.outline
-        width = OUTLINE
+        draw(path, shape.outline or shape.fill, OUTLINE if shape.outline else 0, shape.fill)
     else:
-        path = Path.circle(shape.at, shape.radius)
-        fill = shape.colour
-        stroke = None
-        width = 0
-    pen.set_foreground(stroke or fill)
-    pen.set_linewidth(width if stroke else 0)
-    renderer.draw_path(pen, path, to_page, to_rgba(fill) if fill else None)
+        draw(Path.circle(shape.at, shape.radius), shape.colour, 0, shape.colour)
 
 
 @cache

@@ -1,6 +1,6 @@
-"""Has Graphviz order the boxes within their columns and find heights that keep wires short and straight.
+"""Finds heights for the boxes in their columns that keep wires short and straight, with Graphviz.
 
-It is given sizes and no text, so the result does not depend on the fonts of the machine.
+Graphviz is given sizes and no text, so the result does not depend on the fonts of the machine.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ THOROUGH = 300
 
 
 class Pin(NamedTuple):
+    """Where a wire meets a box, `offset` below its top."""
+
     box: Box
     offset: int
 
@@ -43,9 +45,8 @@ def place(columns: Sequence[Sequence[Box]], pulls: Sequence[Pull]) -> None:
     lines = [f'graph [splines=none, nodesep={SCALE * GAP / 72 + 1e-4:.4f}, {effort}]; node [shape=plain, label=""]']
     lines += [f"{name} [label=<{_ruler(box)}>]" for box, name in names.items()]
     # A chain beside the graph holds each column to its rank, even where the graph falls into pieces.
-    lines += [
-        f"{{rank=same; c{index} {' '.join(map(names.__getitem__, boxes))}}}" for index, boxes in enumerate(columns)
-    ]
+    for index, boxes in enumerate(columns):
+        lines.append(f"{{rank=same; c{index} {' '.join(names[box] for box in boxes)}}}")
     lines += [f"c{index - 1} -> c{index}" for index in range(1, len(columns))]
     for left, right, weight in pulls:
         lines.append(f"{names[left.box]}:p{left.offset} -> {names[right.box]}:p{right.offset} [weight={weight}]")

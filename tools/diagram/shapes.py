@@ -29,7 +29,7 @@ class Dot(NamedTuple):
 
 
 class Label(NamedTuple):
-    """`at` is on the baseline."""
+    """A line of text. `at` is on its baseline."""
 
     at: Point
     text: str

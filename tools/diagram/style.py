@@ -34,6 +34,7 @@ SIGNAL = Font(7.5, MUTED)
 
 @cache
 def _advance(char: str, bold: bool) -> float:
+    """The width of a character, as a share of the font's size."""
     face = _face(bold)
     if not face.get_char_index(ord(char)):  # another font will supply it
         return 1.0 if unicodedata.east_asian_width(char) in "WF" else 0.8

@@ -37,7 +37,8 @@ def _shape(shape: Shape, origin: Point) -> str:
         y = _number(origin[1] + shape.at[1])
         if isinstance(shape, Dot):
             return f'<circle cx="{x}" cy="{y}" r="{shape.radius}" fill="{shape.colour}"/>'
-        look = f'font-size="{shape.font.size}" fill="{shape.font.colour}"' + ' font-weight="bold"' * shape.font.bold
+        look = f'font-size="{shape.font.size}" fill="{shape.font.colour}"'
+        look += ' font-weight="bold"' if shape.font.bold else ""
         return shape.text and f'<text x="{x}" y="{y}" text-anchor="{shape.anchor}" {look}>{escape(shape.text)}</text>'
     points = _points(shape.points, origin)
     if isinstance(shape, Line):

@@ -12,10 +12,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ...runtime.signal import Signal
-from .model import Diagram, DiagramNode, Edge, End, Sheet
+from .model import Diagram, DiagramNode, Edge, End, NodePort, Sheet
 
 # Wider entries push their own line along, and leave the columns of the others alone.
-WIDEST_PORT, WIDEST_SOURCE = 16, 28
+WIDEST_PORT = 16
+WIDEST_SOURCE = 28
 
 
 class _Row(NamedTuple):
@@ -39,11 +40,7 @@ def _sheet(sheet: Sheet, owner: DiagramNode | None) -> Iterator[RenderableType]:
     inputs: dict[DiagramNode, list[_Row]] = {}
     outputs: dict[DiagramNode, list[_Row]] = {}
     for node in sheet.nodes:
-        inputs[node] = [
-            _row(port.label if port.label in ("+", "−") and not node.inner else _name(port.name, port.label), wire)
-            for port in node.inputs
-            for wire in into[End(node, port.name)]
-        ]
+        inputs[node] = [_row(_name(node, port), wire) for port in node.inputs for wire in into[End(node, port.name)]]
         outputs[node] = [_Row(port.name, "->", _signal(port.signal)) for port in node.outputs]
     exits = [_row(wire.target.port, wire) for wire in sheet.wires if wire.target.border]
     rows = [row for group in (*inputs.values(), *outputs.values(), exits) for row in group]
@@ -62,9 +59,8 @@ def _sheet(sheet: Sheet, owner: DiagramNode | None) -> Iterator[RenderableType]:
 
     for node in sheet.nodes:
         copies = [f"copies {node.copy_names}"] if node.copies else []
-        yield Text.assemble(
-            (node.title, "bold"), "  ", node.type, ("".join(f"  {n}" for n in copies + node.notes), "dim")
-        )
+        notes = "".join(f"  {note}" for note in copies + node.notes)
+        yield Text.assemble((node.title, "bold"), "  ", node.type, (notes, "dim"))
         yield from lines(inputs[node])
         if node.inner:
             yield _indent(Group(*_sheet(node.inner, node)), 4)
@@ -74,8 +70,10 @@ def _sheet(sheet: Sheet, owner: DiagramNode | None) -> Iterator[RenderableType]:
         yield from lines(exits)
 
 
-def _name(name: str, label: str) -> str:
-    return f"{name} (split)" if label.endswith("(split)") else name
+def _name(node: DiagramNode, port: NodePort) -> str:
+    if port.label in ("+", "−") and not node.inner:
+        return port.label
+    return f"{port.name} (split)" if port.label.endswith("(split)") else port.name
 
 
 def _row(port: str, wire: Edge) -> _Row:

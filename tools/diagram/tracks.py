@@ -19,8 +19,9 @@ AFTER_TRUNKS = ARROW + 4
 
 
 class Tracks:
+    """The routes of the wires between columns whose heights are known. Making it sets every box's `x`."""
+
     def __init__(self, columns: Columns) -> None:
-        """Sets every box's `x`."""
         self.strands = columns.strands
         # In each gap, a trunk for each output's signal, and another where that signal is on its way back.
         self.gaps: list[dict[tuple[Pin, bool], Trunk]] = [defaultdict(Trunk) for _ in columns.boxes[1:]]
@@ -74,7 +75,7 @@ class Tracks:
             yield trunk, start.y, not returning, end.y, to_left
 
     def _line(self, strand: Strand) -> list[Point]:
-        source, target = strand.pins[0], strand.pins[-1]
+        source, *_, target = strand.pins
         points: list[Point] = []
         for trunk, start, from_left, end, to_left in self._hops(strand):
             if trunk.bends:

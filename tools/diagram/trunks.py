@@ -34,20 +34,21 @@ class Trunk:
         return min(self.left | self.right), max(self.left | self.right)
 
     def path(self, start: float, from_left: bool, end: float, to_left: bool) -> list[Point]:
-        first, last = (self if left else self.second or self for left in (from_left, to_left))
+        """The corners of a wire that enters at the height `start` and leaves at `end`, each on the side given."""
+        right_half = self.second or self
+        first = self if from_left else right_half
+        last = self if to_left else right_half
         across = [(half.x, min(self.right)) for half in (first, last)] if first is not last else []
         return [(first.x, start), *across, (last.x, end)]
 
     def junctions(self) -> list[Point]:
         top, bottom = self.span()
-        forks = [
-            y for y in self.left | self.right if (y in self.left) + (y in self.right) + (top < y) + (y < bottom) > 2
-        ]
-        return [(self.x, y) for y in sorted(forks)] + (self.second.junctions() if self.second else [])
+        arms = {y: (y in self.left) + (y in self.right) + (top < y) + (y < bottom) for y in self.left | self.right}
+        return [(self.x, y) for y in sorted(arms) if arms[y] > 2] + (self.second.junctions() if self.second else [])
 
 
 def route(trunks: Sequence[Trunk], x: float) -> float:
-    """Give each trunk that bends its place, from `x` on, and return the width that they take."""
+    """Set the position of each trunk that bends, from `x` on, and return the width that they take."""
     ordered = _order([trunk for trunk in trunks if trunk.bends])
     spans = np.array([trunk.span() for trunk in ordered])
     tracks = np.zeros(len(ordered), int)
@@ -60,7 +61,7 @@ def route(trunks: Sequence[Trunk], x: float) -> float:
 
 
 def _order(trunks: list[Trunk]) -> list[Trunk]:
-    """From left to right, with few crossings, and never so that two signals run along one line."""
+    """Order trunks from left to right, with few crossings, and so that no two signals run along one line."""
     tops, bottoms = np.array([trunk.span() for trunk in trunks]).T
     rights = np.array([y for trunk in trunks for y in trunk.right])
     owners = np.array([index for index, trunk in enumerate(trunks) for _ in trunk.right], int)
@@ -95,7 +96,7 @@ def _order(trunks: list[Trunk]) -> list[Trunk]:
 
 
 def _cut(trunk: Trunk, used: set[float]) -> Trunk:
-    """Cross over at a height that no other trunk has."""
+    """Cut a trunk into two halves, joined at a height that no other trunk has, and return the second."""
     middle = round(sum(trunk.span()) / 2)
     nearby = (middle + sign * step for step in itertools.count() for sign in (1, -1))
     level = next(y for y in nearby if used.isdisjoint(range(y - CLEAR + 1, y + CLEAR)))

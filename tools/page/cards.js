@@ -3,7 +3,7 @@
 const isBounded = (metric) => metric.above !== null || metric.below !== null;
 
 /**
- * Broken ones come first. `early` says that the run was not seen to its end, so that a bound has only held so far.
+ * The card of the metrics, broken ones first. With `early`, the run did not end, so a bound has only held so far.
  * `onSignal` is given a metric's signal, and the time at which it broke.
  */
 function metricsCard(metrics, early, onSignal) {
@@ -32,7 +32,7 @@ function gauge({ value, above, below }, tone) {
     el(`span.needle.${tone}`, { style: `left: ${at(value)}%` }));
 }
 
-/** `onSignal` is given the signal of the event that is clicked, if it has one, and its time. */
+/** The card of the events. A click gives `onSignal` the event's signal, if it has one, and its time. */
 function eventsCard(store, onSignal) {
   const list = el(".events");
   const element = card("Events", list);

@@ -14,7 +14,9 @@ from .html_file import pack
 
 # Each of the two tracks holds at most this many float32 values, which is 3.7 MB in base64.
 BUDGET = 700_000
-MOST_PER_CHANNEL, MOST_CHANNELS, MOST_IN_REAL_TIME = 65_536, 1_200, 256
+MOST_PER_CHANNEL = 65_536
+MOST_CHANNELS = 1_200
+MOST_IN_REAL_TIME = 256
 
 Element = tuple[OutputRef, int]
 
@@ -26,17 +28,18 @@ def columns_of(plan: Plan) -> dict[Element, int]:
 
 
 def key_sources(plan: Plan) -> list[Source]:
-    return [probe.source for probe in (*(probe for metric in plan.metrics for probe in metric.probes), *plan.log)]
+    """The signals that the metrics measure, then the logged ones."""
+    measured = [probe for metric in plan.metrics for probe in metric.probes]
+    return [probe.source for probe in (*measured, *plan.log)]
 
 
 def other_outputs(plan: Plan, room: int) -> list[OutputRef]:
-    """As many as fit: those that a wire carries first, then vectors before matrices and outer blocks before inner."""
+    """The outputs that fit in `room` elements: wired ones first, then vectors before matrices, outer before inner."""
     wired = {ref for block in plan.blocks for ref in block.refs()}
     refs = (OutputRef(block, port) for block in plan.blocks for port in block.declared.outputs if port in block.signals)
+    ranked = sorted(refs, key=lambda ref: (ref not in wired, len(signal_of(ref).shape) > 1, ref.block.name.count(".")))
     chosen = []
-    for ref in sorted(
-        refs, key=lambda ref: (ref not in wired, len(signal_of(ref).shape) > 1, ref.block.name.count("."))
-    ):
+    for ref in ranked:
         if 0 < signal_of(ref).size <= room and (ref in wired or len(signal_of(ref).shape) < 2):
             room -= signal_of(ref).size
             chosen.append(ref)
@@ -45,11 +48,11 @@ def other_outputs(plan: Plan, room: int) -> list[OutputRef]:
 
 def watching_others(plan: Plan, room: int) -> Plan:
     held = columns_of(plan)
-    return plan.watching(ref for ref in other_outputs(plan, room) if not all(map(held.__contains__, elements(ref))))
+    return plan.watching(ref for ref in other_outputs(plan, room) if not held.keys() >= set(elements(ref)))
 
 
 class Channels:
-    """A sink. The `key` columns share one budget and the `others` a second, so a few key ones are kept finer."""
+    """A sink that thins columns. The `key` ones have a budget separate from the `others`, so a few are kept finer."""
 
     def __init__(self, key: Iterable[int], others: Iterable[int], room: int = MOST_CHANNELS) -> None:
         first = list(dict.fromkeys(key))[:room]
@@ -68,6 +71,8 @@ class Channels:
 
 
 class _Track:
+    """The least and the greatest values of some columns, within one budget."""
+
     def __init__(self, columns: Sequence[int]) -> None:
         self.columns = np.array(columns)
         capacity = min(MOST_PER_CHANNEL, BUDGET // len(columns) // 2 * 2)
@@ -79,7 +84,9 @@ class _Track:
         self.high.write(tick, values)
 
     def chunk(self) -> dict[str, Any]:
-        low, high, span = self.low.filled, self.high.filled, self.low.span
+        low = self.low.filled
+        high = self.high.filled
+        span = self.low.span
         if span > 1:  # now that a bucket takes two values, there is room for half as many
             low = self.low.in_pairs(low)
             high = self.high.in_pairs(high)

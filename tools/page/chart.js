@@ -12,7 +12,7 @@ function swatch(colour) {
   return el("span.swatch", { style: `background: ${colour}` });
 }
 
-/** Shorter than Bokeh's own, so that every plot's axis has the same width. */
+/** Tick labels that are shorter than Bokeh's own, so that every plot's axis has the same width. */
 function tickLabels(unit) {
   const doFormat = (ticks) => {
     const noise = 1e-9 * Math.abs(ticks[1] - ticks[0]);
@@ -60,12 +60,12 @@ class Chart {
     };
   }
 
-  /** Call it once the element is in the document. */
+  /** Draws the figure. The element must be in the document by then. */
   async show() {
     this.view = await Bokeh.Plotting.show(this.figure, this.element);
   }
 
-  frame(axis, start, end) {
+  setRange(axis, start, end) {
     this.figure[`${axis}_range`].setv({ start, end });
   }
 
@@ -74,9 +74,9 @@ class Chart {
   }
 }
 
-/** A range with some air around the values, also where there are none or all are the same. */
+/** A range with a margin around the values, also where there are none or all are the same. */
 function padded(low, high, share = 0.08) {
   if (!(low <= high)) return [-1, 1];
-  const air = high - low > 1e-7 * Math.abs(high) ? share * (high - low) : Math.abs(high) / 10 || 1;
-  return [low - air, high + air];
+  const margin = high - low > 1e-7 * Math.abs(high) ? share * (high - low) : Math.abs(high) / 10 || 1;
+  return [low - margin, high + margin];
 }

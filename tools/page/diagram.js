@@ -6,7 +6,7 @@ function isWithin(name, outer) {
 }
 
 class Diagram {
-  /** `onWire` is given the place of the wire's signal, and `onBlock` the name of the chosen block, if there is one. */
+  /** `onWire` is given the index of the wire's signal, and `onBlock` the name of the chosen block, if there is one. */
   constructor(data, { onWire, onBlock, hint }) {
     this.title = data.title;
     this.signals = data.signals ?? [];
@@ -33,14 +33,16 @@ class Diagram {
     if (size) this.paper.style.cssText = `--shape: ${size.width} / ${size.height + 30}; --most: ${1.3 * size.height + 30}px`;
   }
 
+  /** Shows a sheet and a block on it, as a new step in the history. */
   go(sheet, block = null) {
     if (sheet !== this.name || block !== this.chosen) history.pushState({ sheet, block }, "");
     this.show({ sheet, block });
   }
 
-  /** The focus goes to what was left, so that the keyboard keeps its place. */
+  /** Shows a sheet and a block on it. The focus goes to what was left, so that the keyboard keeps its place. */
   show({ sheet, block }) {
-    const [moved, left] = [sheet !== this.name, sheet === this.name ? this.chosen : this.name];
+    const moved = sheet !== this.name;
+    const left = moved ? this.name : this.chosen;
     if (moved) this.open(sheet);
     this.chosen = block;
     for (const { element, name } of this.nodes) element.classList.toggle("chosen", name === block);
@@ -60,7 +62,7 @@ class Diagram {
     this.blame(this.faulty);
   }
 
-  /** The SVG is the page's own, and svg.py has escaped all the text in it. */
+  /** Makes a sheet's SVG answer to clicks and keys. It is safe to parse, as svg.py has escaped all its text. */
   picture(sheet) {
     const svg = new DOMParser().parseFromString(sheet.svg, "image/svg+xml").documentElement;
     const signals = new Map(sheet.wires);
@@ -126,6 +128,7 @@ class Diagram {
     for (const { element, signal } of this.wires) element.classList.toggle("plotted", plotted.has(signal));
   }
 
+  /** Highlights the wires that carry a signal, or none. */
   light(lit) {
     for (const { element, signal } of this.wires) element.classList.toggle("lit", signal === lit);
   }

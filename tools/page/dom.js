@@ -1,6 +1,6 @@
 // Makes elements and writes numbers. A string child is always text, never markup.
 
-/** el("button.chip.on", {title: "Hide", onclick}, ...children) */
+/** Makes an element: el("button.chip.on", {title: "Hide", onclick}, ...children). */
 function el(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = Object.assign(document.createElement(tag || "div"), properties);
@@ -48,6 +48,7 @@ function pairs(rows) {
   return el("dl", {}, rows.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
 
+/** A number as text. The data is float32, so an infinity stands for anything beyond its range. */
 function number(value, digits = 4) {
   if (!Number.isFinite(value)) return value > 0 ? "> 3e38" : value < 0 ? "< −3e38" : "–";
   const size = Math.abs(value);

@@ -28,13 +28,13 @@ _FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?!/dev/)(?:[A-Za-z]:)?[/\\](?:[^\s/\\
 
 
 def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, Any]:
+    """The part of a page's data that comes from the graph alone. Each wire and output is added to `signals`."""
     drawn = _sheets(plan, signals, readouts)
     blocks = sorted(plan.blocks, key=lambda block: block.name.count("."))[:MOST_BLOCKS]
-    kinds = {declared: place for place, declared in enumerate(dict.fromkeys(block.declared for block in blocks))}
+    kinds = {declared: index for index, declared in enumerate(dict.fromkeys(block.declared for block in blocks))}
     declared = getattr(plan.document.value.get("params"), "value", None) or {}
-    where = plan.document.where
     return {
-        "title": readable(Path(where.file).stem),
+        "title": readable(Path(plan.document.where.file).stem),
         "description": plan.description,
         "params": [(name, written(node), name in plan.overrides) for name, node in (declared | plan.overrides).items()],
         "sheets": drawn,
@@ -48,7 +48,7 @@ def written(node: Node) -> str:
 
 
 def without_folders(text: str, plan: Plan | None = None) -> str:
-    """A report is passed around, so it names files without saying where they were."""
+    """Strip the folders from the paths in a text, as a report is passed around."""
     folders = {str(path.parent) for path in plan.files.mentions.values()} if plan else set()
     for folder in sorted(folders | {os.getcwd(), str(Path.home())}, key=len, reverse=True):  # they may hold spaces
         text = text.replace(folder + os.sep, "") if " " in folder else text
@@ -105,19 +105,20 @@ def block_params(block: Instance) -> list[dict[str, Any]]:
 
 
 def _unit(block: Instance, name: str) -> str:
-    """As it was given, or else as declared, unless that depends on a port's."""
+    """A parameter's unit as it was given, or else as declared, unless that depends on a port's."""
     declared = block.declared.settings[name].unit
     return show_all(block.values[name].units) or ("" if "[" in declared else declared)
 
 
 def _value(value: Value) -> str | list[list[str]]:
-    """Text, or the rows of a matrix."""
+    """A parameter's value as text, or as the rows of a matrix."""
     data = value.data
     if isinstance(data, Path):
         return data.name
     if isinstance(data, bool):
         return str(data).lower()
-    if isinstance(data, int | float | np.ndarray) and (array := np.atleast_2d(data)).dtype.kind in "biuf":
+    if isinstance(data, int | float | np.ndarray) and np.asarray(data).dtype.kind in "biuf":
+        array = np.atleast_2d(data)
         if array.size > MOST_NUMBERS or array.ndim > 2:
             return f"{'×'.join(map(str, np.shape(data)))} values"
         return [[f"{number:.6g}" for number in row] for row in array.tolist()]

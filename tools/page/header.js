@@ -1,6 +1,6 @@
 // The top of the page, and the graph's params.
 
-/** `verdict` is its text and its tone: good, bad, warn or plain. */
+/** Fills the header. The verdict is a text and its tone: good, bad, warn or plain. */
 function showHeader(data, [text, tone], facts) {
   const all = [data.rig && `rig ${data.rig}`, amount(data.rate, "Hz", 8), ...facts].filter(Boolean);
   fill(document.getElementById("header"),

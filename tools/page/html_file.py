@@ -8,6 +8,7 @@ import hashlib
 import html
 import json
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
@@ -29,10 +30,10 @@ def save(path: Path, data: Mapping[str, Any], scripts: Sequence[str]) -> None:
 
 
 def document(data: Mapping[str, Any], scripts: Sequence[str], connect: str = "'none'", style: str = "") -> str:
-    """The `scripts` run after the common ones, and one of them defines `main(data)`. Each is a name in this folder,
-    or a whole path, without its `.js`.
+    """The HTML of a page.
 
-    `connect` is what the page may talk to, as a source of its content security policy.
+    The `scripts` run after the common ones, and one of them defines `main(data)`. Each is a name in this folder, or
+    a whole path, without its `.js`. `connect` is what the page may talk to, in its content security policy.
     """
     names = (*COMMON_SCRIPTS, *scripts)
     code = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in names), "start(main);\n"])
@@ -48,7 +49,7 @@ def document(data: Mapping[str, Any], scripts: Sequence[str], connect: str = "'n
         policy=policy,
         style=_read("page.css") + style,
         data=to_json(data).replace("<", "\\u003c"),
-        library=_squeezed(library.encode()),
+        library=_compressed(library.encode()),
         version=bokeh.version,
         licence=html.escape(_read("LICENSE.txt", folder)),
         code=code,
@@ -60,19 +61,21 @@ def to_json(data: Mapping[str, Any]) -> str:
 
 
 def pack(values: np.ndarray) -> str:
-    """As float32, for `unpackFloats`. Like bytes go together, since those of neighbouring values hardly differ."""
+    """Compress values as float32, for the page's `unpackFloats`. Bytes are grouped by position, which helps gzip."""
     with np.errstate(over="ignore"):
-        return _squeezed(values.astype("<f4").ravel().view(np.uint8).reshape(-1, 4).T.tobytes())
+        return _compressed(values.astype("<f4").ravel().view(np.uint8).reshape(-1, 4).T.tobytes())
 
 
-def _squeezed(content: bytes) -> str:
+def _compressed(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, 4, mtime=0)).decode()
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity. The first becomes null, and the second the largest float."""
+    """Replace each NaN by None and each infinity by the largest float, since JSON has neither."""
     if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else float(np.nan_to_num(value))
+        if math.isinf(value):
+            return math.copysign(sys.float_info.max, value)
+        return None if math.isnan(value) else value
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}
     return [_finite(item) for item in value] if isinstance(value, list | tuple) else value

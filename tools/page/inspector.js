@@ -6,7 +6,7 @@ function prose(text) {
 }
 
 class Inspector {
-  /** `onOutput`, if given, is called with the place of the signal that is clicked. `onClose` asks for it to be shut. */
+  /** `onOutput`, if given, is called with the index of the signal that is clicked. `onClose` asks for it to be shut. */
   constructor(data, { onOutput, onClose, note }) {
     Object.assign(this, { onOutput, onClose, note, kinds: data.kinds });
     this.blocks = new Map(data.blocks.map((block) => [block.name, block]));

@@ -9,7 +9,7 @@ class Marks {
     Object.assign(this, { store, timeline, element: el(".marks") });
   }
 
-  /** Those of events on any of `signals` have a flag, and only they are stops for Tab: the Events card has them all. */
+  /** Places the marks. Only those of events on `signals` have a flag and a Tab stop: the Events card has them all. */
   draw(signals) {
     const { start, end } = this.timeline;
     this.store.events.forEach((event, index) => {

@@ -18,7 +18,7 @@ MOST_EVENTS = 500
 
 
 def metrics(scores: Iterable[tuple[Metric, float | None]], signals: Signals) -> list[dict[str, Any]]:
-    """Values and bounds are in SI."""
+    """Each metric with its score, its signal and the lines of its bounds. Values and bounds are in SI."""
     fields = ("name", "kind", "start", "end", "above", "below", "unit", "scale")
     return [
         {name: getattr(metric, name) for name in fields}
@@ -40,7 +40,7 @@ def _lines(metric: Metric, signals: Signals) -> list[tuple[int, list[float], int
 
 
 def bands(metrics: Iterable[Metric]) -> dict[str, list[list[float]]]:
-    """Of each settling time, the lower and the upper edge of each element's band."""
+    """For each settling time, the lower and the upper edge of each element's band."""
     return {
         metric.name: np.column_stack([metric.target - metric.within, metric.target + metric.within]).tolist()
         for metric in metrics
@@ -49,7 +49,7 @@ def bands(metrics: Iterable[Metric]) -> dict[str, list[list[float]]]:
 
 
 def add_bands(events: list[dict[str, Any]], meters: Sequence[Meter]) -> None:
-    """Gives each change of params the `bands` that hold after it."""
+    """Give each change of params the `bands` that hold after it."""
     for event in events:
         if event["kind"] == "change":
             event["bands"] = bands(meter.in_force(event["tick"]) for meter in meters)
@@ -62,7 +62,7 @@ def score(metric: Metric, value: float | None) -> dict[str, Any]:
 
 
 def events(found: list[tuple[int, str, str]]) -> list[dict[str, Any]]:
-    """From the tick, kind and text of each. Of too many, the first and the last are kept."""
+    """Sort events, each given as its tick, kind and text. If there are too many, keep the first and the last."""
     found = sorted(found, key=lambda event: event[0])
     half = MOST_EVENTS // 2
     if len(found) > MOST_EVENTS:
@@ -72,7 +72,7 @@ def events(found: list[tuple[int, str, str]]) -> list[dict[str, Any]]:
 
 
 def punctuality(timing: Timing) -> dict[str, Any]:
-    """Times are in seconds."""
+    """How well a real-time run kept to the clock, in seconds."""
     shares = {"median": 0.5, "90 %": 0.9, "99 %": 0.99, "worst": 1}
     means = timing.total / max(timing.on_time, 1)
     return {
@@ -84,12 +84,12 @@ def punctuality(timing: Timing) -> dict[str, Any]:
 
 
 def actors(poses: Poses | None) -> list[dict[str, Any]]:
-    """What `Store.appendPoses` takes in the page. The number of `columns` tells it how to draw a row."""
+    """Each robot's poses, for the page's `Store.appendPoses`. The number of `columns` tells it how to draw a row."""
     if not poses or not poses.frames:
         return []
     return [
         {"name": probe.label.removesuffix(".pose"), "rows": probe.signal.shape[0], "columns": probe.signal.shape[1]}
-        | {"tick": 0, "span": poses.stride, "values": pack(np.array([frame[place] for frame in poses.frames]))}
-        for place, probe in enumerate(poses.probes)
+        | {"tick": 0, "span": poses.stride, "values": pack(np.array([frame[index] for frame in poses.frames]))}
+        for index, probe in enumerate(poses.probes)
         if probe.label.endswith(".pose")
     ]

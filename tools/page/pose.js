@@ -59,9 +59,11 @@ class PoseView {
     return box;
   }
 
+  /** The one of TURNS from which the robots look wider. */
   widestTurn(actors) {
     const [side, front] = TURNS.map((turn) => {
-      const [left, right] = Object.assign(this, { turn }).measure(actors);
+      this.turn = turn;
+      const [left, right] = this.measure(actors);
       return right - left;
     });
     return TURNS[front > side ? 1 : 0];
@@ -81,19 +83,19 @@ class PoseView {
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     const scale = Math.min((width - 40) / (right - left || 1e-9), (height - 36) / (top - bottom || 1e-9), 1e4);
     let shift = 0;
-    const place = ([x, y]) =>
+    const toCanvas = ([x, y]) =>
       [width / 2 + (x + shift - (left + right) / 2) * scale, height / 2 - (y - (bottom + top) / 2) * scale];
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.lineJoin = pen.lineCap = "round";
     const trace = (points, colour, lineWidth) => {
       Object.assign(pen, { strokeStyle: colour, lineWidth }).beginPath();
-      for (const point of points) pen.lineTo(...place(point));
+      for (const point of points) pen.lineTo(...toCanvas(point));
       pen.stroke();
     };
     const disc = (point, radius, colour) => {
       Object.assign(pen, { fillStyle: colour }).beginPath();
-      pen.arc(...place(point), radius, 0, 2 * Math.PI);
+      pen.arc(...toCanvas(point), radius, 0, 2 * Math.PI);
       pen.fill();
     };
     const names = [...this.store.actors.keys()];
@@ -108,7 +110,7 @@ class PoseView {
       if (columns === SOLID_COLUMNS) {
         if (places.length > 1) {
           const name = names[index];
-          pen.fillText(name, place([(left + edge) / 2, 0])[0] - pen.measureText(name).width / 2, height - 4);
+          pen.fillText(name, toCanvas([(left + edge) / 2, 0])[0] - pen.measureText(name).width / 2, height - 4);
         }
         for (const outline of this.solids(pose)) {
           trace([...outline, outline[0]], colour, 2);

@@ -19,9 +19,10 @@ from ...runtime.netlist import elements
 from ...runtime.plan import OPTIONS, Meter, Plan, Probe
 from ...runtime.record import UNRECORDED, outputs
 from ...runtime.replay import Recording, Restorer, recorded_signal
-from ..plot import Poses, watch_poses
+from ..plot import watch_poses
+from ..printing import as_options
 from ..suffixes import HTML
-from . import outcome as shown
+from . import outcome
 from .channels import Channels, Element, key_sources
 from .graph import without_folders
 from .html_file import save
@@ -35,7 +36,7 @@ _TIMES = ("lateness", *PARTS)
 
 
 def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None:
-    """Write the report of what `read_recording` gave."""
+    """Write the HTML report of a recording that `read_recording` has read."""
     check_output(Path(path), HTML, [recording.path])
     ticks = int(recording.tick[-1]) + 1 if recording.ticks else 0
     events = list(_events(recording, ticks))
@@ -43,12 +44,11 @@ def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None
         restorer = Restorer(recording, Path(root))
         try:
             with using(STAND_IN, restorer.stand_in):
-                data = _with_graph(recording, restorer, shown.events(events))
+                data = _with_graph(recording, restorer, outcome.events(events))
         except (GraphError, Invalid) as error:
-            data = _without_graph(recording) | {"events": shown.events(events)}
-            data["warning"] = (
-                f"There is no diagram and there are no metrics. {without_folders(restorer.tidy(str(error)))}"
-            )
+            data = _without_graph(recording) | {"events": outcome.events(events)}
+            reason = without_folders(as_options(restorer.tidy(str(error))))
+            data["warning"] = f"There is no diagram and there are no metrics. {reason}"
     data["notes"] = [problem for problem in recording.problems if all(problem != text for *_, text in events)]
     data |= {"seed": str(recording.seed), "ticks": ticks, "missing": NOT_RECORDED}
     data |= {"title": readable(recording.path.stem), "partial": not recording.whole}
@@ -76,17 +76,19 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
     watched, poses = watch_poses(plan)
     poses = poses if poses and all(map(has, poses.probes)) else None
     meters = _meters(recording, restorer, plan)
-    shown.add_bands(events, meters)
+    outcome.add_bands(events, meters)
     layout = [columns.get(element, 0) for probe in watched.probes for element in elements(probe.source)]
+    measurable = [meter for meter in meters if all(map(has, meter.metric.probes))]
     for tick, part in _stretches(recording):
-        sinks: list[Meter | Poses] = [meter for meter in meters if all(map(has, meter.metric.probes))]
         rows = recording.rows[part][:, layout]
-        for sink in [*sinks, *([poses] if poses and tick < recording.unbroken else [])]:
-            sink.write(tick, rows)
+        for meter in measurable:
+            meter.write(tick, rows)
+        if poses and tick < recording.unbroken:
+            poses.write(tick, rows)
     signals = Signals({element: column for element, column in columns.items() if column in channels.kept})
     data = run_data(plan, signals, [(meter.metric, meter.value) for meter in meters]) | {"events": events}
     point_to_trouble(data, plan, signals, meters)
-    return data | {"chunks": channels.chunks(), "actors": shown.actors(poses)}
+    return data | {"chunks": channels.chunks(), "actors": outcome.actors(poses)}
 
 
 def _meters(recording: Recording, restorer: Restorer, plan: Plan) -> list[Meter]:
@@ -131,7 +133,7 @@ def _thinned(recording: Recording, rows: np.ndarray, channels: Channels) -> Chan
 
 
 def _add_timing(recording: Recording, data: dict[str, Any]) -> None:
-    """The summary, and a signal with each tick's times, in channels after the recorded ones."""
+    """Add the timing summary, and a signal with each tick's times, in channels after the recorded ones."""
     table = np.column_stack(list(recording.timing.values()))
     timing = Timing([], lock_step=False)
     for _, part in _stretches(recording):
@@ -143,7 +145,7 @@ def _add_timing(recording: Recording, data: dict[str, Any]) -> None:
     columns = list(range(first, first + len(_TIMES)))
     (chunk,) = _thinned(recording, 1e6 * table, Channels(range(len(_TIMES)), ())).chunks()
     data["chunks"].append(chunk | {"channels": [first + channel for channel in chunk["channels"]]})
-    data["timing"] = shown.punctuality(timing) | {"signal": len(data["signals"])}
+    data["timing"] = outcome.punctuality(timing) | {"signal": len(data["signals"])}
     data["signals"].append(entry("tick timing", columns, _TIMES, ["µs"] * len(_TIMES)))
 
 
@@ -152,6 +154,6 @@ def _events(recording: Recording, ticks: int) -> Iterator[tuple[int, str, str]]:
         if event.kind == "change":
             yield event.tick, event.kind, change_text({name: Node.of(value) for name, value in event.params.items()})
         elif event.kind != "end":
-            yield event.tick, event.kind, without_folders(event.text)
+            yield event.tick, event.kind, without_folders(as_options(event.text))
     if not any(event.kind == "end" and not event.facts["cut_off"] for event in recording.events):
         yield ticks, "cut off", recording.problems[0]

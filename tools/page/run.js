@@ -4,7 +4,7 @@ function endedEarly(events) {
   return events.some(({ kind }) => ["fault", "signal", "cut off"].includes(kind));
 }
 
-/** `partial` says that a recording is not whole, so that its metrics may have missed something. */
+/** A run's verdict, as a text and its tone. A `partial` recording has gaps, so its metrics may have missed something. */
 function verdictOf({ events, metrics, partial }) {
   const broken = metrics.filter((metric) => !metric.holds).length;
   const fault = events.some(({ kind }) => kind === "fault");
@@ -14,7 +14,7 @@ function verdictOf({ events, metrics, partial }) {
   return metrics.some(isBounded) ? ["Passed", "good"] : ["Done", "plain"];
 }
 
-/** Everything but the data, which goes into the `store` that it returns. */
+/** Builds the page with no samples in it, and returns its parts. The caller appends samples to the `store`. */
 function runPage(data, Time = Timeline) {
   const store = new Store(data.rate);
   const timeline = new Time(store);

@@ -19,8 +19,8 @@ from ...runtime.graph import given_changes, run_options
 from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
+from ..printing import as_options, cannot_write
 from ..suffixes import HTML
-from . import outcome as shown
 from .channels import (
     MOST_CHANNELS,
     MOST_IN_REAL_TIME,
@@ -32,6 +32,7 @@ from .channels import (
 )
 from .graph import describe, without_folders, written
 from .html_file import document, save
+from .outcome import actors, add_bands, events, metrics, punctuality
 from .signals import Signals
 from .trouble import point_to_trouble
 
@@ -41,14 +42,15 @@ NOT_KEPT = "was not kept, as the report has no room for every wire. Name it unde
 
 
 class RunReport:
-    """A sink for a run of its `plan`, which watches more than the plan that it was given."""
+    """A sink that keeps what a report shows. The run must use its `plan`, which watches more than the one given."""
 
     def __init__(self, plan: Plan, realtime: bool) -> None:
         room = MOST_IN_REAL_TIME if realtime or plan.devices else MOST_CHANNELS
         self.plan, self.poses = watch_poses(plan.adapted(partial(watching_others, room=room)))
         self.written: Path | None = None
         self._columns = columns_of(self.plan)
-        self.channels = Channels(self._of(key_sources(self.plan)), self._of(other_outputs(self.plan, room)), room)
+        key = self._columns_of(key_sources(self.plan))
+        self.channels = Channels(key, self._columns_of(other_outputs(self.plan, room)), room)
 
     def write(self, tick: int, rows: np.ndarray) -> None:
         self.channels.write(tick, rows)
@@ -56,12 +58,11 @@ class RunReport:
             self.poses.write(tick, rows)
 
     def save(self, path: Path, session: Session, outcome: Outcome) -> Outcome:
-        """A failure to write becomes a fault of the outcome, so that what it says of the robot is still told."""
+        """Write the report. A failure is added to the outcome's faults, so that it hides no news of the robot."""
         try:
             save(path, self._data(session, outcome), SCRIPTS)
         except OSError as error:
-            lost = f"cannot write {path}: {error.strerror}. Make room, or choose another place."
-            return outcome.with_faults(lost)
+            return outcome.with_faults(cannot_write(path, error))
         self.written = path
         return outcome
 
@@ -87,25 +88,24 @@ class RunReport:
         timing = outcome.timing
         notes = [*(timing.refused if timing else ()), *python_notes(session)]
         paced = timing and not timing.lock_step
+        happened = [(tick, kind, without_folders(text, self.plan)) for tick, kind, text in _events(session, outcome)]
         signals = self.signals()
         data = run_data(self.plan, signals, outcome.scores) | {
             "seed": str(session.options.seed),
             "ticks": outcome.ticks,
             "seconds": outcome.seconds,
-            "timing": shown.punctuality(timing) if timing and paced else None,
+            "timing": punctuality(timing) if timing and paced else None,
             "notes": [without_folders(note, self.plan) for note in notes],
-            "events": shown.events(
-                [(tick, kind, without_folders(text, self.plan)) for tick, kind, text in _events(session, outcome)]
-            ),
+            "events": events(happened),
             "missing": NOT_KEPT,
             "chunks": self.channels.chunks(),
-            "actors": shown.actors(self.poses),
+            "actors": actors(self.poses),
         }
-        shown.add_bands(data["events"], outcome.meters)
+        add_bands(data["events"], outcome.meters)
         point_to_trouble(data, self.plan, signals, outcome.meters)
         return data
 
-    def _of(self, sources: Iterable[Source]) -> list[int]:
+    def _columns_of(self, sources: Iterable[Source]) -> list[int]:
         return [self._columns[element] for source in sources for element in elements(source)]
 
 
@@ -114,10 +114,10 @@ def run_data(
 ) -> dict[str, Any]:
     """All that the page needs of a plan. `shown` are the signals that it plots at first."""
     logged = [signals.add(probe.label, probe.source) for probe in plan.log]
-    metrics = shown.metrics(scores, signals)
-    measured = [signals.plotted_by(metric["signal"], logged) for metric in metrics]
+    scored = metrics(scores, signals)
+    measured = [signals.plotted_by(metric["signal"], logged) for metric in scored]
     first = list(dict.fromkeys([*measured[:1], *logged, *measured]))
-    about = {"rate": plan.rate, "rig": plan.rig, "metrics": metrics, "shown": first}
+    about = {"rate": plan.rate, "rig": plan.rig, "metrics": scored, "shown": first}
     return describe(plan, signals, readouts) | about | {"signals": signals.listed}
 
 
@@ -130,12 +130,12 @@ def python_notes(session: Session) -> list[str]:
 
 
 def first_events(session: Session) -> Iterable[tuple[int, str, str]]:
+    """The notes that a run starts with, each as its tick, kind and text."""
     if session.options.device_options.emulate:
         yield 0, "note", "The devices are emulated."
-    for note in (
-        session.hardware.notes(session.plan, session.options.device_options.read_only) if session.hardware else ()
-    ):
-        yield 0, "note", note
+    if session.hardware:
+        for note in session.hardware.notes(session.plan, session.options.device_options.read_only):
+            yield 0, "note", as_options(note)
 
 
 def _events(session: Session, outcome: Outcome) -> Iterable[tuple[int, str, str]]:
@@ -147,12 +147,14 @@ def _events(session: Session, outcome: Outcome) -> Iterable[tuple[int, str, str]
 
 
 def last_events(outcome: Outcome) -> Iterable[tuple[int, str, str]]:
+    """How a run ended, and what its joints did then."""
     if outcome.fault:
-        yield outcome.ticks, "fault", str(outcome.fault)
+        yield outcome.ticks, "fault", as_options(str(outcome.fault))
     if outcome.signal:
         yield outcome.ticks, "signal", signal.Signals(outcome.signal).name
-    for line in [*outcome.stopped.report, *outcome.stopped.failures] if outcome.stopped else ():
-        yield outcome.ticks, "stop", line
+    if outcome.stopped:
+        for line in [*outcome.stopped.report, *outcome.stopped.failures]:
+            yield outcome.ticks, "stop", as_options(line)
 
 
 def report(
@@ -173,10 +175,9 @@ def report(
     check_output(Path(path), HTML, graph.plan.inputs)
     ticks = graph.ticks(duration)
     sink = RunReport(graph.plan, realtime)
-    setup = run_options(graph.plan, seed, compiled, given_changes(changes))
-    with Session(
-        sink.plan, setup._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
-    ) as session:
+    settings = run_options(graph.plan, seed, compiled, given_changes(changes))
+    settings = settings._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
+    with Session(sink.plan, settings) as session:
         outcome = session.run(ticks, [sink], STOPPING_SIGNALS)
     outcome = sink.save(Path(path), session, outcome)
     if outcome.signal and (outcome.signal != signal.SIGINT or ticks != np.inf):

@@ -7,7 +7,7 @@ const FLAG_ROOM = 0.25; // above the curves, as a share of their height
 const KEPT_DIGITS = 7;
 
 class Scope {
-  /** Each of `curves` has a `channel`, a `name` and the place of its `signal`. `shown` turns an SI unit into another. */
+  /** Each of `curves` has a `channel`, a `name` and the index of its `signal`. `shown` turns an SI unit into another. */
   constructor({ store, timeline, metrics, shown }, { title, unit, curves, stacked, note }, tools) {
     Object.assign(this, { store, timeline, metrics, shown, title, unit, stacked, note, tools, curves: [] });
     this.chart = new Chart({ min_border_bottom: 7 });
@@ -42,6 +42,7 @@ class Scope {
     this.draw();
   }
 
+  /** Writes the heading, the legend and the remark. */
   label() {
     for (const curve of this.curves) {
       const onclick = () => this.hide(curve, !curve.hidden);
@@ -76,10 +77,10 @@ class Scope {
     const inReach = ({ y, broken }) => (broken && !this.timeline.zoomed) || (y > least - reach && y < most + reach);
     const near = bounds.filter(inReach).map(({ y }) => y);
     this.levels = bounds.map(({ y }) => y);
-    this.chart.frame("x", start, end);
+    this.chart.setRange("x", start, end);
     this.marks.draw(this.curves.map(({ signal }) => signal));
     const [bottom, top] = this.stacked ? [0, 1] : padded(Math.min(least, ...near), Math.max(most, ...near));
-    this.chart.frame("y", bottom, top + (this.marks.flagged ? FLAG_ROOM * (top - bottom) : 0));
+    this.chart.setRange("y", bottom, top + (this.marks.flagged ? FLAG_ROOM * (top - bottom) : 0));
     this.bands(traces.flatMap(outlines));
     this.bounds(bounds);
     const sparse = traces.filter(({ t, channel }) => t.length < DOTS_BELOW && this.store.span(channel) === 1);
@@ -142,17 +143,18 @@ class Scope {
     return tallest.t;
   }
 
+  /** Moves the cursor line, and shows each curve's value at it. */
   read() {
     const { scale } = this.shown(this.unit);
     this.cursor.style.left = this.timeline.across(this.timeline.cursor);
     for (const curve of this.curves) {
-      const [low, high] = this.store.at(curve.channel, this.timeline.cursor).map((value) => this.write(value / scale));
+      const [low, high] = this.store.at(curve.channel, this.timeline.cursor).map((value) => this.format(value / scale));
       curve.reading.textContent = low === high ? low : `${low} … ${high}`;
     }
   }
 
   /** A value with the digits that resolve a hundredth of the plot's height, and tell it from the bounds. */
-  write(value) {
+  format(value) {
     const finest = Math.min(this.height / 100, ...this.levels.map((level) => Math.abs(value - level)));
     const digits = 1 + Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(finest));
     return number(value, clamp(digits || 0, 4, KEPT_DIGITS));
@@ -165,9 +167,9 @@ function stack(traces) {
     const shares = traces.map(({ low, high }) => low[i] + high[i]);
     const total = shares.reduce((a, b) => a + b) || 1;
     let level = 0;
-    traces.forEach((trace, place) => {
+    traces.forEach((trace, index) => {
       trace.low[i] = level;
-      trace.high[i] = level += shares[place] / total;
+      trace.high[i] = level += shares[index] / total;
     });
   });
 }

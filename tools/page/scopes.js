@@ -14,9 +14,9 @@ class Scopes {
     this.ruler = new Chart({ min_border_top: 0, background_fill_color: null }, "s");
     this.ruler.figure.yaxes[0].visible = this.ruler.figure.center[1].visible = false;
     this.list = el(".plots", { tabIndex: -1 }, el(".ruler", {}, this.ruler.element));
-    this.element = el("section.panel.scopes", {}, el(".bar", {}, timeline.controls, this.angles()), this.notice, this.list);
+    this.element = el("section.panel.scopes", {}, el(".bar", {}, timeline.controls, this.angleToggle()), this.notice, this.list);
     this.draw = oncePerFrame(() => {
-      this.ruler.frame("x", timeline.start, timeline.end);
+      this.ruler.setRange("x", timeline.start, timeline.end);
       for (const scope of this.scopes) scope.draw();
     });
     timeline.addEventListener("range", this.draw);
@@ -24,7 +24,7 @@ class Scopes {
     new ResizeObserver(this.draw).observe(this.list);
   }
 
-  angles() {
+  angleToggle() {
     const toggle = button(this.degrees ? "deg" : "rad", "Show angles in degrees or radians", () => {
       this.degrees = !this.degrees;
       toggle.textContent = this.degrees ? "deg" : "rad";
@@ -34,21 +34,21 @@ class Scopes {
     return this.data.signals.some(({ elements }) => elements.some(({ unit }) => unit.startsWith("rad"))) && toggle;
   }
 
-  /** Opens the first few of some signals. */
-  async open(places) {
-    const plots = places.slice(0, PLOTS_AT_FIRST).reverse().map((place) => this.plot(place));
+  /** Plots the first few of some signals. */
+  async open(indices) {
+    const plots = indices.slice(0, PLOTS_AT_FIRST).reverse().map((index) => this.plot(index));
     await Promise.all([this.ruler.show(), ...plots]);
   }
 
   /** Puts a signal at the top, with a plot for each of its units. A `channel` of it that was hidden is shown. */
-  async plot(place, channel) {
-    const signal = this.data.signals[place];
+  async plot(index, channel) {
+    const signal = this.data.signals[index];
     this.notice.hidden = Boolean(signal?.elements.length);
     this.notice.textContent = signal ? `${signal.label} ${this.data.missing}` : "This wire carries nothing.";
     if (!this.notice.hidden) return this.notice.scrollIntoView({ block: "nearest" });
-    const existing = this.scopes.filter((scope) => scope.curves.some((curve) => curve.signal === place));
+    const existing = this.scopes.filter((scope) => scope.curves.some((curve) => curve.signal === index));
     const made = existing.length ? [] : [...new Set(signal.elements.map(({ unit }) => unit))].map((unit) =>
-      this.make(signal, place, unit));
+      this.make(signal, index, unit));
     const own = [...existing, ...made];
     this.scopes = [...new Set([...own, ...this.scopes])];
     this.list.prepend(...own.map((scope) => scope.element));
@@ -62,17 +62,17 @@ class Scopes {
     await Promise.all(made.map((scope) => scope.chart.show()));
   }
 
-  make(signal, place, unit) {
+  make(signal, index, unit) {
     const { label, size, elements, stacked } = signal;
-    const curves = elements.filter((element) => element.unit === unit).map((each) => ({ ...each, signal: place }));
+    const curves = elements.filter((element) => element.unit === unit).map((each) => ({ ...each, signal: index }));
     const note = elements.length < size && `${elements.length} of ${counted(size, "element")} kept`;
-    const scope = new Scope(this.context, { title: label, unit, curves, stacked, note }, (made) => this.tools(made));
-    scope.element.onpointerenter = () => this.onHover(place);
+    const scope = new Scope(this.context, { title: label, unit, curves, stacked, note }, (made) => this.makeTools(made));
+    scope.element.onpointerenter = () => this.onHover(index);
     scope.element.onpointerleave = () => this.onHover();
     return scope;
   }
 
-  tools(scope) {
+  makeTools(scope) {
     scope.joinButton = el("button.tool.join", { onclick: () => this.join(scope) });
     scope.closeButton = button("×", "Close this plot", () => this.close(scope));
     this.offerJoin(scope);
@@ -85,7 +85,7 @@ class Scopes {
     return !scope.stacked && after.find((other) => other.unit === scope.unit && !other.stacked);
   }
 
-  /** The button names the partner, which may be out of view. */
+  /** Updates the Overlay button. It names the partner, which may be out of view. */
   offerJoin(scope) {
     const partner = this.partner(scope);
     const labels = new Set(partner ? partner.curves.map(({ signal }) => this.data.signals[signal].label) : []);
@@ -109,9 +109,9 @@ class Scopes {
   }
 
   close(scope) {
-    const place = this.scopes.indexOf(scope);
+    const index = this.scopes.indexOf(scope);
     this.remove(scope);
-    ((this.scopes[place] ?? this.scopes.at(-1))?.closeButton ?? this.list).focus({ preventScroll: true });
+    ((this.scopes[index] ?? this.scopes.at(-1))?.closeButton ?? this.list).focus({ preventScroll: true });
   }
 
   remove(scope) {

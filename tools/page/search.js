@@ -2,12 +2,12 @@
 
 const MOST_FOUND = 24;
 
-/** Each has its `names`, a `kind` and what to `open`. A block's kind is its type, and is searched too. */
+/** All that can be found, each with its `names`, a `kind` and what to `open`. A block's kind is its type. */
 function searchEntries({ signals, metrics, blocks, sheets }, onSignal, onBlock) {
-  const ofSignal = ({ aliases, elements }, place) => [
-    { names: aliases, kind: "plot", open: () => onSignal(place) },
+  const ofSignal = ({ aliases, elements }, index) => [
+    { names: aliases, kind: "plot", open: () => onSignal(index) },
     ...elements.filter(({ name }) => name).map(({ name, channel }) =>
-      ({ names: aliases.map((alias) => `${alias}.${name}`), kind: "plot", open: () => onSignal(place, channel) })),
+      ({ names: aliases.map((alias) => `${alias}.${name}`), kind: "plot", open: () => onSignal(index, channel) })),
   ];
   const ofBlock = ({ name, type }) => ({ names: [name], kind: type, typed: true, open: () => onBlock(name) });
   return [

@@ -14,15 +14,15 @@ MOST_ELEMENTS = 64
 
 
 class Signals:
-    """Sources with the same elements share an entry of `listed`, under their first name. `aliases` has them all."""
+    """The list of a page's signals. Sources with the same elements share an entry, which has all their names."""
 
     def __init__(self, channels: Mapping[Element, int]) -> None:
         self.channels = channels
         self.listed: list[dict[str, Any]] = []
-        self._places: dict[tuple[Element, ...], int] = {}
+        self._indices: dict[tuple[Element, ...], int] = {}
 
     def add(self, label: str, source: Source) -> int | None:
-        """Its place in the list, or None if it carries nothing."""
+        """Add a source, and return its index in the list, or None if it carries nothing."""
         try:
             signal = source.signal()
         except Invalid:  # nothing reads it, so it was never checked
@@ -32,34 +32,34 @@ class Signals:
         aliases = [label, str(source)] if isinstance(source, OutputRef) else [label]
         return self._enter(aliases, tuple(elements(source)), signal.suffixes(), signal.element_units)
 
-    def add_element(self, label: str, source: Source, index: int) -> int:
-        """The place of one element of a source, as a signal by itself."""
-        return self._enter([label], (elements(source)[index],), [""], (signal_of(source).element_units[index],))
+    def add_element(self, label: str, source: Source, element: int) -> int:
+        """Add one element of a source as a signal by itself, and return its index."""
+        return self._enter([label], (elements(source)[element],), [""], (signal_of(source).element_units[element],))
 
     def channels_of(self, source: Source) -> list[int | None]:
         return [self.channels.get(part) for part in elements(source)]
 
     def _enter(self, aliases: list[str], parts: tuple[Element, ...], names: list[str], units: Units) -> int:
-        if parts not in self._places:
+        if parts not in self._indices:
             channels = [self.channels.get(part) for part in parts]
             ref = parts[0][0]
-            shares = ref.block.type_name == "responsibility" and list(parts) == elements(ref) and None not in channels
-            self._places[parts] = len(self.listed)
-            stacked = shares and 1 < len(parts) <= MOST_ELEMENTS
+            is_weights = ref.block.type_name == "responsibility" and list(parts) == elements(ref)
+            self._indices[parts] = len(self.listed)
+            stacked = is_weights and None not in channels and 1 < len(parts) <= MOST_ELEMENTS
             shown = [show(unit) if unit else "" for unit in units]
             self.listed.append(entry(aliases[0], channels, names, shown) | {"stacked": stacked})
-        listed = self.listed[self._places[parts]]
+        listed = self.listed[self._indices[parts]]
         listed["aliases"] = list(dict.fromkeys([*listed["aliases"], *aliases]))
-        return self._places[parts]
+        return self._indices[parts]
 
-    def plotted_by(self, place: int | None, others: Sequence[int | None]) -> int | None:
-        """The first of `others` whose plot has every line of the signal at `place`, or else `place`."""
-        if place is None or place in others or not (lines := self._lines(place)):
-            return place
-        return next((other for other in others if other is not None and lines <= self._lines(other)), place)
+    def plotted_by(self, index: int | None, others: Sequence[int | None]) -> int | None:
+        """The first of `others` whose plot has every line of the signal at `index`, or else `index`."""
+        if index is None or index in others or not (lines := self._lines(index)):
+            return index
+        return next((other for other in others if other is not None and lines <= self._lines(other)), index)
 
-    def _lines(self, place: int) -> set[int]:
-        return {element["channel"] for element in self.listed[place]["elements"]}
+    def _lines(self, index: int) -> set[int]:
+        return {element["channel"] for element in self.listed[index]["elements"]}
 
 
 def entry(label: str, channels: Sequence[int | None], names: Sequence[str], units: Sequence[str]) -> dict[str, Any]:

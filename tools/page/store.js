@@ -1,4 +1,4 @@
-// All that changes as a run goes on. A report appends to it once; the rest of the page only reads it and listens.
+// Holds a run's samples, poses and events. A report appends to it once; the rest of the page only reads it and listens.
 
 /** One element over time: the least and the greatest value in each bucket of ticks. NaN is a gap. */
 class Series {
@@ -9,15 +9,19 @@ class Series {
 
   append(tick, span, low, high) {
     const length = this.length + low.length;
-    for (const name of length > this.ticks.length ? ["ticks", "low", "high"] : []) {
-      const larger = new this[name].constructor(Math.max(length, 2 * this.length));
-      larger.set(this[name]);
-      this[name] = larger;
-    }
+    if (length > this.ticks.length) this.grow(Math.max(length, 2 * this.length));
     for (let i = 0; i < low.length; i++) this.ticks[this.length + i] = tick + i * span;
     this.low.set(low, this.length);
     this.high.set(high, this.length);
     Object.assign(this, { length, span });
+  }
+
+  grow(capacity) {
+    for (const name of ["ticks", "low", "high"]) {
+      const larger = new this[name].constructor(capacity);
+      larger.set(this[name]);
+      this[name] = larger;
+    }
   }
 
   /** Forgets the buckets before a tick. */
@@ -39,7 +43,7 @@ class Series {
   }
 }
 
-/** Tells of each append with a "data" event. Times are in seconds and values in SI. */
+/** The data of a run. It sends a "data" event after each append. Times are in seconds and values in SI. */
 class Store extends EventTarget {
   constructor(rate) {
     super();
@@ -57,9 +61,9 @@ class Store extends EventTarget {
    */
   append({ channels, tick, span = 1, low, high = low, until = tick + (span * low.length) / channels.length }) {
     const count = low.length / channels.length;
-    channels.forEach((channel, place) => {
+    channels.forEach((channel, index) => {
       if (!this.series.has(channel)) this.series.set(channel, new Series());
-      const part = (values) => values.subarray(place * count, (place + 1) * count);
+      const part = (values) => values.subarray(index * count, (index + 1) * count);
       this.series.get(channel).append(tick, span, part(low), part(high));
     });
     this.ticks = Math.max(this.ticks, until);
@@ -77,7 +81,7 @@ class Store extends EventTarget {
     this.changed();
   }
 
-  /** Each has a `tick`, a `kind` and a `text`. */
+  /** Adds events, each with a `tick`, a `kind` and a `text`. */
   appendEvents(events) {
     this.events.push(...events.map((event) => ({ ...event, t: event.tick / this.rate })));
     this.changed();

@@ -23,7 +23,7 @@ MOST_RUNS = 20_000
 
 
 def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> None:
-    """Write the report of what `sweep(graph, ...)` gave."""
+    """Write the HTML report of the result of `sweep(graph, ...)`."""
     plan = graph.plan.with_params(result.grid.params(0))
     grid = result.grid
     check_output(Path(path), HTML, plan.inputs)
@@ -43,14 +43,14 @@ def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> N
 
 
 def _axis(axis: SweepAxis) -> dict[str, Any]:
-    numbers = axis.numbers
-    return {"name": axis.name, "labels": list(map(without_folders, axis.labels))} | (
-        {"values": [value / numbers.scale for value in numbers.si], "unit": numbers.unit} if numbers else {}
-    )
+    found: dict[str, Any] = {"name": axis.name, "labels": list(map(without_folders, axis.labels))}
+    if numbers := axis.numbers:
+        found |= {"values": [value / numbers.scale for value in numbers.si], "unit": numbers.unit}
+    return found
 
 
 def _metric(result: Sweep, name: str) -> dict[str, Any]:
-    """With a value for each point, in the metric's own unit."""
+    """A metric's statistics and bounds at each point, in its own unit."""
     unit, scale = result.unit(name)
     above, below = np.array([point.bounds.get(name, (None, None)) for point in result.points], float).T
     arrays = {"mean": result.mean(name), "std": result.std(name), "above": above, "below": below}
@@ -67,7 +67,7 @@ def _metric(result: Sweep, name: str) -> dict[str, Any]:
 
 
 def _rounded(result: Sweep, name: str, point: int, value: float) -> float:
-    """In the metric's own unit, to the digits that tell it from the point's bounds."""
+    """A value in its metric's unit, rounded to the digits that tell it from the point's bounds."""
     return float(show_beside(value, result.points[point].bounds.get(name, ()), result.unit(name)[1]))
 
 

@@ -12,12 +12,12 @@ const TROUBLES = {
   other: { marker: "square", sign: "▢", size: 12, colour: "#9a6700", meaning: "a run broke another" },
 };
 
-/** The place of a point along each axis. The last changes fastest. */
-function placesOf(axes, point) {
+/** The index of a point along each axis. The last changes fastest. */
+function indicesOf(axes, point) {
   return axes.toReversed().map(({ labels }) => {
-    const place = point % labels.length;
+    const index = point % labels.length;
     point = Math.floor(point / labels.length);
-    return place;
+    return index;
   }).reverse();
 }
 
@@ -26,20 +26,21 @@ function linesAlong(axes, along) {
   const lines = new Map();
   const count = axes.reduce((product, { labels }) => product * labels.length, 1);
   for (let point = 0; point < count; point++) {
-    const places = placesOf(axes, point);
-    const named = axes.map(({ name, labels }, axis) => `${name} = ${labels[places[axis]]}`);
+    const indices = indicesOf(axes, point);
+    const named = axes.map(({ name, labels }, axis) => `${name} = ${labels[indices[axis]]}`);
     const name = named.filter((_, axis) => axis !== along).join(", ");
     if (!lines.has(name)) lines.set(name, []);
-    const place = places[along] ?? 0;
-    lines.get(name).push({ point, x: axes[along]?.values?.[place] ?? place, label: named.join(", ") });
+    const index = indices[along] ?? 0;
+    lines.get(name).push({ point, x: axes[along]?.values?.[index] ?? index, label: named.join(", ") });
   }
   return [...lines].map(([name, points]) => ({ name, points: points.sort((a, b) => a.x - b.x) }));
 }
 
-function rangeOf(values, wanted = true) {
+/** An axis for some values: its `ends`, and whether it is `log`. */
+function rangeOf(values, mayBeLog = true) {
   const low = values.reduce((a, b) => Math.min(a, b), Infinity);
   const high = values.reduce((a, b) => Math.max(a, b), -Infinity);
-  const log = wanted && low > 0 && high >= WIDE * low;
+  const log = mayBeLog && low > 0 && high >= WIDE * low;
   return { log, ends: log ? padded(Math.log(low), Math.log(high), 0.05).map(Math.exp) : padded(low, high, 0.06) };
 }
 
@@ -59,18 +60,22 @@ function troublesAt(point, metric, at) {
   return { failed: at.failed[point], broke, other: broke ? 0 : at.broken[point] };
 }
 
+function plottable(value) {
+  return value === null ? NaN : clamp(value, -1e150, 1e150);
+}
+
+/** The plot of one metric. Its points can be chosen, to list their runs. */
 class SweepPlot {
   /** `onPoints` is given the points at the place that is chosen. */
   constructor(metric, at, axis, lines, onPoints) {
-    const tame = (value) => (value === null ? NaN : clamp(value, -1e150, 1e150));
     const numeric = Boolean(axis?.values);
     // Categories are set side by side, so that their bars do not hide one another.
     const drawn = Math.min(lines.length, MOST_LINES);
     const shift = (line) => (numeric || line >= drawn ? 0 : (line - (drawn - 1) / 2) * Math.min(0.12, 0.7 / drawn));
     const everyRow = lines.map(({ points }, line) => points.map(({ point, x, label }) => {
-      const [y, std, above, below] = ["mean", "std", "above", "below"].map((key) => tame(metric[key][point]));
+      const [y, std, above, below] = ["mean", "std", "above", "below"].map((key) => plottable(metric[key][point]));
       const colour = line < drawn ? colourOf(line) : UNDRAWN_COLOUR;
-      return { point, label, x: tame(x) + shift(line), y, std, above, below, colour, troubles: troublesAt(point, metric, at) };
+      return { point, label, x: plottable(x) + shift(line), y, std, above, below, colour, troubles: troublesAt(point, metric, at) };
     }));
     const rows = everyRow.slice(0, drawn);
     const troubled = ({ troubles }) => Object.values(troubles).some(Boolean);
@@ -81,35 +86,18 @@ class SweepPlot {
     const spread = all.flatMap(({ y, std }) => [y - std, y + std]).filter(Number.isFinite);
     this.y = rangeOf(levels).log ? rangeOf(levels) : rangeOf([...levels, ...spread], false);
     const ran = all.filter(({ point }) => at.done[point]);
-    const edged = ran.some(({ y }) => Number.isNaN(y));
-    if (edged) this.y.ends[1] = Math.min(valueAt(this.y, 1 / (1 - EDGE)), 1e300);
+    const hasValueless = ran.some(({ y }) => Number.isNaN(y));
+    if (hasValueless) this.y.ends[1] = Math.min(valueAt(this.y, 1 / (1 - EDGE)), 1e300);
     const edge = valueAt(this.y, 1 - EDGE / 2);
     this.points = ran.map((each) => ({ ...each, y: Number.isNaN(each.y) ? edge : each.y, valued: !Number.isNaN(each.y) }));
     const type = ({ log }) => (log ? "log" : "linear");
     const chart = (this.chart = new Chart({ x_axis_type: type(this.x), y_axis_type: type(this.y) }));
-    chart.frame("x", ...this.x.ends);
-    chart.frame("y", ...this.y.ends);
+    chart.setRange("x", ...this.x.ends);
+    chart.setRange("y", ...this.y.ends);
     chart.figure.yaxes[0].ticker.desired_num_ticks = 5;
-    if (edged) chart.glass.append(el(".edge", { style: `height: ${100 * EDGE}%` }));
-    if (!numeric) this.name(axis?.labels ?? [""]);
-
-    const path = (row, key) => ({ xs: row.map(({ x }) => x), ys: row.map((each) => each[key]), line_color: row[0].colour });
-    const level = (row, key) => (row.every((each) => each[key] === row[0][key])
-      ? { xs: this.x.ends, ys: [row[0][key], row[0][key]] } : path(row, key));
-    chart.layer("multi_line", ["xs", "ys"], { line_color: BOUND_COLOUR, line_dash: "dashed" })(
-      rows.flatMap((row) => [level(row, "above"), level(row, "below")]).filter(({ ys }) => ys.some(Number.isFinite)));
-    const strokes = chart.layer("multi_line", ["xs", "ys", "line_color"], { line_width: 1.5 });
-    strokes([...(numeric ? rows.map((row) => path(row, "y")) : []), ...this.points.filter(({ std }) => std > 0).map(
-      ({ x, y, std, colour }) => ({ xs: [x, x], ys: [Math.max(y - std, this.y.ends[0]), y + std], line_color: colour }))]);
-    const crowded = xs.length > 300;
-    chart.layer("scatter", ["x", "y", "line_color", "fill_color"], { size: crowded ? 3 : 7, line_width: 1.5 })(
-      this.points.map(({ x, y, colour, point }) =>
-        ({ x, y, line_color: colour, fill_color: metric.lacking[point] ? "#fff" : colour })));
-    for (const [kind, { marker, size, colour }] of Object.entries(TROUBLES).reverse()) {
-      const look = { marker, size: crowded ? size / 2 : size, line_color: colour, fill_color: null };
-      chart.layer("scatter", ["x", "y"], { ...look, line_width: kind === "other" ? 1 : 2 })(
-        this.points.filter(({ troubles }) => troubles[kind]));
-    }
+    if (hasValueless) chart.glass.append(el(".edge", { style: `height: ${100 * EDGE}%` }));
+    if (!numeric) this.labelCategories(axis?.labels ?? [""]);
+    this.drawCurves(metric, rows, numeric, xs.length > 300);
 
     this.describe = ({ point, label, valued, std, troubles }) => {
       const value = valued ? number(metric.shown[point], 17) + (std > 0 ? ` ± ${number(std, 2)}` : "") : "no value";
@@ -122,6 +110,27 @@ class SweepPlot {
     const title = (name, unit) => [name, el("span.unit", {}, unit)];
     this.element = el("section.scope", {}, el(".heading", {}, el("h3", {}, title(metric.name, metric.unit))),
       chart.element, axis && el(".axis", {}, title(axis.name, axis.unit)), this.reading);
+  }
+
+  /** Draws the bounds, the lines with their error bars, the points, and the marks of trouble. */
+  drawCurves(metric, rows, numeric, crowded) {
+    const { chart } = this;
+    const path = (row, key) => ({ xs: row.map(({ x }) => x), ys: row.map((each) => each[key]), line_color: row[0].colour });
+    const level = (row, key) => (row.every((each) => each[key] === row[0][key])
+      ? { xs: this.x.ends, ys: [row[0][key], row[0][key]] } : path(row, key));
+    chart.layer("multi_line", ["xs", "ys"], { line_color: BOUND_COLOUR, line_dash: "dashed" })(
+      rows.flatMap((row) => [level(row, "above"), level(row, "below")]).filter(({ ys }) => ys.some(Number.isFinite)));
+    const strokes = chart.layer("multi_line", ["xs", "ys", "line_color"], { line_width: 1.5 });
+    strokes([...(numeric ? rows.map((row) => path(row, "y")) : []), ...this.points.filter(({ std }) => std > 0).map(
+      ({ x, y, std, colour }) => ({ xs: [x, x], ys: [Math.max(y - std, this.y.ends[0]), y + std], line_color: colour }))]);
+    chart.layer("scatter", ["x", "y", "line_color", "fill_color"], { size: crowded ? 3 : 7, line_width: 1.5 })(
+      this.points.map(({ x, y, colour, point }) =>
+        ({ x, y, line_color: colour, fill_color: metric.lacking[point] ? "#fff" : colour })));
+    for (const [kind, { marker, size, colour }] of Object.entries(TROUBLES).reverse()) {
+      const look = { marker, size: crowded ? size / 2 : size, line_color: colour, fill_color: null };
+      chart.layer("scatter", ["x", "y"], { ...look, line_width: kind === "other" ? 1 : 2 })(
+        this.points.filter(({ troubles }) => troubles[kind]));
+    }
   }
 
   /** The pointer or the arrow keys choose a point, and a click or Enter lists its runs. */
@@ -144,14 +153,14 @@ class SweepPlot {
     onKeys(glass, { ...arrows(step), Enter: list, " ": list });
   }
 
-  /** Bokeh would read a plain string as mathematics if it looked like it, and never does so to a PlainText. */
-  name(labels) {
-    const ticks = labels.map((_, place) => place).filter((place) => place % Math.ceil(labels.length / 8) === 0);
+  /** Labels the x axis with categories. Each is a PlainText, as Bokeh may read a string as mathematics. */
+  labelCategories(labels) {
+    const ticks = labels.map((_, index) => index).filter((index) => index % Math.ceil(labels.length / 8) === 0);
     const short = (label) => (label.length > 16 ? `…${label.slice(-15)}` : label);
     this.chart.figure.center[0].visible = false; // the grid along x
     this.chart.figure.xaxes[0].setv({
       ticker: new Bokeh.FixedTicker({ ticks }),
-      major_label_overrides: new Map(ticks.map((place) => [place, new Bokeh.PlainText({ text: short(labels[place]) })])),
+      major_label_overrides: new Map(ticks.map((index) => [index, new Bokeh.PlainText({ text: short(labels[index]) })])),
     });
   }
 

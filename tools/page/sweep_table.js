@@ -4,12 +4,12 @@ const ROWS_AT_ONCE = 200;
 
 class SweepTable {
   constructor({ axes, metrics, runs, done }) {
-    Object.assign(this, { runs, done, rows: ROWS_AT_ONCE, way: 1 });
+    Object.assign(this, { runs, done, rows: ROWS_AT_ONCE, direction: 1 });
     const status = (run) => (run.fault ? "failed" : run.broken.length ? "broken" : "ok");
     this.columns = [
       ...axes.map(({ name, labels, values }, axis) => {
-        const place = (run) => placesOf(axes, run.point)[axis];
-        return { name, key: (run) => values?.[place(run)] ?? place(run), cell: (run) => labels[place(run)] };
+        const index = (run) => indicesOf(axes, run.point)[axis];
+        return { name, key: (run) => values?.[index(run)] ?? index(run), cell: (run) => labels[index(run)] };
       }),
       { name: "seed", key: (run) => Number(run.seed), cell: (run) => run.seed },
       ...metrics.map(({ name, unit }, index) => ({
@@ -23,7 +23,9 @@ class SweepTable {
     ];
     this.headings = this.columns.map((column) => el("th", {},
       el("button", { title: "Sort", onclick: () => this.sort(column) }, column.name, el("span.unit", {}, column.unit))));
-    [this.title, this.count, this.body] = [el("h3", { tabIndex: -1 }), el("span.hint"), el("tbody")];
+    this.title = el("h3", { tabIndex: -1 });
+    this.count = el("span.hint");
+    this.body = el("tbody");
     this.all = button("All points", "Show the runs of every point", () => this.only());
     this.more = button("More", "Show more runs", () => {
       this.rows *= 5;
@@ -34,7 +36,7 @@ class SweepTable {
     this.draw();
   }
 
-  /** Narrows the table to some points, each with its `point` and `label`, or else to none. */
+  /** Narrows the table to some points, each with its `point` and `label`, or with none shows every run. */
   only(points) {
     this.points = points;
     this.draw();
@@ -42,7 +44,7 @@ class SweepTable {
   }
 
   sort(column) {
-    this.way = column === this.sorted ? -this.way : 1;
+    this.direction = column === this.sorted ? -this.direction : 1;
     this.sorted = column;
     this.draw();
   }
@@ -52,9 +54,9 @@ class SweepTable {
     const runs = this.runs.filter((run) => !this.points || wanted.has(run.point));
     const key = this.sorted?.key;
     // A run with no value comes last either way.
-    if (key) runs.sort((a, b) => (key(a) === null) - (key(b) === null) || this.way * (key(a) - key(b)));
-    this.headings.forEach((heading, place) => {
-      heading.ariaSort = this.columns[place] !== this.sorted ? null : this.way > 0 ? "ascending" : "descending";
+    if (key) runs.sort((a, b) => (key(a) === null) - (key(b) === null) || this.direction * (key(a) - key(b)));
+    this.headings.forEach((heading, index) => {
+      heading.ariaSort = this.columns[index] !== this.sorted ? null : this.direction > 0 ? "ascending" : "descending";
     });
     const shown = runs.slice(0, this.rows);
     const others = this.points?.length > 1 ? ` and ${counted(this.points.length - 1, "more point")}` : "";

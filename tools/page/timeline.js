@@ -1,6 +1,6 @@
 // The cursor and the range of time that all plots share, and the controls that move them.
 
-/** Sends "cursor" and "range" events. */
+/** The cursor and the range, in seconds. It sends a "cursor" or a "range" event when one moves. */
 class Timeline extends EventTarget {
   constructor(store) {
     super();
@@ -26,6 +26,7 @@ class Timeline extends EventTarget {
     else this.zoom(0, Infinity);
   }
 
+  /** Puts the cursor on the tick nearest to a time. */
   point(t) {
     const { rate, start, end } = this.store;
     const tick = Math.round(clamp(t, start, end) * rate);
@@ -35,7 +36,7 @@ class Timeline extends EventTarget {
     this.dispatchEvent(new Event("cursor"));
   }
 
-  /** Goes where the reader asks, and stays there. */
+  /** Stops playing, and moves the cursor to a time. */
   seek(t) {
     this.play(false);
     this.moveTo(t);
@@ -71,7 +72,8 @@ class Timeline extends EventTarget {
     this.playing = playing;
     this.playButton.textContent = playing ? "❚❚" : "▶";
     cancelAnimationFrame(this.frame);
-    const [from, began] = [this.cursor < this.store.end ? this.cursor : 0, performance.now()];
+    const from = this.cursor < this.store.end ? this.cursor : 0;
+    const began = performance.now();
     const speed = Math.max(1, (this.end - this.start) / 60);
     const step = () => {
       this.moveTo(from + (speed * (performance.now() - began)) / 1000);

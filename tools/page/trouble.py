@@ -16,15 +16,15 @@ _SUBJECT = re.compile(r": ([\w.-]+)")
 
 
 def point_to_trouble(data: dict[str, Any], plan: Plan, signals: Signals, meters: Iterable[Meter]) -> None:
-    """Adds an event for each broken bound to a page's data, and plots first the signals of those and of a fault."""
+    """Add an event for each broken bound to a page's data, and put the signals of those and of a fault first."""
     faults = [event for event in data["events"] if event["kind"] == "fault"]
     for fault in faults:
         fault |= _blame(fault["text"], plan, signals)
     metrics = {metric["name"]: metric for metric in data["metrics"]}
     broken = []
     for meter in meters:
-        metric, breach = metrics[meter.metric.name], meter.breach
-        if breach:
+        if breach := meter.breach:
+            metric = metrics[meter.metric.name]
             metric |= {"broken_at": breach.tick / plan.rate, "signal": _culprit(meter, breach.element, signals)}
             text = f"{metric['name']} is {metric['text']}, but {metric['demand']}"
             about = {"metric": metric["name"], "signal": metric["signal"]}
@@ -36,7 +36,7 @@ def point_to_trouble(data: dict[str, Any], plan: Plan, signals: Signals, meters:
 
 
 def _culprit(meter: Meter, element: int | None, signals: Signals) -> int | None:
-    """The element that broke a bound gets a plot of its own, since its neighbours may dwarf or hide it."""
+    """The signal of the element that broke a bound, by itself, since its neighbours may dwarf or hide it."""
     probe = meter.metric.probes[0]
     if element is None:
         return signals.add(probe.label, probe.source)
@@ -44,8 +44,9 @@ def _culprit(meter: Meter, element: int | None, signals: Signals) -> int | None:
 
 
 def _blame(text: str, plan: Plan, signals: Signals) -> dict[str, Any]:
-    """The block that a fault names, and the output of it that it names, or else its first input, or an element."""
-    subject = found[1] + "." if (found := _SUBJECT.search(text)) else ""
+    """The block that a fault names, and the signal to plot: the output that is named, or else the first input."""
+    found = _SUBJECT.search(text)
+    subject = f"{found[1]}." if found else ""
     block = next((block for block in plan.blocks if subject.startswith(f"{block.name}.")), None)
     if not block:
         return {}
@@ -58,5 +59,5 @@ def _blame(text: str, plan: Plan, signals: Signals) -> dict[str, Any]:
     names = [origin.name for origin in source.pick(OutputRef.origins)]
     words = set(text.split())
     element = next((index for index, name in enumerate(names) if name in words), None)
-    place = signals.add(label, source) if element is None else signals.add_element(names[element], source, element)
-    return {"block": block.name, "signal": place}
+    signal = signals.add(label, source) if element is None else signals.add_element(names[element], source, element)
+    return {"block": block.name, "signal": signal}

@@ -1,4 +1,4 @@
-// Unpacks what document.py has packed, and starts the page.
+// Unpacks what html_file.py has packed, and starts the page.
 
 async function unpack(text) {
   const letters = atob(text);
@@ -17,7 +17,7 @@ async function unpackFloats(text) {
   return new Float32Array(bytes.buffer);
 }
 
-/** `window.page` is whatever `main` returns, for the console and for tests. */
+/** Loads BokehJS and runs `main`. `window.page` is whatever `main` returns, for the console and for tests. */
 async function start(main) {
   const text = (id) => document.getElementById(id).textContent;
   document.head.append(el("script", {}, new TextDecoder().decode(await unpack(text("library")))));

@@ -10,7 +10,7 @@ class Viewport {
       this.zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 400), event.clientX - box.x, event.clientY - box.y);
     }, { passive: false });
     onDrag(element, (event, _, last) => {
-      this.place(this.x + event.clientX - last.clientX, this.y + event.clientY - last.clientY, this.scale);
+      this.transform(this.x + event.clientX - last.clientX, this.y + event.clientY - last.clientY, this.scale);
     });
     element.addEventListener("focusin", ({ target }) => {
       if (this.picture && target.matches(":focus-visible")) this.keepInView(target);
@@ -23,7 +23,7 @@ class Viewport {
     if (!picture) return;
     this.size = picture.viewBox.baseVal;
     for (const side of ["width", "height"]) picture.setAttribute(side, this.size[side]);
-    onKeys(picture, arrows((right, down) => this.place(this.x - 40 * right, this.y - 40 * down, this.scale)));
+    onKeys(picture, arrows((right, down) => this.transform(this.x - 40 * right, this.y - 40 * down, this.scale)));
     this.fit();
   }
 
@@ -52,15 +52,15 @@ class Viewport {
   }
 
   centre(x, y, scale) {
-    this.place(this.element.clientWidth / 2 - x * scale, this.element.clientHeight / 2 - y * scale, scale);
+    this.transform(this.element.clientWidth / 2 - x * scale, this.element.clientHeight / 2 - y * scale, scale);
   }
 
   zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
     const change = clamp(this.scale * factor, this.least / 2, 6) / this.scale;
-    this.place(x + (this.x - x) * change, y + (this.y - y) * change, this.scale * change);
+    this.transform(x + (this.x - x) * change, y + (this.y - y) * change, this.scale * change);
   }
 
-  place(x, y, scale) {
+  transform(x, y, scale) {
     Object.assign(this, { x, y, scale });
     if (this.picture) this.picture.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
   }

@@ -9,7 +9,8 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LINE_COLUMNS, SOLID_COLUMNS = 3, 13
+LINE_COLUMNS = 3
+SOLID_COLUMNS = 13
 _TURN = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _AROUND = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
@@ -23,6 +24,7 @@ class Lines:
         self.poses = poses
 
     def extent(self, frames: np.ndarray) -> np.ndarray:
+        """The lower left and the upper right corner of the box that the robots keep within in those frames."""
         points = np.vstack([pose[frames, :, :2].reshape(-1, 2) for pose in self.poses])
         return np.array([points.min(axis=0), points.max(axis=0)])
 
@@ -45,7 +47,9 @@ class Solids:
     def __init__(
         self, name: str, pose: np.ndarray, points: np.ndarray, view: np.ndarray, colour: str, trail: int
     ) -> None:
-        self.name, self.colour, self.trail = name, colour, trail
+        self.name = name
+        self.colour = colour
+        self.trail = trail
         seen = pose[..., :12].reshape(*pose.shape[:2], 4, 3) @ view.T
         self.centres = seen[:, :, 0, :2]
         self.depths = seen[:, :, 0, 2]
@@ -78,10 +82,9 @@ class Solids:
 
 
 def best_view(poses: list[np.ndarray]) -> np.ndarray:
-    """Rows that point right, up and at the viewer, who faces the robots' broader side and stands a little off it."""
-    spread = np.sum(
-        [pose[..., :3].std(axis=(0, 1)) + np.abs(pose[..., 3:12]).reshape(-1, 3).mean(0) for pose in poses], 0
-    )
+    """A view from a little off the robots' broader side, as rows that point right, up and at the viewer."""
+    sizes = [pose[..., :3].std(axis=(0, 1)) + np.abs(pose[..., 3:12]).reshape(-1, 3).mean(axis=0) for pose in poses]
+    spread = np.sum(sizes, axis=0)
     turn = np.radians(20 if spread[1] > spread[0] else -70)
     rise = np.radians(10 if 2 * spread[2] > spread[:2].min() else 50)
     toward = np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])

@@ -22,6 +22,7 @@ LARGEST = 1e300  # beyond this, matplotlib's tick arithmetic overflows
 
 
 def new_figure(width: float, height: float) -> Figure:
+    """An empty figure in the style of all the plots. The size is in inches."""
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 
@@ -30,7 +31,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def plain_numbers(axis: Axis) -> None:
-    """A logarithmic axis writes its powers as mathematics, which is turned off for the sake of users' text."""
+    """Label a logarithmic axis with plain numbers. Its usual labels need mathtext, which would garble users' text."""
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
 
@@ -43,17 +44,18 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 
 def save_plot(path: Path, trace: Trace, poses: Poses | None, title: str) -> None:
+    """Write a run's plot in the format that the path ends in. A GIF shows the poses alone."""
     if poses and path.suffix.lower() == ".gif":
         return poses.save_gif(path, new_figure(3 * poses.places, 3))
     panels: dict[tuple[str, str], list[Curve]] = {}
     for curve in trace.curves():
         panels.setdefault((curve.signal, curve.unit), []).append(curve)
-    rows = 1.8 * poses.places if poses else 0
-    figure = new_figure(9, 0.8 + 1.5 * len(panels) + rows)
+    pose_height = 1.8 * poses.places if poses else 0
+    figure = new_figure(9, 0.8 + 1.5 * len(panels) + pose_height)
     figure.suptitle(title + (f" ({trace.left_out:,} more elements are not shown)" if trace.left_out else ""))
     below = figure
     if poses:
-        grid = figure.add_gridspec(2, height_ratios=[rows, 0.5 + 1.5 * len(panels)])
+        grid = figure.add_gridspec(2, height_ratios=[pose_height, 0.5 + 1.5 * len(panels)])
         above = figure.add_subfigure(grid[0])
         below = figure.add_subfigure(grid[1])
         poses.draw_row(*above.subplots(poses.places, sharex=True, squeeze=False)[:, 0])
@@ -76,9 +78,8 @@ def _draw_panel(axes: Axes, times: np.ndarray, curves: list[Curve]) -> None:
     if metric and metric.kind == "peak" and metric.below is not None:
         window = max(metric.start, times[0]), min(metric.end, times[-1])
         signs = [1] if min(curve.low.min() for curve in curves) >= 0 else [-1, 1]
-        lines.append(
-            axes.hlines(np.multiply(signs, metric.below / metric.scale), *window, "0.4", "dashed", linewidth=0.9)
-        )
+        levels = np.multiply(signs, metric.below / metric.scale)
+        lines.append(axes.hlines(levels, *window, "0.4", "dashed", linewidth=0.9))
         labels.append(f"bound on {metric.name}")
     axes.set_ylabel(curves[0].unit)
     axes.margins(x=0)

@@ -1,4 +1,4 @@
-"""Draws the robots: rows of poses for a plot, or a GIF. Any block with an output `pose` that actors.py knows shows."""
+"""Keeps the poses of a run's robots, and draws them in rows or as a GIF. A robot is a block with an output `pose`."""
 
 from __future__ import annotations
 
@@ -32,17 +32,16 @@ def watch_poses(plan: Plan) -> tuple[Plan, Poses | None]:
 
 
 def _robots(plan: Plan) -> tuple[list[Instance], list[Instance]]:
-    """Those that are drawn as a line, and those that are drawn solid."""
+    """The robots that are drawn as a line, and those that are drawn solid."""
     return _having(plan.blocks, "pose", LINE_COLUMNS), _having(plan.blocks, "pose", SOLID_COLUMNS)[:MOST_SOLID_ROBOTS]
 
 
 def _watching_poses(plan: Plan) -> Plan:
-    """Not a lambda, as --live pickles it for another process."""
+    """Add the poses to a plan's probes. It is not a lambda, as --live pickles it for another process."""
     flat, solid = _robots(plan)
-    marked = _having(solid, "points", 3)
-    return plan.watching(
-        [*(OutputRef(block, "pose") for block in flat + solid), *(OutputRef(block, "points") for block in marked)]
-    )
+    poses = [OutputRef(block, "pose") for block in flat + solid]
+    points = [OutputRef(block, "points") for block in _having(solid, "points", 3)]
+    return plan.watching(poses + points)
 
 
 def _having(blocks: list[Instance], port: str, columns: int) -> list[Instance]:
@@ -51,7 +50,7 @@ def _having(blocks: list[Instance], port: str, columns: int) -> list[Instance]:
 
 
 class Poses:
-    """Keeps a frame every `stride` ticks, and doubles that whenever there would be too many."""
+    """A sink that keeps a frame every `stride` ticks, and doubles the stride whenever there would be too many."""
 
     def __init__(self, probes: list[Probe], rate: float, flat: list[str], solid: list[str]) -> None:
         self.probes = probes
@@ -63,7 +62,7 @@ class Poses:
 
     @property
     def places(self) -> int:
-        """How many robots stand apart. Those in a plane share one place."""
+        """How many places the robots take in a picture: one for each solid robot, and one for all those in a plane."""
         return bool(self.flat) + len(self.solid)
 
     def write(self, tick: int, rows: np.ndarray) -> None:
@@ -71,7 +70,7 @@ class Poses:
             self.frames.append([rows[due, p.columns].reshape(p.signal.shape).clip(-1e9, 1e9) for p in self.probes])
             if len(self.frames) > MOST_FRAMES:
                 self.frames = self.frames[::2]
-                self.stride = 2 * self.stride
+                self.stride *= 2
 
     def actors(self) -> list[Lines | Solids]:
         kept = {probe.label: np.array([frame[i] for frame in self.frames]) for i, probe in enumerate(self.probes)}
@@ -87,7 +86,7 @@ class Poses:
         return actors
 
     def draw_row(self, *column: Axes) -> None:
-        """Takes axes for each of the `places`, and shows the same moments in all of them."""
+        """Draw a row of poses on the axes of each of the `places`, at the same moments in all."""
         shown = np.unique(np.linspace(0, len(self.frames) - 1, IN_A_ROW).round().astype(int))
         actors = self.actors()
         width, height = np.max([np.ptp(actor.extent(shown), axis=0) for actor in actors], axis=0)
@@ -95,12 +94,12 @@ class Poses:
         for axes, actor in zip(column, actors, strict=True):
             for place, index in enumerate(shown):
                 actor.draw(axes, index, np.array([place * spacing, 0]))
-            _stage(axes)
+            _draw_floor(axes)
             axes.set_ylabel(actor.name)
         column[-1].set_xticks(np.arange(len(shown)) * spacing, [self._time(index) for index in shown])
 
     def save_gif(self, path: Path, figure: Any) -> None:
-        """The robots side by side, at one scale."""
+        """Write an animation of the robots side by side, at one scale."""
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from PIL import Image
 
@@ -113,7 +112,7 @@ class Poses:
         side = 1.12 * max(top - bottom, np.ptp(extents[:, :, 0], axis=1).max()) or 2
         middles = side * np.arange(len(actors))
         shifts = np.column_stack([middles - extents[:, :, 0].mean(axis=1), np.zeros(len(actors))])
-        _stage(axes)
+        _draw_floor(axes)
         axes.set_xticks(middles, [actor.name for actor in actors])
         axes.set(xlim=(-side / 2, middles[-1] + side / 2), ylim=(bottom + top + np.array([-side, side])) / 2)
         canvas.draw()
@@ -121,17 +120,14 @@ class Poses:
         pictures = []
         for index in range(len(self.frames)):
             canvas.restore_region(background)
-            drawn = [
-                each for actor, shift in zip(actors, shifts, strict=True) for each in actor.draw(axes, index, shift)
-            ]
+            drawn = []
+            for actor, shift in zip(actors, shifts, strict=True):
+                drawn += actor.draw(axes, index, shift)
             for artist in [*drawn, axes.text(0.02, 0.96, self._time(index), transform=axes.transAxes)]:
                 axes.draw_artist(artist)
                 artist.remove()
-            pictures.append(
-                Image.fromarray(np.asarray(canvas.buffer_rgba()))
-                .convert("RGB")
-                .quantize(32 * len(actors), method=Image.Quantize.FASTOCTREE)
-            )
+            picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+            pictures.append(picture.quantize(32 * len(actors), method=Image.Quantize.FASTOCTREE))
         with replacing(path) as file:
             # A run of up to 40 s plays at its true speed, and a longer one faster.
             pause = min(1000 * self.stride / self.rate, 2000 / FRAMES_PER_SECOND)
@@ -149,7 +145,7 @@ def _labels(names: list[str]) -> list[str]:
     return [".".join(each) for each in parts]
 
 
-def _stage(axes: Axes) -> None:
+def _draw_floor(axes: Axes) -> None:
     axes.axhline(0, color="0.75", linewidth=1, zorder=0)
     axes.set(aspect="equal", yticks=[])
     axes.spines[:].set_visible(False)

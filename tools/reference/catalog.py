@@ -24,6 +24,8 @@ _INTRODUCTION = """\
 
 
 class BlockPage(NamedTuple):
+    """What the reference says of one block type. Each table is a header and its rows."""
+
     name: str
     summary: str
     equations: str
@@ -51,9 +53,8 @@ def block_page(name: str) -> BlockPage:
         (("Port", "Way", "Shape", "Unit", "Meaning"), ports),
         (("Parameter", "Default", "Shape", "Unit", "Meaning"), params),
     ]
-    return BlockPage(
-        name, summary, equations, "\n\n".join(notes).strip(), [_used_columns(*table) for table in tables if table[1]]
-    )
+    filled = [_used_columns(header, rows) for header, rows in tables if rows]
+    return BlockPage(name, summary, equations, "\n\n".join(notes).strip(), filled)
 
 
 def markdown(pages: list[BlockPage]) -> str:
@@ -61,24 +62,20 @@ def markdown(pages: list[BlockPage]) -> str:
     for each in pages:
         parts += [f"## {each.name}", each.summary, each.equations and f"```\n{each.equations}\n```", each.notes]
         for header, rows in each.tables:
-            code = [column in ("Port", "Parameter", "Unit") for column in header]
-            cells = [
-                [
-                    f"`{cell}`" if cell and quoted else cell.replace("|", "\\|")
-                    for cell, quoted in zip(row, code, strict=True)
-                ]
-                for row in rows
-            ]
+            cells = [list(map(_cell, header, row)) for row in rows]
             parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells]))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _cell(column: str, text: str) -> str:
+    return f"`{text}`" if text and column in ("Port", "Parameter", "Unit") else text.replace("|", "\\|")
+
+
 def _kind(declared: Declaration, name: str) -> str:
     port: Input = declared.inputs[name]
-    traits = ["many"] * port.many + ["optional"] * (port.default is not REQUIRED)
-    return ", ".join(
-        ["in", *traits, *(["no feedthrough"] * bool(declared.outputs and name not in declared.feedthrough))]
-    )
+    delayed = declared.outputs and name not in declared.feedthrough
+    traits = {"in": True, "many": port.many, "optional": port.default is not REQUIRED, "no feedthrough": delayed}
+    return ", ".join(trait for trait, holds in traits.items() if holds)
 
 
 def _form(field: Field) -> tuple[str, str]:

@@ -82,7 +82,7 @@ _TOP = {
 
 
 def schema(graph: Path | None = None) -> Schema:
-    """With a graph, it also has the classes and subgraphs that it names. The graph need not pass its checks."""
+    """The schema for the installed blocks, and for the classes and subgraphs of `graph`, which may have mistakes."""
     types = {name: _installed(name) for name in installed()} | (_own_types(graph) if graph else {})
     names = [{"const": name, "description": entry["description"]} for name, entry in types.items()]
     files = {"type": "string", "pattern": r"\.[yY][aA]?[mM][lL]$|\.py:.+$"}
@@ -133,9 +133,9 @@ def _of_class(cls: type[Block]) -> Schema:
     settings: Schema = {name: setting(field) for name, field in declared.settings.items()}
     required = [name for name, field in declared.settings.items() if field.default is REQUIRED]
     ports = {name: port.doc for name, port in declared.inputs.items()}
-    needed = [name for name, port in declared.inputs.items() if port.default is REQUIRED]
+    needs_input = any(port.default is REQUIRED for port in declared.inputs.values())
     joins = [port.many for port in declared.inputs.values()] == [True]
-    entry = _entry(_keys(_ENTRY, BLOCK_KEYS) | settings, required, ports, needed, joins, ("each", "model"))
+    entry = _entry(_keys(_ENTRY, BLOCK_KEYS) | settings, required, ports, needs_input, joins, ("each", "model"))
     return described(entry, inspect.cleandoc(cls.__doc__ or cls.__name__))
 
 
@@ -143,22 +143,24 @@ def _of_subgraph(subgraph: Subgraph) -> Schema:
     params = subgraph.params.mapping()
     keys = {name: {"description": f"A param of {subgraph.path.name}."} for name in params}
     required = [name for name, default in params.items() if default.value is None]
-    needed = [port for port in subgraph.inputs if port not in subgraph.optional]
-    entry = _entry(keys, required, dict.fromkeys(subgraph.inputs, ""), needed, False, ("each",))
-    return described(
-        entry, f"A subgraph from {', '.join(subgraph.inputs) or 'nothing'} to {', '.join(subgraph.outputs)}."
-    )
+    needs_input = any(port not in subgraph.optional for port in subgraph.inputs)
+    entry = _entry(keys, required, dict.fromkeys(subgraph.inputs, ""), needs_input, False, ("each",))
+    inputs = ", ".join(subgraph.inputs) or "nothing"
+    return described(entry, f"A subgraph from {inputs} to {', '.join(subgraph.outputs)}.")
 
 
 def _entry(
     keys: Schema,
     required: list[str],
     ports: dict[str, str],
-    needed: list[str],
+    needs_input: bool,
     joins: bool,
     suppliers: tuple[str, ...],
 ) -> Schema:
-    """`suppliers` are the keys that can bring the `required` parameters with them."""
+    """The schema of a block of one type, which takes the parameters `keys` and the inputs `ports`.
+
+    The `required` parameters may come from one of the `suppliers` keys. With `joins`, one port takes many sources.
+    """
     wiring: Schema = {
         "properties": {port: described({}, doc) for port, doc in ports.items()},
         "additionalProperties": False,
@@ -170,12 +172,13 @@ def _entry(
     return closed(keys | {"in": wiring if ports else wiring | {"type": ["array", "object", "null"]}}) | {
         "allOf": [
             {"if": {"anyOf": [{"required": [key]} for key in suppliers]}, "else": {"required": required}},
-            {"if": {"required": ["each"]}, "else": {"required": ["in"] * bool(needed)}},
+            {"if": {"required": ["each"]}, "else": {"required": ["in"] if needs_input else []}},
         ]
     }
 
 
 def _own_types(graph: Path) -> dict[str, Schema]:
+    """The schema of each class and subgraph file that a graph names, at any depth."""
     problems = Problems()
     found = dict[str, Schema]()
     subgraphs = Subgraphs(problems)
@@ -183,7 +186,7 @@ def _own_types(graph: Path) -> dict[str, Schema]:
     seen = set[Path]()
     with problems.at(Where(str(graph))):
         top = read_file(graph, problems)
-        waiting += [blocks for part in (top, *_values(top.value.get("rigs"))) if (blocks := _part(part, "blocks"))]
+        waiting += filter(None, (_part(part, "blocks") for part in (top, *_values(top.value.get("rigs")))))
     for blocks in waiting:  # grows with each subgraph
         for kind in _types(blocks):
             with problems.at(kind.where):
@@ -192,15 +195,17 @@ def _own_types(graph: Path) -> dict[str, Schema]:
                 elif kind.names_yaml():
                     subgraph = subgraphs.named_by(kind)
                     found.setdefault(kind.value, _of_subgraph(subgraph))
-                    waiting += [subgraph.blocks] * (subgraph.path not in seen)
-                    seen.add(subgraph.path)
+                    if subgraph.path not in seen:
+                        seen.add(subgraph.path)
+                        waiting.append(subgraph.blocks)
     problems.raise_any()
     return found
 
 
 def _types(blocks: Node) -> Iterator[Node]:
     for entry in _values(blocks):
-        if (kind := _part(entry, "type")) and isinstance(kind.value, str) and not kind.may_refer:
+        kind = _part(entry, "type")
+        if kind and isinstance(kind.value, str) and not kind.may_refer:
             yield kind
 
 

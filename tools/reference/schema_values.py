@@ -23,16 +23,17 @@ def ref(name: str) -> Schema:
 
 
 def described(schema: Schema, text: str) -> Schema:
-    """Whatever stands beside a $ref is ignored, so that gets a wrapper."""
+    """Add a description to a schema. A $ref is wrapped first, as whatever stands beside one is ignored."""
     return {"description": text, **({"allOf": [schema]} if "$ref" in schema else schema)} if text else schema
 
 
 def or_param(*schemas: Schema) -> Schema:
+    """Any of the schemas, or a `$name`."""
     return {"anyOf": [*schemas, ref("reference")]}
 
 
 def listed(item: Schema) -> Schema:
-    """One item may stand alone."""
+    """A list of items, or one item by itself."""
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
@@ -54,7 +55,7 @@ def quantity(unit: str = "", **bounds: float) -> Schema:
 
 
 def setting(field: Setting) -> Schema:
-    """None stands for the default where that is None, and `unset` always does."""
+    """The schema of a block's parameter. It always takes `unset`, and takes null if that is its default."""
     kinds = [_kind(field), {"enum": [UNSET, None] if field.default is None else [UNSET]}]
     unit = f"In {field.unit}." if field.unit and "[" not in field.unit else ""
     shape = f"Shape {'×'.join(map(str, field.shape))}." if field.shape and isinstance(field, Param) else ""
@@ -78,7 +79,9 @@ def _kind(field: Setting) -> Schema:
         return or_param({"enum": list(field.choices)})
     if isinstance(field, Text | File):
         return ref("text")
-    return ref("names") if isinstance(field, Names) else listed(ref("text")) if isinstance(field, Texts) else {}
+    if isinstance(field, Names):
+        return ref("names")
+    return listed(ref("text")) if isinstance(field, Texts) else {}
 
 
 DEFINITIONS: dict[str, Schema] = {

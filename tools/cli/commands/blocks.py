@@ -1,4 +1,4 @@
-"""`blockrun blocks`"""
+"""`blockrun blocks` lists the block types, or describes one."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ def main(given: Namespace) -> int:
     if given.markdown:
         print(markdown(pages), end="")
     elif given.type:
-        console.print(Text.assemble((pages[0].name, "bold"), "  ", pages[0].summary))
-        console.print(
-            Padding(Text("\n\n".join(filter(None, [pages[0].equations, pages[0].notes]))), (1, 0, 0, 2), expand=False)
-        )
-        for header, rows in pages[0].tables:
+        (page,) = pages
+        details = "\n\n".join(filter(None, [page.equations, page.notes]))
+        console.print(Text.assemble((page.name, "bold"), "  ", page.summary))
+        console.print(Padding(Text(details), (1, 0, 0, 2), expand=False))
+        for header, rows in page.tables:
             table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
             for row in rows:
                 table.add_row(*map(Text, row))

@@ -1,4 +1,4 @@
-"""`blockrun check`"""
+"""`blockrun check` reports every mistake in a graph, for each of its rigs or the one that is named."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from ..exit_status import DONE
 
 
 def main(given: Namespace) -> int:
-    """Checks every rig, unless one is named."""
     problems = Problems()
     lines = list[str]()
     document = None
@@ -30,11 +29,8 @@ def main(given: Namespace) -> int:
                 plan = make_plan(document, options.params(given), rig, Problems())
             except GraphError as error:
                 # A rig that nobody asked for is no mistake because it needs an optional package.
-                if (
-                    given.rig
-                    or rig in (None, DEFAULT_RIG)
-                    or not all("pip install" in p.message for p in error.problems)
-                ):
+                asked_for = given.rig or rig in (None, DEFAULT_RIG)
+                if asked_for or not all("pip install" in problem.message for problem in error.problems):
                     raise
                 lines.append(f"{given.graph}, rig {rig}: not checked. {error.problems[0].message}")
                 continue

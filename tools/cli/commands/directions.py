@@ -1,4 +1,4 @@
-"""`blockrun directions`"""
+"""`blockrun directions` nudges each joint of a rig, to check its sign."""
 
 from __future__ import annotations
 
@@ -39,4 +39,6 @@ def main(given: Namespace) -> int:
     # A wrong joint cannot be held, so the failure of its stop is no news.
     if status == BOUND_BROKEN and not signals:
         return status
-    return FAULT if stopped.failures else SIGNALLED + signals[0] if signals else status
+    if stopped.failures:
+        return FAULT
+    return SIGNALLED + signals[0] if signals else status

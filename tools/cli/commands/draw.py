@@ -1,4 +1,4 @@
-"""`blockrun draw`"""
+"""`blockrun draw` shows a graph's diagram, or saves it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from rich.console import Console
 from ....runtime.errors import GraphError, Invalid
 from ....runtime.files import STAND_IN, FileRef, check_output, replacing, stamp, using
 from ...diagram import FORMATS, render, text_view
-from ...printing import print_message
+from ...printing import print_error, print_message
 from .. import options
 from ..exit_status import DONE
 
@@ -45,12 +45,12 @@ def _draw(given: Namespace) -> None:
 
 
 def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:
-    """Each file is noted as it is named, so that one that is missing or at fault is watched too."""
+    """Draw, and return the stamp of each file that the graph names, even one that is missing or at fault."""
     stamps = {given.graph: stamp(given.graph)}
 
-    def note(mention: FileRef) -> None:
-        importable = mention.path.parent.glob("*.py") if mention.code else ()
-        for path in (mention.path, *importable):
+    def note(file: FileRef) -> None:
+        importable = file.path.parent.glob("*.py") if file.code else ()
+        for path in (file.path, *importable):
             stamps.setdefault(path, stamp(path))
 
     if not given.output:
@@ -61,5 +61,5 @@ def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:
     except GraphError as error:
         print_message(error)
     except (Invalid, OSError) as error:
-        print_message(f"{getattr(error, 'where', None) or 'blockrun'}: {error}")
+        print_error(error)
     return stamps

@@ -1,4 +1,4 @@
-"""`blockrun emulate`"""
+"""`blockrun emulate` serves a rig's devices in software, for another program to drive."""
 
 from __future__ import annotations
 

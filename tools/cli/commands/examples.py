@@ -1,4 +1,4 @@
-"""`blockrun examples`"""
+"""`blockrun examples` lists the example graphs, or copies them into a folder."""
 
 from __future__ import annotations
 

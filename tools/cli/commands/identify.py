@@ -1,12 +1,11 @@
-"""`blockrun identify DATA`"""
+"""`blockrun identify` learns linear models from data."""
 
 from __future__ import annotations
 
 import re
 from argparse import Namespace
 
-from ....runtime.document import measure
-from ....runtime.errors import Invalid, Problems
+from ....runtime.errors import Invalid
 from ...identify import identify, read_dataset
 from ...suffixes import PICTURES, YAML
 from .. import options
@@ -16,15 +15,11 @@ from ..identify_report import as_json, print_report
 
 
 def main(given: Namespace) -> int:
-    problems = Problems()
     outputs = {"-o": (given.output, YAML), "--plot": (given.plot, PICTURES)}
-    options.check_outputs(outputs, given.data, problems)
-    problems.raise_any()
+    options.output_problems(outputs, given.data).raise_any()
     options.check_not_a_graph("-o", given.output)
-    node = options.value("--window", given.window)
-    window = measure(node, "s") if node else None
-    node = options.value("--latency", given.latency)
-    latency = measure(node, "s") if node else None
+    window = options.quantity("--window", given.window, "s")
+    latency = options.quantity("--latency", given.latency, "s")
     names = None if given.names is None else options.entries("--names", given.names)
     state = options.entries("--state", given.state)
     inputs = options.entries("--input", given.input)
@@ -47,7 +42,7 @@ def main(given: Namespace) -> int:
             units=data.units,
             gaps=data.gaps,
         )
-    except Invalid as error:  # a bad name is placed at the line of Python that passed it
+    except Invalid as error:  # drop its place, which is the line of Python above
         raise Invalid(str(error)) from None
     if given.plot:
         save_plot(given.plot, model, data.x)

@@ -1,4 +1,4 @@
-"""`blockrun linearize GRAPH`"""
+"""`blockrun linearize` finds a graph's equilibrium, and its linear model there."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from ....runtime import Graph, GraphError
 from ....runtime.document import check_name
-from ....runtime.errors import Invalid, Problem, Problems, Where, count, suggest
+from ....runtime.errors import Invalid, Problem, Where, count, suggest
 from ....runtime.files import replacing
 from ....runtime.graph import load_with
 from ...linearize import Linearization, figure, linearize, model_text, report
@@ -22,7 +22,7 @@ MOST_MODULES = 100
 
 
 def main(given: Namespace) -> int:
-    with options.prints_aside(given):
+    with options.stdout_kept_for_json(given):
         modules = _modules(given)
     text, notes = model_text(modules) if given.model else ("", [])
     if given.plot:
@@ -41,7 +41,9 @@ def main(given: Namespace) -> int:
 def _modules(given: Namespace) -> dict[str, Linearization]:
     graph = options.graph(given)
     grid = Grid(read_over(given.over), 1)
-    _check_outputs(given, graph)
+    outputs = {"-o": (given.model, YAML), "--plot": (given.plot, PICTURES)}
+    options.output_problems(outputs, [*graph.plan.inputs, *filter(None, [given.params])]).raise_any()
+    options.check_not_a_graph("-o", given.model)
     signals = {
         key: [name for text in getattr(given, key) for name in options.entries(f"--{key}", text)]
         for key in ("input", "open", "output", "state", "loop")
@@ -58,39 +60,31 @@ def _modules(given: Namespace) -> dict[str, Linearization]:
         changed = {key: values.pop(key) for key in params}
         try:
             varied = load_with(given.graph, graph.plan.overrides | changed, given.rig) if changed else graph
-            rest = not given.no_equilibrium
-            modules[name] = linearize(varied, **signals, hold=hold | values, time=time, equilibrium=rest)
+            equilibrium = not given.no_equilibrium
+            modules[name] = linearize(varied, **signals, hold=hold | values, time=time, equilibrium=equilibrium)
         except GraphError as error:
             which = f"with {grid.describe(point)}: " if grid.axes else ""
             raise GraphError(Problem(where, which + message) for where, message in error.problems) from None
     return modules
 
 
-def _check_outputs(given: Namespace, graph: Graph) -> None:
-    problems = Problems()
-    outputs = {"-o": (given.model, YAML), "--plot": (given.plot, PICTURES)}
-    options.check_outputs(outputs, [*graph.plan.inputs, *filter(None, [given.params])], problems)
-    problems.raise_any()
-    options.check_not_a_graph("-o", given.model)
-
-
 def _params(graph: Graph, grid: Grid) -> list[str]:
-    """Those of the names under --over that are params. The others are signals to hold."""
+    """The names under --over that are params. The others are signals to hold."""
     declared = graph.plan.document.value.get("params")
     params = declared.mapping() if declared else {}
     blocks = graph.plan.scope.entries
-    for name in (axis.name for axis in grid.axes if axis.name not in params and axis.name.split(".")[0] not in blocks):
-        raise Invalid(
-            f"the graph has no param or signal {name!r}. {suggest(name, [*params, *blocks])}", Where("--over")
-        )
-    return [axis.name for axis in grid.axes if axis.name in params]
+    names = [axis.name for axis in grid.axes]
+    for name in names:
+        if name not in params and name.split(".")[0] not in blocks:
+            cure = suggest(name, [*params, *blocks])
+            raise Invalid(f"the graph has no param or signal {name!r}. {cure}", Where("--over"))
+    return [name for name in names if name in params]
 
 
 def _names(given: Namespace, grid: Grid) -> list[str]:
     if grid.points > MOST_MODULES:
-        raise Invalid(
-            f"that makes {grid.points:,} modules, and the limit is {MOST_MODULES}. Use fewer.", Where("--over")
-        )
+        found = f"that makes {grid.points:,} modules, and the limit is {MOST_MODULES}"
+        raise Invalid(f"{found}. Use fewer.", Where("--over"))
     if given.names is None:
         names = [re.sub(r"[^\w-]+", "_", grid.describe(point))[:100] or "nominal" for point in range(grid.points)]
     else:

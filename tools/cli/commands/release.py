@@ -1,4 +1,4 @@
-"""`blockrun release`"""
+"""`blockrun release` lets a rig's joints go limp."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`blockrun replay RECORDING [GRAPH]`"""
+"""`blockrun replay` feeds a recording's sensors to a controller, and compares its commands."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from typing import Any
 
 import orjson
 
-from ....runtime.document import measure
-from ....runtime.errors import count, located
+from ....runtime.errors import count
 from ....runtime.replay import Difference, Recording, Replay, read_recording, replay
 from ...printing import as_options
 from .. import options
@@ -18,20 +17,15 @@ from ..exit_status import BOUND_BROKEN, DONE, FAULT
 
 def main(given: Namespace) -> int:
     params = options.params(given)
-    tolerance = _tolerance(given.tolerance)
+    tolerance = options.quantity("--tolerance", given.tolerance, "")
     recording = read_recording(given.recording)
-    with options.prints_aside(given):
+    with options.stdout_kept_for_json(given):
         report = replay(recording, given.graph, params, tolerance)
     text = orjson.dumps(_as_json(report)).decode() if given.json else "\n".join(_lines(recording, report))
     print(as_options(text))
-    return BOUND_BROKEN if report.departs else FAULT if report.partial else DONE
-
-
-def _tolerance(text: str | None) -> float | None:
-    if (node := options.value("--tolerance", text)) is None:
-        return None
-    with located(node.where):
-        return measure(node, "")
+    if report.departs:
+        return BOUND_BROKEN
+    return FAULT if report.partial else DONE
 
 
 def _as_json(report: Replay) -> dict[str, Any]:

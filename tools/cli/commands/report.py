@@ -1,10 +1,9 @@
-"""`blockrun report`"""
+"""`blockrun report` turns a recording into an HTML report."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 
-from ....runtime.errors import Problems
 from ....runtime.replay import read_recording
 from ...page import report_recording
 from ...printing import print_message
@@ -15,10 +14,8 @@ from ..exit_status import DONE
 
 def main(given: Namespace) -> int:
     recording = read_recording(given.recording)
-    problems = Problems()
     output = given.output or given.recording.with_suffix(".html")
-    options.check_outputs({"-o": (output, HTML)}, [given.recording], problems)
-    problems.raise_any()
+    options.output_problems({"-o": (output, HTML)}, [given.recording]).raise_any()
     for problem in recording.problems:
         print_message(problem)
     report_recording(recording, output)

@@ -1,4 +1,4 @@
-"""`blockrun GRAPH`"""
+"""`blockrun run` runs a graph, and prints its summary."""
 
 from __future__ import annotations
 
@@ -23,24 +23,22 @@ from ..views import Views
 
 
 def main(given: Namespace) -> int:
-    with options.prints_aside(given):
+    with options.stdout_kept_for_json(given):
         outcome, session, views = _run(given)
-        costs = None
-        if given.profile:
-            from ...profile import after_run
+        profile = None
+        if given.profile and outcome.ticks and not outcome.fault:
+            from ...profile import measure
 
-            costs = after_run(session, outcome)
+            profile = measure(session.plan, session.options, outcome.ticks)
     if given.json:
-        report = _report(outcome, session)
+        report = _as_json(outcome, session)
         if views.live:
             report["tuned"] = views.live.tuned
-        if costs:
-            report["profile"] = costs.as_json()
+        if profile:
+            report["profile"] = profile.as_json()
         print(as_options(orjson.dumps(report).decode()))
-    elif costs:
-        from ...profile import print_profile
-
-        print_profile(costs)
+    elif profile:
+        profile.print()
     sys.stdout.flush()
     if outcome.fault:
         print_message(outcome.fault)
@@ -48,7 +46,9 @@ def main(given: Namespace) -> int:
         offer_release(outcome.stopped, given)
     if outcome.fault:
         return FAULT
-    return SIGNALLED + outcome.signal if outcome.signal else DONE if outcome.passed else BOUND_BROKEN
+    if outcome.signal:
+        return SIGNALLED + outcome.signal
+    return DONE if outcome.passed else BOUND_BROKEN
 
 
 def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
@@ -59,20 +59,21 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
         plan.refuse_devices("--profile runs the graph again and again, so leave out --rig to profile the simulation.")
     views = Views(given, plan)
     changes = [(options.value("--at", time), options.assignments("--at", [change])) for time, change in given.at]
-    setup = run_options(plan, options.value("--seed", given.seed), not given.no_compile, changes)
-    setup = setup._replace(
+    settings = run_options(plan, options.value("--seed", given.seed), not given.no_compile, changes)
+    settings = settings._replace(
         realtime=views.realtime, device_options=options.device_options(given), log=given.log, save=given.save
     )
 
     with ExitStack() as stack:
         progress = stack.enter_context(RunProgress(ticks, plan.rate))
         started = time.perf_counter()
-        session = stack.enter_context(Session(views.plan, setup, progress.compiling))
+        session = stack.enter_context(Session(views.plan, settings, progress.compiling))
         compile_seconds = time.perf_counter() - started if progress.compiled else 0.0
         if session.paced:  # the bar is drawn by a thread, which would hold up the loop
             progress.close()
-            for note in session.hardware.notes(plan, setup.device_options.read_only) if session.hardware else ():
-                print_message(note)
+            if session.hardware:
+                for note in session.hardware.notes(plan, settings.device_options.read_only):
+                    print_message(note)
         outcome = views.run(session, ticks, [] if session.paced else [progress])
     outcome = views.save(session, outcome)
     if not given.json:
@@ -83,7 +84,7 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
     return outcome, session, views
 
 
-def _report(outcome: Outcome, session: Session) -> dict[str, Any]:
+def _as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
     report = {"ticks": outcome.ticks, "metrics": outcome.metrics, "passed": outcome.passed and not outcome.signal}
     report |= {"seconds": outcome.seconds, "in_python": session.simulation.in_python}
     report |= {"fault": outcome.fault and readable(str(outcome.fault))}

@@ -1,4 +1,4 @@
-"""`blockrun scan`"""
+"""`blockrun scan` finds the devices on a port, and prints a rig for them."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ REACH = 10
 
 
 def main(given: Namespace) -> int:
-    results = scan(given.port, given.protocol, given.speed, _tell)
+    results = scan(given.port, given.protocol, given.speed, _announce)
     if given.json:
         devices = [_as_json(result, device) for result in results for device in result.devices]
         print(json.dumps({"port": given.port, "devices": devices, "rig": _rig(results) if results else None}))
     elif results:
         print(_rig(results), end="")
-    advice = " ".join(_what_is_left(given, bool(results)))
+    advice = " ".join(_advice(given, bool(results)))
     if not results:
         wiring = "the wiring and the termination" if Port(given.port, 0).can else "and the wiring"
         raise Fault(f"nothing was found on {given.port}. Check the power, {wiring}. {advice}".strip())
@@ -39,12 +39,12 @@ def main(given: Namespace) -> int:
     return DONE
 
 
-def _tell(protocol: str, port: Port) -> None:
+def _announce(protocol: str, port: Port) -> None:
     fd = f", with data at {port.data_speed:,}" if port.data_speed else ""
     print(f"Looking for {protocol} on {port}{fd}.", file=sys.stderr, flush=True)
 
 
-def _what_is_left(given: Namespace, found: bool) -> Iterator[str]:
+def _advice(given: Namespace, found: bool) -> Iterator[str]:
     if not given.protocol and (names := scanned_only_by_name(given.port)):
         yield "This scan only listened, as one protocol's query can be another's command."
         yield f"To ask, add --protocol {' or '.join(names)}."
@@ -73,7 +73,8 @@ def _rig(results: Sequence[ScanResult]) -> str:
 
 
 def _block(protocol: str, port: Port, devices: Sequence[Found], span: tuple[float, float]) -> Iterator[str]:
-    degrees = [None if (position := _position(device)) is None else math.degrees(position) for device in devices]
+    """The lines of the device block for what was found on one port."""
+    degrees = [None if position is None else math.degrees(position) for position in map(_position, devices)]
     for device, at in zip(devices, degrees, strict=True):
         facts = [device.model + ("" if at is None else f" at {at:.1f} deg"), " ".join(device.remark.split())]
         yield f"# id {device.id}: {'; '.join(filter(None, facts))}"
@@ -95,4 +96,5 @@ def _block(protocol: str, port: Port, devices: Sequence[Found], span: tuple[floa
 
 
 def _flow(value: Any) -> str:
+    """A value as YAML on one line."""
     return yaml.safe_dump([value], default_flow_style=True, width=math.inf).strip()[1:-1]

@@ -1,4 +1,4 @@
-"""`blockrun schema [GRAPH]`"""
+"""`blockrun schema` prints or writes the JSON Schema of graph files."""
 
 from __future__ import annotations
 

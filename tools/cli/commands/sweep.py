@@ -1,4 +1,4 @@
-"""`blockrun sweep`"""
+"""`blockrun sweep` runs a graph over a grid of params and seeds."""
 
 from __future__ import annotations
 
@@ -29,21 +29,25 @@ from ..sweep_values import read_over
 
 
 def main(given: Namespace) -> int:
-    number, fault, graph = 0, None, None
+    signal_number = 0
+    fault = None
+    graph = None
     try:
-        with options.prints_aside(given), handled(STOPPING_SIGNALS, _stop):
+        with options.stdout_kept_for_json(given), handled(STOPPING_SIGNALS, _stop):
             graph, over = _checked(given)
             result = _sweep(given, graph, over)
     except SweepInterrupted as stop:
-        result, number = stop.result, stop.signal
+        result = stop.result
+        signal_number = stop.signal
     except KeyboardInterrupt as stop:  # before the first run
         return SIGNALLED + (stop.args[0] if stop.args else signal.SIGINT)
     except Fault as error:
         if not isinstance(error.result, Sweep):
             raise
-        result, fault = error.result, error
+        result = error.result
+        fault = error
 
-    result.faults = {run: as_options(fault) for run, fault in result.faults.items()}
+    result.faults = {run: as_options(text) for run, text in result.faults.items()}
     result.in_python = {name: as_options(reason) for name, reason in result.in_python.items()}
     written = [path for path in (given.output, given.plot, given.report) if path and result.done.any()]
     if given.output in written:
@@ -52,7 +56,8 @@ def main(given: Namespace) -> int:
         save_plot(given.plot, result, given.graph.stem)
     if graph and given.report in written:
         report_sweep(graph, result, given.report)
-    stopped_by = "a fault" if fault else signal.Signals(number).name if number else ""
+    signal_name = signal.Signals(signal_number).name if signal_number else ""
+    stopped_by = "a fault" if fault else signal_name
     if given.json:
         print(to_json(result, bool(stopped_by)))
     else:
@@ -61,7 +66,11 @@ def main(given: Namespace) -> int:
         discard(result.journal)
     if fault:
         raise fault
-    return SIGNALLED + number if number else FAULT if result.faults else DONE if result.passed else BOUND_BROKEN
+    if signal_number:
+        return SIGNALLED + signal_number
+    if result.faults:
+        return FAULT
+    return DONE if result.passed else BOUND_BROKEN
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
@@ -75,7 +84,7 @@ def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
     inputs = graph.plan.inputs
     inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
     outputs = {"-o": (given.output, [".csv"]), "--plot": (given.plot, PICTURES)}
-    options.check_outputs(outputs | {"--report": (given.report, HTML)}, inputs, problems)
+    problems += options.output_problems(outputs | {"--report": (given.report, HTML)}, inputs)
     if given.plot and not graph.plan.metrics:
         problems.add(Where("--plot"), "the graph has no metrics. Add some under `metrics`.")
     problems.raise_any()
@@ -100,7 +109,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
 
 class _Progress(Bar):
-    """Where there is no terminal, it writes a line now and then, for whoever follows a batch job's log."""
+    """The bar of a sweep. With no terminal it writes a line now and then, for whoever follows a batch job's log."""
 
     LINE_EVERY = 10.0
 
@@ -111,6 +120,6 @@ class _Progress(Bar):
     def report(self, what: str, done: int, total: int) -> None:
         text = f"{what}, {done:,} of {total:,}"
         self.show(f"{text} (Ctrl-C stops)", done, total)
-        if not self.live and time.monotonic() > self._next_line:
+        if not self.visible and time.monotonic() > self._next_line:
             print(text, file=sys.stderr)
             self._next_line = time.monotonic() + self.LINE_EVERY

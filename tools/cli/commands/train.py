@@ -1,4 +1,4 @@
-"""`blockrun train RECORDING`"""
+"""`blockrun train` learns arm movements from recordings."""
 
 from __future__ import annotations
 
@@ -21,5 +21,6 @@ def main(given: Namespace) -> int:
 
 
 def _labelled(text: str) -> str | tuple[str, str]:
+    """Split LABEL=FILE, unless the whole text names a file."""
     label, _, file = text.partition("=")
     return (label, os.path.expanduser(file)) if file and not os.path.exists(text) else text

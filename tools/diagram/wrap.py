@@ -15,8 +15,8 @@ WIDEST = 1500
 ROW_GAP = 16
 
 
-class RowBreak:
-    """Maps the unfolded drawing to the folded one. `edges` are the places where it may be cut."""
+class RowWrap:
+    """Maps the points of a wide drawing to their places in the rows. It may be cut at the x of any of `edges`."""
 
     def __init__(self, edges: Sequence[float], boxes: Sequence[Box], lines: Sequence[Sequence[Point]]) -> None:
         passing: list[set[float]] = [set() for _ in edges]
@@ -28,9 +28,7 @@ class RowBreak:
         self.cuts = [edges[index] for index in cuts]
         self.passing = [sorted(passing[index]) for index in cuts]
 
-        heights = [
-            [y for wires in self.passing[max(row - 1, 0) : row + 1] for y in wires] for row in range(len(cuts) + 1)
-        ]
+        heights = [[*entering, *leaving] for entering, leaving in pairwise([[], *self.passing, []])]
         corners = [(box.x, y) for box in boxes for y in (box.y, box.y + box.height)]
         for x, y in corners + [point for line in lines for point in line]:
             heights[self._row(x)].append(y)
@@ -52,9 +50,8 @@ class RowBreak:
         for start, end in pairwise(line):
             first = self._row(start[0])
             last = self._row(end[0])
-            detours = [
-                point for cut in range(min(first, last), max(first, last)) for point in self._detour(cut, end[1])
-            ]
+            crossed = range(min(first, last), max(first, last))
+            detours = [point for cut in crossed for point in self._detour(cut, end[1])]
             points += [*(detours if first < last else detours[::-1]), self.point(end)]
         return points
 
@@ -62,18 +59,19 @@ class RowBreak:
         return bisect.bisect(self.cuts, x)
 
     def _detour(self, cut: int, y: float) -> list[Point]:
-        """Round the end of a row and back to the start of the next. Wires keep their order, so none cross."""
-        lane = TRACK * (len(self.passing[cut]) - 1 - self.passing[cut].index(y))
+        """A wire's way round the end of a row to the start of the next. Wires keep their order, so none cross."""
+        offset = TRACK * (len(self.passing[cut]) - 1 - self.passing[cut].index(y))
         (dx, above), (_, below) = self.shifts[cut : cut + 2]
-        right = self.cuts[cut] + dx + lane
-        back = self.returns[cut] + lane
-        return [(right, y + above), (right, back), (lane, back), (lane, y + below)]
+        right = self.cuts[cut] + dx + offset
+        back = self.returns[cut] + offset
+        return [(right, y + above), (right, back), (offset, back), (offset, y + below)]
 
 
 def _choose(edges: Sequence[float], wires: Sequence[int], width: float) -> list[int]:
     """Cut where the fewest wires pass, in the last third of each row."""
     cuts: list[int] = []
-    start, first = 0.0, 1
+    start = 0.0
+    first = 1
     while edges[-1] - start > width and first < len(edges) - 1:
         late = bisect.bisect(edges, start + width * 2 / 3, first, len(edges) - 2)
         full = bisect.bisect(edges, start + width, late + 1, len(edges) - 1)
