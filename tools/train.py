@@ -1,4 +1,4 @@
-"""Trains maps on recordings, with the same blocks that learn on line."""
+"""Trains self-organising maps on recorded movements, with the same blocks that learn during a run."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ File = str | os.PathLike[str]
 
 
 class Lesson(NamedTuple):
-    """`movements` is how many were taken in, by the map that took most."""
+    """What was learned from one file. `movements` is how many, by the map that learned most."""
 
     file: Path
     label: str
@@ -42,7 +42,8 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
     check_new(Path(save))
     given = given_params(params)
     lessons = list[Lesson]()
-    if taken := sorted(given.keys() & {"file", "reader", "labels", "shown"}):
+    taken = sorted(given.keys() & {"file", "reader", "labels", "shown"})
+    if taken:
         raise Invalid(f"{taken[0]} is set for each recording. Leave it out, and name them like wave=wave.bvh.")
     named = [each if isinstance(each, tuple) else (re.sub(r"\W+", "_", Path(each).stem), each) for each in recordings]
     # All are given at once, since each new number of labels is compiled anew.
@@ -53,7 +54,8 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
             graph = _load(os.fspath(file), label, labels, given)
             seconds = _length(graph, os.fspath(file))
             with graph.start() as simulation:
-                lessons.append(Lesson(Path(file), label, seconds, _watch(graph, simulation, seconds)))
+                movements = _watch(graph, simulation, seconds)
+                lessons.append(Lesson(Path(file), label, seconds, movements))
                 so_far.write_text(learned_text(simulation), encoding="utf-8")
             given |= given_params({"maps": so_far})
         if not any(lesson.movements for lesson in lessons):
@@ -64,6 +66,7 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
 
 
 def _load(file: str, label: str, labels: list[str], given: dict[str, Node]) -> Graph:
+    """The graph that learns from one file. Its errors are reworded, as the user did not write that graph."""
     reader = "csv_source" if file.lower().endswith((".csv", ".tsv", ".txt", ".lvm")) else "mocap"
     own = {"file": file, "reader": reader, "labels": labels, "shown": [int(each == label) for each in labels]}
     if reader == "csv_source":
@@ -71,17 +74,20 @@ def _load(file: str, label: str, labels: list[str], given: dict[str, Node]) -> G
     try:
         return load_with(WATCH, given | Node.of(own, Where(file)).value, None)
     except GraphError as error:
-        message, as_options = re.subn(r"`time: (.*?)`", r"--set 'time=\1'", error.problems[0].message)
+        problem = error.problems[0]
+        reason = problem.message.partition(": ")[2]
+        message, as_options = re.subn(r"`time: (.*?)`", r"--set 'time=\1'", reason)
         if as_options:  # there is no graph of the user's to write it in
-            raise Invalid(message.partition(": ")[2], error.problems[0].where) from None
+            raise Invalid(message, problem.where) from None
         # The default groups are the only thing in that subgraph that a recording can fail to suit.
-        if Path(error.problems[0].where.file).name != "adaptive_primitives.yaml":
+        if Path(problem.where.file).name != "adaptive_primitives.yaml":
             raise
         cure = "Name each map's joints, like --set 'groups={arm: [pan, lift]}'."
-        raise Invalid(f"{error.problems[0].message.partition(': ')[2]} {cure}", Where(file)) from None
+        raise Invalid(f"{reason} {cure}", Where(file)) from None
 
 
 def _length(graph: Graph, file: str) -> float:
+    """The recording's length in seconds."""
     recording: Any = next(block.objects[0] for block in graph.plan.blocks if block.name == "recording")
     seconds = float(recording.times[-1]) / (1 if getattr(recording, "timed", True) else graph.plan.rate)
     if seconds > LONGEST:
@@ -91,12 +97,13 @@ def _length(graph: Graph, file: str) -> float:
 
 
 def _watch(graph: Graph, simulation: Simulation, seconds: float) -> int:
-    """Play the recording, then let the maps finish rehearsing."""
+    """Play the recording, let the maps finish rehearsing, and count the movements that were learned."""
     maps = [block.name for block in graph.plan.blocks if isinstance(block.objects[0], SomPrimitive)]
     simulation.step()
     before = {name: simulation[f"{name}.movements"] for name in maps}
-    while (left := round(seconds * graph.plan.rate) - simulation.tick) > 0:
-        simulation.advance(left)
+    end = round(seconds * graph.plan.rate)
+    while simulation.tick < end:
+        simulation.advance(end - simulation.tick)
     simulation["playing"] = 0
     simulation.step()
     while any(simulation[f"{name}.rehearsing"] for name in maps):
@@ -105,5 +112,5 @@ def _watch(graph: Graph, simulation: Simulation, seconds: float) -> int:
 
 
 def _new_movements(before: np.ndarray, after: np.ndarray) -> int:
-    """A row of zeros stands for joints that rested."""
+    """How many rows of a map's `movements` changed, but for rows of zeros, which stand for joints that rested."""
     return int(np.sum((before != after).any(axis=1) & after[:, :-1].any(axis=1)))

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ...runtime import Block, Invalid, limits
+from ...runtime import Block, Invalid, Signal, limits
 
 # The share of a tick by which a time may be off, since a period such as 1/300 s cannot be written exactly.
 TICK_ROUNDING = 1e-3
 
 
 def in_full(number: float) -> str:
-    """With every digit that it needs, for a message about a near miss."""
+    """A number with every digit that it needs, for a message about a near miss."""
     return repr(float(number)).removesuffix(".0")
 
 
 def check_range(low: float, high: float, initial: float | None = None) -> None:
+    """Refuse limits with nothing between them, and an initial value outside them."""
     if low > high or low == math.inf or high == -math.inf:
         raise Invalid(f"nothing lies between a min of {low:g} and a max of {high:g}. Correct them.", param="min")
     if initial is not None and not low <= initial <= high:
@@ -25,9 +26,17 @@ def check_range(low: float, high: float, initial: float | None = None) -> None:
 
 
 def check_driven(block: Block, port: str, matrix: str) -> None:
-    """An input that the model acts on may not be left at zero by oversight."""
+    """Refuse an input that is left at zero although its matrix is not, which is surely an oversight."""
     if port not in block.wired and port not in block.given and getattr(block, matrix).any():
         raise Invalid(f"{port} is not wired, but {matrix} is not zero. Add `in: {{{port}: SOURCE}}`.")
+
+
+def index_in(signal: Signal, key: str, among: str, param: str) -> int:
+    """The index of the element that a parameter names or numbers. `among` opens the message if there is none."""
+    try:
+        return signal.index_of(key)
+    except Invalid as error:
+        raise Invalid(f"{among}, {error}", param=param) from None
 
 
 def whole_ticks(time: float, dt: float, param: str) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def locate(points: np.ndarray, at: float) -> tuple[int, int, float]:
-    """The points on either side of `at`, and how far along it lies. At or past an end, both are that end."""
+    """The indices of the points on either side of `at`, and its share of the way. Past an end, both are that end."""
     before = 0
     after = len(points) - 1
     if at >= points[after]:
@@ -23,7 +23,7 @@ def locate(points: np.ndarray, at: float) -> tuple[int, int, float]:
 
 
 def interpolate(out: np.ndarray, points: np.ndarray, rows: np.ndarray, at: float) -> None:
-    """Fill `out` with the row at `at`, given a row for each point."""
+    """Fill `out` with the row interpolated at `at`, given a row for each point."""
     before, after, share = locate(points, at)
     for i in range(len(out)):
         out[i] = rows[before, i] + share * (rows[after, i] - rows[before, i])

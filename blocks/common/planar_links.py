@@ -16,10 +16,12 @@ MASS, LENGTH, MOMENT_ALONG, MOMENT_ACROSS, INERTIA, ARMATURE = range(6)
 
 
 class Links(Block):
+    """The base of blocks that model a planar chain: the links' parameters, and the equations of motion."""
+
     mass = Param("n", above=0, unit="kg", doc="Each link's mass, from the base up.")
-    length = Param("n", above=0, spread=True, unit="m", doc="From its joint to the next.")
-    com = Param("n", default=None, spread=True, unit="m", doc="From its joint to its centre of mass; else half-way.")
-    inertia = Param("n", default=None, min=0, spread=True, unit="kg m^2", doc="About that centre; else a rod's.")
+    length = Param("n", above=0, spread=True, unit="m", doc="Each link's length, from its joint to the next.")
+    com = Param("n", default=None, spread=True, unit="m", doc="From joint to centre of mass. Left out, half-way.")
+    inertia = Param("n", default=None, min=0, spread=True, unit="kg m^2", doc="About that centre. Left out, a rod's.")
     armature = Param("n", default=0, min=0, spread=True, unit="kg m^2", doc="Each drive's inertia, at its joint.")
     friction = Param("n", default=0, min=0, spread=True, unit="N m s/rad", doc="Each joint's viscous friction.")
     gravity = Param(default=9.81, unit="m/s^2", doc="The acceleration of free fall.")
@@ -31,13 +33,15 @@ class Links(Block):
     moment = Scratch()
 
     def link_table(self) -> np.ndarray:
+        """A row for each link, with the columns MASS to ARMATURE."""
         mass = self.scale * self.mass
         length = self.scale * self.length
         com = length / 2 if self.com is None else self.scale * self.com
         inertia = mass * length**2 / 12 if self.inertia is None else self.scale**3 * self.inertia
         return np.column_stack([mass, length, mass * com, 0 * mass, inertia + mass * com**2, self.armature])
 
-    def make_room(self, links: np.ndarray, coordinates: int) -> None:
+    def allocate(self, links: np.ndarray, coordinates: int) -> None:
+        """Keep the table of links, and size the working arrays."""
         self.links = links
         self.M = np.zeros((coordinates, coordinates))
         self.h = np.zeros(coordinates)
@@ -45,7 +49,7 @@ class Links(Block):
         self.moment = np.zeros((len(links), 2))
 
     def place_links(self, pitch: np.ndarray, load: float, on: int, along: float, across: float) -> float:
-        """Fill `span` (joint to joint), `moment` and M's diagonal, with a point load on one link. Gives the mass.
+        """Fill `span` (joint to joint), `moment` and M's diagonal, with a point load on link `on`. Return the mass.
 
         A link's moment counts all that it carries as lying at its far end.
         """
@@ -66,7 +70,7 @@ class Links(Block):
         return carried
 
     def fill_equations(self, rate: np.ndarray) -> None:
-        """After `place_links`: M and h, such that M pitch'' + h is the torque on each link, about a fixed base."""
+        """After `place_links`, fill M and h: M pitch'' + h is the torque on each link about a fixed base."""
         M = self.M
         h = self.h
         span = self.span
@@ -89,7 +93,10 @@ class Links(Block):
 
 
 def solve(M: np.ndarray, b: np.ndarray) -> None:
-    """b = inv(M) b, for a positive definite M, which is overwritten."""
+    """Replace b by inv(M) b, by elimination. M is positive definite, and is overwritten.
+
+    Unlike `linalg.whiten`, this takes no square roots or logarithm, and works on only half of M.
+    """
     for i in range(len(b)):
         M[i, i] = 1 / M[i, i]
         for row in range(i + 1, len(b)):

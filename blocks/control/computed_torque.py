@@ -10,38 +10,41 @@ from ..common import Links
 
 
 class ComputedTorque(Links):
-    """Cancels the dynamics of a planar chain on a pivot, by its model of them.
+    """Computed-torque control of a planar chain on a pivot: it cancels the dynamics, by its model of them.
 
     e = position - target
     v = target_acceleration - 2 kappa e' - kappa^2 e
     torque[k] = H(q) v + C(q, q') q' + g(q) + friction q'
 
-    This is Eq. E.2 and E.3, which is printed with + kappa^2.
+    The symbols are those of `planar_chain`. This is Eq. E.2 and E.3 of Sugimoto
+    et al. (2012), where it is printed with + kappa^2.
     """
 
-    position = Input("n", unit="rad", doc="q.")
-    velocity = Input("n", unit="rad/s", doc="q'.")
+    position = Input("n", unit="rad", doc="The joint angles, q.")
+    velocity = Input("n", unit="rad/s", doc="The joint rates, q'.")
     target = Input("n", unit="rad", doc="The desired q.")
     target_velocity = Input("n", default=0, unit="rad/s", doc="Its rate.")
     target_acceleration = Input("n", default=0, unit="rad/s^2", doc="Its acceleration.")
-    torque = Output("n", unit="N m", doc="At each joint.")
+    torque = Output("n", unit="N m", doc="The torque at each joint.")
     kappa = Param(min=0, unit="1/s", doc="How fast the error decays.")
     pitch = Scratch("n")
     rate = Scratch("n")
     wanted = Scratch("n")
 
     def setup(self) -> None:
-        self.make_room(self.link_table(), len(self.mass))
+        self.allocate(self.link_table(), len(self.mass))
 
     def output(self) -> None:
         pitch = rate = wanted = 0.0
         for j in range(len(self.torque)):
             error = self.position[j] - self.target[j]
             error_rate = self.velocity[j] - self.target_velocity[j]
-            pitch = pitch + self.position[j]
-            rate = rate + self.velocity[j]
+            pitch += self.position[j]
+            rate += self.velocity[j]
             wanted += self.target_acceleration[j] - 2 * self.kappa * error_rate - self.kappa**2 * error
-            self.pitch[j], self.rate[j], self.wanted[j] = pitch, rate, wanted
+            self.pitch[j] = pitch
+            self.rate[j] = rate
+            self.wanted[j] = wanted
         self.place_links(self.pitch, 0.0, 0, 0.0, 0.0)
         self.fill_equations(self.rate)
         add_matvec(self.h, self.M, self.wanted)
@@ -52,10 +55,12 @@ class ComputedTorque(Links):
 
 
 class Balance(Block):
-    """Replaces the first of two joints' targets by the one that keeps the centre of mass over it (Eq. D.3).
+    """Balances a two-link chain's targets: the first joint's is set to keep the centre of mass above that joint.
 
     y_1[k] = -atan(b sin q_2 / (a + b cos q_2)),  y_2[k] = q_2
     a = mass_1 com_1 + mass_2 length_1,  b = mass_2 com_2
+
+    This is Eq. D.3 of Sugimoto et al. (2012).
     """
 
     position = Input(2, unit="rad", doc="The targets q, of which the second is kept.")
@@ -78,10 +83,9 @@ class Balance(Block):
         b = self.b
         q = self.position[1]
         v = self.velocity[1]
-        acceleration = self.acceleration[1]
         radius_squared = a * a + b * b + 2 * a * b * math.cos(q)
         slope = -(b * b + a * b * math.cos(q)) / radius_squared
         curve = a * b * math.sin(q) * (a * a - b * b) / radius_squared**2
         self.y = (-math.atan2(b * math.sin(q), a + b * math.cos(q)), q)
         self.rate = (slope * v, v)
-        self.rate_of_rate = (slope * acceleration + curve * v * v, acceleration)
+        self.rate_of_rate = (slope * self.acceleration[1] + curve * v * v, self.acceleration[1])

@@ -8,15 +8,15 @@ from ...runtime import Block, Input, Invalid, Output, Param, State
 
 
 class Cpg(Block):
-    """Moves joints from a rest posture and back, in step. The phase is a state, so a new frequency makes no jump.
+    """A central pattern generator: it moves joints from a rest posture and back, in step.
 
     y[k] = rest + amplitude (1 - cos phase[k]) / 2
     rate[k] = amplitude pi frequency[k] sin phase[k]
     acceleration[k] = 2 amplitude (pi frequency[k])^2 cos phase[k]
     phase[k+1] = (phase[k] + 2 pi frequency[k] dt) mod 2 pi
 
-    The two-link squat of Appendix D has the amplitude [D, -2D], and the
-    CB-i's of Appendix F has [D, 2D, D].
+    The phase is a state, so a new frequency makes no jump. In Sugimoto et al. (2012), the two-link
+    squat (Appendix D) has the amplitude [D, -2D], and the CB-i humanoid's (Appendix F) has [D, 2D, D].
     """
 
     frequency = Input(default=0, unit="Hz", doc="Cycles per second. Give it a value or a wire.")

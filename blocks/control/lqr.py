@@ -15,7 +15,7 @@ COASTING = 1e-6
 
 
 class Lqr(Block):
-    """The optimal controller for x[k+1] = A x + B u + c, at a cost of (x'Qx + u'Ru) / 2 a tick.
+    """The linear-quadratic regulator for x[k+1] = A x + B u + c, at a cost of (x'Qx + u'Ru) / 2 a tick.
 
     P solves the discrete Riccati equation
     G = R + B'PB,  K = inv(G) B'PA,  F = A - BK
@@ -23,13 +23,13 @@ class Lqr(Block):
     u[k] = -K x[k] - k
     value[k] = (x - centre)' P (x - centre) / 2,  P centre = -p
 
-    Known inputs d add E d to c, as if they were to stay as they are. With a
-    reference r, x counts from it, and u from the command that best keeps x on it.
-    So a set point that some command holds is reached exactly, and any other gives
-    the cheapest rest. A ramp whose rates are in r, such as [t, 1], and any motion
-    that the model makes by itself are followed with no lag. What else accelerates
-    r is left to the feedback, as in u = -K (x - r), so a jump in r gives no kick.
-    The command that opposes c has its cost, so c leaves an offset that falls with R.
+    Known inputs d add E d to c, as if they were constant. The command that opposes c has a cost too,
+    so c leaves a steady error, which falls with R.
+
+    With a reference r, the cost is on x - r, and on u less the command that best holds x at r.
+    A set point that some command can hold is reached exactly; any other gives the cheapest steady state.
+    A ramp whose rates are in r, such as [t, 1], and any unforced motion of the model are followed with no lag.
+    Other changes of r are left to the feedback, as in u = -K (x - r), so a jump in r gives no kick.
     """
 
     x = Input("n", unit="[state]", doc="The state, or its estimate.")
@@ -57,12 +57,12 @@ class Lqr(Block):
         from scipy.linalg import solve_discrete_are
 
         check_driven(self, "d", "E")
-        A, B = self.A, self.B
+        A = self.A
+        B = self.B
         references = self.wired["reference"][0].size if "reference" in self.wired else len(self.reference)
         if references not in (0, len(A)):
-            raise Invalid(
-                f"reference has {references} values, but x has {len(A)}. Give one for each.", param="reference"
-            )
+            found = f"reference has {references} values, but x has {len(A)}"
+            raise Invalid(f"{found}. Give one for each.", param="reference")
         try:
             with warnings.catch_warnings(action="ignore"):  # the solution is judged below
                 P = solve_discrete_are(A, B, self.Q, self.R)
@@ -79,10 +79,11 @@ class Lqr(Block):
             p = np.linalg.solve(np.eye(len(A)) - F.T, F.T @ P @ c)
             return -np.linalg.solve(G, B.T @ (P @ c + p)), np.linalg.lstsq(P, p)[0]
 
-        self.P, self.K = P, K
+        self.P = P
+        self.K = K
         self.u_bias, self.error_bias = response(self.c)
         self.u_per_d, self.error_per_d = response(self.E)
-        r = np.eye(len(A), references)
+        r = np.eye(len(A), references)  # the identity, or no columns if there is no reference
         holding = np.linalg.lstsq(B, r - A @ r)[0]
         u_drift, error_drift = response(A @ r + B @ holding - r)
         self.u_per_r = K @ r + holding + u_drift
@@ -104,11 +105,11 @@ class Lqr(Block):
             self.error[i] = self.x[i] + self.error_bias[i]
         add_matvec(self.error, self.error_per_d, self.d)
         add_matvec(self.error, self.error_per_r, self.reference)
-        gone = 0.0
+        moved = 0.0
         for i in range(len(self.reference)):
-            gone += abs(self.change(i))
-        if gone > 0:
-            if self.miss() < COASTING * gone:
+            moved += abs(self.change(i))
+        if moved > 0:
+            if self.miss() < COASTING * moved:
                 self.follow_coasting()
             else:
                 self.follow_ramp()
@@ -126,7 +127,7 @@ class Lqr(Block):
         return self.reference[i] - self.last_reference[i] if self.fresh[i] else self.last_change[i]
 
     def find_coast(self, start: np.ndarray) -> None:
-        """How far the model goes from this state in a tick, with no command."""
+        """Fill `coast` with how far the model goes from this state in a tick, with no command."""
         self.coast = self.coast_bias
         add_matvec(self.coast, self.coast_per_r, start)
         add_matvec(self.coast, self.coast_per_d, self.d)
@@ -157,15 +158,14 @@ class Lqr(Block):
         add_matvec(self.error, self.error_per_move, self.move)
 
     def no_solution(self) -> Invalid:
-        """Find the mode at fault by the Popov-Belevitch-Hautus test."""
+        """The error for a Riccati equation with no solution. A Popov-Belevitch-Hautus test finds the mode at fault."""
         names = self.state or [f"x.{i}" for i in range(len(self.A))]
         poles = [pole for pole in np.linalg.eigvals(self.A) if abs(pole) > 1 - 1e-6]
         tests = [(pole, self.A, self.B, "B") for pole in poles]
         tests += [(pole, self.A.T, self.Q, "Q") for pole in poles if abs(pole) < 1 + 1e-6]
         for pole, A, reach, param in tests:
-            directions, strengths, _ = np.linalg.svd(
-                np.hstack([A - pole * np.eye(len(A)), reach / (abs(reach).max() or 1)])
-            )
+            pencil = np.hstack([A - pole * np.eye(len(A)), reach / (abs(reach).max() or 1)])
+            directions, strengths, _ = np.linalg.svd(pencil)
             if strengths[-1] < 1e-7 * max(strengths[0], 1):
                 mostly = names[np.abs(directions[:, -1]).argmax()]
                 mode = f"the mode with eigenvalue {np.real_if_close(pole):.6g} (mostly {mostly}) does not decay"

@@ -11,10 +11,12 @@ from ..common import TICK_ROUNDING, check_range, filtered_rate, push, smoothing,
 
 
 class PdServo(Block):
-    """A joint servo (Eq. 24, 25 and 27 of the eMOSAIC paper).
+    """A proportional-derivative joint servo, with feedforward and a torque limit.
 
     torque[k] = kp (target - position) + kd (target_velocity - velocity)
                 + feedforward,  within +-limit
+
+    This is Eq. 24, 25 and 27 of Sugimoto et al. (2012).
     """
 
     target = Input(unit="[position]", doc="The desired position.")
@@ -44,12 +46,12 @@ class Pid(Block):
 
     The last term is the anti-windup, by back-calculation. It is off if ki is 0.
     If `applied` is not wired, it is u. A command that is only late does not count
-    as cut short: the latency is found from the blocks between u and `applied`.
+    as saturated: the latency is found from the blocks between u and `applied`.
     """
 
     reference = Input(unit="[measured]", doc="The desired value.")
     measured = Input(doc="The measured value.")
-    applied = Input(default=0, unit="[u]", doc="What the actuator made of u. Read only as the state advances.")
+    applied = Input(default=0, unit="[u]", doc="The command that the actuator applied. It has no feedthrough.")
     u = Output(doc="The command.")
     kp = Param(unit="[u]/[measured]", doc="The proportional gain.")
     ki = Param(default=0, unit="[u]/[measured]/s", doc="The integral gain.")
@@ -92,6 +94,7 @@ class Pid(Block):
         return filtered_rate(self.measured - self.last_measured, self.last_rate, self.a, self.dt, self.tick)
 
     def wanted(self) -> float:
+        """The command before its limits."""
         return self.kp * (self.reference - self.measured) + self.integral - self.kd * self.rate()
 
     def output(self) -> None:
@@ -99,6 +102,7 @@ class Pid(Block):
 
     def update(self) -> None:
         wanted = self.wanted()
+        # `applied` answers the command of `age` ticks ago. Behind a slower block, that differs from tick to tick.
         age = int(self.ages[round(self.t / self.dt) % len(self.ages)]) if len(self.ages) > 1 else len(self.line)
         asked = self.line[self.oldest - age] if age else wanted
         applied = self.applied if self.knows_applied else self.u

@@ -10,13 +10,15 @@ from .responsibility import DWELL, redraw_chance
 
 
 class Blend(Block):
-    """The weighted sum of the modules' estimates (Eq. 18) or commands (Eq. 23), and the covariance of that mixture.
+    """The weighted sum of several modules' estimates or commands, and the covariance of that mixture.
 
     y[k] = sum_i weights_i x_i
     P[k] = sum_i weights_i (covariance_i + (x_i - y)(x_i - y)')
+
+    A module is the estimator and controller for one model. This is Eq. 18 and 23 of Sugimoto et al. (2012).
     """
 
-    weights = Input("M", doc="The responsibilities.")
+    weights = Input("M", doc="Each module's weight, as from `responsibility`.")
     x = Input("M", "n", doc="A row from each module.")
     covariance = Input("M", "c", "c", default=0, doc="Each module's P.")
     y = Output("n", unit="[x]", needs=("weights", "x"), doc="The blend.")
@@ -24,9 +26,9 @@ class Blend(Block):
 
     def setup(self) -> None:
         if "covariance" in self.wired:
-            x, P = (self.wired[port][0] for port in ("x", "covariance"))
+            x = self.wired["x"][0]
             modules = self.wired["weights"][0].size
-            if P.size * modules != x.size**2:
+            if self.wired["covariance"][0].size * modules != x.size**2:
                 raise Invalid(f"x has {x.size // modules} values per module, but covariance is not that square.")
 
     def output(self) -> None:
@@ -40,10 +42,10 @@ class Mix(Block):
     x_mixed_j[k] = sum_i share_ji x_i
     P_mixed_j[k] = sum_i share_ji (P_i + (x_i - x_mixed_j)(x_i - x_mixed_j)')
 
-    p is that of `responsibility`. Hand the rows back to the filters with `split`.
+    p = 1 - exp(-dt / dwell), as in `responsibility`. Hand the rows back to the filters with `split`.
     """
 
-    weights = Input("M", doc="The responsibilities.")
+    weights = Input("M", doc="Each filter's weight, as from `responsibility`.")
     x = Input("M", "n", doc="Each filter's estimate.")
     P = Input("M", "n", "n", doc="Each filter's covariance.")
     x_mixed = Output("M", "n", unit="[x]", doc="A row for each filter.")
@@ -57,7 +59,8 @@ class Mix(Block):
         self.p = redraw_chance(self.dt, self.dwell)
 
     def output(self) -> None:
-        self.x_mixed, self.P_mixed = self.x, self.P
+        self.x_mixed = self.x
+        self.P_mixed = self.P
         if not self.enabled:
             return
         # Each row is a mixture of two, its own filter and the blend of all, so the work is linear in M.

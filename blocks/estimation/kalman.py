@@ -20,7 +20,7 @@ WIDEST_RATIO = 1.001e12
 
 
 class Kalman(Block):
-    """Estimates the state of a linear model.
+    """A Kalman filter, which estimates the state of a linear model.
 
     e[k] = y[k] - H x[k|k-1]
     S = H P[k|k-1] H' + sensor_noise,  K = P[k|k-1] H' inv(S)
@@ -28,11 +28,11 @@ class Kalman(Block):
     x[k+1|k] = A x[k|k] + B u[k] + E d[k] + c
     P[k+1|k] = A P[k|k] A' + process_noise
 
-    It reads u only as it advances, so a loop through u is not algebraic.
+    It reads u only for the next tick's prediction, so a loop through u is not algebraic.
     Where `mix` feeds x_mixed and P_mixed, it predicts from those instead.
     An element of y with no new sample is left out: its innovation is 0 and it
     adds nothing to the likelihood. With none at all, the filter only predicts.
-    Where rounding would swamp P, as with a vague P0, it keeps a square root of P.
+    Where rounding would swamp P, as with a very large P0, it keeps a square root of P.
     A sensor with no noise that contradicts what is already certain stops the run.
     """
 
@@ -44,7 +44,7 @@ class Kalman(Block):
     x = Output("n", unit="[state]", doc="x[k|k], the estimate.")
     P = Output("n", "n", doc="P[k|k], its covariance.")
     x_pred = Output("n", unit="[x]", needs=(), doc="x[k|k-1], the prediction.")
-    innovation = Output("p", unit="[y]", doc="e[k].")
+    innovation = Output("p", unit="[y]", doc="e[k], the error of the predicted measurement.")
     correction = Output("n", unit="[x]", doc="x[k|k] - x[k|k-1].")
     log_likelihood = Output(doc="The log of the density of e[k] under N(0, S).")
     A = Param("n", "n", doc="The state matrix.")
@@ -54,8 +54,8 @@ class Kalman(Block):
     H = Param("p", "n", default=IDENTITY, doc="The measurement matrix.")
     process_noise = Symmetric("n", doc="The covariance of the noise on the state, per tick.")
     sensor_noise = Symmetric("p", doc="The covariance of the noise on y.")
-    x0 = Param("n", default=0, spread=True, unit="[x]", doc="x[0|-1].")
-    P0 = Symmetric("n", default=1, doc="P[0|-1].")
+    x0 = Param("n", default=0, spread=True, unit="[x]", doc="x[0|-1], the first prediction.")
+    P0 = Symmetric("n", default=1, doc="P[0|-1], its covariance.")
     state = Names("n", doc="Names for the elements of x.")
     input = Names("m", doc="Names for the elements of u.")
     known = Names("k", doc="Names for the elements of d.")
@@ -88,8 +88,11 @@ class Kalman(Block):
         if "u" in self.wired and "B" not in self.given:
             raise Invalid("u is wired, but there is no B for it to act through. Add B.")
         doubt = np.diag(self.H @ self.P0 @ self.H.T) * self.process_noise.any()
-        for i in np.flatnonzero(np.diag(self.sensor_noise) + doubt == 0)[:1]:
-            found = f"element {i} of y has no sensor_noise, and P0 or process_noise is 0, so it has no likelihood"
+        certain = np.flatnonzero(np.diag(self.sensor_noise) + doubt == 0)
+        if len(certain):
+            found = (
+                f"element {certain[0]} of y has no sensor_noise, and P0 or process_noise is 0, so it has no likelihood"
+            )
             raise Invalid(f"{found}. Give sensor_noise above 0.", param="sensor_noise")
 
     def output(self) -> None:
@@ -117,7 +120,8 @@ class Kalman(Block):
                     self.S[i, j] = self.S[j, i] = 0.0
                 for j in range(len(self.x)):
                     self.V[i, j] = 0.0
-                self.innovation[i], self.S[i, i] = 0.0, 1.0
+                self.innovation[i] = 0.0
+                self.S[i, i] = 1.0
         self.z = self.innovation
         log_det = whiten(self.S, self.V, self.z)
         self.log_likelihood = -0.5 * (dot(self.z, self.z) + log_det + measured * LOG_2_PI)
@@ -150,7 +154,7 @@ def _needs_square_roots(given: Mapping[str, Any]) -> bool:
 
 
 class SquareRootKalman(Kalman):
-    """The array form of the filter: with P[k|k-1] = C C' and sensor_noise = N N',
+    """The variant of `kalman` that keeps a square root of P. With P[k|k-1] = C C' and sensor_noise = N N',
 
     [N  H C]                             [root of S        0            ]
     [0   C ]  is turned into `joint`  =  [K (root of S)  root of P[k|k] ]
@@ -206,10 +210,10 @@ class SquareRootKalman(Kalman):
             self.innovation[i] = self.y[i] - dot(self.H[i], self.x_prior) if self.fresh[i] else 0.0
             self.z[i] = 0.0
             if self.joint[i, i] > 0:
-                news = self.innovation[i]
+                residual = self.innovation[i]
                 for j in range(i):
-                    news -= self.joint[i, j] * self.z[j]
-                self.z[i] = news / self.joint[i, i]
+                    residual -= self.joint[i, j] * self.z[j]
+                self.z[i] = residual / self.joint[i, i]
                 self.log_likelihood -= 0.5 * (self.z[i] * self.z[i] + LOG_2_PI) + math.log(self.joint[i, i])
         for i in range(n):
             self.correction[i] = 0.0
@@ -254,14 +258,14 @@ class SquareRootKalman(Kalman):
 
 
 class Predictor(Kalman):
-    """The forward model of the original MOSAIC: it has the ports of `kalman`, but takes each measurement as true.
+    """The forward model of the original MOSAIC controller: like `kalman`, but it takes each measurement as true.
 
     e[k] = y[k] - x[k|k-1]
     x[k|k] = y[k]
     x[k+1|k] = A x[k|k] + B u[k] + E d[k] + c
 
     The likelihood is that of e under N(0, sensor_noise), and `correction` is 0.
-    It needs the whole state to be measured. A stale element keeps its prediction.
+    It needs the whole state to be measured. An element with no new sample keeps its prediction.
     """
 
     def setup(self) -> None:
@@ -272,7 +276,9 @@ class Predictor(Kalman):
             raise Invalid("sensor_noise is singular, so there is no likelihood. Raise it.", param="sensor_noise")
 
     def output(self) -> None:
-        self.x_pred, self.S, self.P = self.x_prior, self.sensor_noise, self.sensor_noise
+        self.x_pred = self.x_prior
+        self.S = self.sensor_noise
+        self.P = self.sensor_noise
         for i in range(len(self.y)):
             self.innovation[i] = self.y[i] - self.x_prior[i]
         self.weigh_innovation()

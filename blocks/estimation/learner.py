@@ -16,13 +16,13 @@ RECENT = 4.0  # excitation is judged over a memory this many times shorter, so t
 
 
 class Learner(Block):
-    """Keeps fitting x[k+1] = A x[k] + B u[k] + c to a measured state, and forgets old data.
+    """Fits x[k+1] = A x[k] + B u[k] + c to a measured state as the graph runs, by least squares with forgetting.
 
     z[k] = F [x[k], u[k], 1],  d[k] = F (x[k+1] - x[k]),  F = two first-order lags at `cutoff`
     <g> += a weight[k] (g[k] - <g>),  a = 1 - exp(-dt / memory)
     [A_hat - I, B_hat, c_hat] = <d z'> inv(<z z'>)
 
-    F keeps out the sensor noise, which would bias the fit. Unless z has lately stood above
+    <g> is a running mean. F keeps out the sensor noise, which would bias the fit. Unless z has lately stood above
     that noise in every direction, the block neither learns nor forgets. A starting model
     counts as the data before tick 0; without one, the first fit is taken as it is.
     The outputs are those of the data up to the last tick, so no loop through them is algebraic.
@@ -30,7 +30,7 @@ class Learner(Block):
 
     x = Input("n", unit="[state]", doc="The measured state.")
     u = Input("m", unit="[input]", doc="The command that was applied.")
-    weight = Input(default=1, doc="This module's responsibility, from 0 to 1. At 0 nothing is learned or forgotten.")
+    weight = Input(default=1, doc="How much this tick counts, from 0 to 1. At 0 nothing is learned or forgotten.")
     A_hat = Output("n", "n", doc="The learned state matrix.")
     B_hat = Output("n", "m", doc="The learned input matrix.")
     c_hat = Output("n", unit="[x]", doc="The learned constant term.")
@@ -43,7 +43,10 @@ class Learner(Block):
     state = Names("n", doc="Names for the elements of x.")
     input = Names("m", doc="Names for the elements of u.")
     # A row is [z, d]. `lags` holds the latest one, and the same after each lag of F.
-    lags, recent, moments, W = (State(bookkeeping=True) for _ in range(4))
+    lags = State(bookkeeping=True)
+    recent = State(bookkeeping=True)  # <z z'> over the shorter memory
+    moments = State(bookkeeping=True)  # <z [z, d]'>
+    W = State(bookkeeping=True)  # [A_hat - I, B_hat, c_hat], from the data alone
     noise = State("n", bookkeeping=True)
     steps, smooth_weight, start_share, rich = (State(bookkeeping=True) for _ in range(4))
     gram = Scratch()
@@ -52,7 +55,7 @@ class Learner(Block):
 
     def setup(self) -> None:
         n = len(self.A)
-        size = len(self.A) + self.B.shape[1] + 1
+        size = n + self.B.shape[1] + 1
         self.a = smoothing(self.cutoff, self.dt)
         self.forgetting = -math.expm1(-self.dt / self.memory)
         self.recent_forgetting = -math.expm1(-RECENT * self.dt / self.memory)
@@ -124,6 +127,7 @@ class Learner(Block):
         return weight * min(self.smooth_weight / weight, 1.0) ** 8 if weight > 0 else 0.0
 
     def is_excited(self) -> float:
+        """1 if the recent z stands above the noise in every direction, else 0."""
         self.gram = self.recent
         for i in range(len(self.gram)):
             self.gram[i, i] *= 1 - ROUNDING
@@ -132,7 +136,7 @@ class Learner(Block):
         return 1.0 if self.factorise() else 0.0
 
     def solve(self) -> bool:
-        """With <z z'> = L L', W = (inv(L) <z d'>)' inv(L). W stays as it is if there is no solution yet."""
+        """Solve for W, and say whether there is a solution yet. With <z z'> = L L', W = (inv(L) <z d'>)' inv(L)."""
         size = len(self.gram)
         for i in range(size):
             for j in range(size):

@@ -48,7 +48,7 @@ class OscillationEstimator(Block):
 
     It scans for the frequency that best explains its own last 1.6 cycles, then
     refines that by least squares over up to 6 cycles. A clean sinusoid locks
-    after 1.6 cycles and a rough one after 2. With no lock, frequency, amplitude
+    after 1.6 cycles and a rough one after 2. Until it locks, frequency, amplitude
     and phase are 0, and offset is the recent mean. The outputs are those of
     the data up to the last tick, so no loop through them is algebraic.
     """
@@ -71,8 +71,8 @@ class OscillationEstimator(Block):
     ticks, count = (State(integer=True, bookkeeping=True) for _ in range(2))
     origin, pending, resting = (State(bookkeeping=True) for _ in range(3))
     best_omega, best_score, most_residual, near_mismatch = (State(bookkeeping=True) for _ in range(4))
-    draft = State(5, bookkeeping=True)
-    lock = State(5, bookkeeping=True)
+    draft = State(5, bookkeeping=True)  # the fit of the sweep that is under way
+    lock = State(5, bookkeeping=True)  # the fit that the outputs give
     bins = Scratch(int(2 * BINS_A_CYCLE * CYCLES[-1]) + 1)
 
     def setup(self) -> None:
@@ -85,13 +85,14 @@ class OscillationEstimator(Block):
         longest = max(CYCLES[-1] / (self.min_frequency * sample_time), 2 * self.rest_samples)
         self.sums = np.zeros((int(1.2 * longest) + 2, 2))
 
-        # A sweep's jobs are each frequency's scan, each window's fit and each lag, dealt to its ticks by cost.
+        # A sweep's jobs are each frequency's scan, each window's fit and each lag, shared among its ticks by cost.
         self.lags = np.concatenate([NEAR_LAGS, LATER_LAGS])
         costs = np.cumsum([2.0] * len(self.omegas) + [5 * cycles for cycles in CYCLES] + [1.0] * len(self.lags))
         ticks = max(round(1 / (self.dt * top * SWEEPS_A_CYCLE)), 1)
         self.schedule = np.searchsorted(costs, np.linspace(0, costs[-1], ticks + 1), side="right")
 
     def highest_frequency(self) -> float:
+        """The highest frequency to scan. It refuses a range that the rate cannot serve."""
         most = 1 / (self.dt * FEWEST_SAMPLES_A_CYCLE)
         if "max_frequency" in self.given and self.max_frequency > most * (1 + 1e-9):
             found = f"max_frequency is {self.max_frequency:g} Hz, but this rate shows at most {most:g} Hz"
@@ -125,7 +126,7 @@ class OscillationEstimator(Block):
         self.pending += (self.u - self.origin) / self.stride
         if self.ticks % self.stride == 0:
             record(self.sums, self.count, self.pending)
-            self.count = self.count + 1
+            self.count += 1
             self.pending = 0.0
         for job in range(int(self.schedule[turn]), int(self.schedule[turn + 1])):
             level = job - len(self.omegas)
@@ -134,9 +135,9 @@ class OscillationEstimator(Block):
             elif level < len(CYCLES):
                 self.refine(level)
             else:
-                self.challenge(self.lags[level - len(CYCLES)])
+                self.check_harmonic(self.lags[level - len(CYCLES)])
         if turn == len(self.schedule) - 2 and self.count > 0:
-            self.conclude()
+            self.end_sweep()
 
     def scan(self, omega: float) -> None:
         """Keep the frequency that explains the largest share of its own window."""
@@ -146,7 +147,8 @@ class OscillationEstimator(Block):
             if variance > self.min_amplitude**2 / 4:
                 score = sinusoid(self.bins[:n], omega * width)[3] / variance
                 if score > self.best_score:
-                    self.best_omega, self.best_score = omega, score
+                    self.best_omega = omega
+                    self.best_score = score
 
     def refine(self, level: int) -> None:
         """Fit the next window. It becomes the draft if it is believable, and no worse than the shorter ones."""
@@ -177,7 +179,7 @@ class OscillationEstimator(Block):
             for i, value in enumerate((omega / self.stride, amplitude, mean + c, math.atan2(a, -b), middle)):
                 self.draft[i] = value
 
-    def challenge(self, cycles: float) -> None:
+    def check_harmonic(self, cycles: float) -> None:
         """Drop the draft if the signal does not repeat after one of its cycles, but does after several."""
         if self.draft[OMEGA] == 0:
             return
@@ -193,8 +195,8 @@ class OscillationEstimator(Block):
             elif change < min((self.near_mismatch - harmless) / FAR_BETTER, REPEATS * power):
                 self.draft.fill(0.0)
 
-    def conclude(self) -> None:
-        """End a sweep: publish its draft, unless the movement has stopped."""
+    def end_sweep(self) -> None:
+        """Publish the sweep's draft as the lock, unless the movement has stopped."""
         omega = self.draft[OMEGA] * self.stride
         amplitude = self.draft[AMPLITUDE]
         if omega > 0 and moments(self.sums, self.count, math.ceil(math.pi / omega))[1] < STOPPED * amplitude**2:

@@ -11,7 +11,7 @@ import math
 from numpy import ndarray
 
 BINS_A_CYCLE = 10  # at least, where a cycle has as many samples; and under twice as many
-PROBE = 1e-3  # the relative step in frequency that gives the slope and curvature of the residual
+NUDGE = 1e-3  # the relative step in frequency that gives the slope and curvature of the residual
 TINY = 1e-300
 
 
@@ -23,7 +23,7 @@ def record(sums: ndarray, count: int, value: float) -> None:
 
 
 def total(sums: ndarray, at: int, column: int) -> float:
-    """The running sum up to a place in this lap or, if that is negative, in the last."""
+    """The running sum up to an index in this lap or, if that is negative, in the last."""
     return sums[at, column] - (sums[-1, column] if at < 0 else 0.0)
 
 
@@ -54,7 +54,7 @@ def mismatch(sums: ndarray, count: int, lag: int, width: int, n: int) -> float:
     squares = 0.0
     for i in range(1, n + 1):
         older = total(sums, at - i * width, 0) - total(sums, at - i * width - lag, 0)
-        squares = squares + (newer - older) ** 2
+        squares += (newer - older) ** 2
         newer = older
     return squares / (n * width * width)
 
@@ -78,10 +78,10 @@ def sinusoid(bins: ndarray, turn: float) -> tuple[float, float, float, float]:
     sin = -math.sin(turn * (n - 1) / 2)
     sum_cos = sum_cos2 = along_cos = along_sin = 0.0
     for value in bins:
-        sum_cos = sum_cos + cos
-        sum_cos2 = sum_cos2 + cos * cos
-        along_cos = along_cos + value * cos
-        along_sin = along_sin + value * sin
+        sum_cos += cos
+        sum_cos2 += cos * cos
+        along_cos += value * cos
+        along_sin += value * sin
         cos, sin = cos * step_cos - sin * step_sin, sin * step_cos + cos * step_sin
     a = along_cos / (sum_cos2 - sum_cos * sum_cos / n)
     b = along_sin / (n - sum_cos2)
@@ -89,11 +89,11 @@ def sinusoid(bins: ndarray, turn: float) -> tuple[float, float, float, float]:
 
 
 def sharpened(bins: ndarray, turn: float, reach: float) -> float:
-    """One Newton step to the frequency that explains most, of at most the share `reach`."""
-    below = sinusoid(bins, turn * (1 - PROBE))[3]
+    """The frequency after one Newton step towards the best fit. It changes by the share `reach` at most."""
+    below = sinusoid(bins, turn * (1 - NUDGE))[3]
     here = sinusoid(bins, turn)[3]
-    above = sinusoid(bins, turn * (1 + PROBE))[3]
-    step = PROBE * (above - below) / (2 * max(2 * here - above - below, TINY))
+    above = sinusoid(bins, turn * (1 + NUDGE))[3]
+    step = NUDGE * (above - below) / (2 * max(2 * here - above - below, TINY))
     return turn * (1 + min(max(step, -reach), reach))
 
 

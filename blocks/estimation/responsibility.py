@@ -8,16 +8,18 @@ import numpy as np
 
 from ...runtime import Block, Input, Invalid, Names, Output, Param, State, Symmetric, Text
 from ...runtime.linalg import quadratic
+from ..common import index_in
 
-DWELL = 600
+DWELL = 600  # s
 
 
 def redraw_chance(dt: float, dwell: float) -> float:
+    """The probability that the plant's model is drawn anew in one tick."""
     return -math.expm1(-dt / dwell)
 
 
 class Responsibility(Block):
-    """Weighs modules by how well each explains the measurements.
+    """Weighs M modules, each an estimator for one model of the plant, by how well each explains the measurements.
 
     y_i[k] = prior_i[k] likelihood_i[k], scaled to sum to 1
     markov: prior_i[k] = (1 - p) y_i[k-1] + p / M,  p = 1 - exp(-dt / dwell)
@@ -28,19 +30,19 @@ class Responsibility(Block):
                                  + d_i' inv(process_noise) d_i) / 2)
 
     `markov` is Bayes' rule for a plant that keeps to one model for about `dwell`.
-    `paper` is Eq. 12-17, with the temporal continuity of Eq. C.1 and C.3, where
+    `paper` is Eq. 12-17 of Sugimoto et al. (2012), with the temporal continuity of Eq. C.1 and C.3, where
     W = dt / sigma^2. The paper gives no sigma. Left out, W = inv(sensor_noise),
     which is sigma^2 = sensor variance x dt for each sensor.
-    If only the other rule's inputs are wired, a rule takes its likelihood.
+    If only the other rule's inputs are wired, a rule uses the other's likelihood.
     """
 
-    innovation = Input("M", "p", default=0, doc="Each module's e (Eq. 15).")
-    correction = Input("M", "n", default=0, doc="Each module's d (Eq. 17).")
-    log_likelihood = Input("M", default=0, doc="Each module's own log-likelihood.")
+    innovation = Input("M", "p", default=0, doc="Each module's e: the `innovation` of its filter.")
+    correction = Input("M", "n", default=0, doc="Each module's d: the `correction` of its filter.")
+    log_likelihood = Input("M", default=0, doc="The `log_likelihood` of each module's filter.")
     y = Output("M", unit="1", doc="The responsibilities, which sum to 1.")
-    rule = Text(default="markov", choices=("markov", "paper"), doc="Which prior and likelihood.")
+    rule = Text(default="markov", choices=("markov", "paper"), doc="Which prior and likelihood to use.")
     dwell = Param(default=DWELL, unit="s", above=0, max=1e12, doc="For `markov`: the usual time between changes.")
-    continuity = Param(default=0, unit="s", min=0, doc="For `paper`: its rho, how long errors count. 0 is flat.")
+    continuity = Param(default=0, unit="s", min=0, doc="For `paper`: how long errors count (rho). 0 is a flat prior.")
     sigma = Param(default=None, above=0, doc="For `paper`: the sigma of Eq. C.1.")
     start = Text(default=None, doc="The module in charge at first, by name or number. Left out, all are alike.")
     sensor_noise = Symmetric("p", default=1, definite=True, doc="The covariance of e. Needed if e is used.")
@@ -56,8 +58,8 @@ class Responsibility(Block):
         noises = {"innovation": "sensor_noise", "correction": "process_noise"}
         errors = [port for port in noises if port in self.wired]
         self.from_errors = bool(errors) and not (self.markov and "log_likelihood" in self.wired)
-        for port in errors if self.from_errors else ():
-            if noises[port] not in self.given:
+        for port in errors:
+            if self.from_errors and noises[port] not in self.given:
                 raise Invalid(f"{port} is wired, but there is no {noises[port]} to weigh it by. Add it.")
         remembers = self.continuity > 0 and not self.markov
         if remembers and "innovation" not in self.wired:
@@ -73,11 +75,8 @@ class Responsibility(Block):
             self.begin_with(self.start)
 
     def begin_with(self, module: str) -> None:
-        """Under either rule, every other module starts with the prior that `markov` gives an idle one."""
-        try:
-            first = next(iter(self.wired.values()))[0].index_of(module)
-        except Invalid as error:
-            raise Invalid(f"among the modules, {error}", param="start") from None
+        """Put one module in charge at first. Under either rule, the others get the prior of an idle one in `markov`."""
+        first = index_in(next(iter(self.wired.values()))[0], module, "among the modules", "start")
         self.last = np.eye(len(self.last))[first]
         if not self.markov:
             self.E = -2 * math.log(self.p / len(self.last)) * (1 - self.last)

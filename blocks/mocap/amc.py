@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.errors import count
-from .text import MOST_CHANNELS, Channel, Line, NotANumber, Source, shown
+from .text import MOST_CHANNELS, Channel, Line, MotionText, NotANumber, shown
 
 FPS = 120  # the file does not say, and this is the rate of most of CMU's
 
 
-class AmcFile:
-    """Making one reads only the first frame, which settles the channels. `read` goes through them all."""
+class _Frame(NamedTuple):
+    line: int
+    number: int
+    bones: dict[str, tuple[int, list[str]]]  # each bone's line and values
 
-    def __init__(self, source: Source) -> None:
+
+class AmcFile:
+    """An AMC file. Opening it reads only the first frame, which settles the channels, and `read` reads them all."""
+
+    def __init__(self, source: MotionText) -> None:
         self.source = source
         self._in_radians = False
         first = next(self._frames(), None)
         if not first:
-            raise source.mistake(0, "the file has no frame. Export the motion again.")
-        line, _, bones = first
-        self._sizes = {bone: len(words) for bone, (_, words) in bones.items()}
+            raise source.error_at(0, "the file has no frame. Export the motion again.")
+        self._sizes = {bone: len(words) for bone, (_, words) in first.bones.items()}
         if not 0 < sum(self._sizes.values()) <= MOST_CHANNELS:
             found = f"the first frame has {count(sum(self._sizes.values()), 'value')}"
-            raise source.mistake(line, f"{found}, where 1 to {MOST_CHANNELS:,} are read. Export it again.")
+            raise source.error_at(first.line, f"{found}, where 1 to {MOST_CHANNELS:,} are read. Export it again.")
         self.channels = [
             Channel(f"{bone}.{i}", is_angle=bone.lower() != "root" or i >= 3)
             for bone, size in self._sizes.items()
@@ -50,42 +56,41 @@ class AmcFile:
         for line, number, bones in self._frames():
             if numbers and number <= numbers[-1]:
                 found = f"frame {number} follows frame {numbers[-1]}"
-                raise self.source.mistake(line, f"{found}. Renumber them, or keep one recording to a file.")
+                raise self.source.error_at(line, f"{found}. Renumber them, or keep one recording to a file.")
             numbers.append(number)
             row: list[str] = []
             for bone, (at, words) in bones.items():
                 if len(words) != self._sizes.get(bone):
                     found = f"{shown(bone)} has {count(len(words), 'value')} here"
-                    raise self.source.mistake(at, f"{found}, but {self._sizes.get(bone, 0)} at first. Mend the line.")
+                    raise self.source.error_at(at, f"{found}, but {self._sizes.get(bone, 0)} at first. Mend the line.")
             for bone in self._sizes:
                 if bone not in bones:
                     cure = "Add it, or delete the frame if the file was cut off here."
-                    raise self.source.mistake(line, f"frame {number} has no line for {bone}. {cure}")
+                    raise self.source.error_at(line, f"frame {number} has no line for {bone}. {cure}")
                 row += bones[bone][1]
             yield line, " ".join(row)
 
-    def _frames(self) -> Iterator[tuple[int, int, dict[str, tuple[int, list[str]]]]]:
-        """Each frame's line and number, and each of its bones' line and values."""
+    def _frames(self) -> Iterator[_Frame]:
         frame = None
         for line, text in self.source.lines():
             name, *words = text.split()
             if not words and name.isdecimal() and len(name) < 16:
                 if frame:
                     yield frame
-                frame = line, int(name), {}
-            elif frame and len(frame[2]) >= MOST_CHANNELS:
-                found = f"frame {frame[1]} has more than {MOST_CHANNELS:,} bones"
-                raise self.source.mistake(line, f"{found}. Export fewer, or add the next frame's number.")
-            elif frame and name not in frame[2]:
-                frame[2][name] = line, words
+                frame = _Frame(line, int(name), bones={})
+            elif frame and len(frame.bones) >= MOST_CHANNELS:
+                found = f"frame {frame.number} has more than {MOST_CHANNELS:,} bones"
+                raise self.source.error_at(line, f"{found}. Export fewer, or add the next frame's number.")
+            elif frame and name not in frame.bones:
+                frame.bones[name] = line, words
             elif frame:
-                found = f"{shown(name)} comes twice in frame {frame[1]}"
-                raise self.source.mistake(line, f"{found}. Delete one, or add the next frame's number.")
+                found = f"{shown(name)} comes twice in frame {frame.number}"
+                raise self.source.error_at(line, f"{found}. Delete one, or add the next frame's number.")
             elif name.lower() in (":version", ":units", ":bonedata"):
-                raise self.source.mistake(line, "this is an ASF skeleton, with no motion. Name its AMC file.")
+                raise self.source.error_at(line, "this is an ASF skeleton, with no motion. Name its AMC file.")
             elif name.startswith(":"):
                 self._in_radians |= name.upper() == ":RADIANS"
             else:
-                raise self.source.mistake(line, f"expected a frame's number, found {shown(text)}. Add it.")
+                raise self.source.error_at(line, f"expected a frame's number, found {shown(text)}. Add it.")
         if frame:
             yield frame

@@ -11,7 +11,7 @@ from ...runtime.errors import suggest
 from .skeleton import Joint
 
 _ELBOW = re.compile(r"fore[\W_]?arm|low(?:er)?[\W_]?arm|arm[\W_]?lower|elbow|radius")
-# Rigs add joints that spread a twist along a limb, or that steer it.
+# Animators add joints that spread a twist along a limb, or that steer it.
 _HELPER = re.compile(r"twist|roll|tweak|pole|target|(?<![a-z])(?:ik|mch)(?![a-z])|\.\d{3}$")
 
 
@@ -33,7 +33,7 @@ class Body(NamedTuple):
         return [[joint for joint in own if joint not in other][-1] for own, other in ((left, right), (right, left))]
 
     def columns(self) -> list[int]:
-        """Of the channels that move the arms relative to the hips."""
+        """The columns of the channels that move the arms relative to the hips."""
         joints = {joint for arm in (self.left, self.right) for joint in arm.elbow.lineage()}
         joints -= set(self.hips.lineage())
         moved = joints | {*self.left.elbow.children, *self.right.elbow.children}
@@ -42,6 +42,7 @@ class Body(NamedTuple):
 
 
 def find_body(joints: Sequence[Joint], elbows: Sequence[str] | None) -> Body:
+    """The hips, trunk and arms among the joints. `elbows` names the left and right one, if they cannot be guessed."""
     if elbows and len(elbows) != 2:
         raise Invalid(f"expected the left elbow and the right, found {len(elbows)}. Name both.", param="elbows")
     found = [_named(joints, name) for name in elbows] if elbows else [_elbow(joints, s) for s in ("left", "right")]
@@ -70,7 +71,7 @@ def _named(joints: Sequence[Joint], name: str) -> Joint:
 
 
 def _elbow(joints: Sequence[Joint], side: str) -> Joint:
-    """The first, so the nearest to the trunk, and of the first person if there are several."""
+    """The first joint named like an elbow: the nearest to the trunk, and the first person's if there are several."""
     for joint in joints:
         name = joint.name.lower().rpartition(":")[2]
         rest, is_elbow = _ELBOW.subn(" ", name)
@@ -80,6 +81,7 @@ def _elbow(joints: Sequence[Joint], side: str) -> Joint:
 
 
 def _arm(elbow: Joint) -> Arm:
+    """The arm above an elbow. Its shoulder is the nearest joint that is no helper and does not lie at the elbow."""
     _, *above = elbow.lineage()
     for joint, below in zip(above, elbow.lineage(), strict=False):
         if not _HELPER.search(joint.name.lower()) and (below.offset.any() or below.positions or below is not elbow):

@@ -22,7 +22,7 @@ ORDINARY_AA = np.radians([-45, 110])
 
 
 def shoulder_angles(body: Body, motion: Clip) -> np.ndarray:
-    """A column for each of NAMES."""
+    """The six angles in rad, with a row for each frame and a column for each of NAMES."""
     axes = trunk_axes(body, motion)
     angles = []
     for arm, side in ((body.left, 1), (body.right, -1)):
@@ -35,8 +35,8 @@ def shoulder_angles(body: Body, motion: Clip) -> np.ndarray:
 def trunk_axes(body: Body, motion: Clip) -> np.ndarray:
     """Forward, left and up as rows, in the axes of the trunk's joint."""
     usual_left, usual_up = across_and_up(body, motion)
-    # The collar bones start at fixed places in the trunk, however the person bends or shrugs. Where they start at
-    # its very joint, the pose of all zeros may tell, though in some rigs that is no human pose.
+    # The collar bones start at fixed points in the trunk, however the person bends or shrugs. Where they start at
+    # its very joint, the pose of all zeros may tell, though in some skeletons that is no human pose.
     collar_left, collar_up = collar_directions(body, motion)
     rest_left, rest_up = across_and_up(body, Clip({}, 1))
     left = along_an_axis([collar_left, rest_left], usual_left, UNEVEN)
@@ -104,7 +104,8 @@ def continuous_aa(aa: np.ndarray, off_axis: np.ndarray) -> np.ndarray:
     clear = np.flatnonzero(off_axis > SINGULAR)
     if not len(clear):
         return np.zeros_like(aa)
-    found, is_near = aa[clear], off_axis[clear] < 0.5  # at a low frame rate, no frame need fall inside
+    found = aa[clear]
+    is_near = off_axis[clear] < 0.5  # at a low frame rate, no frame need fall inside
     passed = (np.diff(clear) > 1) | (is_near[1:] & is_near[:-1])
     passes = np.cumsum([0, *(passed & (np.cos(np.diff(found)) < 0))])
     smooth = np.unwrap(found + np.pi * passes)
@@ -120,15 +121,16 @@ def continuous_aa(aa: np.ndarray, off_axis: np.ndarray) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """Zero where there is no direction."""
+    """The vectors at unit length, or zero where they have no direction."""
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / np.where(length > 1e-9, length, np.inf)
 
 
 def across(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """The part of each vector that is perpendicular to a unit direction."""
     return vectors - np.vecdot(vectors, direction)[..., None] * direction
 
 
 def snapped(direction: np.ndarray, within: float) -> np.ndarray:
-    """The nearest axis, if it is within that angle."""
+    """The nearest axis if it is within that angle, and else the direction itself."""
     return np.round(direction) if abs(direction).max() > np.cos(within) else direction

@@ -10,7 +10,7 @@ import numpy as np
 
 @dataclass(eq=False, repr=False)
 class Joint:
-    """An end site is a joint with no name."""
+    """One joint of a skeleton. An end site is a joint with no name."""
 
     name: str
     parent: Joint | None
@@ -20,7 +20,7 @@ class Joint:
     children: list[Joint] = field(default_factory=list)
 
     def lineage(self) -> Iterator[Joint]:
-        """Itself, then its ancestors."""
+        """The joint itself, then its ancestors."""
         joint = self
         while joint:
             yield joint
@@ -31,10 +31,11 @@ class Clip:
     """Forward kinematics over all frames. A column with no values is at rest."""
 
     def __init__(self, values: Mapping[int, np.ndarray], frames: int) -> None:
-        self.values, self.frames = values, frames
+        self.values = values
+        self.frames = frames
 
     def offset(self, joint: Joint) -> np.ndarray:
-        """From its parent, in the parent's axes. Position channels replace the offset, unless they are left at 0."""
+        """A joint's offset from its parent, in the parent's axes. Position channels replace it, unless all are 0."""
         offset = np.tile(joint.offset, (self.frames, 1))
         if any(np.any(self.values.get(column, 0)) for _, column in joint.positions):
             for axis, column in joint.positions:
@@ -63,4 +64,5 @@ def turn(axes: np.ndarray, axis: int, angle: np.ndarray) -> None:
 
 
 def turned(axes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Each frame's vector, rotated by that frame's axes."""
     return np.einsum("kij,kj->ki", axes, vectors)

@@ -16,16 +16,16 @@ from .amc import AmcFile
 from .arms import Body, find_body
 from .bvh import BvhFile
 from .skeleton import Clip
-from .text import Channel, Source, shown
+from .text import Channel, MotionText, shown
 
-Recording = BvhFile | AmcFile
+MotionFile = BvhFile | AmcFile
 DERIVED = [Channel(name, is_angle=True) for name in shoulders.NAMES]
 OPENING = 12  # frames
 JUMP = np.radians(10)
 
 
 class Mocap(Block):
-    """Plays the joint angles of a BVH or AMC recording, interpolating linearly and holding its ends.
+    """Plays the joint angles of a BVH or AMC motion capture, interpolating linearly and holding its ends.
 
     y[k] = frame[i] + (frame[i+1] - frame[i]) (t fps - i),  i <= t fps < i + 1
 
@@ -46,54 +46,57 @@ class Mocap(Block):
         default=None,
         min=0,
         integer=True,
-        doc="Frames to leave out at the start. Left out, an added T-pose gives way to the frame after it.",
+        doc="Frames to leave out at the start. Left out, an opening T-pose is replaced by the next frame.",
     )
-    elbows = Texts(default=None, doc="The joints of the left and right forearm, if `shoulders` cannot tell them.")
+    elbows = Texts(default=None, doc="The joints of the left and right forearm, if their names are unusual.")
     times = Table()
     samples = Table()
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
-        recording = open_recording(Source(self.file))
-        every = recording.channels + DERIVED
-        channels = [every[column] for column in self.columns(recording)]
+        motion = open_motion(MotionText(self.file))
+        every = motion.channels + DERIVED
+        channels = [every[column] for column in self.columns(motion)]
         names = distinct([re.sub(r"\W+", "_", channel.name) for channel in channels])
         kinds = tuple(units.si_unit("rad") if channel.is_angle else None for channel in channels)
         return {"y": Signal((len(channels),), units.compact(kinds), (names,))}
 
-    def columns(self, recording: Recording) -> list[int]:
-        """The places of the chosen channels among the file's, which DERIVED follows."""
-        if not self.channels and isinstance(recording, AmcFile):
-            angles = [i for i, channel in enumerate(recording.channels) if channel.is_angle]
+    def columns(self, motion: MotionFile) -> list[int]:
+        """The indices of the chosen channels among the file's, which DERIVED follows."""
+        if not self.channels and isinstance(motion, AmcFile):
+            angles = [i for i, channel in enumerate(motion.channels) if channel.is_angle]
             if not angles:
                 raise Invalid(f"{self.file.name} holds no angle. List its `channels`.", param="file")
             return angles
-        names = [channel.name for channel in recording.channels + DERIVED]
+        names = [channel.name for channel in motion.channels + DERIVED]
         keys = self.channels or ["shoulders"]
-        return [place(name, names) for key in keys for name in (shoulders.NAMES if key == "shoulders" else [key])]
+        return [
+            channel_index(name, names) for key in keys for name in (shoulders.NAMES if key == "shoulders" else [key])
+        ]
 
-    def body(self, recording: Recording) -> Body:
-        if isinstance(recording, AmcFile):
-            cure = f"List its own channels, such as {recording.channels[-1].name}, or convert it to BVH."
+    def body(self, motion: MotionFile) -> Body:
+        if isinstance(motion, AmcFile):
+            cure = f"List its own channels, such as {motion.channels[-1].name}, or convert it to BVH."
             raise Invalid(f"an AMC file has no skeleton to derive shoulder angles from. {cure}", param="channels")
-        return find_body(recording.joints, self.elbows)
+        return find_body(motion.joints, self.elbows)
 
     def setup(self) -> None:
-        recording = open_recording(Source(self.file))
-        chosen = self.columns(recording)
-        stored = len(recording.channels)
-        body = self.body(recording) if max(chosen) >= stored else None
+        motion = open_motion(MotionText(self.file))
+        chosen = self.columns(motion)
+        stored = len(motion.channels)
+        body = self.body(motion) if max(chosen) >= stored else None
         needed = sorted({*(column for column in chosen if column < stored), *(body.columns() if body else ())})
-        times, values = recording.read(needed, self.fps)
+        times, values = motion.read(needed, self.fps)
         skip = self.skip or 0
         if skip >= len(times):
             raise Invalid(f"skip is {skip}, but there are {count(len(times), 'frame')}. Lower it.", param="skip")
         self.times = times[skip:] - times[skip]
         series = dict(zip(needed, values[skip:].T, strict=True))
-        series |= {i: np.unwrap(series[i]) for i in chosen if i < stored and recording.channels[i].is_angle}
+        series |= {i: np.unwrap(series[i]) for i in chosen if i < stored and motion.channels[i].is_angle}
         if body:
-            series |= enumerate(shoulders.shoulder_angles(body, Clip(series, len(self.times))).T, stored)
+            derived = shoulders.shoulder_angles(body, Clip(series, len(self.times)))
+            series.update(enumerate(derived.T, stored))
         self.samples = np.column_stack([series[i] for i in chosen])
-        every = recording.channels + DERIVED
+        every = motion.channels + DERIVED
         angles = [every[i].is_angle for i in chosen]
         if self.skip is None and starts_with_a_jump(self.samples[:OPENING, angles]):
             self.samples[0] = self.samples[1]
@@ -108,8 +111,8 @@ def starts_with_a_jump(angles: np.ndarray) -> bool:
     return len(angles) == OPENING and steps[0] > max(JUMP, 4 * steps[1:].max())
 
 
-def open_recording(source: Source) -> Recording:
-    """The format is told from the first line, whatever the file is called."""
+def open_motion(source: MotionText) -> MotionFile:
+    """Open a BVH or AMC file. The format is told from the first line, whatever the file is called."""
     line, text = next(source.lines(), (0, ""))
     if text.upper().startswith(("HIERARCHY", "ROOT ")):
         return BvhFile(source)
@@ -117,11 +120,11 @@ def open_recording(source: Source) -> Recording:
         return AmcFile(source)
     found = shown(text) if text else "an empty file"
     expected = "HIERARCHY, which starts a BVH file, or :FULLY-SPECIFIED, which starts an AMC file"
-    raise source.mistake(line, f"expected {expected}, found {found}. Export one of those, as UTF-8 text.")
+    raise source.error_at(line, f"expected {expected}, found {found}. Export one of those, as UTF-8 text.")
 
 
-def place(key: str, names: list[str]) -> int:
-    """Letter case, and a namespace such as `mixamorig:`, matter only in a tie."""
+def channel_index(key: str, names: list[str]) -> int:
+    """The index of a named channel. Letter case, and a namespace such as `mixamorig:`, matter only in a tie."""
     for fold in (str, str.casefold, lambda name: name.casefold().rpartition(":")[2]):
         found = [i for i, name in enumerate(names) if fold(name) == fold(key)]
         if len(found) > 1:

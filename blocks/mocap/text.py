@@ -34,34 +34,36 @@ class NotANumber(Invalid):
     """A word where a number should be."""
 
 
-class Source:
-    """A text file, and the places in it."""
+class MotionText:
+    """The text of a motion file, read by lines or as rows of numbers. Its errors name the line."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.file = os.path.normpath(path)
 
-    def mistake(self, line: int, message: str) -> Invalid:
+    def error_at(self, line: int, message: str) -> Invalid:
         return Invalid(message, Where(self.file, line))
 
     def lines(self) -> Iterator[Line]:
-        """Stripped, and without blank lines and comments."""
+        """The stripped lines with their numbers, without blank lines and comments."""
         try:
             if self.path.exists() and not self.path.is_file():
                 raise Invalid(f"{self.file} is a folder, a pipe or a device. Name a saved recording.", param="file")
             if self.path.stat().st_size > MOST_BYTES:
-                raise self.mistake(0, f"the file is larger than {MOST_BYTES / 1e9:g} GB. Split it.")
+                raise self.error_at(0, f"the file is larger than {MOST_BYTES / 1e9:g} GB. Split it.")
             with self.path.open(encoding="utf-8-sig", errors="replace") as file:
                 for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
                     if len(line) > LONGEST_LINE:
                         found = f"the line has more than {LONGEST_LINE:,} characters"
-                        raise self.mistake(number, f"{found}. Give each frame its own line.")
-                    if (text := line.strip()) and text[0] not in "#\x1a":  # DOS ends a file with the latter
+                        raise self.error_at(number, f"{found}. Give each frame its own line.")
+                    text = line.strip()
+                    if text and text[0] not in "#\x1a":  # DOS ends a file with the latter
                         yield number, text
         except OSError as error:
             raise Invalid(f"cannot read {self.file}: {error.strerror}. Check the path.", param="file") from error
 
     def numbers(self, line: int, words: Iterable[str], finite: bool = True) -> list[float]:
+        """The words of a line as numbers, which may have a decimal comma."""
         values = []
         for word in words:
             try:
@@ -70,7 +72,9 @@ class Source:
                 where = Where(self.file, line)
                 raise NotANumber(f"expected a number, found {shown(word)}. Correct it.", where) from None
             if finite and not abs(values[-1]) <= LARGEST_NUMBER:
-                raise self.mistake(line, f"expected a finite number of a likely size, found {shown(word)}. Correct it.")
+                raise self.error_at(
+                    line, f"expected a finite number of a likely size, found {shown(word)}. Correct it."
+                )
         return values
 
     def table(
@@ -79,18 +83,20 @@ class Source:
         """The chosen columns of rows that hold a number for each channel. Only those are kept in memory."""
         if has_more_lines(self.path, MOST_VALUES // max(len(columns), 1) * lines_a_frame):
             found = f"there are more than {MOST_VALUES:,} values to read"
-            raise self.mistake(0, f"{found}. Split the file, or choose fewer channels.")
+            raise self.error_at(0, f"{found}. Split the file, or choose fewer channels.")
         parts = [np.empty((0, len(columns)))]
         while batch := list(islice(rows, _BATCH)):
             part = self._parsed(batch, len(channels), columns)
-            for row, column in np.argwhere(~(abs(part) <= LARGEST_NUMBER))[:1]:
+            wild = np.argwhere(~(abs(part) <= LARGEST_NUMBER))
+            if len(wild):
+                row, column = wild[0]
                 found = f"{channels[columns[column]].name} is {part[row, column]:g} in this frame"
-                raise self.mistake(batch[row][0], f"{found}. Fill the gap, or choose other channels.")
+                raise self.error_at(batch[row][0], f"{found}. Fill the gap, or choose other channels.")
             parts.append(part)
         return np.concatenate(parts)
 
     def _parsed(self, batch: list[Line], width: int, columns: Sequence[int]) -> np.ndarray:
-        """Conversion takes most of the time, so the other columns are only counted."""
+        """The chosen columns of a batch of rows. Conversion takes most of the time, so the others are only counted."""
         wanted = set(columns)
         fields = [(str(i), "f8" if i in wanted else "U1") for i in range(width)]
         with suppress(ValueError):  # then go through it slowly, to say where
@@ -101,9 +107,10 @@ class Source:
     def _row(self, line: int, words: list[str], width: int, columns: Sequence[int]) -> list[float]:
         if len(words) != width:
             found = f"this frame has {count(len(words), 'value')}, but there are {width:,} channels"
-            raise self.mistake(line, f"{found}. Mend it, or delete it if the file was cut off here.")
+            raise self.error_at(line, f"{found}. Mend it, or delete it if the file was cut off here.")
         return self.numbers(line, [words[i] for i in columns], finite=False)
 
 
 def shown(text: str) -> str:
+    """Text quoted for a message, and cut short if it is long."""
     return repr(text if len(text) <= 40 else f"{text[:37]}...")

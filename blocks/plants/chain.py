@@ -23,15 +23,15 @@ class PlanarChain(Links, Integrated):
     q holds the joint angles, each from the link below and positive forwards;
     at 0 the chain is upright. The payload is a point mass that may come and go.
 
-    With `foot_mass`, the chain stands on a free foot, whose heel and toe press
+    With `foot_mass`, the chain stands on a free foot, whose heel and toe contact_forces
     on a springy floor and never pull. It tips when the centre of pressure
     reaches either, and lies still once any other part meets the floor.
     """
 
-    torque = Input("n", unit="N m", doc="At each joint.")
+    torque = Input("n", unit="N m", doc="The torque at each joint.")
     payload = Input(default=0, unit="kg", doc="The mass being carried.")
-    position = Output("n", unit="rad", needs=(), doc="q.")
-    velocity = Output("n", unit="rad/s", needs=(), doc="q'.")
+    position = Output("n", unit="rad", needs=(), doc="The joint angles, q.")
+    velocity = Output("n", unit="rad/s", needs=(), doc="The joint rates, q'.")
     pitch = Output("n", unit="rad", needs=(), doc="The angle from the vertical of the link above each joint.")
     pitch_rate = Output("n", unit="rad/s", needs=(), doc="Its rate.")
     lean = Output(unit="rad", doc="The angle from the vertical of the centre of mass, about the first joint.")
@@ -39,14 +39,14 @@ class PlanarChain(Links, Integrated):
     pressure = Output(unit="m", needs=(), doc="How far the centre of pressure is ahead of the ankle; 0 with no foot.")
     pose = Output("points", 3, doc="A line through the robot, for --plot: x, y and the mass carried there.")
     max_torque = Param("n", default=math.inf, min=0, spread=True, infinite=True, unit="N m", doc="Each joint's limit.")
-    payload_at = Param(2, default=None, unit="m", doc="Along and across the last link; else at its end.")
+    payload_at = Param(2, default=None, unit="m", doc="The payload, along and across the last link; else at its end.")
     q0 = Param("n", default=0, spread=True, unit="rad", doc="q at tick 0.")
     v0 = Param("n", default=0, spread=True, unit="rad/s", doc="q' at tick 0.")
-    foot_mass = Param(default=None, above=0, unit="kg", doc="Gives the chain a foot.")
-    ankle_height = Param(default=0.08, above=0, unit="m", doc="Of the first joint, above the sole.")
+    foot_mass = Param(default=None, above=0, unit="kg", doc="The foot's mass. Left out, there is no foot.")
+    ankle_height = Param(default=0.08, above=0, unit="m", doc="The first joint's height above the sole.")
     heel = Param(default=0.08, above=0, unit="m", doc="How far the sole reaches behind the ankle.")
     toe = Param(default=0.17, above=0, unit="m", doc="How far it reaches ahead.")
-    sole_stiffness = Param(default=8000, above=0, unit="N m/rad", doc="Of the flat foot against rocking.")
+    sole_stiffness = Param(default=8000, above=0, unit="N m/rad", doc="The flat foot's stiffness against rocking.")
     sole_damping = Param(default=0.005, min=0, unit="s", doc="The sole's damping, as a multiple of its stiffness.")
     grip = Param(default=1, min=0, doc="The floor's coefficient of friction.")
     motion = Scratch()
@@ -60,18 +60,19 @@ class PlanarChain(Links, Integrated):
         return {**outputs, "pose": Signal((outputs["position"].size + (3 if self.foot_mass is None else 6), 3))}
 
     def setup(self) -> None:
-        for param in {"ankle_height", "heel", "toe", "sole_stiffness", "sole_damping", "grip"} & set(self.given):
-            raise Invalid(f"{param} belongs to a foot, and there is none. Add foot_mass.", param=param)
+        for param in ("ankle_height", "heel", "toe", "sole_stiffness", "sole_damping", "grip"):
+            if param in self.given:
+                raise Invalid(f"{param} belongs to a foot, and there is none. Add foot_mass.", param=param)
         self.start(self.link_table(), np.cumsum(self.q0), np.cumsum(self.v0))
 
     def start(self, links: np.ndarray, coordinates: np.ndarray, rates: np.ndarray) -> None:
-        """The state is each link's pitch and then any coordinates of the base, followed by their rates."""
-        self.make_room(links, len(coordinates))
+        """Set the first state: each link's pitch, then any coordinates of the base, then the rates of all these."""
+        self.allocate(links, len(coordinates))
         self._start_at(np.concatenate([coordinates, rates]))
         self.motion = np.zeros_like(self.x_now)
         self.along, self.across = (self.scale * self.length[-1], 0.0) if self.payload_at is None else self.payload_at
 
-    def place(self, x: np.ndarray) -> float:
+    def place_with_payload(self, x: np.ndarray) -> float:
         return self.place_links(x, self.payload, len(self.links) - 1, self.along, self.across)
 
     def output(self) -> None:
@@ -93,10 +94,11 @@ class PlanarChain(Links, Integrated):
         return f"the {'speed' if is_rate else 'place'} of {parts[coordinate]}"
 
     def measure(self) -> None:
+        """Write the outputs of the joints, the links and the centre of mass."""
         x = self.x_now
         first = len(self.links) - len(self.position)
         rates = len(self.h)
-        self.place(x)
+        self.place_with_payload(x)
         forward = up = forward_rate = up_rate = 0.0
         for i in range(len(self.position)):
             j = first + i
@@ -104,21 +106,21 @@ class PlanarChain(Links, Integrated):
             self.position[i] = x[j] - (x[j - 1] if j else 0.0)
             self.pitch_rate[i] = x[rates + j]
             self.velocity[i] = x[rates + j] - (x[rates + j - 1] if j else 0.0)
-            forward = forward + self.moment[j, 0]
-            forward_rate = forward_rate + self.moment[j, 1] * x[rates + j]
-            up = up + self.moment[j, 1]
-            up_rate = up_rate - self.moment[j, 0] * x[rates + j]
+            forward += self.moment[j, 0]
+            forward_rate += self.moment[j, 1] * x[rates + j]
+            up += self.moment[j, 1]
+            up_rate -= self.moment[j, 0] * x[rates + j]
         self.lean = math.atan2(forward, up)
         self.lean_rate = (forward_rate * up - up_rate * forward) / (forward**2 + up**2) if forward or up else 0.0
 
     def draw(self, start: int, x: float, y: float) -> None:
-        """From a row of the pose on: the joints from the base at (x, y), the top, then out to the payload."""
+        """Fill `pose` from row `start` on: the joints from the base at (x, y), the top, then out to the payload."""
         n = len(self.links)
         pose = self.pose
         for j in range(n):
             pose[start + j, 0], pose[start + j, 1] = x, y
-            x = x + self.span[j, 0]
-            y = y + self.span[j, 1]
+            x += self.span[j, 0]
+            y += self.span[j, 1]
         sin = math.sin(self.x_now[n - 1])
         cos = math.cos(self.x_now[n - 1])
         pose[-3, 0], pose[-3, 1] = x, y
@@ -130,7 +132,7 @@ class PlanarChain(Links, Integrated):
         size = len(self.h)
         first = len(self.links) - len(self.torque)
         rate = x[size:]
-        mass = self.place(x)
+        mass = self.place_with_payload(x)
         self.fill_equations(rate)
         for i in range(len(self.torque)):
             j = first + i
@@ -142,7 +144,8 @@ class PlanarChain(Links, Integrated):
         self.support(x, mass)
         solve(self.M, self.h)
         for j in range(size):
-            self.motion[j], self.motion[size + j] = rate[j], -self.h[j]
+            self.motion[j] = rate[j]
+            self.motion[size + j] = -self.h[j]
         return self.motion
 
     def support(self, x: np.ndarray, mass: float) -> None:
@@ -150,7 +153,7 @@ class PlanarChain(Links, Integrated):
 
 
 class StandingChain(PlanarChain):
-    """The foot is link 0, and the base is the point of its sole under the ankle."""
+    """The variant of `planar_chain` on a foot. The foot is link 0, and the base is its sole under the ankle."""
 
     force = Scratch(2, 2)
 
@@ -167,15 +170,16 @@ class StandingChain(PlanarChain):
         sunk = -self.gravity * links[:, 0].sum() / stiffness
         self.start(links, np.r_[0, np.cumsum(self.q0), 0, sunk], np.r_[0, np.cumsum(self.v0), 0, 0])
 
-    def press(self, x: np.ndarray) -> None:
-        """The floor's forward and upward force on the heel and the toe. Each grips where it stood at first."""
+    def contact_forces(self, x: np.ndarray) -> None:
+        """Fill `force` with the floor's forward and upward push on heel and toe. Each grips where it first stood."""
         n = len(self.links)
         rates = len(self.h)
         sin = math.sin(x[0])
         cos = math.cos(x[0])
         spin = x[rates]
         for end in (HEEL, TOE):
-            reach, spring = self.ends[end], self.spring[end]
+            reach = self.ends[end]
+            spring = self.spring[end]
             slip = x[n] + reach * (cos - 1) + self.sole_damping * (x[rates + n] - reach * sin * spin)
             height = x[n + 1] - reach * sin
             rise = x[rates + n + 1] - reach * cos * spin
@@ -188,10 +192,8 @@ class StandingChain(PlanarChain):
         h = self.h
         n = len(self.links)
         rates = len(self.h)
-        M[n, n] = mass
-        M[n, n + 1] = 0.0
-        M[n + 1, n] = 0.0
-        M[n + 1, n + 1] = mass
+        M[n, n] = M[n + 1, n + 1] = mass
+        M[n, n + 1] = M[n + 1, n] = 0.0
         h[n] = 0.0
         h[n + 1] = mass * self.gravity
         for j in range(n):
@@ -199,11 +201,12 @@ class StandingChain(PlanarChain):
             M[j, n + 1] = M[n + 1, j] = -self.moment[j, 0]
             h[n] -= self.moment[j, 0] * x[rates + j] ** 2
             h[n + 1] -= self.moment[j, 1] * x[rates + j] ** 2
-        self.press(x)
+        self.contact_forces(x)
         for end in (HEEL, TOE):
             forward = self.force[end, 0]
             up = self.force[end, 1]
-            h[n], h[n + 1] = h[n] - forward, h[n + 1] - up
+            h[n] -= forward
+            h[n + 1] -= up
             h[0] += self.ends[end] * (forward * math.sin(x[0]) + up * math.cos(x[0]))
 
     def output(self) -> None:
@@ -214,7 +217,7 @@ class StandingChain(PlanarChain):
         for end in (HEEL, TOE):
             self.pose[end, 0] = x[n] + self.ends[end] * math.cos(x[0])
             self.pose[end, 1] = x[n + 1] - self.ends[end] * math.sin(x[0])
-        self.press(x)
+        self.contact_forces(x)
         heel = self.force[HEEL, 1]
         toe = self.force[TOE, 1]
         self.pressure = (toe * self.toe - heel * self.heel) / (heel + toe) if heel + toe else 0.0

@@ -11,14 +11,14 @@ from ..common import check_range, in_full, push, towards, whole_ticks
 
 
 class Sensor(Block):
-    """Measures a signal as a real sensor would. Give it a `rate` to sample more slowly than the graph.
+    """Simulates a sensor's noise, bias, quantisation, delay and lost samples. A `rate` makes it sample more slowly.
 
     v[k] = u[k - delay/dt] + bias + noise w[k],  w ~ N(0, 1)
     y[k] = resolution round(v[k] / resolution)
 
     Before tick 0, u counts as having rested at u[0], so a delay here does not
     break an algebraic loop. A sample after the first is lost with the
-    probability `dropout`: y then holds, and is marked as not fresh.
+    probability `dropout`: y then holds, and is marked as not fresh (no new sample).
     """
 
     u = Input(unit="[y]", doc="The true value.")
@@ -58,7 +58,7 @@ class Sensor(Block):
 
 
 class Actuator(Block):
-    """Applies a command within limits, and late. Give `applied` to the plant, to Kalman filters and to anti-windup.
+    """Simulates an actuator's limits and latency. Wire `applied` to the plant, to Kalman filters and to anti-windup.
 
     limited[k] = u[k], kept within max_rate dt of limited[k-1], and min and max
     applied[k] = limited[k - latency/dt],  limited[k] = initial for k < 0
@@ -89,6 +89,7 @@ class Actuator(Block):
         return {"u": len(self.line)}
 
     def limited(self) -> float:
+        """This tick's command within the limits, before the latency."""
         return min(max(towards(self.last, self.u, self.max_rate * self.dt), self.min), self.max)
 
     def output(self) -> None:
@@ -119,7 +120,8 @@ class Trip(Block):
             raise Fault
 
     def explain(self) -> str:
-        side, bound = ("below its min", self.min) if self.u < self.min else ("above its max", self.max)
+        side = "below its min" if self.u < self.min else "above its max"
+        bound = self.min if self.u < self.min else self.max
         shown = in_full if f"{self.u:g}" == f"{bound:g}" else "{:g}".format
         name, unit = self.sources["u"]
         value, limit = (f"{shown(number)} {unit}".strip() for number in (self.u, bound))

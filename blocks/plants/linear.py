@@ -14,7 +14,7 @@ from ..common import in_full
 
 
 class StateSpace(Block):
-    """A linear system. Without D it has no feedthrough, and x never has.
+    """A linear system in state space. y has feedthrough only if D is not zero, and x never has.
 
     x[k+1] = A x[k] + B u[k] + c,  x[0] = x0
     y[k] = C x[k] + D u[k]
@@ -68,12 +68,14 @@ class StateSpace(Block):
 
 
 class WithoutFeedthrough(StateSpace):
+    """The variant of `state_space` with no D, whose outputs never read u."""
+
     def output(self) -> None:
         self.observe()
 
 
 class SwitchingPlant(Block):
-    """A linear plant with several models, of which an input picks one. `model:` gives it a whole model file.
+    """A linear plant that switches between several models, as an input says. `model:` loads them from a file.
 
     x[k+1] = A_i x[k] + B_i u[k] + c_i + n[k],  x[0] = x0
     i = mode[k],  n ~ N(0, noise^2)

@@ -1,4 +1,4 @@
-"""Where six shoulder angles put the hands."""
+"""The forward kinematics of two arms, from six shoulder angles."""
 
 from __future__ import annotations
 
@@ -13,20 +13,21 @@ LIMB = 0.04  # m: the radius that an arm is drawn with
 
 
 class ArmKinematics(Block):
-    """Two massless arms on a fixed trunk, each with three shoulder angles and a fixed elbow.
+    """Forward kinematics of two arms on a fixed trunk, each with three shoulder angles and a fixed elbow.
 
     hand = shoulder + Rx(AA) Ry(-FE) Rz(HR) (forearm sin elbow, 0, -upper_arm - forearm cos elbow)
 
-    That is the left arm, with x forward, y left and z up; the right is its mirror image.
+    AA is abduction, FE flexion and HR humeral rotation. That is the left arm,
+    with x forward, y left and z up; the right is its mirror image.
     The defaults are the sizes of the humanoid in graphs/models/humanoid.xml.
     """
 
     angles = Input(6, unit="rad", doc="AA, FE and HR of the left arm, then of the right.")
     hands = Output(2, 3, unit="m", doc="The left hand and the right.")
     pose = Output(9, 13, unit="m", doc="A stick figure, for --plot.")
-    points = Output(2, 3, unit="m", doc="The hands again, under the name whose paths --plot traces.")
-    upper_arm = Param(default=0.3, unit="m", above=0, doc="From shoulder to elbow.")
-    forearm = Param(default=0.3, unit="m", above=0, doc="From elbow to hand.")
+    points = Output(2, 3, unit="m", doc="The same as `hands`. --plot traces the paths of an output of this name.")
+    upper_arm = Param(default=0.3, unit="m", above=0, doc="The length from shoulder to elbow.")
+    forearm = Param(default=0.3, unit="m", above=0, doc="The length from elbow to hand.")
     elbow = Param(default=math.pi / 4, unit="rad", doc="The elbow's bend.")
     shoulder = Param(3, default=[0, 0.22, 1.44], unit="m", doc="Where the left shoulder is.")
     upper = Scratch(3)

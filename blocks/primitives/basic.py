@@ -1,4 +1,4 @@
-"""The basic primitives (the paper's Eq. 1 and 2). They give targets, which a PD servo turns into torques."""
+"""The basic primitives of Amit and Mataric (2002, Eq. 1 and 2), which give targets for a PD servo."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ GOAL, HALFWAY, NOW = range(3)
 
 
 class Fading(Block):
-    """Parameters pass two lags, so that neither a target nor its rate ever jumps, and nothing overshoots."""
+    """The base of blocks whose settings pass two lags, so that no target or rate jumps, and nothing overshoots."""
 
     fade = Param(default=0.5, unit="s", above=0, doc="The time in which a change is 95 % made.")
 
@@ -23,6 +23,7 @@ class Fading(Block):
         self.share = -math.expm1(-TIME_CONSTANTS * self.dt / self.fade)
 
     def advance(self, lags: np.ndarray) -> None:
+        """Advance the two lags, which `lags` holds as GOAL, HALFWAY and NOW, by a tick."""
         lags[NOW] += self.share * (lags[HALFWAY] - lags[NOW])
         lags[HALFWAY] += self.share * (lags[GOAL] - lags[HALFWAY])
 
@@ -45,7 +46,8 @@ class PosturalPrimitive(Fading):
     lags = State(3)
 
     def output(self) -> None:
-        self.y, self.rate = self.lags[NOW] if self.tick > 0 else self.initial, self.slope(self.lags)
+        self.y = self.lags[NOW] if self.tick > 0 else self.initial
+        self.rate = self.slope(self.lags)
 
     def update(self) -> None:
         if self.tick == 0:
@@ -63,17 +65,17 @@ class OscillatoryPrimitive(Fading):
 
     F is two first-order lags, each of fade / 4.75. So y settles on amplitude sin(phase),
     and never exceeds the largest amplitude that it was given. Without `in_phase`, every
-    phase starts from 0 whenever a joint begins to oscillate, as the paper's do.
+    phase starts from 0 whenever a joint begins to oscillate, as in Amit and Mataric (2002).
     """
 
     frequency = Input("n", unit="Hz", doc="The frequencies.")
     amplitude = Input("n", unit="[y]", doc="The amplitudes; 0 fades a joint out.")
-    phase = Input("n", default=0, unit="rad", doc="The phases to keep to. Unwired, `in_phase` is false.")
+    phase = Input("n", default=0, unit="rad", doc="The phases to follow. Unwired, `in_phase` is false.")
     watch = Input(default=1, doc="While 0, it ignores the other inputs and carries on by itself.")
     y = Output("n", doc="The targets, about zero.")
     rate = Output("n", unit="[y]/s", doc="Their rates.")
     method = method_choice()
-    in_phase = Flag(default=None, doc="Whether to keep to `phase`: true; paper false.")
+    in_phase = Flag(default=None, doc="Whether to follow `phase`. Left out, true; for `paper`, false.")
     s = State("n", 3)
     c = State("n", 3)
     omega = State("n", 3)
@@ -110,6 +112,7 @@ class OscillatoryPrimitive(Fading):
             self.advance(self.omega[i])
 
     def aim(self, i: int, phase: float) -> None:
+        """Set the goals of joint i from the inputs."""
         self.s[i, GOAL] = self.amplitude[i] * math.cos(phase - self.angle[i])
         self.c[i, GOAL] = self.amplitude[i] * math.sin(phase - self.angle[i])
         if self.amplitude[i] != 0:  # one that fades out keeps its frequency

@@ -1,4 +1,4 @@
-"""Joins what several maps say: into one oscillation for each joint, and into one label."""
+"""Combines the outputs of several maps into one oscillation for each joint, and into one label."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ SIMPLE_RATIOS = (1 / 3, 1 / 2, 2 / 3, 1.0, 3 / 2, 2.0, 3.0)
 
 
 class PrimitiveCombiner(Block):
-    """Gives each joint the mean of the maps that know its movement, or else its own estimate.
+    """Combines `som_primitive` maps: each joint gets the mean of those that know its movement, or its own estimate.
 
     frequency_i = mean of fitted_frequency[m, i] over the maps m with verdict[m, i] = 1
     frequency_i = estimated_frequency_i if there are none, or if any verdict[m, i] = -1
@@ -31,7 +31,7 @@ class PrimitiveCombiner(Block):
     unknown = Output(doc="1 while any joint moves in a way that no map has matched, else 0.")
     known = Output("n", doc="1 for each joint that the maps have matched, else 0.")
     method = method_choice()
-    snap = Param(default=None, unit="1", min=0, max=0.1, doc="As a share of the ratio: 0.05; paper 0.")
+    snap = Param(default=None, unit="1", min=0, max=0.1, doc="A share of the ratio. Left out, 0.05; for `paper`, 0.")
     leader = Scratch("n")
     multiple = Scratch("n")
 
@@ -44,8 +44,7 @@ class PrimitiveCombiner(Block):
         self.unknown = 0.0
         for i in range(len(self.frequency)):
             maps = 0
-            frequency = 0.0
-            amplitude = 0.0
+            frequency = amplitude = 0.0
             refused = False
             for m in range(len(self.verdict)):
                 refused = refused or self.verdict[m, i] < 0
@@ -60,11 +59,11 @@ class PrimitiveCombiner(Block):
             elif self.amplitude[i] > 0 or self.still[i] <= 0:
                 self.unknown = 1.0
         for i in range(len(self.frequency)):
-            self.tie(i)
+            self.find_leader(i)
         for i in range(len(self.frequency)):
-            self.keep_time(i)
+            self.snap_to_leader(i)
 
-    def tie(self, i: int) -> None:
+    def find_leader(self, i: int) -> None:
         """Make joint i a multiple of the leader of an earlier one, or else a leader itself."""
         self.leader[i] = i
         self.multiple[i] = 1.0
@@ -75,19 +74,20 @@ class PrimitiveCombiner(Block):
                         self.leader[i] = self.leader[j]
                         self.multiple[i] = self.multiple[j] * ratio
 
-    def keep_time(self, leader: int) -> None:
+    def snap_to_leader(self, leader: int) -> None:
         """Project the frequencies of a leader's joints onto their multiples."""
-        along, squares = 0.0, 0.0
+        along = squares = 0.0
         for i in range(len(self.frequency)):
             if self.leader[i] == leader:
-                along = along + self.frequency[i] * self.multiple[i]
-                squares = squares + self.multiple[i] ** 2
+                along += self.frequency[i] * self.multiple[i]
+                squares += self.multiple[i] ** 2
         for i in range(len(self.frequency)):
             if self.leader[i] == leader:
                 self.frequency[i] = along / squares * self.multiple[i]
 
 
 def share_a_map(verdict: np.ndarray, i: int, j: int) -> bool:
+    """Whether some map knows the movement of both joints."""
     shared = False
     for m in range(len(verdict)):
         shared = shared or (verdict[m, i] > 0 and verdict[m, j] > 0)
@@ -95,7 +95,7 @@ def share_a_map(verdict: np.ndarray, i: int, j: int) -> bool:
 
 
 class Recogniser(Block):
-    """Names the movement that the maps are matching.
+    """Names the movement that several `som_primitive` maps are matching.
 
     p_l = the product of evidence[m, l] over the maps m, scaled to sum to 1 over the labels l
     y_l = 1 for the label with p_l > certainty, and otherwise for the first, `none`
@@ -111,16 +111,19 @@ class Recogniser(Block):
     p = Scratch("L")
 
     def output(self) -> None:
-        matched, total, label = False, 0.0, 0
+        matched = False
         for verdict in self.verdict.flat:
             matched = matched or verdict > 0
+        total = 0.0
         for i in range(1, len(self.p)):
             self.p[i] = 1.0
             for m in range(len(self.evidence)):
                 self.p[i] *= self.evidence[m, i]
             total += self.p[i]
+        label = 0
         for i in range(1, len(self.p)):
-            label = i if matched and self.p[i] > self.certainty * total else label
+            if matched and self.p[i] > self.certainty * total:
+                label = i
         self.y.fill(0.0)
         self.y[label] = 1.0
         self.label = label

@@ -1,4 +1,4 @@
-"""The movements of the paper's experiment (its section 5.2)."""
+"""The arm movements of Amit and Mataric's experiment (2002, section 5.2)."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ OFFSET, FREQUENCY, AMPLITUDE, PHASE = range(4)
 
 
 class Demonstrator(Block):
-    """Shows figure 8s, wading and waving one after another, with random arms, tempo and size.
+    """Generates arm movements to imitate: figure 8s, wading and waving in turn, with random arms, tempo and size.
 
     y = offset + amplitude sin(2 pi frequency t + phase), for AA, FE and HR:
     vertical_8:    pi/2 + a sin(2 pi f t),  a sin(pi f t),    0
@@ -32,7 +32,8 @@ class Demonstrator(Block):
     wading:        pi/2,                    a sin(2 pi f t),  b sin(2 pi f t)
     waving:        a sin(2 pi f t),         0,                pi/2
 
-    Each rises from hanging arms, lasts `cycles` of its slowest joint, sinks back and pauses.
+    AA, FE and HR are the shoulder's abduction, flexion and humeral rotation.
+    Each movement rises from hanging arms, lasts `cycles` of its slowest joint, sinks back and pauses.
     After `movements` of them, both arms keep up the movement `then`, without its label.
     """
 
@@ -43,19 +44,19 @@ class Demonstrator(Block):
     progress = Output(doc="The cycles of its slowest joint since the arms were up; negative before.")
     frequency = Output(6, unit="Hz", doc="Each joint's true frequency, or 0.")
     amplitude = Output(6, unit="rad", doc="Each joint's true amplitude, or 0.")
-    movements = Param(default=80, min=0, infinite=True, doc="How many to show.")
-    kinds = Texts(default=tuple(KINDS), doc="Those to draw from, evenly.")
-    arms = Text(default="any", choices=tuple(ARMS), doc="Which arms; `any` draws among the other three.")
+    movements = Param(default=80, min=0, infinite=True, doc="How many movements to show.")
+    kinds = Texts(default=tuple(KINDS), doc="The movements to draw from, with equal odds.")
+    arms = Text(default="any", choices=tuple(ARMS), doc="Which arms move; `any` draws among the other three.")
     frequencies = Param(2, default=[0.4, 2], spread=True, unit="Hz", above=0, doc="The range of f.")
     amplitudes = Param(2, default=[0.2, 0.7], spread=True, unit="rad", above=0, doc="The range of a and b.")
     phase_spread = Param(default=0, unit="rad", min=0, doc="Each joint's phase is drawn from 0 to this.")
     jitter = Param(default=0, unit="1", min=0, max=0.5, doc="Each joint's frequency is off by up to this share.")
-    cycles = Param(default=4, above=0, doc="The length of a movement.")
+    cycles = Param(default=4, above=0, doc="The length of a movement, in cycles of its slowest joint.")
     ramp = Param(default=1, unit="s", above=0, doc="The time to raise the arms, and to lower them.")
     pause = Param(default=1, unit="s", min=0, doc="The rest after a movement.")
     then = Text(default="rest", choices=("rest", *KINDS), doc="What follows the last movement.")
-    then_frequency = Param(default=0.8, unit="Hz", above=0, doc="Its f.")
-    then_amplitude = Param(default=0.45, unit="rad", above=0, doc="Its a and b.")
+    then_frequency = Param(default=0.8, unit="Hz", above=0, doc="The f of `then`.")
+    then_amplitude = Param(default=0.45, unit="rad", above=0, doc="The a and b of `then`.")
     draws = Uniform(11)
     joints = State(6, 4, bookkeeping=True)
     slowest = State(bookkeeping=True)
@@ -97,7 +98,7 @@ class Demonstrator(Block):
         self.age += self.dt
         if self.begun > 0 and self.age < 2 * self.ramp + self.length() + self.pause:
             return
-        self.begun = self.begun + 1
+        self.begun += 1
         self.age = 0.0
         draws = self.draws
         if self.begun <= self.movements:
@@ -109,7 +110,7 @@ class Demonstrator(Block):
             self.begin(2 if self.last >= 0 else -1, self.then_frequency, (self.then_amplitude, self.then_amplitude))
 
     def begin(self, side: int, frequency: float, sizes: tuple[float, float]) -> None:
-        """`side` is 0 for the left arm, 1 for the right, 2 for both and -1 for neither."""
+        """Start a movement. `side` is 0 for the left arm, 1 for the right, 2 for both and -1 for neither."""
         self.joints.fill(0.0)
         self.slowest = frequency
         for i in range(6):
@@ -118,8 +119,9 @@ class Demonstrator(Block):
                 self.joints[i, OFFSET] = offset
                 self.joints[i, PHASE] = self.phase_spread * self.draws[5 + i % 3]
                 self.joints[i, FREQUENCY] = share * frequency * (1 + self.jitter * (2 * self.draws[8 + i % 3] - 1))
-                self.joints[i, AMPLITUDE] = sizes[int(size)] if share > 0 else 0.0
-                self.slowest = min(self.slowest, share * frequency) if share > 0 else self.slowest
+                if share > 0:
+                    self.joints[i, AMPLITUDE] = sizes[int(size)]
+                    self.slowest = min(self.slowest, share * frequency)
 
 
 def between(ends: np.ndarray, share: float) -> float:

@@ -1,4 +1,4 @@
-"""Keeps an imitator from acting on an estimate that the demonstrator is no longer, or never was, living up to."""
+"""Keeps an imitator from acting on an estimated oscillation that does not match the joint."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ class LockGuard(Block):
     trusted = <(B (u - p))^2> < min(misfit, (2 pi frequency lag)^2) <(B p)^2> all through the last quarter cycle
     posture = offset if trusted or still, else u
 
-    An estimator fits the past: an arm that was raised twice looks like a slow swing, and
-    a swing that has stopped lingers. Acting on either would move a joint that should rest.
+    Its inputs come from `oscillation_estimator`, which fits the past: an arm that was raised twice looks
+    like a slow swing, and a swing that has stopped lingers. Acting on either would move a joint that should rest.
     """
 
     u = Input(unit="[posture]", doc="The joint, as the estimator is given it.")
     frequency = Input(unit="Hz", doc="The estimator's frequency.")
-    amplitude = Input(unit="[posture]", doc="Its amplitude.")
-    offset = Input(unit="[posture]", doc="Its offset.")
-    phase = Input(unit="rad", doc="Its phase.")
-    still = Input(doc="Its `still`.")
+    amplitude = Input(unit="[posture]", doc="The estimator's amplitude.")
+    offset = Input(unit="[posture]", doc="The estimator's offset.")
+    phase = Input(unit="rad", doc="The estimator's phase.")
+    still = Input(doc="The estimator's `still`.")
     trusted = Output(unit="1", doc="1 while the oscillation may be executed, else 0.")
     posture = Output(doc="The offset to take.")
     misfit = Param(default=0.5, unit="1", above=0, doc="The most of the predicted power by which the joint may differ.")
@@ -51,8 +51,7 @@ class LockGuard(Block):
         p = self.offset + self.amplitude * math.sin(self.phase)
         if not self.is_same_lock():
             self.missed.fill(0.0)
-            self.predicted[FAST] = p
-            self.predicted[SLOW] = p
+            self.predicted[FAST] = self.predicted[SLOW] = p
             self.predicted[POWER] = 0.0
             self.cycles = 0.0
         self.lock = self.frequency
@@ -63,6 +62,7 @@ class LockGuard(Block):
             self.cycles = self.cycles + self.lock * self.dt if self.missed[POWER] < most else 0.0
 
     def measure(self, band: np.ndarray, x: float) -> None:
+        """Pass x through the band-pass B, and update the running mean of its power."""
         band[FAST] += smoothing(4 * self.lock, self.dt) * (x - band[FAST])
         band[SLOW] += smoothing(self.lock, self.dt) * (x - band[SLOW])
         power = (band[FAST] - band[SLOW]) ** 2

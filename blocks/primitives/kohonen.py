@@ -1,4 +1,7 @@
-"""The paper's Eq. 3-7. A map has a row per unit, and each row is a frequency half and then an amplitude half."""
+"""A self-organising map's arithmetic (Amit and Mataric 2002, Eq. 3-7).
+
+A map has a row per unit, and each row is a frequency half and then an amplitude half.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from ...runtime.linalg import dot
 
 
 def normalise(x: np.ndarray) -> None:
-    """Eq. 3, for one half. Zero stays zero."""
+    """Scale x to unit length (Eq. 3, for one half). Zero stays zero."""
     length = math.sqrt(dot(x, x))
     for i in range(len(x)):
         x[i] = x[i] / length if length > 0 else 0.0
@@ -24,17 +27,19 @@ def squared_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def nearest(units: np.ndarray, v: np.ndarray, eligible: np.ndarray) -> int:
-    """Eq. 4, among the eligible units; -1 if there are none."""
-    winner, least = -1, math.inf
+    """The index of the eligible unit that is nearest to v (Eq. 4), or -1 if there is none."""
+    winner = -1
+    least = math.inf
     for u in range(len(units)):
         distance = squared_distance(units[u], v)
         if eligible[u] and distance < least:
-            winner, least = u, distance
+            winner = u
+            least = distance
     return winner
 
 
 def pull(units: np.ndarray, columns: int, winner: int, v: np.ndarray, rate: float, radius: float) -> None:
-    """Eq. 5: every unit within `radius` of the winner, on the grid, moves towards v."""
+    """Move every unit within `radius` of the winner, on the grid, towards v (Eq. 5)."""
     rows = len(units) // columns
     row = winner // columns
     column = winner % columns
@@ -47,7 +52,7 @@ def pull(units: np.ndarray, columns: int, winner: int, v: np.ndarray, rate: floa
 
 
 def project(x: np.ndarray, w: np.ndarray, rescale: bool) -> None:
-    """Eq. 6 and 7: x becomes (x . w) w, with w at unit length if `rescale`. A still joint stays still."""
+    """Replace x by (x . w) w, with w at unit length if `rescale` (Eq. 6 and 7). A still joint stays still."""
     squared_length = 0.0
     for i in range(len(x)):
         squared_length += w[i] ** 2 if x[i] > 0 else 0.0

@@ -17,14 +17,14 @@ KEYS = ("rehearsed", "size", "movements", "units")
 
 
 class Map(NamedTuple):
-    """`units` is rows x columns x elements, and `movements` has the vectors of Eq. 3 under each label."""
+    """A saved map. `units` is rows x columns x elements, and `movements` has the vectors of Eq. 3 under each label."""
 
     units: np.ndarray
     movements: dict[str, np.ndarray]
     rehearsed: bool = True
 
     def entry(self) -> dict[str, Any]:
-        """The units come last, as their shape shows whether a file has been cut short."""
+        """The map as plain data to save. The units come last, as their shape shows whether a file was cut short."""
         movements = {label: vectors.tolist() for label, vectors in self.movements.items()}
         return {
             "rehearsed": self.rehearsed,
@@ -35,6 +35,7 @@ class Map(NamedTuple):
 
 
 def read_map(path: Path, subject: str, width: int) -> Map:
+    """The map that a file holds for the joints `subject`, with `width` values to a unit."""
     node = read_learned(path, subject)
     entry = node.mapping()
     if set(entry) != set(KEYS):
@@ -46,9 +47,8 @@ def read_map(path: Path, subject: str, width: int) -> Map:
         size = Param(min=1, integer=True).read(entry["size"]).data
         units = _vectors(entry["units"], width)
         if np.shape(size) != (2,) or np.prod(size) != len(units):
-            raise Invalid(
-                f"expected the rows and columns of its {count(len(units), 'unit')}, found {size}. Restore the file."
-            )
+            expected = f"the rows and columns of its {count(len(units), 'unit')}"
+            raise Invalid(f"expected {expected}, found {size}. Restore the file.")
     movements = {
         check_name(label, vectors.start): _vectors(vectors, width)
         for label, vectors in entry["movements"].mapping("{LABEL: [vectors]}").items()

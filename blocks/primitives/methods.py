@@ -29,12 +29,13 @@ METHODS = {
 
 
 def method_choice() -> Text:
-    return Text(
-        default="default", choices=tuple(METHODS), doc="Gives the settings that are left out, as listed with each."
-    )
+    """The parameter `method`."""
+    doc = "The defaults of the other settings. `paper` takes those of Amit and Mataric (2002)."
+    return Text(default="default", choices=tuple(METHODS), doc=doc)
 
 
 def fill_in(block: Block, method: str, *names: str) -> None:
+    """Give each named parameter that was left out the method's value."""
     for name in names:
         if getattr(block, name) is None:
             setattr(block, name, METHODS[method][name])

@@ -20,13 +20,15 @@ class Rehearser(Block):
     """
 
     learning_rate = Param(
-        2, default=None, spread=True, above=0, max=1, doc="A rehearsal's first and last: [0.5, 0.01]; paper 0.01."
+        2, default=None, spread=True, above=0, max=1, doc="At first and last. Left out, [0.5, 0.01]; for `paper`, 0.01."
     )
-    radius = Param(2, default=None, spread=True, min=0, doc="On the grid, at first and from half way: [2, 0]; paper 2.")
+    radius = Param(2, default=None, spread=True, min=0, doc="At first and from half-way. Left out, [2, 0]; `paper`, 2.")
     passes = Param(default=100, integer=True, min=1, max=1e9, doc="How often a rehearsal presents each movement.")
     pace = Param(default=16, integer=True, min=1, max=1e6, doc="Presentations a tick, which bounds the work.")
     capacity = Param(default=200, integer=True, min=1, max=10_000, doc="The most movements that are kept.")
     chance = Uniform()
+    # `kept` holds the movements, `tags` their labels, and `homes` the unit nearest to each. A rehearsal presents the
+    # first `batch` of them, and `behind` says that another is due. `blank` says that the map has no random start yet.
     weights, draft, kept, votes, draft_votes, totals = (State(bookkeeping=True) for _ in range(6))
     tags, homes, order, used = (State(integer=True, bookkeeping=True) for _ in range(4))
     count, batch, step, behind, blank, random = (State(integer=True, bookkeeping=True) for _ in range(6))
@@ -54,24 +56,28 @@ class Rehearser(Block):
 
     def keep(self, v: np.ndarray, tag: int) -> None:
         """Add a movement. In a full store it displaces one of the commonest kind, so that rare ones last."""
-        slot, most = self.count, -1.0
-        for i in range(self.count if self.count == len(self.tags) else 0):
-            alike = self.votes[self.homes[i], self.tags[i]] if self.homes[i] >= 0 else 0.0
-            if alike > most:
-                slot, most = i, alike
+        slot = self.count
+        most = -1.0
+        if self.count == len(self.tags):
+            for i in range(self.count):
+                alike = self.votes[self.homes[i], self.tags[i]] if self.homes[i] >= 0 else 0.0
+                if alike > most:
+                    slot = i
+                    most = alike
         if most > 0:
             self.votes[self.homes[slot], self.tags[slot]] -= 1
         for j in range(len(v)):
             self.kept[slot, j] = v[j]
-        self.tags[slot], self.homes[slot] = tag, -1
+        self.tags[slot] = tag
+        self.homes[slot] = -1
         self.count = max(self.count, slot + 1)
         self.behind = 1
 
     def rehearse(self) -> None:
-        """One tick's share of: `passes` shuffled passes, then a pass that counts the labels."""
+        """Do one tick's share of a rehearsal: `passes` shuffled passes, then a pass that counts the labels."""
         self.random = 1 + int(self.chance * (MODULUS - 1))
         if self.blank:
-            self.scatter()
+            self.randomise()
         if self.behind and not self.batch:
             self.batch = self.count
             self.step = 0
@@ -80,7 +86,7 @@ class Rehearser(Block):
         if not self.batch:
             return
         total = self.passes * self.batch
-        first, last = self.learning_rate[0], self.learning_rate[1]
+        first, last = self.learning_rate
         for step in range(self.step, min(self.step + self.pace, total + self.batch)):
             if step < total:
                 radius = self.radius[0] + (self.radius[1] - self.radius[0]) * min(2 * step / total, 1.0)
@@ -95,18 +101,18 @@ class Rehearser(Block):
         self.random = self.random * MULTIPLIER % MODULUS
         return self.random / MODULUS
 
-    def scatter(self) -> None:
+    def randomise(self) -> None:
         for u in range(len(self.draft)):
             for j in range(self.draft.shape[1]):
                 self.draft[u, j] = SMALL * self.draw()
         self.weights = self.draft
         self.blank = 0
 
-    def shuffled(self, place: int) -> int:
-        """One step of a Fisher-Yates shuffle."""
-        other = place + int(self.draw() * (self.batch - place))
-        self.order[place], self.order[other] = self.order[other], self.order[place]
-        return self.order[place]
+    def shuffled(self, position: int) -> int:
+        """The movement to present at this position in a pass, by one step of a Fisher-Yates shuffle."""
+        other = position + int(self.draw() * (self.batch - position))
+        self.order[position], self.order[other] = self.order[other], self.order[position]
+        return self.order[position]
 
     def present(self, i: int, rate: float, radius: float) -> None:
         v = self.kept[i]
@@ -114,15 +120,19 @@ class Rehearser(Block):
             pull(self.draft, self.columns, nearest(self.draft, v, self.everyone), v, rate, radius)
 
     def vote(self, i: int) -> None:
+        """Count the label of movement i at its nearest unit, and at any other that is as good."""
         v = self.kept[i]
         at_rest = len(self.draft)
         self.homes[i] = nearest(self.draft, v, self.everyone) if dot(v, v) > 0 else at_rest
         self.draft_votes[self.homes[i], self.tags[i]] += 1
-        for u in range(at_rest if self.homes[i] < at_rest else 0):
+        if self.homes[i] == at_rest:
+            return
+        for u in range(at_rest):
             if u != self.homes[i] and squared_distance(self.draft[u], v) < ALIKE**2:
                 self.draft_votes[u, self.tags[i]] += 1
 
     def publish(self) -> None:
+        """Put the draft into use."""
         self.weights = self.draft
         self.votes = self.draft_votes
         self.batch = 0

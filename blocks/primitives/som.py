@@ -11,24 +11,26 @@ import numpy as np
 from ...runtime import File, Flag, Invalid, Output, Param, Scratch, Signal, Texts, limits
 from ...runtime.learned import Learns
 from ...runtime.linalg import dot
-from .cutting import Cutter
+from ..common import index_in
 from .kohonen import nearest, normalise, project, squared_distance
 from .map_file import Map, read_map
 from .methods import fill_in, method_choice
 from .rehearsal import Rehearser
+from .segmenting import Segmenter
 
 NO_LABEL = "none"
 PROPORTIONS = 7  # people vary the size of each joint's swing this many times more freely than its tempo
 
 
-class SomPrimitive(Learns, Rehearser, Cutter):
-    """Learns the rhythms that a group of joints makes, and fits what it sees to the nearest (Eq. 3-7 of the paper).
+class SomPrimitive(Learns, Rehearser, Segmenter):
+    """A self-organising map that learns the rhythms of a group of joints, and fits what it sees to the nearest.
 
     v = (f / |f|, a / |a|),  w = (wf, wa) = the unit nearest to v
     fitted_frequency = (f . wf) wf,  fitted_amplitude = (a . wa) wa
     u += learning_rate (v - u) for each unit u within `radius` of w
 
-    It keeps one v for each movement that lasts, and after each rehearses them all.
+    f and a are the joints' frequencies and amplitudes (Amit and Mataric 2002, Eq. 3-7).
+    It keeps one v for each movement that lasts, and after each it rehearses: it trains on them all.
     A movement is unknown, and passes unchanged, if its frequency half is further
     than `tolerance` from wf, or its amplitude half 7 times as far from wa.
     Amplitudes are fitted only within `tolerance`. docs/primitives.md has more.
@@ -46,17 +48,17 @@ class SomPrimitive(Learns, Rehearser, Cutter):
     joints = Texts(default=None, doc="The elements that it serves, by name or number. Left out, all.")
     method = method_choice()
     size = Param(2, default=5, spread=True, integer=True, min=1, max=1000, doc="The map's rows and columns.")
-    tolerance = Param(default=None, min=0, infinite=True, doc="How far from w is still known: 0.05; paper .inf.")
-    rescale = Flag(default=None, doc="Whether wf and wa are made of unit length first: true; paper false.")
+    tolerance = Param(default=None, min=0, infinite=True, doc="How far from w is known. Left out, 0.05; `paper`, .inf.")
+    rescale = Flag(default=None, doc="Whether wf and wa are scaled to unit length. Left out, true; for `paper`, false.")
     file = File(default=None, doc="Start from the map that this file has for the same joints.")
-    frozen = Flag(default=False, doc="Take in no movements.")
+    frozen = Flag(default=False, doc="Learn no new movements.")
     seen = Scratch()
     v = Scratch()
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         first = self.first_map()
         labels = self.labels(first)
-        (rows, columns, width) = first.units.shape
+        rows, columns, width = first.units.shape
         return {
             **outputs,
             "evidence": Signal((len(labels),), names=(labels,)),
@@ -65,18 +67,16 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         }
 
     def chosen(self) -> dict[str, int]:
-        """The name and the place of each of its joints."""
+        """The name and the index of each of its joints."""
         source = self.wired["frequency"][0]
         names = source.axis_names(0) or [str(i) for i in range(source.size)]
-        try:
-            places = [source.index_of(key) for key in self.joints or names]
-        except Invalid as error:
-            raise Invalid(f"among the joints, {error}", param="joints") from None
-        if len(set(places)) < len(places):
+        indices = [index_in(source, key, "among the joints", "joints") for key in self.joints or names]
+        if len(set(indices)) < len(indices):
             raise Invalid(f"a joint is listed twice in {', '.join(self.joints)}. Remove one.", param="joints")
-        return {names[place]: place for place in places}
+        return {names[index]: index for index in indices}
 
     def first_map(self) -> Map:
+        """The map to start from: the file's, or else one of zeros."""
         joints = self.chosen()
         size = tuple(np.resize(self.size, 2).astype(int))
         if math.prod(size) * 2 * len(joints) > limits.SIGNAL_SIZE:
@@ -93,9 +93,11 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         return saved
 
     def taught(self) -> tuple[str, ...]:
+        """The names of the labels that `label` can show."""
         if "label" not in self.wired and "label" not in self.given:
             return ()
-        if "label" not in self.wired or not (names := self.wired["label"][0].axis_names(0)):
+        names = self.wired["label"][0].axis_names(0) if "label" in self.wired else None
+        if not names:
             raise Invalid("label has no names. Wire it to a block that has some, like `names: [wave, circle]`.")
         return names
 
@@ -106,7 +108,9 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         fill_in(self, self.method, "learning_rate", "radius", "tolerance", "rescale")
         first = self.first_map()
         joints = self.chosen()
-        self.subject, self.index, self.names = "+".join(joints), np.array([*joints.values()]), self.labels(first)
+        self.subject = "+".join(joints)
+        self.index = np.array([*joints.values()])
+        self.names = self.labels(first)
         self.tag_of = np.array([self.names.index(name) for name in (NO_LABEL, *self.taught())])
         _, self.columns, width = first.units.shape
         self.seen = np.zeros(width)
@@ -120,11 +124,13 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         self.begin(first.units.reshape(-1, width), movements, tags, len(self.names), not first.rehearsed)
 
     def learned(self, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        kept, units = outputs["movements"], outputs["units"]
+        kept = outputs["movements"]
+        units = outputs["units"]
         movements = {name: kept[kept[:, -1] == tag, :-1] for tag, name in enumerate(self.names)}
         return Map(units.reshape(-1, self.columns, units.shape[1]), movements, not outputs["rehearsing"]).entry()
 
     def encode(self) -> None:
+        """Fill `seen` with the joints' frequencies and amplitudes, and `v` with the same at unit length."""
         m = len(self.index)
         for i, joint in enumerate(self.index):
             self.seen[i] = self.frequency[joint] if self.oscillates(joint) else 0.0
@@ -134,7 +140,8 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         normalise(self.v[m:])
 
     def output(self) -> None:
-        self.fitted_frequency, self.fitted_amplitude = self.frequency, self.amplitude
+        self.fitted_frequency = self.frequency
+        self.fitted_amplitude = self.amplitude
         self.verdict.fill(0.0)
         self.winner = -1.0
         self.distance = 0.0
@@ -142,7 +149,7 @@ class SomPrimitive(Learns, Rehearser, Cutter):
         if self.is_settled() and dot(self.v, self.v) > 0:
             self.fit()
         else:
-            self.testify(len(self.weights), 1.0)
+            self.set_evidence(len(self.weights), 1.0)
         self.units = self.weights
         self.rehearsing = self.behind > 0 or self.batch > 0
         for i in range(len(self.movements)):
@@ -168,14 +175,14 @@ class SomPrimitive(Learns, Rehearser, Cutter):
                 project(self.seen[:m], w[:m], self.rescale)
                 if shape <= self.tolerance:
                     project(self.seen[m:], w[m:], self.rescale)
-                self.testify(winner, 0.0)
+                self.set_evidence(winner, 0.0)
         for i, joint in enumerate(self.index):
             self.fitted_frequency[joint] = self.seen[i]
             self.fitted_amplitude[joint] = self.seen[m + i]
             self.verdict[joint] = 1.0 if known else -1.0
 
-    def testify(self, unit: int, unseen: float) -> None:
-        """`unseen` is the evidence for a label under which this map has no movement."""
+    def set_evidence(self, unit: int, unseen: float) -> None:
+        """Write a unit's evidence for each label. `unseen` is that for a label with no movement in this map."""
         for tag in range(len(self.evidence)):
             self.evidence[tag] = self.votes[unit, tag] / self.totals[tag] if self.totals[tag] > 0 else unseen
 

@@ -31,10 +31,10 @@ class CsvSource(Block):
     )
     time = Text(
         default=None,
-        doc="The column of times, like `stamp (ms)`, or `none` for a row each tick. Left out, the header has to tell.",
+        doc="The column of times, like `stamp (ms)`, or `none` for a row each tick. Left out, found by its header.",
     )
     from_first_row = Flag(default=False, doc="Count the times from the first row, if the clock was already running.")
-    hold = Flag(default=None, doc="Keep each value until the next, in place of a line. Left out, for Saleae's edges.")
+    hold = Flag(default=None, doc="Hold each value until the next. Left out, only for a Saleae file of edges.")
     times = Table()
     samples = Table()
 
@@ -44,7 +44,7 @@ class CsvSource(Block):
         return {"y": Signal((len(columns),), units.compact(tuple(map(table.unit, columns))), (names,))}
 
     def chosen(self) -> tuple[CsvFile, list[Column]]:
-        """This reads the header alone, so that only `setup` pays for the rows."""
+        """The file and the columns to play. Only the header is read, so that only `setup` pays for the rows."""
         try:
             table = CsvFile(self.file, self.time)
         except Invalid as error:

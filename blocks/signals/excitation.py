@@ -1,4 +1,4 @@
-"""Test signals that shake a plant, so that a model can be learned from its response."""
+"""Test signals that excite a plant, so that a model can be learned from its response."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class SmoothNoise(Block):
 
     y = Output(doc="The noise.")
     std = Param(default=1, unit="[y]", min=0, doc="The standard deviation of y, whatever the cutoff.")
-    cutoff = Param(unit="Hz", above=0, doc="The corner of each lag.")
+    cutoff = Param(unit="Hz", above=0, doc="The corner frequency of each lag.")
     w = Gaussian()
     s = State(bookkeeping=True)
     r = State(bookkeeping=True)
@@ -64,6 +64,7 @@ class Prbs(Block):
         self.left = (self.left if self.left > 0 else self.ticks) - 1
 
     def level(self) -> float:
+        """This tick's sign: the last one while `left` ticks remain, and else a new draw."""
         return self.sign if self.left > 0 else math.copysign(1.0, self.draw - 0.5)
 
 
@@ -72,7 +73,7 @@ class Multisine(Block):
 
     y[k] = std sqrt(2 / tones) sum over j < tones of sin(2 pi f[j] t - pi j (j + 1) / tones)
 
-    The frequencies from low to high are dealt out to the elements in turn, so no two elements are correlated.
+    The frequencies from low to high are given to the elements in turn, so no two elements are correlated.
     """
 
     y = Output("n", doc="The signal.")

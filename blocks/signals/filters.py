@@ -56,7 +56,8 @@ class Derivative(Block):
         self.y = filtered_rate(self.u - self.last_u, self.last_y, self.a, self.dt, self.tick)
 
     def update(self) -> None:
-        self.last_u, self.last_y = self.u, self.y
+        self.last_u = self.u
+        self.last_y = self.y
 
 
 class LowPass(Block):
@@ -68,7 +69,7 @@ class LowPass(Block):
     u = Input(unit="[y]", doc="The signal.")
     y = Output(doc="The filtered signal.")
     cutoff = Param(unit="Hz", above=0, infinite=True, doc="The corner frequency.")
-    initial = Param(default=None, unit="[y]", doc="y[-1].")
+    initial = Param(default=None, unit="[y]", doc="The output before tick 0, y[-1].")
     last = State()
 
     def setup(self) -> None:
@@ -92,7 +93,7 @@ class RateLimit(Block):
     """
 
     u = Input(unit="[y]", doc="The signal.")
-    initial = Input(default=0, unit="[y]", doc="Where it starts: wire the measured position here. Read at tick 0.")
+    initial = Input(default=0, unit="[y]", doc="The starting value: wire the measured position here. Read at tick 0.")
     y = Output(doc="The limited signal.")
     max_rate = Param(unit="[y]/s", above=0, infinite=True, doc="The most it changes per second.")
     last = State()
@@ -105,7 +106,7 @@ class RateLimit(Block):
 
 
 class TransferFunction(Block):
-    """A ratio of polynomials in z, or in s with a zero-order hold. It starts at rest.
+    """A transfer function in z, or in s with a zero-order hold. It starts at rest.
 
     y / u = (num[0] z^m + ... + num[m]) / (den[0] z^n + ... + den[n]),  m <= n
 
@@ -130,9 +131,9 @@ class TransferFunction(Block):
         return system.transfer_function()
 
     def setup(self) -> None:
-        A, B, C, D = self.matrices()
-        # Kept as matrices: polynomials in z lose the poles of a fast-sampled plant.
-        A, B = zero_order_hold(A, B, self.dt) if self.continuous else (A, B)
+        A, B, C, D = self.matrices()  # polynomials in z would lose the poles of a fast-sampled plant
+        if self.continuous:
+            A, B = zero_order_hold(A, B, self.dt)
         self.transition = A
         self.drive = B[:, 0].copy()
         self.readout = C[0]
@@ -141,6 +142,7 @@ class TransferFunction(Block):
         self.x_next = np.zeros(len(A))
 
     def matrices(self) -> Matrices:
+        """A, B, C and D, from whichever form was given."""
         given = [name for name in ("num", "den", "A", "B", "C", "D") if name in self.given]
         if given in (["A", "B", "C"], ["A", "B", "C", "D"]):
             return self.A, self.B[:, None], self.C[None], np.array([[self.D]])

@@ -1,4 +1,4 @@
-"""Functions of this tick's inputs alone."""
+"""Blocks with no state: gains, sums, products, limits and tables."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Block, Input, Invalid, Output, Param, Signal, Text, units
+from ...runtime.errors import count
 from ...runtime.linalg import matvec
 from ..common import check_range, locate
 
@@ -31,6 +32,8 @@ class Gain(Block):
 
 
 class MatrixGain(Block):
+    """The variant of `gain` for a matrix k."""
+
     u = Input("m")
     y = Output("n", unit="[k]*[u]")
     k = Param("n", "m")
@@ -40,7 +43,7 @@ class MatrixGain(Block):
 
 
 class Sum(Block):
-    """Adds and subtracts.
+    """Adds and subtracts its inputs.
 
     y[k] = sign_1 u_1[k] + sign_2 u_2[k] + ...
     """
@@ -55,7 +58,7 @@ class Sum(Block):
         if set(signs) - set("+-"):
             raise Invalid(f'signs may hold only + and -, but is {self.signs!r}. Write it like "+-".', param="signs")
         if len(signs) != inputs:
-            found = f"it has {len(signs)} sign{'s' * (len(signs) != 1)} for {inputs} input{'s' * (inputs != 1)}"
+            found = f"it has {count(len(signs), 'sign')} for {count(inputs, 'input')}"
             raise Invalid(f"{found}. List one source per sign under `in`.", param="signs")
         self.sign = np.array([1.0 if sign == "+" else -1.0 for sign in signs])
 
@@ -131,16 +134,16 @@ class Lookup(Block):
     y[k] = values[i] + s (values[i+1] - values[i])
     """
 
-    u = Input(doc="Where to look.")
-    y = Output(doc="The value there.")
+    u = Input(doc="The value to look up.")
+    y = Output(doc="The table's value at u.")
     points = Param("n", unit="[u]", long=True, doc="The inputs, in increasing order.")
     values = Param("n", unit="[y]", long=True, doc="The output at each point.")
 
     def setup(self) -> None:
-        for i in np.flatnonzero(np.diff(self.points) <= 0)[:1]:
-            raise Invalid(
-                f"points must increase, but {self.points[i + 1]:g} follows {self.points[i]:g}.", param="points"
-            )
+        falls = np.flatnonzero(np.diff(self.points) <= 0)
+        if len(falls):
+            before, after = self.points[falls[0] : falls[0] + 2]
+            raise Invalid(f"points must increase, but {after:g} follows {before:g}.", param="points")
 
     def output(self) -> None:
         before, after, share = locate(self.points, self.u)

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...runtime import Block, Fresh, Input, Invalid, Output, Param, Signal, State, Texts, units
+from ...runtime import Block, Fresh, Input, Output, Param, Signal, State, Texts, units
+from ..common import index_in
 
 
 class Mux(Block):
-    """Joins its inputs end to end.
+    """Joins its inputs end to end into one vector.
 
     y[k] = (u_1[k], u_2[k], ...)
     """
@@ -37,16 +38,12 @@ class Select(Block):
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         source = self.wired["u"][0]
         picked = self.picked()
-        every = source.element_units
         names = source.axis_names(0)
         kept = tuple(names[i] for i in picked) if names and len(set(picked)) == len(picked) else None
-        return {"y": Signal((len(picked),), units.compact(tuple(every[i] for i in picked)), (kept,))}
+        return {"y": Signal((len(picked),), units.compact(tuple(source.element_units[i] for i in picked)), (kept,))}
 
     def picked(self) -> list[int]:
-        try:
-            return [self.wired["u"][0].index_of(key) for key in self.elements]
-        except Invalid as error:
-            raise Invalid(f"in its input, {error}", param="elements") from None
+        return [index_in(self.wired["u"][0], key, "in its input", "elements") for key in self.elements]
 
     def setup(self) -> None:
         self.index = np.array(self.picked())
@@ -62,20 +59,22 @@ class Switch(Block):
     y[k] = above[k] if control[k] > threshold, else below[k]
     """
 
-    control = Input(doc="What decides.")
+    control = Input(doc="The signal that is compared with the threshold.")
     above = Input(unit="[y]", doc="Passed while control is above the threshold.")
     below = Input(unit="[y]", doc="Passed otherwise.")
     y = Output(doc="The one that is passed.")
-    threshold = Param(default=0, unit="[control]", doc="Where it switches.")
+    threshold = Param(default=0, unit="[control]", doc="The value of control at which it switches.")
     above_fresh = Fresh("above")
     below_fresh = Fresh("below")
     y_fresh = Fresh("y")
 
     def output(self) -> None:
         if self.control > self.threshold:
-            self.y, self.y_fresh = self.above, self.above_fresh
+            self.y = self.above
+            self.y_fresh = self.above_fresh
         else:
-            self.y, self.y_fresh = self.below, self.below_fresh
+            self.y = self.below
+            self.y_fresh = self.below_fresh
 
 
 class Delay(Block):

@@ -1,4 +1,4 @@
-"""Signals that come from time alone, from chance, or from the calling program."""
+"""Sources: constants, functions of time, noise, and values that the calling program sets."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Constant(Block):
     """
 
     y = Output(unit="[value]", doc="The value.")
-    value = Param(doc="What to output.")
+    value = Param(doc="The number, vector or matrix.")
 
     def output(self) -> None:
         self.y = self.value

@@ -6,6 +6,7 @@ from scipy.special import ellipk
 from blockrun.runtime import Builder, Fault, GraphError
 
 G = 9.81
+ARM = 6  # links, as in graphs/arm.yaml, so that the two share kernels
 HUMANOID = {"mass": [8, 16, 14, 48], "length": [0.38, 0.38, 0.16, 0.6], "armature": 0.3, "foot_mass": 4, "substeps": 2}
 
 
@@ -16,17 +17,17 @@ def driven(torque, duration=1, rate=500, **params):
     return builder.build().run()
 
 
-def random_chain(seed):
+def random_chain(seed, links=ARM):
     random = np.random.default_rng(seed)
-    length = random.uniform(0.3, 0.6, 4)
+    length = random.uniform(0.3, 0.6, links)
     ranges = {"mass": (1, 5), "inertia": (0.01, 0.1), "armature": (0, 0.1), "q0": (-1, 1), "v0": (-1, 1)}
-    chain = {name: random.uniform(*bounds, 4) for name, bounds in ranges.items()}
-    return chain | {"length": length, "com": length * random.uniform(0.2, 0.8, 4), "payload_at": [0.2, 0.3]}
+    chain = {name: random.uniform(*bounds, links) for name, bounds in ranges.items()}
+    return chain | {"length": length, "com": length * random.uniform(0.2, 0.8, links), "payload_at": [0.2, 0.3]}
 
 
 def in_mujoco(chain, payload, friction, foot=""):
-    bodies = ""
-    for j in reversed(range(4)):
+    bodies, links = "", len(chain["mass"])
+    for j in reversed(range(links)):
         load = f'<body pos="0.3 0 0.2"><inertial pos="0 0 0" mass="{payload}" diaginertia="1e-12 1e-12 1e-12"/></body>'
         height = chain["length"][j - 1] if j else 0.08 * bool(foot)
         bodies = f"""<body pos="0 0 {height}">
@@ -37,14 +38,14 @@ def in_mujoco(chain, payload, friction, foot=""):
     xml = f'<mujoco><option timestep="0.0005" integrator="RK4"/><worldbody>{bodies}</worldbody></mujoco>'
     model = mujoco.MjModel.from_xml_string(xml)
     data = mujoco.MjData(model)
-    data.qpos[-4:], data.qvel[-4:] = chain["q0"], chain["v0"]
+    data.qpos[-links:], data.qvel[-links:] = chain["q0"], chain["v0"]
     return model, data
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_driven_chain_moves_as_in_mujoco(seed):
     chain, limit = random_chain(seed), 2.5
-    ours = driven([4, -3, 2, 1], **chain, payload=1.5, friction=0.2, max_torque=limit, substeps=4)
+    ours = driven([4, -3, 2, 1, -1, 2], **chain, payload=1.5, friction=0.2, max_torque=limit, substeps=4)
     model, data = in_mujoco(chain, 1.5, 0.2)
     for k in range(ours.ticks):
         np.testing.assert_allclose(ours["chain.position"][k], data.qpos, atol=1e-6)
@@ -56,7 +57,7 @@ def test_a_driven_chain_moves_as_in_mujoco(seed):
 
 
 def test_a_chain_on_a_foot_that_has_left_the_floor_moves_as_in_mujoco():
-    chain = random_chain(0) | {"q0": np.full(4, 0.1)}
+    chain = random_chain(0, 4) | {"q0": np.full(4, 0.1)}
     ours = driven([1, -1, 1, 1], 0.4, **chain, payload=1.5, foot_mass=4, gravity=-5000, sole_stiffness=1e3, substeps=4)
     box = '<geom type="box" pos="0.045 0 0.04" size="0.125 0.1 0.04" mass="4" contype="0" conaffinity="0"/>'
     free = '<joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/><joint axis="0 1 0"/>'
@@ -70,9 +71,9 @@ def test_a_chain_on_a_foot_that_has_left_the_floor_moves_as_in_mujoco():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_free_chain_keeps_its_energy(seed):
     chain = random_chain(seed)
-    ran = driven([0] * 4, 5, **chain, substeps=8)
+    ran = driven([0] * ARM, 5, **chain, substeps=8)
     pitch, rate = ran["chain.pitch"], ran["chain.pitch_rate"]
-    reach = np.tril(np.tile(chain["length"], (4, 1)), -1) + np.diag(chain["com"])  # of each centre along each link
+    reach = np.tril(np.tile(chain["length"], (ARM, 1)), -1) + np.diag(chain["com"])  # of each centre along each link
     speed_squared = ((np.cos(pitch) * rate) @ reach.T) ** 2 + ((np.sin(pitch) * rate) @ reach.T) ** 2
     kinetic = (speed_squared @ chain["mass"] + rate**2 @ chain["inertia"]) / 2
     energy = kinetic + ran["chain.velocity"] ** 2 @ chain["armature"] / 2 + G * np.cos(pitch) @ reach.T @ chain["mass"]

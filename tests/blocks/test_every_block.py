@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from blockrun.runtime import File
 from blockrun.runtime.authoring.declarations import declaration
-from blockrun.runtime.engine.fingerprint import fingerprint
+from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 from blockrun.runtime.netlist.device import Device
 from blockrun.runtime.netlist.registry import find_block, installed
 
@@ -39,7 +39,10 @@ def values(*shape):
 
 
 SYSTEM = {"A": values(3, 3), "B": values(3, 2), "c": values(3)}
+# Where another test compiles a block, its example here has the same sizes, so that the two share kernels.
+LARGER_SYSTEM = {"A": values(4, 4), "B": values(4, 2), "c": values(4)}
 LINKS = {"mass": [5, 4], "length": 0.5, "armature": 0.1, "friction": 0.2}
+STANDING = LINKS | {"mass": [5, 4, 3, 2], "foot_mass": 2}
 JOINTS = {"joints": ["a", "b"], "min": -9, "max": 9, "max_speed": 90, "max_effort": 50}
 FEEDBACK = {"reference": rows(2), "measured": rows(2)}
 RHYTHM = {"frequency": np.tile([4.0, 2, 0], (TICKS, 1)), "amplitude": np.tile([0.5, 0.4, 0], (TICKS, 1))}
@@ -77,7 +80,7 @@ EXAMPLES = {
     "input": [use(initial=[1, 2])],
     "integrator": [use({"u": rows()}), use({"u": rows(2)}, min=-0.01, max=[0.01, 1], rate=20)],
     "kalman": [
-        use({"y": rows(2), "u": rows(2)}, H=values(2, 3), process_noise=0.1, sensor_noise=[1, 2], **SYSTEM),
+        use({"y": rows(3), "u": rows(2)}, H=values(3, 4), process_noise=0.1, sensor_noise=[1, 2, 3], **LARGER_SYSTEM),
         use({"y": rows()}, A=0.9, process_noise=1, sensor_noise=1),
     ],
     "learner": [use({"x": rows(2), "u": rows(1), "weight": rows() ** 2 / 9}, memory=1, cutoff=20)],
@@ -90,7 +93,7 @@ EXAMPLES = {
     "lookup": [use({"u": rows(2)}, points=[-1, 0, 0.5, 1], values=values(4))],
     "low_pass": [use({"u": rows()}, cutoff=5), use({"u": rows(2)}, cutoff=[5, np.inf], initial=[0, 1])],
     "lqr": [
-        use({"x": rows(3)}, Q=1, R=1, **SYSTEM),
+        use({"x": rows(4)}, Q=1, R=1, **LARGER_SYSTEM),
         use({"x": rows(3), "reference": rows(3), "d": rows(1)}, Q=1, R=1, E=values(3, 1), **SYSTEM),
     ],
     "mix": [use({"weights": rows(3) ** 2, "x": rows(3, 2), "P": rows(3, 2, 2)}, dwell=0.1)],
@@ -115,7 +118,7 @@ EXAMPLES = {
     ],
     "planar_chain": [
         use({"torque": rows(2)}, payload=2, q0=0.1, max_torque=1, max_steps=30, **LINKS),
-        use({"torque": rows(2)}, q0=0.1, foot_mass=2, substeps=20, tolerance=1e-3, max_steps=30, **LINKS),
+        use({"torque": rows(4)}, q0=0.1, substeps=20, tolerance=1e-3, max_steps=30, **STANDING),
     ],
     "postural_primitive": [use({"offset": rows(2), "watch": rows(), "initial": rows(2)}, fade=0.1)],
     "prbs": [use(amplitude=[1, 2], hold=0.02)],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -22,19 +23,21 @@ def signals(
     x: ArrayLike, u: ArrayLike, state: Sequence[str] | None, input: Sequence[str] | None, gaps: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
     """x and u as tables, and the names of their columns."""
-    (x, state) = _table("x", x, state)
-    (u, input) = _table("u", u, input)
+    x, state = _table("x", x, state)
+    u, input = _table("u", u, input)
     if len(x) != len(u):
         raise Invalid(f"x has {count(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
-    if (unknowns := len(state) * (len(state) + len(input) + 1)) > MOST_UNKNOWNS:
+    unknowns = len(state) * (len(state) + len(input) + 1)
+    if unknowns > MOST_UNKNOWNS:
         raise Invalid(f"a module would have {unknowns:,} unknowns, but the most is {MOST_UNKNOWNS:,}. Fit it in parts.")
     if not all(0 < row < len(x) for row in gaps):
         raise Invalid(f"gaps must be rows from 1 to {len(x) - 1:,}.")
-    Node.of(state + input).names()
+    Node.of(state + input).names()  # refuses a bad or repeated name
     return x, u, state, input
 
 
 def per_sample(what: str, values: ArrayLike, samples: int, *, texts: bool = False) -> np.ndarray:
+    """An argument as one number for each sample, or as one text if `texts` allows."""
     array = np.squeeze(np.asarray(values))
     if array.shape != (samples,):
         raise Invalid(f"{what} must hold one value for each of {samples:,} samples, but has the shape {array.shape}.")
@@ -44,6 +47,7 @@ def per_sample(what: str, values: ArrayLike, samples: int, *, texts: bool = Fals
 def check_choices(
     dt: float, window: float | None, modules: object, names: Sequence[str] | None, labels: bool, schedule: bool
 ) -> None:
+    """Refuse options that are out of range, or that contradict each other."""
     if not 0 < dt < math.inf:
         raise Invalid(f"dt must be above 0, but is {dt:g}.")
     if window is not None and not 2 * dt <= window <= 1e4 * dt:
@@ -57,6 +61,7 @@ def check_choices(
 
 
 def check_not_held(x: np.ndarray, state: Sequence[str]) -> None:
+    """Refuse a state that repeats its samples, as a slow sensor in a fast log does."""
     for name, column in zip(state, x.T, strict=True):
         rows = new_samples(column)
         if len(rows) < len(column):
@@ -65,7 +70,7 @@ def check_not_held(x: np.ndarray, state: Sequence[str]) -> None:
 
 
 def driven(input: list[str], known: Sequence[str]) -> np.ndarray:
-    """Marks the inputs that are not among the known ones."""
+    """A mask of the inputs that a controller drives: those that are not among the known ones."""
     for name in known:
         if name not in input:
             raise Invalid(f"{name} is called known, but is not among the inputs. {suggest(name, input)}")
@@ -75,10 +80,16 @@ def driven(input: list[str], known: Sequence[str]) -> np.ndarray:
 
 
 def known_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, str]:
+    """The given units in their standard spelling, by name."""
     for name in units or {}:
         if name not in names:
             raise Invalid(f"{name} has a unit, but is no state or input. {suggest(name, names)}")
     return {name: show(si_unit(unit)) for name, unit in (units or {}).items() if unit}
+
+
+def valid_name(text: str) -> str:
+    """The words of a text, joined into a name that a graph accepts."""
+    return "_".join(re.findall(r"\w[\w-]*", text))
 
 
 def _table(what: str, values: ArrayLike, names: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
@@ -93,11 +104,8 @@ def _table(what: str, values: ArrayLike, names: Sequence[str] | None) -> tuple[n
     names = [f"{what}{i}" for i in range(width)] if names is None else list(names)
     if len(names) != width:
         raise Invalid(f"{what} has {count(width, 'column')}, but {count(len(names), 'name')}. Give a name for each.")
-    for row, column in np.argwhere(~(np.abs(table) < LARGEST))[:1]:
+    wild = np.argwhere(~(np.abs(table) < LARGEST))
+    if len(wild):
+        row, column = wild[0]
         raise Invalid(f"{names[column]} is {table[row, column]:g} in row {row:,}. Remove that row, or correct it.")
     return table, names
-
-
-def check_latency(latency: float) -> None:
-    if not 0 <= latency < math.inf:
-        raise Invalid(f"the latency must be 0 or more, but is {latency:g} s.")

@@ -23,12 +23,17 @@ MINOR = 0.1  # of the samples of the largest module
 
 
 class Candidate:
-    """Raises `Invalid` if some module's data will not do. `window` and `horizon` are numbers of steps."""
+    """The fitted modules of one division of the samples. Raises `Invalid` if some module's data will not do.
+
+    `window` and `horizon` are numbers of steps.
+    """
 
     def __init__(
         self, samples: Samples, division: Division, names: list[str], window: float | None, horizon: int
     ) -> None:
-        self.samples, self.division, self.window = samples, division, window
+        self.samples = samples
+        self.division = division
+        self.window = window
         self.steps = [samples.steps_of(members) for members in division.members.T]
         for name, steps in zip(names, self.steps, strict=True):
             with _about(name, len(names)):
@@ -41,12 +46,14 @@ class Candidate:
         # Weighting by noise is best while the noise is white. Filtered sensors or fast modes missing from the state
         # make it otherwise, and then a plain window may do better. The held-out error cannot be left to choose
         # alone: under feedback, the inputs ahead give process noise away to a biased model.
-        self.white = all(misfit(s, *fit[:3]) <= WHITE for s, fit in zip(spectra, self.fits, strict=True))
-        if window is None and not self.white and (better := self._best_window(horizon)):
+        self.white = all(misfit(s, fit.W, fit.Q, fit.R) <= WHITE for s, fit in zip(spectra, self.fits, strict=True))
+        better = self._best_window(horizon) if window is None and not self.white else None
+        if better:
             fits = fit_modules(spectra, samples.n, better)
             with suppress(Invalid):  # a window can also win by smoothing the input's effect away
                 self._check(names, spectra, fits)
-                self.window, self.fits = better, fits
+                self.window = better
+                self.fits = fits
         if self.window == window:
             self._check(names, spectra, self.fits)
         self.horizon = min(horizon, self._longest_horizon(self.window))
@@ -57,7 +64,8 @@ class Candidate:
 
     def disagreement(self) -> np.ndarray:
         """The mean square of the error that each module makes in a step, on the data of the module most like it."""
-        n, fits = self.samples.n, self.fits
+        n = self.samples.n
+        fits = self.fits
         moments = [z.T @ z / len(z) for z in (self.samples.rows[steps, n:] for steps in self.steps)]
         nearest = []
         for fit in fits:
@@ -71,6 +79,7 @@ class Candidate:
                 check_excitation(self.samples, steps, spectrum, fit)
 
     def _best_window(self, horizon: int) -> float | None:
+        """The Hann window with the least held-out error, or None if weighting by noise does about as well."""
         windows = [None, *(share * horizon for share in WINDOWS if share * horizon >= 2)]
         horizon = min(horizon, max(map(self._longest_horizon, windows)))
         with np.errstate(over="ignore", invalid="ignore"):  # the worst of them may be wildly unstable
@@ -78,7 +87,7 @@ class Candidate:
         return next(each for each, error in zip(windows, errors, strict=True) if error <= TIE * min(errors))
 
     def _longest_horizon(self, window: float | None) -> int:
-        """What the main modules allow. A minor one is scored over less if need be, and does not hold the rest back."""
+        """The longest horizon that the main modules allow. A minor one is scored over less if need be."""
         sizes = [steps.sum() for steps in self.steps]
         main = (own for own, size in zip(self._folds(window), sizes, strict=True) if size >= MINOR * max(sizes))
         return min(longest_horizon(fold) for own in main for fold in own)
@@ -96,6 +105,7 @@ class Candidate:
 
 @contextmanager
 def _about(name: str, modules: int) -> Iterator[None]:
+    """Name the module in an error, if there are several."""
     try:
         yield
     except Invalid as error:

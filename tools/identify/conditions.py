@@ -12,6 +12,8 @@ MOST_MODULES = 32
 
 
 class Division(NamedTuple):
+    """Which samples belong to which module."""
+
     responsibility: np.ndarray  # a row per sample and a column per module
     members: np.ndarray  # in the same shape: the samples that each module is fitted to
     conditions: list[dict[str, str | float]]
@@ -22,20 +24,20 @@ def undivided(samples: int) -> Division:
 
 
 def by_label(labels: np.ndarray) -> Division:
-    """In order of first appearance. A sample whose label is empty belongs to no module."""
+    """A module for each label, in order of first appearance. A sample whose label is empty belongs to none."""
     values, first, index = np.unique(labels, return_index=True, return_inverse=True)
     order = [i for i in np.argsort(first) if values[i] != ""]
     if not 0 < len(order) <= MOST_MODULES:
         cure = "Give a signal that varies smoothly as --schedule." if order else "Fill them in, or leave out --labels."
         raise Invalid(f"the labels have {len(order):,} different values, but 1 to {MOST_MODULES} are needed. {cure}")
-    place = np.full(len(values), -1)
-    place[order] = np.arange(len(order))
+    module_of = np.full(len(values), -1)
+    module_of[order] = np.arange(len(order))
     kind = float if labels.dtype.kind in "biuf" else str
-    return _by_index(place[index], [{"label": kind(values[i])} for i in order])
+    return _by_index(module_of[index], [{"label": kind(values[i])} for i in order])
 
 
 def by_schedule(signal: np.ndarray, modules: int | None) -> Division:
-    """Evenly spaced values from its least to its greatest, or else those it takes. A sample goes to the nearest."""
+    """Modules at evenly spaced values of a signal, or else at each that it takes. A sample goes to the nearest."""
     low = signal.min()
     high = signal.max()
     if low == high and modules != 1:

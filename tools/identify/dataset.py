@@ -12,12 +12,15 @@ import numpy as np
 
 from ...runtime.csv import carried, key_and_unit, last_sampled
 from ...runtime.errors import Invalid, Where, located
+from .arguments import valid_name
 from .resampling import mean_inputs, sampled_state
-from .sources import McapSource, Source, open_source
+from .sources import DataFile, McapData, open_source
 from .timing import count_period, find_period
 
 
 class Dataset(NamedTuple):
+    """Evenly sampled states and inputs, with their names and units. `gaps` are the rows that follow a break."""
+
     x: np.ndarray
     u: np.ndarray
     dt: float
@@ -29,6 +32,8 @@ class Dataset(NamedTuple):
 
 
 class _Pick(NamedTuple):
+    """A chosen column, and two names for it."""
+
     column: int
     short: str
     long: str  # for use where the short name is taken
@@ -42,29 +47,35 @@ def read_dataset(
     schedule: str | None,
     time: str | None = None,
 ) -> Dataset:
-    """Each entry of `state` and `input` is a column or a signal, after `new=` if it is to be renamed."""
-    first, *_ = parts = [_read(path, state, input, labels, schedule, time) for path in paths]
+    """Read data files and join them end to end.
+
+    Each entry of `state` and `input` is a column or a signal, after `new=` if it is to be renamed.
+    """
+    parts = [_read(path, state, input, labels, schedule, time) for path in paths]
+    first = parts[0]
     gaps = []
     rows = 0
     units = dict[str, str]()
     for path, part in zip(paths, parts, strict=True):
         units = part.units | units
-        for what, found, wanted, same in (
-            ("dt is", f"{part.dt:g} s", f"{first.dt:g} s", math.isclose(part.dt, first.dt, rel_tol=1e-3)),
-            ("the columns are", part.state + part.input, first.state + first.input, part[4:6] == first[4:6]),
-            ("the units are", part.units, units, part.units.items() <= units.items()),
-        ):
-            if not same:
-                message = f"{what} {found}, but {wanted} in the files before it. Give files that match."
-                raise Invalid(message, Where(str(path)))
+        if difference := _difference(part, first, units):
+            raise Invalid(f"{difference} in the files before it. Give files that match.", Where(str(path)))
         gaps += [rows + row for row in [0, *part.gaps] if rows + row]
         rows += len(part.x)
     x = np.concatenate([part.x for part in parts])
     u = np.concatenate([part.u for part in parts])
     conditions = [part.condition for part in parts if part.condition is not None]
-    return first._replace(
-        x=x, u=u, condition=np.concatenate(conditions) if conditions else None, units=units, gaps=gaps
-    )
+    condition = np.concatenate(conditions) if conditions else None
+    return first._replace(x=x, u=u, condition=condition, units=units, gaps=gaps)
+
+
+def _difference(part: Dataset, first: Dataset, units: dict[str, str]) -> str:
+    """How one file's data fails to match the first file's and the units so far, if it does."""
+    if not math.isclose(part.dt, first.dt, rel_tol=1e-3):
+        return f"dt is {part.dt:g} s, but {first.dt:g} s"
+    if (part.state, part.input) != (first.state, first.input):
+        return f"the columns are {part.state + part.input}, but {first.state + first.input}"
+    return "" if part.units.items() <= units.items() else f"the units are {part.units}, but {units}"
 
 
 def _read(
@@ -72,7 +83,8 @@ def _read(
 ) -> Dataset:
     source = open_source(path, time)
     keys = [entry.rpartition("=")[2].strip() for entry in state]
-    states, inputs = ([pick for entry in entries for pick in _picks(source, entry)] for entries in (state, input))
+    states = [pick for entry in state for pick in _picks(source, entry)]
+    inputs = [pick for entry in input for pick in _picks(source, entry)]
     columns = [pick.column for pick in states + inputs]
     for column in columns:
         if columns.count(column) > 1:
@@ -86,7 +98,7 @@ def _read(
     x = values[:, : len(state)]
     u = values[:, len(state) : len(columns)]
     with located(Where(str(path))):
-        if isinstance(source, McapSource):
+        if isinstance(source, McapData):
             kept, x = sampled_state(times, x, source.measured(keys))
             dt, gaps = count_period(source.recording.tick[kept], source.recording.rate)
         else:
@@ -97,11 +109,12 @@ def _read(
         condition = carried(values[:, -1])
     if condition is not None:
         condition = _conditions(condition, kept)
-    return Dataset(x, u, dt, condition, state, input, {k: unit for k, unit in units.items() if unit}, gaps.tolist())
+    units = {name: unit for name, unit in units.items() if unit}
+    return Dataset(x=x, u=u, dt=dt, condition=condition, state=state, input=input, units=units, gaps=gaps.tolist())
 
 
 def _distinct_rows(times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A row written twice is one sample."""
+    """The rows that do not repeat the one before, since a row written twice is one sample."""
     same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
     return np.flatnonzero(np.append(True, (np.diff(times) != 0) | ~same.all(axis=1)))
 
@@ -113,7 +126,8 @@ def _conditions(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return labels[kept]
 
 
-def _picks(source: Source, entry: str) -> list[_Pick]:
+def _picks(source: DataFile, entry: str) -> list[_Pick]:
+    """The columns that one entry of `state` or `input` stands for."""
     new, _, key = (part.strip() for part in entry.rpartition("="))
     columns = source.find(key)
     picks = []
@@ -124,8 +138,8 @@ def _picks(source: Source, entry: str) -> list[_Pick]:
         if len(columns) > 1:
             long = f"{new or key}.{element}"
         else:
-            long = new or (name if signal and name == key else f"{key}.{element}" if signal else name)
-        picks.append(_Pick(column, _valid(long if new or element[:1].isdecimal() else element), _valid(long)))
+            long = new or (f"{key}.{element}" if signal and name != key else name)
+        picks.append(_Pick(column, valid_name(long if new or element[:1].isdecimal() else element), valid_name(long)))
     return picks
 
 
@@ -134,11 +148,8 @@ def _names(picks: list[_Pick], taken: list[str]) -> list[str]:
     return [pick.short if shorts.count(pick.short) == 1 else pick.long for pick in picks]
 
 
-def _valid(text: str) -> str:
-    return "_".join(re.findall(r"\w[\w-]*", text))
-
-
-def _one(source: Source, key: str) -> int:
+def _one(source: DataFile, key: str) -> int:
+    """The column of a key that must stand for just one."""
     found = source.find(key)
     if len(found) > 1:
         raise Invalid(f"{key} has {len(found)} elements, but one is needed. Write it like {source.names[found[0]]}.")

@@ -13,11 +13,11 @@ LEAST_STEPS, STEPS_PER_UNKNOWN = 200, 20
 EXACT = 1e-10  # a share of a column's variance that is only rounding
 ABOVE_NOISE = 3  # in power
 CLEARLY_DRIVEN = 100  # feedback can magnify noise, but seldom by so much
-_SHAKE = "Add a signal such as smooth_noise, prbs or multisine to"
+_ADD_SIGNAL = "Add a signal such as smooth_noise, prbs or multisine to"
 
 
 def check_variety(samples: Samples, steps: np.ndarray) -> None:
-    """What shows before any fit: too few samples, a constant column, or one that is a combination of the others."""
+    """Refuse what shows before any fit: too few samples, a constant column, or a combination of the others."""
     n = samples.n
     names = np.array(samples.names)
     usable = np.diff(stretches(steps)).sum()
@@ -29,7 +29,7 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
     constant = np.ptp(z, axis=0) < 1e-9
     if constant[n:].any():
         found = f"the input {_listed(names[n:][constant[n:]])} is constant, so its effect cannot be learned"
-        raise Invalid(f"{found}. {_SHAKE} it, or leave it out of --input.")
+        raise Invalid(f"{found}. {_ADD_SIGNAL} it, or leave it out of --input.")
     if constant.any():
         raise Invalid(f"the state {_listed(names[constant])} is constant. Make it move, or leave it out of --state.")
 
@@ -41,27 +41,26 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
     values, vectors = np.linalg.eigh(correlation)
     if values[0] < EXACT:
         inputs = _involved(names[n:], vectors[n:, 0])
-        states = np.abs(vectors[:n, 0]).max() > 1e-3
-        if states:
+        if np.abs(vectors[:n, 0]).max() > 1e-3:  # the states take part in the relation
             raise _only_feedback(inputs)
         raise Invalid(f"the inputs {inputs} keep a fixed linear relation. Give each its own signal, or leave one out.")
 
 
 def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fit: Fit) -> None:
-    """What shows once the noise is known."""
+    """Refuse what shows once the noise is known: mere feedback, a state lost in noise, or an input with no effect."""
     n = samples.n
     names = np.array(samples.names)
     drive = _drive(spectrum, fit)
-    if weak := [j for j in range(samples.m) if drive[j] < CLEARLY_DRIVEN and _follows_state(samples, steps, j)]:
+    weak = [j for j in range(samples.m) if drive[j] < CLEARLY_DRIVEN and _follows_state(samples, steps, j)]
+    if weak:
         raise _only_feedback(_listed(names[n:][weak]))
 
     strength, direction = _weakest_direction(spectrum, fit)
     if strength < ABOVE_NOISE:
         involved = _involved(names[:n], direction)
         what = f"a combination of {involved}" if " and " in involved else involved
-        size = (
-            f"is only {max(strength, 0) ** 0.5:.2g} times its sensor noise, where {ABOVE_NOISE**0.5:.2g} is the least"
-        )
+        ratio = max(strength, 0) ** 0.5
+        size = f"is only {ratio:.2g} times its sensor noise, where {ABOVE_NOISE**0.5:.2g} is the least"
         found = f"apart from what moves in step with the input, {what} {size}"
         cure = f"Drive {_listed(names[n:])} harder or over more frequencies, or leave a state out of --state."
         raise Invalid(f"the data does not excite the plant: {found}. {cure}")
@@ -71,7 +70,7 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
         effect = fit.W[:, j]
         if effect @ np.linalg.solve(covariance[:, j, :, j], effect) < 2 * n + 15:  # chi-squared, at about 1 in 10,000
             found = f"the input {names[j]} has no effect that stands out from the noise and from feedback"
-            raise Invalid(f"{found}. {_SHAKE} it, make that larger, or leave it out of --input.")
+            raise Invalid(f"{found}. {_ADD_SIGNAL} it, make that larger, or leave it out of --input.")
 
 
 def _drive(spectrum: Spectrum, fit: Fit) -> np.ndarray:
@@ -85,11 +84,11 @@ def _drive(spectrum: Spectrum, fit: Fit) -> np.ndarray:
 
 def _follows_state(samples: Samples, steps: np.ndarray, j: int) -> bool:
     """Whether the states foretell input j far better than the inputs' past does, as under a controller with memory."""
-    n, m = samples.n, samples.m
+    n = samples.n
     lags = min(n + 2, 10)
     starts = window_starts(steps, lags + 1, 1 + int(steps.sum()) // 4000)
     z = samples.rows[starts[:, None] + np.arange(lags + 1), n:]
-    if len(z) < 3 * (lags + 1) * (n + m):
+    if len(z) < 3 * (lags + 1) * (n + samples.m):
         return False
     past = np.column_stack([z[:, :-1, n:-1].reshape(len(z), -1), z[:, 0, -1]])
     target = z[:, -1, n + j]
@@ -99,7 +98,7 @@ def _follows_state(samples: Samples, steps: np.ndarray, j: int) -> bool:
 
 
 def _weakest_direction(spectrum: Spectrum, fit: Fit) -> tuple[float, np.ndarray]:
-    """The least ratio of signal to sensor noise in any direction of the state, under the kindest low-pass filter."""
+    """The least ratio of signal to sensor noise in any direction of the state, under the best low-pass filter."""
     n = len(fit.W)
     counts = spectrum.counts.cumsum()
     enough = counts >= min(2 * fit.W.shape[1], counts[-1])
@@ -113,7 +112,7 @@ def _weakest_direction(spectrum: Spectrum, fit: Fit) -> tuple[float, np.ndarray]
 
 def _only_feedback(inputs: str) -> Invalid:
     found = f"the input {inputs} is only feedback of the state, so the plant cannot be told from its controller"
-    return Invalid(f"{found}. {_SHAKE} the command, or make it larger, and record the sum.")
+    return Invalid(f"{found}. {_ADD_SIGNAL} the command, or make it larger, and record the sum.")
 
 
 def _involved(names: np.ndarray, direction: np.ndarray) -> str:

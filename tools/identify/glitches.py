@@ -12,7 +12,9 @@ LONGEST = 2  # samples in a row
 def without_glitches(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The state with each glitch replaced by the median around it, and the rows in which that was done."""
     mended = x.copy()
-    for column in mended.T if len(x) > 2 * LONGEST else ():
+    if len(x) <= 2 * LONGEST:
+        return mended, np.empty(0, dtype=int)
+    for column in mended.T:
         bends = np.abs(np.diff(column, 2))
         limit = LEAP * np.quantile(bends, 0.99)
         if 0 < limit < bends.max():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 FEWEST_CHANGES = 20  # to tell anything from
-ON_THE_BEAT = 0.9  # the share of a held column's changes that come after a whole number of its periods
+PERIODIC = 0.9  # the share of a held column's changes that come after a whole number of its periods
 MOST_REPEATS = 0.03  # the share of samples that may repeat for no known reason
 
 
@@ -18,8 +18,8 @@ def new_samples(column: np.ndarray) -> np.ndarray:
     if len(waits) < FEWEST_CHANGES or sizes.min() == sizes.max():
         return np.arange(len(column))
     for period in _common(waits):
-        if np.mean(waits % period == 0) >= ON_THE_BEAT:
-            return _on_the_beat(changes, period, len(column))
+        if np.mean(waits % period == 0) >= PERIODIC:
+            return _periodic_rows(changes, period, len(column))
     return changes if _repeats_unduly(column, changes, sizes) else np.arange(len(column))
 
 
@@ -29,7 +29,7 @@ def _common(waits: np.ndarray) -> list[int]:
     return lengths[(lengths > 1) & (counts > 0.1 * len(waits))][::-1].tolist()
 
 
-def _on_the_beat(changes: np.ndarray, period: int, rows: int) -> np.ndarray:
+def _periodic_rows(changes: np.ndarray, period: int, rows: int) -> np.ndarray:
     """Each change, and each whole period after it in which the new sample equals the old."""
     marks = np.concatenate([[changes[0] % period], changes, [rows]])
     counts = np.rint(np.diff(marks) / period).astype(int)

@@ -1,4 +1,4 @@
-"""Inputs that act later than the row in which they stand."""
+"""Finds and removes the latency of inputs that act later than the row in which they stand."""
 
 from __future__ import annotations
 
@@ -19,12 +19,13 @@ SLIGHT = 0.02  # and the share of them that it must be, so that a long record do
 
 
 def delayed(u: np.ndarray, steps: float, gaps: Sequence[int]) -> np.ndarray:
-    """The mean over each step of held inputs that act this many steps late. Before a gap's end, nothing is known."""
+    """The mean over each step of held inputs that act this many steps late. Nothing is carried across a gap."""
     rows = np.arange(len(u))
     starts = np.unique([0, *gaps])
     start = starts[np.searchsorted(starts, rows, side="right") - 1]
     whole = math.floor(min(steps, len(u)))
-    newer, older = (u[np.maximum(rows - back, start)] for back in (whole, whole + 1))
+    newer = u[np.maximum(rows - whole, start)]
+    older = u[np.maximum(rows - whole - 1, start)]
     return newer + steps % 1 * (older - newer)
 
 
@@ -41,7 +42,7 @@ def find_latency(fitted: Candidate, gaps: Sequence[int], longest: int) -> int:
 
 
 def _weighted_errors(fitted: Candidate, steps: int, gaps: Sequence[int]) -> float:
-    """Of the modules fitted again to delayed inputs, under the noise that they had."""
+    """The errors of the modules when fitted again to delayed inputs, weighted by the noise that they had."""
     rows = fitted.samples.rows.copy()
     total = 0.0
     inputs = slice(2 * fitted.samples.n, -1)

@@ -1,9 +1,9 @@
-"""From arrays to a model: divide the samples, check them, fit, and judge the fit."""
+"""The function `identify`: it divides the samples among modules, checks them, fits them and judges the fit."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -24,7 +24,7 @@ from .samples import SHORTEST, Samples
 from .validation import doubtful_poles, natural_horizon, overall_error, relative, show_pole
 
 MOST_TRIED = 6
-WORTH_A_MODULE = 1.25, 0.005  # fewer modules are suggested unless their error is this many times the least, plus this
+ERROR_FACTOR, ERROR_MARGIN = 1.25, 0.005  # the fewest modules are suggested whose error is within these of the least
 MEMORY = 4  # typical horizons: process noise is kept large enough for a Kalman filter to forget within these
 # Of the modules' disagreement, added to their process noise. With none, an idle filter drifts so far that it is slow
 # to take over; with all of it, the filters are hard to tell apart.
@@ -60,7 +60,7 @@ def identify(
     schedule
         A number per sample, whose range the modules divide.
     modules
-        How many. Without labels or a schedule, the conditions are found in the data.
+        How many linear models to fit, or "auto". Without labels or a schedule, the conditions are found in the data.
     names, state, input
         What to call the modules, and the columns of x and of u.
     known
@@ -80,11 +80,11 @@ def identify(
     driven = arguments.driven(input, known)
     x, glitches = without_glitches(x)
     if latency is not None:
-        arguments.check_latency(latency)
+        if not 0 <= latency < math.inf:
+            raise Invalid(f"the latency must be 0 or more, but is {latency:g} s.")
         u = delayed(u, latency / dt, gaps)
     breaks = [*gaps, *(row for row in [*glitches, *(glitches + 1)] if 0 < row < len(x))]
     samples = Samples(x, u, breaks, state + input)
-    length = window and window / dt
     check_variety(samples, samples.whole)
     # Predictions must reach far enough to test the slow modes, which are those that a controller most needs right.
     typical = natural_horizon(samples, 0.5)
@@ -102,31 +102,19 @@ def identify(
         found = discover(samples, max(typical, slow // 3, SHORTEST))
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates = list[Candidate]()
-    refusals = list[Invalid]()
-    limit = ""
-    for division in divisions:
-        called = _names(division, None if modules == "auto" else names, modules)
-        try:
-            candidates.append(Candidate(samples, division, called, length, slow))
-        except Invalid as error:
-            refusals.append(error)
-            if candidates:  # before the first that fits, the fault may be that there are too few modules
-                limit = f"The search ended at {count(len(called) - 1, 'module')}. --modules {len(called)} says why."
-                break
-    if not candidates:
-        raise refusals[0]
-
+    candidates, limit = _fit_each(samples, divisions, names, modules, window and window / dt, slow)
     horizon = min(each.horizon for each in candidates)
     scores = [each.scores(horizon) for each in candidates]
     errors = [overall_error(score) for score in scores]
-    best = next(i for i, error in enumerate(errors) if error <= WORTH_A_MODULE[0] * min(errors) + WORTH_A_MODULE[1])
-    chosen, score = candidates[best], scores[best]
-    learned, warnings = _describe(chosen, driven, _names(chosen.division, names, None), score, MEMORY * typical, dt)
+    best = next(i for i, error in enumerate(errors) if error <= ERROR_FACTOR * min(errors) + ERROR_MARGIN)
+    chosen = candidates[best]
+    called = _names(chosen.division, names, None)
+    learned, warnings = _describe(chosen, driven, called, scores[best], MEMORY * typical, dt)
     if len(glitches):
         found = f"the state leaps away and back in {count(len(glitches), 'sample')}, first after {glitches[0] * dt:g} s"
         warnings.append(f"{found}. The fit leaves such glitches out.")
-    if latency is None and (late := 1000 * dt * find_latency(chosen, gaps, slow)):
+    late = 1000 * dt * find_latency(chosen, gaps, slow) if latency is None else 0
+    if late:
         found = f"the state answers the input about {late:g} ms late, which distorts the fit"
         cure = f"Add `--latency {late:g}ms`, or else the state of a lag that is missing."
         warnings.append(f"{found}. {cure}")
@@ -146,6 +134,31 @@ def identify(
     )
 
 
+def _fit_each(
+    samples: Samples,
+    divisions: Iterable[Division],
+    names: Sequence[str] | None,
+    modules: object,
+    window: float | None,
+    horizon: int,
+) -> tuple[list[Candidate], str]:
+    """The divisions that can be fitted, and a note of where the search ended if the data ran out."""
+    candidates = list[Candidate]()
+    refusals = list[Invalid]()
+    for division in divisions:
+        called = _names(division, None if modules == "auto" else names, modules)
+        try:
+            candidates.append(Candidate(samples, division, called, window, horizon))
+        except Invalid as error:
+            refusals.append(error)
+            if candidates:  # before the first that fits, the fault may be that there are too few modules
+                ended = f"The search ended at {count(len(called) - 1, 'module')}."
+                return candidates, f"{ended} --modules {len(called)} says why."
+    if not candidates:
+        raise refusals[0]
+    return candidates, ""
+
+
 def _describe(
     chosen: Candidate, driven: np.ndarray, names: list[str], scores: np.ndarray, memory: int, dt: float
 ) -> tuple[dict[str, Module], list[str]]:
@@ -155,7 +168,7 @@ def _describe(
     warnings = []
     slack = SLACK * chosen.disagreement()
     for i, (name, fit) in enumerate(zip(names, chosen.fits, strict=True)):
-        (A, B, c) = samples.in_units(fit.W)
+        A, B, c = samples.in_units(fit.W)
         errors = relative(scores[i])
         poles = np.linalg.eigvals(A).astype(complex)
         modules[name] = module = Module(
@@ -181,7 +194,7 @@ def _describe(
 
 
 def _names(division: Division, given: Sequence[str] | None, modules: object) -> list[str]:
-    """Those given, or else the labels where they are texts that make distinct names, or else numbers."""
+    """The modules' names: those given, or else the labels where they make distinct names, or else numbers."""
     total = len(division.conditions)
     if isinstance(modules, int) and modules != total:
         raise Invalid(f"--modules is {modules}, but the labels give {count(total, 'condition')}. Leave it out.")
@@ -190,5 +203,5 @@ def _names(division: Division, given: Sequence[str] | None, modules: object) -> 
             raise Invalid(f"found {count(len(given), 'name')} for {count(total, 'module')}. Give a name for each.")
         return list(given)
     labels = [condition.get("label") for condition in division.conditions]
-    names = ["_".join(re.findall(r"\w[\w-]*", label))[:100] if isinstance(label, str) else "" for label in labels]
+    names = [arguments.valid_name(label)[:100] if isinstance(label, str) else "" for label in labels]
     return names if all(names) and len(set(names)) == total else [f"module_{i + 1}" for i in range(total)]

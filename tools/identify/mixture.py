@@ -1,4 +1,4 @@
-"""Finds the conditions in data without labels, by iterating responsibilities and Eq. 8-9 until they settle.
+"""Finds the conditions in data without labels, by refining responsibilities and models in turn until they settle.
 
 It works on short smoothed frames, in which a difference between modules stands above the sensor noise. The conditions
 form a Markov chain that seldom switches. Modules are added one at a time, each by splitting an earlier one.
@@ -42,7 +42,7 @@ class _Search:
         self.mixture = _settle(self.frames, self.n, np.ones((len(starts), 1)), TRIAL_ROUNDS)
 
     def add_module(self, *hints: np.ndarray) -> None:
-        """`hints` are more responsibilities to start from."""
+        """Split a module in the way that fits best. `hints` are more responsibilities to start from."""
         starts = chain(_splits(self.frames, self.n, self.mixture), hints)
         trials = (_settle(self.frames, self.n, start, TRIAL_ROUNDS) for start in starts)
         best = max(trials, key=lambda trial: trial.log_likelihood)
@@ -59,15 +59,18 @@ def discover(samples: Samples, frame: int) -> Iterator[Division]:
     # Long frames show small differences. But where changes come often, only short ones find the way to them.
     search = _Search(samples, frame)
     short = max(frame // 4, SHORTEST, 2 * total // MOST_SHORT_FRAMES)
-    scouts = [_Search(samples, short)] if short < 0.75 * frame else []
+    short_search = _Search(samples, short) if short < 0.75 * frame else None
     while True:
-        for scout in scouts:
-            scout.add_module()
-        search.add_module(*(scout.responsibility_at(search.centres) for scout in scouts))
+        if short_search:
+            short_search.add_module()
+            search.add_module(short_search.responsibility_at(search.centres))
+        else:
+            search.add_module()
         yield _divide(search.responsibility_at(np.arange(total)), frame // 2)
 
 
 def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mixture:
+    """Repeat `_round` until the likelihood stops rising, or for `rounds` at most."""
     mixture = _round(frames, n, weights)
     for _ in range(rounds - 1):
         before = mixture
@@ -78,6 +81,7 @@ def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mi
 
 
 def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
+    """One round of expectation-maximisation: fit each module to its weighted frames, then weigh the frames again."""
     change = frames[:, :n]
     z = frames[:, n:]
     errors = np.empty((weights.shape[1], *change.shape))
@@ -91,12 +95,12 @@ def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     errors = errors @ np.linalg.inv(root).T
     squares = np.einsum("mfi,mfi->fm", errors, errors)
     log_density = -(TAILS + n) / 2 * np.log1p(squares / TAILS) - np.log(root.diagonal()).sum()
-    responsibility, log_likelihood = _follow(log_density)
+    responsibility, log_likelihood = _forward_backward(log_density)
     return _Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
 
 
-def _follow(log_density: np.ndarray) -> tuple[np.ndarray, float]:
-    """The forward-backward algorithm, on overlapping pieces side by side so that NumPy does the long loop."""
+def _forward_backward(log_density: np.ndarray) -> tuple[np.ndarray, float]:
+    """The responsibilities and the log-likelihood. Overlapping pieces go side by side, so NumPy does the long loop."""
     frames, modules = log_density.shape
     best = log_density.max(axis=1, keepdims=True)
     padded = np.pad(np.exp(log_density - best), ((OVERLAP, OVERLAP + PIECE), (0, 0)), constant_values=1)
@@ -143,7 +147,7 @@ def _lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np
 
 
 def _divide(responsibility: np.ndarray, margin: int) -> Division:
-    """Modules in order of first appearance. Each is fitted only where it is sure for `margin` samples around."""
+    """The division with modules in order of first appearance, each fitted only where it is sure `margin` around."""
     total = len(responsibility)
     doubts = np.pad(responsibility <= SURE, ((margin + 1, margin), (0, 0))).cumsum(axis=0)
     members = doubts[-total:] == doubts[:total]

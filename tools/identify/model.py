@@ -17,7 +17,7 @@ MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
 
 @dataclass(frozen=True)
 class Module:
-    """x[k+1] = A x[k] + B u[k] + E d[k] + c + w[k], measured as x[k] + v[k]."""
+    """The linear model of one condition: x[k+1] = A x[k] + B u[k] + E d[k] + c + w[k], measured as x[k] + v[k]."""
 
     A: np.ndarray
     B: np.ndarray
@@ -34,6 +34,8 @@ class Module:
 
 @dataclass(frozen=True)
 class Model:
+    """The result of `identify`: a linear `Module` for each condition, and how well they fit."""
+
     dt: float
     state: list[str]
     input: list[str]
@@ -48,6 +50,7 @@ class Model:
     warnings: list[str]
 
     def text(self) -> str:
+        """The model file's YAML."""
         lines = [
             "# Learned by `blockrun identify`.",
             f"version: {VERSION}",
@@ -73,6 +76,7 @@ class Model:
         return "\n".join(lines) + "\n"
 
     def save(self, path: str | Path) -> None:
+        """Write the model file, which a block's `model:` reads."""
         with replacing(Path(path)) as file:
             file.write(self.text().encode())
 
@@ -82,7 +86,7 @@ def _row(values: np.ndarray) -> str:
 
 
 def _number(value: float) -> str:
-    """With a point before any exponent, without which YAML 1.1 readers see text."""
+    """A number for YAML, with a point before any exponent, without which YAML 1.1 readers see text."""
     return re.sub(r"^(-?\d)e", r"\1.0e", f"{value:.10g}")
 
 

@@ -18,13 +18,14 @@ LEAST_SENSOR_NOISE, LEAST_PROCESS_NOISE = 1e-8, 1e-13
 
 
 def expected_errors(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
+    """The spectrum that the errors of the model W would have under the noises Q and R, by band."""
     A = state_matrix(W)
     lagged = spectrum.shift[:, None, None] * (R @ A.T)
     return Q + R + A @ R @ A.T - lagged - lagged.conj().mT
 
 
 def observed_errors(spectrum: Spectrum, W: np.ndarray) -> np.ndarray:
-    """Summed over each band."""
+    """The spectrum of the errors that the model W makes on the data, summed over each band."""
     E = to_residual(W)
     unit = np.eye(len(W))
     floor = expected_errors(spectrum, W, LEAST_PROCESS_NOISE * unit, LEAST_SENSOR_NOISE * unit)
@@ -50,7 +51,7 @@ def refine_noise(
 
 
 def misfit(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndarray) -> float:
-    """How far the errors are from that spectrum, as chi-squared per degree of freedom: about 1 if both are white."""
+    """How far the errors are from those expected, as chi-squared per degree of freedom: about 1 for white noise."""
     expected = spectrum.counts[:, None, None] * expected_errors(spectrum, W, Q, R)
     excess = np.linalg.solve(expected, observed_errors(spectrum, W) - expected)
     return float(np.einsum("b,bij,bji", spectrum.counts, excess, excess).real / excess.size)

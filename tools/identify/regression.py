@@ -1,4 +1,4 @@
-"""Eq. 8, with each frequency weighted by the inverse of the noise in it.
+"""Least squares (Sugimoto et al. 2012, Eq. 8), with each frequency weighted by the inverse of the noise in it.
 
 That weighting is the filter that turns a model's errors into its Kalman filter's innovations. Those are uncorrelated
 with everything before them, so neither sensor noise nor feedback biases the result. The weights depend on the model,
@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 
 def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None) -> list[Fit]:
-    """`window`, in samples, puts a Hann window in place of the weighting by noise."""
+    """Fit each module and its noise. `window`, in samples, puts a Hann window in place of the weighting by noise."""
     fits = [_first_guess(spectrum, n) for spectrum in spectra]
     Qs = [fit.Q for fit in fits]
     R = fits[0].R
@@ -53,11 +53,12 @@ def refit(spectrum: Spectrum, fit: Fit, window: float | None = None) -> Fit:
 
 
 def precision(spectrum: Spectrum, fit: Fit) -> np.ndarray:
+    """Each band's weight: the inverse of its expected errors."""
     return np.linalg.inv(expected_errors(spectrum, fit.W, fit.Q, fit.R))
 
 
 def invert(information: np.ndarray) -> np.ndarray:
-    """The inverse, which is very large and not infinite in a direction that the data leaves open."""
+    """The inverse of an information matrix: very large, and not infinite, in a direction that the data leaves open."""
     scale = np.sqrt(information.diagonal()) + 1e-150
     scales = np.outer(scale, scale)
     return np.linalg.inv(information / scales + 1e-14 * np.eye(len(scale))) / scales

@@ -54,6 +54,7 @@ def window_starts(steps: np.ndarray, length: int, hop: int) -> np.ndarray:
 
 
 def hann(length: int) -> np.ndarray:
+    """A Hann window that sums to 1 and has no zeros at its ends."""
     weights = np.hanning(length + 2)[1:-1]
     return weights / weights.sum()
 
@@ -67,6 +68,7 @@ def smoothed(rows: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
 
 
 def state_matrix(W: np.ndarray) -> np.ndarray:
+    """A, from W = [A - I, B, c]."""
     return np.eye(len(W)) + W[:, : len(W)]
 
 

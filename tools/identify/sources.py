@@ -1,4 +1,7 @@
-"""Data files as named columns: CSV tables, NPZ archives with an array per signal, and recordings."""
+"""Data files as named columns: CSV tables, NPZ archives with an array per signal, and MCAP recordings.
+
+Each class has `names`, `find` for the columns of a key, `unit` for one column, and `read` for the values.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.csv import CsvFile, check_times, conversion, in_si, is_time, key_and_unit, time_scale, time_unit
+from ...runtime.csv import CsvFile, conversion, in_seconds, is_time, key_and_unit
 from ...runtime.errors import Invalid, Where, located, suggest
 from ...runtime.replay import read_recording
 from ...runtime.units import show_all
@@ -18,11 +21,11 @@ from ...runtime.units import show_all
 Read = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # times, values, labels
 
 
-def open_source(path: Path, time: str | None = None) -> Source:
-    """`time` names the column or array of times. A recording has its own."""
+def open_source(path: Path, time: str | None = None) -> DataFile:
+    """Open a data file by its suffix. `time` names the column or array of times; an MCAP recording has its own."""
     if path.suffix.lower() == ".mcap":
-        return McapSource(path)
-    return NpzSource(path, time) if path.suffix.lower() == ".npz" else CsvData(path, time)
+        return McapData(path)
+    return NpzData(path, time) if path.suffix.lower() == ".npz" else CsvData(path, time)
 
 
 class CsvData:
@@ -49,21 +52,21 @@ class CsvData:
         return show_all((self.file.unit(self.columns[index]),))
 
     def read(self, indices: Sequence[int], label: int | None) -> Read:
-        columns = self.columns
-        times, values, texts, _ = self.file.read(
-            [columns[i] for i in indices], None if label is None else columns[label]
-        )
+        label_column = None if label is None else self.columns[label]
+        times, values, texts, _ = self.file.read([self.columns[i] for i in indices], label_column)
         assert times is not None
-        labels = None if label is None else np.array(texts)
-        if labels is not None:
-            kinds, index = np.unique(labels, return_inverse=True)
-            with suppress(ValueError):  # as numbers, 1 and 1.0 are one label
-                if np.isfinite(numbers := kinds.astype(float)).all():
-                    labels = numbers[index]
+        if label is None:
+            return times, values, None
+        labels = np.array(texts)
+        kinds, index = np.unique(labels, return_inverse=True)
+        with suppress(ValueError):  # as numbers, 1 and 1.0 are one label
+            numbers = kinds.astype(float)
+            if np.isfinite(numbers).all():
+                labels = numbers[index]
         return times, values, labels
 
 
-class NpzSource:
+class NpzData:
     def __init__(self, path: Path, time: str | None) -> None:
         self.path = path
         arrays = _arrays(path)
@@ -77,15 +80,14 @@ class NpzSource:
             if array.shape[:1] == self.times.shape and array.size:
                 self.signals[key] = list(range(len(self.columns), len(self.columns) + array[0].size))
                 self.columns += list(array.reshape(len(array), -1).T)
-                places = np.ndindex(array.shape[1:] if array[0].size > 1 else ())
-                self.names += [".".join([key, *map(str, place)]) for place in places]
-        texts = {
-            key: array.astype(str).tolist() for key, array in described.items() if array.shape == (len(self.names),)
-        }
-        self.names, self.units = texts.get("columns", self.names), texts.get("units", [""] * len(self.names))
+                elements = np.ndindex(array.shape[1:] if array[0].size > 1 else ())
+                self.names += [".".join([key, *map(str, element)]) for element in elements]
+        texts = {key: each.astype(str).tolist() for key, each in described.items() if each.shape == (len(self.names),)}
+        self.names = texts.get("columns", self.names)
+        self.units = texts.get("units", [""] * len(self.names))
 
     def find(self, key: str) -> list[int]:
-        """A key may end in the signal's unit, as for a CSV file."""
+        """The columns of a signal or element. The key may end in its unit, as for a CSV file."""
         name, unit = (key, "") if key in self.names or key in self.signals else key_and_unit(key)
         found = [self.names.index(name)] if name in self.names else self.signals.get(name)
         found = found or _elements(name, self.names)
@@ -96,29 +98,33 @@ class NpzSource:
         if unit or not all(self.units[index] for index in found):
             with located(Where(str(self.path))):
                 scale, known = conversion(name, *key_and_unit(name), unit)
-            for index in found if known else ():
-                self.scales[index] = float(scale)
-                self.units[index] = show_all((known,))
+            if known:
+                for index in found:
+                    self.scales[index] = float(scale)
+                    self.units[index] = show_all((known,))
         return found
 
     def unit(self, index: int) -> str:
         return self.units[index]
 
     def read(self, indices: Sequence[int], label: int | None) -> Read:
+        where = Where(str(self.path))
         for name, column in [("the time", self.times), *((self.names[i], self.columns[i]) for i in indices)]:
             if column.dtype.kind not in "biuf":
-                raise Invalid(f"{name} does not hold real numbers. Choose another signal.", Where(str(self.path)))
-            for row in np.flatnonzero(~np.isfinite(column))[:1]:
-                raise Invalid(f"{name} is {column[row]} in row {row:,}. Remove that row.", Where(str(self.path)))
-        for row in np.flatnonzero(np.diff(self.times) < 0)[:1] + 1:
-            message = f"the time goes back in row {row:,}. Sort the rows, or keep one recording to a file."
-            raise Invalid(message, Where(str(self.path)))
+                raise Invalid(f"{name} does not hold real numbers. Choose another signal.", where)
+            wild = np.flatnonzero(~np.isfinite(column))
+            if len(wild):
+                raise Invalid(f"{name} is {column[wild[0]]} in row {wild[0]:,}. Remove that row.", where)
+        back = np.flatnonzero(np.diff(self.times) < 0) + 1
+        if len(back):
+            cure = "Sort the rows, or keep one recording to a file."
+            raise Invalid(f"the time goes back in row {back[0]:,}. {cure}", where)
         values = np.column_stack([self.columns[i] for i in indices]).astype(float)
         values *= [self.scales.get(i, 1.0) for i in indices]
         return self.times, values, None if label is None else self.columns[label]
 
 
-class McapSource:
+class McapData:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.recording = read_recording(path)
@@ -143,7 +149,7 @@ class McapSource:
         return np.flatnonzero(new & ~self.recording.timing.get("skipped", np.False_))
 
 
-Source = CsvData | NpzSource | McapSource
+DataFile = CsvData | NpzData | McapData
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -160,9 +166,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _take_times(arrays: dict[str, np.ndarray], time: str | None, path: Path) -> np.ndarray:
     """Remove the array of times, and give it in seconds."""
-    rows = {
-        key: array.ravel() for key, array in arrays.items() if array.dtype.kind in "iuf" and array.squeeze().ndim == 1
-    }
+    rows = {key: each.ravel() for key, each in arrays.items() if each.dtype.kind in "iuf" and each.squeeze().ndim == 1}
     known = next((key for key in rows if key != "T" and is_time(key)), "")
     name, unit = (time, "") if time in rows else key_and_unit(time or known)
     if time and name not in rows:
@@ -170,14 +174,12 @@ def _take_times(arrays: dict[str, np.ndarray], time: str | None, path: Path) -> 
     if name not in rows:
         raise _no_time(path, "array", [key for key, row in rows.items() if (row[1:] > row[:-1]).all()])
     del arrays[name]
-    unit = time_unit(name, unit)
     with located(Where(str(path))):
-        times = in_si(rows[name].astype(float), time_scale(name, unit))
-        check_times(times, name, has_unit=bool(unit) or "units" in arrays)  # a run's log has those, and is in SI
-    return times
+        return in_seconds(rows[name], name, unit, known_si="units" in arrays)  # a run's log has those, and is in SI
 
 
 def _elements(key: str, names: Sequence[str]) -> list[int]:
+    """The columns that are elements of the signal `key`."""
     found = [i for i, name in enumerate(names) if name.startswith(key + ".")]
     parts = [names[i][len(key) + 1 :].split(".") for i in found]
     ports = dict.fromkeys(part[0] for part in parts)

@@ -1,4 +1,4 @@
-"""The weighted means of Eq. 9, kept apart by frequency, so that any filter can be applied to them afterwards."""
+"""The moments that least squares needs, kept apart by frequency, so that any filter can be applied afterwards."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ BANDS_PER_OCTAVE = 8
 
 
 class Spectrum(NamedTuple):
-    """Each array has an entry per band of frequencies, from the lowest up."""
+    """The moments of some rows of `Samples`. Each array has an entry per band of frequencies, from the lowest up."""
 
     moments: np.ndarray  # the sum of row row'
     counts: np.ndarray  # how many independent complex values that sum is worth
@@ -25,6 +25,7 @@ class Spectrum(NamedTuple):
 
 
 def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
+    """The `Spectrum` of the rows at the marked steps."""
     runs = stretches(steps)
     taper = np.concatenate([_taper(end - start) for start, end in runs])
     tapered = np.concatenate([rows[start:end] for start, end in runs]).T * taper
@@ -43,7 +44,7 @@ def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
 
 
 def _taper(length: int) -> np.ndarray:
-    """Sensor noise cancels between one step and the next, but would not at a sudden end."""
+    """Weights that fade a stretch in and out. Sensor noise cancels from step to step, but would not at a sudden end."""
     to_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
     ramp = min(length / 2, max(length / 8, 200))
     return np.sin(np.pi / 2 * np.minimum(to_end / ramp, 1)) ** 2

@@ -39,7 +39,7 @@ def find_period(times: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def count_period(ticks: np.ndarray, rate: float) -> tuple[float, np.ndarray]:
-    """The same for samples whose ticks are known, so that however many are missing, none is mistaken."""
+    """The period and the gaps of samples whose ticks are known, so that none is mistaken, however many are missing."""
     if len(ticks) < 3:
         raise Invalid("fewer than 3 rows hold a new sample of the whole state. Record more, or check the sensors.")
     steps = np.diff(ticks)

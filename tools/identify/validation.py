@@ -43,7 +43,7 @@ def natural_horizon(samples: Samples, share: float) -> int:
 
 
 def longest_horizon(fold: Fold) -> int:
-    """One that fits in the held-out stretches, and over which an unstable pole does not swamp the prediction."""
+    """The longest horizon that fits in the held-out stretches, and that an unstable pole does not swamp."""
     growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fold.W))).max(), 1 + 1 / LONGEST_HORIZON))
     return max(2, min(_room(fold), int(1 / growth)))
 
@@ -93,7 +93,9 @@ def overall_error(errors: np.ndarray) -> float:
 def doubtful_poles(samples: Samples, steps: np.ndarray, fit: Fit, window: float | None) -> list[complex]:
     """The unstable poles that do not show in each half of the data when the other half is held out."""
     unstable = [pole for pole in np.linalg.eigvals(state_matrix(fit.W)) if abs(pole) > 1 + 1e-9 and pole.imag >= 0]
-    halves = [refit(spectrum_of(samples.rows, half), fit, window) for half in parts(steps, 2) if unstable]
+    if not unstable:
+        return []
+    halves = [refit(spectrum_of(samples.rows, half), fit, window) for half in parts(steps, 2)]
     return [complex(pole) for pole in unstable if not all(_is_unstable_near(pole, half) for half in halves)]
 
 
@@ -107,6 +109,6 @@ def _is_unstable_near(pole: complex, fit: Fit) -> bool:
 
 
 def show_pole(pole: complex, dt: float) -> str:
-    """As a pole in s. Of a conjugate pair, one stands for both."""
+    """A discrete pole written as a pole in s. Of a conjugate pair, one stands for both."""
     s = np.log(complex(pole) or 1e-300) / dt
     return f"{s.real:+.3g}" + (f"±{abs(s.imag):.3g}j" if s.imag else "")

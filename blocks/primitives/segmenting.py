@@ -1,4 +1,4 @@
-"""Cuts a stream of estimates into movements."""
+"""Segments a stream of estimates into movements."""
 
 from __future__ import annotations
 
@@ -14,40 +14,45 @@ SHORTEST = 0.5  # s
 PATIENCE = 6  # cycles, in which a joint at a third of the frequency would have locked
 
 
-class Cutter(Block):
+class Segmenter(Block):
     """The part of a map that decides when its joints have kept up one movement for long enough to learn it."""
 
     frequency = Input("n", unit="Hz", doc="Each joint's estimated frequency, or 0 if it has none.")
     amplitude = Input("n", doc="Each joint's estimated amplitude, or 0.")
     still = Input("n", default=1, doc="0 where a joint moves although it has no estimate. The map then waits.")
     label = Input("G", default=0, doc="1 in the element that is named after the movement shown, and 0 elsewhere.")
-    learn = Input(default=1, doc="While 0, no movement is taken in.")
+    learn = Input(default=1, doc="While 0, no movement is learned.")
     steady = Param(default=1, min=0, doc="For how many cycles of its slowest joint a movement must last to be learned.")
-    anchor, age, lesson = (State(bookkeeping=True) for _ in range(3))
-    shown, taken = (State(integer=True, bookkeeping=True) for _ in range(2))
+    anchor = State(bookkeeping=True)  # each joint's frequency and amplitude as the movement began
+    age = State(bookkeeping=True)  # the seconds since then
+    lesson = State(bookkeeping=True)  # the seconds for which it has been fit to learn
+    shown = State(integer=True, bookkeeping=True)  # the index of its label, or -1
+    taken = State(integer=True, bookkeeping=True)  # 1 once it has been learned
     index: np.ndarray
 
     def oscillates(self, joint: int) -> bool:
         return self.frequency[joint] > 0 and self.amplitude[joint] > 0
 
     def is_clear(self) -> bool:
-        """A joint that has yet to lock has no frequency, and must not be taken for a still one."""
+        """Whether each joint oscillates or is still. One that has yet to lock must not be taken for a still one."""
         clear = True
         for joint in self.index:
             clear = clear and (self.oscillates(joint) or self.still[joint] > 0)
         return clear
 
     def is_settled(self) -> bool:
-        """In the end, a joint that only wobbles while the others keep their rhythm does count as still."""
+        """Whether the movement is clear, or has lasted so long that a joint which only wobbles counts as still."""
         return self.is_clear() or (self.age > 0 and PATIENCE < self.age * self.slowest() < math.inf)
 
     def slowest(self) -> float:
-        """The lowest frequency of the map's joints. If they rest, they do so as part of the others' movement."""
-        own, others = math.inf, math.inf
+        """The lowest frequency of the map's joints. If they all rest, that of the other joints."""
+        own = others = math.inf
         for joint in self.index:
-            own = min(own, self.frequency[joint]) if self.oscillates(joint) else own
+            if self.oscillates(joint):
+                own = min(own, self.frequency[joint])
         for joint in range(len(self.frequency)):
-            others = min(others, self.frequency[joint]) if self.oscillates(joint) else others
+            if self.oscillates(joint):
+                others = min(others, self.frequency[joint])
         return own if own < math.inf else others
 
     def cut(self) -> bool:
@@ -55,7 +60,8 @@ class Cutter(Block):
         shown = -1
         slowest = self.slowest()
         for i in range(len(self.label)):
-            shown = i if self.label[i] > 0.5 else shown
+            if self.label[i] > 0.5:
+                shown = i
         same = shown == self.shown and slowest < math.inf
         size = 0.0
         for i in range(len(self.index)):
@@ -69,7 +75,8 @@ class Cutter(Block):
             self.lesson = 0.0
             self.taken = 0
             for i, joint in enumerate(self.index):
-                self.anchor[i, 0], self.anchor[i, 1] = self.frequency[joint], self.amplitude[joint]
+                self.anchor[i, 0] = self.frequency[joint]
+                self.anchor[i, 1] = self.amplitude[joint]
             return False
         self.age += self.dt
         self.lesson = self.lesson + self.dt if self.learn > 0 and self.is_settled() else 0.0
