@@ -109,6 +109,26 @@ def test_the_compiler_imports_nothing_from_the_rest_of_the_engine():
     assert {node.level for node in nodes if isinstance(node, ast.ImportFrom)} == {0, 1, 3}
 
 
+def test_an_update_by_a_named_result_means_what_it_does_in_numpy():
+    class Updating(Block):
+        y = Output(2, 2)
+
+        def output(self):
+            made = np.arange(4.0).reshape(2, 2) * 2
+            view = made.T
+            view += made
+            fraction = 2 ** (int(self.tick) - 1)
+            total = 0.0
+            total += fraction
+            self.y = made + total
+
+    builder = Builder(rate=1, duration=1)
+    builder.add("b", Updating)
+    ran = builder.build().run()
+    assert not ran.in_python
+    assert ran["b"][0].tolist() == [[0.5, 6.5], [6.5, 12.5]]
+
+
 def test_a_damaged_or_unwritable_cache_only_costs_time(graph, new_process, tmp_path, monkeypatch):
     expected = graph(LOOP).run()["plant"]
     for index, file in enumerate((tmp_path / "cache").iterdir()):

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 
 from blockrun.runtime.engine import compiler as package
 from blockrun.runtime.engine import emit
-from blockrun.runtime.engine.compiler import jit, lowering, pipeline, strict
+from blockrun.runtime.engine.compiler import jit, pipeline, strict
 from blockrun.runtime.usercode import stored
 
 MODULES = [
@@ -63,7 +63,7 @@ def broken_assumptions(cls):
     on_self = [node for node in attributes(SUBCLASSES[cls]) if ast.unparse(node.value) == "self"]
     defined = {node.name for node in SUBCLASSES[cls].body if isinstance(node, ast.FunctionDef)} - {"__init__"}
     used = {node.attr for node in on_self}
-    own = defined | {node.attr for node in on_self if isinstance(node.ctx, ast.Store) and node.attr[0] != "_"}
+    own = set(vars(cls)) | {node.attr for node in on_self if isinstance(node.ctx, ast.Store) and node.attr[0] != "_"}
     # A method that the class never calls is there for numba to call.
     broken = {name for name in (defined - used) | (used - own) if not has(base, name)}
     for name in defined:
@@ -102,7 +102,7 @@ def test_what_is_read_or_patched_in_their_modules_and_objects_exists():
 def test_the_passes_that_are_replaced_are_in_numbas_pipeline():
     contexts = cpu_target.typing_context, cpu_target.target_context
     (made,) = strict.StrictCompiler(*contexts, None, (), None, compiler.Flags(), {}).define_pipelines()
-    assert {lowering.LeanLowering, strict.InlineClosures} <= {step for step, _ in made.passes}
+    assert set(strict.StrictCompiler.replacements.values()) <= {step for step, _ in made.passes}
 
 
 def test_what_is_assumed_by_name_alone_holds():

@@ -13,11 +13,12 @@ from numba.core import ir, ir_utils, types
 from .kernel import NotCompilable
 
 HELD = "$held"  # begins the name of each variable that an edit adds
+KERNEL_MARK = "__blockrun_kernel__"  # a name in the globals of each function that we copy to compile
 UNSEEDED = "it draws from np.random or random; a Gaussian or Uniform field compiles"
 
 
 class Editor:
-    """Goes through a function's statements, and lets a rule replace the present `statement` or put others around it."""
+    """Goes through a function's statements, and lets a rule replace or drop the present `statement`, or add others."""
 
     def __init__(self, state: Any) -> None:
         self.state = state
@@ -39,7 +40,7 @@ class Editor:
                 self._before = []
                 self._after = []
                 visit(statement)
-                body += [*self._before, self.statement, *self._after]
+                body += filter(None, [*self._before, self.statement, *self._after])
             changed |= len(body) > len(block.body)
             block.body = body
         self.function._definitions = ir_utils.build_definitions(self.function.blocks)

@@ -20,10 +20,10 @@ from ...integration import adapt, adapt_block
 from ...system import without_collector
 from ...usercode import closed_over, frozen_fields, is_blockruns, is_own, members, used_globals
 from . import adaptive, foreign_call, optimise, product_call  # noqa: F401, these register overloads
-from .editor import UNSEEDED
+from .assignment import KernelCompiler
+from .editor import KERNEL_MARK, UNSEEDED
 from .fingerprint import array_digest, fingerprint, is_standard
 from .kernel import Kernel, NotCompilable
-from .overlap import KERNEL_MARK
 from .product import specialise
 from .self_type import OPTIONS, SelfType
 from .strict import StrictCompiler
@@ -141,9 +141,9 @@ def _jitted(function: FunctionType, made: dict[FunctionType, Any]) -> Any:
     namespace = {"__name__": function.__module__, "__builtins__": function.__builtins__, KERNEL_MARK: True}
     copy = FunctionType(function.__code__, namespace, function.__name__, freeze(function.__defaults__), cells)
     copy.__kwdefaults__ = function.__kwdefaults__
-    options = OPTIONS if is_blockruns(function) else OPTIONS | {"pipeline_class": StrictCompiler}
+    options = OPTIONS | {"pipeline_class": KernelCompiler if is_blockruns(function) else StrictCompiler}
     if function.__module__ in adaptive.NOT_INLINED:
-        options = options | {"forceinline": False}
+        options["forceinline"] = False
     dispatcher = made[function] = numba.njit(**options)(copy)
     namespace.update({name: freeze(value) for name, value in used_globals(function).items()})
     for cell, value in zip(cells, closed_over(function), strict=True):

@@ -8,6 +8,7 @@ once, when all its sizes are known, and together they take most of the time of c
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
@@ -19,14 +20,16 @@ from .lowering import LeanLowering
 
 
 class LeanCompiler(Compiler):
-    """The pipeline for blockrun's own functions. Its code can be called from compiled code, but not from Python."""
+    """The base of our pipelines. Its code can be called from other compiled code, but not from Python."""
+
+    replacements: Mapping[type, type] = {NativeLowering: LeanLowering}  # our passes, in place of numba's
 
     def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
         super().__init__(typing, target, library or _Library(target.codegen(), "lean"), *others)
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [(LeanLowering if each is NativeLowering else each, name) for each, name in pipeline.passes]
+        pipeline.passes = [(self.replacements.get(each, each), name) for each, name in pipeline.passes]
         return [pipeline]
 
 

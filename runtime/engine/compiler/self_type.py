@@ -8,11 +8,10 @@ import math
 from functools import cache
 from typing import Any
 
-import numpy as np
-from numba.core import errors, ir, rewrites, types
+from numba.core import errors, types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
+from numba.extending import infer_getattr, lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
 from .kernel import Kernel, Slot
@@ -122,69 +121,3 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     if not self_type.slots[name].writable:
         raise errors.TypingError(f"{name} may not be written here")
     builder.store(arguments[1], _pointers(builder, self_type, arguments[0], name)[0])
-
-
-def assign(target: Any, value: Any) -> None:
-    """Stands for `self.field = value` where the field is an array."""
-
-
-@overload(assign, jit_options=OPTIONS, strict=False)
-def _assign_by_type(target: Any, value: Any) -> Any:
-    def fill(target: Any, value: Any) -> None:
-        for i in range(target.size):
-            target.flat[i] = value
-
-    def copy(target: Any, value: Any) -> None:
-        if value.shape != target.shape:
-            raise ValueError
-        for i in range(target.size):
-            target.flat[i] = value.flat[i]
-
-    def from_tuple(target: Any, value: Any) -> None:
-        if len(value) != len(target):
-            raise ValueError
-        for i in range(len(value)):
-            target[i] = value[i]
-
-    def convert(target: Any, value: Any) -> None:
-        assign(target, np.ascontiguousarray(np.asarray(value)))  # a copy, as a transpose may overlap its target
-
-    if isinstance(value, types.Number | types.Boolean):
-        return fill
-    if isinstance(value, types.Array) and value.layout == "C":
-        return copy if value.ndim == target.ndim else None
-    return from_tuple if isinstance(value, types.UniTuple) and target.ndim == 1 else convert
-
-
-@rewrites.register_rewrite("before-inference")
-class _AssignArrays(rewrites.Rewrite):
-    """Makes `self.field = value` copy into an array field. numba would convert the value to the field's type."""
-
-    def __init__(self, state: Any) -> None:
-        # This sees every function that numba compiles in the process. One that it inlines has no argument types.
-        arguments = zip(state.func_ir.arg_names, state.args or (), strict=False)
-        self.selves = {name: kind for name, kind in arguments if isinstance(kind, SelfType)}
-
-    def match(self, func_ir: Any, block: Any, typemap: Any, calltypes: Any) -> bool:  # pyright: ignore
-        self.block = block
-        return any(map(self._assigns_array, block.body))
-
-    def apply(self) -> Any:
-        new = self.block.copy()
-        new.clear()
-        for statement in self.block.body:
-            if not self._assigns_array(statement):
-                new.append(statement)
-                continue
-            at = statement.loc
-            target, function, nothing = (new.scope.redefine(f"${name}", at) for name in ("target", "assign", "nothing"))
-            new.append(ir.Assign(ir.Expr.getattr(statement.target, statement.attr, at), target, at))
-            new.append(ir.Assign(ir.Global("assign", assign, at), function, at))
-            new.append(ir.Assign(ir.Expr.call(function, [target, statement.value], (), at), nothing, at))
-        return new
-
-    def _assigns_array(self, statement: Any) -> bool:
-        if not isinstance(statement, ir.SetAttr) or statement.target.name not in self.selves:
-            return False
-        slot = self.selves[statement.target.name].slots.get(statement.attr)
-        return slot is not None and slot.is_array

@@ -9,6 +9,7 @@ known to agree, or to agree once it is guarded. Any other makes the kernel run a
 from __future__ import annotations
 
 import dis
+from collections.abc import Mapping
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -20,9 +21,9 @@ from numba.core.typed_passes import NopythonTypeInference
 from numba.core.untyped_passes import InlineClosureLikes
 
 from . import strict_guards as guards
+from .assignment import KernelCompiler
 from .editor import Editor, operation
 from .kernel import NotCompilable
-from .pipeline import LeanCompiler
 from .strict_closures import InlineClosures
 from .strict_literals import convert_operands
 from .strict_order import delayed_arrays, evaluate_now
@@ -31,14 +32,13 @@ from .strict_statements import Statements
 from .strict_unassigned import guard_unassigned
 
 
-class StrictCompiler(LeanCompiler):
-    """The lean pipeline, with a checking pass before the types are inferred and another after."""
+class StrictCompiler(KernelCompiler):
+    """A kernel's pipeline, with a checking pass before the types are inferred and another after."""
+
+    replacements: Mapping[type, type] = {**KernelCompiler.replacements, InlineClosureLikes: InlineClosures}
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [
-            (InlineClosures if step is InlineClosureLikes else step, name) for step, name in pipeline.passes
-        ]
         pipeline.add_pass_after(_Untyped, InlineClosures)
         pipeline.add_pass_after(_Typed, NopythonTypeInference)
         pipeline.finalize()

@@ -15,9 +15,9 @@ from numba.core import ir, types
 
 from ... import foreign, linalg
 from . import strict_guards as guards
-from .editor import UNSEEDED, Editor, is_array, is_number, number_types, operation
-from .overlap import KERNEL_MARK, unaliased
-from .self_type import OPTIONS, SelfType, assign
+from .assignment import assign, unaliased
+from .editor import KERNEL_MARK, UNSEEDED, Editor, is_array, is_number, number_types, operation
+from .self_type import OPTIONS, SelfType
 from .strict_arithmetic import PLAIN, Arithmetic, describe
 from .strict_literals import promoted
 from .strict_origins import NumberOrigin, callee

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 from numba.core import ir, types
 
+from .assignment import unaliased
 from .editor import Editor, is_array, is_number, operation
-from .overlap import unaliased
 from .self_type import SelfType
 from .strict_guards import clip
 

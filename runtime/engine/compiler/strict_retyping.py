@@ -11,6 +11,7 @@ import numpy as np
 from numba.core import ir, types
 
 from . import strict_guards as guards
+from .assignment import unaliased
 from .editor import HELD, Editor, is_array, is_number, number_types, operation
 from .self_type import SelfType
 from .strict_arithmetic import PLAIN
@@ -68,6 +69,8 @@ class Retyping:
                 is_float = number_types(code.type(use.target)) == {types.float64}
                 scales = function is operator.mul and code.type(use.target) == types.int64
                 harmless = (is_float and function in _SMOOTH) or (scales and self._becomes_float(use))
+            elif isinstance(use, ir.Assign) and operation(use.value) == "call" and callee(code, use.value) is unaliased:
+                harmless = self._becomes_float(use)
             else:
                 harmless = False
             if not harmless:
