@@ -11,7 +11,7 @@ import pytest
 import blockrun
 from blockrun import runtime
 from blockrun.runtime.authoring import declaration
-from blockrun.runtime.engine.fingerprint import fingerprint
+from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 
 
 def test_importing_it_imports_nothing_heavy():
