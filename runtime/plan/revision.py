@@ -22,7 +22,7 @@ _NOT_SETTINGS = ("params", "blocks", "rigs", "description")
 
 
 class _Outline(NamedTuple):
-    """All that a graph says once its $names are resolved."""
+    """The parts of a graph that hold $names, with those resolved."""
 
     settings: list[Node]
     entries: list[ExpandedEntry]
@@ -35,7 +35,14 @@ class Reviser:
         self.revised: dict[Instance, Instance] = {}
         self._plan = plan
         self._problems = Problems()
-        self._sections = Sections(plan.document, plan.rig, self._problems)
+        self._sections = sections = Sections(plan.document, plan.rig, self._problems)
+        # What holds no $name is the same for any params, and is not looked at again.
+        keys = [key for key in sections.of_graph | sections.of_rig if key not in _NOT_SETTINGS]
+        self._variable_settings = [node for key in keys for node in sections.both(key) if node.may_refer]
+        self._variable_blocks = [
+            Node.holding({name: entry for name, entry in blocks.mapping().items() if entry.may_refer}, blocks.where)
+            for blocks in sections.both("blocks")
+        ]
         self._flattener = Flattener(plan.rate, self._problems)
         self._models: dict[Path, Node | None] = {}
         self._blocks = {block.name: block for block in plan.blocks}
@@ -59,12 +66,10 @@ class Reviser:
         return None
 
     def _outline(self, overrides: dict[str, Node]) -> _Outline:
-        sections = self._sections
-        context = sections.context(overrides, self._models)
+        context = self._sections.context(overrides, self._models)
         self._flattener.start_again()
-        entries = [entry for blocks in sections.both("blocks") for entry in self._flattener.lay_out(blocks, context)]
-        keys = [key for key in sections.of_graph | sections.of_rig if key not in _NOT_SETTINGS]
-        return _Outline([context.params.resolve(node) for key in keys for node in sections.both(key)], entries)
+        entries = [entry for blocks in self._variable_blocks for entry in self._flattener.lay_out(blocks, context)]
+        return _Outline([context.params.resolve(node) for node in self._variable_settings], entries)
 
     def _follow(self, old: ExpandedEntry, new: ExpandedEntry) -> bool:
         """Revise a block if its numbers differ. Returns False if anything else does."""
