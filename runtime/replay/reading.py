@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import struct
 from collections.abc import Iterator, Mapping
@@ -26,6 +25,7 @@ from ..record import (
     TIMING,
     UNRECORDED,
     decode_event,
+    hash_bytes,
     python_value,
     read_records,
     signal_rows,
@@ -206,7 +206,7 @@ class _Contents:
 
     def _take(self, record: object) -> None:
         if isinstance(record, Attachment):
-            self.attached[hashlib.sha256(record.data).hexdigest()] = record.data
+            self.attached[hash_bytes(record.data)] = record.data
             if (record.name, record.media_type) == (MANIFEST, "application/json"):
                 self.manifest = dict(json.loads(record.data))
         elif isinstance(record, Channel):
