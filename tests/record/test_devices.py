@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from one_joint import ARM, MISHAPS
 
-from blockrun.drivers.links import Port
+from blockrun.drivers.buses import bus
 from blockrun.runtime import Fault, load, read_recording
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
@@ -21,7 +21,7 @@ def arm(write):
 def test_cbi_lift_on_can_replays_exactly_and_opens_nothing(command, monkeypatch):
     options = "--rig can --emulate --lock-step --yes --duration 0.2s --log run.mcap --at 0.1s R=9"
     assert command(GRAPHS / "cbi_lift.yaml", *options.split())[0] == 0
-    monkeypatch.delattr(Port, "open")
+    monkeypatch.delattr(bus, "open_link")
     status, report = command("replay", "run.mcap", "--json")
     assert (status, report["ticks"], report["commands"], report["tolerance"]) == (0, 100, 4, 0)
     status, report = command("replay", "run.mcap", GRAPHS / "cbi_lift.yaml", "--set", "R=1", "--json")
