@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+from pages import READY
 
 
 def until(condition):
@@ -72,6 +73,11 @@ class Run:
         goal = self.feed()["next"] + ticks
         until(lambda: self.feed()["next"] >= goal)
 
+    def see_end(self):
+        """Fetches the end as a page does, or else the server would wait a while for that."""
+        with suppress(ConnectionError):
+            until(lambda: self.feed()["state"] == "ended")
+
     def end(self, status=128 + signal.SIGINT):
         """What it printed. Nothing of it may be left."""
         out, self.said = self.process.communicate(timeout=60)
@@ -97,7 +103,9 @@ def starting(tmp_path, monkeypatch):
 
 def visiting(chromium):
     """visit(run) opens its page. An error, a dialog or a Referer fails the test."""
-    context, trouble = chromium.new_context(viewport={"width": 1280, "height": 720}), []
+    trouble = []
+    # A running page is painted all the time, and without a GPU. A quarter of the pixels leaves its layout the same.
+    context = chromium.new_context(viewport={"width": 1280, "height": 720}, device_scale_factor=0.5)
     context.on("weberror", lambda error: trouble.append(error.error.stack))
     context.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
     context.on("request", lambda request: request.headers.get("referer") and trouble.append(request.headers))
@@ -105,7 +113,7 @@ def visiting(chromium):
     def visit(run):
         page = context.new_page()
         page.goto(run.url)
-        page.wait_for_selector("body.ready")
+        page.wait_for_function(READY)
         return page
 
     yield visit

@@ -3,6 +3,7 @@
 import json
 import re
 
+READY = "() => document.body.matches('.ready')"  # checked in every frame, where a selector may wait half a second
 LAG = """
 version: 1
 rate: 100 Hz

@@ -120,6 +120,7 @@ def test_the_page_watches_tunes_pauses_saves_and_stops(start, visit, write, caps
     assert page.evaluate("[...page.store.series.values()].every(({length}) => length <= 7201)")
 
     page.click(".stop")
+    run.see_end()
     expect(page.locator(".banner")).to_contain_text("The run has ended.\nStop was pressed")
     expect(page.get_by_label("alpha", exact=True)).to_be_disabled()
     assert run.end()["fault"] is None
@@ -146,6 +147,7 @@ def test_an_emulated_arm_is_moved_and_takes_its_stop(start, visit, write):
         write("arm.yaml", text), *["--rig", "feetech", "--emulate", "--lock-step", "--no-compile", "--log", "arm.mcap"]
     )
     page = visit(run)
+    page.get_by_label("Freeze the plots").press("Enter")  # they take most of a core to paint
     expect(page.locator(".buttons > *")).to_have_text(["Stop"])
     assert "are for simulation" in run.ask("pace", speed=1, paused=True)["refused"]
     assert "arm.stop, which is fixed once a device is open" in run.change("stop", "release")
@@ -154,6 +156,7 @@ def test_an_emulated_arm_is_moved_and_takes_its_stop(start, visit, write):
     expect(page.locator(".event").last).to_contain_text("pose = [0 deg, 30 deg, 45 deg, 20 deg, 40 deg, 10 deg]")
     run.go_on(100)
     page.click(".stop")
+    run.see_end()
     expect(page.locator(".banner")).to_contain_text("arm holds its position")
     assert run.end()["fault"] is None
     recording = read_recording("arm.mcap")

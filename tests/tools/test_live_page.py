@@ -90,6 +90,7 @@ def changes(run):
 
 def test_by_pointer_all_is_whole_a_freeze_lasts_and_the_terminal_agrees(start, visit, write):
     run = start(write("long.yaml", LONG_NAMES), "--no-compile", usual=("--duration", "forever"))
+    run.ask("pace", speed=5, paused=False)
     until(lambda: run.feed()["next"] > 10 and "pending" not in run.feed()["scores"][0])
     run.ask("pace", speed=1, paused=True)  # a page that stands still costs little to draw
     page = visit(run)
@@ -141,6 +142,7 @@ def test_by_pointer_all_is_whole_a_freeze_lasts_and_the_terminal_agrees(start, v
 
 def test_by_keyboard_alone_and_what_is_saved_starts(start, visit, write):
     run = start(write("joint.yaml", JOINT), "--no-compile")
+    run.ask("pace", speed=5, paused=False)
     run.go_on(10)
     run.ask("pace", speed=1, paused=True)
     page, goal = visit(run), "goal slider"

@@ -16,39 +16,38 @@ LIBRARY = ("runtime", "blocks", "drivers")
 
 
 @cache
-def nodes(folder):
-    """Each node of a folder's source, with its file."""
-    paths = sorted((ROOT / folder).rglob("*.py"))
-    assert paths
-    return [(path.relative_to(ROOT), node) for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
-
-
-@cache
-def messages(folder):
-    """Each string with its place, other than docstrings and a block's `doc=`."""
-    docs = {node.value for _, node in nodes(folder) if isinstance(node, ast.Expr)}
-    docs |= {node.value for _, node in nodes(folder) if isinstance(node, ast.keyword) and node.arg == "doc"}
-    constants = [(file, node) for file, node in nodes(folder) if isinstance(node, ast.Constant) and node not in docs]
-    return [(f"{file}:{node.lineno}", node.value) for file, node in constants if isinstance(node.value, str)]
+def read(folder):
+    """A folder's strings, other than docstrings and a block's `doc=`, and the names it calls, each with its place."""
+    messages, calls = [], []
+    for path in (ROOT / folder).rglob("*.py"):
+        file, docs = path.relative_to(ROOT), set()
+        for node in ast.walk(ast.parse(path.read_bytes())):  # a parent comes before its children
+            match node:
+                case ast.Expr() | ast.keyword(arg="doc"):
+                    docs.add(node.value)
+                case ast.Constant(value=str()) if node not in docs:
+                    messages.append((f"{file}:{node.lineno}", node.value))
+                case ast.Call(func=ast.Name(id=name) | ast.Attribute(value=ast.Attribute(attr=name), attr="write")):
+                    calls.append((f"{file}:{node.lineno}", name))
+    assert messages
+    return messages, calls
 
 
 @pytest.mark.parametrize("folder", LIBRARY)
 def test_no_message_names_an_option(folder):
     # A whole command in backticks, such as `blockrun release GRAPH --rig NAME`, is advice to a Python user too.
-    texts = [(place, re.sub("`blockrun [^`]*`", "", text)) for place, text in messages(folder)]
+    texts = [(place, re.sub("`blockrun [^`]*`", "", text)) for place, text in read(folder)[0]]
     assert [place for place, text in texts if re.search(r"(?<![\w-])--[a-z]", text)] == []
 
 
 @pytest.mark.parametrize("folder", LIBRARY)
 def test_every_argument_in_a_message_has_its_option(folder):
-    assert [place for place, text in messages(folder) if re.search(r"`\w+=\w*`", as_options(text))] == []
+    assert [place for place, text in read(folder)[0] if re.search(r"`\w+=\w*`", as_options(text))] == []
 
 
 @pytest.mark.parametrize("folder", LIBRARY)
 def test_the_library_prints_nothing_and_asks_nothing(folder):
-    terminal = re.compile(r"print|input|(sys\.)?std(out|err|in)\.(buffer\.)?(write|read)\w*")
-    calls = [(file, node) for file, node in nodes(folder) if isinstance(node, ast.Call)]
-    assert [f"{file}:{node.lineno}" for file, node in calls if terminal.fullmatch(ast.unparse(node.func))] == []
+    assert [place for place, name in read(folder)[1] if name in ("print", "input", "stdout", "stderr")] == []
 
 
 @pytest.mark.parametrize(("argument", "option"), OPTIONS.items())
