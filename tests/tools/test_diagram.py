@@ -329,7 +329,7 @@ def test_refusals_say_what_to_do(plans, monkeypatch):
     monkeypatch.setattr(paint, "MOST_PIXELS", 1000)
     with pytest.raises(Invalid, match=r"1,000 in all.*\.svg or \.pdf"):
         render(plans["lift"], ".png")
-    monkeypatch.setattr(layout, "MOST_PLACES", 10)
+    monkeypatch.setattr(layout, "MOST_BOXES", 10)
     with pytest.raises(Invalid, match=r"at most 10 .*text view"):
         render(plans["lift"], ".svg")
     monkeypatch.setattr(layout, "MOST_WIRES", 12)

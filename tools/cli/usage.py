@@ -6,7 +6,6 @@ import argparse
 import difflib
 import os
 from pathlib import Path
-from typing import Any
 
 COMMANDS = {
     "run": "run a graph; the word `run` may be left out",
@@ -33,8 +32,8 @@ _DEVICE_FLAGS = {
     "clear-faults": "reset the devices that report a fault",
     "yes": "do not ask first",
 }
-_FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
-_REPEATED: dict[str, Any] = {"action": "append", "default": []}
+_FILE: dict = {"type": Path, "metavar": "FILE"}
+_REPEATED: dict = {"action": "append", "default": []}
 _EXITS = "exit status: 0 done, 1 a bound broken, 2 bad input, 3 a fault in the run, 128 + n after signal n"
 
 

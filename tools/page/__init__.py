@@ -9,20 +9,3 @@ from .outcome import MOST_EVENTS, bands, punctuality, score
 from .recording import report_recording
 from .run import RunReport, change_text, first_events, last_events, report
 from .sweep import report_sweep
-
-__all__ = [
-    "MOST_EVENTS",
-    "RunReport",
-    "bands",
-    "block_params",
-    "change_text",
-    "first_events",
-    "last_events",
-    "pack",
-    "punctuality",
-    "report",
-    "report_recording",
-    "report_sweep",
-    "score",
-    "to_json",
-]

@@ -8,6 +8,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import FrameType
 
 from ....runtime import Fault, Graph
@@ -49,13 +50,7 @@ def main(given: Namespace) -> int:
 
     result.faults = {run: as_options(text) for run, text in result.faults.items()}
     result.in_python = {name: as_options(reason) for name, reason in result.in_python.items()}
-    written = [path for path in (given.output, given.plot, given.report) if path and result.done.any()]
-    if given.output in written:
-        save_csv(given.output, result)
-    if given.plot in written:
-        save_plot(given.plot, result, given.graph.stem)
-    if graph and given.report in written:
-        report_sweep(graph, result, given.report)
+    written = _save(given, graph, result) if graph and result.done.any() else []
     signal_name = signal.Signals(signal_number).name if signal_number else ""
     stopped_by = "a fault" if fault else signal_name
     if given.json:
@@ -71,6 +66,16 @@ def main(given: Namespace) -> int:
     if result.faults:
         return FAULT
     return DONE if result.passed else BOUND_BROKEN
+
+
+def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path]:
+    if given.output:
+        save_csv(given.output, result)
+    if given.plot:
+        save_plot(given.plot, result, given.graph.stem)
+    if given.report:
+        report_sweep(graph, result, given.report)
+    return [path for path in (given.output, given.plot, given.report) if path]
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
