@@ -13,9 +13,9 @@ from ..runtime.errors import Problems
 from ..runtime.netlist import Device, Instance
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
-from .joints import Joints
+from .joints import Joints, show_range
 from .links import Port
-from .rig import DeviceGroup, ServoGroup, review
+from .rig import DeviceGroup, Limits, ServoGroup, review
 
 TIMEOUT = 0.1
 # A device's own watchdog is the last resort, so it waits for the host and then the guardian to act.
@@ -23,7 +23,7 @@ WATCHDOG_TIMEOUTS = 3
 
 
 class BusDevice(Device):
-    """A subclass declares its `baud`, or its `bitrate` and for CAN FD its `data_bitrate`."""
+    """A block for devices on a port. A subclass declares `baud`, or `bitrate` and for CAN FD `data_bitrate`."""
 
     port = Text(doc="A serial port like /dev/ttyUSB0 or COM3, or a CAN bus like socketcan:can0.")
     timeout = Param(
@@ -44,6 +44,7 @@ class BusDevice(Device):
         raise NotImplementedError
 
     def set_up_wire(self) -> None:
+        """Check the port, signs and timeout, and set `wire` to the port with its speed."""
         given: dict[str, Any] = vars(self)
         self.wire = Port(self.port, given.get("baud") or given["bitrate"], given.get("data_bitrate") or 0)
         self.wire = self.wire._replace(name=":".join(self.wire.can or [self.port]))  # one spelling for one bus
@@ -59,7 +60,7 @@ class BusDevice(Device):
 
 
 class Servos(Joints, BusDevice):
-    """A subclass adds the protocol's parameters, and makes its driver in `drives`."""
+    """A block for real servos. A subclass adds the protocol's parameters, and makes its driver in `drives`."""
 
     ids = Param("n", integer=True, min=0, doc="Each joint's id on the bus.")
     offset = Param("n", default=0, spread=True, unit="rad", doc="The joint's position where the device reads 0.")
@@ -98,10 +99,19 @@ class Servos(Joints, BusDevice):
         gains = [(unknown if gain is None else gain) / self.gear**2 for gain in (self.kp, self.kd)]
         rows = np.column_stack([*ends, self.max_speed * self.gear, self.max_effort / self.gear, *gains])
         driver = self.drives([Axis(*row) for row in rows.tolist()], WATCHDOG_TIMEOUTS * self.timeout)
-        stops = self.stop if self.driven else ()
-        limits = np.column_stack([self.min, self.max, self.max_speed, self.max_effort]).tolist()
-        times = self.timeout, self.dt
-        return ServoGroup(name, self.joints, driver, scales, self.offset, *times, stops, limits, self.leeway)
+        limits = np.column_stack([self.min, self.max, self.max_speed, self.max_effort])
+        return ServoGroup(
+            name,
+            self.joints,
+            driver,
+            scales=scales.tolist(),
+            offsets=self.offset.tolist(),
+            timeout=self.timeout,
+            dt=self.dt,
+            stops=self.stop if self.driven else (),
+            limits=[Limits(*row) for row in limits.tolist()],
+            leeway=self.leeway,
+        )
 
     def output(self) -> None:
         for i in range(len(self.applied)):
@@ -128,14 +138,14 @@ class Servos(Joints, BusDevice):
                 raise Invalid(f"to {action} {name} after the run, the host closes a loop around it. {cure}")
 
     def _check_span(self, driver: Drives) -> None:
-        """The whole travel must lie where the device can be sent, and no two places in it may read alike."""
+        """Refuse a travel that the device cannot be sent over, or in which two positions would read alike."""
         low, high = driver.span
         for name, axis in zip(self.joints, driver.axes, strict=True):
             if (axis.min < low - 1e-9 or axis.max > high + 1e-9) and (self.mode == POSITION or not driver.wraps):
-                travel, span = (
-                    " to ".join(f"{math.degrees(at):.1f}" for at in ends) for ends in (axis[:2], (low, high))
+                travel = show_range(axis.min, axis.max)
+                found = (
+                    f"{name} travels from {travel} deg at the device, which counts only from {show_range(low, high)}"
                 )
-                found = f"{name} travels from {travel} deg at the device, which counts only from {span}"
                 raise Invalid(f"{found}. Narrow min and max, correct offset, or remount it.", param="min")
             if 0 < driver.wraps < axis.max - axis.min and (math.isfinite(axis.min) or math.isfinite(axis.max)):
                 found = f"{name} travels more than a turn of its device, which cannot tell which turn it starts in"
@@ -143,7 +153,7 @@ class Servos(Joints, BusDevice):
 
 
 class Sensors(BusDevice):
-    """A subclass makes its driver in `listener`, and says what the channels are in `channel_units`."""
+    """A block for real sensors. A subclass makes its driver in `listener`, and describes it in `channel_units`."""
 
     y = Output("n", external=True, doc="The channels, in SI units.")
     offset = Param("n", default=0, spread=True, unit="[y]", doc="What to add to each channel, after its sign.")
@@ -165,9 +175,10 @@ class Sensors(BusDevice):
 
     def setup(self) -> None:
         self.set_up_wire()
-        self.group("")
+        self.group("")  # making the driver checks the parameters
 
     def group(self, name: str) -> DeviceGroup:
         channels = self.channel_units()
         scales = self.sign / np.array([parse_unit(unit)[0] for unit in channels.values()])
-        return DeviceGroup(name, tuple(channels), self.listener(), scales, self.offset, self.timeout, self.dt)
+        offsets = np.broadcast_to(self.offset, len(channels)).tolist()
+        return DeviceGroup(name, tuple(channels), self.listener(), scales.tolist(), offsets, self.timeout, self.dt)

@@ -20,7 +20,7 @@ STAY, BRAKE = "stay", "brake"
 
 
 class Setpoint(NamedTuple):
-    """One of the MODES with its value, or DAMP, STAY, BRAKE or RELEASE."""
+    """A command for one device: one of the MODES with its value, or DAMP, STAY, BRAKE or RELEASE."""
 
     kind: str
     value: float = 0.0
@@ -99,11 +99,11 @@ class Driver:
         """Request a sample from each device, without waiting. It must not enable, move or release one."""
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
-        """How long its traffic keeps the bus busy in a tick of `dt`."""
+        """How long the driver's traffic keeps the bus busy in a tick of `dt`."""
         raise NotImplementedError
 
     def addresses(self) -> Collection[Hashable]:
-        """What no other block on the bus may use too."""
+        """The ids on the bus that these devices use, and that no other block may use too."""
         return ()
 
     def label(self, index: int) -> str:
@@ -137,7 +137,7 @@ class Driver:
 
 
 class Refusal(Exception):
-    """Something about one device that the user must mend: what was found, and what to do. Its name is added."""
+    """A device's state or setting that the user must mend. The message follows the device's name."""
 
     def __init__(self, index: int, message: str) -> None:
         super().__init__(message)
@@ -199,6 +199,7 @@ class Drives(Driver):
         return f"id {self.ids[index]}"
 
     def note_enabled(self, index: int, enabled: bool) -> None:
+        """Record whether a device is driving, and remember one that has gone off by itself."""
         if self.driving and self.enabled[index] and not enabled:
             self.went_off.add(index)
         self.enabled[index] = enabled
@@ -207,13 +208,13 @@ class Drives(Driver):
         return [i for i, fault in enumerate(self.faults) if fault]
 
     def clear_faults(self) -> None:
-        """Reset the devices that report one. Only the operator asks for this."""
+        """Reset the devices that report a fault. Only the operator asks for this."""
 
     def configure(self) -> None:
         """Set the mode, and the devices' own limits, after reading them. It may not release a load: raise `Refusal`."""
 
     def command(self, setpoints: Sequence[Setpoint]) -> None:
-        """Send one for each device, without waiting. RELEASE disables it; no other may enable it."""
+        """Send a setpoint to each device, without waiting. RELEASE disables it; no other may enable it."""
         raise NotImplementedError
 
     def enable(self, setpoints: Sequence[Setpoint]) -> None:

@@ -19,7 +19,7 @@ LIMITS = ("min", "max", "max_speed", "max_effort")
 BRAKING = 0.1
 # A drive that reports this share of its effort limit has no more to give.
 SATURATED = 0.95
-# In multiples of max_speed: where a goal begins to ease off a joint that races towards it, and where it has let go.
+# In multiples of max_speed: where a goal begins to ease off a joint that races towards it, and where it stops.
 RACING, TOO_FAST = 1.4, 2.0
 # For how many seconds a joint may be too fast: while it gains speed, pushed by its drive or against the drive's full
 # effort, and otherwise. A leg that lands hard gains speed against that effort for some 30 ms.
@@ -63,27 +63,31 @@ class Joints(Block):
         if self.driven and (missing := [name for name in LIMITS if name not in self.given]):
             raise Invalid(f"an actuator needs its limits, and has no {' or '.join(missing)}. Add each, in SI units.")
         for name, unlimited in zip(LIMITS, (-math.inf, math.inf, math.inf, math.inf), strict=True):
-            setattr(self, name, getattr(self, name) if name in self.given else np.full(size, unlimited))
+            if name not in self.given:
+                setattr(self, name, np.full(size, unlimited))
         for name, low, high in zip(self.joints, self.min, self.max, strict=True):
             if low >= high:
                 raise Invalid(f"{name} has a min of {low:g} and a max of {high:g}. Put min below max.", param="min")
         if self.driven and clash(found := self.wired["u"][0].units, (parse_unit(UNITS[self.mode])[1],)):
             message = f"in {self.mode} mode u is in {UNITS[self.mode]}, but its wire is in {show_all(found)}"
             raise Invalid(f"{message}. Correct `mode` or the wire.", param="mode")
-        for action in set(self.stop) - set(STOPS):
-            raise Invalid(f"{action!r} is not a stop. {suggest(action, STOPS)}", param="stop")
+        if unknown := [action for action in self.stop if action not in STOPS]:
+            raise Invalid(f"{unknown[0]!r} is not a stop. {suggest(unknown[0], STOPS)}", param="stop")
         if len(self.stop) not in (1, size):
             raise Invalid(f"found {len(self.stop)} stops for {size} joints. Give one, or one for each.", param="stop")
         self.stop = self.stop * (size // len(self.stop))
 
     def delays(self, output: str) -> dict[str, int]:
-        return {"u": 0} if output == "applied" else {"u": 1} if output == "effort" and self.by_torque else {}
+        if output == "applied":
+            return {"u": 0}
+        return {"u": 1} if output == "effort" and self.by_torque else {}
 
     def previous(self, i: int) -> float:
         """The last command. Before the first, it is to stay where it is."""
         return self.position[i] if self.tick == 0 and self.by_position else self.last[i]
 
     def limited(self, i: int) -> float:
+        """A joint's command, within the limits of its mode."""
         u, low, high = self.u[i], self.min[i], self.max[i]
         if self.by_torque:
             return clip(u, -self.max_effort[i], self.max_effort[i])
@@ -94,7 +98,7 @@ class Joints(Block):
         return clip(u, -self.max_speed[i], self.max_speed[i])
 
     def next_goal(self, i: int) -> float:
-        """It moves towards u at max_speed, but waits for a joint whose drive has no more to give."""
+        """The goal moves towards u at max_speed, but waits for a joint whose drive has no more to give."""
         if self.tick == 0:
             return self.position[i]
         goal = self.goal[i]
@@ -117,7 +121,7 @@ class Joints(Block):
         return 0 < SATURATED * self.effort_limit[i] <= abs(self.effort[i])
 
     def next_overspeed(self, i: int) -> float:
-        """The share that it has used of the time for which it may be too fast."""
+        """The share that a joint has used of the time for which it may be too fast."""
         speed = abs(self.velocity[i])
         if speed <= TOO_FAST * measurable(self.max_speed[i]) or self.effort_limit[i] == 0:
             return 0.0
@@ -171,8 +175,13 @@ def easing(speed: float, speed_limit: float) -> float:
 
 
 def measurable(speed_limit: float) -> float:
+    """A speed limit, raised to the least that a drive's reported speed can be compared with."""
     return max(speed_limit, SLOWEST_MEASURED)
 
 
 def show_outside(position: float, low: float, high: float) -> str:
-    return f"{math.degrees(position):.1f} deg, outside its range of {math.degrees(low):.1f} to {math.degrees(high):.1f}"
+    return f"{math.degrees(position):.1f} deg, outside its range of {show_range(low, high)}"
+
+
+def show_range(low: float, high: float) -> str:
+    return f"{math.degrees(low):.1f} to {math.degrees(high):.1f}"

@@ -27,7 +27,7 @@ class Frame(NamedTuple):
 
 
 class LinkFault(Fault):
-    """The port cannot be opened, or has gone."""
+    """A port cannot be opened, or has gone."""
 
 
 class Port(NamedTuple):
@@ -72,7 +72,7 @@ class Link:
     descriptor: int | None = None  # to wait on, where the kernel can
 
     def send(self, frame: Any) -> bool:
-        """False if there was no room for it. It is then dropped, since a late command is worse than none."""
+        """Send a frame or bytes, and say if there was room. If not it is dropped: a late command is worse than none."""
         raise NotImplementedError
 
     def receive(self) -> list[Any]:

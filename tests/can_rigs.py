@@ -92,5 +92,7 @@ def examples(protocol):
 def tapped(driver):
     """The list that the driver's frames then go to."""
     sent = []
-    driver.bus = SimpleNamespace(send=sent.append, clock=Clock(), wait=lambda done, seconds: done())
+    driver.bus = SimpleNamespace(
+        send=sent.append, clock=Clock(), wait=lambda done, seconds: done(), listen=lambda seconds: None
+    )
     return sent

@@ -2,4 +2,4 @@
 
 from .adapters import preload_libraries
 from .bus import Bus
-from .guardian_state import GuardianState, Slot, check_free, guardians_of, is_plugged_in
+from .guardian_state import GuardianField, GuardianState, check_free, guardians_of, is_plugged_in

@@ -40,7 +40,8 @@ class FdcanusbLink(Link):
         return self._line_ended
 
     def receive(self) -> list[Frame]:
-        *lines, self._partial = b"".join([self._partial[-_LONGEST_LINE:], *self._serial.receive()]).split(b"\n")
+        stream = b"".join([self._partial[-_LONGEST_LINE:], *self._serial.receive()])
+        *lines, self._partial = stream.split(b"\n")
         frames = []
         for match in filter(None, map(_RECEIVED.fullmatch, lines)):
             number = int(match[1], 16)
@@ -67,7 +68,8 @@ class GsUsbLink(CanLink):
         super().__init__(port)
         self._usb = self._bus.gs_usb.gs_usb
         # A write to a full adapter would wait for a second.
-        self._usual_timeout, self._usb.default_timeout = self._usb.default_timeout, self.WRITING_MS
+        self._usual_timeout = self._usb.default_timeout
+        self._usb.default_timeout = self.WRITING_MS
         self._reader = can.BufferedReader()
         self._notifier = can.Notifier(self._bus, [self._reader], self.READING)
 

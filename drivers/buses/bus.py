@@ -26,7 +26,11 @@ class Decoder(Protocol):
 
 
 class Bus:
-    """Once it has `failed`, only a stop may `reopen` it. `refused_since` is when sending began to fail."""
+    """An open port and the drivers on it.
+
+    Once it has `failed`, only a stop may `reopen` it. `refused_since` is when sending began to fail. `heartbeat` is
+    called in every wait, to show another process that this one is alive.
+    """
 
     def __init__(
         self,
@@ -54,7 +58,8 @@ class Bus:
             self.refused_since = None
         else:
             self.dropped += 1
-            self.refused_since = self.clock.now() if self.refused_since is None else self.refused_since
+            if self.refused_since is None:
+                self.refused_since = self.clock.now()
 
     def take_in(self) -> None:
         """Let every driver decode what has come."""
@@ -69,12 +74,18 @@ class Bus:
             self.take_in()
             if self.heartbeat:
                 self.heartbeat()
-            if (finished := bool(done())) or (now := self.clock.now()) >= until:
-                return finished
+            if done():
+                return True
+            if (now := self.clock.now()) >= until:
+                return False
             self.clock.wait_for_input(self.link.descriptor, min(until, now + SLICE))
 
+    def listen(self, seconds: float) -> None:
+        """Take in frames for this long, or for 0 those that have already come."""
+        self.wait(lambda: False, seconds)
+
     def can_reopen(self) -> bool:
-        """A name that has been given out again may be another robot's."""
+        """Whether it is still the same CAN interface. A name that has been given out again may be another robot's."""
         return bool(self.port.can) and is_plugged_in(self.port) and identity(self.port) == self._identity
 
     def reopen(self) -> None:

@@ -49,7 +49,7 @@ class _AdapterPort:
 
 
 class _ReadAhead(_AdapterPort):
-    """That of an slcan adapter, where python-can would make two system calls for each byte that it reads."""
+    """The port of an slcan adapter, buffered: python-can would make two system calls for each byte that it reads."""
 
     @property
     def in_waiting(self) -> int:
@@ -80,7 +80,8 @@ class CanLink(Link):
         elif interface == "serial":
             self._tty = self._bus._ser = _AdapterPort(self._bus._ser)
         with suppress(NotImplementedError, can.CanError):
-            self.descriptor = number if (number := self._bus.fileno()) >= 0 else None
+            if (number := self._bus.fileno()) >= 0:
+                self.descriptor = number
 
     def send(self, frame: Frame) -> bool:
         number, data, extended, fd, remote = frame
@@ -127,7 +128,8 @@ class CanLink(Link):
         import can
 
         assert self.port.can
-        (interface, channel), (_, speed, data_speed) = self.port.can, self.port
+        interface, channel = self.port.can
+        _, speed, data_speed = self.port
         options: dict[str, Any] = {"interface": interface, "channel": channel, "bitrate": speed}
         if data_speed:
             options |= {"fd": True, "data_bitrate": data_speed}

@@ -19,7 +19,7 @@ _PREFIX, _NAMES_BYTES = "blockrun-guardian-1-", 4096
 ABSENCE = 2.0
 
 
-class Slot(IntEnum):
+class GuardianField(IntEnum):
     """What each of the shared values is."""
 
     BEATS = 0  # the run's count of heartbeats
@@ -40,37 +40,39 @@ class GuardianState:
 
     @classmethod
     def create(cls, ports: Iterable[Port], joints: int) -> GuardianState:
-        path, memory = share(_NAMES_BYTES + 8 * (Slot.POSITIONS + joints), _PREFIX)
+        path, memory = share(_NAMES_BYTES + 8 * (GuardianField.POSITIONS + joints), _PREFIX)
         memory.write("\0".join(map(identity, ports)).encode()[:_NAMES_BYTES])
         state = cls(path)
-        state.values[Slot.GUARDIAN_SEEN] = -math.inf
+        state.values[GuardianField.GUARDIAN_SEEN] = -math.inf
         return state
 
     @property
     def guarded(self) -> bool:
-        return abs(time.monotonic() - self.values[Slot.GUARDIAN_SEEN]) < ABSENCE
+        return abs(time.monotonic() - self.values[GuardianField.GUARDIAN_SEEN]) < ABSENCE
 
     def remove(self) -> None:
-        self.values[Slot.GUARDIAN_SEEN] = -math.inf
+        self.values[GuardianField.GUARDIAN_SEEN] = -math.inf
         with suppress(OSError):
             self.path.unlink()
 
 
 def guardians_of(ports: Collection[Port]) -> list[GuardianState]:
-    """This user's states whose guardian is alive and has one of these ports."""
+    """The states of this user's guardians that are alive and have one of these ports."""
     names = set(map(identity, ports))
     states = list[GuardianState]()
     for path in SHARED_FOLDER.glob(f"{_PREFIX}*"):
         with suppress(OSError, ValueError, IndexError):  # another user's, or one that is coming or going
-            if (state := GuardianState(path)).guarded and names.intersection(state.ports):
+            state = GuardianState(path)
+            if state.guarded and names.intersection(state.ports):
                 states.append(state)
     return states
 
 
 def check_free(ports: Collection[Port]) -> None:
+    """Refuse ports that another run, its guardian or another program is using."""
     for state in guardians_of(ports):
         names = " and ".join(port.name for port in ports if identity(port) in state.ports)
-        if state.values[Slot.HOLDING]:
+        if state.values[GuardianField.HOLDING]:
             cure = "Support the load, then run `blockrun release GRAPH --rig NAME`."
             raise Fault(f"the guardian of an earlier run still holds the joints on {names}. {cure}")
         raise Fault(f"another run is using {names}. End it first.")
@@ -91,7 +93,7 @@ def check_unshared(port: Port) -> None:
 
 
 def identity(port: Port) -> str:
-    """A serial port may go by several paths. A pty's number is given out again, so its time of making counts too."""
+    """One name for all the paths of a port. A pty's number is given out again, so its time of making counts too."""
     path = Path(port.channel)
     with suppress(OSError):
         if path.is_char_device():
@@ -100,6 +102,6 @@ def identity(port: Port) -> str:
 
 
 def is_plugged_in(port: Port) -> bool:
-    """False only for a port with a path that has gone."""
+    """Whether a port may still be there. Only one with a path can be seen to have gone."""
     path = Path(port.channel)
     return not path.is_absolute() or path.exists()

@@ -32,7 +32,8 @@ class SerialLink(Link):
     def __init__(self, port: Port) -> None:
         import serial
 
-        self.port, self._full = port, serial.SerialTimeoutException
+        self.port = port
+        self._full = serial.SerialTimeoutException
         with self._opening("Check the cable, that you may use the port, and that no other program does."):
             self._serial = serial.Serial(port.name, port.speed, timeout=0, write_timeout=0, exclusive=True)
         if sys.platform != "win32":

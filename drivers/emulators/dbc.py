@@ -15,9 +15,10 @@ _ROLES = {"value": 0, "position": 0, "velocity": 1, "effort": 2}
 
 
 class DbcFirmware(Firmware):
-    """A message that several devices share comes from the first. All are silent until every `wake` frame has come.
+    """Devices that send a DBC block's messages.
 
-    Of a multiplexed message they send the pages that are used: all at a sync, or one in each cycle.
+    A message that several devices share comes from the first. All are silent until every `wake` frame has come. Of a
+    multiplexed message they send the pages that are used: all at a sync, or one in each cycle.
     """
 
     def __init__(self, driver: DbcListener, motors: Sequence[Motor], dt: float) -> None:
@@ -47,7 +48,9 @@ class DbcFirmware(Firmware):
         self.faults[device] = "overload"
 
     def _report(self, pages: Iterable[MuxPage]) -> Iterator[Reply]:
-        for page in () if self._asleep else pages:
+        if self._asleep:
+            return
+        for page in pages:
             senders = self._senders[page.message.name]
             values = Values()
             for i in senders:
@@ -61,7 +64,8 @@ class DbcFirmware(Firmware):
             yield Reply(senders[0], page.encode(values | self._counting.advanced(page)))
 
     def _measured(self, i: int, role: str) -> float:
-        value, signal = self.motors[i].sample[_ROLES[role]], self.layout.parts[i].readings[role]
+        value = self.motors[i].sample[_ROLES[role]]
+        signal = self.layout.parts[i].readings[role]
         if role == "position" and signal.spans(math.tau):
             return (value - signal.span[0]) % math.tau + signal.span[0]
         return value
@@ -71,9 +75,9 @@ class DbcFirmware(Firmware):
 
 
 class DbcDriveFirmware(DbcFirmware):
-    """A drive comes on after every `startup` frame and then each step of `enable`, in order.
+    """Drives that come on after every `startup` frame and then each step of `enable`, in order.
 
-    Its watchdog switches it off, and latches a fault if it has a signal for one.
+    A drive's watchdog switches it off, and latches a fault if it has a signal for one.
     """
 
     driver: DbcDrives
@@ -132,7 +136,9 @@ class DbcDriveFirmware(DbcFirmware):
         self.motors[i].drive = self._drive(i) if self._states[i] == last else None
 
     def _drive(self, i: int) -> Drive:
-        command, motor, mode = self.layout.parts[i].command, self.motors[i], self.driver.mode
+        command = self.layout.parts[i].command
+        motor = self.motors[i]
+        mode = self.driver.mode
         assert command
         value = command.value(self.told.get(command.key, command.raw(0)))
         limit = self.driver.axes[i].max_effort

@@ -29,7 +29,7 @@ RESTARTING = 0.3  # seconds
 
 
 class DynamixelServo(Servo):
-    """It has the factory's settings but for its id and baud. It plays every mode but PWM."""
+    """A Dynamixel with the factory's settings but for its id and baud. It plays every mode but PWM."""
 
     id_register = ID
     size = 256
@@ -111,7 +111,8 @@ class DynamixelServo(Servo):
         if not memory[x.TABLE.torque]:
             return None
         if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self._received_at:
-            memory[x.WATCHDOG], self._stopped_at = x.LATCHED, self.count() * STEP
+            memory[x.WATCHDOG] = x.LATCHED
+            self._stopped_at = self.count() * STEP
         mode = self.mode
         limit = self.stall * abs(memory[x.GOAL_PWM]) / x.FULL_PWM
         goal = memory[x.TABLE.modes[mode][1]]
@@ -126,9 +127,8 @@ class DynamixelServo(Servo):
         else:
             goal = goal * x.SPEED_UNIT if mode == VELOCITY else self._torque(goal)
         timed = memory[x.DRIVE_MODE] & x.TIMED_PROFILE  # the profile is then no bound on speed
-        return self.loop(
-            mode, goal, (not timed) * memory[x.PROFILE_VELOCITY] * x.SPEED_UNIT or math.inf, limit, seconds
-        )
+        profile = 0 if timed else memory[x.PROFILE_VELOCITY]
+        return self.loop(mode, goal, profile * x.SPEED_UNIT or math.inf, limit, seconds)
 
     def overload(self) -> None:
         self.memory[x.TABLE.errors] |= OVERLOAD
@@ -148,7 +148,8 @@ class DynamixelServo(Servo):
         memory = self.memory
         if memory[x.TABLE.mode] == x.ONE_TURN:
             self.fold()
-        memory[x.GOAL_PWM], memory[x.GOAL_CURRENT] = memory[x.PWM_LIMIT], memory[x.CURRENT_LIMIT]
+        memory[x.GOAL_PWM] = memory[x.PWM_LIMIT]
+        memory[x.GOAL_CURRENT] = memory[x.CURRENT_LIMIT]
         memory[x.PROFILE_ACCELERATION] = memory[x.PROFILE_VELOCITY] = 0
         memory[x.GOAL_POSITION] = self.count() + self._homing()
         for gain in x.GAINS:
@@ -182,15 +183,16 @@ class DynamixelFirmware(RegisterFirmware):
     longest = 2048
 
     def complain(self, number: int) -> Iterable[Reply]:
-        for servo in self.listening(number) if number != table.BROADCAST else ():
-            yield Reply(servo.index, self.codec.reply(number, servo.status(CHECKSUM)), servo.pause())
+        if number != table.BROADCAST:
+            for servo in self.listening(number):
+                yield Reply(servo.index, self.codec.reply(number, servo.status(CHECKSUM)), servo.pause())
 
     def handle(self, number: int, instruction: int, params: bytes) -> list[Reply]:
         replies = super().handle(number, instruction, params)
         if (number, instruction) != (table.BROADCAST, FAST_SYNC_READ) or len(params) <= 4:
             return replies
         # One packet, never stuffed, to which each servo adds its part and the checksum so far.
-        (address, size) = self.codec.span_format.unpack(params[:4])
+        address, size = self.codec.span_format.unpack(params[:4])
         numbers = params[4:]
         frame = x.HEADER + struct.pack("<BHB", table.BROADCAST, (1 + len(numbers) * (size + 4)) & 0xFFFF, 0x55)
         sent = 0

@@ -26,7 +26,10 @@ LEAD = 0.15
 
 
 class EmulatedRig:
-    """The robot rests as on a stand until `go`. With `self_starting`, that is when a drive is first enabled."""
+    """The emulators of all a rig's devices, with their ports and their physics.
+
+    The robot rests as on a stand until `go`. With `self_starting`, that is when a drive is first enabled.
+    """
 
     def __init__(self, plan: Plan, seed: int = 0, inject: Sequence[str] = (), self_starting: bool = True) -> None:
         blocks = device_groups(plan.devices)
@@ -58,7 +61,7 @@ class EmulatedRig:
             self.go(now)
 
     def go(self, origin: float) -> None:
-        """Let the robot go, with its tick 0 at this time."""
+        """Take the robot off its stand, with its tick 0 at this time."""
         self.going = True
         self.physics.begin(origin - LEAD * self.dt)
         self._at(origin + (1 - LEAD) * self.dt, partial(self._step, origin, 1))
@@ -71,8 +74,7 @@ class EmulatedRig:
         wire = self.wires[group.driver.port]
         self._exert()
         if kind == "overload":
-            for device in devices if group in self.firmware else ():
-                self.firmware[group].overload(device)
+            self._overload(group, devices)
         elif kind == "reversed":
             self.physics.reversed.update((group, device) for device in devices)
         elif kind == "slow":
@@ -94,7 +96,7 @@ class EmulatedRig:
                 self._send(wire, frame)
 
     def run_until(self, until: float, or_answer: bool = False) -> None:
-        """With `or_answer`, stop as soon as something has gone to the host."""
+        """Run the events up to a time, or with `or_answer` only until something has gone to the host."""
         self._answered = False
         while self._events[0][0] <= until:
             at, _, action = heapq.heappop(self._events)
@@ -127,6 +129,11 @@ class EmulatedRig:
 
     def _boot(self, group: DeviceGroup) -> Firmware:
         return firmware_of(group.driver)(group.driver, self.physics.motors[group], group.dt)
+
+    def _overload(self, group: DeviceGroup, devices: Sequence[int]) -> None:
+        if group in self.firmware:
+            for device in devices:
+                self.firmware[group].overload(device)
 
     def _cut_power(self, group: DeviceGroup) -> None:
         self.firmware.pop(group, None)

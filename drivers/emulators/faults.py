@@ -19,7 +19,7 @@ BUS_RESTART = 1.0
 
 
 class Injection(NamedTuple):
-    """`at` counts from the start of the physics, and is None for a fault that is there from power-up."""
+    """A fault for some devices. `at` counts from the start of the physics, and is None for a fault from power-up."""
 
     group: DeviceGroup
     devices: Sequence[int]
@@ -28,10 +28,11 @@ class Injection(NamedTuple):
 
 
 def read_injection(text: str, groups: Sequence[DeviceGroup]) -> Injection:
-    targets = {group.name: (group, range(len(group.labels))) for group in groups}
+    targets = {group.name: (group, group.indices) for group in groups}
     for group in groups:
         targets |= {f"{group.name}.{label}": (group, range(i, i + 1)) for i, label in enumerate(group.labels)}
-    with located(where := Where("`inject=`")):
+    where = Where("`inject=`")
+    with located(where):
         match = re.fullmatch(r"\s*([^=\s]+)\s*=\s*(\w+)\s*(?:@(.+))?", text)
         if not match:
             raise Invalid(f"expected TARGET=FAULT@TIME, found {text[:60]!r}. Write it like {[*targets][-1]}=silent@2s.")
@@ -40,8 +41,9 @@ def read_injection(text: str, groups: Sequence[DeviceGroup]) -> Injection:
             raise Invalid(f"the rig has no device {target[:60]!r}. {suggest(target, targets)}")
         if kind not in KINDS:
             raise Invalid(f"{kind[:60]!r} is not a fault. {suggest(kind, KINDS)}")
-        if kind == "bus_off" and not targets[target][0].driver.port.can:
+        group, devices = targets[target]
+        if kind == "bus_off" and not group.driver.port.can:
             raise Invalid(f"only a CAN bus can go bus-off, and {target} is on a serial port. Try unplug.")
-        if kind.startswith("power_") and target != (block := targets[target][0].name):
-            raise Invalid(f"the devices of a block share their power. Write it like {block}={kind}@2s.")
-        return Injection(*targets[target], kind, measure(Node(time, where), "s") if time else None)
+        if kind.startswith("power_") and target != group.name:
+            raise Invalid(f"the devices of a block share their power. Write it like {group.name}={kind}@2s.")
+        return Injection(group, devices, kind, measure(Node(time, where), "s") if time else None)

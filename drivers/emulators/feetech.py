@@ -35,7 +35,7 @@ FACTORY = {
 
 
 class FeetechServo(Servo):
-    """Its goal position starts at 0, a goal turns its torque on, and an overload lasts until the torque is off."""
+    """A Feetech servo. Its goal starts at 0, a goal turns its torque on, and an overload lasts until that is off."""
 
     id_register = ID
     size = 128
@@ -61,7 +61,7 @@ class FeetechServo(Servo):
 
     def measure(self) -> None:
         memory = self.memory
-        (_, speed, effort) = self.motor.sample
+        _, speed, effort = self.motor.sample
         position = self.count() if memory[sts.PHASE] & sts.MANY_TURNS else self.count() % COUNTS
         memory[sts.TABLE.position] = int(clip(position, -0x7FFF, 0x7FFF))
         memory[SPEED] = round(clip(speed / sts.speed_unit(memory), -sts.FASTEST, sts.FASTEST))
@@ -78,7 +78,7 @@ class FeetechServo(Servo):
         if not touches(address, data, sts.TABLE.torque):
             memory[sts.TABLE.torque] = table.ON if touches(address, data, sts.GOAL_POSITION, sts.GOAL_SPEED) else torque
         elif memory[sts.TABLE.torque] == CENTRE:
-            self.lost = self.lost + self.count() - COUNTS // 2
+            self.lost += self.count() - COUNTS // 2
             memory[sts.TABLE.torque] = torque
         elif memory[sts.TABLE.torque] == table.OFF:
             memory[sts.TABLE.errors] = 0

@@ -51,7 +51,9 @@ class Firmware:
     """
 
     def __init__(self, driver: Any, motors: Sequence[Motor], dt: float) -> None:
-        self.driver, self.motors, self.dt = driver, motors, dt
+        self.driver = driver
+        self.motors = motors
+        self.dt = dt
 
     def receive(self, frame: Any, now: float) -> Iterable[Reply]:
         """Act on a CAN frame or the next bytes of the stream, which may be anyone's or garbage."""
@@ -73,7 +75,8 @@ class Every:
     """Says when a cyclic message is due."""
 
     def __init__(self, period: float) -> None:
-        self.period, self._count = period, -1
+        self.period = period
+        self._count = -1
 
     def due(self, now: float) -> bool:
         before = self._count

@@ -11,7 +11,7 @@ BANNER = b"ets Jul 29 2019 12:21:46\r\nSensor 1 ready\r\n"
 
 
 class LineFirmware(Firmware):
-    """It prints in each tick in which the line is free."""
+    """Prints the channels in each tick in which the serial line is free."""
 
     def __init__(self, driver: LineDriver, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)

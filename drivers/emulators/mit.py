@@ -15,7 +15,7 @@ CELSIUS = 30
 
 @dataclass
 class MitDevice:
-    """`command` outlasts a disable, and resumes with the next enable."""
+    """One drive's state. `command` outlasts a disable, and resumes with the next enable."""
 
     registers: dict[int, float]
     status: int = codec.DISABLED
@@ -78,7 +78,7 @@ class MitFirmware(Firmware):
 
 
 class CubeMarsFirmware(MitFirmware):
-    """It has no watchdog, and nothing clears its fault. While it is idle it answers no command."""
+    """CubeMars drives. They have no watchdog, nothing clears a fault, and an idle one answers no command."""
 
     def answers(self, i: int, data: bytes) -> bool:
         return self.devices[i].status != codec.DISABLED or data.startswith(codec.SPECIAL)
@@ -124,7 +124,7 @@ class DamiaoFirmware(MitFirmware):
                 yield self.state(i)
             elif found := codec.register_in(data):
                 registers = self.devices[i].registers
-                (register, value) = found
+                register, value = found
                 if data[2] == codec.WRITE and register in (codec.TIMEOUT, codec.CONTROL_MODE):
                     registers[register] = value
                 yield self.reply(i, codec.service(number, data[2], register, registers[register]).data)
@@ -136,8 +136,7 @@ class DamiaoFirmware(MitFirmware):
 
     def cycle(self, now: float) -> Sequence[Reply]:
         for i, device in enumerate(self.devices):
-            if device.status == codec.ENABLED and 0 < device.registers[codec.TIMEOUT] < (
-                (now - device.fed_at) / codec.TIMEOUT_STEP
-            ):
+            silence = (now - device.fed_at) / codec.TIMEOUT_STEP
+            if device.status == codec.ENABLED and 0 < device.registers[codec.TIMEOUT] < silence:
                 self.set_status(i, codec.COMMUNICATION_LOST)
         return ()

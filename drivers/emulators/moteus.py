@@ -71,7 +71,7 @@ class Trajectory:
 
 
 class MoteusDevice:
-    """`settings` are those that its console tells. Without `can_recapture` its firmware is from before 2024."""
+    """One controller. Its console tells its `settings`. Without `can_recapture` its firmware is from before 2024."""
 
     def __init__(self, motor: Motor) -> None:
         self.motor = motor
@@ -163,7 +163,8 @@ class MoteusDevice:
         self.run(now)
 
     def _enter(self, mode: int) -> None:
-        self.mode, (low, high) = mode, self._bounds()
+        self.mode = mode
+        low, high = self._bounds()
         self.control.capture(self.motor)
         if mode == codec.POSITION_MODE and not low <= self.control.position <= high:
             self.mode, self.fault = codec.FAULTED, codec.STARTED_OUTSIDE

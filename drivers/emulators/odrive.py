@@ -14,7 +14,7 @@ DISARMED = 3  # as a procedure's result
 
 
 class OdriveDevice:
-    """Its inputs outlast idling and a change of mode. Only they feed its watchdog, which runs in idle too.
+    """One ODrive. Its inputs outlast idling and a change of mode. Only they feed its watchdog, even in idle.
 
     `detecting` is for how long it must hear frames before it takes part, as one with an automatic bit rate does.
     """
@@ -67,13 +67,13 @@ class OdriveDevice:
 
     def disarm(self, error: int) -> None:
         self.state = codec.IDLE
-        self.errors = self.errors | error
+        self.errors |= error
 
     def drive(self) -> Drive | None:
         if self.state != codec.CLOSED_LOOP:
             return None
         settings = self.settings
-        (position, velocity, _) = self.motor.sample
+        position, velocity, _ = self.motor.sample
         mode = settings[codec.CONTROL_MODE]
         kd = settings[codec.VELOCITY_GAIN] / math.tau
         most_speed = settings[codec.SPEED_LIMIT] * math.tau
@@ -85,14 +85,15 @@ class OdriveDevice:
         gain = settings[codec.POSITION_GAIN] if mode == codec.POSITION_CONTROL else 0.0
         goal = self.position * math.tau
         speed = self.velocity * math.tau
-        if abs(wanted := speed + gain * (goal - position)) > most_speed:
+        wanted = speed + gain * (goal - position)
+        if abs(wanted) > most_speed:
             gain = 0.0
             speed = math.copysign(most_speed, wanted)
         return Drive(goal, speed, gain * kd, kd, self.torque, limit)
 
 
 class OdriveFirmware(Firmware):
-    """The build that the rig's `endpoints` are for."""
+    """ODrives with the build of the firmware that the rig's `endpoints` are for."""
 
     def __init__(self, driver: OdriveDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
@@ -140,7 +141,7 @@ class OdriveFirmware(Firmware):
 
     def _access(self, i: int, data: bytes) -> Iterator[Reply]:
         if setting := self.endpoints.setting_in(data):
-            (name, value) = setting
+            name, value = setting
             settings = self.devices[i].settings
             if not data[0]:
                 answer = data[: codec.SDO.size] + codec.SETTINGS[name].pack(settings[name])
@@ -150,7 +151,7 @@ class OdriveFirmware(Firmware):
 
     def _report(self, i: int, command: int) -> Reply:
         device = self.devices[i]
-        (position, velocity, torque) = self.motors[i].sample
+        position, velocity, torque = self.motors[i].sample
         values = {
             codec.VERSION: (2, *self.endpoints.hardware, *self.endpoints.firmware, 0),
             codec.HEARTBEAT: (device.errors, device.state, DISARMED if device.errors else 0, 0),

@@ -28,7 +28,10 @@ class _Connections(NamedTuple):
 
 
 class Physics:
-    """A tick's outputs are needed before its torque is known, so each is run twice: to look, and then for real."""
+    """Steps the `sim` rig's plant under the emulated motors.
+
+    A tick's outputs are needed before its torque is known, so each is run twice: to measure, and then for real.
+    """
 
     def __init__(self, plan: Plan, groups: Mapping[Instance, DeviceGroup], seed: int) -> None:
         if DEFAULT_RIG not in rig_names(plan.document):
@@ -40,10 +43,8 @@ class Physics:
             with problems.at(block.given.get("emulate", block.where), block.name):
                 connections[group] = _connect(block, group, sim)
         problems.raise_any()
-        fed = {
-            ref.block for connection in connections.values() if connection.torque for ref in connection.torque.refs()
-        }
-        wanted = [ref for connection in connections.values() for source in connection.measured for ref in source.refs()]
+        fed = {ref.block for each in connections.values() if each.torque for ref in each.torque.refs()}
+        wanted = [ref for each in connections.values() for source in each.measured for ref in source.refs()]
         for ref in wanted:
             if ref.block in fed:
                 raise Invalid(f"{ref} is read from the block whose torque is replaced. Name the plant's own signal.")
@@ -52,12 +53,14 @@ class Physics:
         self.motors = {group: _motors(group, connection.twin) for group, connection in connections.items()}
         self.reversed: set[tuple[DeviceGroup, int]] = set()
         self._measured = {
-            each: np.concatenate([*map(simulation.addresses_of, hook.measured)]) for each, hook in connections.items()
+            group: np.concatenate([*map(simulation.addresses_of, each.measured)]) for group, each in connections.items()
         }
-        self._driven = {each: simulation.addresses_of(hook.torque) for each, hook in connections.items() if hook.torque}
+        self._driven = {
+            group: simulation.addresses_of(each.torque) for group, each in connections.items() if each.torque
+        }
         self._impulse = {group: [0.0] * len(group.labels) for group in self._driven}
         self._since = self._tick_began = 0.0
-        self._look()
+        self._measure()
 
     def begin(self, now: float) -> None:
         self._since = self._tick_began = now
@@ -72,7 +75,7 @@ class Physics:
                 impulse[i] += _torque(motor) * (-seconds if backwards else seconds)
 
     def step(self, now: float) -> None:
-        """The plant gets the mean torque over the tick, so a command that came late counts for less."""
+        """Advance a tick under the mean torque, so that a command that came late counts for less."""
         self.exert(now)
         self.simulation.restore(self._before)
         for group, impulse in self._impulse.items():
@@ -81,14 +84,14 @@ class Physics:
             impulse[:] = [0.0] * len(impulse)
         self.simulation.step()
         self._tick_began = now
-        self._look()
+        self._measure()
 
-    def _look(self) -> None:
+    def _measure(self) -> None:
         self.simulation.tape.draw_ahead(32)
         self._before = self.simulation.snapshot()
         self.simulation.step()
-        for group, places in self._measured.items():
-            values = self.simulation.memory[places].tolist()
+        for group, addresses in self._measured.items():
+            values = self.simulation.memory[addresses].tolist()
             motors = self.motors[group]
             for i, motor in enumerate(motors):
                 motor.sample = group.at_device(i, [*values[i :: len(motors)], 0.0])
@@ -137,9 +140,6 @@ def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:
         return [Motor() for _ in group.labels]
     motors = []
     for i, (axis, scale) in enumerate(zip(group.driver.axes, group.scales, strict=True)):
-        twins = (getattr(twin, name)[i] if twin else 0.0 for name in ("kp", "kd"))
-        kp, kd = (
-            other / scale**2 if math.isnan(own) else own for own, other in zip((axis.kp, axis.kd), twins, strict=True)
-        )
-        motors.append(Motor(kp=kp, kd=kd))
+        kp, kd = (twin.kp[i] / scale**2, twin.kd[i] / scale**2) if twin else (0.0, 0.0)
+        motors.append(Motor(kp=kp if math.isnan(axis.kp) else axis.kp, kd=kd if math.isnan(axis.kd) else axis.kd))
     return motors

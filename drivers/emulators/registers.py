@@ -35,8 +35,10 @@ class Servo:
         self.motor = motor
         self.memory = RegisterFile(bytes(self.size))
         number, self.model = next(each for each in self.table.models.items() if each[1].name == driver.emulated)
-        self.stall = self.model.stall if math.isnan(given := driver.stall_torques[index]) else given
-        self.memory[self.table.model], self.memory[self.id_register] = number, driver.ids[index]
+        given = driver.stall_torques[index]
+        self.stall = self.model.stall if math.isnan(given) else given
+        self.memory[self.table.model] = number
+        self.memory[self.id_register] = driver.ids[index]
         self.memory[self.table.greatest] = COUNTS - 1
         self.memory[self.table.voltage] = round(10 * self.model.volts)
         self.lost = 0
@@ -78,10 +80,10 @@ class Servo:
         return 0.0
 
     def heard(self) -> None:
-        """A sound packet for it has come."""
+        """Note that a sound packet for this servo has come."""
 
     def obey(self, instruction: int, params: bytes) -> bytes:
-        """Gives the reply's data."""
+        """Carry out an instruction, and return the reply's data."""
         span_format = self.table.codec.span_format
         if instruction == table.READ and len(params) == span_format.size:
             address, size = span_format.unpack(params)
@@ -90,7 +92,8 @@ class Servo:
             self.measure()
             return bytes(self.memory.data[address : address + size])
         if instruction == table.WRITE and len(params) > (width := span_format.size // 2):
-            if (address := int.from_bytes(params[:width], "little")) + len(params) - width > self.size:
+            address = int.from_bytes(params[:width], "little")
+            if address + len(params) - width > self.size:
                 raise Refused(ACCESS)
             self.store(address, params[width:])
         elif instruction != table.PING:
@@ -105,17 +108,18 @@ class Servo:
         self.motor.drive = self.drive(seconds)
 
     def reset_aim(self) -> None:
-        """Its loops will set out from wherever the shaft is."""
+        """Have the loops set out from wherever the shaft is."""
         self._aim = self.motor.sample[0]
 
     def count(self) -> int:
         return round(self.motor.sample[0] / STEP) - self.lost
 
     def fold(self) -> None:
+        """Bring the reported position into one turn."""
         self.lost += self.count() // COUNTS * COUNTS
 
     def loop(self, mode: str, goal: float, speed: float, limit: float, seconds: float) -> Drive:
-        """Towards a goal in SI units. `speed` bounds the approach to a position."""
+        """Drive towards a goal in SI units. `speed` bounds the approach to a position."""
         kp, kd, position = self.motor.kp, self.motor.kd, self.motor.sample[0]
         if mode == TORQUE:
             return Drive(torque=goal, limit=limit)
@@ -167,7 +171,7 @@ class RegisterFirmware(Firmware):
         self.servos[device].overload()
 
     def complain(self, number: int) -> Iterable[Reply]:
-        """About a packet whose checksum is wrong."""
+        """Answer a packet whose checksum is wrong."""
         return ()
 
     def listening(self, number: int) -> list[Servo]:
@@ -176,7 +180,7 @@ class RegisterFirmware(Firmware):
         ]
 
     def in_turn(self, numbers: bytes) -> Iterator[Servo]:
-        """Each waits for the one before it, so none answers after one that is missing."""
+        """The servos that answer a sync read. Each waits for the one before, so none follows a missing one."""
         for number in numbers:
             if number == table.BROADCAST or not (servos := self.listening(number)):
                 return
@@ -193,7 +197,9 @@ class RegisterFirmware(Firmware):
             return [reply for servo in self.in_turn(rest) for reply in self._ask(servo, table.READ, where)]
         if number == table.BROADCAST and instruction == table.SYNC_WRITE and rest:
             size = 1 + span_format.unpack(where)[1]
-            for at in range(0, len(rest) if len(rest) % size == 0 else 0, size):
+            if len(rest) % size:
+                return []
+            for at in range(0, len(rest), size):
                 for servo in self.listening(rest[at]):
                     self._ask(servo, table.WRITE, where[: span_format.size // 2] + rest[at + 1 : at + size])
             return []

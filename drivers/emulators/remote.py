@@ -25,6 +25,8 @@ EMULATOR_PRIORITY = LOOP_PRIORITY - 5
 
 
 class Emulator:
+    """The run's handle on the emulators' process."""
+
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
         _check_possible()
         job = plan.document, plan.overrides, plan.rig, seed, device_options.inject, device_options.lock_step
@@ -32,7 +34,7 @@ class Emulator:
         self.clock = _LockStep(self._child) if device_options.lock_step else Clock()
 
     def ports(self) -> dict[Port, Port]:
-        """Waits until the devices are there."""
+        """Wait until the devices are there, and give the port that stands in for each of the rig's."""
         answer = self._child.answer()
         if isinstance(answer, list):
             raise GraphError(answer)
@@ -42,8 +44,7 @@ class Emulator:
         self._child.send(("go", origin))
 
     def close(self) -> None:
-        self._child.process.kill()
-        self._child.process.wait()
+        self._child.kill()
         self._child.close()
 
 
@@ -61,7 +62,7 @@ def _check_possible() -> None:
 
 
 class _LockStep(Clock):
-    """Time passes only while the run waits, and the emulator says how much. So no result depends on the machine."""
+    """A clock that moves only while the run waits, by what the emulator says. So no result depends on the machine."""
 
     def __init__(self, child: ChildProcess) -> None:
         self._child = child

@@ -20,9 +20,10 @@ _SLCAN_FRAME = re.compile(rb"([tdbr][0-9A-F]{3}|[TDBR][0-9A-F]{8})([0-9A-F])((?:
 
 
 class EmulatedPort:
-    """`port` is the rig's, and `stand_in` the one to open in its place. `received` keeps the host's last frames.
+    """The devices' end of a serial line. `port` is the rig's, and `stand_in` the one to open in its place.
 
-    `queued` are those that wait for a device to acknowledge them. Until `off_until` nothing passes either way.
+    `received` keeps the host's last frames, and `queued` those that wait for a device to acknowledge them. Until
+    `off_until` nothing passes either way.
     """
 
     def __init__(self, port: Port) -> None:
@@ -44,7 +45,7 @@ class EmulatedPort:
         return self.port._replace(name=self.path)
 
     def carry(self, frame: Any, start: float) -> float:
-        """When a frame has passed that is ready at `start`."""
+        """Occupy the wire with a frame that is ready at `start`, and return when it has passed."""
         self.busy_until = max(start, self.busy_until) + self._seconds(frame)
         return self.busy_until
 
@@ -85,6 +86,8 @@ class EmulatedPort:
 
 
 class CanWire(EmulatedPort):
+    """The devices' end of a CAN bus, behind an slcan adapter."""
+
     def __init__(self, port: Port) -> None:
         super().__init__(port)
         self._partial, self._open = b"", False

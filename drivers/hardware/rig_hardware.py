@@ -46,6 +46,8 @@ class _Binding(NamedTuple):
 
 
 class RigHardware(Hardware):
+    """Opens, reads, commands and stops a rig's devices, real or emulated."""
+
     notes = staticmethod(review.notes)
 
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
@@ -156,14 +158,16 @@ class RigHardware(Hardware):
         for binding in self._bindings:
             if tick % binding.period == 0:
                 self._feed(binding)
-                self._memory[binding.flags], self._memory[binding.skipped] = 0, 1
+                self._memory[binding.flags] = 0
+                self._memory[binding.skipped] = 1
 
     def write(self, tick: int) -> None:
         self._check_stall()
-        for group, period, late, _, _, _, applied, _ in self._bindings:
-            if tick % period == 0:
+        for binding in self._bindings:
+            group, late = binding.group, binding.late
+            if tick % binding.period == 0:
                 if isinstance(group, ServoGroup) and group in self.driven:
-                    group.send(group.setpoints(self._memory[applied].tolist()))
+                    group.send(group.setpoints(self._memory[binding.applied].tolist()))
                     late = late and group.driver.feedback == "polled"
                 if late:
                     group.driver.ask()
@@ -223,30 +227,35 @@ class RigHardware(Hardware):
 
     def _check_stall(self) -> float:
         self.beat()
-        if (now := self.clock.now()) - self._read_at > max(self.timeout, 3 / self.plan.rate):
+        now = self.clock.now()
+        if now - self._read_at > max(self.timeout, 3 / self.plan.rate):
             raise Fault(f"the loop stalled for {now - self._read_at:.3g} s, longer than the devices' timeout.")
         return now
 
     def _connect(self, simulation: Simulation) -> None:
         def addresses(block: Instance, *ports: str) -> np.ndarray:
-            return np.array(
-                [simulation.addresses_of(OutputRef(block, port)) for port in ports if port in block.signals], np.intp
-            )
+            refs = [OutputRef(block, port) for port in ports if port in block.signals]
+            return np.array([simulation.addresses_of(ref) for ref in refs], np.intp)
 
         self._memory = simulation.memory
         self._bindings = list[_Binding]()
         for block, group in self._blocks.items():
-            readings = addresses(block, "position", "velocity", "effort", "y").T.ravel()
-            ports = [addresses(block, *block.declared.fresh)]
-            ports += [addresses(block, port).ravel() for port in ("skipped", "applied", "effort_limit")]
-            self._bindings.append(
-                _Binding(group, block.period, review.is_late(group, self.plan.rate), readings, *ports)
+            binding = _Binding(
+                group,
+                block.period,
+                late=review.is_late(group, self.plan.rate),
+                readings=addresses(block, "position", "velocity", "effort", "y").T.ravel(),
+                flags=addresses(block, *block.declared.fresh),
+                skipped=addresses(block, "skipped").ravel(),
+                applied=addresses(block, "applied").ravel(),
+                effort_limit=addresses(block, "effort_limit").ravel(),
             )
+            self._bindings.append(binding)
             self._memory[addresses(block, "armed")] = group in self.driven
         self._turns = [[*filter(None, turn)] for turn in zip_longest(*self._queues())]
 
     def _queues(self) -> list[list[DeviceGroup]]:
-        """Those that a tick waits for. Buses are asked at once; on a serial line, each waits for the one before."""
+        """The groups that a tick waits for. Buses are asked at once; on a serial line, each waits its turn."""
         polled = (group for group in self.groups if group.driver.feedback == "polled")
         buses = by_port(group for group in polled if not review.is_late(group, self.plan.rate)).items()
         return [queue for port, sharing in buses for queue in ([[each] for each in sharing] if port.can else [sharing])]
@@ -260,11 +269,12 @@ class RigHardware(Hardware):
             return
         if group.driver.effort_limits != self._effort_limits.get(group):
             self._effort_limits[group] = list(group.driver.effort_limits)
-            self._memory[binding.effort_limit] = [group.effort_limit(i) for i in range(len(group.labels))]
+            self._memory[binding.effort_limit] = [group.effort_limit(i) for i in group.indices]
 
     def _losses(self) -> list[str]:
         lines = [f"{bus.port.name} had no room for {count(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped]
         for group in self.groups:
             lost = [f"{label} {missed:,}" for label, missed in zip(group.labels, group.missed, strict=True) if missed]
-            lines += [f"{group.name}: replies that were lost or late: {', '.join(lost)}."] if lost else []
+            if lost:
+                lines.append(f"{group.name}: replies that were lost or late: {', '.join(lost)}.")
         return lines

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from ..driver import Axis, Drives, Refusal
-from ..links import Frame, Port
+from ..driver import Drives, Refusal
+from ..links import Frame
 
 # A request is sent this many times, this many seconds apart.
 TRIES, RETRY = 10, 0.03
@@ -16,12 +16,14 @@ EFFORT_LEEWAY = 1.1
 
 
 def can_address(number: int, extended: bool = False) -> str:
-    """For `addresses`, in the same words for every protocol."""
+    """A CAN id as `Driver.addresses` gives it, in the same words for every protocol."""
     return f"extended CAN id 0x{number:X}" if extended else f"CAN id 0x{number:03X}"
 
 
 class CanDrives(Drives):
-    """Attributes
+    """Drives on CAN that answer requests.
+
+    Attributes
     ----------
     latest
         Each drive's last sample, which stays when `samples` is collected.
@@ -31,23 +33,23 @@ class CanDrives(Drives):
         True from `enable` until the drive shows that it is driving.
     """
 
-    def __init__(self, port: Port, ids: Sequence[int], mode: str, axes: Sequence[Axis], watchdog: float) -> None:
-        super().__init__(port, ids, mode, axes, watchdog)
-        self._know_nothing()
+    def __init__(self, *common: Any) -> None:
+        super().__init__(*common)
+        self._forget_state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """By the time that the guardian acts, all that was heard before it got its copy is out of date."""
         vars(self).update(state)
-        self._know_nothing()
+        self._forget_state()
 
-    def _know_nothing(self) -> None:
+    def _forget_state(self) -> None:
         self.latest: list[tuple[float, ...] | None] = [None for _ in self.ids]
         self.answers: list[dict[Hashable, Any]] = [{} for _ in self.ids]
         self.enabled = [None] * len(self.ids)
         self.starting = [False] * len(self.ids)
 
     def note_state(self, i: int, enabled: bool, fault: str, timed_out: bool) -> None:
-        """A watchdog that ran out before this run enabled the drive is no fault: `enable` clears it."""
+        """Record a drive's state. A watchdog that ran out before it was enabled is no fault: `enable` clears it."""
         self.note_enabled(i, enabled)
         if enabled:
             self.starting[i] = False

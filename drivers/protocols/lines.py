@@ -40,7 +40,7 @@ def read_line(line: str, names: Sequence[str]) -> dict[int, float]:
 
 
 class LineDriver(Driver):
-    """A printed number times its `factor` is in the channel's unit."""
+    """Reads printed lines. A number times its channel's factor is in the channel's unit."""
 
     feedback = "streamed"
 
@@ -61,7 +61,8 @@ class LineDriver(Driver):
             if len(newest) == len(self.names):
                 break
             if 0 < len(line) <= LONGEST_LINE:
-                values = read_line(text := line.decode("ascii", "replace"), self.names)
+                text = line.decode("ascii", "replace")
+                values = read_line(text, self.names)
                 newest = values | newest
                 self._unfit = "" if values else text[:60]
         for i, value in newest.items():
@@ -84,7 +85,7 @@ class _Sent(tuple[str, ...]):
 
 
 class LineChannels(Names):
-    """Unlike a signal's, their units need not be SI."""
+    """The channels' names and units. Unlike a signal's, these units need not be SI."""
 
     def read(self, node: Node) -> Value:
         sent = _Sent(node.names())

@@ -31,6 +31,7 @@ def warn_of_reading(groups: Sequence[DeviceGroup], operator: Operator, ask: bool
 
 
 def find(group: DeviceGroup, clear_faults: bool) -> None:
+    """Wait until every device answers, then inspect them, and clear their faults if that was asked for."""
     _read_all(group, STARTING_UP if group.driver.feedback == "streamed" else group.driver.answers_within)
     with _naming(group):
         group.driver.inspect()
@@ -40,6 +41,7 @@ def find(group: DeviceGroup, clear_faults: bool) -> None:
 
 
 def check_sound(group: DeviceGroup) -> None:
+    """Read each device afresh, and refuse one that is silent or faulted."""
     _read_all(group)
     if any(group.driver.faults):
         raise Fault(f"{group.trouble(group.driver.bus.clock.now())}.")
@@ -48,7 +50,7 @@ def check_sound(group: DeviceGroup) -> None:
 def check_ready(group: ServoGroup) -> None:
     """Read each joint afresh, and refuse one that is faulted or that would trip at once."""
     check_sound(group)
-    for i in range(len(group.labels)):
+    for i in group.indices:
         if outside := group.outside(i):
             cure = (
                 "Move it inside by hand, or correct its sign, offset or limits; `read_only=True` shows what it reads."
@@ -60,14 +62,18 @@ def joint_table(groups: Sequence[ServoGroup]) -> list[tuple[str, ...]]:
     """Each joint's position, limits, mode and stop, for the operator to agree to."""
     rows: list[tuple[str, ...]] = [("joint", "now, deg", "min", "max", "deg/s", "N m", "mode", "stop")]
     for group in groups:
-        for i, (label, reading, limits) in enumerate(zip(group.labels, group.readings, group.limits, strict=True)):
-            angles = (f"{math.degrees(angle):.1f}" for angle in (reading[0] if reading else math.nan, *limits[:3]))
-            rows.append((f"{group.name}.{label}", *angles, f"{limits[3]:.3g}", group.driver.mode, group.stops[i]))
+        for i, (label, limits) in enumerate(zip(group.labels, group.limits, strict=True)):
+            angles = (
+                f"{math.degrees(angle):.1f}" for angle in (group.position(i), limits.min, limits.max, limits.max_speed)
+            )
+            rows.append(
+                (f"{group.name}.{label}", *angles, f"{limits.max_effort:.3g}", group.driver.mode, group.stops[i])
+            )
     return rows
 
 
 def configure(group: ServoGroup) -> None:
-    """A setting may shift what a device reads, and with it the limits that the operator has agreed to."""
+    """Set the devices up, and refuse one whose reading shifts: so would the limits that the operator agreed to."""
     _read_all(group)
     before = list(group.readings)
     started = group.driver.bus.clock.now()
@@ -83,13 +89,19 @@ def configure(group: ServoGroup) -> None:
 
 
 def check_round_trip(queue: Sequence[DeviceGroup]) -> None:
-    """They are read in turn. The wire's own time is checked at load; this finds what adapters and devices add to it."""
-    bus, dt, took = queue[0].driver.bus, queue[0].dt, math.inf
+    """Refuse groups that, read in turn, answer too slowly for their tick.
+
+    The wire's own time is checked at load; this finds what adapters and devices add to it.
+    """
+    bus = queue[0].driver.bus
+    dt = queue[0].dt
+    took = math.inf
     for _ in range(_ROUND_TRIPS):
         started = bus.clock.now()
         for group in queue:
             read_fresh(group)
-        if (took := min(took, bus.clock.now() - started)) <= READING * dt:
+        took = min(took, bus.clock.now() - started)
+        if took <= READING * dt:
             return
     causes = [*dict.fromkeys(group.driver.delays() for group in queue)]
     if not bus.port.can and took > 0.01:
@@ -101,7 +113,7 @@ def check_round_trip(queue: Sequence[DeviceGroup]) -> None:
 
 
 def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[], bool]) -> None:
-    """Commands flow to every group throughout, so that no watchdog fires while another device is slow."""
+    """Enable every drive at rest. Commands flow throughout, so that no watchdog fires while another device is slow."""
     started: list[ServoGroup] = []
     for group in groups:
         if interrupted():
@@ -117,7 +129,7 @@ def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[],
     while not interrupted():
         due = clock.now() + min([0.01, *(group.dt for group in groups)])
         for group in groups:
-            group.driver.bus.wait(lambda: True, 0)
+            group.driver.bus.listen(0)
             if fault := group.reported_fault():
                 raise Fault(f"{fault} as it is enabled.")
             group.send(group.sent)
@@ -135,7 +147,7 @@ def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[],
 
 
 def leave(group: DeviceGroup, operator: Operator) -> None:
-    """A setting that cannot be put back is worth a line, but fails no run."""
+    """Have the driver put back the devices' settings. A failure is told to the operator, but fails no run."""
     if group.driver.bus.failed:
         return
     try:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-
-import numpy as np
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..driver import DAMP, POSITION, RELEASE, TORQUE, Driver, Drives, Setpoint, Stop
 from ..joints import SATURATED, SLOWEST_MEASURED, clip
@@ -14,36 +14,40 @@ from ..joints import SATURATED, SLOWEST_MEASURED, clip
 FOLLOWING = math.radians(3)
 
 
-class DeviceGroup:
-    """A device's value is `scale` times the graph's, once that has had its `offset` taken off.
+class Limits(NamedTuple):
+    """A joint's limits, in the graph's terms."""
 
-    `readings` holds None for a device that has never been heard, never a zero.
+    min: float
+    max: float
+    max_speed: float
+    max_effort: float
+
+
+@dataclass(eq=False)
+class DeviceGroup:
+    """The devices of one block: their driver, and their last readings in the graph's terms.
+
+    A device's value is its scale times the graph's, once that has had its offset taken off. `readings` holds None for
+    a device that has never been heard, never a zero.
     """
 
+    name: str
+    labels: Sequence[str]
+    driver: Driver
+    scales: list[float]
+    offsets: list[float]
+    timeout: float
+    dt: float
     stops: Sequence[str] = ()  # by joint, if it is driven
 
-    def __init__(
-        self,
-        name: str,
-        labels: Sequence[str],
-        driver: Driver,
-        scales: np.ndarray,
-        offsets: np.ndarray,
-        timeout: float,
-        dt: float,
-    ) -> None:
-        self.name = name
-        self.labels = labels
-        self.driver = driver
-        self.timeout = timeout
-        self.dt = dt
-        self.scales: list[float] = scales.astype(float).tolist()
-        self.offsets: list[float] = np.broadcast_to(offsets, len(labels)).tolist()
-        self.readings: list[tuple[float, ...] | None] = [None] * len(labels)
-        self.received_at = [-math.inf] * len(labels)
+    def __post_init__(self) -> None:
+        size = len(self.labels)
+        self.indices = range(size)
+        self.readings: list[tuple[float, ...] | None] = [None] * size
+        self.received_at = [-math.inf] * size
         self.collected_at = -math.inf
-        self.fresh = [False] * len(labels)
-        self.missed = [0] * len(labels)
+        self.fresh = [False] * size
+        self.missed = [0] * size
 
     def forget(self) -> None:
         """Drop the samples that have not been collected, as too old."""
@@ -53,6 +57,7 @@ class DeviceGroup:
         return None not in self.driver.samples
 
     def collect(self, now: float) -> None:
+        """Turn the driver's new samples into readings."""
         self.collected_at = now
         for i, sample in enumerate(self.driver.samples):
             self.fresh[i] = sample is not None and math.isfinite(sum(sample))
@@ -62,7 +67,7 @@ class DeviceGroup:
         self.forget()
 
     def count_missed(self, tick: int) -> None:
-        """A device that streams owes no sample to any one tick."""
+        """Count the replies that did not come. A device that streams owes no sample to any one tick."""
         if False in self.fresh and self.driver.feedback != "streamed" and tick:
             self.missed = [missed + (not fresh) for missed, fresh in zip(self.missed, self.fresh, strict=True)]
 
@@ -90,36 +95,23 @@ class DeviceGroup:
         return ""
 
 
+@dataclass(eq=False)
 class ServoGroup(DeviceGroup):
-    """Its readings are (position, velocity, effort). `sent` is the last command, at the devices.
-
-    `limits` are each joint's min, max, max_speed and max_effort, in the graph's terms.
-    """
+    """The joints of one block. A reading is (position, velocity, effort), and `sent` the devices' last setpoints."""
 
     driver: Drives  # pyright: ignore[reportIncompatibleVariableOverride]
+    limits: Sequence[Limits] = ()
+    leeway: float = 0.0  # how far past its range a joint may be
 
-    def __init__(
-        self,
-        name: str,
-        labels: Sequence[str],
-        driver: Drives,
-        scales: np.ndarray,
-        offsets: np.ndarray,
-        timeout: float,
-        dt: float,
-        stops: Sequence[str],
-        limits: Sequence[Sequence[float]],
-        leeway: float,
-    ) -> None:
-        super().__init__(name, labels, driver, scales, offsets, timeout, dt)
-        self.stops, self.limits, self.leeway = stops, limits, leeway
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.sent: list[Setpoint] = []
         # At each device, unwrapped. Until it is heard, the middle of the travel decides which turn it is in.
-        middles = ((axis.min + axis.max) / 2 for axis in driver.axes)
+        middles = ((axis.min + axis.max) / 2 for axis in self.driver.axes)
         self.positions = [middle if math.isfinite(middle) else math.nan for middle in middles]
 
     def in_graph(self, i: int, sample: tuple[float, ...]) -> tuple[float, ...]:
-        (position, velocity, effort) = sample
+        position, velocity, effort = sample
         scale = self.scales[i]
         turn = self.driver.wraps
         if turn and abs(self.positions[i] - position) > turn / 2:
@@ -130,10 +122,14 @@ class ServoGroup(DeviceGroup):
     def at_device(self, i: int, reading: Sequence[float]) -> tuple[float, ...]:
         return *super().at_device(i, reading), reading[1] * self.scales[i], reading[2] / self.scales[i]
 
+    def position(self, i: int) -> float:
+        """A joint's last position in the graph's terms, or NaN if it has never been heard."""
+        return (self.readings[i] or (math.nan,))[0]
+
     def outside(self, i: int) -> tuple[float, float, float] | None:
         """A joint's position and range, if it has left that range."""
-        (position, *_) = self.readings[i] or (math.nan,)
-        (low, high, *_) = self.limits[i]
+        position = self.position(i)
+        low, high, *_ = self.limits[i]
         return None if low - self.leeway <= position <= high + self.leeway else (position, low, high)
 
     def setpoints(self, commands: Iterable[float]) -> list[Setpoint]:
@@ -146,7 +142,7 @@ class ServoGroup(DeviceGroup):
         return [Setpoint(mode, value / scale if mode == TORQUE else value * scale) for value, scale, _ in joints]
 
     def at_rest(self) -> list[Setpoint]:
-        """Stay as it is: at the measured position, at no speed, or with the torque that already holds a load."""
+        """Setpoints that move nothing: the measured position, no speed, or the torque that already holds a load."""
         mode = self.driver.mode
         commands = list[float]()
         for reading, enabled, (*_, most) in zip(self.readings, self.driver.enabled, self.limits, strict=True):
@@ -183,7 +179,7 @@ class ServoGroup(DeviceGroup):
         return self.driver.effort_limits[i] * abs(self.scales[i])
 
     def aims(self) -> list[float]:
-        """At each device: its last goal, or where it is if it has none."""
+        """Each device's last goal, or its position if it has none."""
         return [goal for _, goal in self.sent] if self.driver.mode == POSITION and self.sent else self.positions
 
     def anchor(self, i: int) -> float:

@@ -17,10 +17,12 @@ class _HasGroup(Protocol):
 
 
 def device_groups(devices: Iterable[Instance]) -> dict[Instance, DeviceGroup]:
+    """A new group, with a new driver, for each device block."""
     return {block: cast(_HasGroup, block.objects[0]).group(block.name) for block in devices}
 
 
 def driven(groups: Iterable[DeviceGroup]) -> list[ServoGroup]:
+    """The groups that are commanded, and not only read."""
     return [group for group in groups if isinstance(group, ServoGroup) and group.stops]
 
 
@@ -38,7 +40,7 @@ def open_bus(
     heartbeat: Callable[[], None] | None = None,
     or_failed: bool = False,
 ) -> Bus:
-    """With `or_failed`, a port that will not open gives a failed bus, so that the others can still be stopped."""
+    """Open a port for these groups. With `or_failed`, a failure gives a failed bus, so others can still be stopped."""
     drivers = [group.driver for group in groups]
     try:
         return Bus(port, drivers, clock, heartbeat)
@@ -64,4 +66,7 @@ def read_fresh(group: DeviceGroup, seconds: float | None = None) -> None:
 
 
 def reply_timeout(group: DeviceGroup) -> float:
-    return REPLY_ALLOWANCE + (group.driver.feedback != "streamed") * group.driver.seconds_on_wire(group.dt, False)
+    """How long to wait for a group's answer to one request."""
+    if group.driver.feedback == "streamed":
+        return REPLY_ALLOWANCE
+    return REPLY_ALLOWANCE + group.driver.seconds_on_wire(group.dt, False)

@@ -24,16 +24,18 @@ _AFTER = {
 
 
 def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
+    """Report blocks that cannot share their port, and buses that cannot carry their traffic."""
     on_port: dict[str, dict[Instance, DeviceGroup]] = {}
     for block, group in device_groups(devices).items():
         on_port.setdefault(group.driver.port.name, {})[block] = group
     for sharing in on_port.values():
-        if _agree(sharing, rate, problems) and (load := _load(list(sharing.values()))) > MOST_LOAD:
+        if _can_share(sharing, rate, problems) and (load := _load(list(sharing.values()))) > MOST_LOAD:
             block, group = next(iter(sharing.items()))
             problems.add(block.where, f"{block.name}: {_too_busy(group, load)}")
 
 
 def notes(plan: Plan, read_only: bool = False) -> list[str]:
+    """What a user should know of a sound rig: the load on each bus, late feedback, hazards and stops."""
     groups = list(device_groups(plan.devices).values())
     lines = [f"{port} is {_load(sharing):.0%} busy." for port, sharing in by_port(groups).items() if _load(sharing)]
     for group in groups:
@@ -45,13 +47,13 @@ def notes(plan: Plan, read_only: bool = False) -> list[str]:
         return [*lines, *hazards, f"The run only reads: {enabled}, and no stop is sent."]
     lines += hazards
     for group in driven(groups):
-        stops = {i: group.stop_of(i) for i in range(len(group.labels))}
+        stops = {i: group.stop_of(i) for i in group.indices}
         lines += [f"At a stop, {line}" for line in stops_in_words(group, stops)]
     return lines
 
 
 def is_late(group: DeviceGroup, rate: float) -> bool:
-    """A block that is slower than the graph is not waited for, which would make every other block late."""
+    """Whether a group's feedback is a tick old. A slow block is not waited for: every other would then be late."""
     return group.driver.feedback == "replied" or (group.driver.feedback == "polled" and group.dt * rate > 1.5)
 
 
@@ -66,23 +68,22 @@ def stops_in_words(group: ServoGroup, stops: Mapping[int, Stop]) -> list[str]:
     ]
 
 
-def _agree(sharing: dict[Instance, DeviceGroup], rate: float, problems: Problems) -> bool:
+def _can_share(sharing: dict[Instance, DeviceGroup], rate: float, problems: Problems) -> bool:
     first = next(iter(sharing.values()))
     owners = dict[object, DeviceGroup]()
     before = len(problems)
     for block, group in sharing.items():
         port = group.driver.port
+        both = f"{block.name} and {first.name} share {port.name}"
+        shares_serial = not port.can and group is not first
         if port != first.driver.port:
-            message = f"{block.name} and {first.name} share {port.name} at different speeds. Give them the same."
-            problems.add(block.where, message)
-        elif not port.can and group is not first and (type(group.driver), group.dt) != (type(first.driver), first.dt):
-            message = f"{block.name} and {first.name} share {port.name}, so they need one protocol and one rate."
-            problems.add(block.where, f"{message} Match them, or use another port.")
-        elif not port.can and group is not first and is_late(group, rate):
-            message = (
-                f"{block.name} and {first.name} share {port.name} below the graph's rate, so both would answer at once."
-            )
-            problems.add(block.where, f"{message} Make them one block, or leave out their `rate`.")
+            problems.add(block.where, f"{both} at different speeds. Give them the same.")
+        elif shares_serial and (type(group.driver), group.dt) != (type(first.driver), first.dt):
+            cure = "Match them, or use another port."
+            problems.add(block.where, f"{both}, so they need one protocol and one rate. {cure}")
+        elif shares_serial and is_late(group, rate):
+            cure = "Make them one block, or leave out their `rate`."
+            problems.add(block.where, f"{both} below the graph's rate, so both would answer at once. {cure}")
         for address in group.driver.addresses():
             owner = owners.setdefault(address, group)
             common = type(owner.driver) is type(group.driver) and address in group.driver.shared

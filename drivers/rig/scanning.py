@@ -19,9 +19,12 @@ from ..buses import check_free
 from ..driver import Found
 from ..links import LinkFault, Port
 
+# Is told each protocol, and the port at the speed at which it is about to be tried.
+Progress = Callable[[str, Port], None]
+
 
 class ScanResult(NamedTuple):
-    """`span` is where these devices can be sent."""
+    """The devices of one protocol that a scan found. `span` is where they can be sent."""
 
     protocol: str
     port: Port
@@ -35,17 +38,19 @@ def protocols(port: str) -> dict[str, Any]:
     speed = speed_key(Port(port, 0))
     for name in installed():
         with suppress(Invalid):  # one that cannot be imported
-            if hasattr(block := find_block(name), "scanner") and hasattr(block, speed):
+            block = find_block(name)
+            if hasattr(block, "scanner") and hasattr(block, speed):
                 blocks[name] = block
     return blocks
 
 
 def speed_key(port: Port) -> str:
+    """The name of the parameter that gives this kind of port its speed."""
     return "bitrate" if port.can else "baud"
 
 
 def scanned_only_by_name(port: str) -> list[str]:
-    """On CAN one protocol's query can be another's command, so those that send are tried only by name."""
+    """The protocols that a general scan leaves out: on CAN, one protocol's query can be another's command."""
     blocks = protocols(port) if Port(port, 0).can else {}
     return [name for name, block in blocks.items() if not getattr(block.scanner, "scans_silently", False)]
 
@@ -56,9 +61,9 @@ def wakeable(port: str) -> list[str]:
 
 
 def scan(
-    port: str, protocol: str | None = None, speed: int | None = None, tell: Callable[[str, Port], None] | None = None
+    port: str, protocol: str | None = None, speed: int | None = None, tell: Progress = lambda *_: None
 ) -> list[ScanResult]:
-    """Each round tries every protocol at its next speed. The first round that finds a device is the last."""
+    """Find the devices on a port. Each round tries every protocol at its next speed, until a round finds one."""
     blocks = protocols(port)
     if protocol and protocol not in blocks:
         kind = "a CAN bus" if Port(port, 0).can else "a serial port"
@@ -68,21 +73,20 @@ def scan(
     check_free([Port(port, 0)])
     left_out = scanned_only_by_name(port)
     names = [protocol] if protocol else [name for name in blocks if name not in left_out]
-    for attempts in zip_longest(*([(name, each) for each in _ports(blocks[name], port, speed)] for name in names)):
+    by_protocol = [[(name, each) for each in _ports(blocks[name], port, speed)] for name in names]
+    for attempts in zip_longest(*by_protocol):
         results = []
         for name, attempt in filter(None, attempts):
-            if tell:
-                tell(name, attempt)
-            if devices := (scanner := blocks[name].scanner).scan(attempt):
+            tell(name, attempt)
+            scanner = blocks[name].scanner
+            if devices := scanner.scan(attempt):
                 results.append(ScanResult(name, attempt, devices, scanner.span))
         if results:
             return results
     return _scan_further(protocol, blocks[protocol], port, speed, tell) if protocol else []
 
 
-def _scan_further(
-    name: str, block: Any, port: str, speed: int | None, tell: Callable[[str, Port], None] | None
-) -> list[ScanResult]:
+def _scan_further(name: str, block: Any, port: str, speed: int | None, tell: Progress) -> list[ScanResult]:
     """The attempts that could disturb other devices, for a protocol that was asked for by name."""
     scanner = block.scanner
     usual = _ports(block, port, speed)[0]
@@ -90,8 +94,7 @@ def _scan_further(
     if hasattr(scanner, "wake"):
         attempts.append((scanner.wake, usual))
     for find, attempt in attempts:
-        if tell:
-            tell(name, attempt)
+        tell(name, attempt)
         with suppress(LinkFault):  # the port has just worked, so this adapter has no CAN FD
             if devices := find(attempt):
                 return [ScanResult(name, attempt, devices, scanner.span)]
@@ -99,12 +102,10 @@ def _scan_further(
 
 
 def _ports(block: Any, port: str, speed: int | None) -> list[Port]:
-    """A node at the wrong bit rate disturbs a CAN bus, so no rate but the block's default is guessed there."""
+    """The port at each speed to try. A wrong bit rate disturbs a CAN bus, so only the default is tried there."""
     if not Port(port, 0).can:
         return [Port(port, baud) for baud in ([speed] if speed else block.scanner.speeds)]
     data_speed = getattr(getattr(block, "data_bitrate", None), "default", None)
-    return [Port(port, speed or _default_bitrate(block), data_speed or 0)]
-
-
-def _default_bitrate(block: Any) -> int:
-    return default if isinstance(default := block.bitrate.default, int) else block.scanner.speeds[0]
+    default = block.bitrate.default
+    usual = default if isinstance(default, int) else block.scanner.speeds[0]
+    return [Port(port, speed or usual, data_speed or 0)]

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,10 +17,10 @@ from typing import Any
 
 from ...runtime.execute import Operator
 from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
-from ..buses import GuardianState, Slot, is_plugged_in, preload_libraries
+from ..buses import GuardianField, GuardianState, is_plugged_in, preload_libraries
 from ..driver import POSITION, TORQUE, Setpoint
 from ..links import REPLY_ALLOWANCE, Port
-from ..rig import ServoGroup, bring_up, by_port, open_bus, read_fresh
+from ..rig import DeviceGroup, ServoGroup, bring_up, by_port, open_bus, read_fresh
 from . import stop_report
 from .joint_stop import JointStop
 from .stopping import Stopping, declared_stops, release
@@ -34,7 +35,7 @@ SWITCHED_OFF = 5.0
 
 
 class Guardian:
-    """The run's side of it. `ports` gives the port to open for each of the rig's."""
+    """The run's handle on its guardian process. `ports` gives the port to open for each of the rig's."""
 
     def __init__(self, groups: Sequence[ServoGroup], ports: Mapping[Port, Port], operator: Operator) -> None:
         self.groups = groups
@@ -42,11 +43,12 @@ class Guardian:
         self.child = ChildProcess("guardian", guard, self.state.path, os.getpid(), groups, dict(ports), operator)
 
     def beat(self) -> None:
-        self.state.values[Slot.BEATS] += 1
+        self.state.values[GuardianField.BEATS] += 1
 
     def note_aims(self) -> None:
+        """Share where each joint aims, so that the guardian can hold it there after a kill."""
         values = self.state.values
-        at = Slot.POSITIONS.value
+        at = GuardianField.POSITIONS.value
         for group in self.groups:
             for position in group.aims():
                 values[at] = position
@@ -56,13 +58,13 @@ class Guardian:
         self.child.answer()
 
     def arm(self) -> None:
-        """From here on the run must beat. The groups go again, with all that has been read from the devices."""
+        """Send the groups again, with all that has been read from the devices. From here on the run must `beat`."""
         self.note_aims()
         self.child.send(("arm", self.groups))
         self.child.answer()
 
     def hand_over(self, joints: Sequence[JointStop]) -> list[str]:
-        """Their ports must be closed by now. Returns their failures, as the guardian then finds them."""
+        """Have the guardian keep up these stops, whose ports must be closed by now. Returns the failures it finds."""
         self.child.send(("hold", joints))
         while not isinstance(failures := self.child.answer(), list):  # a new one first says that it is ready
             pass
@@ -77,7 +79,7 @@ class Guardian:
 
 def release_hold(state: GuardianState) -> None:
     """Have a guardian release what it holds, and wait until it has."""
-    state.values[Slot.RELEASE] = 1
+    state.values[GuardianField.RELEASE] = 1
     while state.guarded:
         time.sleep(POLL)
 
@@ -85,6 +87,7 @@ def release_hold(state: GuardianState) -> None:
 def guard(
     channel: PickleChannel, path: Path, host: int, groups: list[ServoGroup], ports: dict[Port, Port], operator: Operator
 ) -> None:
+    """The guardian process, from start to end."""
     try:
         state = GuardianState(path)
     except FileNotFoundError:  # the run was over before this process had started
@@ -94,37 +97,37 @@ def guard(
             preload_libraries(port)
         raise_priority(LOOP_PRIORITY + 5)
         channel.send("ready")
-        _Supervisor(channel, state, host, ports, operator).keep()
+        _Supervisor(channel, state, host, ports, operator).watch()
     finally:
         state.remove()
 
 
+@dataclass
 class _Supervisor:
-    def __init__(
-        self, channel: PickleChannel, state: GuardianState, host: int, ports: dict[Port, Port], operator: Operator
-    ) -> None:
-        self.channel = channel
-        self.state = state
-        self.host = host
-        self.ports = ports
-        self.operator = operator
+    """The guardian process's side. `host` is the run's process id."""
+
+    channel: PickleChannel
+    state: GuardianState
+    host: int
+    ports: dict[Port, Port]
+    operator: Operator
+
+    def __post_init__(self) -> None:
         self.clock = Clock()
         self.groups: list[ServoGroup] = []
         self.messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def keep(self) -> None:
-        while True:
+    def watch(self) -> None:
+        kind, content = self._next()
+        while kind == "arm":
+            self.groups = content
+            self.channel.send("armed")
             kind, content = self._next()
-            if kind == "arm":
-                self.groups = content
-                self.channel.send("armed")
-            elif kind == "hold":
-                return self._take_over(content)
-            elif kind == "done" or not self.groups:
-                return
-            else:
-                return self._stop(kind)
+        if kind == "hold":
+            self._take_over(content)
+        elif kind != "done" and self.groups:
+            self._stop(kind)
 
     def _listen(self) -> None:
         with suppress(EOFError):
@@ -133,10 +136,10 @@ class _Supervisor:
         self.messages.put(("was killed", None))
 
     def _heartbeat(self) -> None:
-        self.state.values[Slot.GUARDIAN_SEEN] = time.monotonic()
+        self.state.values[GuardianField.GUARDIAN_SEEN] = time.monotonic()
 
     def _next(self) -> tuple[str, Any]:
-        """Polls are counted, not seconds, so a pause of the whole machine is not blamed on the run."""
+        """The run's next message, or how it ended. Counting polls, not seconds, forgives a pause of the machine."""
         most = HANG_TIMEOUTS * min((group.timeout for group in self.groups), default=float("inf")) / POLL
         beats = -1.0
         polls = 0
@@ -144,8 +147,8 @@ class _Supervisor:
             self._heartbeat()
             with suppress(queue.Empty):
                 return self.messages.get(timeout=POLL)
-            polls = polls + 1 if self.state.values[Slot.BEATS] == beats else 0
-            beats = self.state.values[Slot.BEATS]
+            polls = polls + 1 if self.state.values[GuardianField.BEATS] == beats else 0
+            beats = self.state.values[GuardianField.BEATS]
         with suppress(OSError):  # it must never wake and send a command
             os.kill(self.host, getattr(signal, "SIGKILL", signal.SIGTERM))
         with suppress(queue.Empty):
@@ -168,12 +171,13 @@ class _Supervisor:
         stopping = Stopping(declared_stops(self.groups, self.clock), self.clock, self.operator)
         stopping.take()
         lines = [f"blockrun: the run {cause}, so its guardian took the stop.", *stopping.report(), *stopping.failures()]
-        lines += ["To release: `blockrun release GRAPH --rig NAME`."] if stopping.live else []
+        if stopping.live:
+            lines.append("To release: `blockrun release GRAPH --rig NAME`.")
         self._hold(stopping, partial(self.operator.tell, lines))
 
     def _hold(self, stopping: Stopping, tell: Callable[[], None]) -> None:
         """Keep up the stops that need a host, and watch them, for as long as they are needed."""
-        self.state.values[Slot.HOLDING] = 1
+        self.state.values[GuardianField.HOLDING] = 1
         threading.Thread(target=_leave_pipes, args=(tell,)).start()
         while self._needed(stopping):
             runaways = stopping.runaways()
@@ -192,8 +196,8 @@ class _Supervisor:
         for port, sharing in by_port(self.groups).items():
             self._open(self.ports[port], sharing)
 
-    def _open(self, port: Port, sharing: Sequence[Any]) -> None:
-        """A port that is unplugged is not worth waiting for while others are still to be stopped."""
+    def _open(self, port: Port, sharing: Sequence[DeviceGroup]) -> None:
+        """Open a port as the dying run gives it up. One that is unplugged is not waited for, as others must stop."""
         until = self.clock.now() + REOPENING
         while open_bus(port, sharing, self.clock, self._heartbeat, or_failed=True).failed:
             if self.clock.now() > until or not is_plugged_in(port):
@@ -202,26 +206,26 @@ class _Supervisor:
             time.sleep(POLL / 5)
 
     def _find_joints(self) -> None:
-        """Learn from the state where each joint aimed, and from its device where it is now."""
+        """Learn from the shared state where each joint aimed, and from its device where it is now."""
         time.sleep(RESYNCHRONISING)
-        noted = iter(self.state.values[Slot.POSITIONS :].tolist())
+        noted = iter(self.state.values[GuardianField.POSITIONS :].tolist())
         for group in self.groups:
             group.driver.driving = True
             group.driver.enabled = [None for _ in group.labels]
-            blind_without = any(group.stop_of(i).by == TORQUE for i in range(len(group.labels)))
+            needs_reading = any(group.stop_of(i).by == TORQUE for i in group.indices)
             group.positions = list(map(float, islice(noted, len(group.labels))))
             group.sent = [Setpoint(POSITION, aim) for aim in group.positions]
             with suppress(Exception):  # the stop reports it
-                read_fresh(group, group.timeout if blind_without else REPLY_ALLOWANCE)
+                read_fresh(group, group.timeout if needs_reading else REPLY_ALLOWANCE)
 
     def _needed(self, stopping: Stopping) -> bool:
         self._heartbeat()
         heard = max((max(group.received_at) for group in stopping.live), default=-float("inf"))
-        return self.clock.now() - heard < SWITCHED_OFF and not self.state.values[Slot.RELEASE]
+        return self.clock.now() - heard < SWITCHED_OFF and not self.state.values[GuardianField.RELEASE]
 
 
 def _leave_pipes(tell: Callable[[], None]) -> None:
-    """In a thread, as a terminal may block. A program that reads the run's output must then see its end."""
+    """Report, then let a program that reads the run's output see its end. It runs in a thread: a terminal may block."""
     tell()
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):

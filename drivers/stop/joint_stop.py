@@ -13,7 +13,7 @@ from .motion import WINDOW, Motion
 # How long a device gets to confirm, in seconds. Some report their state only ten times a second.
 CONFIRMING = 0.3
 # And how often it is listened for at least, in case the host stalls for that long.
-LOOKS = 3
+LEAST_POLLS = 3
 # How long a joint that is not at rest is watched, in seconds, unless it was to hold and is still slowing.
 WATCHING = 2 * WINDOW + 0.05
 
@@ -34,19 +34,20 @@ class JointStop:
     """
 
     def __init__(self, group: ServoGroup, index: int, now: float) -> None:
-        self.group, self.index = group, index
+        self.group = group
+        self.index = index
         self.stop = self.declared = group.stop_of(index)
         self.sent: Stop | None = None
         self.anchor = group.anchor(index)
         self.runaway = 0.0
-        self.began_at = (group.readings[index] or (math.nan,))[0]
+        self.began_at = group.position(index)
         self._braking = group.driver.mode != POSITION
         self._received_at = group.received_at[index]
         self._begin(self.declared, now)
 
     @property
     def holds(self) -> bool:
-        """Whether it is meant to stay still, as against sinking or dropping."""
+        """Whether the joint is meant to stay still, as against sinking or dropping."""
         return self.group.stops[self.index] == HOLD and not self.runaway and self.stop.by not in (DAMP, RELEASE)
 
     @property
@@ -59,21 +60,24 @@ class JointStop:
 
     @property
     def is_silent(self) -> bool:
-        """Only the time for which it was listened to counts, as the host may have stalled."""
+        """Whether its device has timed out. Only time spent listening counts, as the host may have stalled."""
         return self.group.collected_at - self.group.received_at[self.index] > self.group.timeout
 
     @property
     def is_in_force(self) -> bool:
-        """Its device has confirmed it, and if it needs a host, is still within reach."""
+        """Whether the device has confirmed the stop, and is still within reach if the stop needs a host."""
         return self.confirmed and not (self.stop.live and (self.is_silent or self.group.driver.bus.failed))
 
     def needs_sending(self, now: float) -> bool:
-        """A device that stays silent may have lost its power, and a command could enable it as that returns."""
+        """Whether to send the stop again.
+
+        A device that stays silent may have lost its power, and a command could enable it as that returns.
+        """
         safe = self.is_confirming(now) or not self.is_silent or self.stop.by == RELEASE
         return self.stop.live or (safe and not self.confirmed)
 
     def is_confirming(self, now: float) -> bool:
-        return not self.confirmed and (now - self._given_at < CONFIRMING or self._looks < LOOKS)
+        return not self.confirmed and (now - self._given_at < CONFIRMING or self._polls < LEAST_POLLS)
 
     def is_settling(self, now: float) -> bool:
         if self.motion.at_rest or self.is_silent:
@@ -81,10 +85,10 @@ class JointStop:
         meant_to_rest = self.group.stops[self.index] == HOLD
         return now - self._watched_since < WATCHING or (meant_to_rest and self.motion.slowing)
 
-    def see(self, now: float, halted: bool) -> None:
+    def observe(self, now: float, halted: bool) -> None:
         """Take in what the group has just collected. `halted` is whether the device shows the stop that was sent."""
         group, i = self.group, self.index
-        self._looks += 1
+        self._polls += 1
         reading = group.readings[i] if group.fresh[i] else None
         if reading and self._is_stale(now - self._received_at):
             self._take_up_again(now)
@@ -95,7 +99,7 @@ class JointStop:
         self._received_at = now
         if math.isnan(self.began_at):
             self.began_at = reading[0]
-        self.motion.see(now, *reading)
+        self.motion.observe(now, *reading)
         may_be_off = self.is_off or (self.fault and group.driver.enabled[i] is None)
         if may_be_off and (self.holds or self.stop.live):
             self.confirmed = False
@@ -106,23 +110,24 @@ class JointStop:
             self._hold_where_it_turns(now)
 
     def allow_for_silence(self, now: float) -> None:
-        """No joint is driven to an old position, and a loop that cannot see must not push."""
-        group, received_at = self.group, self.group.received_at[self.index]
+        """Take the unheard stop if need be: no joint is driven to an old position, or by a loop that cannot see."""
+        group = self.group
         if self.stop.by == TORQUE:
             unheard = self.is_silent or not group.readings[self.index]
         else:
-            unheard = self.stop.by == POSITION and self._is_stale(now - received_at)
+            unheard = self.stop.by == POSITION and self._is_stale(now - group.received_at[self.index])
         if unheard and self.stop != (stop := group.unheard_stop(self.index)):
             self._begin(stop, now)
 
     def hand_over(self, now: float) -> None:
-        """Another process takes it on, and must have it confirmed again."""
+        """Prepare the stop for another process, which must have it confirmed again."""
         self._ask_again(now)
         if not self.is_silent:  # nobody has listened while the port changed hands
             self._received_at = self.group.received_at[self.index] = now
 
     def setpoint(self) -> Setpoint:
-        group, i, by = self.group, self.index, self.stop.by
+        group, i = self.group, self.index
+        by = self.stop.by
         if by == POSITION:
             return Setpoint(by, clip(self.anchor, *group.driver.span))
         if by != TORQUE:
@@ -135,10 +140,9 @@ class JointStop:
     def _begin(self, stop: Stop, now: float) -> None:
         group, i = self.group, self.index
         self.stop = stop
-        self.confirmed = False
-        self._given_at = self._watched_since = now
-        self._looks = 0
-        self.motion = Motion(measurable(group.limits[i][2]), group.effort_limit(i))
+        self._ask_again(now)
+        self._watched_since = now
+        self.motion = Motion(measurable(group.limits[i].max_speed), group.effort_limit(i))
 
     def _give_way_if_failing(self, now: float) -> None:
         motion = self.motion
@@ -170,10 +174,10 @@ class JointStop:
     def _ask_again(self, now: float) -> None:
         self.confirmed = False
         self._given_at = now
-        self._looks = 0
+        self._polls = 0
 
     def _take_up_again(self, now: float) -> None:
-        """It is heard again, so it can be held where it now is."""
+        """Begin again with a joint that is heard after a silence, so that it is held where it now is."""
         self.anchor = self.group.anchor(self.index)
         resumes = self.declared.by == POSITION and self.stop.by not in (STAY, RELEASE) and not self.runaway
         self._begin(self.declared if resumes else self.stop, now)
@@ -183,7 +187,7 @@ class JointStop:
         group = self.group
         if self.confirmed or (self.motion.has_rested and not self.is_silent):
             return False
-        patient = group.driver.mode == POSITION or self.declared.by != POSITION
-        if patient or group.unheard_stop(self.index).by == RELEASE:
+        may_wait = group.driver.mode == POSITION or self.declared.by != POSITION
+        if may_wait or group.unheard_stop(self.index).by == RELEASE:
             return age > group.timeout
         return age > min(2 * group.dt + REPLY_ALLOWANCE, group.timeout)

@@ -20,7 +20,8 @@ class Motion:
     """One joint's movement since its stop was sent, in the graph's terms."""
 
     def __init__(self, speed_limit: float, effort_limit: float) -> None:
-        self.speed_limit, self.effort_limit = speed_limit, effort_limit
+        self.speed_limit = speed_limit
+        self.effort_limit = effort_limit
         self.speed = 0.0
         self.at_rest = False
         self.has_rested = False
@@ -37,18 +38,18 @@ class Motion:
 
     @property
     def keeps_racing(self) -> bool:
-        """It has never rested, and for a whole window it was over its speed limit and no slower than before."""
+        """Whether it has never rested, and for a whole window was over its speed limit and no slower than before."""
         return not self.has_rested and not self.slowing and self._earlier_peak > self.speed_limit
 
-    def see(self, now: float, position: float, velocity: float, effort: float) -> None:
+    def observe(self, now: float, position: float, velocity: float, effort: float) -> None:
         self.speed = abs(velocity)
         if self._began_too_fast is None:
             self._began_too_fast = self.speed > TOO_FAST * self.speed_limit
-        self._see_rest(now, position, velocity)
-        self._see_peaks(now)
-        self._see_resistance(now, -effort * math.copysign(1, velocity))
+        self._observe_rest(now, position, velocity)
+        self._observe_peaks(now)
+        self._observe_resistance(now, -effort * math.copysign(1, velocity))
 
-    def _see_rest(self, now: float, position: float, velocity: float) -> None:
+    def _observe_rest(self, now: float, position: float, velocity: float) -> None:
         """The speed counts too, as a position at the end of its signal's range stands still."""
         self._mean_velocity += (velocity - self._mean_velocity) / SAMPLES
         if abs(position - self._still_at) > STILL or abs(self._mean_velocity) > SLOWEST_MEASURED:
@@ -56,16 +57,18 @@ class Motion:
         self.at_rest = now - self._still_since >= RESTING
         self.has_rested |= self.at_rest
 
-    def _see_peaks(self, now: float) -> None:
+    def _observe_peaks(self, now: float) -> None:
         self._peak = max(self._peak, self.speed)
         if math.isnan(self._window_ends):
             self._window_ends = now + WINDOW
         elif now >= self._window_ends:
             self.slowing = self._peak < SLOWING * self._earlier_peak
-            self._window_ends, self._peak, self._earlier_peak = now + WINDOW, 0.0, self._peak
+            self._window_ends = now + WINDOW
+            self._earlier_peak = self._peak
+            self._peak = 0.0
 
-    def _see_resistance(self, now: float, resistance: float) -> None:
-        """While the drive has effort to spare it may yet win. One that reports none may have no way to."""
+    def _observe_resistance(self, now: float, resistance: float) -> None:
+        """Look for a runaway. A drive with effort to spare may yet win; one that reports none may have no way to."""
         if self.speed < SLOWEST_MEASURED or (resistance != 0 and resistance < SATURATED * self.effort_limit):
             self._resisting, self.runs_away = None, False
             return

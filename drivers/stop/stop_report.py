@@ -29,29 +29,29 @@ def still_trying(joints: Sequence[JointStop]) -> str:
 
 
 def outcomes(joints: Sequence[JointStop]) -> list[str]:
-    """Of those of one group's joints that took the stop that was asked for."""
+    """Sentences about those of one group's joints that took the stop that was asked for."""
     group = joints[0].group
     sound = [joint for joint in joints if not _failure(joint, "")]
     lines = review.stops_in_words(group, {joint.index: joint.stop for joint in sound})
-    lines += _grouped(sound, _loose_end)
+    lines += _grouped(sound, _movement)
     if group.driver.left_behind and any(joint.stop.by != RELEASE for joint in sound):
         lines.append(f"{group.name} {group.driver.left_behind}.")
     return lines
 
 
 def failures(joints: Sequence[JointStop], error: str) -> list[str]:
-    """Of one group's joints. `error` is the last that its port or its driver raised."""
+    """Sentences about those of one group's joints whose stop failed. `error` is what its port or driver last raised."""
     return _grouped(joints, lambda joint: _failure(joint, error))
 
 
 def queue_warnings(joints: Iterable[JointStop]) -> list[str]:
-    """With nobody to acknowledge them, CAN frames wait in the kernel and the adapter, even once blockrun has ended."""
+    """Warn of CAN frames that nobody acknowledged. They wait in the kernel and the adapter, even after the run."""
     unheard = (joint for joint in joints if joint.is_silent and not joint.is_in_force)
     lines = []
     for port in dict.fromkeys(joint.group.driver.port for joint in unheard):
         if port.can:
             interface, channel = port.can
-            reset = f"run `sudo ip link set {channel} down` and then `up`, or " * (interface == "socketcan")
+            reset = f"run `sudo ip link set {channel} down` and then `up`, or " if interface == "socketcan" else ""
             found = f"Old commands may be queued on {port.name}, and would drive the joints as their power returns"
             lines.append(f"{found}. Before you restore it, {reset}replug the adapter.")
     return lines
@@ -85,9 +85,9 @@ def _failure(joint: JointStop, error: str) -> tuple[str, str] | None:
     return None
 
 
-def _loose_end(joint: JointStop) -> tuple[str, str] | None:
-    """A joint that is damped or limp goes where its load takes it. One that holds may have slid a long way first."""
-    moved = abs((joint.group.readings[joint.index] or (math.nan,))[0] - joint.began_at)
+def _movement(joint: JointStop) -> tuple[str, str] | None:
+    """Where a joint went: with its load if it is damped or limp, or a long way before it held."""
+    moved = abs(joint.group.position(joint.index) - joint.began_at)
     if joint.holds and moved > FAR:
         return "", f"moved {math.degrees(moved):.0f} deg during its stop, and {_last_seen(joint)}."
     settled = joint.motion.at_rest and not joint.group.outside(joint.index)
@@ -96,9 +96,8 @@ def _loose_end(joint: JointStop) -> tuple[str, str] | None:
 
 def _last_seen(joint: JointStop) -> str:
     group, motion = joint.group, joint.motion
-    position = (group.readings[joint.index] or (math.nan,))[0]
     outside = group.outside(joint.index)
-    place = show_outside(*outside) if outside else f"{math.degrees(position):.1f} deg"
+    place = show_outside(*outside) if outside else f"{math.degrees(group.position(joint.index)):.1f} deg"
     if motion.at_rest:
         return f"came to rest at {place}"
     return f"was last seen moving at {math.degrees(motion.speed):.0f} deg/s, at {place}"

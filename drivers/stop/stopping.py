@@ -36,7 +36,7 @@ class Stopping:
 
     @property
     def live(self) -> list[ServoGroup]:
-        """Those that can be reached, and whose stop lasts only while it is sent."""
+        """The groups that can be reached, and whose stop lasts only while it is sent."""
         return [
             group
             for group, joints in self.joints.items()
@@ -60,10 +60,12 @@ class Stopping:
         self.finish()
 
     def finish(self) -> None:
+        """Go on until every stop has an outcome, or for LONGEST at most."""
         until = self.clock.now() + LONGEST
         self.keep(lambda: self._unfinished() and self.clock.now() < until)
 
     def keep(self, go_on: Callable[[], bool]) -> None:
+        """Listen to every group and send what is due, in rounds, for as long as `go_on()`."""
         due = self.clock.now()
         while go_on():
             due = max(due + self._period, self.clock.now())
@@ -92,14 +94,13 @@ class Stopping:
             bus = group.driver.bus
             if not all(joint.is_in_force for joint in joints) and self._may_restart(bus, now):
                 return True
-            if not bus.failed and any(
-                joint.is_confirming(now) or (self.watched and joint.is_settling(now)) for joint in joints
-            ):
+            pending = (joint.is_confirming(now) or (self.watched and joint.is_settling(now)) for joint in joints)
+            if not bus.failed and any(pending):
                 return True
         return False
 
     def _may_restart(self, bus: Bus, now: float) -> bool:
-        """A CAN interface that has gone bus-off may say so, or only fall silent. Most are set to restart."""
+        """Whether to wait for a CAN interface that may be bus-off. It may say so, or only fall silent."""
         if not bus.port.can or now - self._began > RESTARTING:
             return False
         if bus.failed:
@@ -134,13 +135,15 @@ class Stopping:
         driver, joints = group.driver, self.joints[group]
         if driver.feedback == "polled":
             driver.ask()
-        driver.bus.wait(group.all_sampled, min(reply_timeout(group), group.dt) * (driver.feedback == "polled"))
+            driver.bus.wait(group.all_sampled, min(reply_timeout(group), group.dt))
+        else:
+            driver.bus.listen(0)
         confirming = group in self._sent and not all(joint.confirmed for joint in joints)
         halted = driver.halted(self._sent[group]) if confirming else [False] * len(joints)
         now = self.clock.now()
         group.collect(now)
         for joint, shown in zip(joints, halted, strict=True):
-            joint.see(now, shown)
+            joint.observe(now, shown)
 
     @contextmanager
     def _trying(self, group: ServoGroup) -> Iterator[None]:
@@ -151,11 +154,11 @@ class Stopping:
 
 
 def declared_stops(groups: Iterable[ServoGroup], clock: Clock) -> list[JointStop]:
-    return [JointStop(group, i, clock.now()) for group in groups for i in range(len(group.labels))]
+    return [JointStop(group, i, clock.now()) for group in groups for i in group.indices]
 
 
 def release(groups: Sequence[ServoGroup], clock: Clock, operator: Operator) -> Stopping:
-    """For an operator who has the loads in hand, so they are not watched."""
+    """Make these joints go limp. The operator has the loads in hand, so they are not watched."""
     for group in groups:
         group.stops = [RELEASE] * len(group.labels)
     stopping = Stopping(declared_stops(groups, clock), clock, operator, watched=False)

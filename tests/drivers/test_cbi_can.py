@@ -90,4 +90,6 @@ def test_a_lost_frame_is_no_sample_for_the_filters(monkeypatch):
 def test_both_rigs_have_the_same_limits():
     twin = next(block for block in load(LIFT).plan.blocks if block.name == "servo").objects[0]
     drives = next(iter(device_groups(load(LIFT, rig="can").plan.devices).values()))
-    assert drives.limits == np.column_stack([twin.min, twin.max, twin.max_speed, twin.max_effort]).tolist()
+    assert [*map(list, drives.limits)] == np.column_stack(
+        [twin.min, twin.max, twin.max_speed, twin.max_effort]
+    ).tolist()

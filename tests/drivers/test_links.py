@@ -13,7 +13,7 @@ import pytest
 from blockrun.drivers.buses.adapters import open_link
 from blockrun.drivers.buses.bus import Bus
 from blockrun.drivers.buses.can_link import CanLink
-from blockrun.drivers.buses.guardian_state import GuardianState, Slot, check_free
+from blockrun.drivers.buses.guardian_state import GuardianField, GuardianState, check_free
 from blockrun.drivers.links import Frame, LinkFault, Port
 from blockrun.runtime import Fault, load
 from blockrun.runtime.system.clock import Clock
@@ -149,7 +149,7 @@ def test_a_guarded_can_bus_is_taken_however_its_interface_is_spelled():
     channel = uuid.uuid4().hex
     state = GuardianState.create([Port(f"virtual:{channel}", 1_000_000)], 1)
     try:
-        state.values[Slot.GUARDIAN_SEEN] = time.monotonic()
+        state.values[GuardianField.GUARDIAN_SEEN] = time.monotonic()
         with pytest.raises(Fault, match="another run is using"):
             check_free([Port(f"Virtual:{channel}", 1_000_000)])
     finally:

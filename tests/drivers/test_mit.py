@@ -57,7 +57,7 @@ def test_damping_from_an_old_sample_still_aims_at_rest():
 
 
 def test_a_cubemars_reply_of_six_bytes_is_matched_by_its_first():
-    driver = CubeMars(PORT, [1, 2], POSITION, [AXIS] * 2, 0.3, [codec.DM4310] * 2)
+    driver = CubeMars(PORT, [1, 2], POSITION, [AXIS] * 2, 0.3, stated=[codec.DM4310] * 2)
     driver.decode(Frame(0, bytes.fromhex("02 8A 3C 77 78 65")))
     assert driver.samples == [None, pytest.approx((0.9997, -2, 0.4957), abs=1e-4)]
 
@@ -115,7 +115,7 @@ def test_a_damiao_on_can_fd_is_found_by_a_scan_and_runs(monkeypatch, capsys):
 @pytest.mark.parametrize("kind", [POSITION, DAMP])
 def test_a_runaway_gets_no_more_than_max_effort_wherever_it_goes(maker, kind):
     """The motor turns against its encoder, so every torque adds to its speed."""
-    driver, layout = maker(PORT, [1], POSITION, [AXIS], 0.3, [codec.DM4310]), codec.DM4310
+    driver, layout = maker(PORT, [1], POSITION, [AXIS], 0.3, stated=[codec.DM4310]), codec.DM4310
     q, v, torques = 0.0, 0.5, []
     while q < 12:
         sample = q, v, 0.0
@@ -149,7 +149,7 @@ def test_a_cubemars_is_sent_nothing_until_the_operator_agrees(monkeypatch, capsy
 
 
 def test_asking_a_cubemars_that_was_released_never_enables_it():
-    driver = CubeMars(PORT, [1], POSITION, [AXIS], 0.3, [codec.DM4310])
+    driver = CubeMars(PORT, [1], POSITION, [AXIS], 0.3, stated=[codec.DM4310])
     sent = tapped(driver)
     driver.halt([Setpoint(RELEASE)])
     for _ in range(10):
@@ -166,7 +166,7 @@ def test_no_frame_to_a_cubemars_can_meet_its_reply_to_the_last():
 
 def test_a_cubemars_speed_that_wraps_is_read_on():
     layout, speeds = codec.MitLayout([12.5, 8, 144]), [6, 7, 7.9, 8.5, 9.5, 8.2, 7, -3, -7.5, -8.5, 0, 5]
-    driver, position, read = CubeMars(PORT, [1], POSITION, [AXIS], 0.3, [layout]), 0, []
+    driver, position, read = CubeMars(PORT, [1], POSITION, [AXIS], 0.3, stated=[layout]), 0, []
     for speed in speeds:
         position += 0.01 * speed
         driver.decode(Frame(1, bytes([1, *codec.pack((position, math.remainder(speed, 16), 0), layout.reply)])))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from one_joint import command, eventually, finished, motor
 
-from blockrun.drivers.buses.guardian_state import Slot, guardians_of
+from blockrun.drivers.buses.guardian_state import GuardianField, guardians_of
 from blockrun.drivers.stop.guardian import Guardian
 from blockrun.runtime import Fault, load, read_recording
 
@@ -180,7 +180,7 @@ def test_a_run_whose_guardian_dies_stops_and_starts_another_to_hold(running):
     os.kill(int(guardian), signal.SIGKILL)
     status, errors = ended(process)
     assert (status, "guardian process has gone" in errors) == (3, True)
-    assert [state.values[Slot.HOLDING] for state in guardians_of(emulated.ports().values())] == [1]
+    assert [state.values[GuardianField.HOLDING] for state in guardians_of(emulated.ports().values())] == [1]
     assert motor(emulated).sample[0] == pytest.approx(1.2, abs=0.06)
 
 

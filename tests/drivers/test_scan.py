@@ -8,7 +8,7 @@ import pytest
 from drivers.serial_rigs import POSE, both, serial_arm  # noqa: F401
 
 from blockrun.drivers.buses import bus
-from blockrun.drivers.buses.guardian_state import GuardianState, Slot
+from blockrun.drivers.buses.guardian_state import GuardianField, GuardianState
 from blockrun.drivers.driver import Found
 from blockrun.drivers.links import Port
 from blockrun.drivers.rig import scanning
@@ -71,7 +71,7 @@ def test_finding_nothing_says_what_to_try(arm, capsys):
 @pytest.mark.parametrize("protocol", ["feetech"])
 def test_a_port_that_a_run_is_using_is_left_alone(arm, capsys):
     state = GuardianState.create([Port(arm.wire.path, 0)], 0)
-    state.values[Slot.GUARDIAN_SEEN] = time.monotonic() + 1.5
+    state.values[GuardianField.GUARDIAN_SEEN] = time.monotonic() + 1.5
     try:
         assert main(["scan", arm.wire.path]) == 3
     finally:

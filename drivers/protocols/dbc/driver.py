@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
-from ...driver import DAMP, HOLD, POSITION, RELEASE, TORQUE, Axis, Driver, Drives, Refusal, Setpoint, Stop
+from ...driver import DAMP, HOLD, POSITION, RELEASE, TORQUE, Driver, Drives, Refusal, Setpoint, Stop
 from ...links import Frame, Port
 from ..can_drives import EFFORT_LEEWAY, can_address
 from .file import Message, MuxPage, message_of
@@ -19,11 +19,15 @@ STEP, ANSWERING = 0.02, 0.2
 
 
 class DbcListener(Driver):
+    """Reads the signals of a DBC block, streamed or in answer to a sync."""
+
     speeds = (125_000, 250_000, 500_000, 1_000_000)
 
     def __init__(self, port: Port, layout: DbcLayout, timeout: float, dt: float) -> None:
         Driver.__init__(self, port, len(layout.parts))
-        self.layout, self.timeout, self.dt = layout, timeout, dt
+        self.layout = layout
+        self.timeout = timeout
+        self.dt = dt
         self.feedback = "polled" if layout.sync else "streamed"
         self.heard: Values = {}
         self._counting = Counting(layout.counters)
@@ -131,18 +135,11 @@ class DbcListener(Driver):
 
 
 class DbcDrives(DbcListener, Drives):
-    def __init__(
-        self,
-        port: Port,
-        layout: DbcLayout,
-        timeout: float,
-        dt: float,
-        ids: Sequence[int],
-        mode: str,
-        axes: Sequence[Axis],
-        watchdog: float,
-    ) -> None:
-        Drives.__init__(self, port, ids, mode, axes, watchdog)
+    """Commands the drives of a DBC block, through their steps of enabling, releasing and clearing."""
+
+    def __init__(self, port: Port, layout: DbcLayout, timeout: float, dt: float, *common: Any) -> None:
+        Drives.__init__(self, port, *common)
+        ids, mode = self.ids, self.mode
         DbcListener.__init__(self, port, layout, timeout, dt)
         by_host = {HOLD: Stop(TORQUE, live=True), DAMP: Stop(TORQUE, live=True)}
         by_drive = {HOLD: Stop(mode, live=layout.watchdog != math.inf)}
@@ -204,7 +201,7 @@ class DbcDrives(DbcListener, Drives):
             for page in pages:
                 if page.message.name in touched:
                     self._send(page, values)
-            self.bus.wait(lambda: False, STEP)
+            self.bus.listen(STEP)
 
     def enable(self, setpoints: Sequence[Setpoint]) -> None:
         # The first steps would switch off a drive that is still holding.

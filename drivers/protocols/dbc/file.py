@@ -19,7 +19,7 @@ MOST_BYTES, DEEPEST = 4_000_000, 16  # of a file, and of switches within switche
 
 
 class Message:
-    """`signals` are the sound ones, and `flaws` says what is wrong with each of the others. Both are by key."""
+    """A DBC message. By key, `signals` are the sound ones, and `flaws` says what is wrong with each of the others."""
 
     def __init__(self, parsed: Any, excerpt: Excerpt) -> None:
         self.name: str = parsed.name
@@ -82,7 +82,7 @@ class MuxPage:
         }
 
     def encode(self, values: Values) -> Frame:
-        """The bits of a signal that has no value are 0, unless another signal has them too."""
+        """The frame with these values. The bits of a signal that has none are 0, unless another signal has them too."""
         bits = 0
         blank = self.message.blank
         for key, signal in self.signals.items():
@@ -92,6 +92,8 @@ class MuxPage:
 
 
 class Dbc:
+    """A DBC file, whose messages are parsed as they are asked for."""
+
     def __init__(self, name: str, text: str) -> None:
         self._name = name
         self._excerpts = excerpts(text)
@@ -149,7 +151,7 @@ def read_dbc(path: Path) -> Dbc:
         raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > MOST_BYTES:
         raise Invalid(f"{path.name} is larger than {MOST_BYTES // 10**6} MB. Copy the messages that you need from it.")
-    optional("cantools.database.errors", "builder a DBC file", "cantools")
+    optional("cantools.database.errors", "reading a DBC file", "cantools")
     return _parse(path.name, data)
 
 

@@ -48,7 +48,7 @@ class DeviceLayout:
 
     @cached_property
     def watched(self) -> list[str]:
-        """Those that only tell its state."""
+        """The messages that only tell the device's state."""
         return [name for name in messages_of([*self.healthy, *self.enabled]) if name not in self.sampled]
 
     @cached_property
@@ -65,7 +65,9 @@ class DeviceLayout:
 
 @dataclass
 class DbcLayout:
-    """`cycles` has the period of each message that is read, or 0 for one that answers `sync`.
+    """All the messages and signals of one block.
+
+    `cycles` has the period of each message that is read, or 0 for one that answers `sync`.
 
     `watchdog` is the devices' own time: infinite if they have none, and None if that is not known.
     """
@@ -180,6 +182,7 @@ class Counting:
         self.counts = {signal.key: signal.high for signal in counters}
 
     def advanced(self, page: MuxPage) -> Values:
+        """Advance the counters that a page carries, and give all the counts."""
         for signal in self.counters:
             if signal.key in page.signals:
                 self.counts[signal.key] = signal.after(self.counts[signal.key])

@@ -26,6 +26,7 @@ LEAST_WATCHDOG_TIMEOUTS = 2
 
 @contextmanager
 def about_param(param: str) -> Iterator[None]:
+    """Point the errors that are raised within at this parameter, unless they name another."""
     try:
         yield
     except Invalid as error:
@@ -34,22 +35,19 @@ def about_param(param: str) -> Iterator[None]:
 
 
 class LayoutBuilder:
-    """`substitutions` has, for each joint, what <joint> and <id> stand for in a name."""
+    """Looks a block's signals up in its DBC. `substitutions` has, by joint, what <joint> and <id> stand for."""
 
     def __init__(self, block: DbcBlock, substitutions: Sequence[Mapping[str, str]] = ({},)) -> None:
-        self.block, self.substitutions = block, substitutions
+        self.block = block
+        self.substitutions = substitutions
         with about_param("dbc"):
             self.dbc = read_dbc(block.dbc)
         with about_param("units"):
             self.units = {signal.key: str(text) for key, text in block.units.items() for signal in self.signals(key)}
 
     def signals(self, name: str) -> list[DbcSignal]:
-        """One for each joint."""
-        keys = (
-            name.replace("<joint>", each["joint"]).replace("<id>", each["id"]) if each else name
-            for each in self.substitutions
-        )
-        return [self.dbc.signal(key) for key in keys]
+        """The signal of this name for each joint."""
+        return [self.dbc.signal(_substituted(name, each)) for each in self.substitutions]
 
     def in_si(self, signal: DbcSignal) -> tuple[DbcSignal, Unit | None]:
         text = self.units.get(signal.key, signal.unit)
@@ -62,7 +60,7 @@ class LayoutBuilder:
         return signal.scaled(size, zero), unit
 
     def assigned(self, param: str, given: Mapping[str, Any], parts: Sequence[DeviceLayout]) -> list[Values]:
-        """A signal is for the parts that have its message, or for all if none has."""
+        """The raw values that a parameter gives each device: to those with the signal's message, or else to all."""
         values = [Values() for _ in parts]
         with about_param(param):
             for name, value in given.items():
@@ -73,7 +71,7 @@ class LayoutBuilder:
         return values
 
     def layout(self, parts: list[DeviceLayout], spare: bool = False) -> DbcLayout:
-        """With `spare`, values may be left over for messages that are not sent, as when a command is unwired."""
+        """The checked layout. With `spare`, values may be left over for unsent messages, as when u is unwired."""
         block = self.block
         for part, healthy in zip(parts, self.assigned("healthy", block.healthy, parts), strict=True):
             part.healthy = healthy
@@ -86,12 +84,13 @@ class LayoutBuilder:
             sync = self.dbc.message(block.sync) if block.sync else None
         cycles = self._cycles(parts)
         sent = [name for part in parts for state in part.states for name in part.sends(state)]
-        sent += [sync.name] if sync else []
-        for name in set(sent) & set(cycles):
-            raise Invalid(f"{name} would be both sent and read. Name the host's messages and the device's apart.")
+        if sync:
+            sent.append(sync.name)
+        if both := [name for name in sent if name in cycles]:
+            raise Invalid(f"{both[0]} would be both sent and read. Name the host's messages and the device's apart.")
         messages = {name: self.dbc.message(name) for name in [*cycles, *sent]}
-        for key in (each.key for each in counters if message_of(each.key) not in messages and not spare):
-            raise Invalid(f"{key} would have no effect, as its message is not in use. Remove it.", param="counters")
+        if not spare and (idle := [each.key for each in counters if message_of(each.key) not in messages]):
+            raise Invalid(f"{idle[0]} would have no effect, as its message is not in use. Remove it.", param="counters")
         for message in messages.values():
             if message.blank.fd and not block.data_bitrate:
                 raise Invalid(f"{message.name} is a CAN FD message. Add the bus's `data_bitrate`.")
@@ -107,7 +106,8 @@ class LayoutBuilder:
         timeout = self.block.timeout
         for name, cycle in layout.cycles.items():
             pages = len(layout.reported[name])
-            if 2 * (period := cycle * pages) > timeout * (1 + 1e-9):
+            period = cycle * pages
+            if 2 * period > timeout * (1 + 1e-9):
                 what = f"each of {pages} pages of {name}" if pages > 1 else name
                 found = f"{what} comes every {period:g} s, too seldom for a timeout of {timeout:g} s"
                 raise Invalid(f"{found}. Set `timeout` to at least {2 * period:g} s.", param="timeout")
@@ -128,6 +128,8 @@ class LayoutBuilder:
 
 
 class ServoLayoutBuilder(LayoutBuilder):
+    """Adds what drives need: commands, the states of enabling, and the watchdog."""
+
     block: DbcServoBlock  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def __init__(self, block: DbcServoBlock) -> None:
@@ -152,7 +154,8 @@ class ServoLayoutBuilder(LayoutBuilder):
         with about_param("watchdog"):
             seconds = self._add_watchdog(parts, watchdog)
         layout = self.layout(parts)
-        layout.startup, layout.watchdog = block.startup, seconds
+        layout.startup = block.startup
+        layout.watchdog = seconds
         self._check_states(layout)
         return layout
 
@@ -251,8 +254,8 @@ class ServoLayoutBuilder(LayoutBuilder):
         commands = {part.command.key: 0.0 for part in parts if part.command}
         taken = [*commands, *(each.key for each in layout.counters), *{key for part in parts for key in part.settings}]
         given = {*layout.constants, *(key for part in parts for values in part.states.values() for key in values)}
-        for key in (key for key in taken if key in given or taken.count(key) > 1):
-            raise Invalid(f"{key} is given its value in two places. Remove one.")
+        if twice := [key for key in taken if key in given or taken.count(key) > 1]:
+            raise Invalid(f"{twice[0]} is given its value in two places. Remove one.")
         for state in parts[0].states:
             words = {RELEASED: " at a release", CLEARING: " as a fault is cleared"}.get(state, " while driving")
             for i in range(len(parts)):
@@ -260,16 +263,18 @@ class ServoLayoutBuilder(LayoutBuilder):
                     pages, values = layout.orders([state if j == i else others for j in range(len(parts))])
                     for page in pages:
                         _check_complete(layout, page, values | commands, words)
-        releasing = {
-            key
-            for part, stop in zip(parts, block.stop, strict=True)
-            if stop == RELEASE
-            for key in part.states[RELEASED]
-        }
-        for name, part, stop in zip(block.joints, parts, block.stop, strict=True):
-            for key in releasing.intersection(part.states[RELEASED]) if stop != RELEASE else ():
-                found = f"{key} releases {name} along with another joint"
+        joints = list(zip(block.joints, parts, block.stop, strict=True))
+        releasing = {key for _, part, stop in joints if stop == RELEASE for key in part.states[RELEASED]}
+        for name, part, stop in joints:
+            if stop != RELEASE and (shared := releasing.intersection(part.states[RELEASED])):
+                found = f"{min(shared)} releases {name} along with another joint"
                 raise Invalid(f"{found}, so their stops cannot differ. Give them the same.", param="stop")
+
+
+def _substituted(name: str, substitutions: Mapping[str, str]) -> str:
+    for word, text in substitutions.items():
+        name = name.replace(f"<{word}>", text)
+    return name
 
 
 def _own_messages(part: DeviceLayout) -> list[str]:
@@ -318,8 +323,8 @@ def _check_complete(layout: DbcLayout, page: MuxPage, values: Values, when: str)
     """A signal needs no value if it only names some bits of others that have one, or takes such a one in."""
     name = page.message.name
     given = {*values, *page.selected, *(signal.key for signal in layout.counters)}
-    for flaw in page.message.flaws.values():
-        raise Invalid(f"{name} is sent, but {flaw}")
+    if flaws := list(page.message.flaws.values()):
+        raise Invalid(f"{name} is sent, but {flaws[0]}")
     masks = {key: signal.field.mask for key, signal in page.signals.items() if key in given}
     for one, other in combinations(masks, 2):
         if masks[one] & masks[other]:

@@ -28,8 +28,8 @@ class SignalList(Names):
 
     def read(self, node: Node) -> Value:
         keys = Texts().read(node).data
-        for key in (key for key, times in Counter(keys).items() if times > 1):
-            raise Invalid(f"{key[:60]} is listed twice. Remove one.")
+        if twice := [key for key, times in Counter(keys).items() if times > 1]:
+            raise Invalid(f"{twice[0][:60]} is listed twice. Remove one.")
         return Value(keys)
 
 
@@ -45,7 +45,7 @@ class Assignments(Setting):
 
 
 class Steps(Setting):
-    """One such mapping, or a list of them."""
+    """One mapping from signals to values, or a list of them."""
 
     def read(self, node: Node) -> Value:
         return Value(tuple(Assignments().read(step).data for step in node.listed()))

@@ -63,7 +63,7 @@ class Condition(NamedTuple):
 
 
 class DbcSignal(NamedTuple):
-    """value = scale * raw + offset. `low`, `high` and `choices` are raw. `conditions` has the outermost first."""
+    """A signal: value = scale * raw + offset. `low`, `high` and `choices` are raw; `conditions` start outermost."""
 
     key: str
     field: SignalBits
@@ -88,12 +88,12 @@ class DbcSignal(NamedTuple):
         return self.scale * raw + self.offset
 
     def raw(self, value: float) -> float:
-        """The nearest that it can carry."""
+        """The nearest raw value that the signal can carry."""
         raw = clip((value - self.offset) / self.scale, self.low, self.high)
         return round(raw) if self.field.whole else raw
 
     def carries(self, value: float) -> bool:
-        """To within a step, as a signed range is one short at the top."""
+        """Whether a value is in range, to within a step, as a signed range is one short at the top."""
         low, high = self.span
         return abs(clip(value, low, high) - value) <= self.step * 1.001 + 1e-9
 
@@ -122,7 +122,7 @@ class DbcSignal(NamedTuple):
 
 
 def make_signal(key: str, parsed: Any, size: int, conditions: tuple[Condition, ...]) -> DbcSignal:
-    """From one that cantools has parsed, in a message of `size` bytes."""
+    """Check and convert a signal that cantools has parsed, in a message of `size` bytes."""
     if not parsed.scale or not math.isfinite(parsed.scale + parsed.offset):
         raise Invalid(f"{key} has the factor {parsed.scale:g} and the offset {parsed.offset:g}. Correct the DBC.")
     field = _field(key, parsed, size)

@@ -30,7 +30,7 @@ _PAGES = re.compile(r"SG_MUL_VAL_\s+\d+\s+\w+\s+(\w+)((?:[\s,]+\d{1,20}\s*-\s*\d
 
 
 class Statement(NamedTuple):
-    """`line` counts from 0. `subject` is the name of the message or signal that it is about."""
+    """One statement of the file. `line` counts from 0, and `subject` names the message or signal that it is about."""
 
     line: int
     text: str
@@ -41,7 +41,9 @@ class Excerpt:
     """What a file says about one message. Signals have their names as its SG_ lines give them."""
 
     def __init__(self, head: Statement, about: list[Statement], definitions: list[Statement]) -> None:
-        self.head, self.about, self.definitions = head, about, definitions
+        self.head = head
+        self.about = about
+        self.definitions = definitions
         self.signals: list[Statement] = []
 
     @property
@@ -60,7 +62,7 @@ class Excerpt:
 
     @cached_property
     def switches(self) -> list[str]:
-        """Some tools mark one with a bare m."""
+        """The signals that select pages. Some tools mark one with a bare m."""
         return [name for name, mark in self.marks.items() if mark == "m" or mark.endswith("M")]
 
     def text(self) -> str:
@@ -101,7 +103,7 @@ class Excerpt:
 
 
 def excerpts(text: str) -> dict[str, Excerpt]:
-    """By the name of each message."""
+    """Cut a file into an excerpt for each message, by its name."""
     found = list[Excerpt]()
     about = defaultdict[int, list[Statement]](list)
     definitions = list[Statement]()

@@ -50,7 +50,7 @@ class Conversion(NamedTuple):
 
 
 def conversion(text: str) -> Conversion:
-    """Of a unit as a DBC spells it, or of a quantity that one of them stands for."""
+    """How to convert to SI from a unit as a DBC spells it, or from the quantity that one of them stands for."""
     text = text.strip(" []()").replace("\N{MASCULINE ORDINAL INDICATOR}", "°")
     folded = text.lower().replace(" ", "")
     if folded in _NONE:

@@ -57,7 +57,8 @@ class Mit(Servos):
             if reply in ids[:i] + ids[i + 1 :]:
                 message = f"{self.joints[i]} answers on {reply}, which another drive would take as a command."
                 raise Invalid(f"{message} Give it a reply id that is no drive's id.", param="reply_ids")
-        driver = MAKERS[self.maker](self.wire, ids, self.mode, axes, watchdog, self._layouts(), [*zip(replies)])
+        common = self.wire, ids, self.mode, axes, watchdog
+        driver = MAKERS[self.maker](*common, stated=self._layouts(), reply_ids=[[reply] for reply in replies])
         for i, name in enumerate(self.joints):
             self._check_gains(name, axes[i], self.stop[i])
             if self.driven and driver.stated and (misfit := driver.misfit(i)):

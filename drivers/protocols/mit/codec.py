@@ -18,7 +18,7 @@ REPLY_ID = 7
 TIMEOUT = 9
 CONTROL_MODE = 10
 RANGES = (21, 22, 23)
-REGISTERS: dict[int, str] = dict.fromkeys((REPLY_ID, TIMEOUT, CONTROL_MODE), "<I") | dict.fromkeys(RANGES, "<f")
+REGISTERS: dict[int, str] = {REPLY_ID: "<I", TIMEOUT: "<I", CONTROL_MODE: "<I", **dict.fromkeys(RANGES, "<f")}
 MIT_MODE = 1
 TIMEOUT_STEP = 50e-6
 DISABLED = 0
@@ -60,7 +60,7 @@ DM4310 = MitLayout((12.5, 30.0, 10.0))
 
 
 def pack(values: Sequence[float], fields: Sequence[BitField]) -> bytes:
-    """It truncates, as the makers do. The small excess gives a value that was unpacked its own code again."""
+    """Pack values into bit fields, truncating as the makers do. The small excess lets an unpacked value round-trip."""
     packed = size = 0
     for value, (low, high, bits) in zip(values, fields, strict=True):
         packed = packed << bits | int((clip(value, low, high) - low) * (2**bits - 1) / (high - low) + 1e-6)
@@ -78,6 +78,7 @@ def unpack(data: bytes, fields: Sequence[BitField]) -> tuple[float, ...]:
 
 
 def service(number: int, operation: int, register: int = 0, value: float = 0) -> Frame:
+    """A request on Damiao's service id: to read or write a register, or for the drive's state."""
     head = struct.pack("<HBB", number, operation, register)
     return Frame(SERVICE_ID, head + struct.pack(REGISTERS.get(register, "<I"), value))
 

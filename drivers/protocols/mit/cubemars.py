@@ -30,7 +30,7 @@ _REPLY = "reply"
 
 
 class CubeMars(MitDrives):
-    """It tells no state and has no query. Its replies come on the id of its commands, and their fields wrap."""
+    """CubeMars drives, which tell no state and have no query. Replies come on the commands' id, and fields wrap."""
 
     id_range = range(1, 128)
     id_mask = 0xFF
@@ -41,8 +41,8 @@ class CubeMars(MitDrives):
         "and one that is driving loses its command. Support the load, and end any other program that drives it."
     )
 
-    def _know_nothing(self) -> None:
-        super()._know_nothing()
+    def _forget_state(self) -> None:
+        super()._forget_state()
         self._first = list(self.latest)  # its state before any command of ours
         self._told: list[Frame | None] = [None] * len(self.ids)
         self._reply_due = [-math.inf] * len(self.ids)
@@ -62,7 +62,7 @@ class CubeMars(MitDrives):
         self.answers[i][_REPLY] = True
 
     def tell(self, i: int, frame: Frame) -> None:
-        """The last frame's reply goes first, as arbitration cannot settle between two frames with one id."""
+        """Send a frame after the last one's reply, as arbitration cannot settle between two frames with one id."""
         now = self.bus.clock.now
         if _REPLY not in self.answers[i] and (left := self._reply_due[i] - now()) > 0:
             self.bus.wait(lambda: _REPLY in self.answers[i], left)
@@ -91,21 +91,21 @@ class CubeMars(MitDrives):
             self.switch_on(i, setpoint)
 
     def leave(self) -> None:
-        """Those that were enabled only to be read are disabled again."""
+        """Disable again the drives that were enabled only to be read."""
         if self._woken and not self.driving:
-            self.bus.wait(lambda: False, RETRY)  # for the replies that are on their way
+            self.bus.listen(RETRY)  # for the replies that are on their way
             failure = "does not answer, and may be left enabled with no torque. Cycle its power."
             self.request(_REPLY, lambda i: [self.frame(i, Setpoint(RELEASE))], failure, among=sorted(self._woken))
 
     def _ask_driven(self, i: int) -> None:
-        """Its last command changes nothing. A guardian does not know it, and leaves one that holds a position."""
+        """Repeat the last command. A guardian does not know it, and leaves a drive that holds a position alone."""
         if told := self._told[i]:
             self.tell(i, told)
         elif self.mode != POSITION:
             self.tell(i, self._passive_frame(i))
 
     def _reading_frame(self, i: int) -> Frame:
-        """It damps until the first reply. If that shows a load, it holds the same torque at the same place."""
+        """The command that reads a drive. It damps until the first reply, then keeps up any load that this shows."""
         first, axis, layout = self._first[i], self.axes[i], self.layouts[i]
         kp = layout.ranges[2] / SOFT_ANGLE if math.isnan(axis.kp) else axis.kp
         kd = layout.ranges[2] / SOFT_SPEED if math.isnan(axis.kd) else axis.kd

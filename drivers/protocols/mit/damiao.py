@@ -25,7 +25,7 @@ _STATE = "state"
 
 
 class Damiao(MitDrives):
-    """It tells its state and its settings when asked, and has a watchdog."""
+    """Damiao drives, which tell their state and settings when asked, and have a watchdog."""
 
     id_range = range(1, 16)
     id_mask = 0x0F
@@ -63,9 +63,8 @@ class Damiao(MitDrives):
             found = f"has the ranges [{', '.join(f'{most:g}' for most in ranges)}]"
             if not all(0 < most < math.inf for most in ranges):
                 raise Refusal(i, f"{found}. Set PMAX, VMAX and TMAX above 0 with Damiao's tool.")
-            if self.stated and not all(
-                abs(a - b) < 1e-4 * a for a, b in zip(ranges, self.stated[i].ranges, strict=True)
-            ):
+            stated = self.stated[i].ranges if self.stated else ranges
+            if not all(abs(a - b) < 1e-4 * a for a, b in zip(ranges, stated, strict=True)):
                 raise Refusal(i, f"{found}, which are not the rig's. Correct `ranges`, or leave it out.")
             self.layouts[i] = MitLayout(ranges)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, Axis, Setpoint, Stop
-from ...links import Frame, Port
+from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, Setpoint, Stop
+from ...links import Frame
 from ..can_drives import CanDrives, can_address
 from . import codec
 from .codec import MitLayout
@@ -26,25 +26,17 @@ class MitDrives(CanDrives):
     common_ids: ClassVar[Sequence[int]]  # that the drives of several blocks may use
     usable: ClassVar[float] = 1.0  # the share of the speed and torque ranges that a limit may reach
 
-    def __init__(
-        self,
-        port: Port,
-        ids: Sequence[int],
-        mode: str,
-        axes: Sequence[Axis],
-        watchdog: float,
-        stated: Sequence[MitLayout] = (),
-        reply_ids: Sequence[Sequence[int]] = (),
-    ) -> None:
-        super().__init__(port, ids, mode, axes, watchdog)
+    def __init__(self, *common: Any, stated: Sequence[MitLayout] = (), reply_ids: Sequence[Sequence[int]] = ()) -> None:
+        super().__init__(*common)
+        ids = self.ids
         self.stated = stated
         self.layouts = list(stated or [codec.DM4310] * len(ids))
         self.reply_ids = reply_ids or [self.usual_reply_ids(number) for number in ids]
         self._index = {(reply, ids[i]): i for i, replies in enumerate(self.reply_ids) for reply in replies}
         self.shared = [*map(can_address, self.common_ids)]
 
-    def _know_nothing(self) -> None:
-        super()._know_nothing()
+    def _forget_state(self) -> None:
+        super()._forget_state()
         self.previous = list(self.latest)  # the sample before that
 
     @staticmethod
@@ -73,11 +65,11 @@ class MitDrives(CanDrives):
             self.tell(i, self.frame(i, setpoint))
 
     def frame(self, i: int, setpoint: Setpoint) -> Frame:
-        """The drive has no torque limit to set, so its gains give way.
+        """The frame for a setpoint. The drive has no torque limit to set, so the gains give way to max_effort.
 
         The goal never does: a command that outlives its sample must still aim at the same place or speed.
         """
-        (kind, goal) = setpoint
+        kind, goal = setpoint
         axis = self.axes[i]
         sample = self.latest[i]
         if kind == RELEASE:
@@ -99,7 +91,7 @@ class MitDrives(CanDrives):
         return Frame(self.ids[i], self.layouts[i].encode(position, velocity, kp, kd, torque))
 
     def switch_on(self, i: int, setpoint: Setpoint) -> None:
-        """The setpoint goes on both sides, as a drive may ignore it while disabled, or forget it as it is enabled."""
+        """Enable a drive between two copies of its setpoint: it may ignore the first, or forget it as it is enabled."""
         frame = self.frame(i, setpoint)
         for each in (frame, Frame(self.ids[i], codec.ENABLE), frame):
             self.tell(i, each)
@@ -110,7 +102,7 @@ class MitDrives(CanDrives):
     def misfit(self, i: int) -> str:
         """Which limit of a joint its drive's fields cannot carry, or ""."""
         axis = self.axes[i]
-        (position, speed, torque) = self.layouts[i].ranges
+        position, speed, torque = self.layouts[i].ranges
         for name, value, end, share, unit in (
             ("min or max", max(-axis.min, axis.max), position, 1, "rad"),
             ("max_speed", axis.max_speed, speed, self.usable, "rad/s"),

@@ -96,7 +96,7 @@ def frame(number: int, data: bytes) -> Frame:
 
 
 def subframes(data: bytes) -> Iterator[tuple[int, int, int, Sequence]]:
-    """Each one's operation, kind, first register and content, up to the first that is cut short or unknown.
+    """Each subframe's operation, kind, first register and content, up to the first that is cut short or unknown.
 
     The content is the values, the registers to read, an error's code, the console's text, or a range as long as that
     text may be.
@@ -105,7 +105,7 @@ def subframes(data: bytes) -> Iterator[tuple[int, int, int, Sequence]]:
     try:
         while at < len(data):
             opcode = data[at]
-            at = at + 1
+            at += 1
             if opcode < WRITE_ERROR:
                 operation = opcode & 0x30
                 kind = opcode & 0xC

@@ -29,19 +29,24 @@ BLIND_RECAPTURES = 3
 _RECEIPT = codec.head(codec.READ, FLOAT, codec.POSITION_ERROR, 1)
 _NUMBER_LINE = re.compile(rb"(?:^|\n)(-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))\r?\n$", re.IGNORECASE)
 _CONSOLE = "console"
+_OLD_FIRMWARE = "firmware from before 2024-01-06, which cannot hold safely and needs an update"
 
 
 class MoteusPort(Port):
+    """A port with the sample point that moteus controllers need."""
+
     sample_point = 66.6
 
 
 class MoteusDrives(CanDrives):
-    """Each command carries the limits and the watchdog's time. A stop carries no time, so it needs no host.
+    """The driver of moteus controllers.
 
-    A drive's loop follows a control position of its own, which travels to each goal within the trajectory limits.
-    While the kp scale is 0 it drifts from the shaft. It is recaptured before the gain returns, and before it reaches a
-    bound, where the drive would take the velocity as 0.
-    When a shaft chases it the kp scale is lowered instead, as a recapture would drop the torque that carries a load.
+    Each command carries the limits and the watchdog's time. A stop carries no time, so it needs no host.
+
+    A drive's loop follows a control position of its own, which travels to each goal within the trajectory limits. While
+    the kp scale is 0 it drifts from the shaft. It is recaptured before the gain returns, and before it reaches a bound,
+    where the drive would take the velocity as 0. When a shaft chases it the kp scale is lowered instead, as a recapture
+    would drop the torque that carries a load.
     """
 
     feedback = "replied"
@@ -82,9 +87,7 @@ class MoteusDrives(CanDrives):
             elif operation == codec.FROM_CONSOLE:
                 answers[_CONSOLE] = bytes(content)
             elif operation == codec.WRITE_ERROR and first == codec.RECAPTURE:
-                answers[codec.RECAPTURE] = (
-                    "firmware from before 2024-01-06, which cannot hold safely and needs an update"
-                )
+                answers[codec.RECAPTURE] = _OLD_FIRMWARE
         try:
             sample = found[codec.POSITION] * math.tau, found[codec.VELOCITY] * math.tau, found[codec.TORQUE]
             mode = found[codec.MODE]
@@ -163,8 +166,8 @@ class MoteusDrives(CanDrives):
         with Bus(driver.port, [driver]) as bus:
             for i in range(len(IDS)):
                 driver._tell(i, codec.QUERY)
-                bus.wait(lambda: False, 0.001)  # so as not to overrun the adapter's queue
-            bus.wait(lambda: False, TRIES * RETRY)
+                bus.listen(0.001)  # so as not to overrun the adapter's queue
+            bus.listen(TRIES * RETRY)
         return [
             Found(number, "moteus", sample[0], remark=fault)
             for number, sample, fault in zip(IDS, driver.latest, driver.faults, strict=True)
@@ -256,9 +259,10 @@ class MoteusDrives(CanDrives):
         self.bus.send(codec.frame(self.ids[i], codec.console(codec.TO_CONSOLE, f"conf get {name}\n".encode())))
         text = b""
         for _ in range(TRIES):
-            if match := _NUMBER_LINE.search(text := text + read()):
+            text += read()
+            if match := _NUMBER_LINE.search(text):
                 return float(match[1])
-            self.bus.wait(lambda: False, RETRY / 3)
+            self.bus.listen(RETRY / 3)
         raise Refusal(i, failure)
 
     def _frame(self, i: int, data: bytes) -> Frame:

@@ -29,4 +29,4 @@ class Odrive(Servos):
         if "kp" in self.given and "kd" not in self.given:
             raise Invalid("an ODrive's position gain is kp / kd, and there is no kd. Add it.", param="kp")
         endpoints = Endpoints.read(self.endpoints) if self.endpoints else codec.EMULATED
-        return OdriveDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog, endpoints)
+        return OdriveDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog, endpoints=endpoints)

@@ -123,7 +123,9 @@ class Endpoints(NamedTuple):
 
     def setting_in(self, data: bytes) -> tuple[str, float | None] | None:
         """The setting that a request or an answer is about, and its value if it has one."""
-        for name, number in self.numbers.items() if len(data) >= SDO.size else ():
+        if len(data) < SDO.size:
+            return None
+        for name, number in self.numbers.items():
             if SDO.unpack_from(data)[1] == number:
                 whole = len(data) >= SDO.size + SETTINGS[name].size
                 return name, SETTINGS[name].unpack_from(data, SDO.size)[0] if whole else None
@@ -139,12 +141,12 @@ def encode(node: int, command: int, *values: float) -> Frame:
 
 
 def poll(node: int, command: int) -> Frame:
-    """A remote frame, as an empty one could collide with the drive's own cyclic message."""
+    """The request for a message: a remote frame, as an empty one could collide with the drive's cyclic message."""
     return Frame(node << 5 | command, b"", remote=True)
 
 
 def values_in(frame: Frame) -> tuple | None:
-    """None for a frame that is cut short, or whose command has no entry in PAYLOADS."""
+    """A frame's values, or None if it is cut short or its command has no entry in PAYLOADS."""
     payload = PAYLOADS.get(frame.id & 31)
     return payload.unpack_from(frame.data) if payload and len(frame.data) >= payload.size else None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
 from ...buses import Bus
 from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Found, Refusal, Setpoint, Stop
@@ -20,7 +21,7 @@ BEACON, DETECTING = 0.05, 3.0
 
 
 class OdriveDrives(CanDrives):
-    """The drive keeps the torque limit, so a stop switches its watchdog off and needs no host."""
+    """The driver of ODrives. They keep the torque limit, so a stop switches their watchdog off and needs no host."""
 
     speeds = (125_000, 250_000, 500_000, 1_000_000)
     stops = {mode: {HOLD: Stop(POSITION), DAMP: Stop(VELOCITY), RELEASE: Stop(RELEASE)} for mode in MODES}  # noqa: RUF012
@@ -29,19 +30,11 @@ class OdriveDrives(CanDrives):
     left_behind = "keeps this run's gains and torque limit, and has no watchdog, until its power is cycled"
     shared = tuple(can_address(codec.BROADCAST << 5 | command) for command in range(32))
 
-    def __init__(
-        self,
-        port: Port,
-        ids: Sequence[int],
-        mode: str,
-        axes: Sequence[Axis],
-        watchdog: float,
-        endpoints: Endpoints = codec.EMULATED,
-    ) -> None:
-        super().__init__(port, ids, mode, axes, watchdog)
+    def __init__(self, *common: Any, endpoints: Endpoints = codec.EMULATED) -> None:
+        super().__init__(*common)
         self.endpoints = endpoints
-        self._index = {node: i for i, node in enumerate(ids)}
-        self._found: list[dict[str, float]] = [{} for _ in ids]  # the settings that were changed, as they were before
+        self._index = {node: i for i, node in enumerate(self.ids)}
+        self._found: list[dict[str, float]] = [{} for _ in self.ids]  # the changed settings, as they were before
 
     def addresses(self) -> Collection[Hashable]:
         return [*(can_address(node << 5 | command) for node in self.ids for command in range(32)), *self.shared]
@@ -68,9 +61,9 @@ class OdriveDrives(CanDrives):
                 effort = answers[codec.TORQUES][1] if codec.TORQUES in answers else 0.0
                 self.samples[i] = self.latest[i] = values[0] * math.tau, values[1] * math.tau, effort
             elif command == codec.HEARTBEAT:
-                errors = values[0]
-                latch = values[0] & codec.WATCHDOG_EXPIRED
-                self.note_state(i, values[1] == codec.CLOSED_LOOP, codec.show_errors(errors ^ latch), bool(latch))
+                errors, state, *_ = values
+                latch = errors & codec.WATCHDOG_EXPIRED
+                self.note_state(i, state == codec.CLOSED_LOOP, codec.show_errors(errors ^ latch), bool(latch))
 
     def ask(self) -> None:
         for node in self.ids:
@@ -155,11 +148,11 @@ class OdriveDrives(CanDrives):
 
     @classmethod
     def scan(cls, port: Port) -> list[Found]:
-        """It only listens, for heartbeats and the estimates that a drive sends by itself."""
+        """List the drives by only listening, for heartbeats and the estimates that they send by themselves."""
         nodes = range(codec.BROADCAST)
         driver = cls(port, nodes, POSITION, [Axis()] * len(nodes), 0.0)
         with Bus(port, [driver]) as bus:
-            bus.wait(lambda: False, LISTENING)
+            bus.listen(LISTENING)
         return [
             Found(node, "ODrive", sample[0] if sample else None, remark=fault)
             for node, answers, sample, fault in zip(nodes, driver.answers, driver.latest, driver.faults, strict=True)
@@ -172,7 +165,7 @@ class OdriveDrives(CanDrives):
         with Bus(port, []) as bus:
             for _ in range(round(DETECTING / BEACON)):
                 bus.send(codec.poll(codec.BROADCAST, codec.VERSION))
-                bus.wait(lambda: False, BEACON)
+                bus.listen(BEACON)
         return cls.scan(port)
 
     def _set_up(self, i: int, stored: dict[str, float]) -> None:
@@ -221,7 +214,9 @@ class OdriveDrives(CanDrives):
         return [i for i, (active, why) in zip(among, errors, strict=True) if active | why == codec.WATCHDOG_EXPIRED]
 
     def _check_settings(self, i: int, stored: Mapping[str, float]) -> None:
-        if (limit := stored[codec.SPEED_LIMIT]) < (needed := self.axes[i].max_speed / math.tau):
+        limit = stored[codec.SPEED_LIMIT]
+        needed = self.axes[i].max_speed / math.tau
+        if limit < needed:
             found = f"has a vel_limit of {limit:.4g} turn/s, past which it goes limp, and a max_speed of {needed:.4g}"
             raise Refusal(i, f"{found}. Raise {codec.SPEED_LIMIT}, or lower max_speed.")
         if stored[codec.CIRCULAR]:
@@ -229,7 +224,7 @@ class OdriveDrives(CanDrives):
 
     def _check_build(self, i: int) -> None:
         version = self.answers[i][codec.VERSION]
-        (hardware, firmware, _) = self.endpoints
+        hardware, firmware, _ = self.endpoints
         if version[1:7] != (*hardware, *firmware):
             given = f"`endpoints` is for {_dotted(hardware)} with {_dotted(firmware)}"
             if self.endpoints == codec.EMULATED:
@@ -248,7 +243,7 @@ class OdriveDrives(CanDrives):
     def _change_mode(self, i: int, setpoint: Setpoint) -> list[Frame]:
         """The setpoint goes on both sides, as the new mode may take up an old one or reset it."""
         node = self.ids[i]
-        frame = _frame(self.ids[i], setpoint)
+        frame = _frame(node, setpoint)
         change = codec.encode(node, codec.SET_MODE, CONTROL[setpoint.kind], codec.PASSTHROUGH)
         return [frame, change, frame, self.endpoints.access(node, codec.CONTROL_MODE)]
 

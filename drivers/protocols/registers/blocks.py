@@ -69,8 +69,6 @@ class Feetech(Servos):
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
         most = feetech_codec.MOST_SERVOS
         if len(axes) > most:
-            raise Invalid(
-                f"found {len(axes)} joints, but a feetech_codec.packet holds {most}. Use two blocks.", param="ids"
-            )
+            raise Invalid(f"found {len(axes)} joints, but a packet holds {most}. Use two blocks.", param="ids")
         stalls = [] if self.stall_torque is None else self.stall_torque.tolist()
         return FeetechDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model)

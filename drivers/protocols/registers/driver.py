@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 from ...blocks import WATCHDOG_TIMEOUTS
 from ...buses import Bus
 from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint
-from ...joints import clip
+from ...joints import clip, show_range
 from ...links import REPLY_ALLOWANCE, Port
 from .table import BROADCAST, COUNTS, DAMPING, OFF, ON, STEP, ControlTable, Register, RegisterFile, ServoModel
 
@@ -43,7 +43,7 @@ class Goal(NamedTuple):
 
 
 class RegisterDrives(Drives):
-    """`stall_torques` are the rig's figures, or NaN. `emulated` is the model that the emulator plays."""
+    """Drives servos by their table. `stall_torques` are the rig's, or NaN; the emulator plays the model `emulated`."""
 
     table: ClassVar[ControlTable]
     span = (0.0, (COUNTS - 1) * STEP)
@@ -79,11 +79,11 @@ class RegisterDrives(Drives):
         raise NotImplementedError
 
     def rate(self, i: int, memory: RegisterFile) -> Rating:
-        """Raise `Refusal` for a servo whose counts cannot be turned into SI units."""
+        """A servo's units and strength. Raise `Refusal` if its counts cannot be turned into SI units."""
         raise NotImplementedError
 
     def goal(self, i: int, memory: RegisterFile) -> Goal:
-        """Raise `Refusal` where the servo cannot keep to the joint's limits."""
+        """How to make a servo's goals. Raise `Refusal` where it cannot keep to the joint's limits."""
         raise NotImplementedError
 
     def goal_size(self) -> int:
@@ -111,9 +111,9 @@ class RegisterDrives(Drives):
         return max(memory[self.table.least], 0), min(memory[self.table.greatest], COUNTS - 1)
 
     def remarks(self, memory: RegisterFile) -> list[str]:
-        """For a scan."""
+        """What a scan says of a servo."""
         low, high = self.reach(memory)
-        limited = f"limited to {_degrees(low * STEP, high * STEP)}" if high - low < COUNTS - 1 else ""
+        limited = f"limited to {show_range(low * STEP, high * STEP)} deg" if high - low < COUNTS - 1 else ""
         return [self.table.in_words(memory[self.table.errors]), "torque on" * bool(memory[self.table.torque]), limited]
 
     def ask(self) -> None:
@@ -152,7 +152,7 @@ class RegisterDrives(Drives):
         self.bus.send(self.packets_for(setpoints))
 
     def packets_for(self, setpoints: Sequence[Setpoint]) -> bytes:
-        """A goal may turn the torque on, so a servo that is off gets none, and switching off comes last."""
+        """The packets for a command. A goal may turn the torque on, so an off servo gets none, and off comes last."""
         rows = []
         switched = {}
         mode = self.mode
@@ -205,6 +205,7 @@ class RegisterDrives(Drives):
         self.write({i: {self.table.torque: ON} for i in everyone}, self.table.state)
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
+        """The packets that go before the torque is switched on."""
         return self.packets_for(setpoints)
 
     def halted(self, setpoints: Sequence[Setpoint]) -> list[bool]:
@@ -227,8 +228,8 @@ class RegisterDrives(Drives):
         with Bus(port, [driver]) as bus:
             for number in driver.ids:
                 bus.send(table.codec.sync_read(table.sample, [number]))
-                bus.wait(lambda: False, driver._seconds_to_read(table.sample, 1) + TURNAROUND)
-            bus.wait(lambda: False, REPLY_ALLOWANCE)
+                bus.listen(driver._seconds_to_read(table.sample, 1) + TURNAROUND)
+            bus.listen(REPLY_ALLOWANCE)
             present = [i for i, sample in enumerate(driver.samples) if sample]
             # One at a time, as old firmware may garble the replies to a read of several.
             return [driver._described(i, memory) for i in present for memory in driver.read(table.whole, [i]).values()]
@@ -263,9 +264,8 @@ class RegisterDrives(Drives):
         """One of a joint's limits in whole counts. It is never 0, which a servo may take for no limit."""
         value = getattr(self.axes[i], name)
         if value < unit:
-            raise Refusal(
-                i, f"has a {name} of {value:.3g} at its shaft, but can keep to none below {unit:.3g}. Raise it."
-            )
+            found = f"has a {name} of {value:.3g} at its shaft, but can keep to none below {unit:.3g}"
+            raise Refusal(i, f"{found}. Raise it.")
         return math.floor(value / unit + 1e-9)
 
     def packets(self, writes: Writes) -> bytes:
@@ -277,7 +277,7 @@ class RegisterDrives(Drives):
         return b"".join(self.table.codec.sync_write(register.address, each) for register, each in data.items())
 
     def read(self, addresses: range, among: Iterable[int], tries: int = TRIES) -> dict[int, RegisterFile]:
-        """From those that answer. It waits."""
+        """Read some addresses, and wait for them. Servos that do not answer are left out."""
         missing = list(among)
         self._answers = {}
         answers = self._answers
@@ -294,24 +294,24 @@ class RegisterDrives(Drives):
 
     def read_all(self, addresses: range) -> dict[int, RegisterFile]:
         memories = self.read(addresses, range(len(self.ids)), self._tries())
-        for i in set(range(len(self.ids))) - set(memories):
-            raise Refusal(i, "has stopped answering. Check its power and wiring, and that no other servo has its id.")
+        if missing := [i for i in range(len(self.ids)) if i not in memories]:
+            cure = "Check its power and wiring, and that no other servo has its id."
+            raise Refusal(missing[0], f"has stopped answering. {cure}")
         return memories
 
     def write(self, writes: Writes, addresses: range, first: bytes = b"") -> dict[int, RegisterFile]:
         """Send `first` and then these, until `addresses` show them all."""
-        wanted = [(i, register, value) for i, each in writes.items() for register, value in each.items()]
-        tried = 0
-        while True:
+        written = [(i, register) for i, each in writes.items() for register in each]
+        wrong = []
+        for _ in range(TRIES):
             self.bus.send(first + self.packets(writes))
             memories = self.read_all(addresses)
-            tried = tried + 1
-            if not (wrong := [(i, register, value) for i, register, value in wanted if memories[i][register] != value]):
+            wrong = [(i, each, memories[i][each]) for i, each in written if memories[i][each] != writes[i][each]]
+            if not wrong:
                 return memories
-            if tried == TRIES:
-                i, register, value = wrong[0]
-                found = f"keeps {memories[i][register]} as its {register}, where {value} was written"
-                raise Refusal(i, f"{found}. Check its model and firmware with the maker's tool.")
+        i, register, kept = wrong[0]
+        found = f"keeps {kept} as its {register}, where {writes[i][register]} was written"
+        raise Refusal(i, f"{found}. Check its model and firmware with the maker's tool.")
 
     def _tries(self) -> int:
         """A busy machine or a slow adapter gets as long as the rig allows it in a run."""
@@ -330,7 +330,8 @@ class RegisterDrives(Drives):
         changes = {register: value for register, value in self.settings(memory).items() if memory[register] != value}
         if memory[self.table.torque]:
             cure = "Support the load, then run `blockrun release GRAPH --rig NAME`"
-            for register, value in changes.items():
+            if changes:
+                register, value = next(iter(changes.items()))
                 found = f"has its torque on, and its {register} must change from {memory[register]} to {value}"
                 raise Refusal(i, f"{found}, which would let go. {cure}.")
             self.take_sample(i, bytes(self._head_size) + memory.data[self.table.sample.start : self.table.sample.stop])
@@ -345,9 +346,9 @@ class RegisterDrives(Drives):
         goal = self.goal(i, memory)
         axis = self.axes[i]
         if self.mode == POSITION and not goal.low <= round(axis.min / STEP) <= round(axis.max / STEP) <= goal.high:
-            travel = _degrees(axis.min, axis.max)
-            reach = _degrees(goal.low * STEP, goal.high * STEP)
-            found = f"travels from {travel} at the device, whose own limits are {reach}"
+            travel = show_range(axis.min, axis.max)
+            reach = show_range(goal.low * STEP, goal.high * STEP)
+            found = f"travels from {travel} deg at the device, whose own limits are {reach} deg"
             raise Refusal(i, f"{found}. Narrow min and max, or widen its limits with the maker's tool.")
         if self.mode == VELOCITY and not memory[self.table.integral]:
             cure = "Set it above 0 with the maker's tool."
@@ -364,7 +365,8 @@ class RegisterDrives(Drives):
     def _described(self, i: int, memory: RegisterFile) -> Found:
         model = self.model(memory)
         remarks = self.remarks(memory)
-        remarks += [] if model else ["an unknown model, which needs `stall_torque`"]
+        if not model:
+            remarks.append("an unknown model, which needs `stall_torque`")
         name = model.name if model else f"model {memory[self.table.model]}"
         position = memory[self.table.position] % COUNTS * STEP
         return Found(self.ids[i], name, position, remark="; ".join(filter(None, remarks)))
@@ -375,7 +377,3 @@ _BYTE = [bytes([number]) for number in range(256)]
 
 def _switch_for(kind: str) -> int:
     return DAMPING if kind in (DAMP, BRAKE) else OFF
-
-
-def _degrees(low: float, high: float) -> str:
-    return f"{math.degrees(low):.1f} to {math.degrees(high):.1f} deg"

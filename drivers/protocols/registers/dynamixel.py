@@ -18,7 +18,7 @@ _unpack_sample = struct.Struct("<xBhii").unpack
 
 
 class DynamixelDrives(RegisterDrives):
-    """`effort_units` are the rig's figures, or NaN."""
+    """The driver of Dynamixel X servos. `effort_units` are the rig's figures, or NaN."""
 
     table = TABLE
     speeds = (1_000_000, 57_600, 115_200, 2_000_000, 3_000_000, 4_000_000, 4_500_000, 9_600)
@@ -40,7 +40,7 @@ class DynamixelDrives(RegisterDrives):
         self._winding_scales: dict[int, tuple[float, float]] = {}  # counts at stall and with no load
 
     def take_sample(self, i: int, body: bytes) -> None:
-        (status, effort, speed, position) = _unpack_sample(body)
+        status, effort, speed, position = _unpack_sample(body)
         rating = self.ratings[i]
         if i in self._winding_scales:
             stalled, free = self._winding_scales[i]
@@ -75,13 +75,11 @@ class DynamixelDrives(RegisterDrives):
         for i, memory in self.found.items():
             if (model := self.model(memory)) and model.senses_supply:
                 supply = self.supply(memory)
-                self._winding_scales[i] = (
-                    codec.counts_at_stall(model, supply),
-                    model.rpm * RPM * supply / codec.SPEED_UNIT,
-                )
+                free = model.rpm * RPM * supply / codec.SPEED_UNIT
+                self._winding_scales[i] = codec.counts_at_stall(model, supply), free
 
     def configure(self) -> None:
-        """A change of mode resets the gains, so they are put back. Those of codec.BY_CURRENT are for another loop."""
+        """A change of mode resets the gains, so they are put back. Those of BY_CURRENT are for another loop."""
         before = self.found
         super().configure()
         gains = {
@@ -129,9 +127,8 @@ class DynamixelDrives(RegisterDrives):
         return Goal(unit, -most, most)
 
     def settings(self, memory: RegisterFile) -> dict[Register, int]:
-        needed = {
-            codec.DRIVE_MODE: memory[codec.DRIVE_MODE] & ~(codec.TIMED_PROFILE | codec.GOAL_ENABLES)
-        } | super().settings(memory)
+        drive_mode = memory[codec.DRIVE_MODE] & ~(codec.TIMED_PROFILE | codec.GOAL_ENABLES)
+        needed = {codec.DRIVE_MODE: drive_mode} | super().settings(memory)
         return needed if memory[TABLE.torque] else needed | {codec.RETURN_DELAY: 0}
 
     def preparation(self, i: int) -> dict[Register, int]:
@@ -148,7 +145,7 @@ class DynamixelDrives(RegisterDrives):
         return position if memory[TABLE.torque] else (position - offset) % COUNTS + offset
 
     def reach(self, memory: RegisterFile) -> tuple[int, int]:
-        (low, high) = super().reach(memory)
+        low, high = super().reach(memory)
         offset = codec.homing_offset(memory)
         return max(low, offset), min(high, COUNTS - 1 + offset)
 
@@ -185,18 +182,15 @@ class DynamixelDrives(RegisterDrives):
     def clear_faults(self) -> None:
         for i in self.faulted():
             self.bus.send(codec.packet(self.ids[i], bytes([codec.REBOOT])))
-            self.bus.wait(lambda: False, REPLY_ALLOWANCE)  # it answers before it restarts
+            self.bus.listen(REPLY_ALLOWANCE)  # it answers before it restarts
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
         return super().seconds_on_wire(dt, driven) + self._return_delays()
 
     def delays(self) -> str:
         cure = "Set register 9 to 0, as a run that drives them does if it finds their torque off."
-        return (
-            f"The servos' return delays add {seconds * 1e3:.1f} ms. {cure}"
-            if (seconds := self._return_delays())
-            else ""
-        )
+        seconds = self._return_delays()
+        return f"The servos' return delays add {seconds * 1e3:.1f} ms. {cure}" if seconds else ""
 
     def _check_homing(self, i: int, memory: RegisterFile) -> None:
         shift = codec.homing_offset(memory, TABLE.modes[self.mode][0]) - codec.homing_offset(memory, memory[TABLE.mode])
@@ -210,16 +204,15 @@ class DynamixelDrives(RegisterDrives):
     def _limits(self, i: int) -> dict[Register, int]:
         """The PWM is the one bound on torque that every model has in every mode."""
         memory = self.found[i]
-        model = self.model(self.found[i])
+        model = self.model(memory)
         pwm = self._pwm_at_max_effort(i)
         if self.mode == TORQUE:  # the current bounds the torque, so this bounds a runaway: max_effort at max_speed
             free = model.rpm * RPM * self.supply(memory) if model else 0.0
             pwm += math.ceil(codec.FULL_PWM * self.axes[i].max_speed / free) if free else codec.FULL_PWM
         limits = {codec.GOAL_PWM: min(pwm, memory[codec.PWM_LIMIT])}
         if self.mode == POSITION:
-            limits[codec.PROFILE_VELOCITY] = min(
-                self.limit(i, "max_speed", codec.SPEED_UNIT), memory[codec.VELOCITY_LIMIT] or 1
-            )
+            speed = self.limit(i, "max_speed", codec.SPEED_UNIT)
+            limits[codec.PROFILE_VELOCITY] = min(speed, memory[codec.VELOCITY_LIMIT] or 1)
         return limits
 
     def _pwm_at_max_effort(self, i: int) -> int:
@@ -230,7 +223,7 @@ class DynamixelDrives(RegisterDrives):
         switch = {codec.GOAL_VELOCITY: 0, TABLE.torque: OFF, TABLE.mode: TABLE.modes[VELOCITY][0]}
         if packets := self.packets({i: switch for i in servos if i not in self._switched}):
             self.bus.send(packets)
-            self.bus.wait(lambda: False, codec.STORING + self.port.byte_seconds(len(packets)))
+            self.bus.listen(codec.STORING + self.port.byte_seconds(len(packets)))
             self._switched.update(servos)
         self.bus.send(self.packets({i: self._at_zero_speed(i) for i in servos}))
 
@@ -249,7 +242,7 @@ class DynamixelDrives(RegisterDrives):
         return self.packets({i: {codec.WATCHDOG: 0} for i in range(len(self.ids))})
 
     def _needs_watchdog(self, i: int, setpoint: Setpoint) -> bool:
-        """A hold must outlast it. But it is all that stops a spinning servo that has missed its goal of zero."""
+        """A hold must outlast the watchdog. But only that stops a spinning servo that has missed its goal of zero."""
         return setpoint.kind == TORQUE or (setpoint.kind == VELOCITY and i not in self._at_rest)
 
     def _watchdog_count(self) -> int:

@@ -31,8 +31,8 @@ class FeetechDrives(RegisterDrives):
         self._eased: set[int] = set()  # those whose torque limit is their lasting load
 
     def take_sample(self, i: int, body: bytes) -> None:
-        (status, position, speed, load) = _unpack_sample(body)
-        (per_speed, per_load, _) = self.ratings[i]
+        status, position, speed, load = _unpack_sample(body)
+        per_speed, per_load, _ = self.ratings[i]
         self.samples[i] = (
             (position if position < 0x8000 else 0x8000 - position) * STEP,
             (speed if speed < 0x8000 else 0x8000 - speed) * per_speed,
@@ -94,7 +94,7 @@ class FeetechDrives(RegisterDrives):
 
     def remarks(self, memory: RegisterFile) -> list[str]:
         remarks = super().remarks(memory)
-        (major, minor) = (memory[part] for part in codec.FIRMWARE)
+        major, minor = (memory[part] for part in codec.FIRMWARE)
         if memory[codec.MAX_TORQUE] < codec.FULL_LOAD:
             remarks.append(f"torque limited to {memory[codec.MAX_TORQUE] / codec.FULL_LOAD:.0%}")
         warning = ", which is reported to garble replies: update it with the maker's tool"

@@ -18,7 +18,7 @@ def packet(number: int, body: bytes) -> bytes:
 
 
 def split(stream: bytes, longest: int) -> tuple[list[Packet], list[int], bytes]:
-    """Data may hold a header too, so the id, the length and the sum are judged together."""
+    """Cut a stream into packets. Data may hold a header too, so the id, length and sum are judged together."""
     packets = []
     damaged = []
     at = 0

@@ -20,7 +20,7 @@ RPM = math.tau / 60
 
 
 class Register(NamedTuple):
-    """Little-endian. It is `signed` in two's complement, or has a `sign_bit` beside its magnitude, or neither."""
+    """A little-endian register. It is `signed` in two's complement, or has a `sign_bit` and a magnitude, or neither."""
 
     name: str
     address: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from contextlib import ExitStack
 
-from ....drivers.buses import Slot, check_free, guardians_of
+from ....drivers.buses import GuardianField, check_free, guardians_of
 from ....drivers.rig import by_port, device_groups, driven, open_bus
 from ....drivers.stop import release, release_hold
 from ....runtime import Invalid
@@ -27,7 +27,7 @@ def main(given: Namespace) -> int:
     if not (given.yes or operator.confirm(f"Any load on {names} will drop. Is it supported?")):
         raise Invalid("nothing was released.")
     for state in guardians_of(ports):
-        if state.values[Slot.HOLDING]:
+        if state.values[GuardianField.HOLDING]:
             release_hold(state)
     check_free(ports)
     with ExitStack() as stack:
