@@ -1,8 +1,14 @@
 """A one-joint arm that gravity pulls down, for tests of what all protocols share."""
 
+import io
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
+from unittest import mock
+
+from blockrun.tools.cli import main
 
 # Slow, and with a long timeout, so that a busy machine changes nothing.
 ARM = """
@@ -22,6 +28,7 @@ params:
   gear: 1
   offset: 0
   max_speed: 1 rad/s
+  gravity: 9.81
 blocks:
   goal: {type: constant, value: $goal}
   command: {type: mishaps.py:Mishap, in: goal, kind: $mishap, at: $at}
@@ -33,7 +40,8 @@ rigs:
         in: [command, body.position, body.velocity]
         <<: &joints {joints: [elbow], mode: $mode, min: -2, max: 2, max_speed: $max_speed, max_effort: 1.5,
                      kp: 20, kd: 1, stop: $stop}
-      body: {type: planar_chain, in: arm.torque, mass: 0.3, length: 0.3, armature: 0.03, friction: 0.05, q0: 1.2}
+      body: {type: planar_chain, in: arm.torque, mass: 0.3, length: 0.3, armature: 0.03, friction: 0.05, q0: 1.2,
+             gravity: $gravity}
   mit:
     blocks:
       arm: {type: mit, in: command, port: $port, ids: [1], timeout: $timeout, sign: $sign, gear: $gear,
@@ -76,7 +84,14 @@ def command(*arguments, **params):
 
 
 def finished(*arguments, typed="", **params):
-    return subprocess.run(command(*arguments, **params), input=typed, capture_output=True, text=True, timeout=120)
+    """Run a command in this process, which saves starting one, and give what `subprocess.run` would."""
+    words = command(*arguments, **params)[3:]
+    with tempfile.TemporaryFile("w+") as keys, mock.patch("sys.stdin", keys):
+        keys.write(typed)
+        keys.seek(0)
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as errors:
+            status = main(words)
+    return subprocess.CompletedProcess(words, status, out.getvalue(), errors.getvalue())
 
 
 def eventually(condition, seconds=60):

@@ -45,7 +45,7 @@ class SerialArm(InProcess):
 
     def load(self, goal=None, rate="100 Hz", **keys):
         """The example, with other keys on its servos, and a constant in place of its goal."""
-        document = yaml.safe_load(EXAMPLE.read_text()) | {"rate": rate, "metrics": {}}
+        document = yaml.load(EXAMPLE.read_text(), yaml.CSafeLoader) | {"rate": rate, "metrics": {}}
         document["log"] += ["arm.velocity"]
         document["rigs"]["sim"]["blocks"]["arm"]["in"][0] = "pose"
         body = document["rigs"]["sim"]["blocks"]["body"]
@@ -54,7 +54,7 @@ class SerialArm(InProcess):
         del document["blocks"]["error"]
         if goal is not None:
             document["blocks"]["goal"] = {"type": "constant", "value": np.broadcast_to(goal, 6).tolist()}
-        (path := self.folder / "serial_arm.yaml").write_text(yaml.safe_dump(document))
+        (path := self.folder / "serial_arm.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
         return load(path, rig=self.protocol)
 
     def set_up(self, *faults, **keys):

@@ -4,12 +4,17 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from in_process import InProcess
 from one_joint import command, finished, motor
 
+from blockrun.drivers import Driver, Port
+from blockrun.drivers.emulators.built_in import firmware_of
 from blockrun.drivers.hardware import RigHardware
 from blockrun.drivers.hardware.directions import DirectionCheck
 from blockrun.drivers.rig.groups import read_fresh
@@ -27,6 +32,31 @@ def test_nothing_is_enabled_without_a_yes(arm, serve, typed):
     done = finished(arm, "--rig", "feetech", typed=typed, serial=emulated.port)
     assert (done.returncode, emulated.going, list(Path().glob("recordings/*"))) == (2, False, [])
     assert "arm.elbow 68.7 -114.6 114.6 57.3 1.5 position hold" in " ".join(done.stderr.replace("68.8", "68.7").split())
+
+
+def test_another_operator_takes_the_place_of_the_terminal(arm, capsys):
+    graph, operator = load(arm, rig="feetech"), mock.Mock()
+    with InProcess() as emulators:
+        emulators.power_up(graph)
+        with emulators.standing_in():
+            hardware = RigHardware(graph.plan, DeviceOptions(**LOCK_STEP, operator=operator), 0)
+        with closing(hardware):
+            hardware.open()
+            hardware.start(lambda: False)
+    assert operator.show_table.call_args.args[0][1][0] == "arm.elbow"
+    assert operator.tell.call_args.args[0][0] == "arm holds its position, also after blockrun has ended."
+    assert capsys.readouterr() == ("", "")
+
+
+def test_real_devices_load_no_emulator(arm):
+    script = "import sys, blockrun.drivers.hardware; blockrun.load('arm.yaml', rig='mit'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert ("protocols.mit" in loaded, "emulators" in loaded) == (True, False)
+
+
+def test_emulating_says_that_a_driver_names_no_firmware():
+    with pytest.raises(Invalid, match="the driver Driver has no emulator"):
+        firmware_of(Driver(Port("none", 9600), 1))
 
 
 def test_each_run_on_devices_gets_a_recording_of_its_own(arm, serve):

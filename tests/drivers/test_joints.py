@@ -34,9 +34,8 @@ def test_a_goal_past_a_limit_stops_at_it(run):
     assert run(1.5, goal=9)["arm.applied"].max() == 2
 
 
-def test_in_velocity_mode_a_joint_brakes_before_its_limit(run, arm):
-    arm.write_text(arm.read_text().replace("q0: 1.2", "q0: 1.2, gravity: 0"))
-    result = run(2, mode="velocity", goal=-50, max_speed=4)
+def test_in_velocity_mode_a_joint_brakes_before_its_limit(run):
+    result = run(2, mode="velocity", goal=-50, max_speed=4, gravity=0)
     assert result["arm.applied"].min() == -4
     assert -2.03 < result["arm.position"].min() < -1.9
 

@@ -20,7 +20,8 @@ def running(arm, serve):
     started = []
 
     def running(rig, *options, **params):
-        emulated = serve(load(arm, rig=rig, **params))
+        gravity = 0 if params.get("stop") == "release" else 9.81  # a limp joint that swings is watched for seconds
+        emulated = serve(load(arm, rig=rig, gravity=gravity, **params))
         words = command(arm, "--rig", rig, "--yes", "--log", "run.mcap", *options, **params | ports(emulated))
         process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         started.append(process)
