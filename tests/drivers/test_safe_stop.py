@@ -19,9 +19,10 @@ def running(arm, serve):
     """running(rig, **params) starts the command line against emulators, and waits until the joint is driven."""
     started = []
 
-    def running(rig, *options, **params):
+    def running(rig, **params):
         gravity = 0 if params.get("stop") == "release" else 9.81  # a limp joint that swings is watched for seconds
         emulated = serve(load(arm, rig=rig, gravity=gravity, **params))
+        options = [] if "mishap" in params else ["--no-compile"]  # only a mishap is in the tick, and numba loads slowly
         words = command(arm, "--rig", rig, "--yes", "--log", "run.mcap", *options, **params | ports(emulated))
         process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         started.append(process)
