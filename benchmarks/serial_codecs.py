@@ -4,6 +4,7 @@ import math
 import timeit
 from collections.abc import Callable
 from types import SimpleNamespace
+from unittest import mock
 
 import dynamixel_sdk
 import scservo_sdk
@@ -11,6 +12,7 @@ from report import row
 
 from blockrun.drivers.buses.bus import Bus
 from blockrun.drivers.driver import POSITION, Axis, Setpoint
+from blockrun.drivers.emulators.built_in import firmware_of
 from blockrun.drivers.emulators.firmware import Motor
 from blockrun.drivers.links import Link, Port
 from blockrun.drivers.protocols.registers.driver import RegisterDrives
@@ -28,7 +30,7 @@ class Loopback(Link):
     """Straight to the emulated servos, which give the replies that both sides then decode."""
 
     def __init__(self, driver: RegisterDrives) -> None:
-        self.firmware, self.waiting = driver.firmware()(driver, [Motor(state) for state in STATES], 0.01), b""
+        self.firmware, self.waiting = firmware_of(driver)(driver, [Motor(state) for state in STATES], 0.01), b""
 
     def send(self, frame: bytes) -> bool:
         self.waiting += b"".join(reply.frame for reply in self.firmware.receive(frame, 0.0))
@@ -42,7 +44,8 @@ class Loopback(Link):
 def ours(kind: type[RegisterDrives], model: str) -> tuple[Tick, bytes, RegisterDrives]:
     driver = kind(Port("none", 1_000_000), IDS, POSITION, [Axis(1, 5, 1, 1)] * len(IDS), 0.3, (), model)
     link = Loopback(driver)
-    bus = Bus(SimpleNamespace(open=lambda: link, name="bench", can=None), [driver])
+    with mock.patch("blockrun.drivers.buses.bus.open_link", return_value=link):
+        bus = Bus(driver.port, [driver])
     driver.configure()
     driver.ask()
     (replies,), setpoints = link.receive(), [Setpoint(POSITION, goal) for goal in GOALS]

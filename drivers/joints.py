@@ -10,7 +10,7 @@ import numpy as np
 from ..runtime import Block, Fault, Input, Invalid, Names, Output, Param, State, Text, Texts
 from ..runtime.authoring import REQUIRED
 from ..runtime.errors import suggest
-from ..runtime.units import clash, parse_unit, show_all
+from ..runtime.units import clash, parse_unit, show_units
 from .driver import HOLD, MODES, POSITION, STOPS, TORQUE, VELOCITY
 
 UNITS = {POSITION: "rad", VELOCITY: "rad/s", TORQUE: "N m"}
@@ -69,7 +69,7 @@ class Joints(Block):
             if low >= high:
                 raise Invalid(f"{name} has a min of {low:g} and a max of {high:g}. Put min below max.", param="min")
         if self.driven and clash(found := self.wired["u"][0].units, (parse_unit(UNITS[self.mode])[1],)):
-            message = f"in {self.mode} mode u is in {UNITS[self.mode]}, but its wire is in {show_all(found)}"
+            message = f"in {self.mode} mode u is in {UNITS[self.mode]}, but its wire is in {show_units(found)}"
             raise Invalid(f"{message}. Correct `mode` or the wire.", param="mode")
         if unknown := [action for action in self.stop if action not in STOPS]:
             raise Invalid(f"{unknown[0]!r} is not a stop. {suggest(unknown[0], STOPS)}", param="stop")

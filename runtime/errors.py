@@ -150,7 +150,7 @@ class _Collector:
         return isinstance(error, Invalid | GraphError | Reported)
 
 
-def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+def closest_name(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     """The known name that is most like a misspelt one, if any is like enough. Letter case is ignored."""
     folded = {option.casefold(): option for option in known}
     name = name[:100].casefold()
@@ -171,24 +171,24 @@ def _neighbours(name: str, options: list[str]) -> list[str]:
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
     """The advice that follows an unknown name: the likely one, or else the choices."""
     known = list(known)
-    if close := nearest(name, known):
+    if close := closest_name(name, known):
         return f"Did you mean {close}?"
     if not known:
         return "There are none."
     return f"Choose from {', '.join(known[:most])}{', ...' if len(known) > most else '.'}"
 
 
-def readable(text: str) -> str:
+def encodable(text: str) -> str:
     """Text that any library takes: the undecodable bytes of a file's name are replaced."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def count(number: int, noun: str) -> str:
+def count_of(number: int, noun: str) -> str:
     """A number with its noun, like `1 input` or `2,000 values`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def raised(error: BaseException, file: str | None) -> str:
+def describe_exception(error: BaseException, file: str | None) -> str:
     """One line for an exception from a user's code, with the last line it passed in `file`."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""

@@ -14,10 +14,20 @@ from typing import Any
 
 from . import limits
 from .authoring import Block
-from .document import Node, caller, expect, expect_flags, given_params, given_path, measure, read_argument, read_file
+from .document import (
+    Node,
+    caller_location,
+    check_argument,
+    check_flags,
+    param_nodes,
+    path_argument,
+    read_argument,
+    read_file,
+    read_measure,
+)
 from .engine import Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
-from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, Planned, Result, RowBuffer, RunOptions, Session
+from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, PlannedChange, Result, RowBuffer, RunOptions, Session
 from .files import check_output
 from .learned import check_saving
 from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks
@@ -39,7 +49,7 @@ class Graph:
 
     def with_params(self, /, **params: Any) -> Graph:
         """A copy of the graph with new values for some of its params. Raises `GraphError`."""
-        return Graph(self.plan.with_params(given_params(params)))
+        return Graph(self.plan.with_params(param_nodes(params)))
 
     def ticks(self, duration: Any = None) -> float:
         """How many ticks there are in a duration (`2`, `"20 ms"`, `"forever"`), or else in the graph's own."""
@@ -105,13 +115,13 @@ class Graph:
             Enable no actuator; clear the devices' faults first; enable without asking.
         """
         ticks = self.ticks(duration)
-        options = run_options(self.plan, seed, compiled, given_changes(changes))
+        options = run_options(self.plan, seed, compiled, changes_argument(changes))
         flags: dict[str, Any] = {"emulate": emulate, "lock_step": lock_step, "read_only": read_only}
         flags |= {"clear_faults": clear_faults, "yes": yes}
-        expect_flags(realtime=realtime, **flags)
+        check_flags(realtime=realtime, **flags)
         faults: Sequence[Any] = inject if isinstance(inject, list | tuple) else [inject]
         for fault in faults:
-            expect("inject", fault, str, "a fault as text, or a list of them")
+            check_argument("inject", fault, str, "a fault as text, or a list of them")
         options = options._replace(
             realtime=realtime,
             device_options=DeviceOptions(inject=faults, **flags),
@@ -141,23 +151,23 @@ class Graph:
         return result
 
     def _log_path(self, log: str | os.PathLike[str]) -> Path:
-        path = given_path("log", log)
+        path = path_argument("log", log)
         check_output(path, SUFFIXES, self.plan.inputs)
         return path
 
     def _save_path(self, save: str | os.PathLike[str]) -> Path:
-        path = given_path("save", save)
+        path = path_argument("save", save)
         read_argument("save", save, lambda _: check_saving(self.plan, path))
         return path
 
 
 def load(path: str | os.PathLike[str], /, *, rig: str | None = None, **params: Any) -> Graph:
     """Read and check a graph file, with new values for some of its `params`. Raises `GraphError`."""
-    expect("rig", rig, str | None, "a rig's name")
-    return load_with(given_path("path", path), given_params(params), rig)
+    check_argument("rig", rig, str | None, "a rig's name")
+    return load_with_nodes(path_argument("path", path), param_nodes(params), rig)
 
 
-def load_with(path: Path, params: dict[str, Node], rig: str | None) -> Graph:
+def load_with_nodes(path: Path, params: dict[str, Node], rig: str | None) -> Graph:
     """`load`, for params that have been read already."""
     problems = Problems()
     with problems.at(Where(str(path))):
@@ -172,8 +182,8 @@ class Builder:
         self, rate: float | str, duration: float | str | None = None, seed: int = 0, params: Mapping[str, Any] = {}
     ) -> None:
         given = {"rate": rate, "seed": seed, "params": params} | ({} if duration is None else {"duration": duration})
-        self._where = caller()
-        self._top = given_params(given)
+        self._where = caller_location()
+        self._top = param_nodes(given)
         self._sections: dict[str, dict[str, Node]] = {"blocks": {}, "metrics": {}}
 
     def add(
@@ -190,7 +200,7 @@ class Builder:
     def log(self, *signals: str) -> None:
         """Log these signals as well as those of earlier calls, in place of the default ones."""
         earlier = self._top["log"].value if "log" in self._top else []
-        self._top |= given_params({"log": [*earlier, *signals]})
+        self._top |= param_nodes({"log": [*earlier, *signals]})
 
     def build(self) -> Graph:
         """Check what has been added, and return the graph. Raises `GraphError`."""
@@ -198,10 +208,10 @@ class Builder:
         return Graph(PlanRecipe(Node(self._top | sections, self._where), {}, None).make())
 
     def _enter(self, section: str, name: str, spec: dict[str, Any]) -> None:
-        expect("name", name, str, "text")
+        check_argument("name", name, str, "text")
         if name in self._sections[section]:
-            raise GraphError([Problem(caller(), f"{name} is already among the {section}. Rename one.")])
-        self._sections[section] |= given_params({name: spec})
+            raise GraphError([Problem(caller_location(), f"{name} is already among the {section}. Rename one.")])
+        self._sections[section] |= param_nodes({name: spec})
 
 
 def run_options(
@@ -210,23 +220,23 @@ def run_options(
     """The options of a run, from values as users give them. Each change is a time and some params."""
 
     def tick_at(time: Node) -> int:
-        seconds = measure(time, "s")
+        seconds = read_measure(time, "s")
         if not 0 <= seconds * plan.rate < limits.TICKS:
             raise Invalid(f"expected a time within the run, found {seconds:g} s. Correct it.")
         return int(first_tick(seconds, plan.rate))
 
-    expect_flags(compiled=compiled)
+    check_flags(compiled=compiled)
     return RunOptions(
         seed=plan.seed if seed is None else read_argument("seed", seed, read_seed),
         compiled=compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0",
-        changes=[Planned(read_argument("changes", time, tick_at), params) for time, params in changes],
+        changes=[PlannedChange(read_argument("changes", time, tick_at), params) for time, params in changes],
     )
 
 
-def given_changes(changes: Mapping[Any, Mapping[str, Any]]) -> list[tuple[Any, dict[str, Node]]]:
+def changes_argument(changes: Mapping[Any, Mapping[str, Any]]) -> list[tuple[Any, dict[str, Node]]]:
     """Each time and its params, as `run_options` takes them."""
-    expect("changes", changes, Mapping, 'a mapping of times to params, like {"2 s": {"kp": 5}}')
-    return [(at, given_params(params)) for at, params in changes.items()]
+    check_argument("changes", changes, Mapping, 'a mapping of times to params, like {"2 s": {"kp": 5}}')
+    return [(at, param_nodes(params)) for at, params in changes.items()]
 
 
 def _warn_of_python(simulation: Simulation) -> None:

@@ -15,7 +15,7 @@ from .authoring import Block
 from .document import VERSION, Node, read_file
 from .engine import Simulation
 from .errors import Invalid, Problems, suggest
-from .files import check_output, first_free, replacing
+from .files import atomic_write, check_output, unused_path
 from .netlist import Instance
 from .plan import Plan
 
@@ -47,7 +47,7 @@ def read_learned(path: Path, subject: str) -> Node:
     return entries[subject]
 
 
-def check_new(path: Path) -> None:
+def check_new_file(path: Path) -> None:
     """Refuse a path that is taken, or cannot be written as YAML."""
     check_output(path, (".yaml", ".yml"))
     if os.path.lexists(path):
@@ -58,7 +58,7 @@ def check_saving(plan: Plan, path: Path) -> None:
     """Refuse now what `save_learned` could not do after the run."""
     if not _learners(plan):
         raise Invalid("no block of this graph has anything to save. Leave it out, or record signals with `log=`.")
-    check_new(path)
+    check_new_file(path)
 
 
 def learned_text(simulation: Simulation) -> str:
@@ -78,8 +78,8 @@ def save_learned(simulation: Simulation, path: str | os.PathLike[str]) -> Path |
 
 def write_new(text: str, path: Path) -> Path:
     """Write to `maps.yaml`, say, or to `maps-2.yaml` if that is taken. Returns the file written."""
-    free = first_free(path)
-    with replacing(free) as file:
+    free = unused_path(path)
+    with atomic_write(free) as file:
         file.write(text.encode())
     if free != path:
         warnings.warn(f"{path} exists, so what was learned is in {free}.", stacklevel=3)

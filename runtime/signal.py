@@ -6,8 +6,8 @@ import itertools
 import math
 from typing import NamedTuple
 
-from .errors import Invalid, count, suggest
-from .units import UNKNOWN, Units, compact, expand, show_all
+from .errors import Invalid, count_of, suggest
+from .units import UNKNOWN, Units, compact, expand, show_units
 
 Shape = tuple[int, ...]
 Labels = tuple[str, ...]
@@ -61,8 +61,8 @@ class Signal(NamedTuple):
 
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape)) if self.size != 1 else ""
-        return " ".join(filter(None, [size and f"[{size}]", show_all(self.units)]))
+        return " ".join(filter(None, [size and f"[{size}]", show_units(self.units)]))
 
 
 def show_shape(shape: Shape) -> str:
-    return f"{'×'.join(map(str, shape))} values" if len(shape) > 1 else count(math.prod(shape), "value")
+    return f"{'×'.join(map(str, shape))} values" if len(shape) > 1 else count_of(math.prod(shape), "value")

@@ -85,7 +85,7 @@ _HINTS = {
 _EXACT = Context(prec=34, traps=[])
 
 
-def times(a: Unit, b: Unit, power: int = 1) -> Unit:
+def multiply_unit(a: Unit, b: Unit, power: int = 1) -> Unit:
     """The unit a b^power."""
     return tuple(x + power * y for x, y in zip(a, b, strict=True))
 
@@ -114,7 +114,7 @@ def parse_formula(
         elif name != "1":
             size, base = (known or lookup)(name)
             scale = _EXACT.multiply(scale, _EXACT.power(size, power))
-            unit = times(unit, base, power)
+            unit = multiply_unit(unit, base, power)
         position = factor.end()
     return scale, unit, fields
 
@@ -143,7 +143,7 @@ def si_unit(text: str) -> Unit:
     """Read the unit of a signal, and refuse one that is not SI."""
     scale, unit = parse_unit(text)
     if scale != 1:
-        raise Invalid(f"signals are in SI units, so write {show(unit)} and not {text}. A gain can convert values.")
+        raise Invalid(f"signals are in SI units, so write {show_unit(unit)} and not {text}. A gain can convert values.")
     return unit
 
 
@@ -161,7 +161,7 @@ def parse_quantity(text: str) -> tuple[float, Unit | None, str]:
 
 
 @lru_cache(maxsize=256)
-def show(unit: Unit) -> str:
+def show_unit(unit: Unit) -> str:
     """A unit as text, by its usual name if it has one."""
     for name in _SHOWN:
         if parse_unit(name)[1] == unit:
@@ -171,9 +171,9 @@ def show(unit: Unit) -> str:
     return "/".join([above or "1", *(text for text, power in powers if power < 0)])
 
 
-def show_all(units: Units) -> str:
+def show_units(units: Units) -> str:
     """The distinct units of a signal, or nothing where none is known."""
-    return ", ".join(dict.fromkeys(show(unit) for unit in units if unit is not None))
+    return ", ".join(dict.fromkeys(show_unit(unit) for unit in units if unit is not None))
 
 
 def compact(units: Units) -> Units:
@@ -190,12 +190,12 @@ def expand(units: Units, size: int) -> Units:
     return UNKNOWN * size
 
 
-def fitted(units: Units, size: int) -> Units:
+def compact_to(units: Units, size: int) -> Units:
     """The shortest form of the units of this many elements."""
     return units if len(units) == 1 and size else compact(expand(units, size))
 
 
-def pairs(a: Units, b: Units) -> list[tuple[Unit | None, Unit | None]]:
+def unit_pairs(a: Units, b: Units) -> list[tuple[Unit | None, Unit | None]]:
     """The units of two signals side by side, element by element."""
     size = max(len(a), len(b))
     return list(zip(expand(a, size), expand(b, size), strict=True))
@@ -203,9 +203,9 @@ def pairs(a: Units, b: Units) -> list[tuple[Unit | None, Unit | None]]:
 
 def clash(a: Units, b: Units) -> bool:
     """Whether some element has a stated unit in both, and they differ."""
-    return any(x is not None and y is not None and x != y for x, y in pairs(a, b))
+    return any(x is not None and y is not None and x != y for x, y in unit_pairs(a, b))
 
 
 def product(a: Units, b: Units, power: int = 1) -> Units:
     """The units of a b^power, element by element."""
-    return compact(tuple(None if x is None or y is None else times(x, y, power) for x, y in pairs(a, b)))
+    return compact(tuple(None if x is None or y is None else multiply_unit(x, y, power) for x, y in unit_pairs(a, b)))

@@ -18,7 +18,7 @@ from rich.table import Column, Table
 
 from ..runtime import Simulation
 from ..runtime.engine import Schedule, TimedSchedule, engine_kernels
-from ..runtime.errors import count
+from ..runtime.errors import count_of
 from ..runtime.execute import RunOptions
 from ..runtime.netlist import Instance
 from ..runtime.plan import Plan
@@ -70,7 +70,7 @@ class Profile(NamedTuple):
         table = Table.grid(Column(overflow="fold"), Column(style="dim"), *numbers, padding=(0, 2), pad_edge=True)
         for name, kind, seconds in rows:
             table.add_row(name, kind, show_duration(seconds), f"{seconds / total:.1%}")
-        heading = f"\nA tick takes {show_duration(total)}, over the first {count(self.ticks, 'tick')}:"
+        heading = f"\nA tick takes {show_duration(total)}, over the first {count_of(self.ticks, 'tick')}:"
         plain_console().print(heading, table, sep="\n")
 
 

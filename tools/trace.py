@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime.plan import Metric, Plan, Probe
 from ..runtime.record import column_names
-from ..runtime.units import show
+from ..runtime.units import show_unit
 
 BUCKETS = 8192
 MOST_SIGNALS = 12
@@ -122,7 +122,7 @@ class Trace:
         curves = []
         for row, (name, (probe, element, metric)) in enumerate(self._chosen.items()):
             unit = probe.signal.element_units[element]
-            si = show(unit) if unit and any(unit) else ""
+            si = show_unit(unit) if unit and any(unit) else ""
             like = metric or (shown_as.get(unit) if si else None)
             text, scale = (like.unit, like.scale) if like and like.unit else (si, 1)
             with np.errstate(over="ignore", invalid="ignore"):

@@ -14,10 +14,10 @@ import numpy as np
 from .. import graphs
 from ..blocks.primitives import SomPrimitive
 from ..runtime import Graph, GraphError, Invalid, Simulation
-from ..runtime.document import Node, check_name, given_params
+from ..runtime.document import Node, check_name, param_nodes
 from ..runtime.errors import Where
-from ..runtime.graph import load_with
-from ..runtime.learned import check_new, learned_text, write_new
+from ..runtime.graph import load_with_nodes
+from ..runtime.learned import check_new_file, learned_text, write_new
 
 WATCH = Path(graphs.__file__).parent / "learn" / "watch.yaml"
 LONGEST = 86_400  # seconds of one recording
@@ -39,8 +39,8 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
 
     A file's name is its label if it has no other. `params` are those of graphs/learn/watch.yaml.
     """
-    check_new(Path(save))
-    given = given_params(params)
+    check_new_file(Path(save))
+    given = param_nodes(params)
     lessons = list[Lesson]()
     taken = sorted(given.keys() & {"file", "reader", "labels", "shown"})
     if taken:
@@ -57,7 +57,7 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
                 movements = _watch(graph, simulation, seconds)
                 lessons.append(Lesson(Path(file), label, seconds, movements))
                 so_far.write_text(learned_text(simulation), encoding="utf-8")
-            given |= given_params({"maps": so_far})
+            given |= param_nodes({"maps": so_far})
         if not any(lesson.movements for lesson in lessons):
             cure = "Record more cycles, or check fps and the choice of joints."
             raise Invalid(f"no recording keeps up a steady rhythm for about three cycles, so nothing was saved. {cure}")
@@ -72,7 +72,7 @@ def _load(file: str, label: str, labels: list[str], given: dict[str, Node]) -> G
     if reader == "csv_source":
         own["from_first_row"] = True
     try:
-        return load_with(WATCH, given | Node.of(own, Where(file)).value, None)
+        return load_with_nodes(WATCH, given | Node.of(own, Where(file)).value, None)
     except GraphError as error:
         problem = error.problems[0]
         reason = problem.message.partition(": ")[2]

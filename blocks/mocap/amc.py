@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from .text import MOST_CHANNELS, Channel, Line, MotionText, NotANumber, shown
 
 FPS = 120  # the file does not say, and this is the rate of most of CMU's
@@ -30,7 +30,7 @@ class AmcFile:
             raise source.error_at(0, "the file has no frame. Export the motion again.")
         self._sizes = {bone: len(words) for bone, (_, words) in first.bones.items()}
         if not 0 < sum(self._sizes.values()) <= MOST_CHANNELS:
-            found = f"the first frame has {count(sum(self._sizes.values()), 'value')}"
+            found = f"the first frame has {count_of(sum(self._sizes.values()), 'value')}"
             raise source.error_at(first.line, f"{found}, where 1 to {MOST_CHANNELS:,} are read. Export it again.")
         self.channels = [
             Channel(f"{bone}.{i}", is_angle=bone.lower() != "root" or i >= 3)
@@ -61,7 +61,7 @@ class AmcFile:
             row: list[str] = []
             for bone, (at, words) in bones.items():
                 if len(words) != self._sizes.get(bone):
-                    found = f"{shown(bone)} has {count(len(words), 'value')} here"
+                    found = f"{shown(bone)} has {count_of(len(words), 'value')} here"
                     raise self.source.error_at(at, f"{found}, but {self._sizes.get(bone, 0)} at first. Mend the line.")
             for bone in self._sizes:
                 if bone not in bones:

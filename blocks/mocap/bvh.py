@@ -8,7 +8,7 @@ from itertools import dropwhile
 
 import numpy as np
 
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from .skeleton import Joint
 from .text import MOST_CHANNELS, Channel, Line, MotionText, shown
 
@@ -93,7 +93,7 @@ class BvhFile:
 
     def _add_channels(self, line: int, joint: Joint, words: list[str]) -> None:
         if words[:1] != [str(len(words) - 1)]:
-            found = f"CHANNELS says {shown(''.join(words[:1]))}, but lists {count(len(words[1:]), 'channel')}"
+            found = f"CHANNELS says {shown(''.join(words[:1]))}, but lists {count_of(len(words[1:]), 'channel')}"
             raise self.source.error_at(line, f"{found}. Make them agree.")
         if len(self.channels) + len(words) - 1 > MOST_CHANNELS:
             raise self.source.error_at(line, f"there are more than {MOST_CHANNELS:,} channels. Export fewer joints.")

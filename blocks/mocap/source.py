@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime import Block, File, Invalid, Output, Param, Signal, Table, Texts, units
-from ...runtime.csv import distinct
-from ...runtime.errors import count, suggest
+from ...runtime.csv import number_duplicates
+from ...runtime.errors import count_of, suggest
 from ..common import interpolate
 from . import shoulders
 from .amc import AmcFile
@@ -56,7 +56,7 @@ class Mocap(Block):
         motion = open_motion(MotionText(self.file))
         every = motion.channels + DERIVED
         channels = [every[column] for column in self.columns(motion)]
-        names = distinct([re.sub(r"\W+", "_", channel.name) for channel in channels])
+        names = number_duplicates([re.sub(r"\W+", "_", channel.name) for channel in channels])
         kinds = tuple(units.si_unit("rad") if channel.is_angle else None for channel in channels)
         return {"y": Signal((len(channels),), units.compact(kinds), (names,))}
 
@@ -88,7 +88,7 @@ class Mocap(Block):
         times, values = motion.read(needed, self.fps)
         skip = self.skip or 0
         if skip >= len(times):
-            raise Invalid(f"skip is {skip}, but there are {count(len(times), 'frame')}. Lower it.", param="skip")
+            raise Invalid(f"skip is {skip}, but there are {count_of(len(times), 'frame')}. Lower it.", param="skip")
         self.times = times[skip:] - times[skip]
         series = dict(zip(needed, values[skip:].T, strict=True))
         series |= {i: np.unwrap(series[i]) for i in chosen if i < stored and motion.channels[i].is_angle}

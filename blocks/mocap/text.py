@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Invalid
-from ...runtime.errors import Where, count
+from ...runtime.errors import Where, count_of
 from ...runtime.files import has_more_lines
 
 MOST_BYTES = 2_000_000_000
@@ -106,7 +106,7 @@ class MotionText:
 
     def _row(self, line: int, words: list[str], width: int, columns: Sequence[int]) -> list[float]:
         if len(words) != width:
-            found = f"this frame has {count(len(words), 'value')}, but there are {width:,} channels"
+            found = f"this frame has {count_of(len(words), 'value')}, but there are {width:,} channels"
             raise self.error_at(line, f"{found}. Mend it, or delete it if the file was cut off here.")
         return self.numbers(line, [words[i] for i in columns], finite=False)
 

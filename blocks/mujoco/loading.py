@@ -15,7 +15,7 @@ import mujoco
 import numpy as np
 
 from ...runtime import Invalid
-from ...runtime.errors import count, suggest
+from ...runtime.errors import count_of, suggest
 from ..common import TICK_ROUNDING
 
 Joint = mujoco.mjtJoint
@@ -67,7 +67,7 @@ def first_data(model: Any, keyframe: str | None, q0: np.ndarray | None, v0: np.n
     for param, given, port, held in (("q0", q0, "position", data.qpos), ("v0", v0, "velocity", data.qvel)):
         if given is not None:
             if len(given) != len(held):
-                found = f"{param} has {count(len(given), 'value')}, but the model's {port} has {len(held)}"
+                found = f"{param} has {count_of(len(given), 'value')}, but the model's {port} has {len(held)}"
                 raise Invalid(f"{found}. Give one for each.", param=param)
             held[:] = given
     mujoco.mj_normalizeQuat(model, data.qpos)

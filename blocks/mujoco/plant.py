@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Block, Fault, File, Handle, Input, Invalid, Output, Param, Signal, State, Text, Texts, units
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ...runtime.foreign import array_at, call
 from ...runtime.system import optional
 
@@ -167,12 +167,12 @@ def _check_controls(given: Signal, names: list[str], wanted: list[Any]) -> None:
     """Check u's size, order and units, as for a port of fixed size. Names that are no control's are let pass."""
     listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
     if given.size != len(names):
-        found = f"u has {count(given.size, 'value')}, but drives {count(len(names), 'control')} ({listed})"
+        found = f"u has {count_of(given.size, 'value')}, but drives {count_of(len(names), 'control')} ({listed})"
         raise Invalid(f"{found}. Give one for each, or name those to drive under `controls`.", param="u")
     for name, unit, other, found in zip(names, wanted, given.axis_names(0) or names, given.element_units, strict=False):
         if other != name and other in names:
             cure = "Reorder it with `select`, or give its order under `controls`."
             raise Invalid(f"u takes the elements {listed}, but has {other} in the place of {name}. {cure}", param="u")
         if units.clash((unit,), (found,)):
-            takes = f"the control {name} takes {units.show(unit)}, but is given {units.show_all((found,))}"
+            takes = f"the control {name} takes {units.show_unit(unit)}, but is given {units.show_units((found,))}"
             raise Invalid(f"{takes}. Check the wire, or convert with a gain.", param="u")

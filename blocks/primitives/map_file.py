@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runtime import Flag, Invalid, Param
 from ...runtime.document import Node, check_name
-from ...runtime.errors import count, located
+from ...runtime.errors import count_of, located
 from ...runtime.learned import read_learned
 from ...runtime.signal import show_shape
 
@@ -47,7 +47,7 @@ def read_map(path: Path, subject: str, width: int) -> Map:
         size = Param(min=1, integer=True).read(entry["size"]).data
         units = _vectors(entry["units"], width)
         if np.shape(size) != (2,) or np.prod(size) != len(units):
-            expected = f"the rows and columns of its {count(len(units), 'unit')}"
+            expected = f"the rows and columns of its {count_of(len(units), 'unit')}"
             raise Invalid(f"expected {expected}, found {size}. Restore the file.")
     movements = {
         check_name(label, vectors.start): _vectors(vectors, width)

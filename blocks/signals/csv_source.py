@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime import Block, File, Flag, Invalid, Output, Signal, Table, Text, Texts, units
-from ...runtime.csv import Column, CsvFile, carried, distinct, interpolated
+from ...runtime.csv import Column, CsvFile, hold_gaps, interpolate_gaps, number_duplicates
 from ..common import interpolate
 
 LATEST_START = 1e6  # seconds; a later time is a date
@@ -40,7 +40,7 @@ class CsvSource(Block):
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         table, columns = self.chosen()
-        names = distinct([column.name for column in columns])
+        names = number_duplicates([column.name for column in columns])
         return {"y": Signal((len(columns),), units.compact(tuple(map(table.unit, columns))), (names,))}
 
     def chosen(self) -> tuple[CsvFile, list[Column]]:
@@ -66,7 +66,7 @@ class CsvSource(Block):
         self.samples = read.values
         for column in self.samples.T:
             if np.isnan(column).any():
-                column[:] = carried(column) if self.hold else interpolated(self.times, column)
+                column[:] = hold_gaps(column) if self.hold else interpolate_gaps(self.times, column)
         if self.hold or (self.hold is None and table.lists_edges(self.samples)):
             self.times = np.repeat(self.times, 2)[1:]
             self.samples = np.repeat(self.samples, 2, axis=0)[:-1]

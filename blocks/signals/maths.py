@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Block, Input, Invalid, Output, Param, Signal, Text, units
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ...runtime.linalg import matvec
 from ..common import check_range, locate
 
@@ -58,7 +58,7 @@ class Sum(Block):
         if set(signs) - set("+-"):
             raise Invalid(f'signs may hold only + and -, but is {self.signs!r}. Write it like "+-".', param="signs")
         if len(signs) != inputs:
-            found = f"it has {count(len(signs), 'sign')} for {count(inputs, 'input')}"
+            found = f"it has {count_of(len(signs), 'sign')} for {count_of(inputs, 'input')}"
             raise Invalid(f"{found}. List one source per sign under `in`.", param="signs")
         self.sign = np.array([1.0 if sign == "+" else -1.0 for sign in signs])
 

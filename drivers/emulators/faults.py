@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...runtime import Invalid
-from ...runtime.document import Node, measure
+from ...runtime.document import Node, read_measure
 from ...runtime.errors import Where, located, suggest
 from ..rig import DeviceGroup
 
@@ -46,4 +46,4 @@ def read_injection(text: str, groups: Sequence[DeviceGroup]) -> Injection:
             raise Invalid(f"only a CAN bus can go bus-off, and {target} is on a serial port. Try unplug.")
         if kind.startswith("power_") and target != group.name:
             raise Invalid(f"the devices of a block share their power. Write it like {group.name}={kind}@2s.")
-        return Injection(group, devices, kind, measure(Node(time, where), "s") if time else None)
+        return Injection(group, devices, kind, read_measure(Node(time, where), "s") if time else None)

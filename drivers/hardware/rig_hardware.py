@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Fault, Invalid, Simulation
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ...runtime.execute import DeviceOptions, Hardware, Stopped, installed_operator
 from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
@@ -96,7 +96,7 @@ class RigHardware(Hardware):
             self.operator.show_table(bring_up.joint_table(self.driven))
             for group in self.driven:
                 bring_up.check_ready(group)
-            joints = count(sum(len(group.labels) for group in self.driven), "joint")
+            joints = count_of(sum(len(group.labels) for group in self.driven), "joint")
             if not (self.device_options.yes or self._emulator or self.operator.confirm(f"Enable {joints}?")):
                 raise Invalid("nothing was enabled.")
 
@@ -272,7 +272,9 @@ class RigHardware(Hardware):
             self._memory[binding.effort_limit] = [group.effort_limit(i) for i in group.indices]
 
     def _losses(self) -> list[str]:
-        lines = [f"{bus.port.name} had no room for {count(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped]
+        lines = [
+            f"{bus.port.name} had no room for {count_of(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped
+        ]
         for group in self.groups:
             lost = [f"{label} {missed:,}" for label, missed in zip(group.labels, group.missed, strict=True) if missed]
             if lost:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ...runtime import Invalid
 from ...runtime.errors import suggest
-from ...runtime.netlist import find_block, installed
+from ...runtime.netlist import find_block, installed_blocks
 from ..buses import check_free
 from ..driver import Found
 from ..links import LinkFault, Port
@@ -36,7 +36,7 @@ def protocols(port: str) -> dict[str, Any]:
     """The installed block types that can scan this kind of port."""
     blocks = {}
     speed = speed_key(Port(port, 0))
-    for name in installed():
+    for name in installed_blocks():
         with suppress(Invalid):  # one that cannot be imported
             block = find_block(name)
             if hasattr(block, "scanner") and hasattr(block, speed):

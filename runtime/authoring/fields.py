@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Final
 
 from ..errors import Invalid
-from ..units import parse_formula, show
+from ..units import parse_formula, show_unit
 
 Dims = tuple[str | int, ...]
 
@@ -34,7 +34,7 @@ class Field:
     def __init__(self, *shape: str | int, unit: str = "", doc: str = "") -> None:
         scale, base, _ = parse_formula(unit)
         if scale != 1:
-            raise Invalid(f"fields hold SI values, so declare the unit {show(base)} and not {unit}.")
+            raise Invalid(f"fields hold SI values, so declare the unit {show_unit(base)} and not {unit}.")
         if not all(isinstance(dim, int) or (isinstance(dim, str) and dim.isidentifier()) for dim in shape):
             raise Invalid(f"a shape is whole numbers or names, not {shape}. Give a default as default=... .")
         self.shape: Dims = shape

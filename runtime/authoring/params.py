@@ -9,9 +9,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..document import Node, numbers
+from ..document import Node, read_numbers
 from ..errors import Invalid, located, suggest
-from ..files import input_files, stamp
+from ..files import input_files, size_and_mtime
 from ..units import ONE, UNKNOWN, Unit, Units, compact, si_unit
 from .fields import REQUIRED, Field, Marker
 
@@ -85,7 +85,7 @@ class Param(Setting):
         self.variable_length = long
 
     def read(self, node: Node) -> Value:
-        data, units = numbers(node)
+        data, units = read_numbers(node)
         for number in (data,) if isinstance(data, float) else (data.min(), data.max()):
             if math.isnan(number) or (math.isinf(number) and not self.infinite):
                 raise Invalid(f"expected a finite number, found {number}. Correct it.")
@@ -98,7 +98,7 @@ class Param(Setting):
     def fallback(self) -> Value:
         if self.default is IDENTITY:
             return Value(IDENTITY, (ONE,))
-        return Value(None) if self.default is None else Value(*numbers(Node.of(self.default)))
+        return Value(None) if self.default is None else Value(*read_numbers(Node.of(self.default)))
 
     def allowed(self) -> str:
         bounds = {"above": self.above, "at least": self.min, "at most": self.max}
@@ -210,7 +210,7 @@ class File(Setting):
 
     def read(self, node: Node) -> Value:
         path = node.path()
-        input_files().stamps[path.absolute()] = stamp(path)
+        input_files().stamps[path.absolute()] = size_and_mtime(path)
         return Value(path)
 
 

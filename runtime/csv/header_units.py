@@ -136,7 +136,7 @@ def _last_unit(words: list[str], ordinary: Collection[str]) -> str:
     return ""
 
 
-def conversion(name: str, stem: str, remark: str, given: str) -> tuple[Decimal, Unit | None]:
+def column_conversion(name: str, stem: str, remark: str, given: str) -> tuple[Decimal, Unit | None]:
     """The scale to SI of a column, and its unit if that is known. A `given` unit overrules the header."""
     if given and given != "1" and not read_unit(given):
         raise Invalid(f"cannot read the unit {given!r} that {name} was chosen with. Write it like deg or mm/s^2.")

@@ -225,7 +225,7 @@ def _columns(heading: Heading, rows: list[Row], where: Where) -> list[Column]:
             # A remark that is no unit stays in the name, which then shows that nothing was converted.
             name = stem if read_unit(remark) or is_time(stem) else f"{stem} {remark}"
             columns.append(Column(i, header, stem, remark, "_".join(re.findall(r"\w[\w-]*", name))[:90] or "column"))
-    names = distinct([column.name for column in columns])
+    names = number_duplicates([column.name for column in columns])
     return [column._replace(name=name) for column, name in zip(columns, names, strict=True)]
 
 
@@ -254,7 +254,7 @@ def is_time(stem: str) -> bool:
     return stem.lower() in ("t", "time")
 
 
-def distinct(names: Sequence[str]) -> tuple[str, ...]:
+def number_duplicates(names: Sequence[str]) -> tuple[str, ...]:
     """The names, with those that repeat numbered: x_1, x_2."""
     counts = Counter(names)
     last = Counter[str]()

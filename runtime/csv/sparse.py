@@ -10,12 +10,12 @@ def last_sampled(sampled: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(sampled, np.arange(len(sampled)), sampled.argmax()))
 
 
-def carried(column: np.ndarray) -> np.ndarray:
+def hold_gaps(column: np.ndarray) -> np.ndarray:
     """Fill a column's gaps by holding each sample until the next."""
     return column[last_sampled(~np.isnan(column))]
 
 
-def interpolated(times: np.ndarray, column: np.ndarray) -> np.ndarray:
+def interpolate_gaps(times: np.ndarray, column: np.ndarray) -> np.ndarray:
     """Fill a column's gaps with a line between its own samples, and hold it beyond its ends."""
     sampled = ~np.isnan(column)
     # Neighbours are found by row and not by time, so that two samples at one time stay a jump.

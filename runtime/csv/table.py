@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import Invalid, Where, count, located, suggest
+from ..errors import Invalid, Where, count_of, located, suggest
 from ..files import REPLAYING, has_more_lines
 from ..units import Unit
-from .header_units import SECOND, conversion
+from .header_units import SECOND, column_conversion
 from .layout import Column, cells_of, find_layout, key_and_unit, split
 from .numbers import ALIKE, NumberParser, is_cut_short
 from .time_column import (
@@ -218,7 +218,7 @@ class CsvFile:
     def _conversion(self, column: Column) -> tuple[Decimal, Unit | None]:
         with located(self._layout.header_of(column)):
             if column != self.time:
-                return conversion(column.name, column.stem, column.remark, column.given)
+                return column_conversion(column.name, column.stem, column.remark, column.given)
             return time_scale(column.stem, self._time_unit(column)), SECOND
 
     def _time_unit(self, time: Column) -> str:
@@ -245,7 +245,7 @@ class CsvFile:
     def _check_length(self, width: int) -> None:
         most = min(MOST_LINES, MOST_VALUES // max(width, 1))
         if has_more_lines(self.path, most):
-            found = f"the file has more than {most:,} lines, the limit for reading {count(width, 'column')}"
+            found = f"the file has more than {most:,} lines, the limit for reading {count_of(width, 'column')}"
             raise Invalid(f"{found}. Split it, or keep fewer rows or columns.", Where(self.file))
 
     def _rows(self, lines: Iterator[str], after: int, least: int, recent: list[str]) -> Iterator[tuple[int, list[str]]]:
@@ -269,7 +269,7 @@ class CsvFile:
                     cure = "Name every column."
                     if separator == ",":
                         cure += " If the commas are decimal, separate cells with ; and start the file with `sep=;`."
-                found = f"{separator.join(cells)[:60]!r} has {count(len(cells), 'cell')}"
+                found = f"{separator.join(cells)[:60]!r} has {count_of(len(cells), 'cell')}"
                 header = f"the header on line {self._layout.heading.line} has {most}"
                 raise Invalid(f"{found}, but {header}. {cure}", Where(self.file, line, min(len(cells), most) + 1))
             yield line, cells

@@ -1,16 +1,16 @@
 """Values that know their line and column, read from YAML or from Python, and their conversion to SI numbers."""
 
-from .arguments import expect, expect_flags, given_path, read_argument
+from .arguments import check_argument, check_flags, path_argument, read_argument
 from .node import (
     NAME,
     Node,
-    caller,
+    caller_location,
     check_depth,
     check_name,
-    given_params,
     intended_key,
+    param_nodes,
     report_unknown_keys,
     unknown_key_cure,
 )
-from .quantities import measure, numbers, quantity
-from .yaml_reader import KEYS, VERSION, named_path, read_file, read_text, top_level
+from .quantities import read_measure, read_numbers, read_quantity
+from .yaml_reader import FILE_KEYS, VERSION, named_path, read_file, read_text, top_level

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..errors import SURE_LIKENESS, Invalid, Problems, Where, nearest, suggest
-from ..files import FileRef, locate
+from ..errors import SURE_LIKENESS, Invalid, Problems, Where, closest_name, suggest
+from ..files import FileRef, locate_input
 from ..usercode import is_blockruns
 
 NAME = re.compile(r"\w[\w-]{0,99}")
@@ -111,7 +111,7 @@ class Node(NamedTuple):
     def path(self) -> Path:
         if "\0" in self.text():
             raise Invalid("a file's name cannot hold a null character.", self.where)
-        return locate(FileRef(self.where.folder, self.text()))
+        return locate_input(FileRef(self.where.folder, self.text()))
 
     def names_yaml(self) -> bool:
         return isinstance(self.value, str) and self.value.lower().endswith((".yaml", ".yml"))
@@ -136,14 +136,14 @@ class Node(NamedTuple):
                     entries[key] = item
                     continue
                 problems.add(item.start, f"{what} has no {key[:60]!r}. {unknown_key_cure(key, item, keys)}")
-                if close := nearest(key, keys, SURE_LIKENESS):
+                if close := closest_name(key, keys, SURE_LIKENESS):
                     entries.setdefault(close, item)
         return entries
 
 
 def intended_key(key: str, known: Collection[str], missing: Collection[str]) -> str | None:
     """The key that an unknown one stands for: the nearest known one, or else the only one that is missing."""
-    return nearest(key.partition(":")[0], known) or (next(iter(missing)) if len(missing) == 1 else None)
+    return closest_name(key.partition(":")[0], known) or (next(iter(missing)) if len(missing) == 1 else None)
 
 
 def unknown_key_cure(key: str, item: Node, known: Collection[str], missing: Collection[str] = ()) -> str:
@@ -184,7 +184,7 @@ def check_name(name: str, where: Where) -> str:
     return name
 
 
-def caller() -> Where:
+def caller_location() -> Where:
     """The line of the program that called into blockrun."""
     frame = inspect.currentframe()
     while frame and is_blockruns(frame.f_globals.get("__name__")):
@@ -192,13 +192,13 @@ def caller() -> Where:
     return Where(frame.f_code.co_filename, frame.f_lineno) if frame else FROM_PYTHON
 
 
-def given_params(params: Mapping[str, Any]) -> dict[str, Node]:
+def param_nodes(params: Mapping[str, Any]) -> dict[str, Node]:
     """A program's values for a graph's params, as nodes placed at the line that gave them."""
     problems = Problems()
     nodes = dict[str, Node]()
-    with problems.at(caller()):
+    with problems.at(caller_location()):
         if not hasattr(params, "items"):
             raise Invalid(f"expected a mapping of params like {{'kp': 2}}, found {Node.of(params).shown()}.")
-        nodes = {name: Node.of(value, caller()) for name, value in params.items()}
+        nodes = {name: Node.of(value, caller_location()) for name, value in params.items()}
     problems.raise_any()
     return nodes

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..errors import Invalid, located
 from ..signal import show_shape
-from ..units import UNKNOWN, Unit, Units, compact, parse_quantity, parse_unit, show
+from ..units import UNKNOWN, Unit, Units, compact, parse_quantity, parse_unit, show_unit
 from .node import Node
 
 MOST_AXES = 4
 
 
-def numbers(node: Node) -> tuple[Any, Units]:
+def read_numbers(node: Node) -> tuple[Any, Units]:
     """Read a number as a float, or a list as an array, with the units that were written."""
     values: list[float] = []
     units: list[Unit | None] = []
@@ -42,13 +42,13 @@ def _collect(node: Node, values: list[float], units: list[Unit | None], axes: in
                 found = f"this row has {show_shape(shape)}, but the first has {show_shape(first)}"
                 raise Invalid(f"{found}. Make every row the same length.", item.where)
         return (len(value), *first)
-    number, unit, _ = quantity(node)
+    number, unit, _ = read_quantity(node)
     values.append(number)
     units.append(unit)
     return ()
 
 
-def quantity(node: Node) -> tuple[float, Unit | None, str]:
+def read_quantity(node: Node) -> tuple[float, Unit | None, str]:
     """Read one number into its SI value, its unit, and that unit as written."""
     if isinstance(node.value, float):
         return node.value, None, ""
@@ -62,13 +62,15 @@ def quantity(node: Node) -> tuple[float, Unit | None, str]:
         return parse_quantity(node.value)
 
 
-def measure(node: Node, unit: str) -> float:
+def read_measure(node: Node, unit: str) -> float:
     """Read one finite number, which is bare or has the dimension of `unit`, in SI."""
-    number, found, _ = quantity(node)
+    number, found, _ = read_quantity(node)
     if found not in (None, parse_unit(unit)[1]):
         if not unit:
-            raise Invalid(f"expected a number with no unit, found one in {show(found)}. Remove the unit.", node.where)
-        raise Invalid(f"expected a value in {unit}, found one in {show(found)}. Correct the unit.", node.where)
+            raise Invalid(
+                f"expected a number with no unit, found one in {show_unit(found)}. Remove the unit.", node.where
+            )
+        raise Invalid(f"expected a value in {unit}, found one in {show_unit(found)}. Correct the unit.", node.where)
     if not math.isfinite(number):
         raise Invalid(f"expected a finite number, found {number}. Correct it.", node.where)
     return number

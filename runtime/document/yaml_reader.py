@@ -18,7 +18,7 @@ from .node import Node, check_depth, check_size
 
 VERSION = 1
 # The top-level keys of each kind of file.
-KEYS = {
+FILE_KEYS = {
     "a graph": (
         *("version", "description", "rate", "duration", "seed"),
         *("params", "tunable", "blocks", "rigs", "log", "metrics"),
@@ -78,11 +78,11 @@ def named_path(node: Node) -> Path:
 
 
 def top_level(document: Node, kind: str, problems: Problems) -> dict[str, Node]:
-    """The entries of a file of one of the kinds in `KEYS`. A file of another kind is reported once, as that."""
-    likeliest = max([kind, *KEYS], key=lambda other: len(document.value.keys() & KEYS[other]))
+    """The entries of a file of one of the kinds in `FILE_KEYS`. A file of another kind is reported once, as that."""
+    likeliest = max([kind, *FILE_KEYS], key=lambda other: len(document.value.keys() & FILE_KEYS[other]))
     if likeliest != kind:
         raise Invalid(f"{Path(document.where.file).name} is {likeliest}, but {kind} is expected. {_USES[likeliest]}")
-    return document.section(kind, KEYS[kind], problems)
+    return document.section(kind, FILE_KEYS[kind], problems)
 
 
 def _document(data: bytes, origin: Where) -> tuple[Node, tuple[Problem, ...]]:

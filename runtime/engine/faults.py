@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..errors import Fault, raised
+from ..errors import Fault, describe_exception
 from ..netlist import Instance, OutputRef, signal_of
 from .cells import kernel_of
 from .interpret import Interpreter
@@ -33,7 +33,7 @@ def diagnose(interpreter: Interpreter, index: int, error: BaseException | None, 
         except Exception as again:
             error = again
     block, lane = interpreter.schedule.lanes[index][call]
-    cause = raised(error, function.__code__.co_filename) if error else _ONLY_COMPILED
+    cause = describe_exception(error, function.__code__.co_filename) if error else _ONLY_COMPILED
     if isinstance(error, Fault):
         cause = str(error) or _explanation(interpreter, (block, lane)) or "its check failed"
     fault = Fault(f"{block.where}: {block.name}{_lane_name(block, lane)} stopped the run {when}: {cause.rstrip('.')}.")

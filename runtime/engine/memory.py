@@ -40,7 +40,7 @@ class DrawColumns(NamedTuple):
     columns: slice
 
 
-class Memory:
+class MemoryLayout:
     """The address of every value of a graph.
 
     `families` are blocks that run together. Each field of theirs is laid side by side, for vector instructions.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from ..errors import Fault, GraphError, Invalid, Problem, raised
+from ..errors import Fault, GraphError, Invalid, Problem, describe_exception
 from ..files import cache as disk
 from ..integration import adapt
 from . import cpython_call, llvm_kernels
@@ -131,7 +131,7 @@ def _blaming(schedule: Schedule, kernel: Kernel) -> Iterator[None]:
             raise GraphError(Problem(block.where, f"{block.name}: {error}.") for block in blocks) from error
         subject = f"{blocks[0].where}: {blocks[0].name}" if blocks else "the scheduler"
         cure = "Check that numba is installed whole, or run with `compiled=False`."
-        raise Fault(f"{subject}: the compiler failed: {raised(error, None).rstrip('.')}. {cure}") from error
+        raise Fault(f"{subject}: the compiler failed: {describe_exception(error, None).rstrip('.')}. {cure}") from error
 
 
 def _link(tick: str, kernels: dict[str, str]) -> bytes:

@@ -18,7 +18,7 @@ from ..system import without_collector
 from . import engine_kernels
 from .cells import Role, cells_of, kernel_of
 from .compiler.kernel import VECTOR_SIZE, Kernel
-from .memory import ON_TIME, RATE, TICK, TIME, Memory, lane_count
+from .memory import ON_TIME, RATE, TICK, TIME, MemoryLayout, lane_count
 
 MOST_FINITE_CHECKS = 16
 
@@ -63,7 +63,7 @@ class Schedule:
         }
         levels = [self._families(level, "output") for level in plan.levels]
         families = _each_once([*itertools.chain(*levels), *([block] for block in cells)])
-        self.memory = memory = Memory(families, cells, plan.rate, plan.width)
+        self.memory = memory = MemoryLayout(families, cells, plan.rate, plan.width)
         self.idle = plan.idle
         self._batches: list[_Batch] = []
         blocks = [block for family in families for block in family]

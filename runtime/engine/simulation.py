@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..document import Node, expect, given_params, read_argument
-from ..errors import Fault, Invalid, raised
+from ..document import Node, check_argument, param_nodes, read_argument
+from ..errors import Fault, Invalid, describe_exception
 from ..netlist import Instance, OutputRef, Source, signal_of
 from ..plan import Plan, look_up, read_seed
 from ..usercode import GlobalGenerators, is_blockruns
@@ -131,12 +131,12 @@ class Simulation:
 
     def prepare(self, /, **params: Any) -> Change:
         """Work out a change of params for `apply`. This is the slow half of `set`, and another thread may do it."""
-        nodes = given_params(params)
+        nodes = param_nodes(params)
         return self.structure.change_to(self.plan.with_params(nodes), nodes)._replace(params=nodes)
 
     def apply(self, change: Change) -> None:
         """Make a prepared change: the quick half of `set`. It is prepared again if other params have changed since."""
-        expect("change", change, Change, "what `prepare` returned")
+        check_argument("change", change, Change, "what `prepare` returned")
         if change.params is not None and not _follows(self.plan, change.params, change.plan):
             change = self.prepare(**change.params)
         for part in (self._layout.constants, self._layout.long_constants):
@@ -180,7 +180,7 @@ class Simulation:
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to the tick of a snapshot, with its params and random draws. This also clears a fault."""
-        expect("snapshot", snapshot, Snapshot, "what `snapshot` returned")
+        check_argument("snapshot", snapshot, Snapshot, "what `snapshot` returned")
         if self._closed:
             raise Fault(_CLOSED)
         self.apply(snapshot.params)
@@ -289,7 +289,7 @@ class Simulation:
         try:
             return method(*arguments)
         except Exception as error:
-            cause = raised(error, method.__code__.co_filename)
+            cause = describe_exception(error, method.__code__.co_filename)
             raise Fault(f"{lane[0].where}: {lane[0].name} failed in {name}(): {cause}") from error
 
 

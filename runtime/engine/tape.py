@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..usercode import seed_for
-from .memory import DRAWN_UNTIL, TICK, Memory
+from .memory import DRAWN_UNTIL, TICK, MemoryLayout
 
 
 class Tape:
     """A simulation's tape, of `length` rows. Each random field draws from a generator of its own."""
 
-    def __init__(self, layout: Memory, memory: np.ndarray, header: memoryview) -> None:
+    def __init__(self, layout: MemoryLayout, memory: np.ndarray, header: memoryview) -> None:
         self.length = layout.rows
         self._rows = layout.tape_of(memory)
         self._header = header

@@ -1,8 +1,8 @@
 """Runs a simulation to its end, as fast as it can or against the clock, with its devices and logs."""
 
-from .changes import Planned, changed_values, keep_devices
+from .changes import PlannedChange, changed_values, refuse_device_changes
 from .hardware import DeviceOptions, Hardware, Operator, Stopped, check_device_options, hardware_of, installed_operator
-from .loop import STOPPING_SIGNALS, Outcome, Sink, handled, run_to_end
+from .loop import STOPPING_SIGNALS, Outcome, Sink, handling_signals, run_to_end
 from .result import Interrupted, Result, RowBuffer
 from .session import RunOptions, Session
 from .timing import PARTS, Timing

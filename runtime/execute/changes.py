@@ -18,7 +18,7 @@ from ..plan import Meter, Plan
 from ..record import Logs
 
 
-class Planned(NamedTuple):
+class PlannedChange(NamedTuple):
     """New values of params, to be set before a tick."""
 
     tick: int
@@ -28,18 +28,18 @@ class Planned(NamedTuple):
 class ChangeQueue:
     """A run's changes of params. `inputs` are the files that they read, and each one revises the run's `meters`."""
 
-    def __init__(self, simulation: Simulation, planned: Sequence[Planned], logs: Logs) -> None:
+    def __init__(self, simulation: Simulation, planned: Sequence[PlannedChange], logs: Logs) -> None:
         self.simulation = simulation
         self.logs = logs
-        self._waiting: deque[tuple[Planned, Change]] = deque()
-        self.made: list[Planned] = []
+        self._waiting: deque[tuple[PlannedChange, Change]] = deque()
+        self.made: list[PlannedChange] = []
         self.inputs: list[Path] = []
         self.meters: Sequence[Meter] = ()
         so_far: dict[str, Node] = {}
         for entry in sorted(planned, key=lambda entry: entry.tick):
             so_far |= entry.params
             change = simulation.prepare(**so_far)
-            keep_devices(simulation.plan, change.plan, entry.params)
+            refuse_device_changes(simulation.plan, change.plan, entry.params)
             self._waiting.append((entry, change))
             self.inputs += change.plan.inputs
 
@@ -49,7 +49,7 @@ class ChangeQueue:
             self.make(*self._waiting.popleft())
         return self._waiting[0][0].tick if self._waiting else math.inf
 
-    def make(self, entry: Planned, change: Change) -> None:
+    def make(self, entry: PlannedChange, change: Change) -> None:
         self.simulation.apply(change)
         self.made.append(entry)
         for meter, metric in zip(self.meters, change.plan.metrics, strict=False):
@@ -62,7 +62,7 @@ def changed_values(old: Instance, new: Instance) -> list[str]:
     return [key for key, value in old.values.items() if not np.array_equal(value.data, new.values[key].data)]
 
 
-def keep_devices(before: Plan, after: Plan, params: dict[str, Node]) -> None:
+def refuse_device_changes(before: Plan, after: Plan, params: dict[str, Node]) -> None:
     """Raise `GraphError`, at `params`, if a device has other parameters in the later plan."""
     for old, new in zip(before.devices, after.devices, strict=True):
         if changed := changed_values(old, new):

@@ -81,7 +81,7 @@ def run_to_end(
     ended = False
     lost: list[str] = []
     started = last_handed = time.perf_counter()
-    with handled(signals, stopper.on_signal), simulation.generators:
+    with handling_signals(signals, stopper.on_signal), simulation.generators:
         while not ended:
             before = time.perf_counter()
             until = min(ticks, changes.apply_due()) if changes else ticks
@@ -139,7 +139,7 @@ class Stopper:
 
 
 @contextmanager
-def handled(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+def handling_signals(signals: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """Install a handler for some signals, if this is the main thread. One that is ignored (by nohup) stays so."""
     on_main = threading.current_thread() is threading.main_thread()
     wanted = [number for number in signals if on_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]

@@ -12,10 +12,10 @@ from ..engine import Simulation
 from ..errors import Fault
 from ..plan import Meter
 from ..record import Logs
-from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, undisturbed
+from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priority
 from .changes import ChangeQueue
 from .hardware import Hardware
-from .loop import Outcome, Sink, Stopper, handled
+from .loop import Outcome, Sink, Stopper, handling_signals
 from .remote import Pace, Remote
 from .timing import Timing
 
@@ -70,7 +70,10 @@ class PacedRun:
         signals = [*signals, *_ALSO_STOPPING] if hardware else signals
         lock_step = type(self.clock) is not Clock
         priority = LOOP_PRIORITY if hardware else SIMULATION_PRIORITY
-        with handled(signals, stopper.on_signal), nullcontext([]) if lock_step else undisturbed(priority) as refused:
+        with (
+            handling_signals(signals, stopper.on_signal),
+            nullcontext([]) if lock_step else realtime_priority(priority) as refused,
+        ):
             self.timing = Timing(refused, lock_step)
             started = time.perf_counter()
             cpu = time.process_time()

@@ -12,11 +12,11 @@ from typing import NamedTuple, Self
 
 from ..engine import Simulation
 from ..errors import Invalid
-from ..files import check_output, first_free
+from ..files import check_output, unused_path
 from ..learned import save_learned
 from ..plan import Plan
 from ..record import SUFFIXES, check_new_recording, for_replay, open_logs
-from .changes import ChangeQueue, Planned
+from .changes import ChangeQueue, PlannedChange
 from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
 from .realtime import PacedRun
@@ -33,7 +33,7 @@ class RunOptions(NamedTuple):
     realtime: bool = False
     device_options: DeviceOptions = DeviceOptions()
     log: Path | None = None
-    changes: Sequence[Planned] = ()
+    changes: Sequence[PlannedChange] = ()
     keep: Path | None = None  # a file for the log's raw rows, in a real-time run
     save: Path | None = None
 
@@ -134,4 +134,4 @@ def _new_recording(plan: Plan) -> Path:
     except OSError as error:
         found = f"a run on devices is recorded, but {RECORDINGS} cannot be written to: {error.strerror}"
         raise Invalid(f"{found}. Name an .mcap file in another place with `log=`.") from None
-    return first_free(RECORDINGS / f"{name}.mcap")
+    return unused_path(RECORDINGS / f"{name}.mcap")

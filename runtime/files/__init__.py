@@ -5,13 +5,13 @@ from .cache import digest
 from .inputs import (
     INPUT_FILES,
     REPLAYING,
-    STAND_IN,
+    SUBSTITUTE_FILE,
     FileRef,
     InputFiles,
     has_more_lines,
     input_files,
-    locate,
-    stamp,
-    using,
+    locate_input,
+    set_context,
+    size_and_mtime,
 )
-from .outputs import check_output, check_suffix, first_free, opening, replacing, sync, sync_name
+from .outputs import atomic_write, check_output, check_suffix, refuse_unwritable, sync, sync_folder_entry, unused_path

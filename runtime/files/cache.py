@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from .outputs import replacing
+from .outputs import atomic_write
 
 MOST_FILES = 4000
 
@@ -40,7 +40,7 @@ def read(key: str) -> bytes | None:
 def write(key: str, data: bytes) -> None:
     """Store data whole or not at all, so that runs can share the folder. A run needs no cache, so this never fails."""
     with suppress(OSError):
-        with replacing(_created_folder() / f"{key}.compiled") as file:
+        with atomic_write(_created_folder() / f"{key}.compiled") as file:
             file.write(_checksum(key, data) + data)
         files = list(folder().glob("*.compiled"))
         if len(files) > MOST_FILES:

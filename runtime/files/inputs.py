@@ -36,12 +36,12 @@ class InputFiles:
 
 INPUT_FILES = ContextVar[InputFiles | None]("input_files", default=None)
 # Gives the file to read in place of a named one, such as its copy in a recording.
-STAND_IN = ContextVar[Callable[[FileRef], Path | None]]("stand_in", default=lambda _: None)
+SUBSTITUTE_FILE = ContextVar[Callable[[FileRef], Path | None]]("stand_in", default=lambda _: None)
 REPLAYING = ContextVar[bool]("replaying", default=False)  # the plan being made is that of a recorded run
 
 
 @contextmanager
-def using(variable: ContextVar[T], value: T) -> Iterator[T]:
+def set_context(variable: ContextVar[T], value: T) -> Iterator[T]:
     """Set a context variable for the length of a `with`."""
     token = variable.set(value)
     try:
@@ -55,14 +55,14 @@ def input_files() -> InputFiles:
     return INPUT_FILES.get() or InputFiles()
 
 
-def locate(reference: FileRef) -> Path:
+def locate_input(reference: FileRef) -> Path:
     """The path to read for a named file, which is noted among the input files."""
-    path = STAND_IN.get()(reference) or reference.path
+    path = SUBSTITUTE_FILE.get()(reference) or reference.path
     input_files().mentions[reference] = path.absolute()
     return path
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
+def size_and_mtime(path: Path) -> tuple[int, int] | None:
     """A file's size and time of change, or None if it cannot be reached."""
     with suppress(OSError):
         status = path.stat()

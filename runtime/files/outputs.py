@@ -24,7 +24,7 @@ def check_suffix(path: Path, suffixes: Collection[str]) -> None:
 def check_output(path: Path, suffixes: Collection[str], inputs: Collection[Path] = ()) -> None:
     """Refuse an output that has an unknown format, cannot be written, or is one of the inputs."""
     check_suffix(path, suffixes)
-    with opening(path):
+    with refuse_unwritable(path):
         with suppress(FileNotFoundError):
             path.stat()  # `exists` would pass over a loop of links
             if any(os.path.exists(source) and path.samefile(source) for source in inputs):
@@ -33,14 +33,14 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Collection[Path]
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
-def first_free(path: Path) -> Path:
+def unused_path(path: Path) -> Path:
     """The first name that no file has: `maps.yaml`, or else `maps-2.yaml`, and so on."""
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(name for name in itertools.chain([path], others) if not os.path.lexists(name))
 
 
 @contextmanager
-def opening(path: Path) -> Iterator[None]:
+def refuse_unwritable(path: Path) -> Iterator[None]:
     """Turn a failure to open this output, inside the `with`, into an `Invalid`."""
     try:
         yield
@@ -49,7 +49,7 @@ def opening(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is complete, and on the disk."""
     target = path.resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
@@ -73,7 +73,7 @@ def sync(file: FileIO) -> None:
         os.fsync(file.fileno())
 
 
-def sync_name(path: Path) -> None:
+def sync_folder_entry(path: Path) -> None:
     """Put a new file's entry in its folder on the disk, or a power cut could lose the whole file."""
     with suppress(OSError):  # Windows, and some file systems, cannot sync a folder
         folder = os.open(path.parent, os.O_RDONLY)

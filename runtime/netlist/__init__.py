@@ -1,13 +1,13 @@
 """Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
 
-from .block_errors import users_code
+from .block_errors import report_block_errors
 from .device import Device
 from .flatten import UNSET, Context, ExpandedEntry, Flattener
 from .instance import (
     Bundle,
     Element,
     Entry,
-    Flags,
+    FreshnessFlags,
     Instance,
     OutputRef,
     Repeat,
@@ -19,6 +19,6 @@ from .instance import (
     signal_of,
 )
 from .params import Params
-from .registry import find_block, installed
+from .registry import find_block, installed_blocks
 from .settings import read_settings
 from .subgraphs import ENTRY_KEYS, Subgraph, Subgraphs

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .. import limits
 from ..authoring import Block, declaration
-from ..document import Node, check_name, measure, unknown_key_cure
-from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, located, nearest
+from ..document import Node, check_name, read_measure, unknown_key_cure
+from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, closest_name, located
 from .copies import read_copies
 from .instance import Entry, Instance, Repeat, Scope
 from .params import Params
@@ -151,12 +151,12 @@ class Flattener:
         self._values += sum(item.size for item in keys.values())
         self._check_room(self._entries, spec.where)
         if "type" not in keys:
-            if close := nearest("type", keys):
+            if close := closest_name("type", keys):
                 raise Invalid(f"found {close!r} and no `type`. {unknown_key_cure(close, keys[close], ['type'])}")
             raise Invalid("has no `type`. Add one.")
         if "rate" in keys and self.rate:
             with self.problems.at(keys["rate"].where, name):
-                context = context._replace(period=_period(measure(keys["rate"], "Hz"), self.rate))
+                context = context._replace(period=_period(read_measure(keys["rate"], "Hz"), self.rate))
         if keys["type"].names_yaml():
             return self._subgraph(name, spec, context)
 

@@ -11,7 +11,7 @@ from ..authoring import Block, Declaration, Origin, Value
 from ..document import Node
 from ..errors import Invalid, Where
 from ..signal import Labels, Shape, Signal, show_shape
-from ..units import compact, show
+from ..units import compact, show_unit
 
 T = TypeVar("T")
 
@@ -119,7 +119,7 @@ class OutputRef(NamedTuple):
 
     def origins(self) -> list[Origin]:
         signal = signal_of(self)
-        units = [show(unit) if unit and any(unit) else "" for unit in signal.element_units]
+        units = [show_unit(unit) if unit and any(unit) else "" for unit in signal.element_units]
         return [Origin(f"{self}{suffix}", unit) for suffix, unit in zip(signal.suffixes(), units, strict=True)]
 
     def __str__(self) -> str:
@@ -202,7 +202,7 @@ class Bundle(NamedTuple):
         return _distinct(names)
 
 
-class Flags(NamedTuple):
+class FreshnessFlags(NamedTuple):
     """The freshness of a source: the same elements, taken from the flags of each output it reads."""
 
     source: Source
@@ -222,7 +222,7 @@ class Flags(NamedTuple):
         return self.source.pick(flags_of)
 
 
-Source = OutputRef | Element | Bundle | Flags
+Source = OutputRef | Element | Bundle | FreshnessFlags
 
 
 class Wire(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..authoring import LinearSystem, Names, Param, Setting
-from ..document import Node, check_name, measure, read_file, top_level
+from ..document import Node, check_name, read_file, read_measure, top_level
 from ..errors import GraphError, Invalid, Problems, Where, suggest
 from ..signal import show_shape
 from .instance import Instance
@@ -28,7 +28,7 @@ def read_models(path: Path) -> Node:
             problems.add(entries.get(key, document).start, f"a model file needs `{key}`. Write it like `{example}`.")
     if "dt" in entries and entries["dt"].value is not None:
         with problems.at(entries["dt"].where, "dt"):
-            if measure(entries["dt"], "s") <= 0:
+            if read_measure(entries["dt"], "s") <= 0:
                 raise Invalid(f"must be above 0, but is {entries['dt'].shown()}. Give the time of one step.")
     shared = _elements(entries, problems)
     if "state" not in shared or "modules" not in entries:
@@ -135,7 +135,7 @@ def _from_model(block: Instance, model: Node, dt: float | None) -> dict[str, Nod
         cure = "Name one, like $models.NAME, or repeat the block with `each`."
         raise Invalid(f"takes one model, but found {len(modules)} ({', '.join([*modules][:9])}). {cure}")
     first = next(iter(modules.values())).mapping()
-    if dt and "dt" in first and not math.isclose(step := measure(first["dt"], "s"), dt, rel_tol=1e-6):
+    if dt and "dt" in first and not math.isclose(step := read_measure(first["dt"], "s"), dt, rel_tol=1e-6):
         cure = f"Run it at {1 / step:g} Hz, or use a model made for this rate." if step > 0 else "Correct the model."
         raise Invalid(f"the model's dt is {step:g} s, but the block runs every {dt:g} s. {cure}")
     if takes_all:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..document import Node, check_depth, check_name, named_path, numbers, quantity
+from ..document import Node, check_depth, check_name, named_path, read_numbers, read_quantity
 from ..errors import Invalid, Problems, Reported, located, suggest
 from .models import read_models
 
@@ -110,8 +110,8 @@ def _rebuilt(whole: Node, change: Callable[[Node], Node], wanted: Callable[[Node
 
 def _negated(node: Node) -> Node:
     if isinstance(node.value, np.ndarray):
-        return node._replace(value=-numbers(node)[0])
-    number, _, unit = quantity(node)
+        return node._replace(value=-read_numbers(node)[0])
+    number, _, unit = read_quantity(node)
     if not unit:
         return node._replace(value=-number)
     text = node.value.strip()

@@ -6,8 +6,8 @@ from collections.abc import Set
 
 from ..authoring import BLOCK_KEYS, REQUIRED, declaration
 from ..document import Node, intended_key, unknown_key_cure
-from ..errors import SURE_LIKENESS, Problems, nearest
-from .block_errors import users_code
+from ..errors import SURE_LIKENESS, Problems, closest_name
+from .block_errors import report_block_errors
 from .instance import Instance
 from .models import with_model
 from .params import Params
@@ -24,7 +24,9 @@ def check_keys(block: Instance, spec: dict[str, Node], unresolved: list[str], pr
         if key in settings or key in BLOCK_KEYS:
             continue
         needed = [name for name in required if name not in spec and name not in unresolved]
-        general = nearest(key.partition(":")[0], BLOCK_KEYS, SURE_LIKENESS) if not nearest(key, settings) else None
+        general = (
+            closest_name(key.partition(":")[0], BLOCK_KEYS, SURE_LIKENESS) if not closest_name(key, settings) else None
+        )
         if key in inputs:
             cure = f"It is an input: wire it with `in: {{{key}: SOURCE}}`."
             stood_for.add(key)
@@ -75,5 +77,5 @@ def read_settings(
     block.broken |= len(block.values) < len(settings)
     if not block.broken:
         given = {name: block.values[name].data for name in block.given}
-        with problems.at(block.where, block.name), users_code(block, "variant"):
+        with problems.at(block.where, block.name), report_block_errors(block, "variant"):
             block.declared = declaration(block.declared.cls.variant(given))

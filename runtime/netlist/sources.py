@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ..authoring import REQUIRED
 from ..document import Node, report_unknown_keys
-from ..errors import Problems, count
+from ..errors import Problems, count_of
 from .instance import Instance, Scope, UnresolvedSource
 
 # Which copy an entry is, and of how many; (0, 0) outside `each`.
@@ -58,7 +58,7 @@ def _by_port(entry: Instance | Scope, ports: tuple[str, ...], sources: Node, pro
         return {ports[0]: sources}
     listed = sources.listed()
     if len(listed) > len(ports):
-        takes = count(len(ports), "input") + (f" ({', '.join(ports)})" if ports else "")
+        takes = count_of(len(ports), "input") + (f" ({', '.join(ports)})" if ports else "")
         cure = "Remove the extra ones, or join them with a mux." if ports else "Remove `in`."
         problems.add(sources.where, f"{entry.name} has {takes}, but is given {len(listed)}. {cure}")
         if isinstance(entry, Instance):

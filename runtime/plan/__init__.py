@@ -1,7 +1,7 @@
 """Checks a netlist and makes it a plan: wires, shapes, units, set-up, order and metrics."""
 
 from .metrics import KINDS, Meter, Metric, Probe, first_tick
-from .ordering import order
+from .ordering import order_blocks
 from .plan import Plan, PlanRecipe, make_plan
 from .read_metrics import OPTIONS
 from .revision import Reviser

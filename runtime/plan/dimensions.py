@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..authoring import Declaration
-from ..units import ONE, UNKNOWN, Units, clash, compact, pairs, parse_formula, product
+from ..units import ONE, UNKNOWN, Units, clash, compact, parse_formula, product, unit_pairs
 
 # A field, and which of its sources where it takes many.
 Key = tuple[str, int]
@@ -61,5 +61,5 @@ def _learn(known: dict[Key, Units], key: Key, units: Units) -> bool:
     old = known.get(key, UNKNOWN)
     if len(units) % len(old) and len(old) % len(units):
         return False
-    known[key] = compact(tuple(b if a is None else a for a, b in pairs(old, units)))
-    return any(a is None and b is not None for a, b in pairs(old, units))
+    known[key] = compact(tuple(b if a is None else a for a, b in unit_pairs(old, units)))
+    return any(a is None and b is not None for a, b in unit_pairs(old, units))

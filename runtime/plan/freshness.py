@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 
 from ..authoring import Block, Input, Output, State, declaration
-from ..netlist import Bundle, Flags, Instance, OutputRef, Source, Wire, signal_of
+from ..netlist import Bundle, FreshnessFlags, Instance, OutputRef, Source, Wire, signal_of
 from ..signal import Shape, Signal
 from .setup import set_up
 
@@ -145,8 +145,10 @@ class _Router:
         return self.hidden
 
     def flag_wires(self, wires: list[Wire], period: int) -> list[Wire]:
-        def flags(source: Source) -> Flags:
-            return Flags(source, {ref: self.flag(ref, period) or self._always(ref.block) for ref in source.refs()})
+        def flags(source: Source) -> FreshnessFlags:
+            return FreshnessFlags(
+                source, {ref: self.flag(ref, period) or self._always(ref.block) for ref in source.refs()}
+            )
 
         return [wire._replace(source=flags(wire.source)) for wire in wires]
 

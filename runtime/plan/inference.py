@@ -12,10 +12,10 @@ import networkx as nx
 from .. import limits
 from ..document import Node
 from ..errors import Invalid, Problems, suggest
-from ..netlist import Instance, users_code
+from ..netlist import Instance, report_block_errors
 from ..signal import Signal, show_shape
 from ..system import without_collector
-from ..units import UNKNOWN, Units, clash, compact, fitted, pairs, show, show_all, si_unit
+from ..units import UNKNOWN, Units, clash, compact, compact_to, show_unit, show_units, si_unit, unit_pairs
 from .dimensions import Key, solve_units
 from .growth import growing
 from .setup import bare_object
@@ -146,11 +146,11 @@ def infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
         return
     for port in block.declared.outputs:
         if signal := sizes.output(port, block.sizes if complete else None):
-            outputs[port] = Signal(signal.shape, fitted(units[port], signal.size), signal.names)
+            outputs[port] = Signal(signal.shape, compact_to(units[port], signal.size), signal.names)
     if block.declared.overrides("describe"):
         if not complete and not block.declared.elementwise:
             return
-        with users_code(block):
+        with report_block_errors(block):
             outputs = dict(bare_object(block, inputs).describe(outputs))
     before = len(problems)
     for key, node in block.labels.items():
@@ -192,9 +192,9 @@ def _units(block: Instance, inputs: dict[str, list[Signal | None]], problems: Pr
 
 def _difference(expected: Units, found: Units) -> tuple[str, str]:
     """Two signals' units at the first element where they clash."""
-    both = pairs(expected, found)
+    both = unit_pairs(expected, found)
     index, a, b = next((i, a, b) for i, (a, b) in enumerate(both) if a is not None and b is not None and a != b)
-    return show(a) + (f" at element {index}" if len(both) > 1 else ""), show(b)
+    return show_unit(a) + (f" at element {index}" if len(both) > 1 else ""), show_unit(b)
 
 
 def _label(block: Instance, outputs: dict[str, Signal], key: str, node: Node) -> None:
@@ -221,4 +221,4 @@ def _label(block: Instance, outputs: dict[str, Signal], key: str, node: Node) ->
             raise Invalid(f"found {len(units)} units for {show_shape(signal.shape)}. Give one, or one for each.")
         outputs[port] = signal._replace(units=compact(units))
         if clash(signal.units, units):
-            raise Invalid(f"{port} is in {show_all(signal.units)}, not {show_all(units)}. Convert it with a gain.")
+            raise Invalid(f"{port} is in {show_units(signal.units)}, not {show_units(units)}. Convert it with a gain.")

@@ -19,7 +19,7 @@ Stage = tuple[Instance, tuple[str, ...]]
 
 
 @without_collector()
-def order(blocks: list[Instance], problems: Problems) -> list[list[Instance]]:
+def order_blocks(blocks: list[Instance], problems: Problems) -> list[list[Instance]]:
     """Levels of blocks, each needing only the levels before it.
 
     A block is first taken whole. Only in a loop is it split by what each output needs, and only if the loop remains

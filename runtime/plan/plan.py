@@ -12,13 +12,13 @@ import numpy as np
 
 from ..document import Node
 from ..errors import GraphError, Problem, Problems
-from ..files import INPUT_FILES, InputFiles, input_files, using
+from ..files import INPUT_FILES, InputFiles, input_files, set_context
 from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, signal_of
 from .freshness import add_freshness, flags_of
 from .inference import infer
 from .latency import find_latencies
 from .metrics import Metric, Probe
-from .ordering import order
+from .ordering import order_blocks
 from .probes import Probes, append_probe
 from .read_metrics import read_metrics
 from .sections import DEFAULT_RIG, Sections, read_rate, read_seed, read_ticks
@@ -113,7 +113,7 @@ class Plan:
         if hidden:
             blocks = dict.fromkeys([*self.blocks, *(block for level in levels for block in level), *hidden])
             problems = Problems()
-            levels = order(list(blocks), problems)
+            levels = order_blocks(list(blocks), problems)
             problems.raise_any()
         watched = {probe.source for probe in self.probes if isinstance(probe.source, OutputRef)}
         unnamed = set(hidden)
@@ -145,7 +145,7 @@ class Plan:
 def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:
     """Check a graph. Raises `GraphError` with the `problems` found so far, and all that the checks add."""
     # Overflow in a block's setup is for its own checks, and the finite check, to report.
-    with problems.at(document.where), np.errstate(all="ignore"), using(INPUT_FILES, InputFiles()):
+    with problems.at(document.where), np.errstate(all="ignore"), set_context(INPUT_FILES, InputFiles()):
         return _plan(document, overrides, rig, problems)
     raise GraphError(problems)
 
@@ -168,7 +168,7 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
         set_up_all(blocks, rate, problems)
     if rate and not problems:
         find_latencies(blocks, rate, problems)
-    levels = order(blocks, problems)
+    levels = order_blocks(blocks, problems)
     _check_devices_are_asked_for(blocks, [] if sections.rig == DEFAULT_RIG else rig_blocks, problems)
     probes = Probes(context.scope, problems)
     log = probes.log(sections.both("log"), params, blocks)
@@ -178,7 +178,7 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
 
     assert rate is not None
     if hidden := add_freshness(blocks, rate):
-        levels = order(blocks + hidden, problems)
+        levels = order_blocks(blocks + hidden, problems)
         problems.raise_any()
     if devices := _devices(blocks):
         cast(type[Device], devices[0].declared.cls).check_rig(devices, rate, problems)

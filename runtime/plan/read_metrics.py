@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import limits
 from ..authoring import Param, Symmetric
-from ..document import Node, check_name, measure, quantity
+from ..document import Node, check_name, read_measure, read_quantity
 from ..errors import Invalid, Reported, located
 from ..netlist import Params
 from ..signal import show_shape
-from ..units import Unit, clash, parse_unit, show, show_all, times
+from ..units import Unit, clash, multiply_unit, parse_unit, show_unit, show_units
 from .metrics import KINDS, Metric, Probe
 from .probes import Probes
 
@@ -61,8 +61,8 @@ def _metric(name: str, node: Node, probes: Probes) -> Metric:
 
 
 def _window(spec: dict[str, Node]) -> tuple[float, float]:
-    start = measure(spec["from"], "s") if "from" in spec else 0.0
-    end = measure(spec["to"], "s") if "to" in spec else math.inf
+    start = read_measure(spec["from"], "s") if "from" in spec else 0.0
+    end = read_measure(spec["to"], "s") if "to" in spec else math.inf
     if start < 0:
         raise Invalid(f"`from` is {start:g} s, but a run starts at 0. Correct it.", spec["from"].where)
     if end <= start:
@@ -73,10 +73,10 @@ def _window(spec: dict[str, Node]) -> tuple[float, float]:
 def _bounds(spec: dict[str, Node], unit: Unit | None) -> tuple[float | None, float | None, str]:
     """`below`, `above`, and the unit to show the value in."""
     bounds = dict[str, float]()
-    shown = show(unit) if unit and any(unit) else ""
+    shown = show_unit(unit) if unit and any(unit) else ""
     for key in filter(spec.__contains__, ("above", "below")):
-        written = quantity(spec[key])[2]
-        bounds[key] = measure(spec[key], show(unit) if unit else written)
+        written = read_quantity(spec[key])[2]
+        bounds[key] = read_measure(spec[key], show_unit(unit) if unit else written)
         shown = written or shown
     if bounds.get("above", -math.inf) >= bounds.get("below", math.inf):
         found = f"no value is both above {spec['above'].value} and below {spec['below'].value}"
@@ -120,7 +120,7 @@ def _sized(param: Param, node: Node | None, probe: Probe) -> np.ndarray:
             found = f"found {show_shape(np.shape(data))}, but {probe.label} calls for {show_shape(shape)}"
             raise Invalid(f"{found}. Give that many, or one number.")
         if len(shape) == 1 and clash(units, probe.signal.units):
-            found = f"found {show_all(units)}, but {probe.label} is in {show_all(probe.signal.units)}"
+            found = f"found {show_units(units)}, but {probe.label} is in {show_units(probe.signal.units)}"
             raise Invalid(f"{found}. Correct the unit.")
     return param.fit(data, shape)
 
@@ -131,4 +131,4 @@ def _unit_of(kind: str, probe: Probe) -> Unit | None:
     unit, *others = probe.signal.units
     if kind == "cost" or others or unit is None:
         return None
-    return times(unit, unit) if kind == "mean_square" else unit
+    return multiply_unit(unit, unit) if kind == "mean_square" else unit

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .. import limits
-from ..document import Node, measure, top_level
+from ..document import Node, read_measure, top_level
 from ..errors import Invalid, Problems, suggest
 from ..netlist import Context, Params, Scope
 
@@ -80,7 +80,7 @@ def rig_names(document: Node) -> list[str]:
 
 
 def read_rate(node: Node) -> float:
-    rate = measure(node, "Hz")
+    rate = read_measure(node, "Hz")
     if not 1 / limits.RATE <= rate <= limits.RATE:
         raise Invalid(f"expected {1 / limits.RATE:g} Hz to {limits.RATE:,.0f} Hz, found {rate:g} Hz.")
     return rate
@@ -90,7 +90,7 @@ def read_ticks(duration: Node, rate: float) -> float:
     """The number of ticks in a duration, which is infinite for `forever`."""
     if isinstance(duration.value, str) and duration.value.lower() == "forever":
         return math.inf
-    seconds = measure(duration, "s")
+    seconds = read_measure(duration, "s")
     if not 0.5 < seconds * rate < limits.TICKS:
         cure = "For no end, write `forever`." if seconds * rate > 1 else "Give a time of at least one tick."
         raise Invalid(f"expected from 1 to 2^53 ticks of {1 / rate:g} s, found {seconds:g} s. {cure}")

@@ -14,7 +14,7 @@ import numpy as np
 from .. import limits
 from ..authoring import IDENTITY, Block, Latency, Param, State, Table
 from ..errors import Invalid, Problems
-from ..netlist import Instance, users_code
+from ..netlist import Instance, report_block_errors
 from ..signal import Signal
 from ..usercode import GlobalGenerators, is_blockruns
 
@@ -53,7 +53,7 @@ def set_up(block: Instance, rate: float) -> None:
     """Fill the block's `objects`: one for each lane whose parameters differ."""
     shared, names, lanes = _lane_values(block, rate)
     made: dict[tuple[Any, ...], Block] = {}
-    with users_code(block, "setup"):
+    with report_block_errors(block, "setup"):
         for lane in dict.fromkeys(lanes):
             made[lane] = _repeatably(block, shared | dict(zip(names, lane, strict=True)))
             if len(made) == 1 and len(lanes) > 1 and _values_held(block, made[lane]) > limits.MEMORY_VALUES:
@@ -74,7 +74,7 @@ def set_up_again(block: Instance, rate: float) -> list[Block]:
     """An object for every lane, which shares nothing with another or with the block's `objects`."""
     shared, names, lanes = _lane_values(block, rate)
     each = (dict(zip(names, lanes[index % len(lanes)], strict=True)) for index in range(math.prod(block.lanes)))
-    with users_code(block, "setup"), np.errstate(all="ignore"), _setups_generators(threading.get_ident()):
+    with report_block_errors(block, "setup"), np.errstate(all="ignore"), _setups_generators(threading.get_ident()):
         return [_run_setup(block, copy.deepcopy(shared) | own) for own in each]
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..document import Node, measure, quantity
+from ..document import Node, read_measure, read_quantity
 from ..errors import Invalid, Problems, Reported, suggest
 from ..netlist import Params
 from ..units import parse_unit
@@ -38,7 +38,7 @@ class Tunable(NamedTuple):
         least = self.low - _ROUNDING * abs(self.low)
         most = self.high + _ROUNDING * abs(self.high)
         for item in node.listed() or [node]:
-            number = measure(item, self.unit)
+            number = read_measure(item, self.unit)
             if not least <= number <= most:
                 low, high, found = (f"{x / self.scale:.12g} {self.unit}".strip() for x in (self.low, self.high, number))
                 raise Invalid(f"expected {low} to {high}, found {found}. Keep within that, or widen it in `tunable`.")
@@ -71,11 +71,11 @@ def _read(entry: Node, value: Node) -> Tunable:
     if not isinstance(entry.value, list) or len(entry.value) != 2:
         found = f"{len(entry.value)} values" if isinstance(entry.value, list) else entry.shown()
         raise Invalid(f"expected a range or choices, found {found}. Write {_FORMS}.")
-    ends = [quantity(end) for end in entry.value]
+    ends = [read_quantity(end) for end in entry.value]
     unit = ends[1][2] or ends[0][2]
     if unit and any(number and not written for number, _, written in ends):
         raise Invalid(f"one end of the range is in {unit}, and the other has no unit. Give both one.")
-    low, high = (measure(end, unit) for end in entry.value)
+    low, high = (read_measure(end, unit) for end in entry.value)
     if not 0 < high - low < math.inf:
         raise Invalid("expected the least value and then a greater one. Write [MIN, MAX].")
     return Tunable(value, low=low, high=high, unit=unit)
@@ -86,5 +86,5 @@ def _check_units(tunable: Tunable) -> None:
     if tunable.choices or tunable.unit:
         return
     for item in tunable.value.listed():
-        if unit := quantity(item)[2]:
+        if unit := read_quantity(item)[2]:
             raise Invalid(f"the param is in {unit}, but its range has no unit. Give both ends one.")

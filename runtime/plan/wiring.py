@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..document import Node
-from ..errors import Invalid, Problems, Reported, Where, nearest, suggest
+from ..errors import Invalid, Problems, Reported, Where, closest_name, suggest
 from ..netlist import Bundle, Element, Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource, Wire
 from ..signal import Labels
 from ..system import without_collector
@@ -212,7 +212,7 @@ def _no_output(entry: Instance | Scope, name: str, key: str, known: list[str]) -
     if isinstance(entry, Scope) and entry.partial:
         return Reported()
     first = next(iter(_ports(entry)), None)
-    element = f" For an element, write {name}.{first}.{key}." if first and key and not nearest(key, known) else ""
+    element = f" For an element, write {name}.{first}.{key}." if first and key and not closest_name(key, known) else ""
     return Invalid(f"{name} has no output {key[:100]!r}. {suggest(key, known)}{element}")
 
 

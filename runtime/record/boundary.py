@@ -20,7 +20,7 @@ def is_sensor(ref: OutputRef, outside: set[Instance]) -> bool:
     return ref.block in outside or declared.outputs[declared.port_of(ref.port)].external
 
 
-def outputs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
+def output_refs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
     """The outputs of some blocks, with their freshness flags."""
     return (OutputRef(block, port) for block in blocks for port in block.signals)
 
@@ -28,7 +28,7 @@ def outputs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
 def command_sources(plan: Plan) -> dict[str, Source]:
     """The controller's commands, each named for the port that takes it, which an edit of it does not rename."""
     outside = external_blocks(plan)
-    found: dict[str, Source] = {str(ref): ref for ref in outputs(plan.devices) if not is_sensor(ref, outside)}
+    found: dict[str, Source] = {str(ref): ref for ref in output_refs(plan.devices) if not is_sensor(ref, outside)}
     for block in filter(outside.__contains__, plan.blocks):
         for port in block.declared.inputs:
             for index, wire in enumerate(block.wires.get(port, ())):
@@ -48,10 +48,10 @@ def for_replay(plan: Plan) -> Plan:
     outside = external_blocks(plan)
     read = {ref for block in plan.blocks if block not in outside for ref in block.refs()}
     wanted = {ref for source in command_sources(plan).values() for ref in source.refs() if ref.block not in outside}
-    sensors = (ref for ref in outputs(plan.blocks) if is_sensor(ref, outside))
+    sensors = (ref for ref in output_refs(plan.blocks) if is_sensor(ref, outside))
     for ref in sensors:
         if ref in read or ref.block not in outside or ref.port in ref.block.declared.fresh:
             wanted.add(ref)
     held = {element for probe in plan.probes for element in elements(probe.source)}
-    missing = (ref for ref in outputs(plan.blocks) if ref in wanted and not held.issuperset(elements(ref)))
+    missing = (ref for ref in output_refs(plan.blocks) if ref in wanted and not held.issuperset(elements(ref)))
     return plan.watching(ref for ref in missing if signal_of(ref).size).watching_freshness()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..netlist import OutputRef
 from ..plan import Probe
-from ..units import show_all
+from ..units import show_units
 
 TIMING = ("lateness", "read", "compute", "write", "skipped")
 
@@ -37,7 +37,7 @@ def describe_probes(probes: Iterable[Probe]) -> list[LoggedSignal]:
     described = []
     for probe in probes:
         label = str(probe.source) if probe.label in ("columns", "units") else probe.label  # taken in an NPZ
-        shown = {unit: show_all((unit,)) for unit in probe.signal.units}
+        shown = {unit: show_units((unit,)) for unit in probe.signal.units}
         units = [shown.get(unit, "") for unit in probe.signal.element_units]
         described.append(LoggedSignal(label, probe.signal.shape, probe.columns, column_names(probe), units))
     return described

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import Invalid, count
-from ..files import opening, sync
+from ..errors import Invalid, count_of
+from ..files import refuse_unwritable, sync
 from .columns import LoggedSignal
 from .manifest import RunOrigin
 from .recorder import Recorder
@@ -56,10 +56,10 @@ class LogWriter:
         with ExitStack() as undo:
             undo.callback(self.discard)
             if spec.keep:
-                with opening(spec.keep):
+                with refuse_unwritable(spec.keep):
                     self.logs.append(RawLog(spec.keep, spec.signals))
             for path in sorted(spec.paths, key=lambda path: path.suffix.lower() == ".npz"):  # the slowest to close
-                with opening(path):
+                with refuse_unwritable(path):
                     if table := TABLES.get(path.suffix.lower()):
                         self.logs.append(table(path, spec.signals, spec.rate))
                     elif spec.recording:
@@ -107,7 +107,7 @@ class LogWriter:
                     self._mark_gap(log, ticks)
                     text = "the run was cut off: its process was killed" if cut_off else ""
                     log.event(ticks, "end", {"text": text, "cut_off": cut_off, "lost_events": events})
-            if lost := [count(number, noun) for number, noun in ((rows, "row"), (events, "event")) if number]:
+            if lost := [count_of(number, noun) for number, noun in ((rows, "row"), (events, "event")) if number]:
                 problems.append(f"{name} lacks {' and '.join(lost)}: {self._reasons.get(log, BEHIND)}.")
             if log in self._unsynced:
                 problems.append(f"{name} may be damaged, as the disk failed to store it: {self._unsynced[log]}.")
@@ -128,7 +128,7 @@ class LogWriter:
     def _mark_gap(self, log: Log, tick: int) -> None:
         first = self._next.get(log, 0)
         if tick > first and isinstance(log, Recorder):
-            text = f"{count(tick - first, 'row')} dropped: {self._reasons.get(log, BEHIND)}"
+            text = f"{count_of(tick - first, 'row')} dropped: {self._reasons.get(log, BEHIND)}"
             log.event(first, "dropped", {"text": text, "rows": tick - first})
             self._next[log] = tick
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import Fault, Invalid, count
+from ..errors import Fault, Invalid, count_of
 from ..files import check_suffix
 from ..plan import Plan
 from ..system import ChildProcess, share
@@ -161,7 +161,7 @@ class _ProcessLogs(Logs):
             waiting = f"process {self.child.process.pid} will finish when the disk allows"
             return [Loss(self._paths, f"{self._names} is not finished, and rows may be missing: {waiting}.")]
         except (Fault, Invalid) as error:
-            lost = count(self._ring.rows_not_taken, "row")
+            lost = count_of(self._ring.rows_not_taken, "row")
             return [Loss(self._paths, f"{self._names} lacks at least {lost}: {error}")] if ending == CLOSE else []
         finally:
             self.child.close()

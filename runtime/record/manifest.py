@@ -99,7 +99,7 @@ def run_facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
 
 
 @cache
-def build() -> dict[str, str]:
+def software_build() -> dict[str, str]:
     """The software and the processor in use: all that can change the last bit of a result."""
     import llvmlite.binding as llvm
 

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import Invalid
-from ..files import InputFiles, stamp, sync, sync_name
+from ..files import InputFiles, size_and_mtime, sync, sync_folder_entry
 from . import messages
 from .columns import LoggedSignal
 from .container import McapWriter
-from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, build
+from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, software_build
 from .values import PlainValue
 
 MOST_ATTACHED = 64_000_000  # bytes; of a larger data file only the hash is kept
@@ -54,10 +54,15 @@ class Recorder:
             # Let go at the end, so that a full disk has room for the count of what it lost.
             self.ballast = undo.enter_context(tempfile.TemporaryFile(dir=path.parent, buffering=0))
             self.ballast.write(os.urandom(BALLAST))
-            self.writer = McapWriter(self.file, f"blockrun {build()['blockrun']}")
+            self.writer = McapWriter(self.file, f"blockrun {software_build()['blockrun']}")
             text = origin.graph.value
             graph = {"sha256": self._attach(origin.name, text)} if isinstance(text, bytes) else {"value": text}
-            manifest = {"format": FORMAT, "build": build(), "started": datetime.now(UTC).isoformat(), "timed": timed}
+            manifest = {
+                "format": FORMAT,
+                "build": software_build(),
+                "started": datetime.now(UTC).isoformat(),
+                "timed": timed,
+            }
             manifest["graph"] = graph | {"name": origin.name, "folder": self.folders[self.home]}
             manifest |= {"overrides": self._params(origin.overrides), "files": self._files(origin.files), **facts}
             manifest["columns"] = [name for signal in signals for name in signal.names]
@@ -66,7 +71,7 @@ class Recorder:
             definition = messages.signals_definition(signals, timed)
             self.signals = self.writer.add_channel(SIGNALS, "blockrun/msg/Signals", definition)
             self.events = self.writer.add_channel(EVENTS, "blockrun/msg/Event", messages.EVENT)
-            sync_name(path)
+            sync_folder_entry(path)
             undo.pop_all()
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
@@ -120,7 +125,7 @@ class Recorder:
                 entry["sha256"] = self._attach(path.name, inputs.texts[path])
             elif not loaded or not path.is_file():
                 continue
-            elif loaded != stamp(path):
+            elif loaded != size_and_mtime(path):
                 raise Invalid(f"{path} has changed since the graph was loaded, so cannot be recorded. Load it again.")
             elif loaded[0] > MOST_ATTACHED:
                 entry |= {"sha256": hash_file(path), "places": self._relative_paths(path)}

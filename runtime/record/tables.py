@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from ..files import replacing, sync
+from ..files import atomic_write, sync
 from .columns import LoggedSignal, total_width
 
 
@@ -98,7 +98,7 @@ class NpzLog:
             rows = rows[len(room) :]
 
     def close(self) -> None:
-        with self.spool, replacing(self.path) as file, zipfile.ZipFile(file, "w") as archive:
+        with self.spool, atomic_write(self.path) as file, zipfile.ZipFile(file, "w") as archive:
             self._copy(self.time, archive)
             names = [name for signal in self.signals for name in signal.names]
             units = [unit for signal in self.signals for unit in signal.units]

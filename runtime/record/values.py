@@ -9,7 +9,7 @@ import numpy as np
 
 from ..document import Node, check_depth
 from ..errors import Invalid, Where
-from ..netlist import installed
+from ..netlist import installed_blocks
 
 
 class PlainValue(NamedTuple):
@@ -38,7 +38,7 @@ def plain_value(node: Node) -> Any:
         return plain_value(Node.of(value.tolist()))
     cls = value if isinstance(value, type) else type(value)
     target = f"{cls.__module__}:{cls.__qualname__}"
-    names = (name for name, points in installed().items() if points[0].value == target)
+    names = (name for name, points in installed_blocks().items() if points[0].value == target)
     return next(names, {"object": cls.__qualname__})
 
 

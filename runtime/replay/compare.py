@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..document import Node, given_path
+from ..document import Node, path_argument
 from ..engine import Simulation
-from ..errors import Fault, GraphError, Invalid, Problem, count
-from ..files import REPLAYING, STAND_IN, using
+from ..errors import Fault, GraphError, Invalid, Problem, count_of
+from ..files import REPLAYING, SUBSTITUTE_FILE, set_context
 from ..graph import Graph
 from ..plan import Plan
-from ..record import build, external_blocks, outputs
+from ..record import external_blocks, output_refs, software_build
 from .match import ColumnPair, command_pairs, sensor_pairs, signal_pairs
 from .reading import RecordedRun, recorded_signal
 from .restore import Restorer
@@ -89,11 +89,11 @@ def replay(
     with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
         restorer = Restorer(recording, Path(root))
         try:
-            with using(STAND_IN, restorer.stand_in), using(REPLAYING, True):
+            with set_context(SUBSTITUTE_FILE, restorer.stand_in), set_context(REPLAYING, True):
                 if isinstance(graph, Graph):
                     plan = graph.plan.with_params(params) if params else graph.plan
                 else:
-                    plan = restorer.plan(None if graph is None else given_path("graph", graph), params)
+                    plan = restorer.plan(None if graph is None else path_argument("graph", graph), params)
                     kept = ", ".join(sorted(plan.overrides.keys() - params.keys()))
                     if graph is not None and kept:
                         report.notes.append(f"The recorded run set {kept}, which stands over the graph's own.")
@@ -113,8 +113,12 @@ def _begin(recording: RecordedRun, tolerance: float | None) -> Replay:
         raise Invalid(f"{recording.path} has no row for tick 0, so nothing can be replayed. Record again.")
     notes = list(recording.problems)
     if rest := recording.ticks - recording.unbroken:
-        notes.append(f"The controller's state is unknown after a gap, so {count(rest, 'row')} cannot be replayed.")
-    other = [f"{key} {recording.build.get(key)}" for key, value in build().items() if recording.build.get(key) != value]
+        notes.append(f"The controller's state is unknown after a gap, so {count_of(rest, 'row')} cannot be replayed.")
+    other = [
+        f"{key} {recording.build.get(key)}"
+        for key, value in software_build().items()
+        if recording.build.get(key) != value
+    ]
     if other:
         notes.append(f"It was recorded on another build ({', '.join(other)}), where rounding may differ.")
     if tolerance is None:
@@ -124,7 +128,7 @@ def _begin(recording: RecordedRun, tolerance: float | None) -> Replay:
 
 def _for_comparing(names: list[str], plan: Plan) -> Plan:
     """The plan that records only these outputs, and runs only what they need."""
-    refs = {str(ref): ref for ref in outputs(plan.blocks)}
+    refs = {str(ref): ref for ref in output_refs(plan.blocks)}
     wanted = [refs[name] for name in names]
     return replace(plan, probes=[], log=[], metrics=[]).watching(wanted).running_only(wanted, external_blocks(plan))
 

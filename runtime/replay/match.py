@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import GraphError, Invalid, Problem, count
+from ..errors import GraphError, Invalid, Problem, count_of
 from ..netlist import OutputRef, elements, signal_of
 from ..plan import Plan
-from ..record import UNRECORDED, blocks_in_order, command_sources, external_blocks, is_sensor, outputs
+from ..record import UNRECORDED, blocks_in_order, command_sources, external_blocks, is_sensor, output_refs
 from .reading import RecordedRun, recorded_signal
 
 
@@ -29,7 +29,7 @@ def command_pairs(recording: RecordedRun, plan: Plan) -> tuple[list[ColumnPair],
         now = elements(given[name])
         columns = recorded[name]
         if len(now) != len(columns):
-            found = f"the command {name} has {count(len(now), 'value')}, but {len(columns)} were recorded"
+            found = f"the command {name} has {count_of(len(now), 'value')}, but {len(columns)} were recorded"
             raise Invalid(f"{found}. Replay a graph for the same robot.")
         pairs += [ColumnPair(*element, column) for element, column in zip(now, columns, strict=True)]
     missing = [name for name in recorded if name not in given]
@@ -43,7 +43,7 @@ def signal_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     """The controller's own outputs that were recorded, in the order of a tick, so that a cause precedes its effects."""
     outside = external_blocks(plan)
     ordered = dict.fromkeys(blocks_in_order(plan))
-    refs = (ref for ref in outputs(ordered) if not is_sensor(ref, outside))
+    refs = (ref for ref in output_refs(ordered) if not is_sensor(ref, outside))
     return [ColumnPair(ref, element, column) for ref in refs for element, column in _columns(recording, ref).items()]
 
 
@@ -56,7 +56,7 @@ def sensor_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     for block in dict.fromkeys(block for level in plan.levels for block in level if block not in plan.idle):
         sources = [(wire.source, wire.where) for wires in block.wires.values() for wire in wires]
         # A device may have gained an output since the recording, which then stays 0.
-        own = [ref for ref in outputs([block]) if str(ref) in recording.manifest["outputs"]] or outputs([block])
+        own = [ref for ref in output_refs([block]) if str(ref) in recording.manifest["outputs"]] or output_refs([block])
         for source, where in [*sources, *((ref, block.where) for ref in own)]:
             if not any(is_sensor(ref, outside) for ref in source.refs()):
                 continue

@@ -15,7 +15,7 @@ from mcap.records import Attachment, Channel
 from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
 
-from ..errors import Invalid, count, suggest
+from ..errors import Invalid, count_of, suggest
 from ..record import (
     CDR,
     EVENTS,
@@ -144,9 +144,9 @@ class RecordedRun(Mapping[str, np.ndarray]):
         elif end.facts["cut_off"]:
             problems.append(f"The run was cut off {when}: its process was killed.")
         if ticks > self.ticks:
-            problems.append(f"It lacks {count(ticks - self.ticks, 'row')}, the first at tick {self.unbroken:,}.")
+            problems.append(f"It lacks {count_of(ticks - self.ticks, 'row')}, the first at tick {self.unbroken:,}.")
         if end and end.facts["lost_events"]:
-            problems.append(f"It lacks {count(end.facts['lost_events'], 'event')}, perhaps a change of params.")
+            problems.append(f"It lacks {count_of(end.facts['lost_events'], 'event')}, perhaps a change of params.")
         return problems
 
     @cached_property

@@ -6,7 +6,7 @@ import os
 from numbers import Real
 from typing import Any
 
-from ..document import expect, given_params, given_path
+from ..document import check_argument, param_nodes, path_argument
 from ..errors import Invalid
 from ..graph import Graph
 from ..record import MANIFEST
@@ -43,13 +43,13 @@ class Recording(RecordedRun):
         The controller is the recorded one or else that of `graph`, with new values for any `params`. Left out, the
         `tolerance` is 0 on the build that made the recording, and 1e-9 on any other.
         """
-        expect("tolerance", tolerance, Real | None, "a number like 1e-6")
-        return replay(self, graph, given_params(params), tolerance)
+        check_argument("tolerance", tolerance, Real | None, "a number like 1e-6")
+        return replay(self, graph, param_nodes(params), tolerance)
 
 
 def read_recording(path: str | os.PathLike[str]) -> Recording:
     """Read an .mcap file that blockrun wrote, as far as it is sound. Raises `Invalid` if none of it is."""
-    path = given_path("path", path)
+    path = path_argument("path", path)
     contents = read_contents(path)
     try:
         return Recording(path, contents)

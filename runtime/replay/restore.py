@@ -9,7 +9,7 @@ from typing import Any
 
 from ..document import Node, read_file
 from ..errors import GraphError, Invalid, Problems, Where
-from ..files import REPLAYING, FileRef, using
+from ..files import REPLAYING, FileRef, set_context
 from ..plan import Plan, make_plan
 from ..record import hash_bytes, hash_file, node_from_plain
 from .reading import RecordedRun
@@ -62,7 +62,7 @@ class Restorer:
         problems = Problems()
         graph = manifest["graph"]
         where = Where(str(path or self.recording.path))
-        with problems.at(where), using(REPLAYING, True):
+        with problems.at(where), set_context(REPLAYING, True):
             if path or "sha256" in graph:
                 document = read_file(path or self._copy(graph), problems)
             else:

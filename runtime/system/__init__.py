@@ -6,6 +6,6 @@ from .extras import missing, optional
 from .fence import memory_fence
 from .garbage import without_collector
 from .interrupts import ctrl_c_in_thread
-from .priority import LOOP_PRIORITY, SIMULATION_PRIORITY, raise_priority, undisturbed
+from .priority import LOOP_PRIORITY, SIMULATION_PRIORITY, raise_priority, realtime_priority
 from .shared_memory import SHARED_FOLDER, attach, share
 from .views import view

@@ -28,7 +28,7 @@ def raise_priority(priority: int) -> bool:
 
 
 @contextmanager
-def undisturbed(priority: int = LOOP_PRIORITY) -> Iterator[list[str]]:
+def realtime_priority(priority: int = LOOP_PRIORITY) -> Iterator[list[str]]:
     """Raise this thread's priority, lock memory and pause the collector. Gives a sentence for each that was refused.
 
     The thread is not pinned to a core: the kernel moves it only when another real-time thread has taken that core.

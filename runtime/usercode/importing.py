@@ -14,8 +14,8 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from ..errors import Invalid, raised
-from ..files import input_files, stamp
+from ..errors import Invalid, describe_exception
+from ..files import input_files, size_and_mtime
 from .authorship import is_blockruns, is_installed
 from .opened_files import OpenedFiles, Stamp
 from .random_state import GlobalGenerators
@@ -82,7 +82,7 @@ def _execute(path: Path, source: bytes) -> ModuleType:
         with _importing_from(path.parent), GlobalGenerators(0), opened.watching():
             loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        raise Invalid(f"importing {path.name} failed: {raised(error, str(path))}") from error
+        raise Invalid(f"importing {path.name} failed: {describe_exception(error, str(path))}") from error
     _data[path.parent] |= {Path(file): then for file, then in opened.take_new() if not file.endswith(".py")}
     return module
 
@@ -130,7 +130,7 @@ def _is_stale(folder: Path) -> bool:
         edited = any(file.read_bytes() != text for file, text in sources.items())
     except OSError:
         return True
-    return edited or any(stamp(file) != then for file, then in _data[folder].items())
+    return edited or any(size_and_mtime(file) != then for file, then in _data[folder].items())
 
 
 def _forget_all() -> None:

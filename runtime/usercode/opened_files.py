@@ -12,7 +12,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from ..files import cache, stamp, using
+from ..files import cache, set_context, size_and_mtime
 from .authorship import is_installed
 
 Stamp = tuple[int, int] | None
@@ -32,7 +32,7 @@ class OpenedFiles:
     @contextmanager
     def watching(self) -> Iterator[None]:
         _add_hook()
-        with using(_watchers, (*_watchers.get(), self)):
+        with set_context(_watchers, (*_watchers.get(), self)):
             yield
 
     def take_new(self) -> list[Reading]:
@@ -52,7 +52,7 @@ class OpenedFiles:
         if path.endswith(".pyc"):  # an import reads this in place of the source
             with suppress(ValueError):
                 path = source_from_cache(path)
-        reading = path, stamp(Path(path))
+        reading = path, size_and_mtime(Path(path))
         if reading not in self._seen:
             self._seen.add(reading)
             self._new.append(reading)
@@ -75,6 +75,6 @@ def _add_hook() -> None:
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and (watchers := _watchers.get()) and not isinstance(arguments[0], int):
         name, _, flags = arguments
-        with using(_watchers, ()), suppress(ValueError):  # a name that cannot be opened either
+        with set_context(_watchers, ()), suppress(ValueError):  # a name that cannot be opened either
             for watcher in watchers:
                 watcher.note(os.fsdecode(name), writes=bool(flags & (os.O_WRONLY | os.O_RDWR)))

@@ -3,7 +3,7 @@ import pytest
 
 from blockrun.runtime import GraphError, load
 from blockrun.runtime.csv.table import CsvFile
-from blockrun.runtime.files.inputs import REPLAYING, using
+from blockrun.runtime.files.inputs import REPLAYING, set_context
 from blockrun.runtime.replay import read_recording
 
 
@@ -131,7 +131,7 @@ def test_a_mistake_is_shown_where_it_was_made(graph, text, options, message):
 
 def test_a_recording_replays_though_its_file_would_be_refused_in_a_new_run(graph, tmp_path):
     text = "angle_deg,b\n0,5\n1,4\n"
-    with using(REPLAYING, True):  # as version 0.1.0 loaded it
+    with set_context(REPLAYING, True):  # as version 0.1.0 loaded it
         made = graph(text, more="twice: {type: gain, k: 2, in: src}")
     made.run(compiled=False, log=tmp_path / "run.mcap")
     assert read_recording(tmp_path / "run.mcap").replay().same

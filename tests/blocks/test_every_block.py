@@ -14,7 +14,7 @@ from blockrun.runtime import File
 from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 from blockrun.runtime.netlist.device import Device
-from blockrun.runtime.netlist.registry import find_block, installed
+from blockrun.runtime.netlist.registry import find_block, installed_blocks
 
 TICKS = 25
 _rng = np.random.default_rng(0)
@@ -171,7 +171,7 @@ EXAMPLES = {
     "trip": [use({"u": rows(2)}, min=-9, max=[9, np.inf])],
 }
 
-BUILT_IN = [name for name, points in installed().items() if points[0].module.startswith("blockrun.")]
+BUILT_IN = [name for name, points in installed_blocks().items() if points[0].module.startswith("blockrun.")]
 
 
 @pytest.fixture(

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from blockrun.blocks.mujoco import stepper
 from blockrun.runtime import Fault, GraphError, load
-from blockrun.runtime.units import show
+from blockrun.runtime.units import show_unit
 from blockrun.tools.cli.dispatch import main
 
 # A tumbling box with a ball-jointed arm, a cart, and contacts.
@@ -107,7 +107,7 @@ def test_elements_have_names_and_units(bench, zoo):
     signals = bench("mujoco", file=zoo).block.signals
 
     def elements(port):
-        return dict(zip(signals[port].names[0], map(show, signals[port].element_units), strict=True))
+        return dict(zip(signals[port].names[0], map(show_unit, signals[port].element_units), strict=True))
 
     position = elements("position")
     assert list(position)[:8] == ["box_x", "box_y", "box_z", "box_qw", "box_qx", "box_qy", "box_qz", "arm_ball_qw"]

@@ -175,7 +175,7 @@ learned:
     ("old", "new", "settings", "line", "words"),
     [
         ("version: 1", "version: 2", {}, 1, "upgrade blockrun"),
-        ("learned", "blocks", {}, 1, "Name a file that --save"),
+        ("learned", "blocks", {}, 1, "Name a file that `save=`"),
         ("0+1", "1+0", {}, 2, "nothing was learned for 0+1"),
         ("    rehearsed: true\n", "", {}, 3, "found size, movements, units"),
         ("    - [0, 1, 0, 1]\n", "", {}, 5, "of its 1 unit"),

@@ -19,7 +19,7 @@ from blockrun.drivers.protocols.registers.feetech import FeetechDrives
 from blockrun.drivers.rig import review
 from blockrun.runtime import Fault, Invalid
 from blockrun.runtime.system.interrupts import POLL, ctrl_c_in_thread
-from blockrun.runtime.system.priority import undisturbed
+from blockrun.runtime.system.priority import realtime_priority
 
 
 def mostly_verify(values, *quick):
@@ -308,5 +308,5 @@ def test_threads_see_ctrl_c_even_after_the_main_one_has_set_a_new_handler():
 
 def test_a_real_time_loop_may_leave_a_core_that_another_has_taken():
     cores = os.sched_getaffinity(0)
-    with undisturbed():
+    with realtime_priority():
         assert os.sched_getaffinity(0) == cores

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Invalid, load, read_recording
-from blockrun.runtime.document.node import given_params
+from blockrun.runtime.document.node import param_nodes
 from blockrun.runtime.record import logs as logs_module
 from blockrun.runtime.record import ring
 from blockrun.runtime.record.logs import open_logs
@@ -72,7 +72,7 @@ def test_a_stalled_disk_costs_rows_that_are_counted_and_marked(plan):
         logs.ready()
         logs.child.process.send_signal(signal.SIGSTOP)
         put(logs, range(slots + 500))
-        logs.event(7, "change", params=given_params({"k": np.float64(2)}))
+        logs.event(7, "change", params=param_nodes({"k": np.float64(2)}))
         logs.child.process.send_signal(signal.SIGCONT)
         wait_for(lambda: recorded().ticks == slots)
         put(logs, range(slots + 500, slots + 600))

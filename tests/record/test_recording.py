@@ -146,9 +146,9 @@ def test_a_recording_is_never_overwritten_and_a_refused_run_destroys_nothing(loo
     plan, earlier = load(loop()).plan, [write("old.csv", "earlier"), write("old.npz", "earlier")]
     taken, before = write("old.mcap", "earlier"), set(Path().iterdir())
     with pytest.raises(Invalid, match="never overwritten"):  # noqa: SIM117
-        with open_logs([Path("new.csv"), *earlier, taken], plan, 0, apart=apart) as logs:
+        with open_logs([Path("new.csv"), *earlier, taken], plan, 0, paced=apart) as logs:
             logs.ready()
-    with open_logs([*earlier, Path("new.csv"), Path("new.mcap")], plan, 0, apart=apart) as logs:
+    with open_logs([*earlier, Path("new.csv"), Path("new.mcap")], plan, 0, paced=apart) as logs:
         logs.ready()
         logs.discard()
     assert set(Path().iterdir()) == before

@@ -7,7 +7,7 @@ import pytest
 from mcap.reader import make_reader
 
 from blockrun.runtime import Block, Builder, GraphError, Input, Invalid, Output, load, read_recording
-from blockrun.runtime.document.node import given_params
+from blockrun.runtime.document.node import param_nodes
 from blockrun.runtime.engine.simulation import Simulation
 from blockrun.runtime.netlist.registry import find_block
 from blockrun.runtime.record import recorder
@@ -164,7 +164,7 @@ def test_inputs_are_fed_and_a_file_that_a_change_reads_is_recorded(graph, write)
         for tick in range(10):
             if tick == 5:
                 write("model.yaml", "{dt: 1, state: [x], modules: {one: {A: 3}}}")
-                params = given_params({"m": "model.yaml"})
+                params = param_nodes({"m": "model.yaml"})
                 simulation.set(**params)
                 logs.event(tick, "change", params=params, plan=simulation.plan)
             simulation["knob"] = tick**2

@@ -107,5 +107,5 @@ def test_any_text_is_a_quantity_or_is_refused(seed):
         except Invalid:
             outcomes.add("refused")
         else:
-            outcomes.add("read" if value == value and units.show(unit or units.ONE) else text)
+            outcomes.add("read" if value == value and units.show_unit(unit or units.ONE) else text)
     assert outcomes == {"read", "refused"}

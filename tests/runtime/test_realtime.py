@@ -128,7 +128,7 @@ def test_the_percentiles_are_within_two_percent_of_numpys():
 
 def test_the_loop_has_no_garbage_collection_and_leaves_the_process_as_it_found_it():
     before = os.sched_getaffinity(0), os.sched_getparam(0)
-    with priority.undisturbed():
+    with priority.realtime_priority():
         assert not gc.isenabled()
     assert (gc.isenabled(), os.sched_getaffinity(0), os.sched_getparam(0)) == (True, *before)
 
@@ -138,8 +138,8 @@ def test_what_is_not_permitted_is_said_plainly(monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(os, "sched_setscheduler", refuse)
-    with priority.undisturbed() as refused:
+    with priority.realtime_priority() as refused:
         assert "SCHED_FIFO is not permitted" in refused[-1]
     monkeypatch.setattr(priority.sys, "platform", "darwin")
-    with priority.undisturbed() as refused:
+    with priority.realtime_priority() as refused:
         assert "need Linux" in refused[0]

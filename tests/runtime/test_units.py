@@ -3,7 +3,7 @@ import math
 import pytest
 
 from blockrun.runtime import Invalid
-from blockrun.runtime.units import parse_quantity, parse_unit, show
+from blockrun.runtime.units import parse_quantity, parse_unit, show_unit
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ from blockrun.runtime.units import parse_quantity, parse_unit, show
 )
 def test_quantities_become_si(text, value, unit):
     number, found, _ = parse_quantity(text)
-    assert (number, show(found)) == (value, unit)
+    assert (number, show_unit(found)) == (value, unit)
 
 
 def test_hertz_is_not_radians_per_second():

@@ -84,11 +84,11 @@ def test_a_block_from_an_installed_package(tmp_path, write, graph, monkeypatch):
         + "    class Abs(Block):\n        u, y = Input(), Output()\n        def output(self): self.y = abs(self.u)",
     )
     monkeypatch.syspath_prepend(tmp_path / "site")
-    registry.installed.cache_clear()
+    registry.installed_blocks.cache_clear()
     try:
         np.testing.assert_allclose(both_ways(graph(GRAPH.replace("mine.py:Mine", "acme_abs"))), abs(WAVE))
     finally:
-        registry.installed.cache_clear()
+        registry.installed_blocks.cache_clear()
 
 
 def test_a_block_written_for_one_number_serves_a_vector_with_a_state_for_each():

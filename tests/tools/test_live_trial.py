@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from blockrun.runtime import Fault, Invalid, load
-from blockrun.runtime.document.node import given_params
+from blockrun.runtime.document.node import param_nodes
 from blockrun.tools.cli import options
 from blockrun.tools.live.controls import in_control_unit, parse_entry
 from blockrun.tools.live.ranges import farthest, slider_step
@@ -58,7 +58,7 @@ class Careless(Block):
 
 
 def check(plan, in_python=(), **params):
-    Trial(plan, in_python).check(plan.with_params(given_params(params)))
+    Trial(plan, in_python).check(plan.with_params(param_nodes(params)))
 
 
 @pytest.mark.parametrize("rig", ["sim", "feetech"])

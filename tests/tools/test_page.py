@@ -268,7 +268,7 @@ def test_a_full_disk_does_not_hide_the_runs_own_fault(reported, write, monkeypat
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(html_file, "replacing", full)
+    monkeypatch.setattr(html_file, "atomic_write", full)
     assert reported(write("lag.yaml", LAG), "--set", "alpha=1e200")[0] == 3
     printed = capsys.readouterr()
     assert re.search("became.*\ncannot write out.html: No space left", printed.err)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from blockrun.runtime.document.yaml_reader import KEYS
+from blockrun.runtime.document.yaml_reader import FILE_KEYS
 from blockrun.runtime.plan.metrics import KINDS
 from blockrun.runtime.plan.read_metrics import OPTIONS
 from blockrun.tools.cli.dispatch import main
@@ -80,7 +80,7 @@ def test_every_key_of_the_format_is_described(general):
     top = general.schema
     files = top["then"]["properties"] | top["else"]["then"]["properties"] | top["else"]["else"]["properties"]
     metric = top["definitions"]["metric"]["properties"]
-    assert all(files[key]["description"] for keys in KEYS.values() for key in keys)
+    assert all(files[key]["description"] for keys in FILE_KEYS.values() for key in keys)
     assert all(metric[key]["description"] for keys in [KINDS, *OPTIONS.values()] for key in keys)
 
 

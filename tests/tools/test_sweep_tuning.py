@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from blockrun.runtime import Fault, GraphError, load
-from blockrun.runtime.document import given_params
+from blockrun.runtime.document import param_nodes
 from blockrun.runtime.engine import Retuner, Structure
 from blockrun.runtime.plan import PlanRecipe
 from blockrun.tools.sweep import sweep
@@ -95,7 +95,7 @@ def test_retuning_leaves_the_first_plan_as_it_was(graph):
     loop = graph(LOOP)
     structure = Structure(loop.plan)
     first, retuner = structure.layout.image(), Retuner(structure)
-    assert retuner.retune(given_params({"k": 0.25}))
+    assert retuner.retune(param_nodes({"k": 0.25}))
     assert retuner.change().image.tobytes() == Structure(loop.with_params(k=0.25).plan).layout.image().tobytes()
     assert structure.layout.image().tobytes() == first.tobytes() != retuner.change().image.tobytes()
 

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from rich.table import Column, Table
 
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ..identify import Model, Module, show_pole
 from ..printing import plain_console, print_written
 
@@ -17,7 +17,7 @@ from ..printing import plain_console, print_written
 def print_report(model: Model, gaps: int, written: list[Path]) -> None:
     """Print the held-out errors, the modules and the noise as tables. `gaps` counts the breaks in the data."""
     console = plain_console()
-    data = f"{count(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
+    data = f"{count_of(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
     console.print(f"{data}{f', in {gaps + 1:,} stretches' if gaps else ''}. Input: {', '.join(model.input)}.")
     if len(model.errors) > 1 or model.limit:
         counts = _table("modules", "held-out error", "")

@@ -11,11 +11,11 @@ from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
 from ...runtime import Graph
-from ...runtime.document import Node, measure, read_file, read_text, top_level
+from ...runtime.document import Node, read_file, read_measure, read_text, top_level
 from ...runtime.errors import Invalid, Problems, Where, located
 from ...runtime.execute import DeviceOptions
 from ...runtime.files import check_output
-from ...runtime.graph import load_with
+from ...runtime.graph import load_with_nodes
 from ..printing import as_options
 from ..terminal import TerminalOperator
 
@@ -36,7 +36,7 @@ def quantity(option: str, text: str | None, unit: str) -> float | None:
     if node is None:
         return None
     with located(node.where):
-        return measure(node, unit)
+        return read_measure(node, unit)
 
 
 def entries(option: str, text: str) -> list[str]:
@@ -112,4 +112,4 @@ def graph_with_devices(given: Namespace) -> Graph:
 
 
 def graph(given: Namespace) -> Graph:
-    return load_with(given.graph, params(given), given.rig)
+    return load_with_nodes(given.graph, params(given), given.rig)

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ...runtime import Simulation
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ...runtime.execute import PARTS, Outcome
 from ..printing import (
     as_options,
@@ -103,7 +103,7 @@ def _levels(curve: Curve, width: int, steps: int) -> np.ndarray:
 def _pace(outcome: Outcome, rate: float) -> str:
     """How fast a simulation ran, or how well a real-time run kept to the clock."""
     simulated = outcome.ticks / rate
-    ticks = f"{count(outcome.ticks, 'tick')} ({simulated:.6g} s)"
+    ticks = f"{count_of(outcome.ticks, 'tick')} ({simulated:.6g} s)"
     timing = outcome.timing
     if not timing:
         ratio = simulated / outcome.seconds
@@ -112,7 +112,9 @@ def _pace(outcome: Outcome, rate: float) -> str:
         return f"{ticks} in {show_duration(outcome.seconds)}: {each} a tick, {speed}."
     if timing.lock_step:
         return f"{ticks} in lock-step with the emulators, which took {show_duration(outcome.seconds)}."
-    overruns = f"{count(timing.overruns, 'overrun')}, {count(timing.skipped, 'tick')} skipped" if timing.skipped else ""
+    overruns = (
+        f"{count_of(timing.overruns, 'overrun')}, {count_of(timing.skipped, 'tick')} skipped" if timing.skipped else ""
+    )
     median, most = (show_duration(timing.lateness(share)) for share in (0.5, 0.99))
     parts = zip(PARTS, timing.total / max(timing.on_time, 1), timing.longest, strict=True)
     spent = ", ".join(f"{name} {show_duration(mean)} ({show_duration(longest)})" for name, mean, longest in parts)

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from ...runtime.files import replacing
+from ...runtime.files import atomic_write
 from ..sweep import Sweep
 
 
 def save_csv(path: Path, result: Sweep) -> None:
-    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
+    with atomic_write(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(map(_cell, _header(result)))
         for point, checked in enumerate(result.points):

@@ -10,7 +10,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ..printing import one_line, plain_console, print_written, show_beside
 from ..sweep import Sweep
 
@@ -21,7 +21,7 @@ MOST_FAULTS = 3
 def print_table(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
     console = plain_console()
     grid = result.grid
-    size = f"{count(grid.points, 'point')} × {count(grid.seeds, 'seed')}"
+    size = f"{count_of(grid.points, 'point')} × {count_of(grid.seeds, 'seed')}"
     console.print(Text.assemble((title, "bold"), "  ", size, ", mean ± standard deviation" if grid.seeds > 1 else ""))
     table = _table(result)
     # A table that is too wide runs past the edge, since squeezing it would cut digits off.
@@ -77,9 +77,9 @@ def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
         yield f"{rows - MOST_ROWS:,} more points are not shown; -o and --json give them all.", "dim"
     for name, broke in result.broke.items():
         if broke.any():
-            yield f"{name} broke its bound in {broke.sum():,} of {count(done, 'run')}.", "red"
+            yield f"{name} broke its bound in {broke.sum():,} of {count_of(done, 'run')}.", "red"
     if result.faults:
-        yield f"{len(result.faults):,} of {count(done, 'run')} failed. A failed run is in no mean.", "red"
+        yield f"{len(result.faults):,} of {count_of(done, 'run')} failed. A failed run is in no mean.", "red"
     for point in map(int, np.flatnonzero(result.failures)[:MOST_FAULTS]):
         repeat = int(result.failed[grid.indices(point)].argmax())
         which = ", ".join(filter(None, [grid.describe(point), f"seed {result.points[point].seed + repeat}"]))
@@ -87,9 +87,9 @@ def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
     for name, reason in list(result.in_python.items())[:MOST_FAULTS]:
         yield f"{name} ran as Python, not compiled: {reason}", "yellow"
     if stopped_by:
-        yield f"Stopped by {stopped_by} after {done:,} of {count(grid.runs, 'run')}.", "yellow"
+        yield f"Stopped by {stopped_by} after {done:,} of {count_of(grid.runs, 'run')}.", "yellow"
     if stopped_by and done and result.journal:
         yield "The same command goes on from there.", "yellow"
-    pace = f"in {result.seconds:,.2f} s on {count(result.workers, 'worker')}"
+    pace = f"in {result.seconds:,.2f} s on {count_of(result.workers, 'worker')}"
     earlier = f", and {result.resumed:,} from the interrupted sweep" if result.resumed else ""
-    yield f"{count(done - result.resumed, 'run')} {pace}{earlier}.", ""
+    yield f"{count_of(done - result.resumed, 'run')} {pace}{earlier}.", ""

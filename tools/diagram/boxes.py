@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...runtime.signal import Signal
-from ...runtime.units import ONE, show_all
+from ...runtime.units import ONE, show_units
 from .model import DiagramNode, Edge, NodePort, readout_id, stub_id
 from .shapes import Label, Line, Part, Polygon, Shape, rectangle
 from .style import DETAIL, FILLS, INK, MUTED, PAPER, PORT, SIGNAL, TITLE
@@ -146,7 +146,7 @@ def _shape_and_units(signal: Signal | None) -> tuple[str, str]:
     """A signal's shape and its units, as text. A lone 1 on a wire would be read as a value."""
     if not signal:
         return "", ""
-    return str(Signal(signal.shape)), "" if signal.units == (ONE,) else show_all(signal.units)
+    return str(Signal(signal.shape)), "" if signal.units == (ONE,) else show_units(signal.units)
 
 
 def _pick_labels(box: Box, feeding: Feeding) -> list[Shape]:

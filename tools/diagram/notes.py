@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime.authoring import Names, Value
 from ...runtime.netlist import Instance
-from ...runtime.units import show_all
+from ...runtime.units import show_units
 from ..printing import one_line
 from .model import NodePort
 
@@ -49,7 +49,7 @@ def _show(value: Value) -> str:
     if isinstance(data, tuple):
         return ", ".join(map(str, data))
     if isinstance(data, float | int):
-        return f"{_number(data)} {show_all(value.units)}".strip()
+        return f"{_number(data)} {show_units(value.units)}".strip()
     if isinstance(data, np.ndarray) and data.ndim == 1 and data.size <= 4:
-        return f"[{', '.join(map(_number, data))}] {show_all(value.units)}".strip()
+        return f"[{', '.join(map(_number, data))}] {show_units(value.units)}".strip()
     return ""

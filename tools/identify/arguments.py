@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...runtime.document import Node
-from ...runtime.errors import Invalid, count, suggest
-from ...runtime.units import show, si_unit
+from ...runtime.errors import Invalid, count_of, suggest
+from ...runtime.units import show_unit, si_unit
 from .conditions import MOST_MODULES
 from .held import new_samples
 
@@ -26,7 +26,7 @@ def signals(
     x, state = _table("x", x, state)
     u, input = _table("u", u, input)
     if len(x) != len(u):
-        raise Invalid(f"x has {count(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
+        raise Invalid(f"x has {count_of(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
     unknowns = len(state) * (len(state) + len(input) + 1)
     if unknowns > MOST_UNKNOWNS:
         raise Invalid(f"a module would have {unknowns:,} unknowns, but the most is {MOST_UNKNOWNS:,}. Fit it in parts.")
@@ -84,7 +84,7 @@ def known_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, 
     for name in units or {}:
         if name not in names:
             raise Invalid(f"{name} has a unit, but is no state or input. {suggest(name, names)}")
-    return {name: show(si_unit(unit)) for name, unit in (units or {}).items() if unit}
+    return {name: show_unit(si_unit(unit)) for name, unit in (units or {}).items() if unit}
 
 
 def valid_name(text: str) -> str:
@@ -103,7 +103,9 @@ def _table(what: str, values: ArrayLike, names: Sequence[str] | None) -> tuple[n
     width = table.shape[1]
     names = [f"{what}{i}" for i in range(width)] if names is None else list(names)
     if len(names) != width:
-        raise Invalid(f"{what} has {count(width, 'column')}, but {count(len(names), 'name')}. Give a name for each.")
+        raise Invalid(
+            f"{what} has {count_of(width, 'column')}, but {count_of(len(names), 'name')}. Give a name for each."
+        )
     wild = np.argwhere(~(np.abs(table) < LARGEST))
     if len(wild):
         row, column = wild[0]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.csv import carried, key_and_unit, last_sampled
+from ...runtime.csv import hold_gaps, key_and_unit, last_sampled
 from ...runtime.errors import Invalid, Where, located
 from .arguments import valid_name
 from .resampling import mean_inputs, sampled_state
@@ -106,7 +106,7 @@ def _read(
             dt, gaps = find_period(times[kept])
     u = mean_inputs(times, u, kept)
     if schedule and condition is None:
-        condition = carried(values[:, -1])
+        condition = hold_gaps(values[:, -1])
     if condition is not None:
         condition = _conditions(condition, kept)
     units = {name: unit for name, unit in units.items() if unit}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...runtime.errors import Invalid, count
+from ...runtime.errors import Invalid, count_of
 from .regression import Fit, invert, precision
 from .samples import Samples, stretches, window_starts
 from .spectrum import Spectrum
@@ -23,7 +23,7 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
     usable = np.diff(stretches(steps)).sum()
     needed = max(LEAST_STEPS, STEPS_PER_UNKNOWN * (len(names) + 1))
     if usable < needed:
-        found = f"there are {count(usable, 'step')} in unbroken stretches, but {needed} are needed"
+        found = f"there are {count_of(usable, 'step')} in unbroken stretches, but {needed} are needed"
         raise Invalid(f"{found}. Record for longer, or fit fewer modules.")
     z = samples.rows[steps, n:-1]
     constant = np.ptp(z, axis=0) < 1e-9

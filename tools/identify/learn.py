@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...runtime.errors import Invalid, count
+from ...runtime.errors import Invalid, count_of
 from . import arguments
 from .candidate import Candidate
 from .conditions import Division, by_label, by_schedule, undivided
@@ -111,7 +111,9 @@ def identify(
     called = _names(chosen.division, names, None)
     learned, warnings = _describe(chosen, driven, called, scores[best], MEMORY * typical, dt)
     if len(glitches):
-        found = f"the state leaps away and back in {count(len(glitches), 'sample')}, first after {glitches[0] * dt:g} s"
+        found = (
+            f"the state leaps away and back in {count_of(len(glitches), 'sample')}, first after {glitches[0] * dt:g} s"
+        )
         warnings.append(f"{found}. The fit leaves such glitches out.")
     late = 1000 * dt * find_latency(chosen, gaps, slow) if latency is None else 0
     if late:
@@ -152,7 +154,7 @@ def _fit_each(
         except Invalid as error:
             refusals.append(error)
             if candidates:  # before the first that fits, the fault may be that there are too few modules
-                ended = f"The search ended at {count(len(called) - 1, 'module')}."
+                ended = f"The search ended at {count_of(len(called) - 1, 'module')}."
                 return candidates, f"{ended} --modules {len(called)} says why."
     if not candidates:
         raise refusals[0]
@@ -197,10 +199,12 @@ def _names(division: Division, given: Sequence[str] | None, modules: object) -> 
     """The modules' names: those given, or else the labels where they make distinct names, or else numbers."""
     total = len(division.conditions)
     if isinstance(modules, int) and modules != total:
-        raise Invalid(f"--modules is {modules}, but the labels give {count(total, 'condition')}. Leave it out.")
+        raise Invalid(f"--modules is {modules}, but the labels give {count_of(total, 'condition')}. Leave it out.")
     if given is not None:
         if len(given) != total:
-            raise Invalid(f"found {count(len(given), 'name')} for {count(total, 'module')}. Give a name for each.")
+            raise Invalid(
+                f"found {count_of(len(given), 'name')} for {count_of(total, 'module')}. Give a name for each."
+            )
         return list(given)
     labels = [condition.get("label") for condition in division.conditions]
     names = [arguments.valid_name(label)[:100] if isinstance(label, str) else "" for label in labels]

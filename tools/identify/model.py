@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.files import replacing
+from ...runtime.files import atomic_write
 
 VERSION = 1
 MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
@@ -77,7 +77,7 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which a block's `model:` reads."""
-        with replacing(Path(path)) as file:
+        with atomic_write(Path(path)) as file:
             file.write(self.text().encode())
 
 

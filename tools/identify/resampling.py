@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...runtime.csv import carried, interpolated
+from ...runtime.csv import hold_gaps, interpolate_gaps
 from .held import new_samples
 
 
@@ -22,13 +22,13 @@ def sampled_state(times: np.ndarray, x: np.ndarray, usable: np.ndarray) -> tuple
     for i, rows in enumerate(own):
         column = np.full(len(x), np.nan)
         column[rows] = x[rows, i]
-        state[:, i] = interpolated(times, column)[kept]
+        state[:, i] = interpolate_gaps(times, column)[kept]
     return kept, state
 
 
 def mean_inputs(times: np.ndarray, u: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Each input from one kept row to the next. Where the state is sampled more slowly, it acts through its mean."""
-    u = np.column_stack([carried(column) for column in u.T])
+    u = np.column_stack([hold_gaps(column) for column in u.T])
     lasting = np.diff(times, append=times[-1])[:, None]
     # Summed as departures from the first value, an input that does not change keeps every digit.
     first = u[kept]

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.csv import CsvFile, conversion, in_seconds, is_time, key_and_unit
+from ...runtime.csv import CsvFile, column_conversion, in_seconds, is_time, key_and_unit
 from ...runtime.errors import Invalid, Where, located, suggest
 from ...runtime.replay import read_recording
-from ...runtime.units import show_all
+from ...runtime.units import show_units
 
 Read = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # times, values, labels
 
@@ -49,7 +49,7 @@ class CsvData:
         return [index]
 
     def unit(self, index: int) -> str:
-        return show_all((self.file.unit(self.columns[index]),))
+        return show_units((self.file.unit(self.columns[index]),))
 
     def read(self, indices: Sequence[int], label: int | None) -> Read:
         label_column = None if label is None else self.columns[label]
@@ -97,11 +97,11 @@ class NpzData:
         # An array with no stated unit has only its name to tell it.
         if unit or not all(self.units[index] for index in found):
             with located(Where(str(self.path))):
-                scale, known = conversion(name, *key_and_unit(name), unit)
+                scale, known = column_conversion(name, *key_and_unit(name), unit)
             if known:
                 for index in found:
                     self.scales[index] = float(scale)
-                    self.units[index] = show_all((known,))
+                    self.units[index] = show_units((known,))
         return found
 
     def unit(self, index: int) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Invalid, Param, limits
-from ...runtime.document import Node, measure
-from ...runtime.errors import Problems, Where, count, located
+from ...runtime.document import Node, read_measure
+from ...runtime.errors import Problems, Where, count_of, located
 from ...runtime.netlist import OutputRef, signal_of
 from ...runtime.plan import Plan
-from ...runtime.units import clash, expand, show
+from ...runtime.units import clash, expand, show_unit
 from .equilibrium import equilibrium
 from .margins import Margins, margins, one_at_a_time
 from .selection import Selection
@@ -93,7 +93,7 @@ def linearize(
         with problems.at(Where("--hold")):
             held += _held(plan, name, Node.of(value, Where(f"--hold {name}")))
     with problems.at(Where("--time")):
-        seconds = measure(Node.of(time, Where("--time")), "s")
+        seconds = read_measure(Node.of(time, Where("--time")), "s")
         if not 0 <= seconds * plan.rate < limits.TICKS:
             raise Invalid(f"expected a time from 0 on that a run could reach, found {seconds:g} s. Correct it.")
     problems.raise_any()
@@ -111,10 +111,12 @@ def _held(plan: Plan, name: str, node: Node) -> list[tuple[SignalElement, float]
     with located(node.where):
         data, units = Param().read(node)
         if np.size(data) not in (1, len(parts)):
-            raise Invalid(f"{name} has {count(len(parts), 'value')}, but is given {np.size(data)}. Give one for each.")
+            raise Invalid(
+                f"{name} has {count_of(len(parts), 'value')}, but is given {np.size(data)}. Give one for each."
+            )
         for part, unit in zip(parts, expand(units, len(parts)), strict=True):
             if unit and clash((unit,), (signal_of(part.ref).element_units[part.at],)):
-                raise Invalid(f"found {show(unit)}, but {part.name} is in {part.unit or '1'}. Correct the unit.")
+                raise Invalid(f"found {show_unit(unit)}, but {part.name} is in {part.unit or '1'}. Correct the unit.")
     return list(zip(parts, np.broadcast_to(np.ravel(data), len(parts)).tolist(), strict=True))
 
 

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ...runtime.document import VERSION, caller, check_name
+from ...runtime.document import VERSION, caller_location, check_name
 from ...runtime.errors import Invalid
-from ...runtime.files import replacing
+from ...runtime.files import atomic_write
 from .system import Quantity, System, plain, values
 
 
 def save_models(path: str | os.PathLike[str], modules: Mapping[str, System]) -> list[str]:
     """Write a model file with these modules. Returns a note for each thing that the file cannot hold."""
     text, notes = model_text(modules)
-    with replacing(Path(path)) as file:
+    with atomic_write(Path(path)) as file:
         file.write(text.encode())
     return notes
 
@@ -31,7 +31,7 @@ def model_text(modules: Mapping[str, System]) -> tuple[str, list[str]]:
     if not first or not first.state:
         raise Invalid("there is no state between the inputs and the outputs, so no model to write. Name others.")
     for name, system in modules.items():
-        check_name(name, caller())
+        check_name(name, caller_location())
         if _form(system) != _form(first):
             found = f"the module {name} has other states, inputs or dt than {next(iter(modules))}"
             raise Invalid(f"{found}. Name the whole state with --state, or write a file for each.")

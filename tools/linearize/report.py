@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from rich.table import Column, Table
 
-from ...runtime.errors import count
+from ...runtime.errors import count_of
 from ..printing import plain_console
 from .analysis import Linearization
 from .margins import Crossing, Margins
@@ -24,7 +24,7 @@ def print_report(modules: Mapping[str, Linearization], notes: list[str]) -> None
     for name, found in modules.items():
         dropped = f", and {len(found.dropped):,} left out as playing no part" if found.dropped else ""
         title = f"{name}: " if len(modules) > 1 else ""
-        size = f"{count(len(found.state), 'state')} at {1 / found.dt:g} Hz"
+        size = f"{count_of(len(found.state), 'state')} at {1 / found.dt:g} Hz"
         console.print(f"{title}{size}{dropped}. {_verdict(found)}.", style="bold")
         for table in (_point(found), _poles(found.poles), _margins(found.margins)):
             if table.rows:
@@ -48,7 +48,7 @@ def as_json(modules: Mapping[str, Linearization], notes: list[str]) -> str:
 
 def _verdict(system: System) -> str:
     if growing := sum(abs(pole.z) > 1 + ON_CIRCLE for pole in system.poles):
-        return f"Unstable, with {count(growing, 'growing pole')}"
+        return f"Unstable, with {count_of(growing, 'growing pole')}"
     return "Stable" if system.stable else "On the edge of stability"
 
 
@@ -78,7 +78,7 @@ def _poles(poles: list[Pole]) -> Table:
         rows.append((written, f"{frequency:.4g}", f"{damping:.3f}" if frequency else "", remark))
     _add(table, rows)
     if delays := sum(not pole.z for pole in poles):
-        table.add_row("0", "", "", count(delays, "delay"))
+        table.add_row("0", "", "", count_of(delays, "delay"))
     return table
 
 

@@ -10,8 +10,8 @@ from ...runtime import Block, Input, Invalid, Output, Signal
 from ...runtime.authoring import declaration
 from ...runtime.errors import Problems, Where, suggest
 from ...runtime.netlist import Bundle, Element, Instance, OutputRef, Source, Wire, elements, signal_of
-from ...runtime.plan import Plan, look_up, order, set_up
-from ...runtime.units import show
+from ...runtime.plan import Plan, look_up, order_blocks, set_up
+from ...runtime.units import show_unit
 
 OutputElement = tuple[OutputRef, int]
 
@@ -78,7 +78,7 @@ def find_elements(plan: Plan, option: str, names: Iterable[str]) -> list[SignalE
 
 def labels(name: str, signal: Signal) -> list[tuple[str, str]]:
     """The name and unit of each element."""
-    units = (show(unit) if unit and any(unit) else "" for unit in signal.element_units)
+    units = (show_unit(unit) if unit and any(unit) else "" for unit in signal.element_units)
     suffixes = signal.suffixes() if signal.size != 1 else [""]
     return [(name + suffix, unit) for suffix, unit in zip(suffixes, units, strict=True)]
 
@@ -112,7 +112,7 @@ class SplicedPlan:
             for block in blocks:
                 if _within(block.name, reader):
                     _reroute(block, before, OutputRef(splice, "y"))
-        levels = order([*blocks, *self.splices.values()], Problems())
+        levels = order_blocks([*blocks, *self.splices.values()], Problems())
         self.plan = replace(plan, levels=levels, probes=[], log=[], metrics=[])
 
     def seen(self, ref: OutputRef, reader: str) -> OutputRef:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...runtime.document import Node, measure, quantity
+from ...runtime.document import Node, read_measure, read_quantity
 from ...runtime.errors import Invalid, Where
 from ...runtime.plan import Tunable
 
@@ -16,7 +16,7 @@ def in_control_unit(tunable: Tunable, number: float) -> float:
 
 def numbers_of(tunable: Tunable, value: Node) -> list[float]:
     """A param's numbers in its control's unit. Raises `Invalid` if --set has made it something else."""
-    return [in_control_unit(tunable, measure(item, tunable.unit)) for item in value.listed()]
+    return [in_control_unit(tunable, read_measure(item, tunable.unit)) for item in value.listed()]
 
 
 def word_of(node: Node) -> str:
@@ -29,7 +29,7 @@ def parse_entry(tunable: Tunable, text: str) -> Node:
     if tunable.choices:
         node = next((choice for choice in tunable.choices if word_of(choice) == text), Node(text, _PAGE))
     else:
-        number, unit, _ = quantity(Node(text, _PAGE))
+        number, unit, _ = read_quantity(Node(text, _PAGE))
         # A bare number is in the unit beside its control. A whole one stays so, for the settings that need it.
         bare = int(number) if abs(number) < 1e15 and number.is_integer() else number
         in_unit = f"{bare} {tunable.unit}" if tunable.unit else bare

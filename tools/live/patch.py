@@ -11,7 +11,7 @@ import numpy as np
 
 from ...runtime.document import Node
 from ...runtime.engine import Change
-from ...runtime.errors import Invalid, raised
+from ...runtime.errors import Invalid, describe_exception
 from ...runtime.execute import changed_values
 from ...runtime.files import InputFiles
 from ...runtime.plan import Metric, Plan
@@ -47,7 +47,7 @@ def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
             try:
                 objects[index] = cloudpickle.dumps([vars(lane) for lane in new.objects])
             except Exception as error:
-                found = f"what the setup() of {new.name} makes cannot be sent to the run ({raised(error, None)})"
+                found = f"what the setup() of {new.name} makes cannot be sent to the run ({describe_exception(error, None)})"
                 raise Invalid(f"{found}. Make that in reset().") from None
     files = None if change.plan.files == first.plan.files else change.plan.files
     pairs = enumerate(zip(first.plan.metrics, change.plan.metrics, strict=True))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from ...runtime.errors import raised
-from ...runtime.execute import Planned, Session, Timing
+from ...runtime.errors import describe_exception
+from ...runtime.execute import PlannedChange, Session, Timing
 from ...runtime.plan import Meter
 from ..page import punctuality
 from .patch import Patch, Patcher
@@ -62,6 +62,6 @@ class LiveRemote:
         try:
             change = self._patcher.change(patch)
         except Exception as error:  # from unpickling a user's object, before anything is altered
-            return f"the run cannot take what setup() made ({raised(error, None)}). Make that in reset()."
-        self._session.changes.make(Planned(self._session.simulation.tick, patch.params), change)
+            return f"the run cannot take what setup() made ({describe_exception(error, None)}). Make that in reset()."
+        self._session.changes.make(PlannedChange(self._session.simulation.tick, patch.params), change)
         return ""

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...runtime.errors import Fault, count
+from ...runtime.errors import Fault, count_of
 from ...runtime.execute import Outcome, Session, Sink
 from ...runtime.record import RingShape
 from ...runtime.system import ChildProcess, share
@@ -23,7 +23,7 @@ from .server import LINGER, serve
 from .server_state import RunEnd, ServerConfig
 from .shared_memory import LiveSharedMemory
 from .tuned import plain, set_option
-from .worker import Recipe
+from .worker import WorkerSpec
 
 FOLDER = Path(__file__).parent
 SCRIPTS = [str(FOLDER / name) for name in ("link", "following", "readouts", "tuning", "buttons", "live")]
@@ -96,7 +96,7 @@ class Live:
             events=list(first_events(session)),
             simulated=not session.hardware,
             tunable=plan.tunable,
-            recipe=Recipe.of(session.simulation),
+            recipe=WorkerSpec.of(session.simulation),
             redirect=redirect_path(),
         )
 
@@ -122,7 +122,9 @@ def _end_server(server: ChildProcess, ending: RunEnd, shared: LiveSharedMemory) 
         losses = {"its server died or hung": shared.rows.rows_not_taken}
     for why, ticks in losses.items():
         if ticks:
-            print(f"The live page lacks {count(ticks, 'tick')}, as {why}. The run was not affected.", file=sys.stderr)
+            print(
+                f"The live page lacks {count_of(ticks, 'tick')}, as {why}. The run was not affected.", file=sys.stderr
+            )
 
 
 def _remove(*paths: Path | None) -> None:

@@ -17,7 +17,7 @@ from ..page import MOST_EVENTS, bands, change_text, score
 from .history import Actor, History
 from .shared_memory import HEARTBEATS, SPEED, STOP, STOPPING, LiveSharedMemory
 from .tuner import LiveTuner
-from .worker import Recipe
+from .worker import WorkerSpec
 
 SLOWEST, FASTEST = 0.01, 100.0
 # Seconds with no sign of life from the loop. It gives none while it watches the joints come to rest.
@@ -37,7 +37,7 @@ class ServerConfig(NamedTuple):
     events: list[Event]
     simulated: bool
     tunable: dict[str, Tunable]
-    recipe: Recipe
+    recipe: WorkerSpec
     redirect: Path | None
 
 

@@ -16,7 +16,7 @@ from .controls import in_control_unit, numbers_of, parse_entry, with_element, wo
 from .ranges import farthest, slider_step
 from .shared_memory import STOP, LiveSharedMemory
 from .tuned import params_file
-from .worker import Recipe, Request, Worked, work
+from .worker import ChangeRequest, PreparedPatch, WorkerSpec, serve_changes
 
 PATIENCE = 60.0  # for the worker, in seconds
 MOST_WAITING = 2  # a browser has six connections, and a stop must find one free
@@ -26,7 +26,7 @@ ENDED = "the run has ended."
 class LiveTuner:
     """The tunable params of a live run: their values, their sliders' ranges, and the worker that changes them."""
 
-    def __init__(self, shared: LiveSharedMemory, recipe: Recipe, tunable: dict[str, Tunable]) -> None:
+    def __init__(self, shared: LiveSharedMemory, recipe: WorkerSpec, tunable: dict[str, Tunable]) -> None:
         self._shared = shared
         self._recipe = recipe
         self._tunable = tunable
@@ -42,7 +42,7 @@ class LiveTuner:
         self._worker = self._start_worker() if tunable else None
         self._narrowing = asyncio.create_task(self._narrow_ranges())
 
-    async def change(self, name: str, text: str, element: int | None) -> tuple[int, Worked]:
+    async def change(self, name: str, text: str, element: int | None) -> tuple[int, PreparedPatch]:
         """Change a param, and return the tick that it came before and the change. Raises `Invalid` if it is refused."""
         if name not in self._tunable:
             raise Invalid(f"the graph does not list it under `tunable`. {suggest(name, self._tunable)}")
@@ -54,7 +54,7 @@ class LiveTuner:
         try:
             async with self._turn:
                 params = {name: node if tunable.choices else with_element(node, self._values[name], element)}
-                worked: Worked = await self._ask(Request(self._so_far, params))
+                worked: PreparedPatch = await self._ask(ChangeRequest(self._so_far, params))
                 self._check_running()
                 self._shared.patches.put_event(worked.patch)
                 tick, refusal = await self.answers.get()
@@ -127,9 +127,9 @@ class LiveTuner:
             value = self._values[name]
             for element in elements:
                 value = with_element(node, value, element)
-            return await self._ask(Request(self._so_far, {name: value}, trial=True))
+            return await self._ask(ChangeRequest(self._so_far, {name: value}, trial=True))
 
-    async def _ask(self, request: Request) -> Any:
+    async def _ask(self, request: ChangeRequest) -> Any:
         self._check_running()
         self._worker = self._worker or await asyncio.to_thread(self._start_worker)
         self._check_running()
@@ -149,7 +149,7 @@ class LiveTuner:
             raise Invalid(ENDED)
 
     def _start_worker(self) -> ChildProcess:
-        return ChildProcess("tuner", work, self._recipe)
+        return ChildProcess("tuner", serve_changes, self._recipe)
 
     def _kill_worker(self) -> None:
         if self._worker:

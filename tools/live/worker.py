@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from ...runtime.document import Node
 from ...runtime.engine import Change, Simulation, Structure
 from ...runtime.errors import GraphError, Invalid
-from ...runtime.execute import keep_devices
-from ...runtime.files import InputFiles, stamp
+from ...runtime.execute import refuse_device_changes
+from ...runtime.files import InputFiles, size_and_mtime
 from ...runtime.plan import PlanRecipe
 from ...runtime.system import PickleChannel, end_with_parent
 from .patch import Patch, make_patch
@@ -18,7 +18,7 @@ from .trial import Trial
 from .wording import wording
 
 
-class Recipe(NamedTuple):
+class WorkerSpec(NamedTuple):
     """How to make a run's plan again, and the `files` and the layout that must come of it.
 
     `in_python` names the blocks that the run has not compiled.
@@ -30,13 +30,13 @@ class Recipe(NamedTuple):
     in_python: frozenset[str]
 
     @classmethod
-    def of(cls, simulation: Simulation) -> Recipe:
+    def of(cls, simulation: Simulation) -> WorkerSpec:
         plan = simulation.plan
         in_python = frozenset(simulation.in_python if simulation.compiled else (block.name for block in plan.blocks))
         return cls(plan.recipe, plan.files, simulation.structure.layout_key, in_python)
 
 
-class Request(NamedTuple):
+class ChangeRequest(NamedTuple):
     """A request for new `params`, after those changed `so_far`. A `trial` only asks whether a run would start."""
 
     so_far: dict[str, Node]
@@ -44,7 +44,7 @@ class Request(NamedTuple):
     trial: bool = False
 
 
-class Worked(NamedTuple):
+class PreparedPatch(NamedTuple):
     """A patch, the value of every tunable after it, and the `wording` of the blocks that it alters."""
 
     patch: Patch
@@ -52,7 +52,7 @@ class Worked(NamedTuple):
     wording: dict[str, Any]
 
 
-def work(channel: PickleChannel, recipe: Recipe) -> None:
+def serve_changes(channel: PickleChannel, recipe: WorkerSpec) -> None:
     """Answer each request with its patch, or with a bool for a trial, or else with the reason for a refusal."""
     end_with_parent()
     if hasattr(os, "nice"):
@@ -74,7 +74,7 @@ def work(channel: PickleChannel, recipe: Recipe) -> None:
 class _ChangeMaker:
     """This process's own copy of the run's plan, against which changes are worked out."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: WorkerSpec) -> None:
         self.files = recipe.files
         _check_files(self.files)
         plan = recipe.plan.make()
@@ -96,21 +96,23 @@ class _ChangeMaker:
             return False
         return True
 
-    def work_out(self, so_far: dict[str, Node], params: dict[str, Node]) -> Worked:
+    def work_out(self, so_far: dict[str, Node], params: dict[str, Node]) -> PreparedPatch:
         _check_files(self.files)
         first = self.first.plan
         change = self.structure.change_to(first.with_params(so_far | params), params)
-        keep_devices(first, change.plan, params)
+        refuse_device_changes(first, change.plan, params)
         self.trial.check(change.plan)
         values = {name: tunable.value for name, tunable in change.plan.tunable.items()}
         now = wording(change.plan)
         self.reworded.update(name for name, words in now.items() if words != self.wording[name])
-        return Worked(make_patch(self.first, change, params), values, {name: now[name] for name in self.reworded})
+        return PreparedPatch(
+            make_patch(self.first, change, params), values, {name: now[name] for name in self.reworded}
+        )
 
 
 def _check_files(files: InputFiles) -> None:
     """Refuse edited files. A change reads them again, and would bring in an edit that nobody asked for."""
-    edited = [path for path, then in files.stamps.items() if stamp(path) != then]
+    edited = [path for path, then in files.stamps.items() if size_and_mtime(path) != then]
     edited += [path for path, text in files.texts.items() if not path.is_file() or path.read_bytes() != text]
     if edited:
         raise Invalid(f"{edited[0].name} has changed since the run began. Put it back, or start a new run.")

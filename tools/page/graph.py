@@ -11,10 +11,10 @@ import numpy as np
 
 from ...runtime.authoring import Declaration, Value
 from ...runtime.document import Node
-from ...runtime.errors import readable
+from ...runtime.errors import encodable
 from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
-from ...runtime.units import show_all
+from ...runtime.units import show_units
 from ..diagram import sheet_pictures
 from ..printing import as_written, show_rate
 from ..reference import paragraphs
@@ -34,7 +34,7 @@ def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, 
     kinds = {declared: index for index, declared in enumerate(dict.fromkeys(block.declared for block in blocks))}
     declared = getattr(plan.document.value.get("params"), "value", None) or {}
     return {
-        "title": readable(Path(plan.document.where.file).stem),
+        "title": encodable(Path(plan.document.where.file).stem),
         "description": plan.description,
         "params": [(name, written(node), name in plan.overrides) for name, node in (declared | plan.overrides).items()],
         "sheets": drawn,
@@ -107,7 +107,7 @@ def block_params(block: Instance) -> list[dict[str, Any]]:
 def _unit(block: Instance, name: str) -> str:
     """A parameter's unit as it was given, or else as declared, unless that depends on a port's."""
     declared = block.declared.settings[name].unit
-    return show_all(block.values[name].units) or ("" if "[" in declared else declared)
+    return show_units(block.values[name].units) or ("" if "[" in declared else declared)
 
 
 def _value(value: Value) -> str | list[list[str]]:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.files import replacing
+from ...runtime.files import atomic_write
 
 FOLDER = Path(__file__).parent
 COMMON_SCRIPTS = ("dom", "unpack", "chart", "viewport", "diagram", "inspector", "header")
@@ -25,7 +25,7 @@ COMMON_SCRIPTS = ("dom", "unpack", "chart", "viewport", "diagram", "inspector", 
 
 def save(path: Path, data: Mapping[str, Any], scripts: Sequence[str]) -> None:
     page = document(data, scripts)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
 
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ...runtime.document import Node
-from ...runtime.errors import GraphError, Invalid, readable
+from ...runtime.errors import GraphError, Invalid, encodable
 from ...runtime.execute import PARTS, Timing
-from ...runtime.files import STAND_IN, check_output, using
+from ...runtime.files import SUBSTITUTE_FILE, check_output, set_context
 from ...runtime.netlist import elements
 from ...runtime.plan import OPTIONS, Meter, Plan, Probe
-from ...runtime.record import UNRECORDED, outputs
+from ...runtime.record import UNRECORDED, output_refs
 from ...runtime.replay import Recording, Restorer, recorded_signal
 from ..plot import watch_poses
 from ..printing import as_options
@@ -43,7 +43,7 @@ def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None
     with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
         restorer = Restorer(recording, Path(root))
         try:
-            with using(STAND_IN, restorer.stand_in):
+            with set_context(SUBSTITUTE_FILE, restorer.stand_in):
                 data = _with_graph(recording, restorer, outcome.events(events))
         except (GraphError, Invalid) as error:
             data = _without_graph(recording) | {"events": outcome.events(events)}
@@ -51,7 +51,7 @@ def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None
             data["warning"] = f"There is no diagram and there are no metrics. {reason}"
     data["notes"] = [problem for problem in recording.problems if all(problem != text for *_, text in events)]
     data |= {"seed": str(recording.seed), "ticks": ticks, "missing": NOT_RECORDED}
-    data |= {"title": readable(recording.path.stem), "partial": not recording.whole}
+    data |= {"title": encodable(recording.path.stem), "partial": not recording.whole}
     if recording.timing and recording.ticks:
         _add_timing(recording, data)
     save(Path(path), data, SCRIPTS)
@@ -62,7 +62,7 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
     recorded = recording.manifest["outputs"]
     columns: dict[Element, int] = {
         (ref, index): column
-        for ref in outputs(plan.blocks)
+        for ref in output_refs(plan.blocks)
         for index, column in enumerate(recorded.get(str(ref), ()))
         if column != UNRECORDED
     }

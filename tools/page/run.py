@@ -15,7 +15,7 @@ from ...runtime import Graph
 from ...runtime.document import Node
 from ...runtime.execute import STOPPING_SIGNALS, DeviceOptions, Outcome, Session
 from ...runtime.files import check_output
-from ...runtime.graph import given_changes, run_options
+from ...runtime.graph import changes_argument, run_options
 from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
@@ -175,7 +175,7 @@ def report(
     check_output(Path(path), HTML, graph.plan.inputs)
     ticks = graph.ticks(duration)
     sink = RunReport(graph.plan, realtime)
-    settings = run_options(graph.plan, seed, compiled, given_changes(changes))
+    settings = run_options(graph.plan, seed, compiled, changes_argument(changes))
     settings = settings._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
     with Session(sink.plan, settings) as session:
         outcome = session.run(ticks, [sink], STOPPING_SIGNALS)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...runtime.errors import Invalid
 from ...runtime.netlist import OutputRef, Source, elements, signal_of
-from ...runtime.units import Units, show
+from ...runtime.units import Units, show_unit
 from .channels import Element
 
 MOST_ELEMENTS = 64
@@ -46,7 +46,7 @@ class Signals:
             is_weights = ref.block.type_name == "responsibility" and list(parts) == elements(ref)
             self._indices[parts] = len(self.listed)
             stacked = is_weights and None not in channels and 1 < len(parts) <= MOST_ELEMENTS
-            shown = [show(unit) if unit else "" for unit in units]
+            shown = [show_unit(unit) if unit else "" for unit in units]
             self.listed.append(entry(aliases[0], channels, names, shown) | {"stacked": stacked})
         listed = self.listed[self._indices[parts]]
         listed["aliases"] = list(dict.fromkeys([*listed["aliases"], *aliases]))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...runtime.errors import readable
-from ...runtime.files import replacing
+from ...runtime.errors import encodable
+from ...runtime.files import atomic_write
 from ..trace import Curve, Trace
 from .poses import Poses
 
@@ -38,8 +38,8 @@ def plain_numbers(axis: Axis) -> None:
 
 def save_figure(figure: Figure, path: Path) -> None:
     for title in figure.texts:
-        title.set_text(readable(title.get_text()))
-    with replacing(path) as file, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+        title.set_text(encodable(title.get_text()))
+    with atomic_write(path) as file, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
         figure.savefig(file, format=path.suffix[1:].lower())
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...runtime.files import replacing
+from ...runtime.files import atomic_write
 from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan, Probe
 from .actors import LINE_COLUMNS, SOLID_COLUMNS, Lines, Solids, best_view
@@ -128,7 +128,7 @@ class Poses:
                 artist.remove()
             picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
             pictures.append(picture.quantize(32 * len(actors), method=Image.Quantize.FASTOCTREE))
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             # A run of up to 40 s plays at its true speed, and a longer one faster.
             pause = min(1000 * self.stride / self.rate, 2000 / FRAMES_PER_SECOND)
             pictures[0].save(file, "GIF", save_all=True, append_images=pictures[1:], duration=pause, loop=0)

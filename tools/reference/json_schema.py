@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ...runtime import Block, Symmetric
 from ...runtime.authoring import BLOCK_KEYS, REQUIRED, declaration
-from ...runtime.document import KEYS, VERSION, Node, read_file
+from ...runtime.document import FILE_KEYS, VERSION, Node, read_file
 from ...runtime.errors import Invalid, Problems, Where
-from ...runtime.netlist import ENTRY_KEYS, Subgraph, Subgraphs, find_block, installed
+from ...runtime.netlist import ENTRY_KEYS, Subgraph, Subgraphs, find_block, installed_blocks
 from ...runtime.plan import KINDS, OPTIONS, RIG_KEYS
 from .schema_values import DEFINITIONS, Schema, closed, described, listed, mapping, or_param, quantity, ref, setting
 
@@ -83,7 +83,7 @@ _TOP = {
 
 def schema(graph: Path | None = None) -> Schema:
     """The schema for the installed blocks, and for the classes and subgraphs of `graph`, which may have mistakes."""
-    types = {name: _installed(name) for name in installed()} | (_own_types(graph) if graph else {})
+    types = {name: _installed(name) for name in installed_blocks()} | (_own_types(graph) if graph else {})
     names = [{"const": name, "description": entry["description"]} for name, entry in types.items()]
     files = {"type": "string", "pattern": r"\.[yY][aA]?[mM][lL]$|\.py:.+$"}
     kind = described(or_param(*names, files), "An installed type, a class (my_blocks.py:Spring) or a subgraph file.")
@@ -103,11 +103,11 @@ def schema(graph: Path | None = None) -> Schema:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A blockrun graph, subgraph or model file",
         "if": {"required": ["modules"]},
-        "then": closed(_keys(_TOP, KEYS["a model file"]), ["dt", "state"]),
+        "then": closed(_keys(_TOP, FILE_KEYS["a model file"]), ["dt", "state"]),
         "else": {
             "if": {"anyOf": [{"required": [key]} for key in ("inputs", "optional", "outputs")]},
-            "then": closed(_keys(_TOP, KEYS["a subgraph"])),
-            "else": closed(_keys(_TOP, KEYS["a graph"]), ["rate"]),
+            "then": closed(_keys(_TOP, FILE_KEYS["a subgraph"])),
+            "else": closed(_keys(_TOP, FILE_KEYS["a graph"]), ["rate"]),
         },
         "definitions": DEFINITIONS | {"block": block, "metric": metric, "rig": closed(_keys(_TOP, RIG_KEYS))},
     }

@@ -22,12 +22,12 @@ import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
-from ...runtime.errors import Fault, Invalid, raised
+from ...runtime.errors import Fault, Invalid, describe_exception
 from .dask_task import ProcessDied, bundle_key
 from .inputs import Inputs
 from .job_bundle import JobBundle
 from .release import RELEASE
-from .runner import Job, Run
+from .runner import Job, RunResult
 from .work_sharing import LOOK_EVERY, Batch, Items, Task, share_out
 
 _RESUME = "The same sweep goes on from here."
@@ -61,7 +61,9 @@ def _client(address: str) -> Client:
         return Client(address, set_as_default=False)
     except Exception as error:  # there are many kinds, by what is wrong with the address
         cure = "Check that `dask scheduler` runs there, and write its address like tcp://HOST:8786."
-        raise Invalid(f"cannot reach a Dask scheduler at {address} ({raised(error, None)}). {cure}") from None
+        raise Invalid(
+            f"cannot reach a Dask scheduler at {address} ({describe_exception(error, None)}). {cure}"
+        ) from None
 
 
 def _close(client: Client) -> None:
@@ -79,7 +81,9 @@ class Cluster:
         self.used = 0
         self._timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._bundle: Any = None
-        self._tasks: dict[Future[list[Run]], tuple[Any, str]] = {}  # Dask's own future, and the worker it is meant for
+        self._tasks: dict[
+            Future[list[RunResult]], tuple[Any, str]
+        ] = {}  # Dask's own future, and the worker it is meant for
         self._threads: dict[str, int] = {}
         self._last_look = 0.0
         self._last_had_workers = 0.0
@@ -107,7 +111,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             self._bundle = self.client.submit(bytes, bundle, key=bundle_key(self.name))
 
-    def map(self, task: Task[Run], items: Items) -> Iterator[Batch[Run]]:
+    def map(self, task: Task[RunResult], items: Items) -> Iterator[Batch[RunResult]]:
         """As `Workers.map`, for the one task that a cluster does."""
         self._last_had_workers = time.monotonic()
         try:
@@ -135,7 +139,7 @@ class Cluster:
             raise
         except Exception as error:
             lost = isinstance(error, CancelledError) or self.client.status != "running"
-            what = "was lost, or cancelled the sweep" if lost else f"failed ({raised(error, None)})"
+            what = "was lost, or cancelled the sweep" if lost else f"failed ({describe_exception(error, None)})"
             raise Fault(f"the cluster at {self.address} {what}. Check its scheduler and workers. {_RESUME}") from None
 
     def _capacity(self) -> int:
@@ -157,7 +161,7 @@ class Cluster:
         self.used = max(self.used, threads)
         return max(threads, 1)
 
-    def _submit(self, indices: list[int]) -> Future[list[Run]]:
+    def _submit(self, indices: list[int]) -> Future[list[RunResult]]:
         # Left to itself, the scheduler would crowd the tasks onto the workers that have the bundle already.
         self._tasks = {future: task for future, task in self._tasks.items() if not future.done()}
         busy = Counter(worker for _, worker in self._tasks.values())
@@ -172,7 +176,7 @@ class Cluster:
         task.add_done_callback(lambda task: self._deliver(task, indices[0], future))
         return future
 
-    def _deliver(self, task: Any, first: int, future: Future[list[Run]]) -> None:
+    def _deliver(self, task: Any, first: int, future: Future[list[RunResult]]) -> None:
         try:
             runs, error = pickle.loads(task.result())
             if isinstance(error, ProcessDied) and not runs:

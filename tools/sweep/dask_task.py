@@ -24,7 +24,7 @@ from ...runtime.system import ChildProcess
 from .job_bundle import JobBundle
 from .release import RELEASE
 from .run_process import make_runs
-from .runner import Run
+from .runner import RunResult
 from .work_sharing import LOOK_EVERY, one_thread
 
 
@@ -35,7 +35,7 @@ class ProcessDied(Exception):
 class TaskResult(NamedTuple):
     """The first few of the runs that were asked for, and what stopped the next."""
 
-    runs: list[Run]
+    runs: list[RunResult]
     error: Exception | None = None
 
 
@@ -127,10 +127,10 @@ class _WorkerState:
 
 
 def _ask(process: ChildProcess, message: object) -> TaskResult:
-    runs: list[Run] = []
+    runs: list[RunResult] = []
     try:
         process.send(message)
-        while isinstance(answer := process.receive(), Run):
+        while isinstance(answer := process.receive(), RunResult):
             runs.append(answer)
     except (EOFError, ValueError):  # the second if another thread has closed its pipes
         answer = ProcessDied(process.kill())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.document import Node, given_params, quantity
+from ...runtime.document import Node, param_nodes, read_quantity
 from ...runtime.errors import Invalid
 from ...runtime.units import parse_unit
 from ..printing import as_written
@@ -39,7 +39,7 @@ class SweepAxis(NamedTuple):
     def of(cls, name: str, values: Iterable[Any]) -> SweepAxis:
         if isinstance(values, str | Mapping) or not np.iterable(values):
             raise Invalid(f"{name}: expected a list of values, found {values!r:.60}. Write it like [1, 2, 5].")
-        nodes = given_params({name: list(islice(values, MOST_POINTS + 1))})[name].value
+        nodes = param_nodes({name: list(islice(values, MOST_POINTS + 1))})[name].value
         if not nodes:
             raise Invalid(f"{name} has no values. Give it at least one.")
         return cls(name, nodes, [as_written(node) for node in nodes], _numbers(nodes))
@@ -95,7 +95,7 @@ def at_least_one(name: str, number: object) -> int:
 
 def _numbers(nodes: Sequence[Node]) -> Numbers | None:
     try:
-        si, kinds, written = zip(*map(quantity, nodes), strict=True)
+        si, kinds, written = zip(*map(read_quantity, nodes), strict=True)
     except Invalid:
         return None
     if len(set(kinds) - {None}) > 1 or not all(map(math.isfinite, si)):

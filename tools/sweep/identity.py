@@ -10,11 +10,11 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from ...runtime.errors import Where, raised
+from ...runtime.errors import Where, describe_exception
 from ...runtime.files import digest
-from ...runtime.netlist import installed
+from ...runtime.netlist import installed_blocks
 from ...runtime.plan import Plan
-from ...runtime.record import build, hash_file
+from ...runtime.record import hash_file, software_build
 from ...runtime.usercode import closed_over, is_blockruns, is_users, used_globals, used_values
 from .imports import is_in_release, module_files
 from .inputs import Inputs
@@ -48,13 +48,13 @@ def identity_of(job: Job, inputs: Inputs, plan: Plan) -> Identity:
         # By their content: a global may have come from any file or the environment, or the program may have altered it.
         describer.dump([block.declared.cls for block in plan.blocks if not is_blockruns(block.declared.cls)])
     except Exception as error:  # a `measure` that holds an open file, say
-        reason = f"there is no telling whether its `measure` or blocks have changed ({raised(error, None)})"
+        reason = f"there is no telling whether its `measure` or blocks have changed ({describe_exception(error, None)})"
         modules = imported | module_files(describer.modules, ())
     hashes = inputs.hashes() | {file: hash_file(file) for file in modules.values()}
     files = hashes, sorted(inputs.mentions), list(modules)
-    packages = {point.dist for points in installed().values() for point in points}
+    packages = {point.dist for points in installed_blocks().values() for point in points}
     versions = sorted(f"{package.name} {package.version}" for package in packages if package)
-    software = RELEASE, build(), versions, os.environ.get("NUMBA_DISABLE_JIT")
+    software = RELEASE, software_build(), versions, os.environ.get("NUMBA_DISABLE_JIT")
     key = "" if reason else digest(describer.hash.digest(), files, software)
     runs_users_code = job.measure is not None or not all(map(is_in_release, inputs.modules))
     return Identity(key, reason, hashes, modules, runs_users_code)

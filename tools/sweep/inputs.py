@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime.errors import Invalid
-from ...runtime.files import FileRef, stamp
+from ...runtime.files import FileRef, size_and_mtime
 from ...runtime.plan import Plan
 from ...runtime.record import hash_bytes, hash_file
 
@@ -40,6 +40,6 @@ class Inputs(NamedTuple):
         """The hash of each file. Raises `Invalid` if one has changed since it was checked."""
         hashes = {path: hash_file(path) for path in sorted({path for path, _ in self.versions}) if path.is_file()}
         for path, version in self.versions:
-            if version != (hashes.get(path) if isinstance(version, str) else stamp(path)):
+            if version != (hashes.get(path) if isinstance(version, str) else size_and_mtime(path)):
                 raise Invalid(f"{path} changed while the sweep was being checked. Start the sweep again.")
         return hashes

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from ...runtime.errors import Invalid, raised
-from ...runtime.files import STAND_IN, FileRef
+from ...runtime.errors import Invalid, describe_exception
+from ...runtime.files import SUBSTITUTE_FILE, FileRef
 from ...runtime.usercode import is_installed
 from .inputs import Inputs
 from .runner import Job
@@ -52,7 +52,9 @@ class JobBundle(NamedTuple):
             pickled = cloudpickle.dumps(job)
         except Exception as error:
             cure = "Let it hold only plain data and functions."
-            message = f"`measure` or a block class cannot be sent to a cluster: {raised(error, None)}. {cure}"
+            message = (
+                f"`measure` or a block class cannot be sent to a cluster: {describe_exception(error, None)}. {cure}"
+            )
             raise Invalid(message) from None
         contents = {there: here.read_bytes() for there, here in sources.items()}
         return cls(pickled, shapes, contents, paths, working_folder=_under_root(Path.cwd()))
@@ -75,7 +77,7 @@ class JobBundle(NamedTuple):
                 raise Invalid(f"{ref.text} was not sent to the cluster. Name it in a File parameter.")
             return root / self.paths[ref]
 
-        STAND_IN.set(stand_in)
+        SUBSTITUTE_FILE.set(stand_in)
         os.chdir(root / self.working_folder)
         sys.path.insert(0, str(root / _MODULES))
         return pickle.loads(self.job)

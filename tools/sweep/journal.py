@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from ...runtime.errors import Fault
-from ...runtime.files import cache, stamp
+from ...runtime.files import cache, size_and_mtime
 from ...runtime.record import hash_file
 from ...runtime.usercode import Reading
 from .identity import Identity
 from .result import Sweep
-from .runner import Run
+from .runner import RunResult
 from .work_sharing import Batch
 
 MOST_KEPT = 100
@@ -49,7 +49,7 @@ class Journal:
         if not identity.key:
             self._give_up(identity.reason)
 
-    def resume(self, run_again: Callable[[int], Run]) -> None:
+    def resume(self, run_again: Callable[[int], RunResult]) -> None:
         """Take the runs of an interrupted sweep, unless they would come out otherwise now."""
         if reason := self._why_stale(run_again):
             print(f"An interrupted sweep is not resumed, as {reason}.", file=sys.stderr)
@@ -58,10 +58,10 @@ class Journal:
         for files, batch in self._entries():
             self._hashes |= files
             for index, run in batch:
-                self.result.record(index, Run(*run))
+                self.result.record(index, RunResult(*run))
         self.result.resumed = int(self.result.done.sum())
 
-    def record(self, batch: Batch[Run]) -> None:
+    def record(self, batch: Batch[RunResult]) -> None:
         """Keep some runs. Raises `Fault`, and keeps none, if they read another version of a file than earlier ones."""
         files = self._first_read([reading for _, run in batch for reading in run.read])
         if self.result.journal and batch:
@@ -79,7 +79,7 @@ class Journal:
                     if checksum == self._checksum(text):
                         yield json.loads(text)
 
-    def _why_stale(self, run_again: Callable[[int], Run]) -> str:
+    def _why_stale(self, run_again: Callable[[int], RunResult]) -> str:
         """Why the journal's runs cannot be used, or nothing if they can."""
         sample = None
         for files, batch in self._entries():
@@ -87,7 +87,7 @@ class Journal:
                 if _content(Path(name)) != then:
                     return f"{name} has changed"
             for index, run in batch:
-                if not sample or Run(*sample[1]).fault:  # a message tells less than values do
+                if not sample or RunResult(*sample[1]).fault:  # a message tells less than values do
                     sample = index, run
         if sample and self.identity.runs_users_code:
             index, (values, broken, fault) = sample
@@ -104,7 +104,9 @@ class Journal:
         for name, version in readings:
             path = Path(name)
             if name not in self._hashes:
-                self._hashes[name] = files[name] = _content(path) if stamp(path) == version else "changed since"
+                self._hashes[name] = files[name] = (
+                    _content(path) if size_and_mtime(path) == version else "changed since"
+                )
                 if version and version[1] > self._started:  # the runs' own doing, by way of another program
                     self._scratch.add(name)
             elif name not in self._scratch and _content(path) != self._hashes[name]:

@@ -10,7 +10,7 @@ import numpy as np
 from ...runtime.errors import suggest
 from ...runtime.plan import Metric
 from .grid import Grid
-from .runner import Checked, Run
+from .runner import CheckedPoint, RunResult
 
 
 class Sweep(Mapping[str, np.ndarray]):
@@ -36,7 +36,9 @@ class Sweep(Mapping[str, np.ndarray]):
         The file that lets the sweep resume, for as long as there is one.
     """
 
-    def __init__(self, grid: Grid, metrics: Sequence[Metric], points: list[Checked], in_python: dict[str, str]) -> None:
+    def __init__(
+        self, grid: Grid, metrics: Sequence[Metric], points: list[CheckedPoint], in_python: dict[str, str]
+    ) -> None:
         self.grid = grid
         self.points = points
         self.in_python = in_python
@@ -52,7 +54,7 @@ class Sweep(Mapping[str, np.ndarray]):
         self._units = {metric.name: (metric.unit, metric.scale) for metric in metrics}
         self._values = {metric.name: np.full(self.shape, np.nan) for metric in metrics}
 
-    def record(self, index: int, run: Run) -> None:
+    def record(self, index: int, run: RunResult) -> None:
         for name, value in run.values.items():
             if name not in self._values:
                 self._values[name] = np.full(self.shape, np.nan)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...runtime import Fault, Graph, Invalid
-from ...runtime.document import expect, expect_flags, given_params
-from ...runtime.errors import count
+from ...runtime.document import check_argument, check_flags, param_nodes
+from ...runtime.errors import count_of
 from ...runtime.system import optional
 from .grid import Grid
 from .identity import identity_of
 from .inputs import Inputs
 from .journal import Journal, discard
 from .result import Sweep
-from .runner import Checked, Job, Measure, Run, Runner
+from .runner import CheckedPoint, Job, Measure, Runner, RunResult
 from .workers import Workers
 
 if TYPE_CHECKING:
@@ -82,14 +82,14 @@ def sweep(
     signals
         Those that end a run in this process cleanly, after a whole tick.
     """
-    expect("graph", graph, Graph, "what `load` or `Builder.build` returns")
-    expect("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
-    expect("measure", measure, Callable | None, "a function of a run's result")
-    expect_flags(afresh=afresh, keep_journal=keep_journal)
+    check_argument("graph", graph, Graph, "what `load` or `Builder.build` returns")
+    check_argument("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
+    check_argument("measure", measure, Callable | None, "a function of a run's result")
+    check_flags(afresh=afresh, keep_journal=keep_journal)
     plan = graph.plan
     grid = Grid(over, seeds)
     optional_params = {"seed": seed, "duration": duration}
-    given = given_params({name: value for name, value in optional_params.items() if value is not None})
+    given = param_nodes({name: value for name, value in optional_params.items() if value is not None})
     job = Job(plan.recipe, grid, given.get("seed"), given.get("duration"), measure)
     with _connect(cluster, workers) as remote, Workers(Runner(job, signals), workers) as local:
         points = _check(local, report)
@@ -121,7 +121,7 @@ def _connect(cluster: str | Client | None, workers: int | None) -> AbstractConte
     return connect(cluster)
 
 
-def _check(pool: Workers, report: _Progress) -> list[Checked]:
+def _check(pool: Workers, report: _Progress) -> list[CheckedPoint]:
     grid = pool.runner.job.grid
     points = {0: pool.runner.check(0)}  # here first, so that a plain mistake waits for no worker
     for batch in pool.map(Runner.check, grid.checking_order()[1:]):
@@ -142,7 +142,7 @@ def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: _Prog
     started = time.perf_counter()
     runs = result.grid.runs
 
-    def run_again(index: int) -> Run:
+    def run_again(index: int) -> RunResult:
         (run,) = (run for batch in pool.map(Runner.run, [index]) for _, run in batch)
         return run
 
@@ -150,7 +150,7 @@ def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: _Prog
         journal.resume(run_again)
         done = result.resumed
         if done:
-            taken = f"{done:,} of {count(runs, 'run')}"
+            taken = f"{done:,} of {count_of(runs, 'run')}"
             print(f"Resuming an interrupted sweep, with {taken} done. --afresh starts again.", file=sys.stderr)
         report("Running", done, runs)
         for batch in pool.map(Runner.run, np.flatnonzero(~result.done) if done else range(runs)):

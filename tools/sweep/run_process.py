@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ...runtime.errors import Fault, GraphError, Invalid, raised
+from ...runtime.errors import Fault, GraphError, Invalid, describe_exception
 from ...runtime.system import PickleChannel
 from .job_bundle import JobBundle, with_client_paths
 from .runner import Runner
@@ -25,7 +25,7 @@ def make_runs(channel: PickleChannel, root: Path) -> None:
         channel.send(Invalid(with_client_paths(str(error), root)))
     except Exception as error:  # as text, since the client may not be able to unpickle its class
         cure = "Check `measure`, and that the workers have the packages that it and the blocks import."
-        channel.send(Fault(f"a worker failed with {with_client_paths(raised(error, None), root)}. {cure}"))
+        channel.send(Fault(f"a worker failed with {with_client_paths(describe_exception(error, None), root)}. {cure}"))
 
 
 def _serve(channel: PickleChannel, root: Path, bundle: JobBundle, compiles: bool) -> None:

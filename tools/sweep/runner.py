@@ -39,7 +39,7 @@ class Job(NamedTuple):
         return Simulation(plan, 0, run_options(plan).compiled, report, closed=True).in_python
 
 
-class Checked(NamedTuple):
+class CheckedPoint(NamedTuple):
     """What params can change about a point. Points with the same `structure` share their compiled code."""
 
     structure: str
@@ -48,7 +48,7 @@ class Checked(NamedTuple):
     inputs: Inputs
 
 
-class Run(NamedTuple):
+class RunResult(NamedTuple):
     """The result of one run: its values or else its fault, and the files `read` that are new to its process."""
 
     values: dict[str, float | None]
@@ -93,13 +93,13 @@ class _Loaded:
         return Graph(self.plan).ticks(self.job.duration)
 
     @cached_property
-    def checked(self) -> Checked:
+    def checked(self) -> CheckedPoint:
         self.plan.refuse_devices("Sweep a simulated rig.")
         if self.ticks == np.inf:
             where = (self.job.duration or self.plan.document).where
             raise GraphError([Problem(where, "a sweep's runs have to end. Give a duration other than forever.")])
         bounds = {metric.name: (metric.above, metric.below) for metric in self.plan.metrics}
-        return Checked(self._structure.code_key, self.options.seed, bounds, Inputs.of(self.plan))
+        return CheckedPoint(self._structure.code_key, self.options.seed, bounds, Inputs.of(self.plan))
 
 
 class Runner:
@@ -115,7 +115,7 @@ class Runner:
         self._held: _Loaded | None = None
         self._opened = OpenedFiles()
 
-    def check(self, point: int) -> Checked:
+    def check(self, point: int) -> CheckedPoint:
         try:
             with self._opened.watching():
                 return self._load(point).checked
@@ -123,12 +123,12 @@ class Runner:
             at = f" (at {self.job.grid.describe(point)})" if point else ""
             raise GraphError(Problem(where, message + at) for where, message in error.problems) from None
 
-    def run(self, index: int) -> Run:
+    def run(self, index: int) -> RunResult:
         with self._opened.watching():
             run = self._run(index)
         return run._replace(read=self._opened.take_new())
 
-    def _run(self, index: int) -> Run:
+    def _run(self, index: int) -> RunResult:
         point, repeat = divmod(index, self.job.grid.seeds)
         try:
             loaded = self._load(point)
@@ -138,16 +138,16 @@ class Runner:
                 buffers = [RowBuffer(loaded.plan, loaded.ticks)] if self.job.measure else []
                 outcome = run_to_end(simulation, loaded.ticks, [*buffers, *self.sinks], self.signals)
         except (Fault, GraphError) as fault:  # a block's reset() or close(), or a file changed since the check
-            return Run({}, [], str(fault))
+            return RunResult({}, [], str(fault))
         if outcome.signal:
             raise KeyboardInterrupt(outcome.signal)
         if outcome.fault:
-            return Run({}, [], str(outcome.fault))
+            return RunResult({}, [], str(outcome.fault))
         values = outcome.metrics
         if self.job.measure:
             result = Result(loaded.plan, buffers[0].rows(outcome.ticks), outcome, simulation.in_python)
             values |= _measured(self.job.measure(result), values)
-        return Run(values, [metric.name for metric, value in outcome.scores if not metric.holds(value)], "")
+        return RunResult(values, [metric.name for metric, value in outcome.scores if not metric.holds(value)], "")
 
     def _load(self, point: int) -> _Loaded:
         held = self._held

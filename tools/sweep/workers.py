@@ -16,8 +16,8 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 import loky
 
-from ...runtime.errors import Fault, raised
-from ...runtime.execute import handled
+from ...runtime.errors import Fault, describe_exception
+from ...runtime.execute import handling_signals
 from .grid import at_least_one
 from .runner import Runner
 from .work_sharing import Batch, Items, Task, become_worker, for_a_slice, one_thread, share_out
@@ -83,14 +83,16 @@ class Workers:
                 self.count, initializer=_start_worker, initargs=(job,), env=one_thread()
             )
             # Ctrl-C goes to the workers too. They inherit this, and so ignore it even while they start.
-            with handled([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
+            with handling_signals([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
                 ready = self._pool.submit(_work, Runner.check, [0])
             ready.result()
         except Exception as error:  # a `measure` that holds an open file, say, or a class that only we can import
             self.close()
             self._pool = None
             self.count = 1
-            message = f"the sweep runs on one core, as other processes cannot take it: {raised(error, None)}"
+            message = (
+                f"the sweep runs on one core, as other processes cannot take it: {describe_exception(error, None)}"
+            )
             warnings.warn(message, stacklevel=2)
 
     def _map_on_pool(self, pool: loky.ProcessPoolExecutor, task: Task[T], items: Items) -> Iterator[Batch[T]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ....runtime.authoring import REQUIRED
-from ....runtime.units import Unit, show
+from ....runtime.units import Unit, show_unit
 from ...blocks import Sensors
 from ...driver import Axis, Driver, Drives
 from .driver import DbcDrives, DbcListener
@@ -31,7 +31,7 @@ class DbcSensor(DbcBlock, Sensors):
     def channel_units(self) -> Mapping[str, str]:
         names = [key.partition(".")[2] for key in self.signals]
         names = names if len(set(names)) == len(names) else [key.replace(".", "_") for key in self.signals]
-        units = (show(unit) if unit else "" for _, unit in self._in_si(LayoutBuilder(self)))
+        units = (show_unit(unit) if unit else "" for _, unit in self._in_si(LayoutBuilder(self)))
         return dict(zip(names, units, strict=True))
 
     def listener(self) -> Driver:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ....runtime import Invalid
 from ....runtime.errors import suggest
-from ....runtime.units import Unit, parse_unit, show
+from ....runtime.units import Unit, parse_unit, show_unit
 from ...driver import POSITION, RELEASE, TORQUE, Axis
 from ...joints import LIMITS, UNITS
 from .file import MuxPage, message_of, read_dbc
@@ -175,7 +175,9 @@ class ServoLayoutBuilder(LayoutBuilder):
                 raise Invalid(f"{signal.key} is a current. Add the `torque_constant`, in N m/A at the device's shaft.")
             return signal.scaled(float(self.block.torque_constant[i]))
         if unit != parse_unit(wanted)[1]:
-            found = f"{signal.key} {'has no unit' if unit is None else f'is in {show(unit)}'}, but must be in {wanted}"
+            found = (
+                f"{signal.key} {'has no unit' if unit is None else f'is in {show_unit(unit)}'}, but must be in {wanted}"
+            )
             cure = f"Name another, or say what one of its units is, like `units: {{{signal.key}: 0.01 {wanted}}}`."
             raise Invalid(f"{found}. {cure}")
         return signal

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ....runtime import Invalid, Names, Texts
 from ....runtime.authoring import Setting, Value
-from ....runtime.document import Node, measure
+from ....runtime.document import Node, read_measure
 from ....runtime.errors import suggest
 from ...links import Frame
 
@@ -73,7 +73,7 @@ class Watchdog(Setting):
         if isinstance(node.value, str) and re.fullmatch(r"off|[^\d.].*\..*", node.value):
             return Value(node.value)
         try:
-            return Value(measure(node, "s"))
+            return Value(read_measure(node, "s"))
         except Invalid:
             raise Invalid(f"expected a time, MESSAGE.SIGNAL or off, found {node.shown()}. Correct it.") from None
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ....runtime import Invalid
-from ....runtime.netlist import installed
+from ....runtime.netlist import installed_blocks
 from ...printing import print_message
 from ...reference import BlockPage, block_page, markdown
 from ..exit_status import DONE
@@ -42,7 +42,7 @@ def main(given: Namespace) -> int:
 
 def _every_page() -> list[BlockPage]:
     pages = []
-    for name in installed():
+    for name in installed_blocks():
         try:
             pages.append(block_page(name))
         except Invalid as error:  # one broken package should not hide the rest

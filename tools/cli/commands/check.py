@@ -6,7 +6,7 @@ import math
 from argparse import Namespace
 
 from ....runtime.document import read_file
-from ....runtime.errors import GraphError, Problems, Where, count
+from ....runtime.errors import GraphError, Problems, Where, count_of
 from ....runtime.execute import hardware_of
 from ....runtime.plan import DEFAULT_RIG, make_plan, rig_names
 from ...printing import as_options
@@ -36,8 +36,8 @@ def main(given: Namespace) -> int:
                 continue
             length = "" if plan.ticks in (None, math.inf) else f" for {plan.ticks / plan.rate:g} s"
             which = f", rig {rig}" if rig and (len(rigs) > 1 or rig != DEFAULT_RIG) else ""
-            contents = f"{count(len(plan.blocks), 'block')} at {plan.rate:g} Hz{length}"
-            lines.append(f"{given.graph}{which}: ok. {contents}, {count(len(plan.metrics), 'metric')}.")
+            contents = f"{count_of(len(plan.blocks), 'block')} at {plan.rate:g} Hz{length}"
+            lines.append(f"{given.graph}{which}: ok. {contents}, {count_of(len(plan.metrics), 'metric')}.")
             if hardware := hardware_of(plan):
                 lines += [f"  {note}" for note in hardware.notes(plan)]
     problems.raise_any()

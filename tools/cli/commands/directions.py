@@ -8,7 +8,7 @@ from contextlib import closing
 
 from ....drivers.hardware import DirectionCheck, RigHardware
 from ....runtime import Fault, Invalid
-from ....runtime.execute import STOPPING_SIGNALS, check_device_options, handled
+from ....runtime.execute import STOPPING_SIGNALS, check_device_options, handling_signals
 from ...printing import as_options
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
@@ -26,7 +26,7 @@ def main(given: Namespace) -> int:
         print("Each joint will move by about 3 deg. Support those in torque mode.", file=sys.stderr)
         robot.open()
         check = DirectionCheck(robot, not (device_options.yes or device_options.emulate), lambda: bool(signals))
-        with handled(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
+        with handling_signals(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
             try:
                 status = DONE if check.run() else BOUND_BROKEN
             except Fault as fault:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ....runtime.errors import GraphError, Invalid
-from ....runtime.files import STAND_IN, FileRef, check_output, replacing, stamp, using
+from ....runtime.files import SUBSTITUTE_FILE, FileRef, atomic_write, check_output, set_context, size_and_mtime
 from ...diagram import FORMATS, render, text_view
 from ...printing import print_error, print_message
 from .. import options
@@ -27,7 +27,7 @@ def main(given: Namespace) -> int:
     while True:
         stamps = _draw_noting_files(given)
         print(f"Watching {given.graph} and the files it uses. Ctrl-C ends it.", flush=True)
-        while all(stamp(path) == seen for path, seen in stamps.items()):
+        while all(size_and_mtime(path) == seen for path, seen in stamps.items()):
             time.sleep(POLL)
         time.sleep(POLL)  # an editor may save in several steps
 
@@ -39,24 +39,24 @@ def _draw(given: Namespace) -> None:
         return
     check_output(given.output, FORMATS, plan.inputs)
     picture = render(plan, given.output.suffix.lower(), given.expand)
-    with replacing(given.output) as file:
+    with atomic_write(given.output) as file:
         file.write(picture)
     print(f"Wrote {given.output}")
 
 
 def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:
     """Draw, and return the stamp of each file that the graph names, even one that is missing or at fault."""
-    stamps = {given.graph: stamp(given.graph)}
+    stamps = {given.graph: size_and_mtime(given.graph)}
 
     def note(file: FileRef) -> None:
         importable = file.path.parent.glob("*.py") if file.code else ()
         for path in (file.path, *importable):
-            stamps.setdefault(path, stamp(path))
+            stamps.setdefault(path, size_and_mtime(path))
 
     if not given.output:
         Console().clear()
     try:
-        with using(STAND_IN, note):
+        with set_context(SUBSTITUTE_FILE, note):
             _draw(given)
     except GraphError as error:
         print_message(error)

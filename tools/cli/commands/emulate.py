@@ -10,7 +10,7 @@ from argparse import Namespace
 import orjson
 
 from ....drivers.emulators import EMULATOR_PRIORITY, emulate_rig
-from ....runtime.execute import STOPPING_SIGNALS, handled
+from ....runtime.execute import STOPPING_SIGNALS, handling_signals
 from ....runtime.system import raise_priority
 from .. import options
 from ..exit_status import SIGNALLED
@@ -20,7 +20,7 @@ def main(given: Namespace) -> int:
     plan = options.graph_with_devices(given).plan
     signals = list[int]()
     emulated = emulate_rig(plan, plan.seed, given.inject)
-    with emulated, handled(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
+    with emulated, handling_signals(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
         ports = {port.name: stand_in.name for port, stand_in in emulated.ports().items()}
         if given.json:
             print(orjson.dumps({"ports": ports}).decode(), flush=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from .... import graphs
 from ....runtime.document import read_file
-from ....runtime.errors import Invalid, Problems, Where, count
-from ....runtime.files import replacing
+from ....runtime.errors import Invalid, Problems, Where, count_of
+from ....runtime.files import atomic_write
 from ..exit_status import DONE
 
 SOURCE = Path(graphs.__file__).parent
@@ -38,8 +38,8 @@ def _copy(folder: Path) -> None:
         for target, content in copies.items():
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(target) as file:
+                with atomic_write(target) as file:
                     file.write(content)
     except OSError as error:
         raise Invalid(f"cannot write {error.filename}: {error.strerror}. Choose another folder.") from None
-    print(f"Copied {count(len(copies), 'file')}. Try: blockrun {shlex.quote(str(folder / 'cbi_lift.yaml'))}")
+    print(f"Copied {count_of(len(copies), 'file')}. Try: blockrun {shlex.quote(str(folder / 'cbi_lift.yaml'))}")

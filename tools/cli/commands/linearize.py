@@ -7,9 +7,9 @@ from argparse import Namespace
 
 from ....runtime import Graph, GraphError
 from ....runtime.document import check_name
-from ....runtime.errors import Invalid, Problem, Where, count, suggest
-from ....runtime.files import replacing
-from ....runtime.graph import load_with
+from ....runtime.errors import Invalid, Problem, Where, count_of, suggest
+from ....runtime.files import atomic_write
+from ....runtime.graph import load_with_nodes
 from ...linearize import Linearization, figure, linearize, model_text, report
 from ...printing import print_written
 from ...suffixes import PICTURES, YAML
@@ -28,7 +28,7 @@ def main(given: Namespace) -> int:
     if given.plot:
         figure.save_plot(given.plot, modules, given.graph.name)
     if given.model:
-        with replacing(given.model) as file:
+        with atomic_write(given.model) as file:
             file.write(text.encode())
     if given.json:
         print(report.as_json(modules, notes))
@@ -59,7 +59,7 @@ def _modules(given: Namespace) -> dict[str, Linearization]:
         values = grid.params(point)
         changed = {key: values.pop(key) for key in params}
         try:
-            varied = load_with(given.graph, graph.plan.overrides | changed, given.rig) if changed else graph
+            varied = load_with_nodes(given.graph, graph.plan.overrides | changed, given.rig) if changed else graph
             equilibrium = not given.no_equilibrium
             modules[name] = linearize(varied, **signals, hold=hold | values, time=time, equilibrium=equilibrium)
         except GraphError as error:
@@ -90,6 +90,6 @@ def _names(given: Namespace, grid: Grid) -> list[str]:
     else:
         names = [check_name(name, Where("--names")) for name in options.entries("--names", given.names)]
     if not len(names) == len(set(names)) == grid.points:
-        found = f"found {count(len(set(names)), 'different name')} for {count(grid.points, 'module')}"
+        found = f"found {count_of(len(set(names)), 'different name')} for {count_of(grid.points, 'module')}"
         raise Invalid(f"{found}. Give one for each value of --over.", Where("--names"))
     return names

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from ....runtime.errors import count
+from ....runtime.errors import count_of
 from ....runtime.replay import Difference, Recording, Replay, read_recording, replay
 from ...printing import as_options
 from .. import options
@@ -35,11 +35,11 @@ def _as_json(report: Replay) -> dict[str, Any]:
 
 
 def _lines(recording: Recording, report: Replay) -> Iterator[str]:
-    compared = f"{count(report.commands, 'command')} and {count(report.signals, 'other value')}"
-    yield f"Replayed {count(report.ticks, 'tick')} ({report.ticks / recording.rate:g} s), comparing {compared}."
+    compared = f"{count_of(report.commands, 'command')} and {count_of(report.signals, 'other value')}"
+    yield f"Replayed {count_of(report.ticks, 'tick')} ({report.ticks / recording.rate:g} s), comparing {compared}."
     changes = sum(event.kind == "change" and event.tick < report.ticks for event in recording.events)
     if changes:
-        yield f"Applied {count(changes, 'recorded change')} of params."
+        yield f"Applied {count_of(changes, 'recorded change')} of params."
     if report.edited:
         yield f"Edited since the recording: {', '.join(report.edited)}."
     yield from report.notes

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from ....runtime.errors import readable
+from ....runtime.errors import encodable
 from ....runtime.execute import Outcome, Session
 from ....runtime.graph import run_options
 from ...printing import as_options, print_message
@@ -87,6 +87,6 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
 def _as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
     report = {"ticks": outcome.ticks, "metrics": outcome.metrics, "passed": outcome.passed and not outcome.signal}
     report |= {"seconds": outcome.seconds, "in_python": session.simulation.in_python}
-    report |= {"fault": outcome.fault and readable(str(outcome.fault))}
-    report |= {"logs": [readable(str(path)) for path in session.paths]}
+    report |= {"fault": outcome.fault and encodable(str(outcome.fault))}
+    report |= {"logs": [encodable(str(path)) for path in session.paths]}
     return report | ({"timing": outcome.timing.as_json()} if outcome.timing else {})

@@ -16,7 +16,7 @@ from ....drivers.joints import clip
 from ....drivers.links import Port
 from ....drivers.rig import ScanResult, scan, scanned_only_by_name, speed_key, wakeable
 from ....runtime import Fault
-from ....runtime.errors import count
+from ....runtime.errors import count_of
 from ..exit_status import DONE
 
 # How far the suggested limits reach from where a joint stands, in degrees.
@@ -34,7 +34,7 @@ def main(given: Namespace) -> int:
     if not results:
         wiring = "the wiring and the termination" if Port(given.port, 0).can else "and the wiring"
         raise Fault(f"nothing was found on {given.port}. Check the power, {wiring}. {advice}".strip())
-    total = count(sum(len(result.devices) for result in results), "device")
+    total = count_of(sum(len(result.devices) for result in results), "device")
     print(f"Found {total}, and enabled nothing. {advice}".strip(), file=sys.stderr)
     return DONE
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 from urllib.parse import quote
 
-from ....runtime.files import check_output, replacing
+from ....runtime.files import atomic_write, check_output
 from ...reference import schema
 from ..exit_status import DONE
 
@@ -20,7 +20,7 @@ def main(given: Namespace) -> int:
     if not given.output:
         print(text)
         return DONE
-    with replacing(given.output) as file:
+    with atomic_write(given.output) as file:
         file.write(f"{text}\n".encode())
     place = Path(os.path.relpath(given.output, given.graph.parent if given.graph else ".")).as_posix()
     print(f"Wrote {given.output}. Put this line at the top of {given.graph or 'a graph file in this folder'}:")

@@ -14,8 +14,8 @@ from types import FrameType
 from ....runtime import Fault, Graph
 from ....runtime.document import Node
 from ....runtime.errors import Problems, Where
-from ....runtime.execute import STOPPING_SIGNALS, handled
-from ....runtime.graph import load_with
+from ....runtime.execute import STOPPING_SIGNALS, handling_signals
+from ....runtime.graph import load_with_nodes
 from ...page import report_sweep
 from ...printing import as_options
 from ...suffixes import HTML, PICTURES
@@ -34,7 +34,7 @@ def main(given: Namespace) -> int:
     fault = None
     graph = None
     try:
-        with options.stdout_kept_for_json(given), handled(STOPPING_SIGNALS, _stop):
+        with options.stdout_kept_for_json(given), handling_signals(STOPPING_SIGNALS, _stop):
             graph, over = _checked(given)
             result = _sweep(given, graph, over)
     except SweepInterrupted as stop:
@@ -85,7 +85,7 @@ def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
     for name in over.keys() & fixed.keys():
         problems.add(Where("--over"), f"{name} is also given to --set. Remove one.")
     # The first point stands in for the file's own values, which need not make a valid graph.
-    graph = load_with(given.graph, options.params(given) | Grid(over, given.seeds).params(0), given.rig)
+    graph = load_with_nodes(given.graph, options.params(given) | Grid(over, given.seeds).params(0), given.rig)
     inputs = graph.plan.inputs
     inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
     outputs = {"-o": (given.output, [".csv"]), "--plot": (given.plot, PICTURES)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
-from ....runtime.errors import count
+from ....runtime.errors import count_of
 from ...train import train
 from .. import options
 from ..exit_status import DONE
@@ -14,7 +14,7 @@ from ..exit_status import DONE
 def main(given: Namespace) -> int:
     recordings = [_labelled(text) for text in given.recordings]
     for lesson in train(recordings, given.output, **options.assignments("--set", given.set)):
-        found = count(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
+        found = count_of(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
         print(f"{lesson.label}: from {lesson.seconds:.1f} s of {lesson.file}, learned {found}")
     print(f"Wrote {given.output}")
     return DONE
