@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import orjson
 
 from ..runtime.document import Node
 from ..runtime.errors import Invalid
 from ..runtime.plan import Metric
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, OverflowMethod
+    from rich.table import Table
 
 # The Python arguments that the library's messages name, and the command-line option for each.
 OPTIONS = {
@@ -29,6 +31,12 @@ OPTIONS = {
     "`clear_faults=True`": "--clear-faults",
     "`yes=True`": "--yes",
     "`compiled=False`": "--no-compile",
+    "`equilibrium=False`": "--no-equilibrium",
+    '`modules="auto"`': "--modules auto",
+    **{f"`{name}=`": f"--{name}" for name in ("state", "input", "output", "open", "loop", "hold", "time")},
+    **{f"`{name}=`": f"--{name}" for name in ("known", "labels", "schedule", "modules")},
+    "`modules=": "`--modules ",  # these two are followed by a value
+    "`latency=": "`--latency ",
 }
 
 
@@ -49,6 +57,15 @@ def print_error(error: Invalid | OSError) -> None:
     print_message(f"{getattr(error, 'where', None) or 'blockrun'}: {error}")
 
 
+def print_json(report: object) -> None:
+    """Print a command's result as one JSON object. An array becomes a list, and a complex number a pair."""
+    print(as_options(orjson.dumps(report, default=_plain, option=orjson.OPT_NON_STR_KEYS).decode()))
+
+
+def _plain(value: np.ndarray | complex) -> object:
+    return [value.real, value.imag] if isinstance(value, complex) else value.tolist()
+
+
 def cannot_write(path: Path, error: OSError) -> str:
     return f"cannot write {path}: {error.strerror}. Make room, or choose another place."
 
@@ -58,6 +75,14 @@ def plain_console() -> Console:
     from rich.console import Console  # slow to import, and `check` needs none
 
     return Console(highlight=False, markup=False, emoji=False)
+
+
+def number_table(first: str, *others: str, overflow: OverflowMethod = "ellipsis") -> Table:
+    """An empty table with these headers: names, then numbers, then text that has this `overflow`."""
+    from rich.table import Column, Table
+
+    numbers = (Column(header, justify="right") for header in others[:-1])
+    return Table(Column(first, overflow="fold"), *numbers, Column(others[-1], overflow=overflow), box=None)
 
 
 def one_line(text: str, most: int | None = None) -> str:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from blockrun.runtime import load, read_recording
 from blockrun.tools import cli
-from blockrun.tools.cli.sweep_figure import draw
+from blockrun.tools.cli.figures.sweep import draw
 from blockrun.tools.page import channels
 from blockrun.tools.page.recording import report_recording
 from blockrun.tools.page.sweep import report_sweep

@@ -17,6 +17,7 @@ from ...runtime.execute import DeviceOptions
 from ...runtime.files import check_output
 from ...runtime.graph import load_with_nodes
 from ..printing import as_options
+from ..suffixes import PICTURES, YAML
 from ..terminal import TerminalOperator
 
 
@@ -88,10 +89,13 @@ def output_problems(outputs: Mapping[str, tuple[Path | None, Collection[str]]], 
     return problems
 
 
-def check_not_a_graph(option: str, model: Path | None) -> None:
-    """Refuse to write a model over a graph. The file is not parsed: a graph with a typo is still someone's work."""
+def check_model_and_plot(given: Namespace, inputs: Collection[Path]) -> None:
+    """Check the files of -o and --plot, for a command that writes a model file."""
+    model = given.model
+    output_problems({"-o": (model, YAML), "--plot": (given.plot, PICTURES)}, inputs).raise_any()
+    # The file is not parsed: a graph with a typo is still someone's work.
     if model and model.is_file() and re.search(rb"^(blocks|rigs) *:", model.read_bytes(), re.MULTILINE):
-        raise Invalid(f"{model} holds a graph, which would be lost. Choose another name.", Where(option))
+        raise Invalid(f"{model} holds a graph, which would be lost. Choose another name.", Where("-o"))
 
 
 def stdout_kept_for_json(given: Namespace) -> AbstractContextManager[object]:

@@ -127,7 +127,7 @@ def _sweep_options(parser: argparse.ArgumentParser) -> None:
 
 def _train_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recordings", nargs="+", metavar="[LABEL=]FILE", help="a .bvh, .amc or .csv file")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the maps: a new .yaml")
+    parser.add_argument("-o", "--output", **_FILE, required=True, help="the maps: a new .yaml")
     parser.add_argument("--set", **_REPEATED, metavar="NAME=VALUE", help="maps, groups, fps and others")
 
 
@@ -145,7 +145,7 @@ def _identify_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--names", metavar="NAMES", help="what to call the modules, like empty,loaded")
     parser.add_argument("--window", metavar="T", help="the smoothing time; chosen from the data if left out")
     parser.add_argument("--latency", metavar="T", help="how long after its row an input acts, like 2ms")
-    parser.add_argument("-o", "--output", **_FILE, help="the model file to write: .yaml")
+    parser.add_argument("-o", "--output", dest="model", **_FILE, help="the model file to write: .yaml")
     parser.add_argument("--plot", **_FILE, help="plot the fit: .png, .svg or .pdf")
     _json_option(parser, "report")
 

@@ -4,10 +4,9 @@
 function, `equilibrium` finds where it rests and `slopes` differentiates it, from which `analysis` makes a `System`.
 """
 
-from . import figure, report
 from .analysis import Linearization, linearize
-from .margins import Margins
+from .margins import Crossing, Margins, frequencies, one_at_a_time
 from .model import model_text, save_models
-from .system import System
+from .system import ON_CIRCLE, Pole, System
 
-__all__ = ["Linearization", "Margins", "System", "figure", "linearize", "model_text", "report", "save_models"]
+__all__ = ["Linearization", "Margins", "System", "linearize", "model_text", "save_models"]

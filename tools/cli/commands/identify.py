@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 
 from ....runtime.errors import Invalid
 from ...identify import identify, read_dataset
-from ...suffixes import PICTURES, YAML
+from ...printing import as_options, print_json
 from .. import options
 from ..exit_status import DONE
-from ..identify_figure import save_plot
-from ..identify_report import as_json, print_report
+from ..reports.identify import as_json, print_report
 
 
 def main(given: Namespace) -> int:
-    outputs = {"-o": (given.output, YAML), "--plot": (given.plot, PICTURES)}
-    options.output_problems(outputs, given.data).raise_any()
-    options.check_not_a_graph("-o", given.output)
+    options.check_model_and_plot(given, given.data)
     window = options.quantity("--window", given.window, "s")
     latency = options.quantity("--latency", given.latency, "s")
     names = None if given.names is None else options.entries("--names", given.names)
@@ -45,11 +43,14 @@ def main(given: Namespace) -> int:
     except Invalid as error:  # drop its place, which is the line of Python above
         raise Invalid(str(error)) from None
     if given.plot:
+        from ..figures.identify import save_plot
+
         save_plot(given.plot, model, data.x)
-    if given.output:
-        model.save(given.output)
+    if given.model:
+        model.save(given.model)
+    model = replace(model, warnings=[*map(as_options, model.warnings)], limit=as_options(model.limit))
     if given.json:
-        print(as_json(model))
+        print_json(as_json(model))
     else:
-        print_report(model, len(data.gaps), [path for path in (given.output, given.plot) if path])
+        print_report(model, len(data.gaps), given.model, given.plot)
     return DONE

@@ -10,13 +10,13 @@ from ....runtime.document import check_name
 from ....runtime.errors import Invalid, Problem, Where, count_of, suggest
 from ....runtime.files import atomic_write
 from ....runtime.graph import load_with_nodes
-from ...linearize import Linearization, figure, linearize, model_text, report
-from ...printing import print_written
-from ...suffixes import PICTURES, YAML
+from ...linearize import Linearization, linearize, model_text
+from ...printing import print_json, print_written
 from ...sweep import Grid
 from .. import options
 from ..exit_status import DONE
-from ..sweep_values import read_over
+from ..over import read_over
+from ..reports.linearize import as_json, print_report
 
 MOST_MODULES = 100
 
@@ -26,14 +26,16 @@ def main(given: Namespace) -> int:
         modules = _modules(given)
     text, notes = model_text(modules) if given.model else ("", [])
     if given.plot:
-        figure.save_plot(given.plot, modules, given.graph.name)
+        from ..figures.linearize import save_plot
+
+        save_plot(given.plot, modules, given.graph.name)
     if given.model:
         with atomic_write(given.model) as file:
             file.write(text.encode())
     if given.json:
-        print(report.as_json(modules, notes))
+        print_json(as_json(modules, notes))
     else:
-        report.print_report(modules, notes)
+        print_report(modules, notes)
         print_written(given.model, given.plot)
     return DONE
 
@@ -41,9 +43,7 @@ def main(given: Namespace) -> int:
 def _modules(given: Namespace) -> dict[str, Linearization]:
     graph = options.graph(given)
     grid = Grid(read_over(given.over), 1)
-    outputs = {"-o": (given.model, YAML), "--plot": (given.plot, PICTURES)}
-    options.output_problems(outputs, [*graph.plan.inputs, *filter(None, [given.params])]).raise_any()
-    options.check_not_a_graph("-o", given.model)
+    options.check_model_and_plot(given, [*graph.plan.inputs, *filter(None, [given.params])])
     signals = {
         key: [name for text in getattr(given, key) for name in options.entries(f"--{key}", text)]
         for key in ("input", "open", "output", "state", "loop")

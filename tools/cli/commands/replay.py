@@ -6,11 +6,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from ....runtime.errors import count_of
 from ....runtime.replay import Difference, Recording, Replay, read_recording, replay
-from ...printing import as_options
+from ...printing import as_options, print_json
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT
 
@@ -21,8 +19,10 @@ def main(given: Namespace) -> int:
     recording = read_recording(given.recording)
     with options.stdout_kept_for_json(given):
         report = replay(recording, given.graph, params, tolerance)
-    text = orjson.dumps(_as_json(report)).decode() if given.json else "\n".join(_lines(recording, report))
-    print(as_options(text))
+    if given.json:
+        print_json(_as_json(report))
+    else:
+        print(as_options("\n".join(_lines(recording, report))))
     if report.departs:
         return BOUND_BROKEN
     return FAULT if report.partial else DONE

@@ -6,19 +6,15 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import ExitStack
-from typing import Any
 
-import orjson
-
-from ....runtime.errors import encodable
 from ....runtime.execute import Outcome, Session
 from ....runtime.graph import run_options
-from ...printing import as_options, print_message
+from ...printing import print_json, print_message
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..progress import RunProgress
 from ..release_prompt import offer_release
-from ..summary import print_summary
+from ..reports.run import as_json, print_report
 from ..views import Views
 
 
@@ -31,12 +27,12 @@ def main(given: Namespace) -> int:
 
             profile = measure(session.plan, session.options, outcome.ticks)
     if given.json:
-        report = _as_json(outcome, session)
+        report = as_json(outcome, session)
         if views.live:
             report["tuned"] = views.live.tuned
         if profile:
             report["profile"] = profile.as_json()
-        print(as_options(orjson.dumps(report).decode()))
+        print_json(report)
     elif profile:
         profile.print()
     sys.stdout.flush()
@@ -78,15 +74,7 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
     outcome = views.save(session, outcome)
     if not given.json:
         written = [*session.paths, *views.written]
-        print_summary(given.graph.stem, session.simulation, outcome, views.trace, compile_seconds, written)
+        print_report(given.graph.stem, session.simulation, outcome, views.trace, compile_seconds, written)
         if views.live:
             views.live.print_tuned()
     return outcome, session, views
-
-
-def _as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
-    report = {"ticks": outcome.ticks, "metrics": outcome.metrics, "passed": outcome.passed and not outcome.signal}
-    report |= {"seconds": outcome.seconds, "in_python": session.simulation.in_python}
-    report |= {"fault": outcome.fault and encodable(str(outcome.fault))}
-    report |= {"logs": [encodable(str(path)) for path in session.paths]}
-    return report | ({"timing": outcome.timing.as_json()} if outcome.timing else {})

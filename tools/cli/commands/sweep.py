@@ -17,16 +17,14 @@ from ....runtime.errors import Problems, Where
 from ....runtime.execute import STOPPING_SIGNALS, handling_signals
 from ....runtime.graph import load_with_nodes
 from ...page import report_sweep
-from ...printing import as_options
+from ...printing import as_options, print_json
 from ...suffixes import HTML, PICTURES
 from ...sweep import Grid, Sweep, SweepInterrupted, discard, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
+from ..over import read_over
 from ..progress import Bar
-from ..sweep_export import save_csv, to_json
-from ..sweep_figure import save_plot
-from ..sweep_table import print_table
-from ..sweep_values import read_over
+from ..reports.sweep import as_json, print_report, save_csv
 
 
 def main(given: Namespace) -> int:
@@ -54,9 +52,9 @@ def main(given: Namespace) -> int:
     signal_name = signal.Signals(signal_number).name if signal_number else ""
     stopped_by = "a fault" if fault else signal_name
     if given.json:
-        print(to_json(result, bool(stopped_by)))
+        print_json(as_json(result, bool(stopped_by)))
     else:
-        print_table(given.graph.stem, result, stopped_by, written)
+        print_report(given.graph.stem, result, stopped_by, written)
     if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run
         discard(result.journal)
     if fault:
@@ -72,6 +70,8 @@ def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path]:
     if given.output:
         save_csv(given.output, result)
     if given.plot:
+        from ..figures.sweep import save_plot
+
         save_plot(given.plot, result, given.graph.stem)
     if given.report:
         report_sweep(graph, result, given.report)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import Namespace
 
-from ....runtime.errors import count_of
+from ....runtime.errors import Invalid, count_of
 from ...train import train
 from .. import options
 from ..exit_status import DONE
@@ -13,7 +14,11 @@ from ..exit_status import DONE
 
 def main(given: Namespace) -> int:
     recordings = [_labelled(text) for text in given.recordings]
-    for lesson in train(recordings, given.output, **options.assignments("--set", given.set)):
+    try:
+        lessons = train(recordings, given.output, **options.assignments("--set", given.set))
+    except Invalid as error:  # on the command line, these params go in --set
+        raise Invalid(re.sub(r"`((?:time|groups)=.+?)`", r"--set '\1'", str(error)), error.where) from None
+    for lesson in lessons:
         found = count_of(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
         print(f"{lesson.label}: from {lesson.seconds:.1f} s of {lesson.file}, learned {found}")
     print(f"Wrote {given.output}")

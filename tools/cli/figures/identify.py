@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from ..identify import Model
-from ..plot import new_figure, save_figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ...identify import Model
+from ...plot import new_figure, save_figure
 
 BUCKETS = 2000
 

@@ -1,4 +1,4 @@
-"""Reports a linearisation: as tables for people, or as JSON for programs."""
+"""What `blockrun linearize` prints: tables for people, or one object for programs."""
 
 from __future__ import annotations
 
@@ -7,14 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import orjson
-from rich.table import Column, Table
+from rich.table import Table
 
-from ...runtime.errors import count_of
-from ..printing import plain_console
-from .analysis import Linearization
-from .margins import Crossing, Margins
-from .system import ON_CIRCLE, Pole, System
+from ....runtime.errors import count_of
+from ...linearize import ON_CIRCLE, Crossing, Linearization, Margins, Pole, System
+from ...printing import number_table, plain_console
 
 MOST_ROWS = 16
 
@@ -34,16 +31,17 @@ def print_report(modules: Mapping[str, Linearization], notes: list[str]) -> None
         console.print(note, style="yellow")
 
 
-def as_json(modules: Mapping[str, Linearization], notes: list[str]) -> str:
-    def module(found: Linearization) -> dict[str, Any]:
-        margins = {
-            name: {key: part._asdict() if isinstance(part, Crossing) else part for key, part in each._asdict().items()}
-            for name, each in found.margins.items()
-        }
-        more = {"margins": margins, "loop": found.loop and _system(found.loop), "dropped": found.dropped}
-        return _system(found) | more | {"notes": found.notes}
+def as_json(modules: Mapping[str, Linearization], notes: list[str]) -> dict[str, Any]:
+    return {"modules": {name: _module(found) for name, found in modules.items()}, "notes": notes}
 
-    return orjson.dumps({"modules": {name: module(each) for name, each in modules.items()}, "notes": notes}).decode()
+
+def _module(found: Linearization) -> dict[str, Any]:
+    margins = {
+        name: {key: part._asdict() if isinstance(part, Crossing) else part for key, part in each._asdict().items()}
+        for name, each in found.margins.items()
+    }
+    loop = found.loop and _system(found.loop)
+    return _system(found) | {"margins": margins, "loop": loop, "dropped": found.dropped, "notes": found.notes}
 
 
 def _verdict(system: System) -> str:
@@ -54,13 +52,13 @@ def _verdict(system: System) -> str:
 
 def _system(system: System) -> dict[str, Any]:
     named = {key: [each._asdict() for each in getattr(system, key)] for key in ("state", "input", "output")}
-    matrices = {key: getattr(system, key).tolist() for key in ("A", "B", "C", "D", "c", "offset")}
-    poles = [pole._asdict() | {"z": [pole.z.real, pole.z.imag]} for pole in system.poles]
+    matrices = {key: getattr(system, key) for key in ("A", "B", "C", "D", "c", "offset")}
+    poles = [pole._asdict() for pole in system.poles]
     return {"dt": system.dt, **named, **matrices, "poles": poles, "stable": system.stable}
 
 
 def _point(system: System) -> Table:
-    table = _table("operating point", "", "value", "")
+    table = number_table("operating point", "", "value", "")
     states = {each.name for each in system.state}
     outputs = [each for each in system.output if each.name not in states]
     for kind, named in {"state": system.state, "input": system.input, "output": outputs}.items():
@@ -70,7 +68,7 @@ def _point(system: System) -> Table:
 
 
 def _poles(poles: list[Pole]) -> Table:
-    table = _table("pole z", "frequency (Hz)", "damping", "")
+    table = number_table("pole z", "frequency (Hz)", "damping", "")
     rows = []
     for z, frequency, damping in (pole for pole in poles if pole.z and pole.z.imag >= 0):
         remark = "grows" if abs(z) > 1 + ON_CIRCLE else "does not decay" if abs(z) >= 1 - ON_CIRCLE else ""
@@ -83,7 +81,7 @@ def _poles(poles: list[Pole]) -> Table:
 
 
 def _margins(margins: Mapping[str, Margins]) -> Table:
-    table = _table("loop", "margin", "", "at (Hz)", "")
+    table = number_table("loop", "margin", "", "at (Hz)", "")
     for name, each in margins.items():
         shown = {
             "gain up": (each.gain_up, _factor),
@@ -107,8 +105,3 @@ def _add(table: Table, rows: list[tuple[str, str, str, str]]) -> None:
         table.add_row(*row)
     if len(rows) > MOST_ROWS:
         table.add_row(f"... {len(rows) - MOST_ROWS:,} more in --json")
-
-
-def _table(first: str, *others: str) -> Table:
-    numbers = (Column(header, justify="right") for header in others[:-1])
-    return Table(Column(first, overflow="fold"), *numbers, others[-1], box=None)

@@ -1,19 +1,20 @@
-"""What a run prints at its end: metrics against their bounds, small plots, and speed."""
+"""What `blockrun run` prints at its end: metrics against their bounds, small plots, and speed."""
 
 from __future__ import annotations
 
 import signal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from ...runtime import Simulation
-from ...runtime.errors import count_of
-from ...runtime.execute import PARTS, Outcome
-from ..printing import (
+from ....runtime import Simulation
+from ....runtime.errors import count_of, encodable
+from ....runtime.execute import PARTS, Outcome, Session
+from ...printing import (
     as_options,
     one_line,
     plain_console,
@@ -23,12 +24,12 @@ from ..printing import (
     show_range,
     show_score,
 )
-from ..trace import Curve, Trace
+from ...trace import Curve, Trace
 
 MOST_CURVES = 12
 
 
-def print_summary(
+def print_report(
     title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float, written: list[Path]
 ) -> None:
     console = plain_console()
@@ -50,6 +51,14 @@ def print_summary(
         console.print(f"Compiled in {show_duration(compile_seconds)}.")
     _print_python_blocks(simulation, console)
     print_written(*written)
+
+
+def as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
+    report = {"ticks": outcome.ticks, "metrics": outcome.metrics, "passed": outcome.passed and not outcome.signal}
+    report |= {"seconds": outcome.seconds, "in_python": session.simulation.in_python}
+    report |= {"fault": outcome.fault and encodable(str(outcome.fault))}
+    report |= {"logs": [encodable(str(path)) for path in session.paths]}
+    return report | ({"timing": outcome.timing.as_json()} if outcome.timing else {})
 
 
 def _print_python_blocks(simulation: Simulation, console: Console) -> None:

@@ -1,24 +1,29 @@
-"""What a sweep prints at its end: a row per point, and what went wrong."""
+"""What `blockrun sweep` gives: a table or JSON with an entry per point, and CSV with a row per run."""
 
 from __future__ import annotations
 
+import csv
+import io
+import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from ...runtime.errors import count_of
-from ..printing import one_line, plain_console, print_written, show_beside
-from ..sweep import Sweep
+from ....runtime.errors import count_of
+from ....runtime.files import atomic_write
+from ...printing import one_line, plain_console, print_written, show_beside
+from ...sweep import Sweep
 
 MOST_ROWS = 200
 MOST_FAULTS = 3
 
 
-def print_table(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
+def print_report(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
     console = plain_console()
     grid = result.grid
     size = f"{count_of(grid.points, 'point')} × {count_of(grid.seeds, 'seed')}"
@@ -36,17 +41,26 @@ def heading(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
+def broke_at(result: Sweep, name: str) -> np.ndarray:
+    """At each point, whether any run broke the bound of this metric."""
+    return result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
+
+
+def _counts(result: Sweep) -> dict[str, np.ndarray]:
+    return {"runs": result.done.sum(axis=-1), "failed": result.failures, "broken": result.broken.sum(axis=-1)}
+
+
 def _table(result: Sweep) -> Table:
     axes = result.grid.axes
-    runs = np.ravel(result.done.sum(axis=-1))
-    shown = np.flatnonzero(runs)[:MOST_ROWS]
+    counts = _counts(result)
+    shown = np.flatnonzero(counts["runs"])[:MOST_ROWS]
     columns = [
         (axis.name, [Text(one_line(result.grid.labels(point)[axis.name], 60)) for point in shown]) for axis in axes
     ]
     columns += [(heading(name, result.unit(name)[0]), _statistics(result, name, shown)) for name in result]
-    columns.append(("runs", [Text(f"{runs[point]:,}") for point in shown]))
-    for name, counts in (("broken", result.broken.sum(axis=-1)), ("failed", result.failures)):
-        columns.append((name, [Text(f"{n:,}", "bold red" if n else "dim") for n in np.ravel(counts)[shown]]))
+    columns.append(("runs", [Text(f"{n:,}") for n in np.ravel(counts["runs"])[shown]]))
+    for name in ("broken", "failed"):
+        columns.append((name, [Text(f"{n:,}", "bold red" if n else "dim") for n in np.ravel(counts[name])[shown]]))
     headers = [Column(Text(name), justify="right", no_wrap=True) for name, _ in columns]
     table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
     for row in zip(*(cells for _, cells in columns), strict=True):
@@ -56,8 +70,7 @@ def _table(result: Sweep) -> Table:
 
 def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
     scale = result.unit(name)[1]
-    broke = result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
-    arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke
+    arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke_at(result, name)
     cells = []
     for point in shown.tolist():
         mean, std, counted, runs, red = (np.asarray(array).item(point) for array in arrays)
@@ -93,3 +106,52 @@ def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
     pace = f"in {result.seconds:,.2f} s on {count_of(result.workers, 'worker')}"
     earlier = f", and {result.resumed:,} from the interrupted sweep" if result.resumed else ""
     yield f"{count_of(done - result.resumed, 'run')} {pace}{earlier}.", ""
+
+
+def save_csv(path: Path, result: Sweep) -> None:
+    with atomic_write(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(map(_cell, _header(result)))
+        for point, checked in enumerate(result.points):
+            indices = result.grid.indices(point)
+            params = result.grid.values(point).values()
+            for repeat in map(int, np.flatnonzero(result.done[indices])):
+                run = (*indices, repeat)
+                broken = " ".join(name for name, broke in result.broke.items() if broke[run])
+                status = "failed" if result.failed[run] else "broken" if broken else "ok"
+                values = [float(array[run]) for array in result.values()]
+                row = [*params, checked.seed + repeat, *values, status, result.faults.get(run, broken)]
+                writer.writerow(map(_cell, row))
+
+
+def as_json(result: Sweep, stopped: bool) -> dict[str, Any]:
+    counts = _counts(result)
+    statistics = {
+        name: {"mean": result.mean(name), "std": result.std(name), "count": result.count(name)} for name in result
+    }
+
+    def at(point: int, arrays: dict[str, np.ndarray]) -> dict[str, float]:
+        return {key: array.item(point) for key, array in arrays.items()}
+
+    points = [
+        {"params": result.grid.values(point), **at(point, counts)}
+        | {"metrics": {name: at(point, arrays) for name, arrays in statistics.items()}}
+        for point in range(result.grid.points)
+    ]
+    totals = {key: int(array.sum()) for key, array in counts.items()}
+    report = {"planned": result.grid.runs, **totals, "passed": result.passed and not stopped, "points": points}
+    return report | {key: getattr(result, key) for key in ("seconds", "workers", "in_python", "resumed")}
+
+
+def _header(result: Sweep) -> list[str]:
+    """A param or metric whose name another column has too is told apart by a prefix."""
+    params = [axis.name for axis in result.grid.axes]
+    own = ["seed", "status", "message"]
+    metrics = [f"metric.{name}" if name in params + own else name for name in result]
+    return [*(f"param.{name}" if name in own else name for name in params), own[0], *metrics, *own[1:]]
+
+
+def _cell(value: float | str) -> str:
+    if isinstance(value, str):  # a spreadsheet would take these for the start of a formula
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return "" if math.isnan(value) else repr(value)

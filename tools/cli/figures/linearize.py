@@ -1,4 +1,4 @@
-"""Bode plots and step responses: a column for each path from an input to an output, and for each loop."""
+"""The picture of `blockrun linearize --plot`: a Bode plot and a step response for each loop and each path."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
-from ..plot import new_figure, plain_numbers, save_figure
-from .analysis import Linearization
-from .margins import Margins, frequencies, one_at_a_time
-from .system import ON_CIRCLE, System
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ...linearize import ON_CIRCLE, Linearization, Margins, System, frequencies, one_at_a_time
+from ...plot import new_figure, plain_numbers, save_figure
 
 MOST_COLUMNS = 6
 SAMPLES = 1500
@@ -31,7 +28,6 @@ class ResponseCurve(NamedTuple):
 
 
 def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> None:
-    """Draw the modules' Bode plots and step responses into a picture file."""
     columns: dict[str, list[ResponseCurve]] = defaultdict(list)
     for found in modules.values():
         loops = one_at_a_time(found.loop) if found.loop else []
@@ -60,8 +56,6 @@ def save_plot(path: Path, modules: Mapping[str, Linearization], title: str) -> N
 
 
 def _draw_bode(gain: Axes, phase: Axes, curves: list[ResponseCurve]) -> None:
-    from matplotlib.ticker import MaxNLocator
-
     marks = [pole.frequency for curve in curves for system in (curve.bode, curve.step) for pole in system.poles]
     labelled = len(curves) == 1
     nyquist = 0.5 / curves[0].bode.dt

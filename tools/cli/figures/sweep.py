@@ -1,22 +1,21 @@
-"""A sweep's plot: a panel per metric over the first param, and a line for each combination of the others."""
+"""The picture of `blockrun sweep --plot`: each metric over the first param, a line for each setting of the others."""
 
 from __future__ import annotations
 
 import math
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from ..plot import LARGEST, new_figure, plain_numbers, save_figure
-from ..printing import one_line
-from ..sweep import Sweep
-from .sweep_table import heading
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from ...plot import LARGEST, new_figure, plain_numbers, save_figure
+from ...printing import one_line
+from ...sweep import Sweep
+from ..reports.sweep import broke_at, heading
 
 MOST_LINES = 20
 MOST_PANELS = 12
@@ -67,17 +66,16 @@ class _Layout:
     """Where a sweep's points go in the plot, and in which colour."""
 
     def __init__(self, result: Sweep) -> None:
-        from matplotlib import colormaps
-
         self.first, *others = result.grid.axes or [None]
         self.numbers = self.first.numbers if self.first else None
+        self.linestyle = "-" if self.numbers else ""
         self.size = len(self.first.labels) if self.first else 1
         x = np.divide(self.numbers.si, self.numbers.scale) if self.numbers else np.arange(self.size)
         self.order = np.argsort(x, kind="stable")
         self.x = x[self.order].clip(-LARGEST, LARGEST)
         named = [[f"{axis.name} = {one_line(label, 30)}" for label in axis.labels] for axis in others if axis]
         self.lines = result.grid.points // self.size
-        self.labels = [", ".join(parts) for parts, _ in zip(product(*named), range(MOST_LINES), strict=False)]
+        self.labels = [", ".join(parts) for parts in islice(product(*named), MOST_LINES)]
         lines = len(self.labels)
         self.colours = colormaps["tab10"](range(lines)) if lines <= 10 else colormaps["turbo"](np.linspace(0, 1, lines))
         # Categories are set side by side, so that their bars do not hide one another.
@@ -124,7 +122,7 @@ def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
     for mean, std, label, colour, offset in lines:
         x = layout.x + offset
         style = {"color": colour, "marker": "o", "markersize": 3.5 if len(x) <= 50 else 1, "linewidth": 1.2}
-        axes.plot(x, mean, label=label, linestyle="-" if layout.numbers else "", **style)
+        axes.plot(x, mean, label=label, linestyle=layout.linestyle, **style)
         banded = np.pad(np.isfinite(std), 1) & bool(layout.numbers)
         if banded.any():
             axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.18, linewidth=0)
@@ -143,7 +141,7 @@ def _mark_troubles(axes: Axes, layout: _Layout, result: Sweep, name: str) -> Non
     x = layout.every_x()
     y = np.ravel(result.mean(name) / result.unit(name)[1])
     y = y.clip(-LARGEST, LARGEST_ON_LOG if axes.get_yscale() == "log" else LARGEST)
-    broke = result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
+    broke = broke_at(result, name)
     lacking = result.count(name) + result.failures < result.done.sum(axis=-1)
     troubles = result.broken.any(axis=-1) & ~broke, broke, lacking, result.failures > 0
     valued = ~np.isnan(y)
@@ -183,8 +181,7 @@ def _draw_bound(axes: Axes, layout: _Layout, bound: np.ndarray) -> None:
 def _draw_failures(axes: Axes, layout: _Layout, result: Sweep) -> None:
     shares = layout.by_line(100 * result.failures / result.done.sum(axis=-1))
     for share, label, colour, offset in zip(shares, layout.labels, layout.colours, layout.offsets, strict=True):
-        line = "-" if layout.numbers else ""
-        axes.plot(layout.x + offset, share, color=colour, label=label, linestyle=line, marker="o", markersize=3.5)
+        axes.plot(layout.x + offset, share, color=colour, label=label, linestyle=layout.linestyle, marker="o", ms=3.5)
     axes.set(ylabel="failed (%)", ylim=(-10, 110), yticks=[0, 50, 100])
 
 

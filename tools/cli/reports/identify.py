@@ -4,34 +4,31 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import orjson
-from rich.table import Column, Table
-
-from ...runtime.errors import count_of
-from ..identify import Model, Module, show_pole
-from ..printing import plain_console, print_written
+from ....runtime.errors import count_of
+from ...identify import Model, Module, show_pole
+from ...printing import number_table, plain_console, print_written
 
 
-def print_report(model: Model, gaps: int, written: list[Path]) -> None:
+def print_report(model: Model, gaps: int, *written: Path | None) -> None:
     """Print the held-out errors, the modules and the noise as tables. `gaps` counts the breaks in the data."""
     console = plain_console()
     data = f"{count_of(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
     console.print(f"{data}{f', in {gaps + 1:,} stretches' if gaps else ''}. Input: {', '.join(model.input)}.")
     if len(model.errors) > 1 or model.limit:
-        counts = _table("modules", "held-out error", "")
+        counts = number_table("modules", "held-out error", "", overflow="fold")
         for modules, error in model.errors.items():
             counts.add_row(str(modules), f"{error:.1%}", "suggested" if modules == len(model.modules) else "")
         console.print("", counts, sep="\n")
     if model.limit:
         console.print(model.limit, style="dim")
 
-    modules = _table("module", "samples", "held-out fit", "poles (1/s)")
+    modules = number_table("module", "samples", "held-out fit", "poles (1/s)", overflow="fold")
     for name, module in model.modules.items():
         poles = "  ".join(show_pole(pole, model.dt) for pole in module.poles if pole.imag >= 0)
         modules.add_row(name + _condition(module), f"{module.samples:,}", f"{module.fit:.1%}", poles)
-    states = _table("state", "worst fit", "sensor noise", "process noise", "")
+    states = number_table("state", "worst fit", "sensor noise", "process noise", "", overflow="fold")
     every = list(model.modules.values())
     for i, name in enumerate(model.state):
         noises = every[0].sensor_noise[i, i], max(module.process_noise[i, i] for module in every)
@@ -47,26 +44,15 @@ def print_report(model: Model, gaps: int, written: list[Path]) -> None:
     for warning in model.warnings:
         console.print(f"Warning: {warning}", style="yellow")
     print_written(*written)
-    if not written:
+    if not any(written):
         console.print("-o saves the model.")
 
 
-def as_json(model: Model) -> str:
-    """The model and its diagnostics as one JSON object. A complex pole is a pair of numbers."""
-    report = {key: getattr(model, key) for key in ("dt", "state", "input", "known", "units", "window", "horizon")}
-    report |= {"errors": model.errors, "limit": model.limit, "warnings": model.warnings}
-    report["modules"] = {name: asdict(module) for name, module in model.modules.items()}
-    return orjson.dumps(report, default=_listed, option=orjson.OPT_NON_STR_KEYS).decode()
-
-
-def _listed(array: np.ndarray) -> object:
-    return (np.column_stack([np.real(array), np.imag(array)]) if np.iscomplexobj(array) else array).tolist()
+def as_json(model: Model) -> dict[str, Any]:
+    keys = ("dt", "state", "input", "known", "units", "window", "horizon", "errors", "limit", "warnings")
+    modules = {name: asdict(module) for name, module in model.modules.items()}
+    return {key: getattr(model, key) for key in keys} | {"modules": modules}
 
 
 def _condition(module: Module) -> str:
     return "".join(f" ({key} {value:.4g})" for key, value in module.condition.items() if not isinstance(value, str))
-
-
-def _table(first: str, *others: str) -> Table:
-    numbers = (Column(header, justify="right") for header in others[:-1])
-    return Table(Column(first, overflow="fold"), *numbers, Column(others[-1], overflow="fold"), box=None)

@@ -1,0 +1,1 @@
+"""What the commands draw for --plot. Each module loads matplotlib, so a command imports it only when asked."""

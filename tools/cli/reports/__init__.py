@@ -1,0 +1,1 @@
+"""What the commands print: `print_report` for people, and `as_json` for programs."""
