@@ -18,8 +18,8 @@ _HIDDEN_ROUTES = {"random", "matlib", "__import__", "eval", "exec", "getattr", "
 _ATOMS = (NoneType, bool, int, float, complex, str, bytes, range, slice, GetSetDescriptorType)
 
 
-class Reach:
-    """`values` are all that some classes can reach through users' modules, classes, functions and objects.
+class ReachableValues:
+    """All the `values` that some classes can reach through users' modules, classes, functions and objects.
 
     `may_draw` is False only if none of them can lead to a generator. Whatever the search cannot see into might.
     """
@@ -32,14 +32,11 @@ class Reach:
         seen = set(map(id, self.values))
         for value in self.values:  # grows as it goes
             inside = self._inside(value)
-            self.may_draw = self.may_draw or self._leads_on(value, searched=inside is not None)
+            self.may_draw = self.may_draw or _may_draw(value, searched=inside is not None)
             for inner in inside or ():
                 if id(inner) not in seen:
                     seen.add(id(inner))
                     self.values.append(inner)
-
-    def _is_searched(self, module: str) -> bool:
-        return module in self._block_modules or is_users(module)
 
     def _inside(self, value: Any) -> list[Any] | None:
         """The values that a value holds or uses, or None if it is not searched."""
@@ -50,22 +47,24 @@ class Reach:
             return list(value.values() if kind is dict else value)
         if kind in (MethodType, BuiltinMethodType):
             return [value.__self__]
-        if not self._is_searched(_module_of(value)):
+        module = _module_of(value)
+        if module not in self._block_modules and not is_users(module):
             return None
         if kind is ModuleType:
             return [member for name, member in vars(value).items() if not name.startswith("__")]
         if kind is FunctionType:
-            return [*used_values(value), value.__defaults__]
+            return list(used_values(value))
         if issubclass(kind, type):
             return [*vars(value).values(), *value.__bases__]
         return [kind, *getattr(value, "__dict__", {}).values()]
 
-    def _leads_on(self, value: Any, searched: bool) -> bool:
-        """Whether a value may lead to a draw, other than through what is inside it."""
-        if searched:
-            return type(value) is FunctionType and _has_hidden_route(value.__code__)
-        module = _module_of(value)
-        return not (type(value) in _ATOMS or value is object or module in _NEVER_DRAW or is_blockruns(module))
+
+def _may_draw(value: Any, searched: bool) -> bool:
+    """Whether a value may lead to a draw, other than through what is inside it."""
+    if searched:
+        return type(value) is FunctionType and _has_hidden_route(value.__code__)
+    module = _module_of(value)
+    return not (type(value) in _ATOMS or value is object or module in _NEVER_DRAW or is_blockruns(module))
 
 
 def _module_of(value: Any) -> str:

@@ -1,7 +1,7 @@
 """Seeds the global random generators for users' Python code, and keeps its draws apart from the program's own.
 
 A `step()` exchanges them twice. `getstate` and `get_state` would make that take ten times as long, so the generators'
-words are copied in place. Neither library has a public way to seed a generator that is made without a seed.
+states are copied in place. Neither library has a public way to seed a generator that is made without a seed.
 """
 
 from __future__ import annotations
@@ -11,14 +11,16 @@ import ctypes
 import hashlib
 import importlib
 import random
+import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from .random_scan import Reach
+from .random_scan import ReachableValues
 
 _MT19937_BYTES = 4 * 625  # its words, and its position in them
 _PYTHON_GLOBAL: Any = random.random.__self__  # pyright: ignore[reportAttributeAccessIssue]
@@ -44,10 +46,11 @@ class GlobalGenerators:
     """
 
     def __init__(self, seed: int, reached: Sequence[Any] = ()) -> None:
-        self._numpy = _NumpyGlobal(seed_for(seed, "np.random"))
+        numpy = np.random.MT19937(seed_for(seed, "np.random"))
         python = random.Random(seed_for(seed, "random"))
+        self._numpy = _Swap(_numpy_state, _set_numpy_state, (None, _numpy_words(numpy).tobytes(), bytes(len(_SPARE))))
         self._python = _Swap(_python_state, _set_python_state, (_python_words(python).tobytes(), None))
-        self._swaps = [self._python, _Swap(_entropy, _set_entropy, (random.getrandbits, _seed_from_run))]
+        self._swaps = [self._numpy, self._python, _Swap(_entropy, _set_entropy, (random.getrandbits, _seed_from_run))]
         self._swaps += _swaps_for(reached, seed)
         self._depth = 0
         self._installed = False
@@ -56,7 +59,7 @@ class GlobalGenerators:
     @classmethod
     def for_blocks(cls, seed: int, classes: Iterable[type]) -> Self | None:
         """The generators for a run of these block classes, or None if they cannot draw, and so need pay nothing."""
-        reach = Reach(classes)
+        reach = ReachableValues(classes)
         return cls(seed, reach.values) if reach.may_draw else None
 
     def __enter__(self) -> Self:
@@ -64,8 +67,7 @@ class GlobalGenerators:
         self.drew = False
         if self._depth == 1 and _in_use.acquire(blocking=False):
             self._installed = True
-            self._first_python_state = self._python.held
-            self._numpy.install()
+            self._at_entry = self._numpy.held, self._python.held
             for swap in self._swaps:
                 swap.exchange()
         return self
@@ -75,64 +77,30 @@ class GlobalGenerators:
         if self._depth == 0 and self._installed:
             for swap in reversed(self._swaps):
                 swap.exchange()
-            self.drew = self._numpy.withdraw() or self._python.held != self._first_python_state
+            self.drew = (self._numpy.held, self._python.held) != self._at_entry
             self._installed = False
             _in_use.release()
 
     def snapshot(self) -> object:
-        return self._numpy.snapshot(), [swap.held for swap in self._swaps]
+        return [swap.held for swap in self._swaps]
 
     def restore(self, snapshot: Any) -> None:
-        self._numpy.restore(snapshot[0])
-        for swap, state in zip(self._swaps, snapshot[1], strict=True):
+        for swap, state in zip(self._swaps, snapshot, strict=True):
             swap.held = state
 
 
+@dataclass
 class _Swap:
     """Exchanges the state of a generator with `held`: the run's state for the program's, and then back."""
 
-    def __init__(self, get: Callable[[], Any], put: Callable[[Any], object], held: Any) -> None:
-        self._get = get
-        self._put = put
-        self.held = held
+    get: Callable[[], Any]
+    put: Callable[[Any], object]
+    held: Any
 
     def exchange(self) -> None:
-        present = self._get()
-        self._put(self.held)
+        present = self.get()
+        self.put(self.held)
         self.held = present
-
-
-class _NumpyGlobal:
-    """The generator behind `np.random`, which is exchanged whole.
-
-    NumPy makes normal numbers in pairs, and an exchange drops the second. `_with_spare` is a state that has one.
-    """
-
-    def __init__(self, seed: int) -> None:
-        self._own = np.random.MT19937(seed)
-        self._words = _bytes_at(self._own.ctypes.state_address, _MT19937_BYTES)
-        self._with_spare: Any = None
-
-    def install(self) -> None:
-        self._programs = _np_random.get_bit_generator()
-        _np_random.set_bit_generator(self._own)
-        if self._with_spare:
-            np.random.set_state(self._with_spare)
-        self._before = self.snapshot()
-
-    def withdraw(self) -> bool:
-        """Give the program its generator back, and say whether this one has moved on."""
-        if self._with_spare or self.snapshot() != self._before:
-            name, words, position, has_spare, spare = np.random.get_state()
-            self._with_spare = (name, np.asarray(words).tolist(), position, has_spare, spare) if has_spare else None
-        _np_random.set_bit_generator(self._programs)
-        return self.snapshot() != self._before
-
-    def snapshot(self) -> tuple[bytes, Any]:
-        return self._words.tobytes(), self._with_spare
-
-    def restore(self, snapshot: tuple[bytes, Any]) -> None:
-        self._words[:], self._with_spare = snapshot
 
 
 def _bytes_at(address: int, size: int) -> memoryview:
@@ -145,7 +113,36 @@ def _python_words(generator: random.Random) -> memoryview:
     return _bytes_at(id(generator) + header, _random.Random.__basicsize__ - header)
 
 
+def _numpy_words(bits: np.random.MT19937) -> memoryview:
+    return _bytes_at(bits.ctypes.state_address, _MT19937_BYTES)
+
+
+def _spare_normal() -> memoryview:
+    """A view of where `np.random` keeps the second of a pair of normal numbers, found in a generator that has one."""
+    sample = _np_random.RandomState(0)
+    sample.normal()
+    flag_and_value = struct.pack("id", *sample.get_state()[3:])
+    offset = _bytes_at(id(sample), type(sample).__basicsize__).tobytes().index(flag_and_value)
+    return _bytes_at(id(_NUMPY_GLOBAL) + offset, len(flag_and_value))
+
+
 _PYTHON_WORDS = _python_words(_PYTHON_GLOBAL)
+_RUN_BITS = np.random.MT19937(0)  # is behind `np.random` in every run, as the program's own may be of another kind
+_RUN_WORDS = _numpy_words(_RUN_BITS)
+_SPARE = _spare_normal()
+
+
+def _numpy_state() -> tuple[Any, bytes, bytes]:
+    """The state of `np.random`. None stands for `_RUN_BITS`, so that a snapshot can be copied."""
+    bits = _np_random.get_bit_generator()
+    return None if bits is _RUN_BITS else bits, _RUN_WORDS.tobytes(), _SPARE.tobytes()
+
+
+def _set_numpy_state(state: tuple[Any, bytes, bytes]) -> None:
+    bits, words, spare = state
+    _np_random.set_bit_generator(bits or _RUN_BITS)  # this clears the spare
+    _RUN_WORDS[:] = words
+    _SPARE[:] = spare
 
 
 def _python_state() -> tuple[bytes, float | None]:

@@ -118,6 +118,19 @@ def test_the_programs_own_draws_go_on_as_if_there_had_been_no_run(drawing):
     assert random.Random().random() != random.Random(random.Random(5).getrandbits(128)).random()
 
 
+@pytest.mark.parametrize("kind", [np.random.MT19937, np.random.PCG64])
+def test_the_programs_spare_normal_number_outlasts_a_load_and_a_run(drawing, kind):
+    before = np.random.get_bit_generator()
+    np.random.set_bit_generator(kind(5))
+    try:
+        values = [np.random.normal()]  # NumPy makes them in pairs
+        drawn(drawing("np.random.normal()"), 1)
+        values += [np.random.normal(), np.random.normal()]
+    finally:
+        np.random.set_bit_generator(before)
+    assert values == np.random.RandomState(kind(5)).normal(size=3).tolist()
+
+
 @pytest.mark.parametrize("setup", ["self.b = normal()", "self.b = random.random()", "self.g = np.random.default_rng()"])
 def test_a_draw_in_setup_is_refused(drawing, setup):
     with pytest.raises(ValueError, match=r"setup\(\) draws random numbers.*in reset\(\)"):
