@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
+from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -36,8 +37,11 @@ def import_file(path: Path) -> ModuleType:
         reason = getattr(error, "strerror", error)
         raise Invalid(f"cannot read {path}: {reason}. Paths are relative to the graph file.") from error
     folder = path.resolve().parent
-    if _is_stale(folder):
-        _forget_all()
+    if _is_stale(folder):  # then all the block files, and the user's modules that they imported, run again
+        _unlist(chain(*_imported.values()))
+        _imported.clear()
+        _data.clear()
+        _execute.cache_clear()
     module = _execute(path.resolve(), source)
     neighbours = _sources(_imported[folder])
     input_files().texts |= neighbours | {path.absolute(): source}
@@ -108,7 +112,8 @@ def _importing_from(folder: Path) -> Iterator[None]:
             elif spec and isinstance(spec.loader, _SourceLoader):
                 _imported[None].append(sys.modules[name])
         sys.meta_path.remove(_SourceFinder)
-        sys.path.remove(str(folder))
+        # The last entry, as the program may have the folder on its path too, and that one must keep its turn.
+        del sys.path[-1 - sys.path[::-1].index(str(folder))]
 
 
 def _is_neighbour(spec: ModuleSpec, folder: Path) -> bool:
@@ -133,16 +138,7 @@ def _is_stale(folder: Path) -> bool:
     return edited or any(size_and_mtime(file) != then for file, then in _data[folder].items())
 
 
-def _forget_all() -> None:
-    """Have the block files, and the user's modules that they imported, run again when they are next imported."""
-    for modules in _imported.values():
-        _unlist(modules)
-    _imported.clear()
-    _data.clear()
-    _execute.cache_clear()
-
-
-def _unlist(modules: list[ModuleType]) -> None:
+def _unlist(modules: Iterable[ModuleType]) -> None:
     for module in modules:
         if sys.modules.get(module.__name__) is module:
             del sys.modules[module.__name__]

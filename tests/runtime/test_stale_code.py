@@ -40,6 +40,14 @@ def test_an_edit_in_a_folder_with_no_init_file_shows(write):
         assert load(write("g.yaml", GRAPH)).run()["b"][0] == gain
 
 
+def test_a_load_leaves_the_order_of_the_programs_path(write, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path.resolve())  # as for a script beside its graph
+    before = list(sys.path)
+    write("b.py", BLOCK.format(head="", value="1.0"))
+    load(write("g.yaml", GRAPH))
+    assert sys.path == before
+
+
 def test_a_frozen_dataclass_compiles_and_an_edit_of_it_shows(write):
     write("b.py", BLOCK.format(head="from robot import ARM", value="ARM.link.mass"))
     classes = "from dataclasses import make_dataclass as make\nArm = make('Arm', ['link'], frozen=True)\n"
