@@ -7,9 +7,9 @@ import difflib
 import re
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
 from typing import NamedTuple
 
 from . import limits
@@ -131,16 +131,15 @@ class Problems(list[Problem]):
             raise GraphError(self)
 
 
-class _Collector:
+@dataclass
+class _Collector(AbstractContextManager["_Collector"]):
     """What `Problems.at` returns. As a `contextmanager` it would cost a tenth of a large graph's load."""
 
-    def __init__(self, problems: Problems, where: Where, subject: str) -> None:
-        self.problems, self.where, self.subject = problems, where, subject
+    problems: Problems
+    where: Where
+    subject: str
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if error is None or isinstance(error, _TooManyProblems):
             return False
         if isinstance(error, Invalid):

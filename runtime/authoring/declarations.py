@@ -40,11 +40,7 @@ class Declaration:
         self.uses = {name: self._names_used(name) for name in [*self.methods, "explain"]}
         held = [*self.outputs, *self.fresh, *self.of_kind(State)]
         self.mentioned = list(dict.fromkeys([*held, *(name for names in self.uses.values() for name in names)]))
-        self.feedthrough = tuple(
-            name
-            for name, port in self.inputs.items()
-            if port.feedthrough or (port.feedthrough is None and self._read_by_output(name))
-        )
+        self.feedthrough = tuple(filter(self._feeds_through, self.inputs))
         self._check()
 
     def of_kind(self, kind: type[F]) -> dict[str, F]:
@@ -66,8 +62,9 @@ class Declaration:
         functions = reached(getattr(self.cls, method), self.cls)
         return sorted({name for function in functions for name in mentioned(function.__code__)})
 
-    def _read_by_output(self, port: str) -> bool:
-        return any(self.port_of(name) == port for name in self.uses.get("output", ()))
+    def _feeds_through(self, port: str) -> bool:
+        declared = self.inputs[port].feedthrough
+        return port in map(self.port_of, self.uses.get("output", ())) if declared is None else declared
 
     def _references(self, field: Field) -> list[tuple[str, Collection[str]]]:
         """Each name of another field that a field's declaration gives, with the names that it may be."""
@@ -105,6 +102,4 @@ class Declaration:
             raise Invalid(f"{block} never advances its state {states[0]}. Assign it in update(self).")
 
 
-@cache
-def declaration(cls: type[Block]) -> Declaration:
-    return Declaration(cls)
+declaration = cache(Declaration)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..document import NAME
 from ..errors import Invalid
-from .realisation import Matrices, from_polynomials, from_roots, zero_order_hold
+from .realisation import IMPROPER, Matrices, from_polynomials, from_roots, zero_order_hold
 
 _SEVERAL = "the system has several inputs or outputs. Give it in state-space form, to a `state_space`."
 
@@ -68,7 +68,7 @@ class LinearSystem:
             return from_roots(system.zeros, system.poles, system.gain, self._continuous)
         num, den = self._polynomials().values()
         if len(np.trim_zeros(num, "f")) > len(den):
-            raise Invalid("the system has more zeros than poles, so its output would depend on the future. Add poles.")
+            raise Invalid(IMPROPER)
         return from_polynomials(num, den, self._continuous)
 
     def _polynomials(self) -> dict[str, Any]:

@@ -101,12 +101,10 @@ class Integrated(Block):
         if self._raised_at >= self.t:
             try:
                 rate_at(self, self._raised_at, self._raised_for)
+            except Fault as error:
+                return str(error)
             except Exception as error:
-                return (
-                    str(error)
-                    if isinstance(error, Fault)
-                    else describe_exception(error, self.derivative.__code__.co_filename)
-                )
+                return describe_exception(error, self.derivative.__code__.co_filename)
         found = f"{self._state_name(self._lost)}, now {self.x_now[self._lost]:g}, cannot be followed"
         causes = "It escapes to infinity, its rate is not finite, or it switches or swings too fast"
         cure = "Check the equations and their units, smooth a jump with tanh, or raise max_steps or tolerance"

@@ -8,6 +8,7 @@ from ..errors import Invalid
 
 Matrices = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
+IMPROPER = "the system has more zeros than poles, so its output would depend on the future. Add poles."
 # A denominator must stand this far above its rounding, which leaves the response right to about 0.1 %.
 _ROUNDING_MARGIN = 500
 
@@ -44,7 +45,7 @@ def from_roots(zeros: np.ndarray, poles: np.ndarray, gain: float, continuous: bo
     from scipy.signal import zpk2sos
 
     if len(zeros) > len(poles):
-        raise Invalid("the system has more zeros than poles, so its output would depend on the future. Add poles.")
+        raise Invalid(IMPROPER)
     try:
         sections = zpk2sos(zeros, poles, 1, pairing="minimal", analog=continuous) if len(poles) else []
     except ValueError:

@@ -104,11 +104,9 @@ def _clock(starts: list[str] | None, steps: list[str] | None) -> SampleClock:
 def check_is_table(lines: Sequence[str], file: str) -> None:
     """Refuse the text of a serial monitor or plotter. `lines` are the file's first ones."""
     written = [(number, line.strip()[:200]) for number, line in enumerate(lines, 1) if line.strip()]
+    # Titles may look like such text too, so it is the last lines that count.
+    if any(re.match(r"[-+]?[\d.]+(?![\d.:])", line) for _, line in written[-5:]):
+        return
     for pattern, message in _NO_TABLES.items():
-        # Titles may look like this too, so it is the last lines that count.
-        if written and any(re.match(pattern, line) for _, line in written[-2:]) and not _ends_in_numbers(written):
+        if any(re.match(pattern, line) for _, line in written[-2:]):
             raise Invalid(message, Where(file, next(number for number, line in written if re.match(pattern, line))))
-
-
-def _ends_in_numbers(written: list[tuple[int, str]]) -> bool:
-    return any(re.match(r"[-+]?[\d.]+(?![\d.:])", line) for _, line in written[-5:])

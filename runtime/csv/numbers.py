@@ -78,7 +78,7 @@ class NumberParser:
         return values, rows[str(self.labels.position)].tolist() if self.labels else ()
 
     def parse(self, rows: Sequence[list[str]], lines: Sequence[int]) -> Parsed:
-        """Read rows that are split into cells already. `lines` are their line numbers."""
+        """Read rows of cells, at these line numbers. Only this takes gaps and times of day, and finds a bad cell."""
         cells = list(zip(*rows, strict=False))
         values = np.empty((len(rows), len(self.scaled)))
         for i, (column, scale) in enumerate(self.scaled):

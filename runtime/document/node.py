@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..errors import SURE_LIKENESS, Invalid, Problems, Where, closest_name, suggest
+from ..errors import SURE_LIKENESS, GraphError, Invalid, Problem, Problems, Where, closest_name, suggest
 from ..files import FileRef, locate_input
 from ..usercode import is_blockruns
 
@@ -194,11 +194,10 @@ def caller_location() -> Where:
 
 def param_nodes(params: Mapping[str, Any]) -> dict[str, Node]:
     """A program's values for a graph's params, as nodes placed at the line that gave them."""
-    problems = Problems()
-    nodes = dict[str, Node]()
-    with problems.at(caller_location()):
+    where = caller_location()
+    try:
         if not hasattr(params, "items"):
             raise Invalid(f"expected a mapping of params like {{'kp': 2}}, found {Node.of(params).shown()}.")
-        nodes = {name: Node.of(value, caller_location()) for name, value in params.items()}
-    problems.raise_any()
-    return nodes
+        return {name: Node.of(value, where) for name, value in params.items()}
+    except Invalid as error:
+        raise GraphError([Problem(where, str(error))]) from None

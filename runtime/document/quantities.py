@@ -66,11 +66,9 @@ def read_measure(node: Node, unit: str) -> float:
     """Read one finite number, which is bare or has the dimension of `unit`, in SI."""
     number, found, _ = read_quantity(node)
     if found not in (None, parse_unit(unit)[1]):
-        if not unit:
-            raise Invalid(
-                f"expected a number with no unit, found one in {show_unit(found)}. Remove the unit.", node.where
-            )
-        raise Invalid(f"expected a value in {unit}, found one in {show_unit(found)}. Correct the unit.", node.where)
+        wanted = f"a value in {unit}" if unit else "a number with no unit"
+        cure = "Correct the unit." if unit else "Remove the unit."
+        raise Invalid(f"expected {wanted}, found one in {show_unit(found)}. {cure}", node.where)
     if not math.isfinite(number):
         raise Invalid(f"expected a finite number, found {number}. Correct it.", node.where)
     return number

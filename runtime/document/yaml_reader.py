@@ -181,8 +181,10 @@ class _Reader:
             node = Node(event.value if event.style or event.tag else _scalar(event.value), where)
         else:
             check_depth(depth + 1, where)
-            collect = self.items if isinstance(event, yaml.SequenceStartEvent) else self.entries
-            node = Node.holding(collect(depth + 1), where)
+            if isinstance(event, yaml.SequenceStartEvent):
+                node = Node.holding([self.node(item, depth + 1) for item in self.children()], where)
+            else:
+                node = Node.holding(self.entries(depth + 1), where)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
@@ -190,9 +192,6 @@ class _Reader:
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
-
-    def items(self, depth: int) -> list[Node]:
-        return [self.node(item, depth) for item in self.children()]
 
     def entries(self, depth: int) -> dict[str, Node]:
         entries: dict[str, Node] = {}

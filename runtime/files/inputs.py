@@ -36,7 +36,7 @@ class InputFiles:
 
 INPUT_FILES = ContextVar[InputFiles | None]("input_files", default=None)
 # Gives the file to read in place of a named one, such as its copy in a recording.
-SUBSTITUTE_FILE = ContextVar[Callable[[FileRef], Path | None]]("stand_in", default=lambda _: None)
+SUBSTITUTE_FILE = ContextVar[Callable[[FileRef], Path | None]]("substitute_file", default=lambda _: None)
 REPLAYING = ContextVar[bool]("replaying", default=False)  # the plan being made is that of a recorded run
 
 

@@ -1,6 +1,5 @@
 """Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
 
-from .block_errors import report_block_errors
 from .device import Device
 from .flatten import UNSET, Context, ExpandedEntry, Flattener
 from .instance import (
@@ -16,6 +15,7 @@ from .instance import (
     UnresolvedSource,
     Wire,
     elements,
+    report_block_errors,
     signal_of,
 )
 from .params import Params

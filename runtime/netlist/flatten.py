@@ -11,11 +11,11 @@ from ..authoring import Block, declaration
 from ..document import Node, check_name, read_measure, unknown_key_cure
 from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, closest_name, located
 from .copies import read_copies
-from .instance import Entry, Instance, Repeat, Scope
+from .instance import Entry, Instance, Repeat, Scope, Spec
 from .params import Params
 from .registry import find_block
 from .settings import check_keys, read_settings
-from .sources import Row, read_sources
+from .sources import read_sources
 from .subgraphs import Subgraphs
 
 UNSET = "unset"  # a key with this value counts as not written, so that a subgraph can pass on "no value"
@@ -32,15 +32,6 @@ class Context(NamedTuple):
     times: int = 1  # how many copies of it `each` makes
 
 
-class Spec(NamedTuple):
-    """An entry's keys with their $names resolved, and those that could not be."""
-
-    keys: dict[str, Node]
-    unresolved: list[str]
-    where: Where
-    row: Row = (0, 0)
-
-
 class ExpandedEntry(NamedTuple):
     """A block whose parameters are still to be read, or one use of a subgraph."""
 
@@ -54,25 +45,23 @@ class _TooLarge(Exception):
 
 
 class Flattener:
-    """Turns a graph's `blocks` into instances and scopes. Where the rate is at fault, and None, the rest is checked."""
+    """Turns a graph's `blocks` into instances and scopes. `rate` is None if the graph's own is at fault."""
 
     def __init__(self, rate: float | None, problems: Problems) -> None:
         self.rate, self.problems = rate, problems
-        self.blocks: list[Instance] = []
-        self.scopes: list[Scope] = []
         self._subgraphs = Subgraphs(problems)
         self._classes: dict[tuple[str, Path], type[Block]] = {}
         self._expanded: list[ExpandedEntry] = []
-        self._entries = self._values = 0
+        self.start_again()
 
     def flatten(self, blocks: Node, context: Context) -> None:
         """Expand the entries, and only then read them, so that a graph past a limit is refused early."""
         for block, spec, around in self.lay_out(blocks, context):
             if isinstance(block, Instance):
-                excused = check_keys(block, spec.keys, spec.unresolved, self.problems)
+                excused = check_keys(block, spec, self.problems)
                 dt = self.rate and block.period / self.rate
                 read_settings(block, spec.keys, excused, around.params, dt, self.problems)
-                read_sources(block, spec.keys, excused, around.scope, spec.row, self.problems)
+                read_sources(block, spec, excused, around.scope, self.problems)
 
     def lay_out(self, blocks: Node, context: Context) -> list[ExpandedEntry]:
         """Expand subgraphs and copies, without reading the parameters or sources of any block."""
@@ -86,8 +75,8 @@ class Flattener:
 
     def start_again(self) -> None:
         """Forget the blocks, but not the files that were read for them."""
-        self.blocks = []
-        self.scopes = []
+        self.blocks: list[Instance] = []
+        self.scopes: list[Scope] = []
         self._entries = 0
         self._values = 0
 
@@ -122,9 +111,9 @@ class Flattener:
                 keys[key] = context.params.resolve(item)
         unresolved = [key for key in written if key not in keys]
         keys = {key: item for key, item in keys.items() if not (isinstance(item.value, str) and item.value == UNSET)}
-        spec = Spec(keys, unresolved, node.start)
-        if _SHAPING_KEYS.intersection(spec.unresolved):
+        if _SHAPING_KEYS.intersection(unresolved):
             raise Reported
+        spec = Spec(keys, unresolved, node.start)
         if "each" in keys:
             return self._repeat(name, spec, context)
         for key in ("only", "split"):
@@ -190,10 +179,10 @@ class Flattener:
             name, kind.value, spec.where, inputs=subgraph.inputs, optional=subgraph.optional, outputs=subgraph.outputs
         )
         params = Params(context.params.models)
-        params.define(subgraph.params, subgraph.given(scope, spec.keys, spec.unresolved, self.problems), self.problems)
+        params.define(subgraph.params, subgraph.given(scope, spec, self.problems), self.problems)
         self.scopes.append(scope)
         self._expanded.append(ExpandedEntry(scope, spec, context))
-        read_sources(scope, spec.keys, (), context.scope, spec.row, self.problems)
+        read_sources(scope, spec, set(), context.scope, self.problems)
         self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         return scope
 

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from .. import limits
 from ..authoring import Block, Declaration, Origin, Value
 from ..document import Node
-from ..errors import Invalid, Where
+from ..errors import Invalid, Where, describe_exception
 from ..signal import Labels, Shape, Signal, show_shape
 from ..units import compact, show_unit
 
 T = TypeVar("T")
+
+
+class Spec(NamedTuple):
+    """An entry's keys with their $names resolved, and those that could not be."""
+
+    keys: dict[str, Node]
+    unresolved: list[str]
+    where: Where
+    row: tuple[int, int] = (0, 0)  # under `each`: which copy it is, and of how many
 
 
 class UnresolvedSource(NamedTuple):
@@ -249,3 +259,17 @@ def elements(source: Source) -> list[tuple[OutputRef, int]]:
 def _distinct(names: Sequence[str]) -> Labels | None:
     usable = len(set(names)) == len(names) and not any(name.isdecimal() for name in names)
     return tuple(names) if usable else None
+
+
+@contextmanager
+def report_block_errors(block: Instance, method: str = "describe") -> Iterator[None]:
+    """Turn whatever a block's own code raises into a mistake at the block, or at the parameter it names."""
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(str(error), error.where or block.given.get(error.param)) from error
+    except OverflowError as error:
+        raise Invalid(f"a number overflows in its {method}. Check its parameters for a stray exponent.") from error
+    except Exception as error:
+        code = getattr(getattr(block.declared.cls, method), "__code__", None)
+        raise Invalid(f"{method} failed: {describe_exception(error, code.co_filename if code else None)}") from error

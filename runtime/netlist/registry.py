@@ -47,9 +47,8 @@ def _installed_block(name: str) -> type[Block]:
     try:
         cls = point.load()
     except Exception as error:
-        raise Invalid(
-            f"the block {name} cannot be imported from {point.module}: {describe_exception(error, None)}"
-        ) from error
+        reason = describe_exception(error, None)
+        raise Invalid(f"the block {name} cannot be imported from {point.module}: {reason}") from error
     if not _is_block(cls):
         raise Invalid(f"the entry point {name} = {point.value} is not a Block subclass.")
     return cls

@@ -7,35 +7,35 @@ from collections.abc import Set
 from ..authoring import BLOCK_KEYS, REQUIRED, declaration
 from ..document import Node, intended_key, unknown_key_cure
 from ..errors import SURE_LIKENESS, Problems, closest_name
-from .block_errors import report_block_errors
-from .instance import Instance
+from .instance import Instance, Spec, report_block_errors
 from .models import with_model
 from .params import Params
 
 _WORDS_FOR_IN = ("input", "inputs", "from", "source")
 
 
-def check_keys(block: Instance, spec: dict[str, Node], unresolved: list[str], problems: Problems) -> set[str | None]:
+def check_keys(block: Instance, spec: Spec, problems: Problems) -> set[str | None]:
     """Report the keys that the block does not have. Returns the parameters and inputs whose fault is reported."""
-    settings, inputs = block.declared.settings, block.declared.inputs
-    stood_for = set[str | None](unresolved)
+    settings = block.declared.settings
+    inputs = block.declared.inputs
+    stood_for = set[str | None](spec.unresolved)
     required = [name for name, setting in settings.items() if setting.default is REQUIRED]
-    for key, node in spec.items():
+    for key, node in spec.keys.items():
         if key in settings or key in BLOCK_KEYS:
             continue
-        needed = [name for name in required if name not in spec and name not in unresolved]
-        general = (
-            closest_name(key.partition(":")[0], BLOCK_KEYS, SURE_LIKENESS) if not closest_name(key, settings) else None
-        )
+        needed = [name for name in required if name not in spec.keys and name not in spec.unresolved]
+        general = None  # the key of every block that this one seems to be
+        if not closest_name(key, settings):
+            general = closest_name(key.partition(":")[0], BLOCK_KEYS, SURE_LIKENESS)
         if key in inputs:
             cure = f"It is an input: wire it with `in: {{{key}: SOURCE}}`."
             stood_for.add(key)
-        elif "in" not in spec and (general == "in" or key in _WORDS_FOR_IN):
+        elif "in" not in spec.keys and (general == "in" or key in _WORDS_FOR_IN):
             cure = unknown_key_cure(key, node, ["in"], ["in"])
             stood_for.update(inputs)
         else:
             known = [general] if general else settings
-            missing = () if general or "model" in spec else needed
+            missing = () if general or "model" in spec.keys else needed
             cure = unknown_key_cure(key, node, known, missing)
             stood_for.update(needed if general == "model" else [intended_key(key, known, missing)])
         problems.add(node.start, f"{block.name} ({block.type_name}) has no parameter {key[:60]!r}. {cure}")

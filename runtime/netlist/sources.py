@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Set
 
 from ..authoring import REQUIRED
 from ..document import Node, report_unknown_keys
 from ..errors import Problems, count_of
-from .instance import Instance, Scope, UnresolvedSource
-
-# Which copy an entry is, and of how many; (0, 0) outside `each`.
-Row = tuple[int, int]
+from .instance import Instance, Scope, Spec, UnresolvedSource
 
 
-def read_sources(
-    entry: Instance | Scope,
-    spec: dict[str, Node],
-    excused: Collection[object],
-    outer: Scope,
-    row: Row,
-    problems: Problems,
-) -> None:
+def read_sources(entry: Instance | Scope, spec: Spec, excused: Set[object], outer: Scope, problems: Problems) -> None:
     """Fill the entry's `unresolved`. A port that is `excused` has been reported already, if it is not wired."""
     ports = entry.inputs if isinstance(entry, Scope) else tuple(entry.declared.inputs)
-    wired = _by_port(entry, ports, spec.get("in", Node(None, entry.where)), problems)
-    split = spec["split"].value or {} if "split" in spec else {}
-    for given, rows in ((wired, (0, 0)), (split, row)):
+    wired = _by_port(entry, ports, spec.keys.get("in", Node(None, entry.where)), problems)
+    split = spec.keys["split"].mapping() if "split" in spec.keys else {}
+    for given, rows in ((wired, (0, 0)), (split, spec.row)):
         for port, sources in given.items():
             if port in entry.unresolved:
                 problems.add(sources.start, f"{entry.name}.{port} is wired under both `in` and `split`. Keep one.")
@@ -34,15 +24,15 @@ def read_sources(
             if present and port in ports:
                 entry.unresolved[port] = [UnresolvedSource(outer, item, *rows) for item in present]
 
-    missing = [
-        port for port in ports if port not in entry.unresolved and port not in excused and _required(entry, port)
-    ]
+    missing = [port for port in _required(entry) if port not in entry.unresolved and port not in excused]
     for port in report_unknown_keys(wired | split, ports, missing, f"{entry.name} has no input", problems):
         problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
 
 
-def _required(entry: Instance | Scope, port: str) -> bool:
-    return port not in entry.optional if isinstance(entry, Scope) else entry.declared.inputs[port].default is REQUIRED
+def _required(entry: Instance | Scope) -> list[str]:
+    if isinstance(entry, Scope):
+        return [port for port in entry.inputs if port not in entry.optional]
+    return [name for name, port in entry.declared.inputs.items() if port.default is REQUIRED]
 
 
 def _is_absent(source: Node, scope: Scope) -> bool:

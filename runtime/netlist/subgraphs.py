@@ -10,7 +10,7 @@ from .. import limits
 from ..document import Node, check_name, named_path, read_file, report_unknown_keys, top_level
 from ..errors import Invalid, Problems, Reported
 from ..signal import Labels
-from .instance import Scope
+from .instance import Scope, Spec
 
 # The keys of a subgraph's use that are not its params.
 ENTRY_KEYS = ("type", "in", "rate", "each", "only", "split")
@@ -26,18 +26,16 @@ class Subgraph(NamedTuple):
     params: Node
     blocks: Node
 
-    def given(
-        self, scope: Scope, spec: dict[str, Node], unresolved: list[str], problems: Problems
-    ) -> dict[str, Node | None]:
+    def given(self, scope: Scope, spec: Spec, problems: Problems) -> dict[str, Node | None]:
         """The params that one use of the subgraph sets, with None for those that are missing or at fault."""
         declared = self.params.mapping()
-        missing = [key for key, default in declared.items() if default.value is None and key not in spec]
+        missing = [key for key, default in declared.items() if default.value is None and key not in spec.keys]
         subject = f"{scope.name} ({scope.type_name})"
-        params = {key: item for key, item in spec.items() if key not in ENTRY_KEYS}
+        params = {key: item for key, item in spec.keys.items() if key not in ENTRY_KEYS}
         for key in report_unknown_keys(params, declared, missing, f"{subject} has no param", problems):
-            if key not in unresolved:
+            if key not in spec.unresolved:
                 problems.add(scope.where, f"{subject} needs the param {key}. Add it.")
-        return {**dict.fromkeys(missing + unresolved), **{key: item for key, item in spec.items() if key in declared}}
+        return dict.fromkeys(missing + spec.unresolved) | params
 
 
 class Subgraphs:

@@ -1,8 +1,9 @@
-"""Packages that only some features need."""
+"""What the runtime uses without depending on it: optional packages, and the tools that picture graphs and results."""
 
 from __future__ import annotations
 
 from importlib import import_module
+from importlib.metadata import entry_points
 from typing import Any
 
 from ..errors import Invalid
@@ -12,15 +13,20 @@ class Missing(Invalid, ImportError):
     """A package is missing. To a graph or a command that is bad input, and to a script an ImportError."""
 
 
-def optional(module: str, user: str, requirement: str) -> Any:
-    """Import a module that the feature `user` needs, or say to install `requirement`."""
+def optional(module: str, feature: str, requirement: str) -> Any:
+    """Import a module that a feature needs, or say to install `requirement`."""
     try:
         return import_module(module)
     except ImportError as error:
-        raise missing(user, requirement, f"which cannot be imported ({error})") from error
+        raise missing(feature, requirement, f"which cannot be imported ({error})") from error
 
 
-def missing(user: str, requirement: str, found: str) -> Missing:
+def missing(feature: str, requirement: str, found: str) -> Missing:
     """The error for a package that is absent or of the wrong version."""
     argument = requirement if requirement.isidentifier() else f'"{requirement}"'
-    return Missing(f"{user} needs {requirement}, {found}. Install it with `pip install {argument}`.")
+    return Missing(f"{feature} needs {requirement}, {found}. Install it with `pip install {argument}`.")
+
+
+def view(name: str, *parts: object) -> dict[str, Any]:
+    """What Jupyter shows, by MIME type, from the entry-point group `blockrun.views`. If empty, it shows the repr."""
+    return next((point.load()(*parts) for point in entry_points(group="blockrun.views", name=name)), {})

@@ -1,4 +1,4 @@
-"""Asks the operating system, and Python, not to interrupt a real-time loop."""
+"""Asks the operating system, and Python's garbage collector, not to interrupt a real-time loop or a long load."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ctypes
 import gc
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -53,3 +54,19 @@ def realtime_priority(priority: int = LOOP_PRIORITY) -> Iterator[list[str]]:
         else:
             refused.append("Real-time priority and locked memory need Linux, so ticks are less punctual here.")
         yield refused
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Pause the collector for work that keeps most of what it makes, as it would search that again and again.
+
+    Only the main thread does so: another might switch it back on under a real-time loop.
+    """
+    pausing = gc.isenabled() and threading.current_thread() is threading.main_thread()
+    if pausing:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pausing:
+            gc.enable()

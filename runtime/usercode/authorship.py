@@ -29,11 +29,11 @@ def is_users(code: object) -> bool:
     return package == "__main__" or package not in sys.stdlib_module_names
 
 
-def is_own(value: object, user: FunctionType) -> bool:
-    """Whether a value is a function or module that is compiled along with `user`, and is not some library's."""
+def is_own(value: object, caller: FunctionType) -> bool:
+    """Whether a value is a function or module that is compiled along with `caller`, and is no library's."""
     if not isinstance(value, FunctionType | ModuleType):
         return False
-    if is_blockruns(value) or package_of(value) == package_of(user):
+    if is_blockruns(value) or package_of(value) == package_of(caller):
         return True
     return bool(_file_of(value)) and is_users(value)
 

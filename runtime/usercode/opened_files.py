@@ -19,6 +19,7 @@ Stamp = tuple[int, int] | None
 Reading = tuple[str, Stamp]
 
 _watchers = ContextVar[tuple["OpenedFiles", ...]]("watchers", default=())
+_add_hook_once = functools.cache(sys.addaudithook)  # Python cannot remove one
 
 
 class OpenedFiles:
@@ -31,7 +32,7 @@ class OpenedFiles:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        _add_hook()
+        _add_hook_once(_on_event)
         with set_context(_watchers, (*_watchers.get(), self)):
             yield
 
@@ -64,12 +65,6 @@ def _is_software(path: Path) -> bool:
         if path.is_relative_to(cache.folder().absolute()):
             return True
     return is_installed(path) or path.parts[1:2] in (("proc",), ("sys",)) or (path.exists() and not path.is_file())
-
-
-@functools.cache
-def _add_hook() -> None:
-    """Add the audit hook. It is done only once, as Python cannot remove one."""
-    sys.addaudithook(_on_event)
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
