@@ -7,8 +7,6 @@ import math
 from collections import Counter
 from typing import Any
 
-import networkx as nx
-
 from .. import limits
 from ..document import Node
 from ..errors import Invalid, Problems, suggest
@@ -18,7 +16,7 @@ from ..system import without_collector
 from ..units import UNKNOWN, Units, clash, compact, compact_to, show_unit, show_units, si_unit, unit_pairs
 from .dimensions import Key, solve_units
 from .growth import growing
-from .setup import bare_object
+from .setup import bare_object, input_wires
 from .sizes import Sizes
 
 MOST_REVISIONS = 64
@@ -32,6 +30,8 @@ def infer(blocks: list[Instance], problems: Problems) -> None:
 
     Below a mistake nothing is guessed, so it is reported once and not at every block that it feeds.
     """
+    import networkx as nx  # slow to import, and a process that checks no graph need not wait for it
+
     wiring = nx.DiGraph()
     by_name = sorted(blocks, key=lambda block: block.name)  # so that the order in the file changes nothing
     wiring.add_nodes_from(by_name)
@@ -128,8 +128,9 @@ def _lacks_wires(block: Instance) -> bool:
 
 def infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
     """Work out one block's outputs from its inputs. With `may_guess`, a size that is still open is taken to be 1."""
-    inputs: dict[str, list[Signal | None]] = {port: [None] * len(wires) for port, wires in block.wires.items()}
-    for port, wires in block.wires.items():
+    wired = input_wires(block)
+    inputs: dict[str, list[Signal | None]] = {port: [None] * len(wires) for port, wires in wired.items()}
+    for port, wires in wired.items():
         for index, wire in enumerate(wires):
             with problems.at(wire.where):
                 inputs[port][index] = wire.source.signal()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..authoring import Param
+from ..authoring import Latency, Param
 from ..document import Node
 from ..errors import Problems
 from ..netlist import ENTRY_KEYS, ExpandedEntry, Flattener, Instance, Scope, read_settings
@@ -47,6 +47,9 @@ class Reviser:
         self._models: dict[Path, Node | None] = {}
         self._blocks = {block.name: block for block in plan.blocks}
         self._has_hidden = sum(map(len, plan.levels)) > len(plan.blocks)
+        self._has_latency = any(
+            field.port in block.wires for block in plan.blocks for field in block.declared.of_kind(Latency).values()
+        )
         self._latest: _Outline | None = None
 
     def revise(self, overrides: dict[str, Node]) -> list[Instance] | None:
@@ -86,7 +89,8 @@ class Reviser:
         return not changed or self._set_up(self._blocks[new.entry.name], new.entry, new)
 
     def _set_up(self, block: Instance, unread: Instance, entry: ExpandedEntry) -> bool:
-        if block.declared.cls.moves_samples and self._has_hidden:  # a hidden twin of it may move the flags
+        # A hidden copy of such a block may move freshness flags, and a latency may have been traced through it.
+        if block.declared.cls.moves_samples and (self._has_hidden or self._has_latency):
             return False
         problems = self._problems
         read_settings(unread, entry.spec.keys, set(), entry.around.params, block.period / self._plan.rate, problems)
@@ -98,7 +102,14 @@ class Reviser:
         if block.declared.overrides("describe"):
             infer_block(revised, False, problems)
         set_up_all([revised], self._plan.rate, problems)
-        return not problems and not revised.broken and revised.signals == block.signals
+        if problems or revised.broken or revised.signals != block.signals:
+            return False
+        return not self._has_latency or _delays(revised) == _delays(block)
+
+
+def _delays(block: Instance) -> object:
+    """What a block adds to the latency of another, whose `setup` has used that."""
+    return [lane.delays(output) for lane in block.objects for output in block.declared.outputs]
 
 
 def _same(a: Node, b: Node) -> bool:

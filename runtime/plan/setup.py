@@ -14,11 +14,16 @@ import numpy as np
 from .. import limits
 from ..authoring import IDENTITY, Block, Latency, Param, State, Table
 from ..errors import Invalid, Problems
-from ..netlist import Instance, report_block_errors
+from ..netlist import Instance, Wire, report_block_errors
 from ..signal import Signal
 from ..usercode import GlobalGenerators, is_blockruns
 
 _TOO_LARGE = f"with it the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
+
+
+def input_wires(block: Instance) -> dict[str, list[Wire]]:
+    """The wires of the block's inputs, without those that a finished plan adds for freshness flags."""
+    return {port: wires for port, wires in block.wires.items() if port in block.declared.inputs}
 
 
 def bare_object(block: Instance, inputs: Mapping[str, Sequence[Signal | None]]) -> Block:
@@ -122,7 +127,8 @@ def is_numeric(value: object) -> bool:
 
 
 def _run_setup(block: Instance, values: dict[str, Any]) -> Block:
-    made = bare_object(block, {port: [wire.source.signal() for wire in wires] for port, wires in block.wires.items()})
+    inputs = {port: [wire.source.signal() for wire in wires] for port, wires in input_wires(block).items()}
+    made = bare_object(block, inputs)
     held = vars(made)
     held.update(values)
     states = block.declared.of_kind(State)

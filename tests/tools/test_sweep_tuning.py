@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from blockrun.runtime import Fault, GraphError, load
+from blockrun.runtime import Block, Builder, Fault, Fresh, GraphError, Input, Output, Param, load
 from blockrun.runtime.document import param_nodes
 from blockrun.runtime.engine import Retuner, Structure
 from blockrun.runtime.plan import PlanRecipe
@@ -60,6 +60,45 @@ def assert_equals_single_runs(graph, name, values, **settings):
 )
 def test_a_point_reached_from_another_equals_one_loaded_afresh(graph, name, values):
     assert_equals_single_runs(graph(LOOP), name, values)
+
+
+def test_a_latency_is_traced_again_when_a_number_alters_it(graph, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    text = """
+        rate: 20
+        duration: 2 s
+        params: {num: [1, 0, 0]}
+        blocks:
+          goal: {type: constant, value: 1}
+          pid: {type: pid, in: {reference: goal, measured: plant, applied: late}, kp: 2, ki: 9, max: 1.2}
+          late: {type: transfer_function, in: pid, num: $num, den: [1, 0, 0, 0]}
+          plant: {type: state_space, in: late, A: 0.9, B: 0.1}
+        metrics: {power: {mean_square: plant}}
+    """
+    assert_equals_single_runs(graph(text), "num", [[1, 0, 0], [0, 0, 1]])
+
+
+def test_a_block_that_describes_itself_and_asks_for_freshness_is_revised(monkeypatch):
+    class Gate(Block):
+        u = Input()
+        y = Output()
+        k = Param()
+        fresh = Fresh("u")
+
+        def describe(self, outputs):
+            return outputs
+
+        def setup(self):
+            self.inputs = len(self.wired)
+
+        def output(self):
+            self.y = self.k * self.inputs * self.fresh
+
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    builder = Builder(10, 1, params={"k": 1})
+    builder.add("gate", Gate, builder.add("slow", "constant", value=1, rate="5 Hz"), k="$k")
+    builder.metric("level", mean="gate")
+    assert_equals_single_runs(builder.build(), "k", [1, 2])
 
 
 @pytest.mark.verify
