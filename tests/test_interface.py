@@ -20,6 +20,11 @@ def test_importing_it_imports_nothing_heavy():
     assert [name for name in modules if name.startswith(("numpy", "blockrun."))] == []
 
 
+def test_a_process_that_checks_no_graph_does_not_import_networkx():
+    program = "import sys, blockrun.runtime, blockrun.drivers.hardware; sys.exit('networkx' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
 def test_it_offers_the_runtime_and_the_tools():
     namespace = {}
     exec("from blockrun import *", namespace)

@@ -9,7 +9,6 @@ import copy
 import dataclasses
 from collections.abc import Iterable
 
-import networkx as nx
 import numpy as np
 
 from ..authoring import Block, Input, Output, State, declaration
@@ -121,6 +120,8 @@ class _Router:
     """Makes, on demand, the hidden blocks that compute each output's flags."""
 
     def __init__(self, blocks: list[Instance]) -> None:
+        import networkx as nx
+
         outputs = [OutputRef(block, port) for block in blocks for port in block.declared.outputs]
         flow = nx.DiGraph((source, ref) for ref in outputs for source in ref.block.refs(list(_inherits(ref))))
         flow.add_nodes_from(outputs)

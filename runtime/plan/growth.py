@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-import networkx as nx
-
 from ..authoring import Declaration
 from ..netlist import Bundle, Instance, OutputRef, Source
 
 
 def growing(loop: list[Instance]) -> Instance | None:
     """A block whose output comes back whole to its input, with more joined to it."""
+    import networkx as nx
+
     hops = [
         (ref, OutputRef(block, output), joined)
         for block in loop
@@ -22,9 +22,9 @@ def growing(loop: list[Instance]) -> Instance | None:
     ]
     if not any(joined for _, _, joined in hops):
         return None
-    rings = nx.strongly_connected_components(nx.DiGraph(hop[:2] for hop in hops))
-    ring_of = {ref: number for number, ring in enumerate(rings) for ref in ring}
-    return next((end.block for start, end, joined in hops if joined and ring_of[start] == ring_of[end]), None)
+    loops = nx.strongly_connected_components(nx.DiGraph(hop[:2] for hop in hops))
+    loop_of = {ref: number for number, members in enumerate(loops) for ref in members}
+    return next((end.block for start, end, joined in hops if joined and loop_of[start] == loop_of[end]), None)
 
 
 @cache

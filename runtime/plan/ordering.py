@@ -5,8 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-import networkx as nx
-
 from ..errors import Problems
 from ..netlist import Instance, OutputRef, Wire
 from ..system import without_collector
@@ -25,6 +23,8 @@ def order_blocks(blocks: list[Instance], problems: Problems) -> list[list[Instan
     A block is first taken whole. Only in a loop is it split by what each output needs, and only if the loop remains
     do its parameters' values count. So a block rarely runs twice, and a new value rarely changes the order.
     """
+    import networkx as nx
+
     split: set[Instance] = set()
     exact: set[Instance] = set()
     for refined in (split, exact, None):
@@ -49,6 +49,8 @@ def _is_loop(graph: Any, stages: set[Stage]) -> bool:
 
 
 def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Instance]) -> Any:
+    import networkx as nx
+
     def stage(block: Instance, port: str | None) -> Stage:
         needs = block.declared.needs(port) if port and block in split else block.declared.feedthrough
         if block in exact:
@@ -74,6 +76,8 @@ def _feeds_through(block: Instance, port: str) -> bool:
 
 
 def _report(graph: Any, loop: set[Stage], problems: Problems) -> None:
+    import networkx as nx
+
     stages = sorted(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
     inside = nx.DiGraph((a, b) for a in stages for b in graph.successors(a) if b in loop)
     # The shortest way round from the first block, where several loops are tangled together.
