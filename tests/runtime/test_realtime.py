@@ -39,7 +39,7 @@ def clock(monkeypatch):
             return Turned.time
 
     monkeypatch.setattr(realtime, "Clock", Turned)
-    monkeypatch.setattr(realtime, "undisturbed", lambda _: nullcontext([]))  # it never sleeps, so it gets no priority
+    monkeypatch.setattr(realtime, "realtime_priority", lambda _: nullcontext([]))  # it never sleeps, so it gets none
     return Turned
 
 
