@@ -71,9 +71,8 @@ def run_to_end(
     changes: ChangeQueue | None = None,
 ) -> Outcome:
     """Run as fast as possible. Any of `signals` ends the run after the tick in progress."""
-    meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
-    if changes:
-        changes.meters = meters
+    plan = simulation.plan
+    meters = changes.meters if changes else [Meter(metric, plan.rate) for metric in plan.metrics]
     stopper = Stopper(simulation)
     stretch = 1
     metered = 0  # the first tick that the meters have not seen

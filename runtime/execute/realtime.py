@@ -10,7 +10,6 @@ from contextlib import nullcontext
 
 from ..engine import Simulation
 from ..errors import Fault
-from ..plan import Meter
 from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priority
 from .changes import ChangeQueue
@@ -24,13 +23,13 @@ LATEST_START = 0.5
 # The run stops once it has skipped this share of the ticks in this many seconds, and more than a few.
 MOST_SKIPPED = 0.25
 WINDOW = 2.0
-FEW = 10
+FEWEST_SKIPPED = 10
 # The metrics and the summary are brought up to date after this many ticks, in the time left before the next.
 BATCH = 32
 # On a slow graph that would leave a live page's metrics behind, so they are never more than this many seconds old.
-STALEST = 0.5
+MOST_METRIC_AGE = 0.5
 # The longest sleep, in seconds, so that a signal stops a slow graph promptly.
-NAP = 0.02
+LONGEST_SLEEP = 0.02
 # A robot must not be left enabled by a program that Ctrl-Z has suspended, or that Ctrl-\ has ended.
 _ALSO_STOPPING = [getattr(signal, name) for name in ("SIGTSTP", "SIGQUIT") if hasattr(signal, name)]
 
@@ -39,12 +38,7 @@ class PacedRun:
     """The real-time loop. A `remote` may set its speed, unless there is `hardware`."""
 
     def __init__(
-        self,
-        simulation: Simulation,
-        hardware: Hardware | None,
-        logs: Logs,
-        changes: ChangeQueue,
-        remote: Remote | None = None,
+        self, simulation: Simulation, hardware: Hardware | None, logs: Logs, changes: ChangeQueue, remote: Remote | None
     ) -> None:
         self.simulation = simulation
         self.hardware = hardware
@@ -55,11 +49,10 @@ class PacedRun:
         self.clock = hardware.clock if hardware else Clock()
         self.stopper = Stopper(simulation)
         self.period = 1 / simulation.plan.rate
-        self.meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
-        changes.meters = self.meters
+        self.meters = changes.meters
         self.batch = min(BATCH, simulation.tape.length)
         self._unreported: list[tuple[float, ...]] = []
-        self._skipped: deque[int] = deque(maxlen=max(FEW, round(MOST_SKIPPED * WINDOW / self.period)))
+        self._skipped: deque[int] = deque(maxlen=max(FEWEST_SKIPPED, round(MOST_SKIPPED * WINDOW / self.period)))
 
     def run(self, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
         """Run the loop. Whatever ends it, the actuators take their stop before anything else is done."""
@@ -109,7 +102,7 @@ class PacedRun:
         while tick < ticks:
             self.changes.apply_due()
             simulation.tape.draw_ahead(self.batch)
-            due = self._nap_until_near(pace, tick)
+            due = self._wait_until_near(pace, tick)
             if stopper.signal:
                 return
             started = self.clock.sleep_until(due)
@@ -136,7 +129,7 @@ class PacedRun:
                 self._count_skipped(tick, was_skipped)
             tick += 1
             was_skipped = skipped
-            if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > STALEST):
+            if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > MOST_METRIC_AGE):
                 self._report()
 
     def _interrupted(self) -> bool:
@@ -146,7 +139,7 @@ class PacedRun:
             self.stopper.on_signal(signal.SIGINT, None)
         return bool(self.stopper.signal)
 
-    def _nap_until_near(self, pace: Pace, tick: int) -> float:
+    def _wait_until_near(self, pace: Pace, tick: int) -> float:
         """Attend to the remote until a tick is nearly due, or a signal comes. Returns when the tick is due."""
         while True:
             if not self._interrupted() and self.remote:
@@ -154,9 +147,9 @@ class PacedRun:
                 if self.steered:
                     pace.steer(speed, tick, self.clock.now())
             due = pace.due(tick)
-            if due - self.clock.now() <= NAP or self.stopper.signal:
+            if due - self.clock.now() <= LONGEST_SLEEP or self.stopper.signal:
                 return due
-            self.clock.sleep_until(self.clock.now() + NAP / 2)
+            self.clock.sleep_until(self.clock.now() + LONGEST_SLEEP / 2)
 
     def _note(self, tick: int, timing: tuple[float, ...]) -> None:
         row = self.simulation.tape.recorded(tick)[0]

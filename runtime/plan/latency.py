@@ -105,7 +105,6 @@ class _Tracer:
 
 def _feeding(block: Instance, port: str, wire: int | None = None) -> list[OutputElement]:
     """The elements that an input reads, from one of its wires or from all."""
-
     wires = block.wires[port] if wire is None else [block.wires[port][wire]]
     return [OutputElement(*element) for each in wires for element in elements(each.source)]
 

@@ -85,6 +85,11 @@ class Plan:
         return _devices(self.blocks)
 
     @property
+    def in_order(self) -> list[Instance]:
+        """Each block once, in the order of a tick, with the hidden ones."""
+        return list(dict.fromkeys(block for level in self.levels for block in level))
+
+    @property
     def recipe(self) -> PlanRecipe:
         return PlanRecipe(self.document, self.overrides, self.rig, self.adaptations)
 
@@ -111,7 +116,7 @@ class Plan:
         flags, hidden = flags_of(refs, self.blocks, self.rate)
         levels = self.levels
         if hidden:
-            blocks = dict.fromkeys([*self.blocks, *(block for level in levels for block in level), *hidden])
+            blocks = dict.fromkeys([*self.blocks, *self.in_order, *hidden])
             problems = Problems()
             levels = order_blocks(list(blocks), problems)
             problems.raise_any()
@@ -139,7 +144,7 @@ class Plan:
             if block not in needed and block not in fed:
                 needed.add(block)
                 waiting += (ref.block for ref in block.refs())
-        return replace(self, idle=frozenset(block for level in self.levels for block in level) - needed)
+        return replace(self, idle=frozenset(self.in_order) - needed)
 
 
 def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:

@@ -11,7 +11,6 @@ from ..errors import Invalid, Problems, Reported, suggest
 from ..netlist import Params
 from ..units import parse_unit
 
-_FORMS = "[MIN, MAX] or {choices: [A, B]}"
 _ROUNDING = 1e-11  # an end of a range is still within it when it is shown in another unit, to 12 digits
 
 
@@ -70,7 +69,7 @@ def _read(entry: Node, value: Node) -> Tunable:
         return Tunable(value, tuple(choices))
     if not isinstance(entry.value, list) or len(entry.value) != 2:
         found = f"{len(entry.value)} values" if isinstance(entry.value, list) else entry.shown()
-        raise Invalid(f"expected a range or choices, found {found}. Write {_FORMS}.")
+        raise Invalid(f"expected a range or choices, found {found}. Write [MIN, MAX] or {{choices: [A, B]}}.")
     ends = [read_quantity(end) for end in entry.value]
     unit = ends[1][2] or ends[0][2]
     if unit and any(number and not written for number, _, written in ends):

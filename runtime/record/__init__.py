@@ -1,12 +1,11 @@
-"""Writes a run's logs and recordings, and defines the format that `replay` reads."""
+"""Writes a run's logs and recordings, and reads a recording back."""
 
-from .boundary import blocks_in_order, command_sources, external_blocks, for_replay, is_sensor, output_refs
-from .columns import TIMING, column_names, signal_rows
-from .container import read_records
+from .boundary import command_sources, external_blocks, for_replay, is_sensor, output_refs
+from .columns import column_names, signal_rows
 from .logs import SUFFIXES, Logs, open_logs
-from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, UNRECORDED, software_build
-from .messages import CDR, decode_event
+from .manifest import UNRECORDED, software_build
+from .reading import RecordedRun, recorded_signal
 from .recorder import check_new_recording, hash_bytes, hash_file
 from .ring import LEAD, Ring, RingShape
 from .tables import append_whole
-from .values import node_from_plain, python_value
+from .values import node_from_plain

@@ -37,12 +37,6 @@ def command_sources(plan: Plan) -> dict[str, Source]:
     return found
 
 
-def blocks_in_order(plan: Plan) -> list[Instance]:
-    """The blocks as a tick runs them, without the hidden ones. One in a loop may come twice."""
-    blocks = set(plan.blocks)
-    return [block for level in plan.levels for block in level if block in blocks]
-
-
 def for_replay(plan: Plan) -> Plan:
     """The plan with a probe for each sensor, command and freshness flag that is not recorded already."""
     outside = external_blocks(plan)

@@ -22,7 +22,7 @@ from .values import plain_params
 from .writer_process import CLOSE, DISCARD, write_logs
 
 SUFFIXES = (*TABLES, ".mcap")
-PATIENCE = 10.0  # how long closing waits for the disk, in seconds
+CLOSE_TIMEOUT = 10.0  # how long closing waits for the disk, in seconds
 
 
 def open_logs(
@@ -154,7 +154,7 @@ class _ProcessLogs(Logs):
     def _end(self, ending: str) -> list[Loss]:
         self.child.send(ending)
         try:
-            self.child.process.wait(PATIENCE)
+            self.child.process.wait(CLOSE_TIMEOUT)
             self.ready()
             return self.child.answer()
         except subprocess.TimeoutExpired:

@@ -23,7 +23,7 @@ from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, software_bui
 from .values import PlainValue
 
 MOST_ATTACHED = 64_000_000  # bytes; of a larger data file only the hash is kept
-BALLAST = 2**16
+RESERVE_BYTES = 2**16
 
 
 def check_new_recording(path: Path) -> None:
@@ -50,10 +50,11 @@ class Recorder:
         except FileExistsError:
             raise _taken(path) from None
         with ExitStack() as undo:
-            undo.callback(self._remove)
-            # Let go at the end, so that a full disk has room for the count of what it lost.
-            self.ballast = undo.enter_context(tempfile.TemporaryFile(dir=path.parent, buffering=0))
-            self.ballast.write(os.urandom(BALLAST))
+            undo.callback(path.unlink, missing_ok=True)
+            undo.callback(self.file.close)
+            # Disk space that is freed at the end, so that a full disk has room for the count of what it lost.
+            self.reserve = undo.enter_context(tempfile.TemporaryFile(dir=path.parent, buffering=0))
+            self.reserve.write(os.urandom(RESERVE_BYTES))
             self.writer = McapWriter(self.file, f"blockrun {software_build()['blockrun']}")
             text = origin.graph.value
             graph = {"sha256": self._attach(origin.name, text)} if isinstance(text, bytes) else {"value": text}
@@ -72,7 +73,7 @@ class Recorder:
             self.signals = self.writer.add_channel(SIGNALS, "blockrun/msg/Signals", definition)
             self.events = self.writer.add_channel(EVENTS, "blockrun/msg/Event", messages.EVENT)
             sync_folder_entry(path)
-            undo.pop_all()
+            self.discard = undo.pop_all().close  # removes the file, for a run that is refused later
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
         payloads = messages.encode_rows(ticks, timing, rows.take(self.columns, axis=1))
@@ -85,20 +86,12 @@ class Recorder:
 
     def make_room(self) -> None:
         """Free the disk space that was set aside for the last events."""
-        self.ballast.close()
+        self.reserve.close()
 
     def close(self) -> None:
         with self.file:
             self.writer.finish()
             sync(self.file)
-
-    def discard(self) -> None:
-        self.make_room()
-        self._remove()
-
-    def _remove(self) -> None:
-        self.file.close()
-        self.path.unlink(missing_ok=True)
 
     def _times(self, ticks: np.ndarray) -> np.ndarray:
         return np.rint(ticks * (1e9 / self.rate)).clip(max=2**63).astype("<u8")

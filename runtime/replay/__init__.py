@@ -1,6 +1,6 @@
-"""Reads a recording, and replays it through a controller."""
+"""Opens a recording for users, and replays it through a controller."""
 
+from ..record import recorded_signal
 from .compare import Difference, Replay, replay
-from .reading import recorded_signal
 from .recording import Recording, read_recording
 from .restore import Restorer

@@ -19,12 +19,11 @@ from ..errors import Fault, GraphError, Invalid, Problem, count_of
 from ..files import REPLAYING, SUBSTITUTE_FILE, set_context
 from ..graph import Graph
 from ..plan import Plan
-from ..record import external_blocks, output_refs, software_build
+from ..record import RecordedRun, external_blocks, output_refs, recorded_signal, software_build
 from .match import ColumnPair, command_pairs, sensor_pairs, signal_pairs
-from .reading import RecordedRun, recorded_signal
 from .restore import Restorer
 
-ELSEWHERE = 1e-9  # the tolerance on another build or processor
+OTHER_BUILD_TOLERANCE = 1e-9  # another build or processor may round differently
 
 
 class Difference(NamedTuple):
@@ -122,7 +121,7 @@ def _begin(recording: RecordedRun, tolerance: float | None) -> Replay:
     if other:
         notes.append(f"It was recorded on another build ({', '.join(other)}), where rounding may differ.")
     if tolerance is None:
-        tolerance = ELSEWHERE if other else 0.0
+        tolerance = OTHER_BUILD_TOLERANCE if other else 0.0
     return Replay(tolerance, recording.whole, recording.partial, notes=notes)
 
 

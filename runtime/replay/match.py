@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ..errors import GraphError, Invalid, Problem, count_of
 from ..netlist import OutputRef, elements, signal_of
 from ..plan import Plan
-from ..record import UNRECORDED, blocks_in_order, command_sources, external_blocks, is_sensor, output_refs
-from .reading import RecordedRun, recorded_signal
+from ..record import UNRECORDED, RecordedRun, command_sources, external_blocks, is_sensor, output_refs, recorded_signal
 
 
 class ColumnPair(NamedTuple):
@@ -42,7 +41,7 @@ def command_pairs(recording: RecordedRun, plan: Plan) -> tuple[list[ColumnPair],
 def signal_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     """The controller's own outputs that were recorded, in the order of a tick, so that a cause precedes its effects."""
     outside = external_blocks(plan)
-    ordered = dict.fromkeys(blocks_in_order(plan))
+    ordered = filter(set(plan.blocks).__contains__, plan.in_order)  # without the hidden blocks
     refs = (ref for ref in output_refs(ordered) if not is_sensor(ref, outside))
     return [ColumnPair(ref, element, column) for ref in refs for element, column in _columns(recording, ref).items()]
 
@@ -53,7 +52,7 @@ def sensor_pairs(recording: RecordedRun, plan: Plan) -> list[ColumnPair]:
     pairs = dict[ColumnPair, None]()
     problems = list[Problem]()
     columns: dict[OutputRef, dict[int, int]] = {}
-    for block in dict.fromkeys(block for level in plan.levels for block in level if block not in plan.idle):
+    for block in (block for block in plan.in_order if block not in plan.idle):
         sources = [(wire.source, wire.where) for wires in block.wires.values() for wire in wires]
         # A device may have gained an output since the recording, which then stays 0.
         own = [ref for ref in output_refs([block]) if str(ref) in recording.manifest["outputs"]] or output_refs([block])

@@ -7,11 +7,9 @@ from numbers import Real
 from typing import Any
 
 from ..document import check_argument, param_nodes, path_argument
-from ..errors import Invalid
 from ..graph import Graph
-from ..record import MANIFEST
+from ..record import RecordedRun
 from .compare import Replay, replay
-from .reading import DAMAGE, RecordedRun, read_contents
 
 
 class Recording(RecordedRun):
@@ -49,9 +47,4 @@ class Recording(RecordedRun):
 
 def read_recording(path: str | os.PathLike[str]) -> Recording:
     """Read an .mcap file that blockrun wrote, as far as it is sound. Raises `Invalid` if none of it is."""
-    path = path_argument("path", path)
-    contents = read_contents(path)
-    try:
-        return Recording(path, contents)
-    except DAMAGE:
-        raise Invalid(f"the rows of {path} do not fit its {MANIFEST}. Use the file as it was written.") from None
+    return Recording(path_argument("path", path))

@@ -11,8 +11,7 @@ from ..document import Node, read_file
 from ..errors import GraphError, Invalid, Problems, Where
 from ..files import REPLAYING, FileRef, set_context
 from ..plan import Plan, make_plan
-from ..record import hash_bytes, hash_file, node_from_plain
-from .reading import RecordedRun
+from ..record import RecordedRun, hash_bytes, hash_file, node_from_plain
 
 
 class Restorer:

@@ -141,14 +141,14 @@ def test_files_that_are_no_recordings_are_named_for_what_they_are(command, write
         assert (status, message in text) == (2, True), text
 
 
-@pytest.mark.parametrize("apart", [False, True])
-def test_a_recording_is_never_overwritten_and_a_refused_run_destroys_nothing(loop, write, apart):
+@pytest.mark.parametrize("paced", [False, True])
+def test_a_recording_is_never_overwritten_and_a_refused_run_destroys_nothing(loop, write, paced):
     plan, earlier = load(loop()).plan, [write("old.csv", "earlier"), write("old.npz", "earlier")]
     taken, before = write("old.mcap", "earlier"), set(Path().iterdir())
     with pytest.raises(Invalid, match="never overwritten"):  # noqa: SIM117
-        with open_logs([Path("new.csv"), *earlier, taken], plan, 0, paced=apart) as logs:
+        with open_logs([Path("new.csv"), *earlier, taken], plan, 0, paced=paced) as logs:
             logs.ready()
-    with open_logs([*earlier, Path("new.csv"), Path("new.mcap")], plan, 0, paced=apart) as logs:
+    with open_logs([*earlier, Path("new.csv"), Path("new.mcap")], plan, 0, paced=paced) as logs:
         logs.ready()
         logs.discard()
     assert set(Path().iterdir()) == before

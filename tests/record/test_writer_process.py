@@ -126,7 +126,7 @@ def test_a_full_disk_costs_rows_and_leaves_the_files_sound(plan, freed):
 
 
 def test_closing_does_not_wait_for_ever_and_the_file_is_finished_later(plan, monkeypatch):
-    monkeypatch.setattr(logs_module, "PATIENCE", 0.05)
+    monkeypatch.setattr(logs_module, "CLOSE_TIMEOUT", 0.05)
     with open_logs(ALL[:1], plan, 0, paced=True) as logs:
         logs.ready()
         logs.child.process.send_signal(signal.SIGSTOP)

@@ -16,21 +16,13 @@ from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
 
 from ..errors import Invalid, count_of, suggest
-from ..record import (
-    CDR,
-    EVENTS,
-    FORMAT,
-    MANIFEST,
-    SIGNALS,
-    TIMING,
-    UNRECORDED,
-    decode_event,
-    hash_bytes,
-    python_value,
-    read_records,
-    signal_rows,
-)
 from ..signal import Signal
+from .columns import TIMING, signal_rows
+from .container import read_records
+from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, UNRECORDED
+from .messages import CDR, decode_event
+from .recorder import hash_bytes
+from .values import python_value
 
 # What reading a damaged file can raise.
 DAMAGE = (McapError, ZstdError, ValueError, RuntimeError, OverflowError, LookupError, TypeError, struct.error)
@@ -57,8 +49,15 @@ class Event(NamedTuple):
 class RecordedRun(Mapping[str, np.ndarray]):
     """The data of a `Recording`, whose docstring lists the attributes. `rows` and `manifest` are as in the file."""
 
-    def __init__(self, path: Path, contents: _Contents) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
+        contents = _read_contents(path)
+        try:
+            self._unpack(contents)
+        except DAMAGE:
+            raise Invalid(f"the rows of {path} do not fit its {MANIFEST}. Use the file as it was written.") from None
+
+    def _unpack(self, contents: _Contents) -> None:
         self.attached = contents.attached
         self.manifest = manifest = contents.manifest
         self.rate = float(manifest["rate"])
@@ -118,7 +117,8 @@ class RecordedRun(Mapping[str, np.ndarray]):
         signals = self.manifest["signals"]
         parts = name.split(".")
         known = next((end for end in range(len(parts), 0, -1) if ".".join(parts[:end]) in signals), 0)
-        found = signals.get(".".join(parts[:known]))
+        whole = ".".join(parts[:known])
+        found = signals.get(whole)
         if not found:
             raise KeyError(f"{name} was not recorded. {suggest(name, self)}")
         signal = recorded_signal(found)
@@ -127,7 +127,7 @@ class RecordedRun(Mapping[str, np.ndarray]):
             try:
                 index = signal.index_of(key)
             except Invalid as error:
-                raise KeyError(f"{name} was not recorded, and in {'.'.join(parts[:known])} {error}") from None
+                raise KeyError(f"{name} was not recorded, and in {whole} {error}") from None
             signal = signal.element(index)
             columns = columns[index * signal.size : (index + 1) * signal.size]
         if UNRECORDED in columns:
@@ -155,7 +155,7 @@ class RecordedRun(Mapping[str, np.ndarray]):
         return int(np.count_nonzero(self.tick == np.arange(self.ticks)))
 
 
-def read_contents(path: Path) -> _Contents:
+def _read_contents(path: Path) -> _Contents:
     """Read a recording's file as far as it is sound. Raises `Invalid` if it has no manifest of a known format."""
     try:
         contents = _Contents(path)
