@@ -116,15 +116,12 @@ class Graph:
         """
         ticks = self.ticks(duration)
         options = run_options(self.plan, seed, compiled, changes_argument(changes))
-        flags: dict[str, Any] = {"emulate": emulate, "lock_step": lock_step, "read_only": read_only}
-        flags |= {"clear_faults": clear_faults, "yes": yes}
-        check_flags(realtime=realtime, **flags)
-        faults: Sequence[Any] = inject if isinstance(inject, list | tuple) else [inject]
-        for fault in faults:
-            check_argument("inject", fault, str, "a fault as text, or a list of them")
+        check_flags(realtime=realtime)
         options = options._replace(
             realtime=realtime,
-            device_options=DeviceOptions(inject=faults, **flags),
+            device_options=device_arguments(
+                inject, emulate=emulate, lock_step=lock_step, read_only=read_only, clear_faults=clear_faults, yes=yes
+            ),
             log=self._log_path(log) if log else None,
             save=None if save is None else self._save_path(save),
         )
@@ -231,6 +228,15 @@ def run_options(
         compiled=compiled and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0",
         changes=[PlannedChange(read_argument("changes", time, tick_at), params) for time, params in changes],
     )
+
+
+def device_arguments(inject: Any = (), **flags: Any) -> DeviceOptions:
+    """The options for a run's devices, from arguments as users give them."""
+    check_flags(**flags)
+    faults: Sequence[Any] = inject if isinstance(inject, list | tuple) else [inject]
+    for fault in faults:
+        check_argument("inject", fault, str, "a fault as text, or a list of them")
+    return DeviceOptions(inject=faults, **flags)
 
 
 def changes_argument(changes: Mapping[Any, Mapping[str, Any]]) -> list[tuple[Any, dict[str, Node]]]:
