@@ -10,10 +10,8 @@ import pytest
 from blockrun.runtime import Fault, Invalid, load
 from blockrun.runtime.document.node import param_nodes
 from blockrun.tools.cli import options
-from blockrun.tools.live.controls import in_control_unit, parse_entry
-from blockrun.tools.live.ranges import farthest, slider_step
+from blockrun.tools.live.controls import farthest, in_control_unit, parse_entry, plain, set_option, slider_step
 from blockrun.tools.live.trial import Trial
-from blockrun.tools.live.tuned import plain, set_option
 
 ARM = Path(__file__).parents[2] / "graphs" / "arm.yaml"
 OWN = """

@@ -13,7 +13,7 @@ from ...runtime.document import Node
 from ...runtime.errors import Invalid, count_of, suggest
 from ...runtime.units import show_unit, si_unit
 from .conditions import MOST_MODULES
-from .held import new_samples
+from .resampling import new_samples
 
 MOST_UNKNOWNS = 3000  # in A, B and c, whose covariance is a full matrix
 LARGEST = 1e100  # so that squares stay finite
@@ -103,9 +103,8 @@ def _table(what: str, values: ArrayLike, names: Sequence[str] | None) -> tuple[n
     width = table.shape[1]
     names = [f"{what}{i}" for i in range(width)] if names is None else list(names)
     if len(names) != width:
-        raise Invalid(
-            f"{what} has {count_of(width, 'column')}, but {count_of(len(names), 'name')}. Give a name for each."
-        )
+        found = f"{what} has {count_of(width, 'column')}, but {count_of(len(names), 'name')}"
+        raise Invalid(f"{found}. Give a name for each.")
     wild = np.argwhere(~(np.abs(table) < LARGEST))
     if len(wild):
         row, column = wild[0]

@@ -11,8 +11,8 @@ from ...runtime.errors import Invalid
 from .conditions import Division
 from .excitation import check_excitation, check_variety
 from .noise import misfit
-from .regression import Fit, fit_modules, refit
-from .samples import Samples
+from .regression import fit_modules, refit
+from .samples import Fit, Samples
 from .spectrum import Spectrum, spectrum_of
 from .validation import FOLDS, Fold, longest_horizon, overall_error, parts, prediction_errors
 
@@ -33,10 +33,11 @@ class Candidate:
     ) -> None:
         self.samples = samples
         self.division = division
+        self.names = names
         self.window = window
         self.steps = [samples.steps_of(members) for members in division.members.T]
         for name, steps in zip(names, self.steps, strict=True):
-            with _about(name, len(names)):
+            with self._about(name):
                 check_variety(samples, steps)
         spectra = [spectrum_of(samples.rows, steps) for steps in self.steps]
         self._training = [
@@ -46,21 +47,22 @@ class Candidate:
         # Weighting by noise is best while the noise is white. Filtered sensors or fast modes missing from the state
         # make it otherwise, and then a plain window may do better. The held-out error cannot be left to choose
         # alone: under feedback, the inputs ahead give process noise away to a biased model.
-        self.white = all(misfit(s, fit.W, fit.Q, fit.R) <= WHITE for s, fit in zip(spectra, self.fits, strict=True))
+        self.white = all(each <= WHITE for each in map(misfit, spectra, self.fits))
         better = self._best_window(horizon) if window is None and not self.white else None
         if better:
             fits = fit_modules(spectra, samples.n, better)
             with suppress(Invalid):  # a window can also win by smoothing the input's effect away
-                self._check(names, spectra, fits)
+                self._check(spectra, fits)
                 self.window = better
                 self.fits = fits
         if self.window == window:
-            self._check(names, spectra, self.fits)
+            self._check(spectra, self.fits)
         self.horizon = min(horizon, self._longest_horizon(self.window))
 
-    def scores(self, horizon: int) -> np.ndarray:
+    def scores(self, horizon: int, window: float | None) -> np.ndarray:
         """Each module's `prediction_errors`, with each part of its data held out in turn."""
-        return self._scores(horizon, self.window)
+        errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self._folds(window)]
+        return np.sum(errors, axis=1)
 
     def disagreement(self) -> np.ndarray:
         """The mean square of the error that each module makes in a step, on the data of the module most like it."""
@@ -73,9 +75,9 @@ class Candidate:
             nearest.append(min((gap @ moment @ gap.T for gap, moment in gaps), key=np.trace, default=np.zeros((n, n))))
         return np.mean(nearest, axis=0)
 
-    def _check(self, names: list[str], spectra: list[Spectrum], fits: list[Fit]) -> None:
-        for name, steps, spectrum, fit in zip(names, self.steps, spectra, fits, strict=True):
-            with _about(name, len(names)):
+    def _check(self, spectra: list[Spectrum], fits: list[Fit]) -> None:
+        for name, steps, spectrum, fit in zip(self.names, self.steps, spectra, fits, strict=True):
+            with self._about(name):
                 check_excitation(self.samples, steps, spectrum, fit)
 
     def _best_window(self, horizon: int) -> float | None:
@@ -83,7 +85,7 @@ class Candidate:
         windows = [None, *(share * horizon for share in WINDOWS if share * horizon >= 2)]
         horizon = min(horizon, max(map(self._longest_horizon, windows)))
         with np.errstate(over="ignore", invalid="ignore"):  # the worst of them may be wildly unstable
-            errors = [overall_error(self._scores(horizon, each)) for each in windows]
+            errors = [overall_error(self.scores(horizon, each)) for each in windows]
         return next(each for each, error in zip(windows, errors, strict=True) if error <= TIE * min(errors))
 
     def _longest_horizon(self, window: float | None) -> int:
@@ -92,21 +94,16 @@ class Candidate:
         main = (own for own, size in zip(self._folds(window), sizes, strict=True) if size >= MINOR * max(sizes))
         return min(longest_horizon(fold) for own in main for fold in own)
 
-    def _scores(self, horizon: int, window: float | None) -> np.ndarray:
-        errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self._folds(window)]
-        return np.sum(errors, axis=1)
-
     def _folds(self, window: float | None) -> list[list[Fold]]:
         return [
             [Fold(held, refit(rest, fit, window).W) for held, rest in training]
             for fit, training in zip(self.fits, self._training, strict=True)
         ]
 
-
-@contextmanager
-def _about(name: str, modules: int) -> Iterator[None]:
-    """Name the module in an error, if there are several."""
-    try:
-        yield
-    except Invalid as error:
-        raise Invalid(f"for {name}, {error}" if modules > 1 else str(error)) from None
+    @contextmanager
+    def _about(self, name: str) -> Iterator[None]:
+        """Name the module in an error, if there are several."""
+        try:
+            yield
+        except Invalid as error:
+            raise Invalid(f"for {name}, {error}" if len(self.names) > 1 else str(error)) from None

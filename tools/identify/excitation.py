@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...runtime.errors import Invalid, count_of
-from .regression import Fit, invert, precision
-from .samples import Samples, stretches, window_starts
+from .regression import invert, precision
+from .samples import Fit, Samples, stretches, window_starts
 from .spectrum import Spectrum
 
 LEAST_STEPS, STEPS_PER_UNKNOWN = 200, 20

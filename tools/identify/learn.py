@@ -104,17 +104,15 @@ def identify(
 
     candidates, limit = _fit_each(samples, divisions, names, modules, window and window / dt, slow)
     horizon = min(each.horizon for each in candidates)
-    scores = [each.scores(horizon) for each in candidates]
+    scores = [each.scores(horizon, each.window) for each in candidates]
     errors = [overall_error(score) for score in scores]
     best = next(i for i, error in enumerate(errors) if error <= ERROR_FACTOR * min(errors) + ERROR_MARGIN)
     chosen = candidates[best]
     called = _names(chosen.division, names, None)
     learned, warnings = _describe(chosen, driven, called, scores[best], MEMORY * typical, dt)
     if len(glitches):
-        found = (
-            f"the state leaps away and back in {count_of(len(glitches), 'sample')}, first after {glitches[0] * dt:g} s"
-        )
-        warnings.append(f"{found}. The fit leaves such glitches out.")
+        found = f"the state leaps away and back in {count_of(len(glitches), 'sample')}"
+        warnings.append(f"{found}, first after {glitches[0] * dt:g} s. The fit leaves such glitches out.")
     late = 1000 * dt * find_latency(chosen, gaps, slow) if latency is None else 0
     if late:
         found = f"the state answers the input about {late:g} ms late, which distorts the fit"
@@ -202,9 +200,8 @@ def _names(division: Division, given: Sequence[str] | None, modules: object) -> 
         raise Invalid(f"--modules is {modules}, but the labels give {count_of(total, 'condition')}. Leave it out.")
     if given is not None:
         if len(given) != total:
-            raise Invalid(
-                f"found {count_of(len(given), 'name')} for {count_of(total, 'module')}. Give a name for each."
-            )
+            found = f"found {count_of(len(given), 'name')} for {count_of(total, 'module')}"
+            raise Invalid(f"{found}. Give a name for each.")
         return list(given)
     labels = [condition.get("label") for condition in division.conditions]
     names = [arguments.valid_name(label)[:100] if isinstance(label, str) else "" for label in labels]

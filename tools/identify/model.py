@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from ...runtime.document import VERSION
 from ...runtime.files import atomic_write
 
-VERSION = 1
 MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
 
 
@@ -54,12 +55,12 @@ class Model:
         lines = [
             "# Learned by `blockrun identify`.",
             f"version: {VERSION}",
-            f"dt: {_number(self.dt)}",
-            f"state: [{', '.join(map(_scalar, self.state))}]",
-            f"input: [{', '.join(map(_scalar, self.input))}]",
+            f"dt: {_scalar(self.dt)}",
+            f"state: {_row(self.state)}",
+            f"input: {_row(self.input)}",
         ]
         if self.known:
-            lines.append(f"known: [{', '.join(map(_scalar, self.known))}]")
+            lines.append(f"known: {_row(self.known)}")
         if self.units:
             lines.append(f"units: {{{', '.join(f'{_scalar(k)}: {_scalar(v)}' for k, v in self.units.items())}}}")
         lines.append("modules:")
@@ -81,17 +82,12 @@ class Model:
             file.write(self.text().encode())
 
 
-def _row(values: np.ndarray) -> str:
-    return f"[{', '.join(map(_number, values))}]"
-
-
-def _number(value: float) -> str:
-    """A number for YAML, with a point before any exponent, without which YAML 1.1 readers see text."""
-    return re.sub(r"^(-?\d)e", r"\1.0e", f"{value:.10g}")
+def _row(values: Iterable[str | float]) -> str:
+    return f"[{', '.join(map(_scalar, values))}]"
 
 
 def _scalar(value: str | float) -> str:
-    if not isinstance(value, str):
-        return _number(value)
+    if not isinstance(value, str):  # with a point before any exponent, without which YAML 1.1 readers see text
+        return re.sub(r"^(-?\d)e", r"\1.0e", f"{value:.10g}")
     plain = re.fullmatch(r"(?!(?i:true|false|null|yes|no|on|off)$)[^\W\d][\w/^-]*", value)
     return value if plain else json.dumps(value, ensure_ascii=False)

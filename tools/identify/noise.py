@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .samples import state_matrix, to_residual
+from .samples import Fit, state_matrix, to_residual
 from .spectrum import Spectrum
 
 # Variances in units of the state's own. They are added to every spectrum, so that noiseless data has a likelihood.
@@ -32,28 +32,29 @@ def observed_errors(spectrum: Spectrum, W: np.ndarray) -> np.ndarray:
     return E @ spectrum.moments @ E.T + spectrum.counts[:, None, None] * floor
 
 
-def refine_noise(
-    spectra: Sequence[Spectrum], Ws: Sequence[np.ndarray], Qs: Sequence[np.ndarray], R: np.ndarray
-) -> tuple[list[np.ndarray], np.ndarray]:
+def refine_noise(spectra: Sequence[Spectrum], fits: list[Fit]) -> list[Fit]:
     """One step up Whittle's likelihood, for a Q per module and one R. Both stay positive definite."""
+    R = fits[0].R
     refined = []
     for_R = np.zeros((2, *R.shape))
-    for spectrum, W, Q in zip(spectra, Ws, Qs, strict=True):
-        inverse = np.linalg.inv(expected_errors(spectrum, W, Q, R))
+    for spectrum, fit in zip(spectra, fits, strict=True):
+        W = fit.W
+        inverse = np.linalg.inv(expected_errors(spectrum, W, fit.Q, R))
         # The likelihood's gradient with respect to each band's spectrum is the first of these less the second.
         pulls = np.array([inverse @ observed_errors(spectrum, W) @ inverse, spectrum.counts[:, None, None] * inverse])
         for_Q = pulls.sum(axis=1).real
         A = state_matrix(W)
         lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
         for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
-        refined.append(_balance(Q, *for_Q))
-    return refined, _balance(R, for_R[0], for_R[1])
+        refined.append(fit._replace(Q=_balance(fit.Q, *for_Q)))
+    R = _balance(R, *for_R)
+    return [fit._replace(R=R) for fit in refined]
 
 
-def misfit(spectrum: Spectrum, W: np.ndarray, Q: np.ndarray, R: np.ndarray) -> float:
+def misfit(spectrum: Spectrum, fit: Fit) -> float:
     """How far the errors are from those expected, as chi-squared per degree of freedom: about 1 for white noise."""
-    expected = spectrum.counts[:, None, None] * expected_errors(spectrum, W, Q, R)
-    excess = np.linalg.solve(expected, observed_errors(spectrum, W) - expected)
+    expected = spectrum.counts[:, None, None] * expected_errors(spectrum, fit.W, fit.Q, fit.R)
+    excess = np.linalg.solve(expected, observed_errors(spectrum, fit.W) - expected)
     return float(np.einsum("b,bij,bji", spectrum.counts, excess, excess).real / excess.size)
 
 

@@ -8,35 +8,24 @@ so the two are refined in turn.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from .noise import LEAST_SENSOR_NOISE, expected_errors, refine_noise
+from .samples import Fit
 from .spectrum import Spectrum
 
 MOST_ROUNDS = 150
 
 
-class Fit(NamedTuple):
-    """One module, in the scaled units of `Samples`."""
-
-    W: np.ndarray  # [A - I, B, c]
-    Q: np.ndarray
-    R: np.ndarray
-    information: np.ndarray  # the inverse covariance of W's elements, taken by rows
-
-
 def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None) -> list[Fit]:
     """Fit each module and its noise. `window`, in samples, puts a Hann window in place of the weighting by noise."""
     fits = [_first_guess(spectrum, n) for spectrum in spectra]
-    Qs = [fit.Q for fit in fits]
-    R = fits[0].R
     for _ in range(MOST_ROUNDS):
         before = fits
         for _ in range(2):
-            Qs, R = refine_noise(spectra, [fit.W for fit in fits], Qs, R)
-        fits = [refit(s, fit._replace(Q=Q, R=R), window) for s, fit, Q in zip(spectra, fits, Qs, strict=True)]
+            fits = refine_noise(spectra, fits)
+        fits = [refit(spectrum, fit, window) for spectrum, fit in zip(spectra, fits, strict=True)]
         if max(map(_movement, spectra, before, fits)) < 0.01:
             break
     return fits

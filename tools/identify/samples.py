@@ -1,8 +1,9 @@
-"""The data as the fit sees it, and the stretches of it that belong to one module."""
+"""The data and the models in the fit's scaled units, and the stretches of data that belong to one module."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,15 @@ class Samples:
 
     def covariance_in_units(self, covariance: np.ndarray) -> np.ndarray:
         return (covariance + covariance.T) / 2 * np.outer(self.scale[: self.n], self.scale[: self.n])
+
+
+class Fit(NamedTuple):
+    """One module, in the scaled units of `Samples`."""
+
+    W: np.ndarray  # [A - I, B, c]
+    Q: np.ndarray
+    R: np.ndarray
+    information: np.ndarray  # the inverse covariance of W's elements, taken by rows
 
 
 def stretches(steps: np.ndarray, shortest: int = SHORTEST) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .regression import Fit, invert, refit
-from .samples import Samples, hann, state_matrix, stretches, to_residual, window_starts
+from .regression import invert, refit
+from .samples import Fit, Samples, hann, state_matrix, stretches, to_residual, window_starts
 from .spectrum import spectrum_of
 
 LONGEST_HORIZON = 2000  # steps

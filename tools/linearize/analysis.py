@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def linearize(
     seconds = 0.0
     for option, names in {"input": input, "open": open, "output": output, "state": state, "loop": loop}.items():
         with problems.at(Where(f"--{option}")):
-            named[option] = find_elements(plan, f"--{option}", [names] if isinstance(names, str) else names)
+            named[option] = find_elements(plan, [names] if isinstance(names, str) else names)
     for name, value in hold.items():
         with problems.at(Where("--hold")):
             held += _held(plan, name, Node.of(value, Where(f"--hold {name}")))
@@ -107,13 +107,12 @@ def linearize(
 
 def _held(plan: Plan, name: str, node: Node) -> list[tuple[SignalElement, float]]:
     """Each element of a signal, with the value at which it is to be held."""
-    parts = find_elements(plan, "--hold", [name])
+    parts = find_elements(plan, [name])
     with located(node.where):
         data, units = Param().read(node)
         if np.size(data) not in (1, len(parts)):
-            raise Invalid(
-                f"{name} has {count_of(len(parts), 'value')}, but is given {np.size(data)}. Give one for each."
-            )
+            found = f"{name} has {count_of(len(parts), 'value')}, but is given {np.size(data)}"
+            raise Invalid(f"{found}. Give one for each.")
         for part, unit in zip(parts, expand(units, len(parts)), strict=True):
             if unit and clash((unit,), (signal_of(part.ref).element_units[part.at],)):
                 raise Invalid(f"found {show_unit(unit)}, but {part.name} is in {part.unit or '1'}. Correct the unit.")
@@ -128,35 +127,35 @@ class _Analysis:
         self.notes: list[str] = []
         self.loop_readers = {each.ref: readers(plan, each.ref) for each in signals.loops if not each.reader}
         fixed = [each for each, _ in signals.fixed]
-        self.wires = wires = SplicedPlan(plan, signals.inputs + signals.loops + fixed, signals.cut)
+        self.wires = SplicedPlan(plan, signals.inputs + signals.loops + fixed, signals.cut)
         asked = signals.outputs + signals.state + signals.loops
         goals = [each for each, _ in signals.goals]
-        needed = [wires.seen(each.ref, each.reader) for each in asked + signals.inputs + goals]
+        needed = [self.wires.seen(each.ref, each.reader) for each in asked + signals.inputs + goals]
         if not asked:
-            needed += [wires.seen(OutputRef(block, port), "") for block in plan.blocks for port in block.signals]
-        self.function = StepFunction(wires.plan.running_only(needed, ()), time)
+            needed += [self.wires.seen(OutputRef(block, port), "") for block in plan.blocks for port in block.signals]
+        self.function = StepFunction(self.wires.plan.running_only(needed, ()), time)
 
     def run(self, at_rest: bool) -> Linearization:
         signals = self.signals
         self._check_rates()
-        self.function.put(self._ports(signals.cut, "cut"), 1)
+        self.function.put(self.wires.ports(signals.cut, "cut"), 1)
         for each, value in signals.fixed:
-            self.function.put([self.wires.port(each, "added")], value)
+            self.function.put(self.wires.ports([each], "added"), value)
         x = self._operating_point(at_rest)
         self._open(signals.opened, x)
 
         system, dropped = self._from_inputs_to_outputs(x)
         loop = self._loop(x) if signals.loops else None
         found = {each.input[0].name: margins(each) for each in one_at_a_time(loop)} if loop else {}
-        parts = {field.name: getattr(system, field.name) for field in fields(System)}
-        return Linearization(**parts, loop=loop, margins=found, dropped=dropped, notes=list(dict.fromkeys(self.notes)))
+        notes = list(dict.fromkeys(self.notes))
+        return Linearization(**vars(system), loop=loop, margins=found, dropped=dropped, notes=notes)
 
     def _from_inputs_to_outputs(self, x: np.ndarray) -> tuple[System, list[str]]:
         """The system in terms of the named state, and the names of the states that play no part in it."""
         inputs = self.signals.inputs
         named = len(self.signals.state)
         rows = self.signals.state + self.signals.outputs
-        system = self._system(x, inputs, rows, [self.wires.after(each) for each in rows]).relevant(named)
+        system = self._system(x, inputs, rows, self.wires.after(rows)).relevant(named)
         kept = {each.name for each in system.state}
         if named:
             system = system.in_terms_of(list(range(named)))
@@ -164,9 +163,6 @@ class _Analysis:
                 self.notes.append(f"The signals named leave out part of the state, so it also has {_some(more)}.")
         system = system.picked(list(range(len(inputs))), list(range(named, len(rows))))
         return system, [name for name in self.function.names if name not in kept]
-
-    def _ports(self, of: list[SignalElement], name: str) -> list[OutputElement]:
-        return [self.wires.port(each, name) for each in of]
 
     def _check_rates(self) -> None:
         """Refuse a loop signal that changes within a step, since to open the loop holds it over one."""
@@ -193,8 +189,8 @@ class _Analysis:
         if goals and not at_rest:
             found = f"{goals[0][0].name} can be held only at an equilibrium"
             raise Invalid(f"{found}. Set the initial state, or drop --no-equilibrium.", Where("--hold"))
-        free = self._ports(self.signals.free, "added")
-        function.connect(free, [self.wires.after(each) for each, _ in goals])
+        free = self.wires.ports(self.signals.free, "added")
+        function.connect(free, self.wires.after([each for each, _ in goals]))
         point = np.r_[function.initial, np.zeros(len(free))]
         if at_rest:
             point, unsettled = self._come_to_rest(point)
@@ -240,14 +236,14 @@ class _Analysis:
 
     def _open(self, opened: list[SignalElement], x: np.ndarray) -> None:
         """Cut some signals, and feed each what it carried."""
-        self.function.put(self._ports(opened, "added"), self._read(x, [self.wires.after(each) for each in opened]))
-        self.function.put(self._ports(opened, "cut"), 1)
+        self.function.put(self.wires.ports(opened, "added"), self._read(x, self.wires.after(opened)))
+        self.function.put(self.wires.ports(opened, "cut"), 1)
 
     def _loop(self, x: np.ndarray) -> System:
         """The loop gain, with the loops opened at x."""
         loops = self.signals.loops
         self._open(loops, x)
-        back = self._system(x, loops, loops, [self.wires.before(each) for each in loops]).relevant()
+        back = self._system(x, loops, loops, self.wires.before(loops)).relevant()
         for each, direct, driven, seen in zip(loops, back.D, back.B.T, back.C, strict=True):
             if not direct.any() and not seen.any() and not driven.any():
                 cure = "Name a signal that is in a loop, and see that nothing in it is at a limit."
@@ -260,7 +256,7 @@ class _Analysis:
         """The linear system at x from `inputs` to `outputs`, whose values are read at `elements`."""
         function = self.function
         n = len(x)
-        added = self._ports(inputs, "added")
+        added = self.wires.ports(inputs, "added")
         point = np.r_[x, self._read(x, added)]
         function.connect(added, elements)
         value = function(point)
@@ -277,21 +273,21 @@ class _Analysis:
 
         matrix[:n] *= function.scale[:, None]
         matrix[:, :n] /= function.scale
-
-        def quantities(named: Iterable[tuple[str, str]], at: np.ndarray) -> list[Quantity]:
-            return [Quantity(name, unit, value) for (name, unit), value in zip(named, at.tolist(), strict=True)]
-
         return System(
             A=matrix[:n, :n],
             B=matrix[:n, n:],
             C=matrix[n:, :n],
             D=matrix[n:, n:],
             dt=function.dt,
-            state=quantities(zip(function.names, function.units, strict=True), x * function.scale),
-            input=quantities(((each.name, each.unit) for each in inputs), point[n:]),
-            output=quantities(((each.name, each.unit) for each in outputs), value[n:]),
+            state=list(map(Quantity, function.names, function.units, (x * function.scale).tolist())),
+            input=_quantities(inputs, point[n:]),
+            output=_quantities(outputs, value[n:]),
             drift=(value[:n] - x) * function.scale,
         )
+
+
+def _quantities(elements: list[SignalElement], values: np.ndarray) -> list[Quantity]:
+    return [Quantity(each.name, each.unit, value) for each, value in zip(elements, values.tolist(), strict=True)]
 
 
 def _some(names: list[str]) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...runtime import Block, Input, Invalid, Output, Signal
 from ...runtime.authoring import declaration
-from ...runtime.errors import Problems, Where, suggest
+from ...runtime.errors import Problems, suggest
 from ...runtime.netlist import Bundle, Element, Instance, OutputRef, Source, Wire, elements, signal_of
 from ...runtime.plan import Plan, look_up, order_blocks, set_up
 from ...runtime.units import show_unit
@@ -56,7 +56,7 @@ class Splice(Replacement):
         self.y = self.added if self.cut else self.u + self.added
 
 
-def find_elements(plan: Plan, option: str, names: Iterable[str]) -> list[SignalElement]:
+def find_elements(plan: Plan, names: Iterable[str]) -> list[SignalElement]:
     """The elements of some signals, each written as `signal` or `signal@reader`."""
     found: list[SignalElement] = []
     for written in names:
@@ -64,14 +64,14 @@ def find_elements(plan: Plan, option: str, names: Iterable[str]) -> list[SignalE
         try:
             source = look_up(plan.scope, name)
         except KeyError as error:
-            raise Invalid(error.args[0], Where(option)) from None
+            raise Invalid(error.args[0]) from None
         if not signal_of(source).size:
-            raise Invalid(f"{name} is empty, as the input it comes from is not wired. Name another.", Where(option))
+            raise Invalid(f"{name} is empty, as the input it comes from is not wired. Name another.")
         tail = f"@{reader}" if reader else ""
         for (label, unit), (ref, at) in zip(labels(name, signal_of(source)), elements(source), strict=True):
             if reader and not any(_within(block.name, reader) for block in readers(plan, ref)):
                 cure = suggest(reader, [block.name for block in readers(plan, ref)])
-                raise Invalid(f"no block in {reader} reads {name}. {cure}", Where(option))
+                raise Invalid(f"no block in {reader} reads {name}. {cure}")
             found.append(SignalElement(label + tail, unit, ref, at, reader))
     return found
 
@@ -122,16 +122,17 @@ class SplicedPlan:
                 return OutputRef(splice, "y")
         return ref
 
-    def after(self, element: SignalElement) -> OutputElement:
-        """What the element's readers get."""
-        return self.seen(element.ref, element.reader), element.at
+    def after(self, spliced: list[SignalElement]) -> list[OutputElement]:
+        """What the readers of each element get."""
+        return [(self.seen(each.ref, each.reader), each.at) for each in spliced]
 
-    def before(self, element: SignalElement) -> OutputElement:
-        """What arrives at the element's splice."""
-        return next(self.splices[element.key[:2]].refs()), element.at
+    def before(self, spliced: list[SignalElement]) -> list[OutputElement]:
+        """What arrives at the splice of each element."""
+        return [(next(self.splices[each.ref, each.reader].refs()), each.at) for each in spliced]
 
-    def port(self, element: SignalElement, name: str) -> OutputElement:
-        return OutputRef(self.splices[element.key[:2]], name), element.at
+    def ports(self, spliced: list[SignalElement], name: str) -> list[OutputElement]:
+        """The port `added` or `cut` of the splice of each element."""
+        return [(OutputRef(self.splices[each.ref, each.reader], name), each.at) for each in spliced]
 
 
 def _reroute(block: Instance, old: OutputRef, new: OutputRef) -> None:

@@ -145,10 +145,9 @@ class StepFunction:
         hidden = {block for level in plan.levels for block in level} - plan.idle - set(plan.blocks)
         books = (each for each in self._fields(self.running) if each.block.wires and not each.dynamic)
         self._bookkeeping = [each for each in books if each.addresses.start not in indices]
-        self._bookkeeping += self._fields(block for block in hidden if block.declared.cls.moves_samples)
-        self._counter_addresses = _addresses(
-            list(self._fields(block for block in hidden if not block.declared.cls.moves_samples))
-        )
+        moving = {block for block in hidden if block.declared.cls.moves_samples}
+        self._bookkeeping += self._fields(moving)
+        self._counter_addresses = _addresses(self._fields(hidden - moving))
 
     def _start(self, compiled: bool) -> None:
         self._simulation = Simulation(self.plan, 0, compiled, lambda *_: None)
@@ -224,7 +223,7 @@ class StepFunction:
             return
         for block in chain.from_iterable(self.plan.levels):
             own = [at for port in block.signals for at in self._layout.addresses_of(OutputRef(block, port))]
-            if changed.intersection([*own, *_addresses([each for each in self._dynamic if each.block is block])]):
+            if changed.intersection([*own, *_addresses(each for each in self._dynamic if each.block is block)]):
                 found = f"{block.name} gives two answers for one state and input, so it keeps state of its own"
                 raise Invalid(f"{found}. Declare that with `State`, and noise with `Gaussian`.", block.where)
 
@@ -247,7 +246,7 @@ def _field_names(fields: list[StateField], chosen: np.ndarray) -> list[str]:
     return sorted({f"{fields[i].block.name}.{fields[i].name}" for i in np.flatnonzero(chosen)})
 
 
-def _addresses(fields: list[StateField]) -> np.ndarray:
+def _addresses(fields: Iterable[StateField]) -> np.ndarray:
     return np.array([at for field in fields for at in field.addresses], np.intp)
 
 

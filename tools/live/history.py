@@ -47,9 +47,8 @@ class History:
         fresh = np.arange(max(math.ceil(self.ticks / self.span), oldest), buckets[-1] + 1) % self.size
         with np.errstate(over="ignore"):
             values = rows[buckets >= oldest].take(self.columns, axis=1).astype(np.float32)
-        found, starts = np.unique(buckets[buckets >= oldest] % self.size, return_index=True)
-        found = found[starts.argsort()]
-        starts = np.sort(starts)
+        found, starts = np.unique(buckets[buckets >= oldest], return_index=True)
+        found %= self.size
         for table, join in ((self.low, np.fmin), (self.high, np.fmax)):
             table[fresh] = np.nan
             table[found] = join(table[found], join.reduceat(values, starts))

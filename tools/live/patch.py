@@ -7,6 +7,7 @@ import pickle
 from dataclasses import replace
 from typing import NamedTuple
 
+import cloudpickle
 import numpy as np
 
 from ...runtime.document import Node
@@ -37,8 +38,6 @@ class Patch(NamedTuple):
 
 def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
     """The patch from the run's `first` params to a change. Raises `Invalid` if it cannot be sent to the loop."""
-    import cloudpickle
-
     bits = change.image.view(np.int64)
     addresses = np.flatnonzero(bits != first.image.view(np.int64))
     objects = dict[int, bytes]()
@@ -47,8 +46,8 @@ def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
             try:
                 objects[index] = cloudpickle.dumps([vars(lane) for lane in new.objects])
             except Exception as error:
-                found = f"what the setup() of {new.name} makes cannot be sent to the run ({describe_exception(error, None)})"
-                raise Invalid(f"{found}. Make that in reset().") from None
+                found = f"what the setup() of {new.name} makes cannot be sent to the run"
+                raise Invalid(f"{found} ({describe_exception(error, None)}). Make that in reset().") from None
     files = None if change.plan.files == first.plan.files else change.plan.files
     pairs = enumerate(zip(first.plan.metrics, change.plan.metrics, strict=True))
     metrics = {index: replace(new, probes=()) for index, (old, new) in pairs if old.is_revised_in(new)}
@@ -60,7 +59,7 @@ def make_patch(first: Change, change: Change, params: dict[str, Node]) -> Patch:
 
 
 class Patcher:
-    """Turns patches back into changes. Each takes the index of the one before."""
+    """Turns patches back into changes. Each replaces the one before, as all start from the run's first params."""
 
     def __init__(self, plan: Plan, image: np.ndarray) -> None:
         self._plan = plan

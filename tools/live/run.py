@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -16,13 +15,14 @@ from ...runtime.execute import Outcome, Session, Sink
 from ...runtime.record import RingShape
 from ...runtime.system import ChildProcess, share
 from ..page import RunReport, first_events, last_events, punctuality
+from ..printing import print_message
+from .controls import plain, set_option
 from .history import Actor
 from .open_browser import open_browser, redirect_path
 from .remote import PRESSED, LiveRemote
 from .server import LINGER, serve
 from .server_state import RunEnd, ServerConfig
 from .shared_memory import LiveSharedMemory
-from .tuned import plain, set_option
 from .worker import WorkerSpec
 
 FOLDER = Path(__file__).parent
@@ -61,7 +61,7 @@ class Live:
                 raise
             self.tuned = {name: plain(node) for _, params in session.changes.made for name, node in params.items()}
             if remote.stopped:
-                print(PRESSED, file=sys.stderr)
+                print_message(PRESSED)
             # What the actuators do now is yet to be told, so another Ctrl-C only ends the wait.
             with suppress(KeyboardInterrupt):
                 _end_server(server, _ending(outcome, remote.stopped), shared)
@@ -75,10 +75,9 @@ class Live:
             print(f"  {set_option(name, value)}")
 
     def _announce(self, url: str, redirect: Path | None, ticks: float) -> None:
-        print(f"Live page: {url}", file=sys.stderr, flush=True)
+        print_message(f"Live page: {url}")
         if ticks < math.inf:
-            seconds = ticks / self.plan.rate
-            print(f"The run ends after {seconds:g} s; --duration forever keeps it going.", file=sys.stderr)
+            print_message(f"The run ends after {ticks / self.plan.rate:g} s; --duration forever keeps it going.")
         if redirect:
             with suppress(OSError):  # the address is there to be opened by hand
                 open_browser(redirect, url)
@@ -96,7 +95,7 @@ class Live:
             events=list(first_events(session)),
             simulated=not session.hardware,
             tunable=plan.tunable,
-            recipe=WorkerSpec.of(session.simulation),
+            worker=WorkerSpec.of(session.simulation),
             redirect=redirect_path(),
         )
 
@@ -122,9 +121,7 @@ def _end_server(server: ChildProcess, ending: RunEnd, shared: LiveSharedMemory) 
         losses = {"its server died or hung": shared.rows.rows_not_taken}
     for why, ticks in losses.items():
         if ticks:
-            print(
-                f"The live page lacks {count_of(ticks, 'tick')}, as {why}. The run was not affected.", file=sys.stderr
-            )
+            print_message(f"The live page lacks {count_of(ticks, 'tick')}, as {why}. The run was not affected.")
 
 
 def _remove(*paths: Path | None) -> None:

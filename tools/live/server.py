@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ...runtime.errors import Fault
@@ -40,8 +40,7 @@ async def _serve(channel: PickleChannel, shared: LiveSharedMemory, config: Serve
 
     state = ServerState(shared, config)
     token = secrets.token_urlsafe(24)
-    with ExitStack() as stack:
-        stack.callback(state.tuner.close)
+    with closing(state.tuner):
         channel.send(f"http://{ADDRESS}:{listen(state, token)}/?token={token}")
         ending = asyncio.ensure_future(asyncio.to_thread(_ending, channel))
         while not ending.done():

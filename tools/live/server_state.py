@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import math
 import time
 from collections import deque
@@ -37,7 +38,7 @@ class ServerConfig(NamedTuple):
     events: list[Event]
     simulated: bool
     tunable: dict[str, Tunable]
-    recipe: WorkerSpec
+    worker: WorkerSpec
     redirect: Path | None
 
 
@@ -59,15 +60,17 @@ class ServerState:
         self.shared = shared
         self.config = config
         self.history = History(config.rate, config.channels, config.actors)
-        self.tuner = LiveTuner(shared, config.recipe, config.tunable)
+        self.tuner = LiveTuner(shared, config.worker, config.tunable)
         self.values: dict[int, float | None] = {}
         self.timing: dict[str, Any] | None = None
         self.speed = 1.0
         self.paused = False
         self.ended = False
-        self.dropped = self.missed = self._event_count = 0
+        self.dropped = 0
+        self.missed = 0
         self.watching: dict[str, float] = {}  # the pages that have yet to see the end, and when each last asked
         self._events: deque[dict[str, Any]] = deque(maxlen=MOST_EVENTS)
+        self._numbers = itertools.count()
         self._drained = asyncio.Event()
         self._beats = 0.0
         self._beaten_at = math.inf
@@ -85,7 +88,7 @@ class ServerState:
         self.dropped += self.history.ticks - before - len(slots)
         for kind, *facts in news:
             if kind == "answer":
-                self.tuner.answers.put_nowait((facts[0], facts[1]))
+                self.tuner.answers.put_nowait(tuple(facts))
             else:
                 self.values, self.timing = facts
         self._drained.set()
@@ -124,15 +127,14 @@ class ServerState:
         try:
             if self._stalled():  # the change would be made whenever the loop woke up
                 raise Invalid("the run is not responding.")
-            tick, worked = await self.tuner.change(name, value, element)
+            tick, prepared = await self.tuner.change(name, value, element)
         except Invalid as error:
             label = name[:100] if element is None else f"{name[:100]}.{element}"
             self._add_events([(self.history.ticks, "refused", f"{label} = {value[:100]}: {error}")])
             raise
-        metrics = (worked.patch.metrics.get(index, first) for index, first in enumerate(self.config.metrics))
-        self._add_events(
-            [(tick, "change", change_text(worked.patch.params))], wording=worked.wording, bands=bands(metrics)
-        )
+        patch = prepared.patch
+        metrics = (patch.metrics.get(index, first) for index, first in enumerate(self.config.metrics))
+        self._add_events([(tick, "change", change_text(patch.params))], wording=prepared.wording, bands=bands(metrics))
         return {"tuning": self.tuner.state()}
 
     def pace(self, speed: float, paused: bool) -> None:
@@ -171,5 +173,4 @@ class ServerState:
 
     def _add_events(self, events: Iterable[Event], **more: Any) -> None:
         for tick, kind, text in events:
-            self._events.append({"number": self._event_count, "tick": tick, "kind": kind, "text": text} | more)
-            self._event_count += 1
+            self._events.append({"number": next(self._numbers), "tick": tick, "kind": kind, "text": text} | more)

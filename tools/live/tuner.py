@@ -12,10 +12,8 @@ from ...runtime.document import Node
 from ...runtime.errors import Fault, Invalid, suggest
 from ...runtime.plan import Tunable
 from ...runtime.system import ChildProcess
-from .controls import in_control_unit, numbers_of, parse_entry, with_element, word_of
-from .ranges import farthest, slider_step
+from .controls import farthest, numbers_of, params_file, parse_entry, slider_ends, slider_step, with_element, word_of
 from .shared_memory import STOP, LiveSharedMemory
-from .tuned import params_file
 from .worker import ChangeRequest, PreparedPatch, WorkerSpec, serve_changes
 
 PATIENCE = 60.0  # for the worker, in seconds
@@ -26,9 +24,9 @@ ENDED = "the run has ended."
 class LiveTuner:
     """The tunable params of a live run: their values, their sliders' ranges, and the worker that changes them."""
 
-    def __init__(self, shared: LiveSharedMemory, recipe: WorkerSpec, tunable: dict[str, Tunable]) -> None:
+    def __init__(self, shared: LiveSharedMemory, spec: WorkerSpec, tunable: dict[str, Tunable]) -> None:
         self._shared = shared
-        self._recipe = recipe
+        self._start_worker = partial(ChildProcess, "tuner", serve_changes, spec)
         self._tunable = tunable
         self._values = {name: each.value for name, each in tunable.items()}
         self._so_far: dict[str, Node] = {}
@@ -54,17 +52,17 @@ class LiveTuner:
         try:
             async with self._turn:
                 params = {name: node if tunable.choices else with_element(node, self._values[name], element)}
-                worked: PreparedPatch = await self._ask(ChangeRequest(self._so_far, params))
+                prepared: PreparedPatch = await self._ask(ChangeRequest(self._so_far, params))
                 self._check_running()
-                self._shared.patches.put_event(worked.patch)
+                self._shared.patches.put_event(prepared.patch)
                 tick, refusal = await self.answers.get()
                 if refusal:
                     raise Invalid(refusal)
                 self._so_far = self._so_far | params
-                self._values = worked.values
+                self._values = prepared.values
                 self._revision += 1
                 self._changed.set()
-                return tick, worked
+                return tick, prepared
         finally:
             self._waiting -= 1
 
@@ -83,11 +81,12 @@ class LiveTuner:
         self._kill_worker()
 
     def _control(self, name: str) -> dict[str, Any]:
-        tunable, value = self._tunable[name], self._values[name]
+        tunable = self._tunable[name]
+        value = self._values[name]
         if tunable.choices:
             return {"choices": [*map(word_of, tunable.choices)], "values": [word_of(value)]}
         values = numbers_of(tunable, value)
-        ends = _ends(tunable)
+        ends = slider_ends(tunable)
         ranges = self._ranges.get(name, [ends] * len(values))
         listed = isinstance(value.value, list)
         return {"values": values, "ranges": ranges, "step": slider_step(*ends), "unit": tunable.unit, "listed": listed}
@@ -110,7 +109,7 @@ class LiveTuner:
     async def _narrowed(self, name: str) -> list[list[float]]:
         """The least and the greatest value of each of a param's numbers."""
         tunable = self._tunable[name]
-        low, high = ends = _ends(tunable)
+        low, high = ends = slider_ends(tunable)
         inside = [min(max(number, low), high) for number in numbers_of(tunable, self._values[name])]
         ranges = [list(ends) for _ in inside]
         for side, end in enumerate(ends):
@@ -148,14 +147,7 @@ class LiveTuner:
         if self._closed or self._shared.switches[STOP]:
             raise Invalid(ENDED)
 
-    def _start_worker(self) -> ChildProcess:
-        return ChildProcess("tuner", serve_changes, self._recipe)
-
     def _kill_worker(self) -> None:
         if self._worker:
             self._worker.kill()
             self._worker = None
-
-
-def _ends(tunable: Tunable) -> list[float]:
-    return [in_control_unit(tunable, tunable.low), in_control_unit(tunable, tunable.high)]

@@ -37,10 +37,10 @@ def listen(state: ServerState, token: str) -> int:
         logging.getLogger(name).setLevel(logging.CRITICAL)
     sockets = bind_sockets(0, ADDRESS)
     port = sockets[0].getsockname()[1]
-    shared = {"state": state, "token": token, "hosts": (f"{ADDRESS}:{port}", f"localhost:{port}")}
-    shared["limits"] = {action: _RateLimit(rate) for action, rate in RATES.items()}
+    hosts = f"{ADDRESS}:{port}", f"localhost:{port}"
+    limits = {action: _RateLimit(rate) for action, rate in RATES.items()}
     HTTPServer(
-        Application([(r"/(.*)", _Handler, shared)]),
+        Application([(r"/(.*)", _Handler, {"state": state})], token=token, hosts=hosts, limits=limits),
         max_body_size=MOST_BODY,
         max_header_size=MOST_HEADERS,
         idle_connection_timeout=IDLE,
@@ -67,11 +67,8 @@ class _RateLimit:
 
 
 class _Handler(RequestHandler):
-    def initialize(self, state: ServerState, token: str, hosts: tuple[str, ...], limits: dict[str, _RateLimit]) -> None:
+    def initialize(self, state: ServerState) -> None:
         self.state = state
-        self.token = token
-        self.hosts = hosts
-        self.limits = limits
 
     def set_default_headers(self) -> None:
         for name, value in HEADERS.items():
@@ -84,11 +81,11 @@ class _Handler(RequestHandler):
         bearer = headers.get("Authorization", "").removeprefix("Bearer ")
         token = self.get_query_argument("token", "") if opening else bearer
         origin = headers.get("Origin", own if opening else None)  # a browser sends none when it opens a page
-        if headers.get("Host") not in self.hosts or origin != own:
+        if headers.get("Host") not in self.settings["hosts"] or origin != own:
             raise HTTPError(403, reason="Wrong Host or Origin. Open the address that blockrun printed")
-        if not hmac.compare_digest(token.encode(), self.token.encode()):
+        if not hmac.compare_digest(token.encode(), self.settings["token"].encode()):
             raise HTTPError(403, reason="Wrong token. Open the whole address that blockrun printed")
-        limit = self.limits.get(self.path_args[0])
+        limit = self.settings["limits"].get(self.path_args[0])
         if limit and not limit.take():
             raise HTTPError(429, reason="Too many requests. Try again in a second")
 

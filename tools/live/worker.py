@@ -11,11 +11,12 @@ from ...runtime.engine import Change, Simulation, Structure
 from ...runtime.errors import GraphError, Invalid
 from ...runtime.execute import refuse_device_changes
 from ...runtime.files import InputFiles, size_and_mtime
-from ...runtime.plan import PlanRecipe
+from ...runtime.plan import Plan, PlanRecipe
 from ...runtime.system import PickleChannel, end_with_parent
+from ..diagram import build
+from ..page import block_params
 from .patch import Patch, make_patch
 from .trial import Trial
-from .wording import wording
 
 
 class WorkerSpec(NamedTuple):
@@ -24,7 +25,7 @@ class WorkerSpec(NamedTuple):
     `in_python` names the blocks that the run has not compiled.
     """
 
-    plan: PlanRecipe
+    recipe: PlanRecipe
     files: InputFiles
     layout_key: str
     in_python: frozenset[str]
@@ -52,18 +53,19 @@ class PreparedPatch(NamedTuple):
     wording: dict[str, Any]
 
 
-def serve_changes(channel: PickleChannel, recipe: WorkerSpec) -> None:
+def serve_changes(channel: PickleChannel, spec: WorkerSpec) -> None:
     """Answer each request with its patch, or with a bool for a trial, or else with the reason for a refusal."""
     end_with_parent()
     if hasattr(os, "nice"):
         os.nice(5)
     maker = None
     with suppress(GraphError, Invalid):  # it is tried again, and told, when a change is asked for
-        maker = _ChangeMaker(recipe)
+        maker = _ChangeMaker(spec)
     while True:
         so_far, params, trial = channel.receive()
         try:
-            maker = maker or _ChangeMaker(recipe)
+            _check_files(spec.files)
+            maker = maker or _ChangeMaker(spec)
             channel.send(maker.starts(so_far | params) if trial else maker.work_out(so_far, params))
         except GraphError as error:
             channel.send(" ".join(problem.message for problem in error.problems[:3]))
@@ -74,22 +76,20 @@ def serve_changes(channel: PickleChannel, recipe: WorkerSpec) -> None:
 class _ChangeMaker:
     """This process's own copy of the run's plan, against which changes are worked out."""
 
-    def __init__(self, recipe: WorkerSpec) -> None:
-        self.files = recipe.files
-        _check_files(self.files)
-        plan = recipe.plan.make()
+    def __init__(self, spec: WorkerSpec) -> None:
+        _check_files(spec.files)
+        plan = spec.recipe.make()
         self.structure = Structure(plan)
         self.first = Change(plan, self.structure.layout.image())
-        self.wording = wording(plan)
+        self.wording = _wording(plan)
         self.reworded = set[str]()
-        if self.structure.layout_key != recipe.layout_key:
+        if self.structure.layout_key != spec.layout_key:
             found = "the graph comes out otherwise when it is loaded again"
             raise Invalid(f"{found}. Let each setup() use only its parameters.")
-        self.trial = Trial(plan, recipe.in_python)
+        self.trial = Trial(plan, spec.in_python)
 
     def starts(self, params: dict[str, Node]) -> bool:
         """Whether a new run would start with these params."""
-        _check_files(self.files)
         try:
             self.trial.check(self.first.plan.with_params(params))
         except (GraphError, Invalid):
@@ -97,17 +97,24 @@ class _ChangeMaker:
         return True
 
     def work_out(self, so_far: dict[str, Node], params: dict[str, Node]) -> PreparedPatch:
-        _check_files(self.files)
         first = self.first.plan
         change = self.structure.change_to(first.with_params(so_far | params), params)
         refuse_device_changes(first, change.plan, params)
         self.trial.check(change.plan)
         values = {name: tunable.value for name, tunable in change.plan.tunable.items()}
-        now = wording(change.plan)
+        now = _wording(change.plan)
         self.reworded.update(name for name, words in now.items() if words != self.wording[name])
-        return PreparedPatch(
-            make_patch(self.first, change, params), values, {name: now[name] for name in self.reworded}
-        )
+        patch = make_patch(self.first, change, params)
+        return PreparedPatch(patch, values, {name: now[name] for name in self.reworded})
+
+
+def _wording(plan: Plan) -> dict[str, dict[str, Any]]:
+    """For each block by name, the `notes` on its box in the diagram, and the `params` that a click on it shows."""
+    sheets = build(plan, expand=True).sheet.all_sheets()
+    found: dict[str, dict[str, Any]] = {node.name: {"notes": node.notes} for sheet in sheets for node in sheet.nodes}
+    for block in plan.blocks:
+        found.setdefault(block.name, {})["params"] = block_params(block)
+    return found
 
 
 def _check_files(files: InputFiles) -> None:

@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -24,10 +23,10 @@ from distributed import Client, KilledWorker
 
 from ...runtime.errors import Fault, Invalid, describe_exception
 from .dask_task import ProcessDied, bundle_key
-from .inputs import Inputs
+from .grid import Grid
 from .job_bundle import JobBundle
 from .release import RELEASE
-from .runner import Job, RunResult
+from .runner import RunResult
 from .work_sharing import LOOK_EVERY, Batch, Items, Task, share_out
 
 _RESUME = "The same sweep goes on from here."
@@ -60,10 +59,9 @@ def _client(address: str) -> Client:
     try:
         return Client(address, set_as_default=False)
     except Exception as error:  # there are many kinds, by what is wrong with the address
+        found = f"cannot reach a Dask scheduler at {address} ({describe_exception(error, None)})"
         cure = "Check that `dask scheduler` runs there, and write its address like tcp://HOST:8786."
-        raise Invalid(
-            f"cannot reach a Dask scheduler at {address} ({describe_exception(error, None)}). {cure}"
-        ) from None
+        raise Invalid(f"{found}. {cure}") from None
 
 
 def _close(client: Client) -> None:
@@ -81,9 +79,7 @@ class Cluster:
         self.used = 0
         self._timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._bundle: Any = None
-        self._tasks: dict[
-            Future[list[RunResult]], tuple[Any, str]
-        ] = {}  # Dask's own future, and the worker it is meant for
+        self._tasks: dict[Future[Any], tuple[Any, str]] = {}  # Dask's own future, and the worker it is meant for
         self._threads: dict[str, int] = {}
         self._last_look = 0.0
         self._last_had_workers = 0.0
@@ -103,13 +99,13 @@ class Cluster:
         cure = "Install the same on every worker, and start it again."
         return f"the worker {worker} has {has}{others}, but this is {RELEASE}. {cure}"
 
-    def send(self, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> None:
+    def send(self, grid: Grid, bundle: JobBundle) -> None:
         """Send the job as a task's result, which can be made again. Scattered data would be lost with its workers."""
-        self._grid = job.grid
-        bundle = pickle.dumps(JobBundle.pack(job, inputs, modules, shapes))
+        self._grid = grid
+        pickled = pickle.dumps(bundle)
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._bundle = self.client.submit(bytes, bundle, key=bundle_key(self.name))
+            self._bundle = self.client.submit(bytes, pickled, key=bundle_key(self.name))
 
     def map(self, task: Task[RunResult], items: Items) -> Iterator[Batch[RunResult]]:
         """As `Workers.map`, for the one task that a cluster does."""

@@ -21,15 +21,14 @@ from distributed import get_worker
 from distributed.utils import sync
 
 from ...runtime.system import ChildProcess
-from .job_bundle import JobBundle
+from .job_bundle import JobBundle, make_runs
 from .release import RELEASE
-from .run_process import make_runs
 from .runner import RunResult
 from .work_sharing import LOOK_EVERY, one_thread
 
 
 class ProcessDied(Exception):
-    """A process that made runs has ended, with this status."""
+    """A process that made runs has ended. The argument is its exit status."""
 
 
 class TaskResult(NamedTuple):
@@ -100,8 +99,9 @@ class _WorkerState:
         # Compiled code is removed with the sweep, unless the worker was given a folder for it.
         cache = os.path.abspath(os.environ.get("BLOCKRUN_CACHE") or self.root / "cache")
         env = os.environ | one_thread() | {"BLOCKRUN_CACHE": cache}
-        self._processes.append(_starter.submit(ChildProcess, "sweep", make_runs, self.root, env=env).result())
-        return self._processes[-1]
+        process = _starter.submit(ChildProcess, "sweep", make_runs, self.root, env=env).result()
+        self._processes.append(process)
+        return process
 
     def _prepare(self, process: ChildProcess) -> TaskResult:
         """Send a new process the bundle. The first compiles, and the others wait for it and read the cache."""

@@ -1,4 +1,4 @@
-"""A sweep with all the files that it reads, for a machine that has none of them.
+"""A sweep with all the files that it reads, and the process that makes its runs on a machine that has none of them.
 
 There they lie under one root, each at its whole original path, so that they find one another as they did on the client.
 """
@@ -13,12 +13,15 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from ...runtime.errors import Invalid, describe_exception
+from ...runtime.errors import Fault, GraphError, Invalid, describe_exception
 from ...runtime.files import SUBSTITUTE_FILE, FileRef
+from ...runtime.system import PickleChannel
 from ...runtime.usercode import is_installed
 from .inputs import Inputs
-from .runner import Job
+from .runner import Job, Runner
+from .work_sharing import become_worker, for_a_slice
 
+SLICE = 0.5  # seconds; longer than a local worker's, as each batch passes through the scheduler
 _FILES = Path("files")
 _MODULES = Path("modules")
 
@@ -51,11 +54,8 @@ class JobBundle(NamedTuple):
         try:
             pickled = cloudpickle.dumps(job)
         except Exception as error:
-            cure = "Let it hold only plain data and functions."
-            message = (
-                f"`measure` or a block class cannot be sent to a cluster: {describe_exception(error, None)}. {cure}"
-            )
-            raise Invalid(message) from None
+            found = f"`measure` or a block class cannot be sent to a cluster: {describe_exception(error, None)}"
+            raise Invalid(f"{found}. Let it hold only plain data and functions.") from None
         contents = {there: here.read_bytes() for there, here in sources.items()}
         return cls(pickled, shapes, contents, paths, working_folder=_under_root(Path.cwd()))
 
@@ -83,7 +83,27 @@ class JobBundle(NamedTuple):
         return pickle.loads(self.job)
 
 
-def with_client_paths(message: str, root: Path) -> str:
+def make_runs(channel: PickleChannel, root: Path) -> None:
+    """Take a bundle, and then lists of runs. Each is answered by the runs that fit in a slice, and None or an error."""
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that a block which asks for input takes no message
+    become_worker()
+    bundle, compiles = channel.receive()
+    try:
+        runner = Runner(bundle.activate(root))
+        if compiles:
+            runner.job.compile(bundle.shapes)
+        while True:
+            channel.send(None)
+            for run in for_a_slice(Runner.run, runner, channel.receive(), SLICE):
+                channel.send(run._replace(fault=_with_client_paths(run.fault, root), read=()))  # its files are copies
+    except (Invalid, GraphError) as error:
+        channel.send(Invalid(_with_client_paths(str(error), root)))
+    except Exception as error:  # as text, since the client may not be able to unpickle its class
+        cure = "Check `measure`, and that the workers have the packages that it and the blocks import."
+        channel.send(Fault(f"a worker failed with {_with_client_paths(describe_exception(error, None), root)}. {cure}"))
+
+
+def _with_client_paths(message: str, root: Path) -> str:
     """A message with the paths of the unpacked files changed to those that the client knows."""
     return message.replace(str(root / _FILES), "")
 

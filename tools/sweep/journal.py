@@ -104,9 +104,8 @@ class Journal:
         for name, version in readings:
             path = Path(name)
             if name not in self._hashes:
-                self._hashes[name] = files[name] = (
-                    _content(path) if size_and_mtime(path) == version else "changed since"
-                )
+                files[name] = _content(path) if size_and_mtime(path) == version else "changed since"
+                self._hashes[name] = files[name]
                 if version and version[1] > self._started:  # the runs' own doing, by way of another program
                     self._scratch.add(name)
             elif name not in self._scratch and _content(path) != self._hashes[name]:
@@ -116,9 +115,8 @@ class Journal:
 
     def _append(self, path: Path, text: bytes) -> None:
         try:
-            if not path.parent.is_dir():
-                path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
             # Opened anew, as a like sweep may have ended and removed it. The newline ends any line that was cut off.
             with path.open("ab") as file:
                 file.write(b"\n" + self._checksum(text) + b" " + text)

@@ -6,7 +6,8 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,18 +19,16 @@ from ...runtime.system import optional
 from .grid import Grid
 from .identity import identity_of
 from .inputs import Inputs
+from .job_bundle import JobBundle
 from .journal import Journal, discard
 from .result import Sweep
-from .runner import CheckedPoint, Job, Measure, Runner, RunResult
+from .runner import CheckedPoint, Job, Measure, Progress, Runner, RunResult
 from .workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from .cluster import Cluster
-
-# Called with what is going on, how many parts of it are done, and how many there are.
-_Progress = Callable[[str, int, int], None]
 
 
 class SweepInterrupted(KeyboardInterrupt):
@@ -53,7 +52,7 @@ def sweep(
     measure: Measure | None = None,
     afresh: bool = False,
     keep_journal: bool = False,
-    report: _Progress = lambda *_: None,
+    report: Progress = lambda *_: None,
     signals: Sequence[int] = (signal.SIGINT,),
 ) -> Sweep:
     """Run a graph at every combination of the values in `over`, once for each of `seeds` seeds.
@@ -91,19 +90,20 @@ def sweep(
     optional_params = {"seed": seed, "duration": duration}
     given = param_nodes({name: value for name, value in optional_params.items() if value is not None})
     job = Job(plan.recipe, grid, given.get("seed"), given.get("duration"), measure)
-    with _connect(cluster, workers) as remote, Workers(Runner(job, signals), workers) as local:
+    with _connect(cluster, workers) as remote, closing(Workers(Runner(job, signals), workers)) as local:
         points = _check(local, report)
         inputs = Inputs.joined(point.inputs for point in points)
         identity = identity_of(job, inputs, plan)
         shapes = list({checked.structure: point for point, checked in enumerate(points)}.values())
-        result = Sweep(grid, plan.with_params(grid.params(0)).metrics, points, _compile(job, shapes, report))
+        metrics = plan.with_params(grid.params(0)).metrics
+        result = Sweep(grid, metrics, points, job.compile(shapes, report))
         journal = Journal(identity, result)
         if afresh:
             discard(result.journal)
         if remote:
             local.close()
-            remote.send(job, inputs, identity.modules, shapes)
-        _run(remote or local, result, journal, report)
+            remote.send(grid, JobBundle.pack(job, inputs, identity.modules, shapes))
+        _run(remote or local, journal, report)
     if not keep_journal:
         discard(result.journal)
         result.journal = None
@@ -121,7 +121,7 @@ def _connect(cluster: str | Client | None, workers: int | None) -> AbstractConte
     return connect(cluster)
 
 
-def _check(pool: Workers, report: _Progress) -> list[CheckedPoint]:
+def _check(pool: Workers, report: Progress) -> list[CheckedPoint]:
     grid = pool.runner.job.grid
     points = {0: pool.runner.check(0)}  # here first, so that a plain mistake waits for no worker
     for batch in pool.map(Runner.check, grid.checking_order()[1:]):
@@ -130,28 +130,22 @@ def _check(pool: Workers, report: _Progress) -> list[CheckedPoint]:
     return [points[point] for point in range(grid.points)]
 
 
-def _compile(job: Job, shapes: list[int], report: _Progress) -> dict[str, str]:
-    """Compile each structure once, into the cache that the workers read, and return the blocks that stay Python."""
-    in_python: dict[str, str] = {}
-    for point in shapes:
-        in_python |= job.compile(point, lambda what, *parts: report(f"Compiling {what}", *parts))
-    return in_python
-
-
-def _run(pool: Workers | Cluster, result: Sweep, journal: Journal, report: _Progress) -> None:
+def _run(pool: Workers | Cluster, journal: Journal, report: Progress) -> None:
     started = time.perf_counter()
+    result = journal.result
     runs = result.grid.runs
 
     def run_again(index: int) -> RunResult:
-        (run,) = (run for batch in pool.map(Runner.run, [index]) for _, run in batch)
-        return run
+        return dict(chain.from_iterable(pool.map(Runner.run, [index])))[index]
 
     try:
         journal.resume(run_again)
         done = result.resumed
         if done:
             taken = f"{done:,} of {count_of(runs, 'run')}"
-            print(f"Resuming an interrupted sweep, with {taken} done. --afresh starts again.", file=sys.stderr)
+            print(
+                f"Resuming an interrupted sweep, with {taken} done. The option `afresh` starts again.", file=sys.stderr
+            )
         report("Running", done, runs)
         for batch in pool.map(Runner.run, np.flatnonzero(~result.done) if done else range(runs)):
             journal.record(batch)

@@ -21,6 +21,8 @@ from .grid import Grid
 from .inputs import Inputs
 
 Measure = Callable[[Result], Mapping[str, Any]]
+# Called with what is going on, how many parts of it are done, and how many there are.
+Progress = Callable[[str, int, int], None]
 
 
 class Job(NamedTuple):
@@ -32,11 +34,18 @@ class Job(NamedTuple):
     duration: Node | None
     measure: Measure | None
 
-    def compile(self, point: int, report: Callable[[str, int, int], None] = lambda *_: None) -> dict[str, str]:
-        """Put a point's code in the cache, and return the blocks that stay Python."""
-        plan = self.recipe.make(self.grid.params(point))
-        # It stays closed, since what goes wrong in a block's reset() belongs to a run.
-        return Simulation(plan, 0, run_options(plan).compiled, report, closed=True).in_python
+    def compile(self, points: list[int], report: Progress = lambda *_: None) -> dict[str, str]:
+        """Put some points' code in the cache that the workers read, and return the blocks that stay Python."""
+
+        def compiling(what: str, done: int, total: int) -> None:
+            report(f"Compiling {what}", done, total)
+
+        in_python: dict[str, str] = {}
+        for point in points:
+            plan = self.recipe.make(self.grid.params(point))
+            # It stays closed, since what goes wrong in a block's reset() belongs to a run.
+            in_python |= Simulation(plan, 0, run_options(plan).compiled, compiling, closed=True).in_python
+        return in_python
 
 
 class CheckedPoint(NamedTuple):

@@ -11,7 +11,8 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any
 
 import cloudpickle
 import loky
@@ -20,9 +21,7 @@ from ...runtime.errors import Fault, describe_exception
 from ...runtime.execute import handling_signals
 from .grid import at_least_one
 from .runner import Runner
-from .work_sharing import Batch, Items, Task, become_worker, for_a_slice, one_thread, share_out
-
-T = TypeVar("T")
+from .work_sharing import Batch, Items, T, Task, become_worker, for_a_slice, one_thread, share_out
 
 # In seconds. A worker reports after a slice; work that takes less than WORTH is done before workers could start.
 SLICE = 0.1
@@ -49,23 +48,20 @@ class Workers:
             items = yield from self._while_short(task, items)
         if len(items) > 1 and self.count > 1 and not self._pool:
             self._start()
-        if self._pool:
-            yield from self._map_on_pool(self._pool, task, items)
-        else:
+        if not self._pool:
             yield from ([(item, task(self.runner, item))] for item in map(int, items))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+            return
+        try:
+            yield from share_out(items, partial(self._pool.submit, _work, task), lambda: self.count)
+        except BrokenExecutor:
+            raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
 
     def _while_short(self, task: Task[T], items: Items) -> Generator[Batch[T], None, Items]:
-        """Works in this process, and returns the items that are left for the workers."""
+        """Work in this process while that looks quick, and return the items that are left for the workers."""
         budget = _TimeBudget(len(items))
         self.runner.sinks.append(budget)
         with suppress(_TooLong):
@@ -90,20 +86,12 @@ class Workers:
             self.close()
             self._pool = None
             self.count = 1
-            message = (
-                f"the sweep runs on one core, as other processes cannot take it: {describe_exception(error, None)}"
-            )
-            warnings.warn(message, stacklevel=2)
-
-    def _map_on_pool(self, pool: loky.ProcessPoolExecutor, task: Task[T], items: Items) -> Iterator[Batch[T]]:
-        try:
-            yield from share_out(items, lambda stretch: pool.submit(_work, task, stretch), lambda: self.count)
-        except BrokenExecutor:
-            raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
+            reason = describe_exception(error, None)
+            warnings.warn(f"the sweep runs on one core, as other processes cannot take it: {reason}", stacklevel=2)
 
 
 class _TooLong(Exception):
-    pass
+    """The work that is left is worth starting workers for."""
 
 
 class _TimeBudget:
