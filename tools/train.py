@@ -45,14 +45,15 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
     taken = sorted(given.keys() & {"file", "reader", "labels", "shown"})
     if taken:
         raise Invalid(f"{taken[0]} is set for each recording. Leave it out, and name them like wave=wave.bvh.")
-    named = [each if isinstance(each, tuple) else (re.sub(r"\W+", "_", Path(each).stem), each) for each in recordings]
+    pairs = [each if isinstance(each, tuple) else (re.sub(r"\W+", "_", Path(each).stem), each) for each in recordings]
+    named = [(label, os.fspath(file)) for label, file in pairs]
     # All are given at once, since each new number of labels is compiled anew.
-    labels = [*dict.fromkeys(check_name(label, Where(os.fspath(file))) for label, file in named)]
+    labels = [*dict.fromkeys(check_name(label, Where(file)) for label, file in named)]
     with tempfile.TemporaryDirectory() as folder:
         so_far = Path(folder, "maps.yaml")
         for label, file in named:
-            graph = _load(os.fspath(file), label, labels, given)
-            seconds = _length(graph, os.fspath(file))
+            graph = _load(file, label, labels, given)
+            seconds = _length(graph, file)
             with graph.start() as simulation:
                 movements = _watch(graph, simulation, seconds)
                 lessons.append(Lesson(Path(file), label, seconds, movements))
@@ -76,13 +77,13 @@ def _load(file: str, label: str, labels: list[str], given: dict[str, Node]) -> G
     except GraphError as error:
         problem = error.problems[0]
         reason = problem.message.partition(": ")[2]
-        message, as_options = re.subn(r"`time: (.*?)`", r"--set 'time=\1'", reason)
-        if as_options:  # there is no graph of the user's to write it in
+        message, reworded = re.subn(r"`time: (.*?)`", r'`time="\1"`', reason)
+        if reworded:  # there is no graph of the user's to write it in
             raise Invalid(message, problem.where) from None
         # The default groups are the only thing in that subgraph that a recording can fail to suit.
         if Path(problem.where.file).name != "adaptive_primitives.yaml":
             raise
-        cure = "Name each map's joints, like --set 'groups={arm: [pan, lift]}'."
+        cure = 'Name the joints of each map, like `groups={"arm": ["pan", "lift"]}`.'
         raise Invalid(f"{reason} {cure}", Where(file)) from None
 
 

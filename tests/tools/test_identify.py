@@ -270,9 +270,9 @@ NOISE, HALVES = np.random.default_rng(1).standard_normal(len(U)), np.arange(len(
         ({"dt": 0}, "dt must be above 0"),
         ({"window": 0.001}, "the window must span"),
         ({"modules": 0}, "auto or a whole number"),
-        ({"labels": NOISE}, "5,000 different values.*--schedule"),
+        ({"labels": NOISE}, "5,000 different values.*`schedule=`"),
         ({"labels": HALVES, "modules": 3}, "the labels give 2 conditions"),
-        ({"labels": HALVES, "schedule": HALVES}, "Leave out --schedule"),
+        ({"labels": HALVES, "schedule": HALVES}, "Leave out `schedule=`"),
         ({"labels": HALVES, "names": ["a"]}, "1 name for 2 modules"),
         ({"schedule": NOISE}, "Say how many modules"),
         ({"schedule": 0 * U, "modules": 2}, "no range to divide"),
@@ -332,8 +332,8 @@ def test_a_late_input_is_found_and_allowed_for(late, held):
     voltage = np.repeat(rng.uniform(-6, 6, 3000 // held), held)
     x = lsim((A, B, np.eye(2), 0 * B), voltage, np.arange(3000) / 1000, interp=False)[1]
     x, command = x + rng.normal(size=x.shape) * [0.005, 0.1], np.roll(voltage, -late)
-    warned = [warning for warning in identify(x, command, 0.001).warnings if "--latency" in warning]
-    assert [f"`--latency {late}ms`" in warning for warning in warned] == [True] * bool(late)
+    warned = [warning for warning in identify(x, command, 0.001).warnings if "latency" in warning]
+    assert [f"`latency={late / 1000}`" in warning for warning in warned] == [True] * bool(late)
     model = identify(x, command, 0.001, latency=late / 1000)
     assert not model.warnings
     np.testing.assert_allclose(np.sort(1000 * np.log(only(model).poles)), np.sort(np.linalg.eigvals(A)), rtol=0.01)

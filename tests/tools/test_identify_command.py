@@ -116,7 +116,7 @@ def test_suggests_a_count_and_plots_it(run, tmp_path):
 def test_the_end_of_a_search_does_not_read_as_a_failure(run):
     status, out, _ = run(f"log.npz {COLUMNS} --modules auto")
     assert status == 0
-    assert "The search ended at 2 modules. --modules 3 says why." in out
+    assert "The search ended at 2 modules. `--modules 3` says why." in out
     assert "Record for longer" not in out
     assert "Record for longer" in run(f"log.npz {COLUMNS} --modules 3")[2]
 

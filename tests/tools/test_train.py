@@ -144,4 +144,4 @@ def test_a_doubtful_time_column_is_refused_with_the_option_that_settles_it(tmp_p
     (tmp_path / "wave.csv").write_text("Zeit,pan,lift\n0,1,1\n1,0,0\n")
     arguments = [str(tmp_path / "wave.csv"), "--set", "groups={arm: [pan, lift]}", "-o", str(tmp_path / "maps.yaml")]
     assert main(["train", *arguments]) == 2
-    assert "--set 'time=Zeit'" in capsys.readouterr().err
+    assert """--set 'time="Zeit"'""" in capsys.readouterr().err

@@ -53,9 +53,10 @@ def check_choices(
     if window is not None and not 2 * dt <= window <= 1e4 * dt:
         raise Invalid(f"the window must span 2 to 10,000 samples of {dt:g} s, but is {window:g} s.")
     if modules not in (None, "auto") and not (isinstance(modules, int) and 1 <= modules <= MOST_MODULES):
-        raise Invalid(f"--modules takes auto or a whole number from 1 to {MOST_MODULES}, but is {modules!r}.")
+        raise Invalid(f"`modules=` takes auto or a whole number from 1 to {MOST_MODULES}, but is {modules!r}.")
     if labels and (schedule or modules == "auto"):
-        raise Invalid(f"the labels settle the modules. Leave out {'--schedule' if schedule else '--modules auto'}.")
+        extra = "`schedule=`" if schedule else '`modules="auto"`'
+        raise Invalid(f"the labels settle the modules. Leave out {extra}.")
     if names is not None:
         Node.of(list(names)).names()
 
@@ -75,7 +76,7 @@ def driven(input: list[str], known: Sequence[str]) -> np.ndarray:
         if name not in input:
             raise Invalid(f"{name} is called known, but is not among the inputs. {suggest(name, input)}")
     if set(input) <= set(known):
-        raise Invalid("every input is called known, which leaves none to control with. Leave one out of --known.")
+        raise Invalid("every input is called known, which leaves none to control with. Leave one out of `known=`.")
     return np.array([name not in known for name in input])
 
 

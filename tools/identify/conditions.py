@@ -28,7 +28,7 @@ def by_label(labels: np.ndarray) -> Division:
     values, first, index = np.unique(labels, return_index=True, return_inverse=True)
     order = [i for i in np.argsort(first) if values[i] != ""]
     if not 0 < len(order) <= MOST_MODULES:
-        cure = "Give a signal that varies smoothly as --schedule." if order else "Fill them in, or leave out --labels."
+        cure = "Give a smoothly varying signal as `schedule=`." if order else "Fill them in, or leave out `labels=`."
         raise Invalid(f"the labels have {len(order):,} different values, but 1 to {MOST_MODULES} are needed. {cure}")
     module_of = np.full(len(values), -1)
     module_of[order] = np.arange(len(order))
@@ -46,7 +46,7 @@ def by_schedule(signal: np.ndarray, modules: int | None) -> Division:
         values = np.unique(signal)
         if len(values) > MOST_MODULES:
             found = f"the schedule has {len(values):,} different values"
-            raise Invalid(f"{found}. Say how many modules share them, with --modules N or --modules auto.")
+            raise Invalid(f'{found}. Say how many modules share them, with `modules=N` or `modules="auto"`.')
     else:
         values = np.linspace(low, high, modules) if modules > 1 else np.array([(low + high) / 2])
     index = np.searchsorted((values[1:] + values[:-1]) / 2, signal)

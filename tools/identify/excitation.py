@@ -29,15 +29,15 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
     constant = np.ptp(z, axis=0) < 1e-9
     if constant[n:].any():
         found = f"the input {_listed(names[n:][constant[n:]])} is constant, so its effect cannot be learned"
-        raise Invalid(f"{found}. {_ADD_SIGNAL} it, or leave it out of --input.")
+        raise Invalid(f"{found}. {_ADD_SIGNAL} it, or leave it out of `input=`.")
     if constant.any():
-        raise Invalid(f"the state {_listed(names[constant])} is constant. Make it move, or leave it out of --state.")
+        raise Invalid(f"the state {_listed(names[constant])} is constant. Make it move, or leave it out of `state=`.")
 
     correlation = np.atleast_2d(np.corrcoef(z.T))
     values, vectors = np.linalg.eigh(correlation[:n, :n])
     if values[0] < EXACT:
         found = f"the states {_involved(names[:n], vectors[:, 0])} keep a fixed linear relation"
-        raise Invalid(f"{found}. Leave one out of --state, or excite them separately.")
+        raise Invalid(f"{found}. Leave one out of `state=`, or excite them separately.")
     values, vectors = np.linalg.eigh(correlation)
     if values[0] < EXACT:
         inputs = _involved(names[n:], vectors[n:, 0])
@@ -62,7 +62,7 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
         ratio = max(strength, 0) ** 0.5
         size = f"is only {ratio:.2g} times its sensor noise, where {ABOVE_NOISE**0.5:.2g} is the least"
         found = f"apart from what moves in step with the input, {what} {size}"
-        cure = f"Drive {_listed(names[n:])} harder or over more frequencies, or leave a state out of --state."
+        cure = f"Drive {_listed(names[n:])} harder or over more frequencies, or leave a state out of `state=`."
         raise Invalid(f"the data does not excite the plant: {found}. {cure}")
 
     covariance = invert(fit.information).reshape(*fit.W.shape, *fit.W.shape)
@@ -70,7 +70,7 @@ def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fi
         effect = fit.W[:, j]
         if effect @ np.linalg.solve(covariance[:, j, :, j], effect) < 2 * n + 15:  # chi-squared, at about 1 in 10,000
             found = f"the input {names[j]} has no effect that stands out from the noise and from feedback"
-            raise Invalid(f"{found}. {_ADD_SIGNAL} it, make that larger, or leave it out of --input.")
+            raise Invalid(f"{found}. {_ADD_SIGNAL} it, make that larger, or leave it out of `input=`.")
 
 
 def _drive(spectrum: Spectrum, fit: Fit) -> np.ndarray:

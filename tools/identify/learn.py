@@ -116,7 +116,7 @@ def identify(
     late = 1000 * dt * find_latency(chosen, gaps, slow) if latency is None else 0
     if late:
         found = f"the state answers the input about {late:g} ms late, which distorts the fit"
-        cure = f"Add `--latency {late:g}ms`, or else the state of a lag that is missing."
+        cure = f"Add `latency={late / 1000:g}`, or else the state of a lag that is missing."
         warnings.append(f"{found}. {cure}")
     return Model(
         dt=float(dt),
@@ -153,7 +153,7 @@ def _fit_each(
             refusals.append(error)
             if candidates:  # before the first that fits, the fault may be that there are too few modules
                 ended = f"The search ended at {count_of(len(called) - 1, 'module')}."
-                return candidates, f"{ended} --modules {len(called)} says why."
+                return candidates, f"{ended} `modules={len(called)}` says why."
     if not candidates:
         raise refusals[0]
     return candidates, ""
@@ -197,7 +197,7 @@ def _names(division: Division, given: Sequence[str] | None, modules: object) -> 
     """The modules' names: those given, or else the labels where they make distinct names, or else numbers."""
     total = len(division.conditions)
     if isinstance(modules, int) and modules != total:
-        raise Invalid(f"--modules is {modules}, but the labels give {count_of(total, 'condition')}. Leave it out.")
+        raise Invalid(f"`modules=` is {modules}, but the labels give {count_of(total, 'condition')}. Leave it out.")
     if given is not None:
         if len(given) != total:
             found = f"found {count_of(len(given), 'name')} for {count_of(total, 'module')}"

@@ -86,14 +86,14 @@ def linearize(
     plan = graph.plan.with_params({})
     held = list[tuple[SignalElement, float]]()
     seconds = 0.0
-    for option, names in {"input": input, "open": open, "output": output, "state": state, "loop": loop}.items():
-        with problems.at(Where(f"--{option}")):
-            named[option] = find_elements(plan, [names] if isinstance(names, str) else names)
+    for argument, names in {"input": input, "open": open, "output": output, "state": state, "loop": loop}.items():
+        with problems.at(Where(f"`{argument}=`")):
+            named[argument] = find_elements(plan, [names] if isinstance(names, str) else names)
     for name, value in hold.items():
-        with problems.at(Where("--hold")):
-            held += _held(plan, name, Node.of(value, Where(f"--hold {name}")))
-    with problems.at(Where("--time")):
-        seconds = read_measure(Node.of(time, Where("--time")), "s")
+        with problems.at(Where("`hold=`")):
+            held += _held(plan, name, Node.of(value, Where(f"`hold=` {name}")))
+    with problems.at(Where("`time=`")):
+        seconds = read_measure(Node.of(time, Where("`time=`")), "s")
         if not 0 <= seconds * plan.rate < limits.TICKS:
             raise Invalid(f"expected a time from 0 on that a run could reach, found {seconds:g} s. Correct it.")
     problems.raise_any()
@@ -176,7 +176,7 @@ class _Analysis:
             if each.ref.block.period < function.ticks and any(block.period < function.ticks for block in reading):
                 found = f"{each.name} changes faster than the {1 / function.dt:g} Hz at which all the rates line up"
                 cure = "Name a signal that a block of that rate gives or reads."
-                raise Invalid(f"{found}, so the loop has no frequency response there. {cure}", Where("--loop"))
+                raise Invalid(f"{found}, so the loop has no frequency response there. {cure}", Where("`loop=`"))
             names = [block.name for block in self.loop_readers.get(each.ref, ()) if block in function.running]
             if len(names) > 1:
                 signal = each.ref.block.name if len(each.ref.block.declared.outputs) == 1 else each.ref
@@ -188,7 +188,7 @@ class _Analysis:
         goals = self.signals.goals
         if goals and not at_rest:
             found = f"{goals[0][0].name} can be held only at an equilibrium"
-            raise Invalid(f"{found}. Set the initial state, or drop --no-equilibrium.", Where("--hold"))
+            raise Invalid(f"{found}. Set the initial state, or drop `equilibrium=False`.", Where("`hold=`"))
         free = self.wires.ports(self.signals.free, "added")
         function.connect(free, self.wires.after([each for each, _ in goals]))
         point = np.r_[function.initial, np.zeros(len(free))]
@@ -224,11 +224,11 @@ class _Analysis:
             speed = miss * function.scale[worst] / function.dt
             found = f"{function.names[worst]} still changes by {speed:.3g} {function.units[worst] or 'units'} per s"
         else:
-            found = f"{self.signals.goals[worst - function.size][0].name} stays {abs(miss):.3g} from its --hold"
-        cure = "Hold a signal with --hold and free an input with --open, or start nearer to one"
+            found = f"{self.signals.goals[worst - function.size][0].name} stays {abs(miss):.3g} from its `hold=`"
+        cure = "Hold a signal with `hold=` and free an input with `open=`, or start nearer to one"
         if self.signals.goals:
-            cure = "Hold fewer signals, free more with --open or --input, or look for a limit that is in the way"
-        return Invalid(f"found no equilibrium: {found}. {cure}. --no-equilibrium takes the initial state.")
+            cure = "Hold fewer signals, free more with `open=` or `input=`, or look for a limit that is in the way"
+        return Invalid(f"found no equilibrium: {found}. {cure}. `equilibrium=False` takes the initial state.")
 
     def _read(self, x: np.ndarray, elements: list[OutputElement]) -> np.ndarray:
         self.function.connect([], elements)
@@ -266,7 +266,7 @@ class _Analysis:
         if jumps.any():
             row, column = np.argwhere(jumps)[0]
             found = f"{effects[row]} jumps with {causes[column]} at the operating point, so it has no slope"
-            raise Invalid(f"{found}. Move off the switch or step with --hold or --set.")
+            raise Invalid(f"{found}. Move off the switch or step with `hold=` or a param.")
         if corners.any():
             where = _some([causes[column] for column in np.flatnonzero(corners.any(axis=0))])
             self.notes.append(f"The graph is at a corner, such as a limit, in {where}. The two slopes are averaged.")

@@ -34,7 +34,7 @@ def model_text(modules: Mapping[str, System]) -> tuple[str, list[str]]:
         check_name(name, caller_location())
         if _form(system) != _form(first):
             found = f"the module {name} has other states, inputs or dt than {next(iter(modules))}"
-            raise Invalid(f"{found}. Name the whole state with --state, or write a file for each.")
+            raise Invalid(f"{found}. Name the whole state with `state=`, or write a file for each.")
     named = first.state + first.input
     names = _short_names(named)
     n = len(first.state)

@@ -26,10 +26,10 @@ class Selection:
         self.loops = named["loop"]
         self.state = named["state"]
         self.outputs = named["output"] or self.state
-        _check_distinct(self.inputs, "--input")
-        _check_distinct(self.loops, "--loop")
+        _check_distinct(self.inputs, "`input=`")
+        _check_distinct(self.loops, "`loop=`")
         if self.inputs and not self.outputs:
-            raise Invalid("there are inputs but no outputs. Name some with --output or --state.", Where("--input"))
+            raise Invalid("there are inputs but no outputs. Name some with `output=` or `state=`.", Where("`input=`"))
 
         # To add to a source is to replace it, and the input is then the whole signal and not a change of it.
         self.opened = [each for each in self.inputs if each.from_source or each in named["open"]]
@@ -49,14 +49,14 @@ def _is_settable(element: SignalElement) -> bool:
     return element.from_source and "x0" not in element.ref.block.declared.settings
 
 
-def _check_distinct(named: list[SignalElement], option: str) -> None:
+def _check_distinct(named: list[SignalElement], argument: str) -> None:
     seen = set[object]()
     for each in named:
         if each.key in seen:
-            raise Invalid(f"{each.name} is named twice. Keep one.", Where(option))
+            raise Invalid(f"{each.name} is named twice. Keep one.", Where(argument))
         seen.add(each.key)
 
 
 def _refuse_loops(loops: list[SignalElement], reason: str) -> None:
     if loops:
-        raise Invalid(f"{loops[0].name} {reason}, so no loop passes it. Name another.", Where("--loop"))
+        raise Invalid(f"{loops[0].name} {reason}, so no loop passes it. Name another.", Where("`loop=`"))

@@ -134,7 +134,7 @@ class StepFunction:
         if self.size > MOST_STATES:
             most = max(self._dynamic, key=lambda field: len(field.addresses)).block
             found = f"the graph has {self.size:,} states, and the limit is {MOST_STATES:,}"
-            raise Invalid(f"{found}. Name an --output that depends on fewer, or shorten the delays.", most.where)
+            raise Invalid(f"{found}. Name an `output=` that depends on fewer, or shorten the delays.", most.where)
         starts = np.cumsum([0, *(len(field.addresses) for field in self._dynamic)])
         self._rings = [(at, each) for at, each in zip(starts, self._dynamic, strict=False) if each.oldest]
 
@@ -254,5 +254,7 @@ def _check_self_contained(block: Instance) -> None:
     method = next(filter(block.declared.overrides, ("reset", "snapshot", "read", "write")), None)
     if method:
         found = f"{block.name} has a {method}(), so it depends on something outside the graph that cannot be varied"
-        cure = "Declare its state with `State`, cut it off with --open and --hold, or use `blockrun identify` on a run."
+        cure = (
+            "Declare its state with `State`, cut it off with `open=` and `hold=`, or use `blockrun identify` on a run."
+        )
         raise Invalid(f"{found}. {cure}", block.where)

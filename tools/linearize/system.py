@@ -148,7 +148,7 @@ class System:
                 found = "is constant, or follows from the signals named before it"
             else:
                 continue
-            raise Invalid(f"{each.name} {found}, so it cannot be a state. Leave it out.", Where("--state"))
+            raise Invalid(f"{each.name} {found}, so it cannot be a state. Leave it out.", Where("`state=`"))
         rest = sorted(qr(directions, pivoting=True)[-1][len(T) :])
         T = np.vstack([T, np.eye(len(self.A))[rest]])
         back = np.linalg.inv(T)
