@@ -13,13 +13,16 @@ from blockrun.tools.printing import OPTIONS, as_options
 
 ROOT = Path(__file__).parents[2]
 LIBRARY = ("runtime", "blocks", "drivers")
+CALLED_FROM_PYTHON = (*LIBRARY, "tools/identify", "tools/linearize", "tools/sweep", "tools/train.py")
+COMMAND_LINE_ONLY = (ROOT / "tools/identify/dataset.py", ROOT / "tools/identify/sources.py")
 
 
 @cache
 def read(folder):
     """A folder's strings, other than docstrings and a block's `doc=`, and the names it calls, each with its place."""
     messages, calls = [], []
-    for path in (ROOT / folder).rglob("*.py"):
+    paths = [ROOT / folder] if folder.endswith(".py") else (ROOT / folder).rglob("*.py")
+    for path in set(paths).difference(COMMAND_LINE_ONLY):
         file, docs = path.relative_to(ROOT), set()
         for node in ast.walk(ast.parse(path.read_bytes())):  # a parent comes before its children
             match node:
@@ -33,14 +36,14 @@ def read(folder):
     return messages, calls
 
 
-@pytest.mark.parametrize("folder", LIBRARY)
+@pytest.mark.parametrize("folder", CALLED_FROM_PYTHON)
 def test_no_message_names_an_option(folder):
     # A whole command in backticks, such as `blockrun release GRAPH --rig NAME`, is advice to a Python user too.
     texts = [(place, re.sub("`blockrun [^`]*`", "", text)) for place, text in read(folder)[0]]
     assert [place for place, text in texts if re.search(r"(?<![\w-])--[a-z]", text)] == []
 
 
-@pytest.mark.parametrize("folder", LIBRARY)
+@pytest.mark.parametrize("folder", CALLED_FROM_PYTHON)
 def test_every_argument_in_a_message_has_its_option(folder):
     assert [place for place, text in read(folder)[0] if re.search(r"`\w+=\w*`", as_options(text))] == []
 
@@ -50,10 +53,12 @@ def test_the_library_prints_nothing_and_asks_nothing(folder):
     assert [place for place, name in read(folder)[1] if name in ("print", "input", "stdout", "stderr")] == []
 
 
-@pytest.mark.parametrize(("argument", "option"), OPTIONS.items())
-def test_each_option_is_one_that_a_run_takes(argument, option):
-    value = ["x"] if argument.endswith("=`") else []
-    assert parse(["g.yaml", option, *value]) != parse(["g.yaml"])
+def test_each_option_is_one_that_a_command_takes(capsys):
+    for command in ("run", "identify", "linearize"):
+        with pytest.raises(SystemExit):
+            parse([command, "--help"])
+    taken = set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
+    assert {option.strip("`").split()[0] for option in OPTIONS.values()} - taken == set()
 
 
 def test_a_message_names_the_argument_in_python_and_the_option_on_the_command_line(write, refused, capsys):

@@ -13,8 +13,8 @@ import pytest
 
 from blockrun.runtime import Fault, GraphError, Invalid, load
 from blockrun.tools.cli.dispatch import main
-from blockrun.tools.cli.sweep_figure import draw
-from blockrun.tools.cli.sweep_values import read_over
+from blockrun.tools.cli.figures.sweep import draw
+from blockrun.tools.cli.over import read_over
 from blockrun.tools.sweep import SweepInterrupted, sweep, workers
 
 NOISY = """

@@ -47,7 +47,7 @@ def refine_noise(spectra: Sequence[Spectrum], fits: list[Fit]) -> list[Fit]:
         lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
         for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
         refined.append(fit._replace(Q=_balance(fit.Q, *for_Q)))
-    R = _balance(R, *for_R)
+    R = _balance(R, for_R[0], for_R[1])
     return [fit._replace(R=R) for fit in refined]
 
 

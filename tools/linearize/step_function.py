@@ -254,7 +254,5 @@ def _check_self_contained(block: Instance) -> None:
     method = next(filter(block.declared.overrides, ("reset", "snapshot", "read", "write")), None)
     if method:
         found = f"{block.name} has a {method}(), so it depends on something outside the graph that cannot be varied"
-        cure = (
-            "Declare its state with `State`, cut it off with `open=` and `hold=`, or use `blockrun identify` on a run."
-        )
-        raise Invalid(f"{found}. {cure}", block.where)
+        cure = "cut it off with `open=` and `hold=`, or use `blockrun identify` on a run"
+        raise Invalid(f"{found}. Declare its state with `State`, {cure}.", block.where)
