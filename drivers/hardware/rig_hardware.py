@@ -29,7 +29,7 @@ from ..rig import (
     read_fresh,
     review,
 )
-from ..stop import Guardian, Stopping, declared_stops, release_hold
+from ..stop import Guardian, Stopping, declared_stops, release_hold, tell_safely
 
 
 class _Binding(NamedTuple):
@@ -187,43 +187,41 @@ class RigHardware(Hardware):
             stopping.take()
             self._stopped = Stopped([*stopping.report(), *self._losses()], stopping.failures())
             if stopping.live and self.guardian and not self._emulator:
-                self._hand_over(stopping, self.guardian)
+                self._stopped = self._hand_over(stopping, self.guardian, self._stopped)
             elif self.guardian:
                 self.guardian.dismiss()
             # Said now, as a second Ctrl-C, a broken pipe or an exception may cut short all that follows.
-            self.operator.tell([*self._stopped.report, *self._stopped.failures])
+            tell_safely(self.operator, [*self._stopped.report, *self._stopped.failures])
         return self._stopped
 
     def close(self) -> None:
         with self._closing:
             self.stop()
-            for group in self._found:
-                bring_up.leave(group, self.operator)
+            tell_safely(self.operator, bring_up.leave(self._found))
 
     def _start_guardian(self) -> Guardian:
         # It outlives this process and any operator that lives in it, so it reports to the installed one.
         self.guardian = Guardian(self.driven, self._ports, installed_operator())
         return self.guardian
 
-    def _hand_over(self, stopping: Stopping, guardian: Guardian) -> None:
-        assert self._stopped
+    def _hand_over(self, stopping: Stopping, guardian: Guardian, stopped: Stopped) -> Stopped:
+        """Give the guardian the stops that need a host, with their ports, and add its findings to `stopped`."""
         if guardian.child.process.poll() is not None:
             guardian.dismiss()
             guardian = self._start_guardian()
             stopping.keep(lambda: not guardian.state.guarded and guardian.child.process.poll() is None)
         live = stopping.live
         handed = {group.driver.bus for group in live}
-        for group in self._found:
-            if group.driver.bus in handed and group not in live:
-                bring_up.leave(group, self.operator)
+        finished = [group for group in self._found if group.driver.bus in handed and group not in live]
+        stopping.tell_meanwhile(bring_up.leave(finished))
         self._found = [group for group in self._found if group.driver.bus not in handed]
         for bus in handed:
             bus.close()
         try:
             failures = [*dict.fromkeys([*stopping.failures(leave_out=live), *guardian.hand_over(stopping.of(live))])]
-            self._stopped = self._stopped._replace(failures=failures, release=partial(release_hold, guardian.state))
+            return stopped._replace(failures=failures, release=partial(release_hold, guardian.state))
         except Fault as fault:
-            self._stopped = self._stopped._replace(failures=[*self._stopped.failures, f"Nothing holds on: {fault}"])
+            return stopped._replace(failures=[*stopped.failures, f"Nothing holds on: {fault}"])
 
     def _check_stall(self) -> float:
         self.beat()

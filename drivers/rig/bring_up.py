@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ...runtime import Fault, Invalid
@@ -146,15 +146,17 @@ def enable(groups: Sequence[ServoGroup], clock: Clock, interrupted: Callable[[],
                 read_fresh(group)
 
 
-def leave(group: DeviceGroup, operator: Operator) -> None:
-    """Have the driver put back the devices' settings. A failure is told to the operator, but fails no run."""
-    if group.driver.bus.failed:
-        return
-    try:
-        with _naming(group):
-            group.driver.leave()
-    except Fault as fault:
-        operator.tell([str(fault)])
+def leave(groups: Iterable[DeviceGroup]) -> list[str]:
+    """Have the drivers put back their devices' settings. Returns what went wrong, which fails no run."""
+    problems = []
+    for group in groups:
+        try:
+            with _naming(group):
+                if not group.driver.bus.failed:
+                    group.driver.leave()
+        except Fault as fault:
+            problems.append(str(fault))
+    return problems
 
 
 def _read_all(group: DeviceGroup, seconds: float = FINDING) -> None:

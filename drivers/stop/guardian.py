@@ -23,7 +23,7 @@ from ..links import REPLY_ALLOWANCE, Port
 from ..rig import DeviceGroup, ServoGroup, bring_up, by_port, open_bus, read_fresh
 from . import stop_report
 from .joint_stop import JointStop
-from .stopping import Stopping, declared_stops, release
+from .stopping import Stopping, declared_stops, release, tell_safely
 
 POLL = 0.01
 # A run that has not beaten for this many of its timeouts hangs. After a shorter stall it stops by itself.
@@ -87,7 +87,10 @@ def release_hold(state: GuardianState) -> None:
 def guard(
     channel: PickleChannel, path: Path, host: int, groups: list[ServoGroup], ports: dict[Port, Port], operator: Operator
 ) -> None:
-    """The guardian process, from start to end."""
+    """The guardian process, from start to end.
+
+    Receiving `groups` has imported their drivers, even from a user's file, so nothing is imported once time is short.
+    """
     try:
         state = GuardianState(path)
     except FileNotFoundError:  # the run was over before this process had started
@@ -173,7 +176,7 @@ class _Supervisor:
         lines = [f"blockrun: the run {cause}, so its guardian took the stop.", *stopping.report(), *stopping.failures()]
         if stopping.live:
             lines.append("To release: `blockrun release GRAPH --rig NAME`.")
-        self._hold(stopping, partial(self.operator.tell, lines))
+        self._hold(stopping, partial(tell_safely, self.operator, lines))
 
     def _hold(self, stopping: Stopping, tell: Callable[[], None]) -> None:
         """Keep up the stops that need a host, and watch them, for as long as they are needed."""
@@ -187,8 +190,7 @@ class _Supervisor:
                 stopping.tell_meanwhile(["blockrun: a stop that its guardian kept has failed.", *stopping.failures()])
         if live := stopping.live:
             stopping.tell_meanwhile(stop_report.queue_warnings(release(live, self.clock, self.operator).of(live)))
-        for group in self.groups:
-            bring_up.leave(group, self.operator)
+        stopping.tell_meanwhile(bring_up.leave(self.groups))
         for group in self.groups:
             group.driver.bus.close()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ...runtime.execute import Operator
 from ...runtime.system import Clock
@@ -76,7 +76,8 @@ class Stopping:
 
     def tell_meanwhile(self, lines: Sequence[str]) -> None:
         """Tell the operator from a thread, as a terminal may block while there are stops to send."""
-        threading.Thread(target=self.operator.tell, args=(lines,)).start()
+        if lines:
+            threading.Thread(target=tell_safely, args=(self.operator, lines)).start()
 
     def report(self) -> list[str]:
         return [line for joints in self.joints.values() for line in stop_report.outcomes(joints)]
@@ -151,6 +152,13 @@ class Stopping:
             yield
         except Exception as error:
             self.errors[group] = str(error).rstrip(".")
+
+
+def tell_safely(operator: Operator, lines: Sequence[str]) -> None:
+    """Tell the operator, whose own failure must not cut short what is left of a stop."""
+    if lines:
+        with suppress(Exception):
+            operator.tell(lines)
 
 
 def declared_stops(groups: Iterable[ServoGroup], clock: Clock) -> list[JointStop]:

@@ -3,15 +3,21 @@
 import os
 import signal
 import subprocess
+import threading
 import time
+from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from one_joint import command, eventually, finished, motor
 
 from blockrun.drivers.buses.guardian_state import GuardianField, guardians_of
+from blockrun.drivers.hardware import RigHardware
+from blockrun.drivers.rig import bring_up
 from blockrun.drivers.stop.guardian import Guardian
 from blockrun.runtime import Fault, load, read_recording
+from blockrun.runtime.execute import DeviceOptions
 
 
 @pytest.fixture
@@ -216,3 +222,60 @@ def test_an_arm_is_still_up_five_seconds_after_a_kill(running, rig):
     ended(process)
     time.sleep(5)
     assert motor(emulated).sample[0] % 3.1416 == pytest.approx(1.2, abs=0.1)
+
+
+@pytest.mark.parametrize("rig", [pytest.param("feetech", marks=pytest.mark.verify), "mit"])
+def test_the_guardian_imports_nothing_once_the_run_is_killed(arm, serve, rig):
+    emulated = serve(load(arm, rig=rig, gravity=0, stop="release"))
+    words = command(arm, "--rig", rig, "--yes", "--no-compile", stop="release", **ports(emulated))
+    errors, listing_imports = Path("errors"), os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with errors.open("a") as file, subprocess.Popen(words, stderr=file, env=listing_imports) as process:
+        try:
+            eventually(lambda: Path("running").exists() or process.poll() is not None)
+            before = errors.read_text()
+        finally:
+            process.kill()
+    assert ("import time" in before, process.returncode) == (True, -signal.SIGKILL)
+    eventually(lambda: "goes limp" in errors.read_text())
+    assert "import time" not in errors.read_text().removeprefix(before)
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("stream", ["closed", "full"])
+def test_the_stop_is_taken_though_standard_error_cannot_be_written(running, stream, ending):
+    emulated, process = running("mit", stop="release")
+    assert motor(emulated).drive
+    if stream == "full":
+        fill(f"/proc/{process.pid}/fd/2")
+    else:
+        process.stderr.close()
+        process.stderr = None
+    process.send_signal(getattr(signal, ending))
+    eventually(lambda: motor(emulated).drive is None)
+    assert DISABLE in [frame.data for frame in frames(emulated)]  # so it was not the drive's own watchdog
+
+
+def fill(pipe):
+    with open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as file:
+        while file.write(b"."):
+            pass
+
+
+def test_an_operator_that_blocks_or_raises_does_not_keep_a_hold_from_the_guardian(arm, serve, monkeypatch):
+    emulated, handed_over, told = serve(load(arm, rig="mit")), threading.Event(), []
+
+    def tell(lines):
+        if lines == ["a setting was not put back"]:
+            told.append(handed_over.wait(10))
+        raise RuntimeError("the editor has closed")
+
+    monkeypatch.setattr(bring_up, "leave", lambda _: ["a setting was not put back"])
+    options = DeviceOptions(yes=True, operator=mock.Mock(tell=tell))
+    with closing(RigHardware(load(arm, rig="mit", port=emulated.port).plan, options, 0)) as hardware:
+        hardware.open()
+        hardware.start(lambda: False)
+        stopped = hardware.stop()
+        handed_over.set()
+    eventually(lambda: len(told) == 2)  # at the hand-over, and at the close
+    assert (told, stopped.failures, bool(stopped.release)) == ([True, True], [], True)
