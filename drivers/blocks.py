@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..runtime import Fresh, Invalid, Output, Param, Signal, Text, Texts
-from ..runtime.errors import Problems
-from ..runtime.netlist import Device, Instance
+from ..runtime.netlist import Device
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
 from .joints import Joints, show_range
@@ -35,9 +34,7 @@ class BusDevice(Device):
     )
     sign = Param("n", default=1, spread=True, integer=True, min=-1, max=1, doc="-1 where the device counts backwards.")
 
-    @staticmethod
-    def check_rig(devices: Sequence[Instance], rate: float, problems: Problems) -> None:
-        review.check_rig(devices, rate, problems)
+    check_rig = staticmethod(review.check_rig)
 
     def group(self, name: str) -> DeviceGroup:
         """A new driver for these devices, with all that the host must know of them."""
@@ -142,11 +139,9 @@ class Servos(Joints, BusDevice):
         low, high = driver.span
         for name, axis in zip(self.joints, driver.axes, strict=True):
             if (axis.min < low - 1e-9 or axis.max > high + 1e-9) and (self.mode == POSITION or not driver.wraps):
-                travel = show_range(axis.min, axis.max)
-                found = (
-                    f"{name} travels from {travel} deg at the device, which counts only from {show_range(low, high)}"
-                )
-                raise Invalid(f"{found}. Narrow min and max, correct offset, or remount it.", param="min")
+                found = f"{name} travels from {show_range(axis.min, axis.max)} deg at the device"
+                cure = "Narrow min and max, correct offset, or remount it."
+                raise Invalid(f"{found}, which counts only from {show_range(low, high)}. {cure}", param="min")
             if 0 < driver.wraps < axis.max - axis.min and (math.isfinite(axis.min) or math.isfinite(axis.max)):
                 found = f"{name} travels more than a turn of its device, which cannot tell which turn it starts in"
                 raise Invalid(f"{found}. Narrow min and max, or for a wheel give -.inf and .inf.", param="min")

@@ -85,6 +85,7 @@ class Driver:
 
     def __init__(self, port: Port, count: int) -> None:
         self.port = port
+        self.indices = range(count)
         self.samples: list[tuple[float, ...] | None] = [None] * count
         self.faults = [""] * count
 

@@ -56,7 +56,7 @@ class DynamixelServo(Servo):
     def restart(self) -> None:
         self.memory.data[RAM:120] = bytes(120 - RAM)
         self.memory[RETURN_LEVEL] = 2
-        self._received_at = self.now
+        self.received_at = self.now
         self._stopped_at = None
         self.fold()
         self._enter_mode()
@@ -77,9 +77,6 @@ class DynamixelServo(Servo):
 
     def pause(self) -> float:
         return self.memory[x.RETURN_DELAY] * x.DELAY_UNIT
-
-    def heard(self) -> None:
-        self._received_at = self.now
 
     def obey(self, instruction: int, params: bytes) -> bytes:
         if instruction == table.PING:
@@ -110,7 +107,7 @@ class DynamixelServo(Servo):
         memory = self.memory
         if not memory[x.TABLE.torque]:
             return None
-        if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self._received_at:
+        if 0 < memory[x.WATCHDOG] * x.WATCHDOG_UNIT < self.now - self.received_at:
             memory[x.WATCHDOG] = x.LATCHED
             self._stopped_at = self.count() * STEP
         mode = self.mode
@@ -182,7 +179,7 @@ class DynamixelFirmware(RegisterFirmware):
     servo = DynamixelServo
     longest = 2048
 
-    def complain(self, number: int) -> Iterable[Reply]:
+    def answer_damaged(self, number: int) -> Iterable[Reply]:
         if number != table.BROADCAST:
             for servo in self.listening(number):
                 yield Reply(servo.index, self.codec.reply(number, servo.status(CHECKSUM)), servo.pause())

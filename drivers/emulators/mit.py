@@ -84,14 +84,14 @@ class CubeMarsFirmware(MitFirmware):
         return self.devices[i].status != codec.DISABLED or data.startswith(codec.SPECIAL)
 
     def is_driving(self) -> bool:
-        """One that has neither gains nor torque may have been enabled only to be read."""
+        """Whether a drive has gains or torque. One with neither may have been enabled only to be read."""
         drives = zip((motor.drive for motor in self.motors), self.layouts, strict=True)
         return any(
             drive and (drive.kp or drive.kd or abs(drive.torque) > layout.command[-1].step) for drive, layout in drives
         )
 
     def measured(self, i: int) -> Sequence[float]:
-        """Each field wraps at the ends of its range."""
+        """The sample, with each field wrapped at the ends of its range."""
         fields = zip(self.motors[i].sample, self.layouts[i].ranges, strict=True)
         return [math.remainder(value, 2 * most) for value, most in fields]
 
@@ -117,7 +117,7 @@ class DamiaoFirmware(MitFirmware):
             return
         yield from super().receive(frame, now)
         data = frame.data
-        number = int.from_bytes(frame.data[:2], "little")
+        number = int.from_bytes(data[:2], "little")
         if frame.id == codec.SERVICE_ID and not frame.extended and len(data) == 8 and number in self.driver.ids:
             i = self.driver.ids.index(number)
             if data[2] == codec.REFRESH:

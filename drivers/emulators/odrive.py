@@ -35,7 +35,7 @@ class OdriveDevice:
         self.position = self.velocity = self.torque = self.fed_at = 0.0
         self.motor = motor
         self.detecting = 0.0
-        self.first_heard = math.inf
+        self.first_frame_at = math.inf
         self.beat_at = -math.inf
         self.estimates = Every(codec.FACTORY_ESTIMATES)
 
@@ -61,13 +61,14 @@ class OdriveDevice:
                 self.disarm(codec.ESTOP_REQUESTED)
 
     def detect_bit_rate(self, now: float) -> None:
-        self.first_heard = min(self.first_heard, now)
-        if now - self.first_heard >= self.detecting:
+        self.first_frame_at = min(self.first_frame_at, now)
+        if now - self.first_frame_at >= self.detecting:
             self.detecting = 0.0
 
     def disarm(self, error: int) -> None:
         self.state = codec.IDLE
         self.errors |= error
+        self.motor.drive = None
 
     def drive(self) -> Drive | None:
         if self.state != codec.CLOSED_LOOP:
@@ -125,7 +126,7 @@ class OdriveFirmware(Firmware):
                     device.disarm(codec.OVERSPEED)
                 device.motor.drive = device.drive()
             if settings[codec.WATCHDOG_ON] and now - device.fed_at > settings[codec.WATCHDOG_TIME]:
-                self._disarm(i, codec.WATCHDOG_EXPIRED)
+                device.disarm(codec.WATCHDOG_EXPIRED)
             if 0 < settings[codec.HEARTBEAT_MS] <= (now - device.beat_at) * 1000:
                 device.beat_at = now
                 yield self._report(i, codec.HEARTBEAT)
@@ -133,11 +134,7 @@ class OdriveFirmware(Firmware):
                 yield self._report(i, codec.ESTIMATES)
 
     def overload(self, device: int) -> None:
-        self._disarm(device, codec.MOTOR_TOO_HOT)
-
-    def _disarm(self, i: int, error: int) -> None:
-        self.devices[i].disarm(error)
-        self.motors[i].drive = None
+        self.devices[device].disarm(codec.MOTOR_TOO_HOT)
 
     def _access(self, i: int, data: bytes) -> Iterator[Reply]:
         if setting := self.endpoints.setting_in(data):

@@ -135,7 +135,7 @@ def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
 
 
 def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:
-    """A drive's stored gains are the rig's `kp` and `kd`, or else those of its twin."""
+    """A group's motors. Their stored gains are the rig's `kp` and `kd`, or else those of its simulated twin."""
     if not isinstance(group, ServoGroup):
         return [Motor() for _ in group.labels]
     motors = []

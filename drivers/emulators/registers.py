@@ -43,6 +43,7 @@ class Servo:
         self.memory[self.table.voltage] = round(10 * self.model.volts)
         self.lost = 0
         self.now = -math.inf
+        self.received_at = -math.inf  # of the last sound packet for it
         self.deaf_until = -math.inf
         self._aim = 0.0
 
@@ -78,9 +79,6 @@ class Servo:
 
     def pause(self) -> float:
         return 0.0
-
-    def heard(self) -> None:
-        """Note that a sound packet for this servo has come."""
 
     def obey(self, instruction: int, params: bytes) -> bytes:
         """Carry out an instruction, and return the reply's data."""
@@ -139,6 +137,8 @@ def touches(address: int, data: bytes, *registers: Register) -> bool:
 
 
 class RegisterFirmware(Firmware):
+    """Servos of one family on a serial line. `longest` is the longest packet body that they take."""
+
     servo: ClassVar[type[Servo]]
     longest: ClassVar[int]
 
@@ -155,7 +155,7 @@ class RegisterFirmware(Firmware):
         packets, damaged, self._unread = self.codec.split(self._unread + frame, self.longest)
         self._received_at = now
         self.cycle(now)
-        replies = [reply for number in damaged for reply in self.complain(number)]
+        replies = [reply for number in damaged for reply in self.answer_damaged(number)]
         for number, body in packets:
             if not (self.codec.reply_mark and body.startswith(self.codec.reply_mark)):
                 replies += self.handle(number, body[0], body[1:])
@@ -170,7 +170,7 @@ class RegisterFirmware(Firmware):
     def overload(self, device: int) -> None:
         self.servos[device].overload()
 
-    def complain(self, number: int) -> Iterable[Reply]:
+    def answer_damaged(self, number: int) -> Iterable[Reply]:
         """Answer a packet whose checksum is wrong."""
         return ()
 
@@ -190,7 +190,7 @@ class RegisterFirmware(Firmware):
         span_format = self.codec.span_format
         servos = self.listening(number)
         for servo in servos:
-            servo.heard()
+            servo.received_at = servo.now
         where = params[: span_format.size]
         rest = params[span_format.size :]
         if number == table.BROADCAST and instruction == table.SYNC_READ and rest:

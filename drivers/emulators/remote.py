@@ -5,11 +5,11 @@ from __future__ import annotations
 import gc
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...runtime import Fault, GraphError, Invalid
-from ...runtime.document import Node
 from ...runtime.errors import Problem, Problems, Where
 from ...runtime.execute import DeviceOptions
 from ...runtime.plan import Plan, make_plan
@@ -29,8 +29,8 @@ class Emulator:
 
     def __init__(self, plan: Plan, device_options: DeviceOptions, seed: int) -> None:
         _check_possible()
-        job = plan.document, plan.overrides, plan.rig, seed, device_options.inject, device_options.lock_step
-        self._child = ChildProcess("emulator", _emulate, *job)
+        planner = partial(make_plan, plan.document, plan.overrides, plan.rig)
+        self._child = ChildProcess("emulator", _emulate, planner, seed, device_options.inject, device_options.lock_step)
         self.clock = _LockStep(self._child) if device_options.lock_step else Clock()
 
     def ports(self) -> dict[Port, Port]:
@@ -84,16 +84,11 @@ class _LockStep(Clock):
 
 
 def _emulate(
-    channel: PickleChannel,
-    document: Node,
-    overrides: dict[str, Node],
-    rig: str,
-    seed: int,
-    inject: Sequence[str],
-    lock_step: bool,
+    channel: PickleChannel, planner: Callable[[Problems], Plan], seed: int, inject: Sequence[str], lock_step: bool
 ) -> None:
+    """The emulators' process, from start to end."""
     try:
-        emulated = emulate_rig(make_plan(document, overrides, rig, Problems()), seed, inject, self_starting=False)
+        emulated = emulate_rig(planner(Problems()), seed, inject, self_starting=False)
     except GraphError as error:
         return channel.send(error.unmerged)
     except Invalid as error:

@@ -90,7 +90,8 @@ class CanWire(EmulatedPort):
 
     def __init__(self, port: Port) -> None:
         super().__init__(port)
-        self._partial, self._open = b"", False
+        self._partial = b""
+        self._open = False
 
     @property
     def stand_in(self) -> Port:
@@ -117,12 +118,12 @@ class CanWire(EmulatedPort):
             super().put(f"{head}{FD_LENGTHS.index(len(frame.data)):X}{frame.data.hex().upper()}\r".encode())
 
     def keep_unheard(self, frame: Frame) -> None:
-        """The kernel goes on offering it, even once the host has closed its socket."""
+        """Queue a frame, as the kernel goes on offering it even once the host has closed its socket."""
         if len(self.queued) < QUEUE_LENGTH:
             self.queued.append(frame)
 
     def garbled(self, frame: Frame) -> None:
-        """A CAN controller never delivers a frame whose checksum fails."""
+        """Nothing, as a CAN controller never delivers a frame whose checksum fails."""
 
     def _seconds(self, frame: Frame) -> float:
         return self.port.frame_seconds(frame)

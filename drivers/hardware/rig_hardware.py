@@ -259,10 +259,10 @@ class RigHardware(Hardware):
         return [queue for port, sharing in buses for queue in ([[each] for each in sharing] if port.can else [sharing])]
 
     def _feed(self, binding: _Binding) -> None:
-        self._memory[binding.readings] = list(chain.from_iterable(filter(None, binding.group.readings)))
-        self._memory[binding.flags] = binding.group.fresh
-        self._memory[binding.skipped] = 0
         group = binding.group
+        self._memory[binding.readings] = list(chain.from_iterable(filter(None, group.readings)))
+        self._memory[binding.flags] = group.fresh
+        self._memory[binding.skipped] = 0
         if not (isinstance(group, ServoGroup) and group.driver.driving):
             return
         if group.driver.effort_limits != self._effort_limits.get(group):
@@ -270,9 +270,8 @@ class RigHardware(Hardware):
             self._memory[binding.effort_limit] = [group.effort_limit(i) for i in group.indices]
 
     def _losses(self) -> list[str]:
-        lines = [
-            f"{bus.port.name} had no room for {count_of(bus.dropped, 'frame')}." for bus in self.buses if bus.dropped
-        ]
+        full = (bus for bus in self.buses if bus.dropped)
+        lines = [f"{bus.port.name} had no room for {count_of(bus.dropped, 'frame')}." for bus in full]
         for group in self.groups:
             lost = [f"{label} {missed:,}" for label, missed in zip(group.labels, group.missed, strict=True) if missed]
             if lost:

@@ -1,1 +1,1 @@
-"""A module for each wire protocol: its codec, its driver and its block."""
+"""A module or package for each wire protocol: its codec, its driver and its block."""

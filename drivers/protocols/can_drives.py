@@ -38,7 +38,7 @@ class CanDrives(Drives):
         self._forget_state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """By the time that the guardian acts, all that was heard before it got its copy is out of date."""
+        """Unpickle without what was received, which is out of date by the time that the guardian acts."""
         vars(self).update(state)
         self._forget_state()
 
@@ -70,7 +70,7 @@ class CanDrives(Drives):
         among: Iterable[int] | None = None,
     ) -> list[Any]:
         """Send each drive its `frames` until it gives an answer to accept. Refuse one that does not, with `failure`."""
-        asked = list(range(len(self.ids)) if among is None else among)
+        asked = list(self.indices if among is None else among)
         for i in asked:
             self.answers[i].pop(key, None)
 

@@ -10,7 +10,6 @@ from ...runtime import Fault, Invalid
 from ...runtime.execute import Operator
 from ...runtime.system import Clock
 from ..driver import Drives, Refusal
-from ..joints import show_outside
 from .device_group import DeviceGroup, ServoGroup
 from .groups import read_fresh
 
@@ -52,10 +51,8 @@ def check_ready(group: ServoGroup) -> None:
     check_sound(group)
     for i in group.indices:
         if outside := group.outside(i):
-            cure = (
-                "Move it inside by hand, or correct its sign, offset or limits; `read_only=True` shows what it reads."
-            )
-            raise Fault(f"{group.named([i])} is at {show_outside(*outside)}. {cure}")
+            cure = "Move it inside by hand, or correct its sign, offset or limits"
+            raise Fault(f"{group.named([i])} is at {outside}. {cure}; `read_only=True` shows what it reads.")
 
 
 def joint_table(groups: Sequence[ServoGroup]) -> list[tuple[str, ...]]:
@@ -63,12 +60,9 @@ def joint_table(groups: Sequence[ServoGroup]) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("joint", "now, deg", "min", "max", "deg/s", "N m", "mode", "stop")]
     for group in groups:
         for i, (label, limits) in enumerate(zip(group.labels, group.limits, strict=True)):
-            angles = (
-                f"{math.degrees(angle):.1f}" for angle in (group.position(i), limits.min, limits.max, limits.max_speed)
-            )
-            rows.append(
-                (f"{group.name}.{label}", *angles, f"{limits.max_effort:.3g}", group.driver.mode, group.stops[i])
-            )
+            low, high, speed, effort = limits
+            angles = (f"{math.degrees(angle):.1f}" for angle in (group.position(i), low, high, speed))
+            rows.append((f"{group.name}.{label}", *angles, f"{effort:.3g}", group.driver.mode, group.stops[i]))
     return rows
 
 

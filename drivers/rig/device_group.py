@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..driver import DAMP, POSITION, RELEASE, TORQUE, Driver, Drives, Setpoint, Stop
-from ..joints import SATURATED, SLOWEST_MEASURED, clip
+from ..joints import SATURATED, SLOWEST_MEASURED, clip, show_outside
 
 # A joint that is further than this from its goal lags, is blocked, or sags under a load.
 FOLLOWING = math.radians(3)
@@ -90,7 +90,7 @@ class DeviceGroup:
             latched = ", then run with `clear_faults=True`" if isinstance(self.driver, Drives) else ""
             return f"{self.reported_fault()}. Remove the cause{latched}"
         if now - min(self.received_at) > self.timeout:
-            silent = self.named(i for i, heard in enumerate(self.received_at) if now - heard > self.timeout)
+            silent = self.named(i for i, at in enumerate(self.received_at) if now - at > self.timeout)
             return f"nothing has come from {silent} for {self.timeout:g} s. Check the power and the wiring"
         return ""
 
@@ -126,11 +126,11 @@ class ServoGroup(DeviceGroup):
         """A joint's last position in the graph's terms, or NaN if it has never been heard."""
         return (self.readings[i] or (math.nan,))[0]
 
-    def outside(self, i: int) -> tuple[float, float, float] | None:
-        """A joint's position and range, if it has left that range."""
+    def outside(self, i: int) -> str:
+        """A joint's position and range in words, if it has left that range."""
         position = self.position(i)
         low, high, *_ = self.limits[i]
-        return None if low - self.leeway <= position <= high + self.leeway else (position, low, high)
+        return "" if low - self.leeway <= position <= high + self.leeway else show_outside(position, low, high)
 
     def setpoints(self, commands: Iterable[float]) -> list[Setpoint]:
         """The graph's commands, as the devices take them."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, cast
+from typing import Any, cast
 
 from ...runtime.netlist import Instance
 from ...runtime.system import Clock
@@ -12,13 +12,9 @@ from ..links import REPLY_ALLOWANCE, LinkFault, Port
 from .device_group import DeviceGroup, ServoGroup
 
 
-class _HasGroup(Protocol):
-    def group(self, name: str) -> DeviceGroup: ...
-
-
 def device_groups(devices: Iterable[Instance]) -> dict[Instance, DeviceGroup]:
     """A new group, with a new driver, for each device block."""
-    return {block: cast(_HasGroup, block.objects[0]).group(block.name) for block in devices}
+    return {block: cast(Any, block.objects[0]).group(block.name) for block in devices}
 
 
 def driven(groups: Iterable[DeviceGroup]) -> list[ServoGroup]:

@@ -20,7 +20,7 @@ from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel,
 from ..buses import GuardianField, GuardianState, is_plugged_in, preload_libraries
 from ..driver import POSITION, TORQUE, Setpoint
 from ..links import REPLY_ALLOWANCE, Port
-from ..rig import DeviceGroup, ServoGroup, bring_up, by_port, open_bus, read_fresh
+from ..rig import ServoGroup, bring_up, by_port, open_bus, read_fresh
 from . import stop_report
 from .joint_stop import JointStop
 from .stopping import Stopping, declared_stops, release, tell_safely
@@ -195,17 +195,14 @@ class _Supervisor:
             group.driver.bus.close()
 
     def _open_ports(self) -> None:
+        """Open each port as the dying run gives it up. An unplugged one is not waited for, as others must stop."""
         for port, sharing in by_port(self.groups).items():
-            self._open(self.ports[port], sharing)
-
-    def _open(self, port: Port, sharing: Sequence[DeviceGroup]) -> None:
-        """Open a port as the dying run gives it up. One that is unplugged is not waited for, as others must stop."""
-        until = self.clock.now() + REOPENING
-        while open_bus(port, sharing, self.clock, self._heartbeat, or_failed=True).failed:
-            if self.clock.now() > until or not is_plugged_in(port):
-                return
-            self._heartbeat()
-            time.sleep(POLL / 5)
+            until = self.clock.now() + REOPENING
+            while open_bus(self.ports[port], sharing, self.clock, self._heartbeat, or_failed=True).failed:
+                if self.clock.now() > until or not is_plugged_in(self.ports[port]):
+                    break
+                self._heartbeat()
+                time.sleep(POLL / 5)
 
     def _find_joints(self) -> None:
         """Learn from the shared state where each joint aimed, and from its device where it is now."""
@@ -222,8 +219,8 @@ class _Supervisor:
 
     def _needed(self, stopping: Stopping) -> bool:
         self._heartbeat()
-        heard = max((max(group.received_at) for group in stopping.live), default=-float("inf"))
-        return self.clock.now() - heard < SWITCHED_OFF and not self.state.values[GuardianField.RELEASE]
+        received = max((max(group.received_at) for group in stopping.live), default=-float("inf"))
+        return self.clock.now() - received < SWITCHED_OFF and not self.state.values[GuardianField.RELEASE]
 
 
 def _leave_pipes(tell: Callable[[], None]) -> None:

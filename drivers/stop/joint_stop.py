@@ -154,7 +154,7 @@ class JointStop:
             self._begin(self.group.driver.last_resort, now)
 
     def _hold_where_it_turns(self, now: float) -> None:
-        """A joint that has braked with its full effort is held where it halts, or at the end of its range."""
+        """Hold a joint that has braked with its full effort where it halts, or at the end of its range."""
         group, i = self.group, self.index
         _, velocity, effort = group.at_device(i, group.readings[i] or ())
         overshoot = group.positions[i] - self.anchor

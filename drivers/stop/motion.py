@@ -50,7 +50,7 @@ class Motion:
         self._observe_resistance(now, -effort * math.copysign(1, velocity))
 
     def _observe_rest(self, now: float, position: float, velocity: float) -> None:
-        """The speed counts too, as a position at the end of its signal's range stands still."""
+        """Look for rest. The speed counts too, as a position at the end of its signal's range stands still."""
         self._mean_velocity += (velocity - self._mean_velocity) / SAMPLES
         if abs(position - self._still_at) > STILL or abs(self._mean_velocity) > SLOWEST_MEASURED:
             self._still_at, self._still_since = position, now

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from ..driver import BRAKE, DAMP, POSITION, RELEASE, STAY, TORQUE, VELOCITY
-from ..joints import show_outside
 from ..rig import review
 from .joint_stop import JointStop
 
@@ -96,8 +95,7 @@ def _movement(joint: JointStop) -> tuple[str, str] | None:
 
 def _last_seen(joint: JointStop) -> str:
     group, motion = joint.group, joint.motion
-    outside = group.outside(joint.index)
-    place = show_outside(*outside) if outside else f"{math.degrees(group.position(joint.index)):.1f} deg"
+    place = group.outside(joint.index) or f"{math.degrees(group.position(joint.index)):.1f} deg"
     if motion.at_rest:
         return f"came to rest at {place}"
     return f"was last seen moving at {math.degrees(motion.speed):.0f} deg/s, at {place}"

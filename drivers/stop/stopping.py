@@ -106,8 +106,8 @@ class Stopping:
             return False
         if bus.failed:
             return bus.can_reopen()
-        heard = max(max(group.received_at) for group in self.joints if group.driver.bus is bus)
-        return heard <= self._began or now - heard > CONFIRMING / 2
+        received = max(max(group.received_at) for group in self.joints if group.driver.bus is bus)
+        return received <= self._began or now - received > CONFIRMING / 2
 
     def _round(self, group: ServoGroup) -> None:
         driver = group.driver

@@ -29,14 +29,14 @@ class DbcListener(Driver):
         self.timeout = timeout
         self.dt = dt
         self.feedback = "polled" if layout.sync else "streamed"
-        self.heard: Values = {}
+        self.latest: Values = {}  # each signal's last value
         self._counting = Counting(layout.counters)
         self._readers: dict[tuple[int, bool], tuple[Message, list[int]]] = {}
         for message in map(layout.messages.__getitem__, layout.cycles):
             users = [i for i, part in enumerate(layout.parts) if message.name in part.read]
             self._readers[message.address] = message, users
         self._received_at: dict[str, float] = {}  # by signal
-        self._unheard = {key for part in layout.parts for key in part.read_keys}
+        self._never_received = {key for part in layout.parts for key in part.read_keys}
         self._awaited = [set(part.sample_keys) for part in layout.parts]
         self._watched = [self._watched_by(part) for part in layout.parts]
         self._synced_at = -math.inf
@@ -47,16 +47,16 @@ class DbcListener(Driver):
             return
         message, users = reader
         values = message.decode(frame.data, self.layout.listened[message.name])
-        if not values or self.layout.repeats(values, self.heard):
+        if not values or self.layout.repeats(values, self.latest):
             return
         now = self.bus.clock.now()
-        self.heard |= values
+        self.latest |= values
         self._received_at |= dict.fromkeys(values, now)
-        self._unheard.difference_update(values)
+        self._never_received.difference_update(values)
         for i in users:
             part = self.layout.parts[i]
             self._awaited[i].difference_update(values)
-            if self._unheard.isdisjoint(part.read_keys):
+            if self._never_received.isdisjoint(part.read_keys):
                 if not self._awaited[i]:
                     self._awaited[i] = set(part.sample_keys)
                     self._answered = True
@@ -64,7 +64,7 @@ class DbcListener(Driver):
                 self._take_state(i, now)
 
     def ask(self) -> None:
-        if self._unheard:
+        if self._never_received:
             for frame, _ in self.layout.wake:
                 self.bus.send(frame)
         if not (page := self.layout.sync_page):
@@ -111,10 +111,10 @@ class DbcListener(Driver):
         self.bus.send(page.encode(values | self._counting.advanced(page)))
 
     def _readings(self, i: int) -> dict[str, float] | None:
-        """A value outside its signal's range is how a device says that it has none."""
+        """A device's readings by role, or None if one is outside its signal's range, which stands for no value."""
         readings: dict[str, float] = {}
         for role, signal in self.layout.parts[i].readings.items():
-            if not signal.low <= (raw := self.heard[signal.key]) <= signal.high:
+            if not signal.low <= (raw := self.latest[signal.key]) <= signal.high:
                 return None
             readings[role] = signal.value(raw)
         return readings
@@ -124,8 +124,8 @@ class DbcListener(Driver):
             self.samples[i] = tuple(readings.values())
 
     def _take_state(self, i: int, now: float) -> None:
-        wrong = differing(self.layout.parts[i].healthy, self.heard)
-        found = [self.layout.signal(key).shown(self.heard[key]) for key in wrong]
+        wrong = differing(self.layout.parts[i].healthy, self.latest)
+        found = [self.layout.signal(key).shown(self.latest[key]) for key in wrong]
         found += [
             f"nothing in {name} any more"
             for name, key in self._watched[i].items()
@@ -139,33 +139,32 @@ class DbcDrives(DbcListener, Drives):
 
     def __init__(self, port: Port, layout: DbcLayout, timeout: float, dt: float, *common: Any) -> None:
         Drives.__init__(self, port, *common)
-        ids, mode = self.ids, self.mode
         DbcListener.__init__(self, port, layout, timeout, dt)
         by_host = {HOLD: Stop(TORQUE, live=True), DAMP: Stop(TORQUE, live=True)}
-        by_drive = {HOLD: Stop(mode, live=layout.watchdog != math.inf)}
-        self.stops = {mode: (by_host if mode == TORQUE else by_drive) | {RELEASE: Stop(RELEASE)}}
+        by_drive = {HOLD: Stop(self.mode, live=layout.watchdog != math.inf)}
+        self.stops = {self.mode: (by_host if self.mode == TORQUE else by_drive) | {RELEASE: Stop(RELEASE)}}
         # In position mode a target across the seam would send a drive the long way round.
         commanded = any(part.by_position for part in layout.parts)
         if not commanded and all(part.readings["position"].spans(math.tau) for part in layout.parts):
             self.wraps = math.tau
         self.last_step = max(layout.parts[0].states, default=0)
         # The guardian's copy is made before `enable`, and must go on from where that ends.
-        self._states = [self.last_step] * len(ids)
+        self._states = [self.last_step] * len(self.ids)
         self._stepped_at = 0.0
         self._orders: dict[tuple[int, ...], tuple[list[MuxPage], Values]] = {}
-        self._positions = [0.0] * len(ids)
-        self._position_at = [math.nan] * len(ids)
-        self._commanded = [0.0] * len(ids)
-        self._efforts = [0.0] * len(ids)
+        self._positions = [0.0] * len(self.ids)
+        self._position_at = [math.nan] * len(self.ids)
+        self._commanded = [0.0] * len(self.ids)
+        self._efforts = [0.0] * len(self.ids)
         self._overloaded: set[int] = set()  # since the last `halt`
         self._yielded: dict[tuple[int, Setpoint], Setpoint] = {}
         self._answer_id: tuple[int, bool] | None = None
         self._answers: list[Frame] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        """The guardian must not take a drive for off because it was when the copy was made: it would release it."""
+        """Pickle without the drives' states: the guardian would release one that was off when its copy was made."""
         unknown = {key: math.nan for part in self.layout.parts for key in part.enabled}
-        return super().__getstate__() | {"heard": self.heard | unknown}
+        return super().__getstate__() | {"latest": self.latest | unknown}
 
     def decode(self, frame: Frame) -> None:
         if (frame.id, frame.extended) == self._answer_id:
@@ -225,7 +224,7 @@ class DbcDrives(DbcListener, Drives):
         return [halted and i not in self._overloaded for i, halted in enumerate(super().halted(setpoints))]
 
     def _yielding(self, i: int, setpoint: Setpoint) -> Setpoint:
-        """A drive that does not keep to max_effort has its target drawn towards the joint, until it does."""
+        """The setpoint, drawn towards the joint for as long as the drive does not keep to max_effort."""
         if setpoint.kind == POSITION and i in self._overloaded:
             lead = (self._commanded[i] - self._positions[i]) * self.axes[i].max_effort / abs(self._efforts[i])
             self._yielded[i, setpoint] = Setpoint(POSITION, self._positions[i] + lead)
@@ -275,7 +274,7 @@ class DbcDrives(DbcListener, Drives):
 
     def _take_state(self, i: int, now: float) -> None:
         super()._take_state(i, now)
-        if (wanted := self.layout.parts[i].enabled) and not any(math.isnan(self.heard[key]) for key in wanted):
-            self.note_enabled(i, not differing(wanted, self.heard))
+        if (wanted := self.layout.parts[i].enabled) and not any(math.isnan(self.latest[key]) for key in wanted):
+            self.note_enabled(i, not differing(wanted, self.latest))
         if i in self._overloaded and not self.faults[i]:
             self.faults[i] = f"a torque of {abs(self._efforts[i]) / self.axes[i].max_effort:.0%} of its max_effort"

@@ -131,7 +131,7 @@ class DbcLayout:
         return self._pages([*commands, *others]), values
 
     def _commanded_when_off(self, part: DeviceLayout, given: Values) -> bool:
-        """Not if it is another page that switches it off, as the command's page might switch it on again."""
+        """Whether a release has a command. Not if another page releases, as the command's might enable again."""
         assert part.command
         selections = [self._selection(key, given)[1] for key in given]
         elsewhere = any(
@@ -157,7 +157,7 @@ class DbcLayout:
         return message_of(key), selected
 
     def _pages(self, selections: Iterable[Selection]) -> list[MuxPage]:
-        """Selections that agree share a frame. A switch that none of them sets may be a constant."""
+        """The selections' pages. Those that agree share one, and a switch that none sets may be a constant."""
         merged: list[Selection] = []
         for name, selected in selections:
             for other_name, other in merged:

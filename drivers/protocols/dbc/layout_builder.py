@@ -297,7 +297,7 @@ def _raw(signal: DbcSignal, value: Any) -> float:
 
 
 def _raw_limit(signal: DbcSignal, param: str, value: float) -> float:
-    """Rounded down, but not to 0, which a drive may take for no limit."""
+    """A limit's raw value, rounded down but not to 0, which a drive may take for no limit."""
     raw = signal.within(-math.inf, value).raw(value)
     if not 0 < signal.value(raw) <= value * (1 + 1e-6):
         raise Invalid(f"{signal.key} cannot carry a {param} as small as {value:g}, in SI units. Raise it.", param=param)
@@ -322,7 +322,7 @@ def _check_constants(layout: DbcLayout) -> None:
 
 
 def _check_complete(layout: DbcLayout, page: MuxPage, values: Values, when: str) -> None:
-    """A signal needs no value if it only names some bits of others that have one, or takes such a one in."""
+    """Refuse a signal with no value, unless its bits lie within or around those of others that do."""
     name = page.message.name
     given = {*values, *page.selected, *(signal.key for signal in layout.counters)}
     if flaws := list(page.message.flaws.values()):

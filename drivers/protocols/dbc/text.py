@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,14 +38,14 @@ class Statement(NamedTuple):
     subject: str = ""
 
 
+@dataclass
 class Excerpt:
     """What a file says about one message. Signals have their names as its SG_ lines give them."""
 
-    def __init__(self, head: Statement, about: list[Statement], definitions: list[Statement]) -> None:
-        self.head = head
-        self.about = about
-        self.definitions = definitions
-        self.signals: list[Statement] = []
+    head: Statement
+    signals: list[Statement]
+    about: list[Statement]
+    definitions: list[Statement]
 
     @property
     def name(self) -> str:
@@ -116,8 +117,7 @@ def excerpts(text: str) -> dict[str, Excerpt]:
             number = int(head[2]) | EXTENDED * (int(head[2]) > LAST_STANDARD_ID)
             statement = Statement(statement.line, f"{head[1]} {number}{statement.text[head.end(2) :]}", head[3])
             if head[1] == "BO_":
-                found.append(Excerpt(statement, about[number], definitions))
-                signals = found[-1].signals
+                found.append(Excerpt(statement, signals, about[number], definitions))
             else:
                 about[number].append(statement)
         elif signal := re.match(r"SG_\s+([^\s:]*)", statement.text):

@@ -44,7 +44,7 @@ class CubeMars(MitDrives):
     def _forget_state(self) -> None:
         super()._forget_state()
         self._first = list(self.latest)  # its state before any command of ours
-        self._told: list[Frame | None] = [None] * len(self.ids)
+        self._last_sent: list[Frame | None] = [None] * len(self.ids)
         self._reply_due = [-math.inf] * len(self.ids)
         self._unanswered = [0] * len(self.ids)
         self._woken: set[int] = set()
@@ -61,26 +61,26 @@ class CubeMars(MitDrives):
         self._first[i] = self._first[i] or self.latest[i]
         self.answers[i][_REPLY] = True
 
-    def tell(self, i: int, frame: Frame) -> None:
+    def send_to(self, i: int, frame: Frame) -> None:
         """Send a frame after the last one's reply, as arbitration cannot settle between two frames with one id."""
         now = self.bus.clock.now
         if _REPLY not in self.answers[i] and (left := self._reply_due[i] - now()) > 0:
             self.bus.wait(lambda: _REPLY in self.answers[i], left)
         self.answers[i].pop(_REPLY, None)
-        self._told[i] = frame
+        self._last_sent[i] = frame
         self._reply_due[i] = now() + self.seconds_on_wire(0, True) + TURNAROUND
         self.send(frame)
 
     def ask(self) -> None:
-        for i in range(len(self.ids)):
-            if self.driving or self._told[i] == self.frame(i, Setpoint(RELEASE)):
+        for i in self.indices:
+            if self.driving or self._last_sent[i] == self.frame(i, Setpoint(RELEASE)):
                 self._ask_driven(i)
             elif not self._first[i] and self._unanswered[i] == IDLE_AFTER and i not in self._woken:
                 self._woken.add(i)
                 self.switch_on(i, Setpoint(TORQUE))
             else:
                 self._unanswered[i] += not self._first[i]
-                self.tell(i, self._reading_frame(i))
+                self.send_to(i, self._reading_frame(i))
 
     def clear_faults(self) -> None:
         i = self.faulted()[0]
@@ -99,10 +99,10 @@ class CubeMars(MitDrives):
 
     def _ask_driven(self, i: int) -> None:
         """Repeat the last command. A guardian does not know it, and leaves a drive that holds a position alone."""
-        if told := self._told[i]:
-            self.tell(i, told)
+        if sent := self._last_sent[i]:
+            self.send_to(i, sent)
         elif self.mode != POSITION:
-            self.tell(i, self._passive_frame(i))
+            self.send_to(i, self._passive_frame(i))
 
     def _reading_frame(self, i: int) -> Frame:
         """The command that reads a drive. It damps until the first reply, then keeps up any load that this shows."""
@@ -121,7 +121,7 @@ class CubeMars(MitDrives):
         return self.frame(i, Setpoint(TORQUE if math.isnan(self.axes[i].kd) else DAMP))
 
     def _unwrap_speed(self, i: int) -> None:
-        """A high speed that has just changed sign, while the position goes on as before, has passed its range."""
+        """Mend a speed that has passed its range: it is high and has changed sign, but the position goes on."""
         before, sample, most = self.previous[i], self.latest[i], self.layouts[i].ranges[1]
         if before and sample and abs(sample[1] - before[1]) > most and (sample[0] - before[0]) * sample[1] < 0:
             speed = sample[1] - math.copysign(2 * most, sample[1])

@@ -35,7 +35,7 @@ class Damiao(MitDrives):
 
     @staticmethod
     def usual_reply_ids(number: int) -> Sequence[int]:
-        """On the factory's 0 it can be read, and so be told how to get an id of its own."""
+        """The advised id, and the factory's 0, on which a drive is read so that its user can be told to change it."""
         return 0x10 + number, 0
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
@@ -97,14 +97,14 @@ class Damiao(MitDrives):
                 self.switch_on(i, setpoint)
 
     def leave(self) -> None:
-        """A drive that still drives keeps its watchdog, which is all that stops it if its host dies."""
+        """Put back the watchdogs of disabled drives. Any other keeps ours: only that stops it if its host dies."""
         for i, timeout in enumerate(self.found_timeouts):
             if self.driving and self.enabled[i] is False:
                 self._write(codec.TIMEOUT, int(timeout), "its old watchdog", among=[i])
 
     @classmethod
     def scan(cls, port: Port) -> list[Found]:
-        """Damiao only, as nothing can be asked of a CubeMars drive but by a command."""
+        """List only Damiao drives, as nothing can be asked of a CubeMars drive but by a command."""
         found = []
         with Bus(port, []) as bus:
             for number in cls.id_range:
@@ -128,10 +128,10 @@ class Damiao(MitDrives):
             return Found(number, "Damiao", None, keys, str(refusal))
         model = "Damiao, {:g} rad, {:g} rad/s, {:g} N m".format(*self.layouts[0].ranges)
         remark = self.faults[0] or ("" if keys["reply_ids"] else self._reply_id_advice(0, 0))
-        return Found(number, model, self.latest[0] and self.latest[0][0], keys, remark)  # pyright: ignore[reportArgumentType]
+        return Found(number, model, self.latest[0][0] if self.latest[0] else None, keys, remark)
 
     def _reply_id_advice(self, i: int, reply: float) -> str:
-        """Frames with one id that start together destroy each other."""
+        """Why a reply id is refused: frames with one id that start together destroy each other."""
         cure = f"Set it to 0x{0x10 + self.ids[i]:X} with Damiao's tool, and leave out `reply_ids`."
         return f"has the master id {reply:g}, but needs one above 0 that nothing else uses. {cure}"
 

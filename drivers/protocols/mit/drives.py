@@ -28,16 +28,15 @@ class MitDrives(CanDrives):
 
     def __init__(self, *common: Any, stated: Sequence[MitLayout] = (), reply_ids: Sequence[Sequence[int]] = ()) -> None:
         super().__init__(*common)
-        ids = self.ids
         self.stated = stated
-        self.layouts = list(stated or [codec.DM4310] * len(ids))
-        self.reply_ids = reply_ids or [self.usual_reply_ids(number) for number in ids]
-        self._index = {(reply, ids[i]): i for i, replies in enumerate(self.reply_ids) for reply in replies}
+        self.layouts = list(stated or [codec.DM4310] * len(self.ids))
+        self.reply_ids = reply_ids or [self.usual_reply_ids(number) for number in self.ids]
+        self._index = {(reply, self.ids[i]): i for i, replies in enumerate(self.reply_ids) for reply in replies}
         self.shared = [*map(can_address, self.common_ids)]
 
     def _forget_state(self) -> None:
         super()._forget_state()
-        self.previous = list(self.latest)  # the sample before that
+        self.previous = list(self.latest)  # each drive's sample before its latest
 
     @staticmethod
     def usual_reply_ids(number: int) -> Sequence[int]:
@@ -62,7 +61,7 @@ class MitDrives(CanDrives):
 
     def command(self, setpoints: Sequence[Setpoint]) -> None:
         for i, setpoint in enumerate(setpoints):
-            self.tell(i, self.frame(i, setpoint))
+            self.send_to(i, self.frame(i, setpoint))
 
     def frame(self, i: int, setpoint: Setpoint) -> Frame:
         """The frame for a setpoint. The drive has no torque limit to set, so the gains give way to max_effort.
@@ -94,9 +93,9 @@ class MitDrives(CanDrives):
         """Enable a drive between two copies of its setpoint: it may ignore the first, or forget it as it is enabled."""
         frame = self.frame(i, setpoint)
         for each in (frame, Frame(self.ids[i], codec.ENABLE), frame):
-            self.tell(i, each)
+            self.send_to(i, each)
 
-    def tell(self, i: int, frame: Frame) -> None:
+    def send_to(self, i: int, frame: Frame) -> None:
         self.send(frame)
 
     def misfit(self, i: int) -> str:

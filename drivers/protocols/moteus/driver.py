@@ -65,7 +65,7 @@ class MoteusDrives(CanDrives):
         self._unanswered = [0] * len(ids)  # recaptures, since it was last heard
 
     def addresses(self) -> Collection[Hashable]:
-        """A drive obeys any frame whose id ends in its own."""
+        """The ids of the replies, and every id that ends in a drive's own, as the drive obeys all of those."""
         obeyed = (source << 8 | number for number in self.ids for source in (*range(8), codec.WANTS_REPLY >> 8))
         return [*(can_address(number, number > 0x7FF) for number in (*obeyed, *self._index)), *self.shared]
 
@@ -107,8 +107,8 @@ class MoteusDrives(CanDrives):
         self.note_state(i, mode == codec.POSITION_MODE, fault, mode == codec.TIMED_OUT)
 
     def ask(self) -> None:
-        for i in range(len(self.ids)):
-            self._tell(i, codec.QUERY)
+        for i in self.indices:
+            self._send_to(i, codec.QUERY)
 
     def clear_faults(self) -> None:
         for i in self.faulted():
@@ -123,7 +123,7 @@ class MoteusDrives(CanDrives):
 
         def query(i: int) -> list[Frame]:
             """A recapture does nothing to a stopped drive, but shows whether its firmware has it."""
-            return [self._frame(i, b"".join([codec.RECAPTURING * (not self.enabled[i]), codec.QUERY, codec.TRACKING]))]
+            return [self._frame(i, codec.RECAPTURING * (not self.enabled[i]) + codec.QUERY + codec.TRACKING)]
 
         self.request(codec.CONTROL_POSITION, query, "does not answer. Check the wiring.")
         for i, sample in enumerate(self.latest):
@@ -139,14 +139,13 @@ class MoteusDrives(CanDrives):
         self.command(setpoints)
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
-        """A drive whose watchdog ran out only damps, so it is restarted to take its stop."""
+        """Send the stops. A drive whose watchdog ran out only damps, so it is restarted to take its own."""
         if not self.driving and None in self.latest:  # `blockrun release` has not yet seen whether one is faulted
             self.ask()
             self.bus.wait(lambda: None not in self.latest, RETRY)
-        for i, answers in enumerate(self.answers):
-            self.starting[i] |= answers.get(codec.MODE) == codec.TIMED_OUT
-            answers[codec.TIMEOUT] = 0.0  # only an answer to this stop confirms it
         for i, (kind, goal) in enumerate(setpoints):
+            self.starting[i] |= self.answers[i].get(codec.MODE) == codec.TIMED_OUT
+            self.answers[i][codec.TIMEOUT] = 0.0  # only an answer to this stop confirms it
             if kind == POSITION:
                 self._adrift[i] |= abs(goal - self._held_at[i]) > HOLDING  # the hold has moved to the shaft
                 self._held_at[i] = goal
@@ -164,8 +163,8 @@ class MoteusDrives(CanDrives):
     def scan(cls, port: Port) -> list[Found]:
         driver = cls(port._replace(data_speed=port.data_speed or DATA_BITRATE), IDS, POSITION, [Axis()] * len(IDS), 0)
         with Bus(driver.port, [driver]) as bus:
-            for i in range(len(IDS)):
-                driver._tell(i, codec.QUERY)
+            for i in driver.indices:
+                driver._send_to(i, codec.QUERY)
                 bus.listen(0.001)  # so as not to overrun the adapter's queue
             bus.listen(TRIES * RETRY)
         return [
@@ -175,7 +174,7 @@ class MoteusDrives(CanDrives):
         ]
 
     def _command(self, setpoints: Sequence[Setpoint], lasting: bool) -> None:
-        """Any command enables a drive and a stop clears its fault, so where that must not be it is only queried."""
+        """Send the setpoints, or only a query where a command would enable a drive or a stop would clear its fault."""
         for i, (kind, value) in enumerate(setpoints):
             if kind == RELEASE:
                 faulted = self.answers[i].get(codec.MODE) == codec.FAULTED
@@ -186,7 +185,7 @@ class MoteusDrives(CanDrives):
                 if self.starting[i] and self.answers[i].get(codec.MODE) == codec.TIMED_OUT:
                     self._stop(i)
                 data = self._driving_command(i, kind, value, lasting)
-            self._tell(i, data)
+            self._send_to(i, data)
 
     def _driving_command(self, i: int, kind: str, value: float, lasting: bool) -> bytes:
         commands = self._commands[i]
@@ -223,7 +222,7 @@ class MoteusDrives(CanDrives):
         self.bus.send(codec.frame(self.ids[i], codec.set_mode(codec.STOPPED)))
 
     def _check_gains(self, i: int) -> None:
-        """Gains can only be scaled by a command, so those that the rig gives must be the stored ones."""
+        """Refuse stored gains that are not the rig's, as a command can only scale them."""
         for gain, setting in codec.GAIN_SETTINGS.items():
             if not math.isnan(wanted := getattr(self.axes[i], gain) * math.tau):
                 stored = self._setting(i, setting)
@@ -232,7 +231,7 @@ class MoteusDrives(CanDrives):
                     raise Refusal(i, f"{found}. Run `conf set {setting} {wanted:.4g}` in tview, or correct {gain}.")
 
     def _stored(self, i: int) -> StoredSettings:
-        """Its settings. Bounds inside the joint's range are refused, as the drive would stop at them unannounced."""
+        """Read a drive's settings. Bounds inside the joint's range are refused: it would stop at them unannounced."""
         bounds = {end: self._setting(i, setting) for end, setting in codec.BOUND_SETTINGS.items()}
         for end, outwards in (("min", -1), ("max", 1)):
             needed = getattr(self.axes[i], end) / math.tau
@@ -268,5 +267,5 @@ class MoteusDrives(CanDrives):
     def _frame(self, i: int, data: bytes) -> Frame:
         return codec.frame(codec.WANTS_REPLY | self.ids[i], data)
 
-    def _tell(self, i: int, data: bytes) -> None:
+    def _send_to(self, i: int, data: bytes) -> None:
         self.bus.send(self._frame(i, data))

@@ -84,12 +84,12 @@ class OdriveDrives(CanDrives):
 
     def configure(self) -> None:
         super().configure()
-        for i in range(len(self.ids)):
+        for i in self.indices:
             self._check_build(i)
             if (state := self.answers[i][codec.HEARTBEAT][1]) not in (codec.IDLE, codec.CLOSED_LOOP):
                 raise Refusal(i, f"is busy in state {state}, perhaps calibrating. Wait until it is idle.")
         read = {name: self._read(name) for name in codec.SETTINGS}
-        stored = [{name: values[i] for name, values in read.items()} for i in range(len(self.ids))]
+        stored = [{name: values[i] for name, values in read.items()} for i in self.indices]
         for i, settings in enumerate(stored):
             self._check_settings(i, settings)
         for i, settings in enumerate(stored):
@@ -107,9 +107,9 @@ class OdriveDrives(CanDrives):
             failure,
             lambda _, mode: mode == CONTROL[self.mode],
         )
-        switched_on = dict.fromkeys(range(len(self.ids)), True)
+        switched_on = dict.fromkeys(self.indices, True)
         self._write(codec.WATCHDOG_ON, switched_on, lambda i: [_frame(self.ids[i], setpoints[i])])
-        for i in self._only_timed_out(range(len(self.ids))):
+        for i in self._only_timed_out(self.indices):
             self.send(_frame(self.ids[i], setpoints[i]), codec.encode(self.ids[i], codec.CLEAR_ERRORS, 0))
             self.enabled[i], self.starting[i] = False, True
         for node, enabled in zip(self.ids, self.enabled, strict=True):
@@ -135,9 +135,9 @@ class OdriveDrives(CanDrives):
         ]
 
     def leave(self) -> None:
-        """An idle drive gets all its settings back. One that holds gets only its speed limit, for the next run."""
+        """Give an idle drive all its settings back, and one that holds only its speed limit, for the next run."""
         refusals = []
-        for i in range(len(self.ids)):
+        for i in self.indices:
             try:
                 self._restore(i)
             except Refusal as refusal:
@@ -209,7 +209,7 @@ class OdriveDrives(CanDrives):
             self.send(codec.encode(self.ids[i], codec.CLEAR_ERRORS, 0))
 
     def _only_timed_out(self, among: Sequence[int]) -> list[int]:
-        """Those whose one error is that their watchdog ran out."""
+        """The drives whose one error is that their watchdog ran out."""
         errors = self._poll(codec.ERRORS, "does not tell its errors. Check the wiring.", among)
         return [i for i, (active, why) in zip(among, errors, strict=True) if active | why == codec.WATCHDOG_EXPIRED]
 
@@ -241,7 +241,7 @@ class OdriveDrives(CanDrives):
                 raise Refusal(i, f"sends no heartbeat. Set {codec.HEARTBEAT_MS} to 100.")
 
     def _change_mode(self, i: int, setpoint: Setpoint) -> list[Frame]:
-        """The setpoint goes on both sides, as the new mode may take up an old one or reset it."""
+        """A change of mode between two copies of the setpoint, as the new mode may take up an old one or reset it."""
         node = self.ids[i]
         frame = _frame(node, setpoint)
         change = codec.encode(node, codec.SET_MODE, CONTROL[setpoint.kind], codec.PASSTHROUGH)

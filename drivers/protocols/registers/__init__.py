@@ -4,4 +4,4 @@ from . import dynamixel_codec, feetech_codec, table
 from .driver import RegisterDrives
 from .dynamixel import DynamixelDrives
 from .feetech import FeetechDrives
-from .table import COUNTS, STEP, ControlTable, Register, RegisterFile
+from .table import COUNTS, STEP, Register, RegisterFile

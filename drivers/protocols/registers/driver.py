@@ -183,10 +183,10 @@ class RegisterDrives(Drives):
             self.enabled[i] = memory[self.table.torque] == ON or None  # the guardian's copy of it is never updated
 
     def configure(self) -> None:
-        """Every servo is checked before any is written to."""
+        """Check every servo, and only then write the settings that the run needs."""
         self.inspect()
         changes = {i: self._changes(i, memory) for i, memory in self.found.items()}
-        self.goals = [self._checked_goal(i, self.found[i]) for i in range(len(self.ids))]
+        self.goals = [self._checked_goal(i, memory) for i, memory in self.found.items()]
         self.effort_limits = [min(self.effort_bounds(i, memory).values()) for i, memory in self.found.items()]
         for register in dict.fromkeys(register for each in changes.values() for register in each):
             # One at a time, as a servo is deaf while it writes its EEPROM.
@@ -195,22 +195,21 @@ class RegisterDrives(Drives):
         self._check_turns(self.found, [(axis.min + axis.max) / 2 for axis in self.axes])
 
     def enable(self, setpoints: Sequence[Setpoint]) -> None:
-        everyone = range(len(self.ids))
-        self.enabled = [bool(self.found[i][self.table.torque]) for i in everyone]
+        self.enabled = [bool(self.found[i][self.table.torque]) for i in self.indices]
         self._check_turns(self.read_all(self.table.state), [value for _, value in setpoints])
         self.enabled = [True] * len(self.ids)
         goals = {i: {self.goal_register: self._count(i, value)} for i, (_, value) in enumerate(setpoints)}
-        prepared = {i: goals[i] | self.preparation(i) for i in everyone}
+        prepared = {i: goals[i] | self.preparation(i) for i in self.indices}
         self.write(prepared, self.table.state, self.first_goals(setpoints))
-        self.write({i: {self.table.torque: ON} for i in everyone}, self.table.state)
+        self.write({i: {self.table.torque: ON} for i in self.indices}, self.table.state)
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The packets that go before the torque is switched on."""
         return self.packets_for(setpoints)
 
     def halted(self, setpoints: Sequence[Setpoint]) -> list[bool]:
-        heard = [i for i, sample in enumerate(self.samples) if sample]
-        states = self.read(self.table.state, heard, tries=1)
+        answered = [i for i, sample in enumerate(self.samples) if sample]
+        states = self.read(self.table.state, answered, tries=1)
         return [i in states and self.shows(i, states[i], setpoint) for i, setpoint in enumerate(setpoints)]
 
     def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
@@ -224,7 +223,7 @@ class RegisterDrives(Drives):
     @classmethod
     def scan(cls, port: Port) -> list[Found]:
         table = cls.table
-        driver = cls(port, cls.table.ids)
+        driver = cls(port, table.ids)
         with Bus(port, [driver]) as bus:
             for number in driver.ids:
                 bus.send(table.codec.sync_read(table.sample, [number]))
@@ -279,8 +278,7 @@ class RegisterDrives(Drives):
     def read(self, addresses: range, among: Iterable[int], tries: int = TRIES) -> dict[int, RegisterFile]:
         """Read some addresses, and wait for them. Servos that do not answer are left out."""
         missing = list(among)
-        self._answers = {}
-        answers = self._answers
+        answers = self._answers = {}
         self._wanted_size = self._head_size + len(addresses)
         for _ in range(tries):
             if missing:
@@ -293,8 +291,8 @@ class RegisterDrives(Drives):
         return {i: RegisterFile(data, addresses.start) for i, data in sorted(answers.items())}
 
     def read_all(self, addresses: range) -> dict[int, RegisterFile]:
-        memories = self.read(addresses, range(len(self.ids)), self._tries())
-        if missing := [i for i in range(len(self.ids)) if i not in memories]:
+        memories = self.read(addresses, self.indices, self._tries())
+        if missing := [i for i in self.indices if i not in memories]:
             cure = "Check its power and wiring, and that no other servo has its id."
             raise Refusal(missing[0], f"has stopped answering. {cure}")
         return memories
@@ -314,7 +312,7 @@ class RegisterDrives(Drives):
         raise Refusal(i, f"{found}. Check its model and firmware with the maker's tool.")
 
     def _tries(self) -> int:
-        """A busy machine or a slow adapter gets as long as the rig allows it in a run."""
+        """How often to ask, so that a busy machine or a slow adapter gets as long as the rig allows it in a run."""
         return max(TRIES, math.ceil(self.watchdog / WATCHDOG_TIMEOUTS / REPLY_ALLOWANCE))
 
     def _count(self, i: int, value: float) -> int:
@@ -356,7 +354,7 @@ class RegisterDrives(Drives):
         return goal
 
     def _check_turns(self, memories: Mapping[int, RegisterFile], targets: Sequence[float]) -> None:
-        """The host unwraps positions and the servo does not: from beyond its seam it would go the long way round."""
+        """Refuse a servo that would go the long way round: the host unwraps positions, and the servo does not."""
         for i, memory in memories.items():
             if self.mode == POSITION and abs((at := self.start_position(i, memory) * STEP) - targets[i]) > math.pi:
                 found = f"counts {math.degrees(at):.1f} deg, a turn away from its range, so it would swing right round"

@@ -60,7 +60,7 @@ class DynamixelDrives(RegisterDrives):
             self._alerted.clear()
         if self._running and self.all_are_back():
             watchdog = range(codec.WATCHDOG.address, codec.WATCHDOG.address + codec.WATCHDOG.size)
-            for i, memory in self.read(watchdog, range(len(self.ids)), tries=1).items():
+            for i, memory in self.read(watchdog, self.indices, tries=1).items():
                 if not memory[codec.WATCHDOG]:  # so it has restarted
                     self.enabled[i] = False
         super().ask()
@@ -79,7 +79,7 @@ class DynamixelDrives(RegisterDrives):
                 self._winding_scales[i] = codec.counts_at_stall(model, supply), free
 
     def configure(self) -> None:
-        """A change of mode resets the gains, so they are put back. Those of BY_CURRENT are for another loop."""
+        """Set up, and put back the gains that a change of mode resets. Those of BY_CURRENT are for another loop."""
         before = self.found
         super().configure()
         gains = {
@@ -139,7 +139,7 @@ class DynamixelDrives(RegisterDrives):
         return super().effort_bounds(i, memory) | {str(codec.PWM_LIMIT): stored}
 
     def start_position(self, i: int, memory: RegisterFile) -> int:
-        """Turning the torque on folds it into one turn."""
+        """The position as it will be: turning the torque on folds it into one turn."""
         position = memory[TABLE.position]
         offset = codec.homing_offset(self.found[i])
         return position if memory[TABLE.torque] else (position - offset) % COUNTS + offset
@@ -159,18 +159,18 @@ class DynamixelDrives(RegisterDrives):
         return self._clearing_watchdogs() + self.packets_for(setpoints)
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
-        """To STAY, a servo leaves torque mode for velocity mode, where its own loop holds it at zero speed."""
+        """Send the stops. To STAY, a servo changes to velocity mode, where its own loop holds it at zero speed."""
         self._running = False
-        alone = [i for i, (kind, _) in enumerate(setpoints) if kind == STAY]
-        setpoints = [Setpoint(TORQUE) if i in alone else setpoint for i, setpoint in enumerate(setpoints)]
+        staying = [i for i, (kind, _) in enumerate(setpoints) if kind == STAY]
+        setpoints = [Setpoint(TORQUE) if i in staying else setpoint for i, setpoint in enumerate(setpoints)]
         # A servo that restarts with its torque on has lost its limits.
         holding = [i for i, (kind, _) in enumerate(setpoints) if kind in (POSITION, VELOCITY)]
         limits = self.packets({i: self._limits(i) for i in holding})
-        armed = [i for i, setpoint in enumerate(setpoints) if self._needs_watchdog(i, setpoint) and i not in alone]
+        armed = [i for i, setpoint in enumerate(setpoints) if self._needs_watchdog(i, setpoint) and i not in staying]
         arming = self.packets({i: {codec.WATCHDOG: self._watchdog_count()} for i in armed})
         self.bus.send(self._clearing_watchdogs() + limits + self.packets_for(setpoints) + arming)
-        if alone:
-            self._hold_at_zero_speed(alone)
+        if staying:
+            self._hold_at_zero_speed(staying)
 
     def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
         if setpoint.kind == STAY:
@@ -202,7 +202,7 @@ class DynamixelDrives(RegisterDrives):
             raise Refusal(i, f"{found}. {effect}. {cure}")
 
     def _limits(self, i: int) -> dict[Register, int]:
-        """The PWM is the one bound on torque that every model has in every mode."""
+        """The registers that keep a servo to its limits. Only the PWM bounds the torque in every model and mode."""
         memory = self.found[i]
         model = self.model(memory)
         pwm = self._pwm_at_max_effort(i)
@@ -219,7 +219,7 @@ class DynamixelDrives(RegisterDrives):
         return min(self.limit(i, "max_effort", self.ratings[i].stall / codec.FULL_PWM), self.found[i][codec.PWM_LIMIT])
 
     def _hold_at_zero_speed(self, servos: Sequence[int]) -> None:
-        """The mode changes only with the torque off, so that is done once, and the rest is repeated."""
+        """Change these to velocity mode, only once as that needs the torque off, and command zero speed."""
         switch = {codec.GOAL_VELOCITY: 0, TABLE.torque: OFF, TABLE.mode: TABLE.modes[VELOCITY][0]}
         if packets := self.packets({i: switch for i in servos if i not in self._switched}):
             self.bus.send(packets)
@@ -238,11 +238,11 @@ class DynamixelDrives(RegisterDrives):
         return {codec.GOAL_VELOCITY: 0, codec.GOAL_PWM: self._pwm_at_max_effort(i), TABLE.torque: ON}
 
     def _clearing_watchdogs(self) -> bytes:
-        """A watchdog that has fired refuses goals until it is cleared."""
-        return self.packets({i: {codec.WATCHDOG: 0} for i in range(len(self.ids))})
+        """The packets that clear every watchdog, as one that has fired refuses goals."""
+        return self.packets({i: {codec.WATCHDOG: 0} for i in self.indices})
 
     def _needs_watchdog(self, i: int, setpoint: Setpoint) -> bool:
-        """A hold must outlast the watchdog. But only that stops a spinning servo that has missed its goal of zero."""
+        # A hold must outlast the watchdog. But only that stops a spinning servo that has missed its goal of zero.
         return setpoint.kind == TORQUE or (setpoint.kind == VELOCITY and i not in self._at_rest)
 
     def _watchdog_count(self) -> int:

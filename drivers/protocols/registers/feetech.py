@@ -16,6 +16,8 @@ _unpack_sample = struct.Struct("<BHHH").unpack
 
 
 class FeetechDrives(RegisterDrives):
+    """The driver of Feetech STS servos."""
+
     left_behind = (
         "keeps this run's limits on speed and torque. Before another program drives it, run `blockrun release`"
     )
@@ -40,7 +42,7 @@ class FeetechDrives(RegisterDrives):
         )
         self.faults[i] = TABLE.in_words(status) if status else ""
         if self.driving and (load & 0x3FF > self._lasting[i] or i in self._strained_since):
-            self._spare(i, load & 0x3FF)
+            self._avoid_overload(i, load & 0x3FF)
 
     def inspect(self) -> None:
         super().inspect()
@@ -50,27 +52,24 @@ class FeetechDrives(RegisterDrives):
         if memory[codec.BYTE_ORDER]:
             raise Refusal(i, "is not of the STS series: it counts in the other byte order. Leave it out of the rig.")
         if memory[codec.RESOLUTION] != 1:
-            raise Refusal(
-                i, f"has {memory[codec.RESOLUTION]} as its {codec.RESOLUTION}. Set it to 1 with the maker's tool."
-            )
+            found = f"has {memory[codec.RESOLUTION]} as its {codec.RESOLUTION}"
+            raise Refusal(i, f"{found}. Set it to 1 with the maker's tool.")
         stall = self.stall_torque(i, memory)
         return Rating(codec.speed_unit(memory), stall / codec.FULL_LOAD, stall)
 
     def goal(self, i: int, memory: RegisterFile) -> Goal:
-        """The limits go with every goal, so that a servo that has restarted does not drive without them."""
+        """Goals that carry the limits, so that a servo that has restarted does not drive without them."""
         speed = self._speed_limit(i)
-        torque = self._torque_limit(i)
+        torque = codec.TORQUE_LIMIT.pack(self._torque_limit(i))
         if self.mode == VELOCITY:
-            return Goal(self.ratings[i].speed, -speed, speed, codec.TORQUE_LIMIT.pack(torque))
-        return Goal(
-            STEP, *self.reach(memory), bytes(2) + codec.GOAL_SPEED.pack(speed) + codec.TORQUE_LIMIT.pack(torque)
-        )
+            return Goal(self.ratings[i].speed, -speed, speed, torque)
+        return Goal(STEP, *self.reach(memory), bytes(2) + codec.GOAL_SPEED.pack(speed) + torque)
 
     def goal_size(self) -> int:
         return codec.TORQUE_LIMIT.address + codec.TORQUE_LIMIT.size - self.goal_register.address
 
     def settings(self, memory: RegisterFile) -> dict[Register, int]:
-        """Once it is locked, a servo forgets them at power-off, and other programs find it as they left it."""
+        """The settings, behind the lock: a servo then forgets them at power-off, for other programs' sake."""
         needed = super().settings(memory)
         if self.mode == VELOCITY:
             needed[codec.PHASE] = memory[codec.PHASE] & ~codec.ZERO_IS_FULL_SPEED
@@ -80,13 +79,12 @@ class FeetechDrives(RegisterDrives):
         return {codec.TORQUE_LIMIT: self._torque_limit(i)}
 
     def effort_bounds(self, i: int, memory: RegisterFile) -> dict[str, float]:
-        return super().effort_bounds(i, memory) | {
-            str(codec.MAX_TORQUE): memory[codec.MAX_TORQUE] * self.ratings[i].effort
-        }
+        stored = memory[codec.MAX_TORQUE] * self.ratings[i].effort
+        return super().effort_bounds(i, memory) | {str(codec.MAX_TORQUE): stored}
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
-        """The acceleration is not read back, as a servo may put its own greatest in place of the 0."""
-        return super().first_goals(setpoints) + self.packets({i: {codec.ACCELERATION: 0} for i in range(len(self.ids))})
+        """The goals, and an acceleration of 0. That is not read back, as a servo may store its greatest instead."""
+        return super().first_goals(setpoints) + self.packets({i: {codec.ACCELERATION: 0} for i in self.indices})
 
     def reach(self, memory: RegisterFile) -> tuple[int, int]:
         low, high = super().reach(memory)
@@ -101,7 +99,7 @@ class FeetechDrives(RegisterDrives):
         return [*remarks, f"firmware {major}.{minor}" + warning * ((major, minor) == codec.GARBLING_FIRMWARE)]
 
     def packets_for(self, setpoints: Sequence[Setpoint]) -> bytes:
-        """A restart brings back the stored mode, in which a goal would mean something else."""
+        """The goals, after the settings if need be: a restart brings back a mode in which they mean something else."""
         goals = super().packets_for(setpoints)
         if not self.may_have_restarted():
             return goals
@@ -109,7 +107,7 @@ class FeetechDrives(RegisterDrives):
         return self.packets({i: {codec.LOCK: 1} | self.settings(memory) for i, memory in driven.items()}) + goals
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
-        """Nobody watches the load after a stop, so it gets only the torque that can last."""
+        """Send the stops with only the torque that can last, as nobody watches the load afterwards."""
         lasting = [i for i, (kind, _) in enumerate(setpoints) if kind != RELEASE]
         for i in lasting:
             self._ease(i, True)
@@ -124,7 +122,7 @@ class FeetechDrives(RegisterDrives):
         return halted
 
     def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
-        """A fault weakens it with its torque still on, and a restart may bring back another mode."""
+        # A fault weakens a servo with its torque still on, and a restart may bring back another mode.
         sound = not self.faults[i] and state[TABLE.mode] == TABLE.modes[self.mode][0]
         return (sound or setpoint.kind != self.mode) and super().shows(i, state, setpoint)
 
@@ -132,7 +130,7 @@ class FeetechDrives(RegisterDrives):
         self.write({i: {TABLE.torque: OFF} for i in self.faulted()}, TABLE.state)
 
     def _speed_limit(self, i: int) -> int:
-        """A servo resolves no less than codec.COARSE_SPEED, and in position mode may take less for no limit."""
+        """max_speed in counts. A servo resolves no less than COARSE_SPEED, and may take less for no limit."""
         unit = self.ratings[i].speed
         least = round(codec.COARSE_SPEED / unit) if self.mode == POSITION else 1
         return min(max(self.limit(i, "max_speed", unit), least), codec.FASTEST)
@@ -141,16 +139,14 @@ class FeetechDrives(RegisterDrives):
         most = self._lasting[i] if i in self._eased else codec.FULL_LOAD
         return min(self.limit(i, "max_effort", self.ratings[i].effort), self.found[i][codec.MAX_TORQUE], most)
 
-    def _spare(self, i: int, load: int) -> None:
+    def _avoid_overload(self, i: int, load: int) -> None:
         """Ease a servo off half-way to its overload protection, which would end the run, until its load falls."""
         now = self.bus.clock.now()
+        allowed = self.found[i][codec.OVERLOAD_TIME] * codec.OVERLOAD_TIME_UNIT / 2
         if load < self._lasting[i] - codec.PERCENT:
             del self._strained_since[i]
             self._ease(i, False)
-        elif (
-            now - self._strained_since.setdefault(i, now)
-            >= self.found[i][codec.OVERLOAD_TIME] * codec.OVERLOAD_TIME_UNIT / 2
-        ):
+        elif now - self._strained_since.setdefault(i, now) >= allowed:
             self._ease(i, True)
 
     def _ease(self, i: int, eased: bool) -> None:
