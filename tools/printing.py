@@ -59,7 +59,7 @@ def print_error(error: Invalid | OSError) -> None:
 
 def print_json(report: object) -> None:
     """Print a command's result as one JSON object. An array becomes a list, and a complex number a pair."""
-    print(as_options(orjson.dumps(report, default=_plain, option=orjson.OPT_NON_STR_KEYS).decode()))
+    print(as_options(orjson.dumps(report, default=_plain, option=orjson.OPT_NON_STR_KEYS).decode()), flush=True)
 
 
 def _plain(value: np.ndarray | complex) -> object:
@@ -92,6 +92,7 @@ def one_line(text: str, most: int | None = None) -> str:
 
 
 def print_written(*paths: Path | None) -> None:
+    """Name the files that a command wrote. None stands for one that was not asked for."""
     if any(paths):
         print(f"Wrote {' and '.join(str(path) for path in paths if path)}")
 

@@ -45,6 +45,10 @@ class Buckets:
         """A row for each bucket. It is NaN where no tick was written."""
         return self._held[: -(-self.ticks // self.span)]
 
+    def edges(self) -> np.ndarray:
+        """The first tick of each bucket, and then the end of the last."""
+        return np.append(np.arange(0, self.ticks, self.span), self.ticks)
+
     def write(self, tick: int, values: np.ndarray) -> None:
         """Add `values`, which has a column for each tick from `tick` on."""
         end = tick + values.shape[1]
@@ -86,8 +90,6 @@ class Trace:
 
     def __init__(self, plan: Plan) -> None:
         self.rate = plan.rate
-        self.ticks = 0
-        self.span = 1
         judged = [(metric.probes[0], metric) for metric in plan.metrics]
         self._chosen: dict[str, tuple[Probe, int, Metric | None]] = {}
         names = set[str]()
@@ -107,15 +109,13 @@ class Trace:
         with np.errstate(over="ignore", invalid="ignore"):
             for buckets in self._buckets:
                 buckets.write(tick, values)
-        self.ticks = self._buckets[0].ticks
-        self.span = self._buckets[0].span
 
     def times(self) -> np.ndarray:
         """When each bucket starts."""
-        return np.arange(0, self.ticks, self.span) / self.rate
+        return self._buckets[0].edges()[:-1] / self.rate
 
     def curves(self) -> list[Curve]:
-        counts = np.diff([*range(0, self.ticks, self.span), self.ticks])
+        counts = np.diff(self._buckets[0].edges())
         # A target is shown in the same unit as the signal that follows it: degrees, say, if a metric is in degrees.
         chosen = self._chosen.values()
         shown_as = {probe.signal.element_units[element]: metric for probe, element, metric in chosen if metric}

@@ -4,6 +4,7 @@
 turns the model into shapes, which `svg` or `paint` draw.
 """
 
-from .formats import FORMATS, render, text_view
-from .from_plan import build
+from .formats import FORMATS, render
+from .from_plan import build, signal_if_checked
 from .sheets import sheet_pictures
+from .text import text_view

@@ -79,8 +79,7 @@ def block_box(node: DiagramNode, feeding: Feeding) -> Box:
     for row, port in enumerate(node.outputs):
         box.outputs[port.name] = y + row * PITCH
         shapes.append(Label((width - PAD, y + row * PITCH + 2.7), port.label, PORT, "end"))
-    labels, stubs = _outputs(box, node, 2 * STACK if node.copies else 0)
-    box.parts = [_part(node, shapes + _pick_labels(box, feeding) + labels, node.kind), *stubs]
+    box.parts = _node_parts(box, node, feeding, shapes)
     return box
 
 
@@ -99,9 +98,7 @@ def frame_box(node: DiagramNode, feeding: Feeding, inside: Box) -> Box:
         Label((PAD + 1, 13), node.title, TITLE),
         Label((PAD + 7 + TITLE.width(node.title), 13), ", ".join(node.details), DETAIL),
     ]
-    labels, stubs = _outputs(box, node, 0)
-    box.parts = [_part(node, shapes + _pick_labels(box, feeding) + labels, f"{node.kind} expanded"), *stubs]
-    box.parts += [part._replace(origin=(part.origin[0], part.origin[1] + top)) for part in inside.parts]
+    box.parts = _node_parts(box, node, feeding, shapes) + [part.moved(0, top) for part in inside.parts]
     return box
 
 
@@ -116,7 +113,7 @@ def border_box(port: NodePort, wires: Sequence[Edge], entering: bool) -> Box:
     shapes += _join(box, port.name, wires, 8)
     if not entering:
         shapes += _pick_labels(box, {port.name: wires})
-    box.parts = [Part((0, 0), shapes, {"class": "port"})]
+    box.parts = [Part(shapes, {"class": "port"})]
     return box
 
 
@@ -124,7 +121,7 @@ def tag_box(name: str) -> Box:
     """A label that stands for the other end of a wire that is too long to follow."""
     width = math.ceil(PORT.width(name)) + 2 * PAD + 3
     outline = Polygon([(0, 0), (width - 5, 0), (width, 6), (width - 5, 12), (0, 12)], PAPER, MUTED)
-    part = Part((0, 0), [outline, Label((PAD, 8.7), name, PORT)], {"class": "tag"})
+    part = Part([outline, Label((PAD, 8.7), name, PORT)], {"class": "tag"})
     return Box(width, 12, {("", 0): 6}, {"": 6}, [part])
 
 
@@ -142,11 +139,13 @@ def _join(box: Box, port: str, wires: Sequence[Edge], y: int) -> list[Shape]:
     return [rectangle(0, y - 4, 2.2, _span(wires) + 8, INK)] if len(wires) > 1 else []
 
 
-def _shape_and_units(signal: Signal | None) -> tuple[str, str]:
-    """A signal's shape and its units, as text. A lone 1 on a wire would be read as a value."""
+def _wire_labels(signal: Signal | None) -> tuple[str, str]:
+    """The text above and below a wire: its shape and its units, or its units alone."""
     if not signal:
         return "", ""
-    return str(Signal(signal.shape)), "" if signal.units == (ONE,) else show_units(signal.units)
+    shape = str(Signal(signal.shape))
+    units = "" if signal.units == (ONE,) else show_units(signal.units)  # a lone 1 would be read as a value
+    return (shape, units) if shape else (units, "")
 
 
 def _pick_labels(box: Box, feeding: Feeding) -> list[Shape]:
@@ -159,30 +158,25 @@ def _pick_labels(box: Box, feeding: Feeding) -> list[Shape]:
     return shapes
 
 
-def _outputs(box: Box, node: DiagramNode, clear: float) -> tuple[list[Shape], list[Part]]:
-    """Label each output's wire where it starts. One that nothing reads still gets that much wire."""
-    shapes = list[Shape]()
+def _node_parts(box: Box, node: DiagramNode, feeding: Feeding, body: list[Shape]) -> list[Part]:
+    """A node's body, with labels on its wires. An output that nothing reads gets a stub as long as its label."""
+    shapes = body + _pick_labels(box, feeding)
+    clear = 2 * STACK if node.copies and not node.inner else 0
     stubs = list[Part]()
     for port in node.outputs:
         x = box.width + clear + 3
         y = box.outputs[port.name]
-        above, below = _shape_and_units(port.signal)
-        if not above:
-            above = below
-            below = ""
+        above, below = _wire_labels(port.signal)
         length = clear + 3 + (READOUT if port.readout else max(SIGNAL.width(above, below), 3))
         if port.readout:
             blanks: list[Shape] = [Label((x, y - 3), "–", SIGNAL), Label((x, y + 8), " ", SIGNAL)]
-            stubs.append(Part((0, 0), blanks, {"id": readout_id(node, port), "class": "readout"}))
+            stubs.append(Part(blanks, {"id": readout_id(node, port), "class": "readout"}))
         else:
             shapes += [Label((x, y - 3), above, SIGNAL), Label((x, y + 8), below, SIGNAL)]
         if not port.read:
             line = Line([(box.width, y), (box.width + length, y)], INK)
-            stubs.append(Part((0, 0), [line], {"id": stub_id(node, port), "class": "stub"}, f"{node.name}.{port.name}"))
+            stubs.append(Part([line], {"id": stub_id(node, port), "class": "stub"}, f"{node.name}.{port.name}"))
         box.trail = max(box.trail, length)
-    return shapes, stubs
-
-
-def _part(node: DiagramNode, shapes: list[Shape], kind: str) -> Part:
+    kind = f"{node.kind} expanded" if node.inner else node.kind
     attributes = {"id": f"block-{node.name}", "class": f"node {kind}", "data-name": node.name}
-    return Part((0, 0), shapes, attributes, f"{node.name}: {node.type}")
+    return [Part(shapes, attributes, f"{node.name}: {node.type}"), *stubs]

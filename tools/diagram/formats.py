@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from rich.console import RenderableType
-
 from ...runtime.errors import Invalid, suggest
 from ...runtime.plan import Plan
 from .dot import write_dot
 from .from_plan import build
 from .mermaid import write_mermaid
 from .svg import write_svg
-from .text import listing
 
 FORMATS = (".svg", ".png", ".pdf", ".dot", ".gv", ".mmd", ".mermaid")
 
@@ -34,8 +31,3 @@ def render(plan: Plan, suffix: str, expand: bool = False) -> bytes:
     from .paint import write_pdf, write_png  # loads matplotlib's figures
 
     return write_png(picture) if suffix == ".png" else write_pdf(picture)
-
-
-def text_view(plan: Plan, expand: bool = False) -> RenderableType:
-    """Each block with its inputs and outputs, in signal-flow order."""
-    return listing(build(plan, expand))

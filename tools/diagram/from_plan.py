@@ -25,7 +25,7 @@ Inputs = list[tuple[NodePort, list[UnresolvedSource]]]
 def build(plan: Plan, expand: bool) -> Diagram:
     """The diagram of a plan. With `expand`, each subgraph and repeat has its inner sheet."""
     sheet = _Builder(plan, expand).scope_sheet(plan.scope, None)
-    return Diagram(one_line(plan.description), show_rate(plan.rate), plan.rig, sheet)
+    return Diagram(one_line(plan.description), sheet)
 
 
 class _Builder:
@@ -95,8 +95,8 @@ class _Builder:
         periods = _periods(entry)
         notes = [show_rate(self.rate / min(periods))] if len(periods) == 1 and periods != {1} else []
         if isinstance(entry, Scope):
-            return DiagramNode(entry.name, "subgraph", one_line(entry.type_name), notes, ())
-        return DiagramNode(entry.name, "block", one_line(entry.type_name), short_params(entry) + notes, ())
+            return DiagramNode(entry.name, "subgraph", one_line(entry.type_name), notes)
+        return DiagramNode(entry.name, "block", one_line(entry.type_name), short_params(entry) + notes)
 
     def output(self, node: DiagramNode, entry: Entry, keys: Keys) -> tuple[End, Keys]:
         """The output that the keys name, and the keys that are left over to pick elements of it."""
@@ -118,7 +118,7 @@ class _Builder:
             for port in dict.fromkeys(port for port in [*declared, *read] if port in read):
                 label = "" if declared == [port] == ["y"] else port
                 carried = _source(entry, read[port])
-                node.outputs.append(NodePort(port, label, _signal(carried), port in wired, carried))
+                node.outputs.append(NodePort(port, label, signal_if_checked(carried), port in wired, carried))
             if self.expand and isinstance(entry, Scope):
                 node.inner = self.scope_sheet(entry, node)
             elif self.expand and isinstance(entry, Repeat):
@@ -195,7 +195,7 @@ def _source(entry: Entry, keys: Keys) -> Source:
     return follow(UnresolvedSource(scope, Node.of(".".join(["entry", *keys])))).source
 
 
-def _signal(source: Source) -> Signal | None:
+def signal_if_checked(source: Source) -> Signal | None:
     try:
         return source.signal()
     except Invalid:  # nothing reads it, so it was never checked: copies may differ in shape
@@ -204,4 +204,4 @@ def _signal(source: Source) -> Signal | None:
 
 def _wire(source: End, target: End, slot: int, picks: Keys, carried: Source) -> Edge:
     refs = tuple(dict.fromkeys(map(str, carried.refs())))
-    return Edge(source, target, slot, "".join(f".{key}" for key in picks), _signal(carried), refs, carried)
+    return Edge(source, target, slot, "".join(f".{key}" for key in picks), signal_if_checked(carried), refs, carried)

@@ -9,7 +9,7 @@ from ...runtime.errors import Invalid
 from .arrange import arrange
 from .boxes import ARROW, Box, Feeding, block_box, border_box, frame_box, heading_width
 from .columns import Columns, Strand, column_numbers
-from .model import Diagram, DiagramNode, Edge, End, Sheet
+from .model import Diagram, DiagramNode, Edge, Sheet
 from .place import Pin
 from .shapes import Dot, Line, Part, Picture, Point, Polygon, Shape
 from .style import ACCENT, INK
@@ -28,14 +28,14 @@ def lay_out(diagram: Diagram) -> Picture:
     if wires > MOST_WIRES:
         raise Invalid(f"this picture has {wires:,} wires, but at most {MOST_WIRES:,} can be laid out. {SMALLER}")
     box = _Layout().sheet(diagram.sheet, None, {})
-    parts = [_moved(part, MARGIN, MARGIN) for part in box.parts]
+    parts = [part.moved(MARGIN, MARGIN) for part in box.parts]
     return Picture(box.width + 2 * MARGIN, box.height + 2 * MARGIN, diagram.description, parts)
 
 
 def lay_out_inside(owner: DiagramNode, outer: Sheet) -> Picture:
     """Lay out one expanded node of the `outer` sheet, by itself."""
     box = _Layout().box(owner, _feeding(outer)[owner])
-    parts = [_moved(part, MARGIN + box.lead + ARROW, MARGIN) for part in box.parts]
+    parts = [part.moved(MARGIN + box.lead + ARROW, MARGIN) for part in box.parts]
     return Picture(box.lead + ARROW + box.width + box.trail + 2 * MARGIN, box.height + 2 * MARGIN, "", parts)
 
 
@@ -85,10 +85,10 @@ class _Layout:
         whole = Box(width if owner else max(xs) - left, math.ceil(max(ys) - top))
         whole.inputs = {pin: round(box.y + y - top) for box in entries for pin, y in box.inputs.items()}
         whole.outputs = {pin: round(box.y + y - top) for box in exits for pin, y in box.outputs.items()}
-        parts = [_moved(part, box.x, box.y) for box in boxes for part in box.parts]
+        parts = [part.moved(box.x, box.y) for box in boxes for part in box.parts]
         parts += _wire_parts(columns.strands, lines)
-        parts += [Part((0, 0), list(dots), {"class": "junctions"})] if dots else []
-        whole.parts = [_moved(part, -left, -top) for part in parts]
+        parts += [Part(list(dots), {"class": "junctions"})] if dots else []
+        whole.parts = [part.moved(-left, -top) for part in parts]
         return whole
 
     def fill(self, sheet: Sheet, owner: DiagramNode | None, outside: Feeding) -> tuple[Columns, list[Box], list[Box]]:
@@ -102,16 +102,12 @@ class _Layout:
         exits: dict[str, Box] = {}
         if owner:
             for port in owner.inputs:
-                entries[port.name] = columns.add(border_box(port, outside[port.name], True), 0)
+                entries[port.name] = columns.add(border_box(port, outside[port.name], entering=True), 0)
             for port in owner.outputs:
-                exits[port.name] = columns.add(border_box(port, feeding[owner][port.name], False), last)
-
-        def box_of(end: End, border: dict[str, Box]) -> Box:
-            return border[end.port] if end.border else boxes[end.node]
-
+                exits[port.name] = columns.add(border_box(port, feeding[owner][port.name], entering=False), last)
         for wire in sorted(sheet.wires, key=lambda wire: wire.feedback):
-            source = box_of(wire.source, entries)
-            target = box_of(wire.target, exits)
+            source = entries[wire.source.port] if wire.source.border else boxes[wire.source.node]
+            target = exits[wire.target.port] if wire.target.border else boxes[wire.target.node]
             start = source.outputs[wire.source.port]
             end = target.inputs[wire.target.port, wire.slot]
             columns.connect(wire, Pin(source, start), Pin(target, end))
@@ -145,8 +141,4 @@ def _wire_part(wire: Edge, shapes: list[Shape]) -> Part:
         "data-port": wire.target.port,
         "data-taps": " ".join(wire.refs),
     }
-    return Part((0, 0), shapes, attributes, f"{wire.source}{wire.pick} → {wire.target} {wire.signal or ''}".strip())
-
-
-def _moved(part: Part, dx: float, dy: float) -> Part:
-    return part._replace(origin=(part.origin[0] + dx, part.origin[1] + dy))
+    return Part(shapes, attributes, f"{wire.source}{wire.pick} → {wire.target} {wire.signal or ''}".strip())

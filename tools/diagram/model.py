@@ -29,7 +29,7 @@ class DiagramNode:
     kind: Literal["block", "subgraph", "repeat"]
     type: str
     notes: list[str]  # its own rate and its short parameters
-    copies: tuple[str, ...]
+    copies: tuple[str, ...] = ()
     inputs: list[NodePort] = field(default_factory=list)
     outputs: list[NodePort] = field(default_factory=list)
     inner: Sheet | None = None
@@ -113,9 +113,7 @@ class Sheet(NamedTuple):
 
 
 class Diagram(NamedTuple):
-    """A whole graph: its top sheet, and the facts that head it."""
+    """A whole graph: its description and its top sheet."""
 
     description: str
-    rate: str
-    rig: str | None
     sheet: Sheet

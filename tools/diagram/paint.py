@@ -17,8 +17,8 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from ...runtime.errors import Invalid
-from .shapes import OUTLINE, Dot, Label, Line, Picture, Polygon
-from .style import FAMILIES, Font
+from .shapes import Dot, Label, Line, Picture, Polygon
+from .style import DOT_RADIUS, FAMILIES, LINE_WIDTH, OUTLINE_WIDTH, Font
 
 DPI = 300
 LEAST_DPI = 72
@@ -93,12 +93,12 @@ def _draw_shape(renderer: Any, pen: Any, shape: Line | Polygon | Dot, to_page: A
         renderer.draw_path(pen, path, to_page, to_rgba(fill) if fill else None)
 
     if isinstance(shape, Line):
-        draw(Path(shape.points), shape.colour, shape.width)
+        draw(Path(shape.points), shape.colour, LINE_WIDTH)
     elif isinstance(shape, Polygon):
         path = Path([*shape.points, (0, 0)], closed=True)
-        draw(path, shape.outline or shape.fill, OUTLINE if shape.outline else 0, shape.fill)
+        draw(path, shape.outline or shape.fill, OUTLINE_WIDTH if shape.outline else 0, shape.fill)
     else:
-        draw(Path.circle(shape.at, shape.radius), shape.colour, 0, shape.colour)
+        draw(Path.circle(shape.at, DOT_RADIUS), shape.colour, 0, shape.colour)
 
 
 @cache

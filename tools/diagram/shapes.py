@@ -13,7 +13,6 @@ Point = tuple[float, float]
 class Line(NamedTuple):
     points: Sequence[Point]
     colour: str
-    width: float = 0.8
 
 
 class Polygon(NamedTuple):
@@ -25,7 +24,6 @@ class Polygon(NamedTuple):
 class Dot(NamedTuple):
     at: Point
     colour: str
-    radius: float = 1.7
 
 
 class Label(NamedTuple):
@@ -38,16 +36,18 @@ class Label(NamedTuple):
 
 
 Shape = Line | Polygon | Dot | Label
-OUTLINE = 0.7
 
 
 class Part(NamedTuple):
     """The shapes of one block or wire, relative to `origin`, and the attributes by which a page can find it."""
 
-    origin: Point
     shapes: list[Shape]
     attributes: dict[str, str]
     tooltip: str = ""
+    origin: Point = (0, 0)
+
+    def moved(self, dx: float, dy: float) -> Part:
+        return self._replace(origin=(self.origin[0] + dx, self.origin[1] + dy))
 
 
 class Picture(NamedTuple):

@@ -1,4 +1,4 @@
-"""The look of the pictures: colours, and text with its size. Lengths are in points."""
+"""The look of the pictures: colours, line widths and fonts. Lengths are in points."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ MUTED = "#555d66"
 ACCENT = "#1f5fa8"
 PAPER = "#ffffff"
 FILLS = {"block": "#f6f7f8", "subgraph": "#e6eef7", "repeat": "#e6eef7"}
+LINE_WIDTH = 0.8
+OUTLINE_WIDTH = 0.7
+DOT_RADIUS = 1.7
 
 # Text is measured in the first, which comes with matplotlib. The others are about as wide, or narrower.
 FAMILIES = ("DejaVu Sans", "Verdana", "Helvetica", "Arial")

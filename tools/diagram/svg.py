@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from html import escape
 
-from .shapes import OUTLINE, Dot, Label, Line, Part, Picture, Point, Shape
-from .style import FAMILIES, PAPER
+from .shapes import Dot, Label, Line, Part, Picture, Point, Shape
+from .style import DOT_RADIUS, FAMILIES, LINE_WIDTH, OUTLINE_WIDTH, PAPER
 
 
 def write_svg(picture: Picture) -> str:
@@ -36,19 +35,15 @@ def _shape(shape: Shape, origin: Point) -> str:
         x = _number(origin[0] + shape.at[0])
         y = _number(origin[1] + shape.at[1])
         if isinstance(shape, Dot):
-            return f'<circle cx="{x}" cy="{y}" r="{shape.radius}" fill="{shape.colour}"/>'
+            return f'<circle cx="{x}" cy="{y}" r="{DOT_RADIUS}" fill="{shape.colour}"/>'
         look = f'font-size="{shape.font.size}" fill="{shape.font.colour}"'
         look += ' font-weight="bold"' if shape.font.bold else ""
         return shape.text and f'<text x="{x}" y="{y}" text-anchor="{shape.anchor}" {look}>{escape(shape.text)}</text>'
-    points = _points(shape.points, origin)
+    points = " ".join(f"{_number(origin[0] + x)},{_number(origin[1] + y)}" for x, y in shape.points)
     if isinstance(shape, Line):
-        return f'<polyline points="{points}" fill="none" stroke="{shape.colour}" stroke-width="{shape.width}"/>'
-    outline = f' stroke="{shape.outline}" stroke-width="{OUTLINE}"' if shape.outline else ""
+        return f'<polyline points="{points}" fill="none" stroke="{shape.colour}" stroke-width="{LINE_WIDTH}"/>'
+    outline = f' stroke="{shape.outline}" stroke-width="{OUTLINE_WIDTH}"' if shape.outline else ""
     return f'<polygon points="{points}" fill="{shape.fill}"{outline}/>'
-
-
-def _points(points: Sequence[Point], origin: Point) -> str:
-    return " ".join(f"{_number(origin[0] + x)},{_number(origin[1] + y)}" for x, y in points)
 
 
 def _number(value: float) -> str:

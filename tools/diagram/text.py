@@ -11,8 +11,11 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from ...runtime.plan import Plan
 from ...runtime.signal import Signal
-from .model import Diagram, DiagramNode, Edge, End, NodePort, Sheet
+from ..printing import show_rate
+from .from_plan import build
+from .model import DiagramNode, Edge, End, NodePort, Sheet
 
 # Wider entries push their own line along, and leave the columns of the others alone.
 WIDEST_PORT = 16
@@ -26,8 +29,10 @@ class _Row(NamedTuple):
     feedback: bool = False
 
 
-def listing(diagram: Diagram) -> RenderableType:
-    facts = ", ".join([diagram.rate, *([f"rig {diagram.rig}"] if diagram.rig else [])])
+def text_view(plan: Plan, expand: bool = False) -> RenderableType:
+    """Each block with its inputs and outputs, in signal-flow order."""
+    diagram = build(plan, expand)
+    facts = show_rate(plan.rate) + (f", rig {plan.rig}" if plan.rig else "")
     head = [Text(diagram.description)] if diagram.description else []
     return Group(*head, Text(f"{facts}; in signal-flow order", "dim"), Text(), *_sheet(diagram.sheet, None))
 
@@ -37,11 +42,11 @@ def _sheet(sheet: Sheet, owner: DiagramNode | None) -> Iterator[RenderableType]:
     for wire in sheet.wires:
         into[wire.target].append(wire)
 
-    inputs: dict[DiagramNode, list[_Row]] = {}
-    outputs: dict[DiagramNode, list[_Row]] = {}
-    for node in sheet.nodes:
-        inputs[node] = [_row(_name(node, port), wire) for port in node.inputs for wire in into[End(node, port.name)]]
-        outputs[node] = [_Row(port.name, "->", _signal(port.signal)) for port in node.outputs]
+    inputs = {
+        node: [_row(_name(node, port), wire) for port in node.inputs for wire in into[End(node, port.name)]]
+        for node in sheet.nodes
+    }
+    outputs = {node: [_Row(port.name, "->", _signal(port.signal)) for port in node.outputs] for node in sheet.nodes}
     exits = [_row(wire.target.port, wire) for wire in sheet.wires if wire.target.border]
     rows = [row for group in (*inputs.values(), *outputs.values(), exits) for row in group]
     port_width = min(WIDEST_PORT, max((cell_len(row.port) for row in rows), default=0))

@@ -16,12 +16,11 @@ from .html_file import pack
 BUDGET = 700_000
 MOST_PER_CHANNEL = 65_536
 MOST_CHANNELS = 1_200
-MOST_IN_REAL_TIME = 256
 
-Element = tuple[OutputRef, int]
+OutputElement = tuple[OutputRef, int]
 
 
-def columns_of(plan: Plan) -> dict[Element, int]:
+def columns_of(plan: Plan) -> dict[OutputElement, int]:
     """Where each watched element is first found in a row."""
     row = [element for probe in plan.probes for element in elements(probe.source)]
     return {element: column for column, element in reversed(list(enumerate(row)))}
@@ -54,7 +53,7 @@ def watching_others(plan: Plan, room: int) -> Plan:
 class Channels:
     """A sink that thins columns. The `key` ones have a budget separate from the `others`, so a few are kept finer."""
 
-    def __init__(self, key: Iterable[int], others: Iterable[int], room: int = MOST_CHANNELS) -> None:
+    def __init__(self, key: Iterable[int], others: Iterable[int] = (), room: int = MOST_CHANNELS) -> None:
         first = list(dict.fromkeys(key))[:room]
         self.kept = set(first)
         second = [column for column in dict.fromkeys(others) if column not in self.kept][:room]

@@ -32,11 +32,11 @@ def describe(plan: Plan, signals: Signals, readouts: bool = False) -> dict[str, 
     drawn = _sheets(plan, signals, readouts)
     blocks = sorted(plan.blocks, key=lambda block: block.name.count("."))[:MOST_BLOCKS]
     kinds = {declared: index for index, declared in enumerate(dict.fromkeys(block.declared for block in blocks))}
-    declared = getattr(plan.document.value.get("params"), "value", None) or {}
+    params = getattr(plan.document.value.get("params"), "value", None) or {}
     return {
         "title": encodable(Path(plan.document.where.file).stem),
         "description": plan.description,
-        "params": [(name, written(node), name in plan.overrides) for name, node in (declared | plan.overrides).items()],
+        "params": [(name, written(node), name in plan.overrides) for name, node in (params | plan.overrides).items()],
         "sheets": drawn,
         "kinds": [_kind(declared) for declared in kinds],
         "blocks": [_block(block, plan.rate, signals) | {"kind": kinds[block.declared]} for block in blocks],

@@ -23,7 +23,7 @@ from ..plot import watch_poses
 from ..printing import as_options
 from ..suffixes import HTML
 from . import outcome
-from .channels import Channels, Element, key_sources
+from .channels import Channels, OutputElement, key_sources
 from .graph import without_folders
 from .html_file import save
 from .run import SCRIPTS, change_text, run_data
@@ -60,7 +60,7 @@ def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None
 def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str, Any]]) -> dict[str, Any]:
     plan = restorer.plan(None, {})
     recorded = recording.manifest["outputs"]
-    columns: dict[Element, int] = {
+    columns: dict[OutputElement, int] = {
         (ref, index): column
         for ref in output_refs(plan.blocks)
         for index, column in enumerate(recorded.get(str(ref), ()))
@@ -85,7 +85,7 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
             meter.write(tick, rows)
         if poses and tick < recording.unbroken:
             poses.write(tick, rows)
-    signals = Signals({element: column for element, column in columns.items() if column in channels.kept})
+    signals = Signals(columns, channels.kept)
     data = run_data(plan, signals, [(meter.metric, meter.value) for meter in meters]) | {"events": events}
     point_to_trouble(data, plan, signals, meters)
     return data | {"chunks": channels.chunks(), "actors": outcome.actors(poses)}
@@ -107,7 +107,7 @@ def _meters(recording: Recording, restorer: Restorer, plan: Plan) -> list[Meter]
 
 def _without_graph(recording: Recording) -> dict[str, Any]:
     about = recording.manifest
-    channels = _thinned(recording, recording.rows, Channels(range(recording.rows.shape[1]), ()))
+    channels = _thinned(recording, recording.rows, Channels(range(recording.rows.shape[1])))
     signals = []
     for name in recording:
         found = about["signals"][name]
@@ -143,7 +143,7 @@ def _add_timing(recording: Recording, data: dict[str, Any]) -> None:
     timing.overruns = int((np.diff(skipped.astype(int), prepend=0) > 0).sum())
     first = recording.rows.shape[1]
     columns = list(range(first, first + len(_TIMES)))
-    (chunk,) = _thinned(recording, 1e6 * table, Channels(range(len(_TIMES)), ())).chunks()
+    (chunk,) = _thinned(recording, 1e6 * table, Channels(range(len(_TIMES)))).chunks()
     data["chunks"].append(chunk | {"channels": [first + channel for channel in chunk["channels"]]})
     data["timing"] = outcome.punctuality(timing) | {"signal": len(data["signals"])}
     data["signals"].append(entry("tick timing", columns, _TIMES, ["µs"] * len(_TIMES)))

@@ -21,21 +21,14 @@ from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
 from ..printing import as_options, cannot_write
 from ..suffixes import HTML
-from .channels import (
-    MOST_CHANNELS,
-    MOST_IN_REAL_TIME,
-    Channels,
-    columns_of,
-    key_sources,
-    other_outputs,
-    watching_others,
-)
+from .channels import MOST_CHANNELS, Channels, columns_of, key_sources, other_outputs, watching_others
 from .graph import describe, without_folders, written
 from .html_file import document, save
 from .outcome import actors, add_bands, events, metrics, punctuality
 from .signals import Signals
 from .trouble import point_to_trouble
 
+MOST_IN_REAL_TIME = 256  # channels
 RUN_SCRIPTS = ("store", "timeline", "scope", "marks", "scopes", "pose", "cards", "search", "run")
 SCRIPTS = (*RUN_SCRIPTS, "report")
 NOT_KEPT = "was not kept, as the report has no room for every wire. Name it under `log` and run again."
@@ -69,7 +62,7 @@ class RunReport:
     def live_page(self, session: Session, scripts: Sequence[str], style: str) -> str:
         """The page with no ticks in it yet. The `scripts` fill it, and may talk to the server that it came from."""
         unscored = [(metric, None) for metric in self.plan.metrics]
-        data = run_data(self.plan, self.signals(), unscored, readouts=True) | {
+        data = run_data(self.plan, Signals(self._columns, self.channels.kept), unscored, readouts=True) | {
             "seed": str(session.options.seed),
             "ticks": 0,
             "events": [],
@@ -81,20 +74,16 @@ class RunReport:
         }
         return document(data, (*RUN_SCRIPTS, *scripts), connect="'self'", style=style)
 
-    def signals(self) -> Signals:
-        return Signals({element: column for element, column in self._columns.items() if column in self.channels.kept})
-
     def _data(self, session: Session, outcome: Outcome) -> dict[str, Any]:
         timing = outcome.timing
         notes = [*(timing.refused if timing else ()), *python_notes(session)]
-        paced = timing and not timing.lock_step
         happened = [(tick, kind, without_folders(text, self.plan)) for tick, kind, text in _events(session, outcome)]
-        signals = self.signals()
+        signals = Signals(self._columns, self.channels.kept)
         data = run_data(self.plan, signals, outcome.scores) | {
             "seed": str(session.options.seed),
             "ticks": outcome.ticks,
             "seconds": outcome.seconds,
-            "timing": punctuality(timing) if timing and paced else None,
+            "timing": punctuality(timing) if timing and not timing.lock_step else None,
             "notes": [without_folders(note, self.plan) for note in notes],
             "events": events(happened),
             "missing": NOT_KEPT,

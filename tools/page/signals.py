@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...runtime.errors import Invalid
 from ...runtime.netlist import OutputRef, Source, elements, signal_of
 from ...runtime.units import Units, show_unit
-from .channels import Element
+from ..diagram import signal_if_checked
+from .channels import OutputElement
 
 MOST_ELEMENTS = 64
 
@@ -16,17 +16,14 @@ MOST_ELEMENTS = 64
 class Signals:
     """The list of a page's signals. Sources with the same elements share an entry, which has all their names."""
 
-    def __init__(self, channels: Mapping[Element, int]) -> None:
-        self.channels = channels
+    def __init__(self, columns: Mapping[OutputElement, int], kept: Collection[int] = ()) -> None:
+        self.channels = {element: column for element, column in columns.items() if column in kept}
         self.listed: list[dict[str, Any]] = []
-        self._indices: dict[tuple[Element, ...], int] = {}
+        self._indices: dict[tuple[OutputElement, ...], int] = {}
 
     def add(self, label: str, source: Source) -> int | None:
         """Add a source, and return its index in the list, or None if it carries nothing."""
-        try:
-            signal = source.signal()
-        except Invalid:  # nothing reads it, so it was never checked
-            return None
+        signal = signal_if_checked(source)
         if not signal or not signal.size:
             return None
         aliases = [label, str(source)] if isinstance(source, OutputRef) else [label]
@@ -39,7 +36,7 @@ class Signals:
     def channels_of(self, source: Source) -> list[int | None]:
         return [self.channels.get(part) for part in elements(source)]
 
-    def _enter(self, aliases: list[str], parts: tuple[Element, ...], names: list[str], units: Units) -> int:
+    def _enter(self, aliases: list[str], parts: tuple[OutputElement, ...], names: list[str], units: Units) -> int:
         if parts not in self._indices:
             channels = [self.channels.get(part) for part in parts]
             ref = parts[0][0]

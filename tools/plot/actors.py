@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,11 @@ _TURN = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _AROUND = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
 
-class Lines:
+class Lines(NamedTuple):
     """Robots in one plane, drawn over each other. A pose has rows (x, y, mass)."""
 
-    name = ""
-
-    def __init__(self, poses: list[np.ndarray]) -> None:
-        self.poses = poses
+    poses: list[np.ndarray]
+    name: str = ""
 
     def extent(self, frames: np.ndarray) -> np.ndarray:
         """The lower left and the upper right corner of the box that the robots keep within in those frames."""

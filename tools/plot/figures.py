@@ -46,11 +46,11 @@ def save_figure(figure: Figure, path: Path) -> None:
 def save_plot(path: Path, trace: Trace, poses: Poses | None, title: str) -> None:
     """Write a run's plot in the format that the path ends in. A GIF shows the poses alone."""
     if poses and path.suffix.lower() == ".gif":
-        return poses.save_gif(path, new_figure(3 * poses.places, 3))
+        return poses.save_gif(path, new_figure(3 * poses.panels, 3))
     panels: dict[tuple[str, str], list[Curve]] = {}
     for curve in trace.curves():
         panels.setdefault((curve.signal, curve.unit), []).append(curve)
-    pose_height = 1.8 * poses.places if poses else 0
+    pose_height = 1.8 * poses.panels if poses else 0
     figure = new_figure(9, 0.8 + 1.5 * len(panels) + pose_height)
     figure.suptitle(title + (f" ({trace.left_out:,} more elements are not shown)" if trace.left_out else ""))
     below = figure
@@ -58,7 +58,7 @@ def save_plot(path: Path, trace: Trace, poses: Poses | None, title: str) -> None
         grid = figure.add_gridspec(2, height_ratios=[pose_height, 0.5 + 1.5 * len(panels)])
         above = figure.add_subfigure(grid[0])
         below = figure.add_subfigure(grid[1])
-        poses.draw_row(*above.subplots(poses.places, sharex=True, squeeze=False)[:, 0])
+        poses.draw_row(*above.subplots(poses.panels, sharex=True, squeeze=False)[:, 0])
     column = below.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, curves in zip(column, panels.values(), strict=True):
         _draw_panel(axes, trace.times(), curves)

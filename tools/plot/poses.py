@@ -27,8 +27,7 @@ def watch_poses(plan: Plan) -> tuple[Plan, Poses | None]:
     """The plan with every pose among its probes, and the sink that keeps them, if it has any."""
     watched = plan.adapted(_watching_poses)
     probes = watched.probes[len(plan.probes) :]
-    flat, solid = ([block.name for block in blocks] for blocks in _robots(plan))
-    return watched, Poses(probes, plan.rate, flat, solid) if probes else None
+    return watched, Poses(plan, probes) if probes else None
 
 
 def _robots(plan: Plan) -> tuple[list[Instance], list[Instance]]:
@@ -52,17 +51,16 @@ def _having(blocks: list[Instance], port: str, columns: int) -> list[Instance]:
 class Poses:
     """A sink that keeps a frame every `stride` ticks, and doubles the stride whenever there would be too many."""
 
-    def __init__(self, probes: list[Probe], rate: float, flat: list[str], solid: list[str]) -> None:
+    def __init__(self, plan: Plan, probes: list[Probe]) -> None:
         self.probes = probes
-        self.rate = rate
-        self.flat = flat
-        self.solid = solid
-        self.stride = max(1, round(rate / FRAMES_PER_SECOND))
+        self.rate = plan.rate
+        self.flat, self.solid = ([block.name for block in blocks] for blocks in _robots(plan))
+        self.stride = max(1, round(plan.rate / FRAMES_PER_SECOND))
         self.frames: list[list[np.ndarray]] = []
 
     @property
-    def places(self) -> int:
-        """How many places the robots take in a picture: one for each solid robot, and one for all those in a plane."""
+    def panels(self) -> int:
+        """How many panels the robots take in a picture: one for each solid robot, and one for all those in a plane."""
         return bool(self.flat) + len(self.solid)
 
     def write(self, tick: int, rows: np.ndarray) -> None:
@@ -86,7 +84,7 @@ class Poses:
         return actors
 
     def draw_row(self, *column: Axes) -> None:
-        """Draw a row of poses on the axes of each of the `places`, at the same moments in all."""
+        """Draw a row of poses on the axes of each of the `panels`, at the same moments in all."""
         shown = np.unique(np.linspace(0, len(self.frames) - 1, IN_A_ROW).round().astype(int))
         actors = self.actors()
         width, height = np.max([np.ptp(actor.extent(shown), axis=0) for actor in actors], axis=0)

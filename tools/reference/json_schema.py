@@ -6,7 +6,7 @@ It checks what one entry shows by itself. Wires, shapes and the values of params
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...runtime import Block, Symmetric
@@ -92,10 +92,10 @@ def schema(graph: Path | None = None) -> Schema:
         "properties": {"type": kind} | _keys(_ENTRY, [key for key in ENTRY_KEYS if key != "type"]),
         "allOf": [
             {"if": {"required": ["each"]}, "else": {"required": ["type"]}},
-            *({"if": _has("type", name), "then": entry} for name, entry in types.items()),
+            *({"if": _has_type(name), "then": entry} for name, entry in types.items()),
         ],
     }
-    metric = closed(_keys(_METRIC, list(_METRIC))) | {
+    metric = closed(_keys(_METRIC, _METRIC)) | {
         "oneOf": [{"required": [kind]} for kind in KINDS],
         "dependencies": {option: [kind] for kind, options in OPTIONS.items() for option in options},
     }
@@ -113,12 +113,12 @@ def schema(graph: Path | None = None) -> Schema:
     }
 
 
-def _keys(table: dict[str, tuple[Schema, str]], keys: list[str] | tuple[str, ...]) -> Schema:
+def _keys(table: dict[str, tuple[Schema, str]], keys: Iterable[str]) -> Schema:
     return {key: described(*table.get(key, ({}, ""))) for key in keys}
 
 
-def _has(key: str, value: str) -> Schema:
-    return {"required": [key], "properties": {key: {"const": value}}}
+def _has_type(name: str) -> Schema:
+    return {"required": ["type"], "properties": {"type": {"const": name}}}
 
 
 def _installed(name: str) -> Schema:

@@ -11,7 +11,7 @@ from rich.console import Console
 from ....runtime.errors import GraphError, Invalid
 from ....runtime.files import SUBSTITUTE_FILE, FileRef, atomic_write, check_output, set_context, size_and_mtime
 from ...diagram import FORMATS, render, text_view
-from ...printing import print_error, print_message
+from ...printing import print_error, print_message, print_written
 from .. import options
 from ..exit_status import DONE
 
@@ -41,7 +41,7 @@ def _draw(given: Namespace) -> None:
     picture = render(plan, given.output.suffix.lower(), given.expand)
     with atomic_write(given.output) as file:
         file.write(picture)
-    print(f"Wrote {given.output}")
+    print_written(given.output)
 
 
 def _draw_noting_files(given: Namespace) -> dict[Path, tuple[int, int] | None]:

@@ -7,11 +7,10 @@ import sys
 import time
 from argparse import Namespace
 
-import orjson
-
 from ....drivers.emulators import EMULATOR_PRIORITY, emulate_rig
 from ....runtime.execute import STOPPING_SIGNALS, handling_signals
 from ....runtime.system import raise_priority
+from ...printing import print_json
 from .. import options
 from ..exit_status import SIGNALLED
 
@@ -23,7 +22,7 @@ def main(given: Namespace) -> int:
     with emulated, handling_signals(STOPPING_SIGNALS, lambda number, _: signals.append(number)):
         ports = {port.name: stand_in.name for port, stand_in in emulated.ports().items()}
         if given.json:
-            print(orjson.dumps({"ports": ports}).decode(), flush=True)
+            print_json({"ports": ports})
         else:
             print("\n".join(f"{stand_in}  stands in for {name}" for name, stand_in in ports.items()), flush=True)
         print("The robot rests on a stand until a drive is enabled. Ctrl-C ends this.", file=sys.stderr)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ....runtime.errors import Invalid
 from ...identify import identify, read_dataset
-from ...printing import as_options, print_json
+from ...printing import as_options, print_json, print_written
 from .. import options
 from ..exit_status import DONE
 from ..reports.identify import as_json, print_report
@@ -52,5 +52,8 @@ def main(given: Namespace) -> int:
     if given.json:
         print_json(as_json(model))
     else:
-        print_report(model, len(data.gaps), given.model, given.plot)
+        print_report(model, len(data.gaps))
+        print_written(given.model, given.plot)
+        if not (given.model or given.plot):
+            print("-o saves the model.")
     return DONE

@@ -34,9 +34,8 @@ def main(given: Namespace) -> int:
         for port, sharing in ports.items():
             stack.enter_context(open_bus(port, sharing, clock, or_failed=True))
         stopping = release(groups, clock, operator)
-    for line in stopping.failures():
-        print_message(line)
-    if stopping.failures():
+    if failures := stopping.failures():
+        print_message("\n".join(failures))
         return FAULT
     print(f"Released {names}.")
     return DONE

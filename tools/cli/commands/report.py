@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from ....runtime.replay import read_recording
 from ...page import report_recording
-from ...printing import print_message
+from ...printing import print_message, print_written
 from ...suffixes import HTML
 from .. import options
 from ..exit_status import DONE
@@ -19,5 +19,5 @@ def main(given: Namespace) -> int:
     for problem in recording.problems:
         print_message(problem)
     report_recording(recording, output)
-    print(f"Wrote {output}")
+    print_written(output)
     return DONE

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from ....runtime.execute import Outcome, Session
 from ....runtime.graph import run_options
-from ...printing import print_json, print_message
+from ...printing import print_json, print_message, print_written
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..progress import RunProgress
@@ -73,8 +73,8 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
         outcome = views.run(session, ticks, [] if session.paced else [progress])
     outcome = views.save(session, outcome)
     if not given.json:
-        written = [*session.paths, *views.written]
-        print_report(given.graph.stem, session.simulation, outcome, views.trace, compile_seconds, written)
+        print_report(given.graph.stem, session.simulation, outcome, views.trace, compile_seconds)
+        print_written(*session.paths, *views.written)
         if views.live:
             views.live.print_tuned()
     return outcome, session, views

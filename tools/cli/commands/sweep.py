@@ -17,7 +17,7 @@ from ....runtime.errors import Problems, Where
 from ....runtime.execute import STOPPING_SIGNALS, handling_signals
 from ....runtime.graph import load_with_nodes
 from ...page import report_sweep
-from ...printing import as_options, print_json
+from ...printing import as_options, print_json, print_written
 from ...suffixes import HTML, PICTURES
 from ...sweep import Grid, Sweep, SweepInterrupted, discard, sweep
 from .. import options
@@ -54,7 +54,8 @@ def main(given: Namespace) -> int:
     if given.json:
         print_json(as_json(result, bool(stopped_by)))
     else:
-        print_report(given.graph.stem, result, stopped_by, written)
+        print_report(given.graph.stem, result, stopped_by)
+        print_written(*written)
     if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run
         discard(result.journal)
     if fault:
@@ -66,7 +67,7 @@ def main(given: Namespace) -> int:
     return DONE if result.passed else BOUND_BROKEN
 
 
-def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path]:
+def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path | None]:
     if given.output:
         save_csv(given.output, result)
     if given.plot:
@@ -75,7 +76,7 @@ def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path]:
         save_plot(given.plot, result, given.graph.stem)
     if given.report:
         report_sweep(graph, result, given.report)
-    return [path for path in (given.output, given.plot, given.report) if path]
+    return [given.output, given.plot, given.report]
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:

@@ -7,6 +7,7 @@ import re
 from argparse import Namespace
 
 from ....runtime.errors import Invalid, count_of
+from ...printing import print_written
 from ...train import train
 from .. import options
 from ..exit_status import DONE
@@ -21,7 +22,7 @@ def main(given: Namespace) -> int:
     for lesson in lessons:
         found = count_of(lesson.movements, "movement") if lesson.movements else "NOTHING: no steady rhythm lasts"
         print(f"{lesson.label}: from {lesson.seconds:.1f} s of {lesson.file}, learned {found}")
-    print(f"Wrote {given.output}")
+    print_written(given.output)
     return DONE
 
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from ....runtime.errors import count_of
 from ...identify import Model, Module, show_pole
-from ...printing import number_table, plain_console, print_written
+from ...printing import number_table, plain_console
 
 
-def print_report(model: Model, gaps: int, *written: Path | None) -> None:
+def print_report(model: Model, gaps: int) -> None:
     """Print the held-out errors, the modules and the noise as tables. `gaps` counts the breaks in the data."""
     console = plain_console()
     data = f"{count_of(len(model.responsibility), 'sample')} at {1 / model.dt:g} Hz"
@@ -43,9 +42,6 @@ def print_report(model: Model, gaps: int, *written: Path | None) -> None:
         console.print("Process noise includes a share of the modules' disagreement.", style="dim")
     for warning in model.warnings:
         console.print(f"Warning: {warning}", style="yellow")
-    print_written(*written)
-    if not any(written):
-        console.print("-o saves the model.")
 
 
 def as_json(model: Model) -> dict[str, Any]:

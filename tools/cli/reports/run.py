@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,13 @@ from rich.text import Text
 from ....runtime import Simulation
 from ....runtime.errors import count_of, encodable
 from ....runtime.execute import PARTS, Outcome, Session
-from ...printing import (
-    as_options,
-    one_line,
-    plain_console,
-    print_written,
-    show_demand,
-    show_duration,
-    show_range,
-    show_score,
-)
+from ...printing import as_options, one_line, plain_console, show_demand, show_duration, show_range, show_score
 from ...trace import Curve, Trace
 
 MOST_CURVES = 12
 
 
-def print_report(
-    title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float, written: list[Path]
-) -> None:
+def print_report(title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float) -> None:
     console = plain_console()
     console.print(Text.assemble((title, "bold"), "  ", one_line(simulation.plan.description)))
     if outcome.scores:
@@ -50,7 +38,6 @@ def print_report(
     if compile_seconds:
         console.print(f"Compiled in {show_duration(compile_seconds)}.")
     _print_python_blocks(simulation, console)
-    print_written(*written)
 
 
 def as_json(outcome: Outcome, session: Session) -> dict[str, Any]:

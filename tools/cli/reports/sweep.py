@@ -16,14 +16,14 @@ from rich.text import Text
 
 from ....runtime.errors import count_of
 from ....runtime.files import atomic_write
-from ...printing import one_line, plain_console, print_written, show_beside
+from ...printing import one_line, plain_console, show_beside
 from ...sweep import Sweep
 
 MOST_ROWS = 200
 MOST_FAULTS = 3
 
 
-def print_report(title: str, result: Sweep, stopped_by: str, written: list[Path]) -> None:
+def print_report(title: str, result: Sweep, stopped_by: str) -> None:
     console = plain_console()
     grid = result.grid
     size = f"{count_of(grid.points, 'point')} × {count_of(grid.seeds, 'seed')}"
@@ -34,7 +34,6 @@ def print_report(title: str, result: Sweep, stopped_by: str, written: list[Path]
     console.print("", table, "", sep="\n", crop=False)
     for note, style in _notes(result, stopped_by):
         console.print(note, style=style, soft_wrap=True)
-    print_written(*written)
 
 
 def heading(name: str, unit: str) -> str:
