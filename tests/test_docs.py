@@ -17,7 +17,7 @@ from manual import ROOT, blocks, commands, fenced, follow, save
 import blockrun
 from blockrun import linearize, load, sweep
 from blockrun.drivers.protocols.odrive.codec import SETTINGS
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 from blockrun.tools.cli import options, usage
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -59,10 +59,10 @@ def print_error(error: Invalid | OSError) -> None:
 
 def print_json(report: object) -> None:
     """Print a command's result as one JSON object. An array becomes a list, and a complex number a pair."""
-    print(as_options(orjson.dumps(report, default=_plain, option=orjson.OPT_NON_STR_KEYS).decode()), flush=True)
+    print(as_options(orjson.dumps(report, default=_plain, option=orjson.OPT_NON_STR_KEYS).decode()))
 
 
-def _plain(value: np.ndarray | complex) -> object:
+def _plain(value: Any) -> object:
     return [value.real, value.imag] if isinstance(value, complex) else value.tolist()
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from blockrun.runtime.execute.remote import REST, Pace
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 from blockrun.tools.reference.json_schema import schema
 
 GRAPH = """
@@ -97,7 +97,7 @@ def test_a_params_file_serves_every_command_and_yields_to_set(capsys):
     ],
 )
 def test_bad_options_are_refused(words, said, capsys):
-    assert cli.main(words.split()) == cli.BAD_INPUT
+    assert cli.main(words.split()) == 2
     assert said in capsys.readouterr().err
 
 

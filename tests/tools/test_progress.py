@@ -1,5 +1,6 @@
 import re
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -14,7 +15,7 @@ def last_line(capsys, monkeypatch):
         monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
         monkeypatch.setenv("COLUMNS", "60")
         monkeypatch.setenv("TERM", "xterm")
-        with Bar() as bar:
+        with closing(Bar()) as bar:
             for stage in stages:
                 bar.show(*stage)
         return re.findall(r"[^\r\n]*\d:\d\d:\d\d", re.sub(r"\x1b\[[0-9;?]*\w", "", capsys.readouterr().err))[-1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Self
 
 import numpy as np
 from rich.console import Console, RenderableType
@@ -21,7 +20,7 @@ class _Line(Progress):
 
 
 class Bar:
-    """A progress bar on one line, which is erased afterwards. It shows only if standard error is a terminal."""
+    """A progress bar on one line, which `close` erases. It shows only if standard error is a terminal."""
 
     def __init__(self) -> None:
         self.visible = sys.stderr.isatty()
@@ -38,12 +37,6 @@ class Bar:
             task.total = None if total == math.inf else total
             task.finished_time = None
             self._progress.update(self._task, description=text, completed=done)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         if self.visible:

@@ -17,8 +17,8 @@ from ...runtime.execute import PARTS, Timing
 from ...runtime.files import SUBSTITUTE_FILE, check_output, set_context
 from ...runtime.netlist import elements
 from ...runtime.plan import OPTIONS, Meter, Plan, Probe
-from ...runtime.record import UNRECORDED, output_refs
-from ...runtime.replay import Recording, Restorer, recorded_signal
+from ...runtime.record import UNRECORDED, output_refs, recorded_signal
+from ...runtime.replay import Recording, Restorer
 from ..plot import watch_poses
 from ..printing import as_options
 from ..suffixes import HTML

@@ -24,7 +24,8 @@ def main(given: Namespace) -> int:
         if given.json:
             print_json({"ports": ports})
         else:
-            print("\n".join(f"{stand_in}  stands in for {name}" for name, stand_in in ports.items()), flush=True)
+            print("\n".join(f"{stand_in}  stands in for {name}" for name, stand_in in ports.items()))
+        sys.stdout.flush()
         print("The robot rests on a stand until a drive is enabled. Ctrl-C ends this.", file=sys.stderr)
         gc.freeze()
         raise_priority(EMULATOR_PRIORITY)

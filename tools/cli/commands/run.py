@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from ....runtime.execute import Outcome, Session
 from ....runtime.graph import run_options
@@ -61,7 +61,7 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
     )
 
     with ExitStack() as stack:
-        progress = stack.enter_context(RunProgress(ticks, plan.rate))
+        progress = stack.enter_context(closing(RunProgress(ticks, plan.rate)))
         started = time.perf_counter()
         session = stack.enter_context(Session(views.plan, settings, progress.compiling))
         compile_seconds = time.perf_counter() - started if progress.compiled else 0.0

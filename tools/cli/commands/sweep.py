@@ -8,6 +8,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from types import FrameType
 
@@ -100,7 +101,7 @@ def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
 def _sweep(given: Namespace, graph: Graph, over: Mapping[str, Sequence[Node]]) -> Sweep:
     seed = options.value("--seed", given.seed)
     duration = options.value("--duration", given.duration)
-    with _Progress() as progress:
+    with closing(_Progress()) as progress:
         settings = {"seeds": given.seeds, "seed": seed, "workers": given.workers, "duration": duration}
         settings |= {"cluster": given.cluster, "afresh": given.afresh, "keep_journal": True}
         return sweep(graph, over, **settings, report=progress.report, signals=STOPPING_SIGNALS)

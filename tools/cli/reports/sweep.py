@@ -42,7 +42,7 @@ def heading(name: str, unit: str) -> str:
 
 def broke_at(result: Sweep, name: str) -> np.ndarray:
     """At each point, whether any run broke the bound of this metric."""
-    return result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1)
+    return np.asarray(result.broke.get(name, np.zeros(result.shape, bool)).any(axis=-1))
 
 
 def _counts(result: Sweep) -> dict[str, np.ndarray]:
