@@ -13,7 +13,7 @@ from pages import LAG, click_wire, data_of, find, reading, scope, settle, slide_
 from PIL import Image
 from playwright.sync_api import expect
 
-from blockrun.runtime import Builder, Fault, Invalid, load, read_recording
+from blockrun.runtime import Builder, Fault, GraphError, Invalid, load, read_recording
 from blockrun.tools import cli
 from blockrun.tools.diagram import sheets
 from blockrun.tools.page import RunReport, channels, html_file, report
@@ -256,6 +256,12 @@ def test_a_bad_place_is_found_before_the_run(write, tmp_path, capsys):
             assert re.match(f"--report: .*{cure}", capsys.readouterr().err)
     with pytest.raises(Invalid, match=r"End it with \.html"):
         report(load(graph), tmp_path / "out.txt")
+
+
+@pytest.mark.parametrize("flag", ["yes", "emulate", "realtime"])
+def test_from_python_a_word_is_not_taken_for_a_flag(graph, tmp_path, flag):
+    with pytest.raises(GraphError, match=f"{flag}: expected True or False"):
+        report(graph(LAG), tmp_path / "out.html", compiled=False, **{flag: "no"})
 
 
 def test_from_python_a_fault_is_raised_after_its_report(graph, tmp_path):

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Graph
-from ...runtime.document import Node
-from ...runtime.execute import STOPPING_SIGNALS, DeviceOptions, Outcome, Session
+from ...runtime.document import Node, check_flags
+from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session
 from ...runtime.files import check_output
-from ...runtime.graph import changes_argument, run_options
+from ...runtime.graph import changes_argument, device_arguments, run_options
 from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
@@ -162,10 +162,11 @@ def report(
     A fault is raised once the report of it is written.
     """
     check_output(Path(path), HTML, graph.plan.inputs)
+    check_flags(realtime=realtime)
     ticks = graph.ticks(duration)
     sink = RunReport(graph.plan, realtime)
     settings = run_options(graph.plan, seed, compiled, changes_argument(changes))
-    settings = settings._replace(realtime=realtime, device_options=DeviceOptions(**device_options))
+    settings = settings._replace(realtime=realtime, device_options=device_arguments(**device_options))
     with Session(sink.plan, settings) as session:
         outcome = session.run(ticks, [sink], STOPPING_SIGNALS)
     outcome = sink.save(Path(path), session, outcome)
