@@ -8,22 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Fault, describe_exception
-from ..integration import (
-    ALLOWANCE,
-    NODES,
-    RELATIVE_FLOOR,
-    RESULT,
-    ROWS,
-    STAGES,
-    TOLERANCE,
-    TRIAL,
-    X,
-    adapt_block,
-    begin_stage,
-    faded,
-    finish,
-    is_smooth_enough,
-)
+from ..integration import ROWS, TRIAL, X, begin_tick, take_steps
 from .block import Block
 from .fields import Output, Scratch, State
 from .params import Names, Param
@@ -74,22 +59,8 @@ class Integrated(Block):
             raise Fault
         x = self.x_now
         work = self._work
-        h = self.dt / self.substeps
-        for i in range(len(x)):
-            self._allowance[i] = faded(self._allowance[i], self.tolerance * (abs(x[i]) + self._least_size))
-            work[X, i] = x[i]
-            work[ALLOWANCE, i] = self._allowance[i]
-            work[TOLERANCE, i] = self.tolerance + RELATIVE_FLOOR
-        for step in range(self.substeps):
-            for stage in range(len(NODES)):
-                begin_stage(work, stage, h)
-                take_rate(self, self.t + h * (step + NODES[stage]), STAGES + stage)
-            if not (finish(work, h) or is_smooth_enough(work, h)):
-                rest = self.t + h * step, h, self.substeps - step, self.max_steps
-                self._lost = adapt_block(take_rate, self, work, self._jumps, self._matrix, *rest)
-                break
-            for i in range(len(x)):
-                work[X, i] = work[RESULT, i]
+        begin_tick(work, x, self._allowance, self.tolerance, self._least_size)
+        self._lost = take_steps(take_rate, self, work, self._jumps, self._matrix)
         for i in range(len(x)):
             x[i] = work[X, i]
         if self._lost >= 0:

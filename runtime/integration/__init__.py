@@ -2,6 +2,5 @@
 
 from . import sliding, sticking
 from .adaptive import adapt
-from .callback import adapt_block
-from .explicit import NODES, begin_stage, finish, is_smooth_enough
-from .workspace import ALLOWANCE, RELATIVE_FLOOR, RESULT, ROWS, STAGES, TOLERANCE, TRIAL, X, faded
+from .tick import adapt_block, begin_tick, take_steps
+from .workspace import ROWS, TRIAL, X
