@@ -20,9 +20,8 @@ def check_range(low: float, high: float, initial: float | None = None) -> None:
     if low > high or low == math.inf or high == -math.inf:
         raise Invalid(f"nothing lies between a min of {low:g} and a max of {high:g}. Correct them.", param="min")
     if initial is not None and not low <= initial <= high:
-        raise Invalid(
-            f"initial is {initial:g}, outside the limits {low:g} to {high:g}. Give one inside.", param="initial"
-        )
+        found = f"initial is {initial:g}, outside the limits {low:g} to {high:g}"
+        raise Invalid(f"{found}. Give one inside.", param="initial")
 
 
 def check_driven(block: Block, port: str, matrix: str) -> None:

@@ -90,10 +90,8 @@ class Kalman(Block):
         doubt = np.diag(self.H @ self.P0 @ self.H.T) * self.process_noise.any()
         certain = np.flatnonzero(np.diag(self.sensor_noise) + doubt == 0)
         if len(certain):
-            found = (
-                f"element {certain[0]} of y has no sensor_noise, and P0 or process_noise is 0, so it has no likelihood"
-            )
-            raise Invalid(f"{found}. Give sensor_noise above 0.", param="sensor_noise")
+            found = f"element {certain[0]} of y has no sensor_noise, and P0 or process_noise is 0"
+            raise Invalid(f"{found}, so it has no likelihood. Give sensor_noise above 0.", param="sensor_noise")
 
     def output(self) -> None:
         self.x_pred = self.x_prior

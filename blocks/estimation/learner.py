@@ -126,14 +126,14 @@ class Learner(Block):
         self.smooth_weight += self.a / 2 * (weight - self.smooth_weight)
         return weight * min(self.smooth_weight / weight, 1.0) ** 8 if weight > 0 else 0.0
 
-    def is_excited(self) -> float:
-        """1 if the recent z stands above the noise in every direction, else 0."""
+    def is_excited(self) -> bool:
+        """Whether the recent z stands above the noise in every direction."""
         self.gram = self.recent
         for i in range(len(self.gram)):
             self.gram[i, i] *= 1 - ROUNDING
         for i in range(len(self.noise)):
             self.gram[i, i] -= ABOVE_NOISE * self.noise_gain * self.noise[i]
-        return 1.0 if self.factorise() else 0.0
+        return self.factorise()
 
     def solve(self) -> bool:
         """Solve for W, and say whether there is a solution yet. With <z z'> = L L', W = (inv(L) <z d'>)' inv(L)."""

@@ -13,6 +13,7 @@ from .skeleton import Joint
 _ELBOW = re.compile(r"fore[\W_]?arm|low(?:er)?[\W_]?arm|arm[\W_]?lower|elbow|radius")
 # Animators add joints that spread a twist along a limb, or that steer it.
 _HELPER = re.compile(r"twist|roll|tweak|pole|target|(?<![a-z])(?:ik|mch)(?![a-z])|\.\d{3}$")
+_NAME_THEM = "Name the forearms' joints with `elbows: [LEFT, RIGHT]`, or list other `channels`."
 
 
 class Arm(NamedTuple):
@@ -50,7 +51,7 @@ def find_body(joints: Sequence[Joint], elbows: Sequence[str] | None) -> Body:
     shared = set(right.shoulder.lineage())
     spine = [joint for joint in left.shoulder.lineage() if joint in shared]
     if not spine or spine[0] in (left.shoulder, right.shoulder):
-        raise _unknown(f"{found[0].name} and {found[1].name} are not on two arms of one trunk")
+        raise underivable(f"{found[0].name} and {found[1].name} are not on two arms of one trunk", _NAME_THEM)
     if "neck" in spine[0].name.lower() and len(spine) > 1:  # a Biped's collar bones hang from it, but do not follow it
         del spine[0]
     # Above the joint that carries the legs there may be a root that stays on the floor.
@@ -58,8 +59,7 @@ def find_body(joints: Sequence[Joint], elbows: Sequence[str] | None) -> Body:
     return Body(hips, spine[0], left, right)
 
 
-def _unknown(found: str) -> Invalid:
-    cure = "Name the forearms' joints with `elbows: [LEFT, RIGHT]`, or list other `channels`."
+def underivable(found: str, cure: str = "Check the skeleton's offsets.") -> Invalid:
     return Invalid(f"cannot derive the shoulder angles: {found}. {cure}", param="file")
 
 
@@ -77,7 +77,7 @@ def _elbow(joints: Sequence[Joint], side: str) -> Joint:
         rest, is_elbow = _ELBOW.subn(" ", name)
         if is_elbow and not _HELPER.search(name) and (side in rest or side[0] in re.findall("[a-z]+", rest)):
             return joint
-    raise _unknown(f"no joint is named like a {side} elbow or forearm")
+    raise underivable(f"no joint is named like a {side} elbow or forearm", _NAME_THEM)
 
 
 def _arm(elbow: Joint) -> Arm:
@@ -86,4 +86,4 @@ def _arm(elbow: Joint) -> Arm:
     for joint, below in zip(above, elbow.lineage(), strict=False):
         if not _HELPER.search(joint.name.lower()) and (below.offset.any() or below.positions or below is not elbow):
             return Arm(joint, above[0], elbow)
-    raise _unknown(f"{elbow.name} hangs from no upper arm")
+    raise underivable(f"{elbow.name} hangs from no upper arm", _NAME_THEM)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
+from pathlib import Path
 
 import numpy as np
 
@@ -16,14 +17,14 @@ _CHANNEL = re.compile(r"([xyz])(rotation|position|scale)", re.IGNORECASE)
 _BRACE = re.compile(r"([{}])")
 
 
-class BvhFile:
+class BvhFile(MotionText):
     """A BVH file. Opening it reads only the header, and `read` reads the frames."""
 
-    def __init__(self, source: MotionText) -> None:
-        self.source = source
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         self.joints: list[Joint] = []
         self.channels: list[Channel] = []
-        lines = source.lines()
+        lines = self.lines()
         motion_line = self._read_skeleton(lines)
         self._frames_line, self._frames = self._setting(lines, "Frames", motion_line)
         self._last_line, self.frame_time = self._setting(lines, "Frame Time", self._frames_line)
@@ -32,15 +33,15 @@ class BvhFile:
         """The frames' times, and the columns' values with angles in rad."""
         if not fps and not self.frame_time >= 1e-6:
             found = f"the frame time is {self.frame_time:g} s"
-            raise self.source.error_at(self._last_line, f"{found}. Correct it, or give the block an fps.")
-        rows = dropwhile(lambda line: line[0] <= self._last_line, self.source.lines())
-        values = self.source.table(rows, self.channels, columns)
+            raise self.error_at(self._last_line, f"{found}. Correct it, or give the block an fps.")
+        rows = dropwhile(lambda line: line[0] <= self._last_line, self.lines())
+        values = self.table(rows, self.channels, columns)
         if not len(values):
-            raise self.source.error_at(self._last_line, "no frame follows. Export the motion with the skeleton.")
+            raise self.error_at(self._last_line, "no frame follows. Export the motion with the skeleton.")
         if len(values) - self._frames not in (0, 1):  # some exporters write the last frame's index
             found = f"the header promises {self._frames:,.15g} frames, but the file holds {len(values):,}"
             cure = f"If it was not cut off or joined by mistake, write `Frames: {len(values)}`."
-            raise self.source.error_at(self._frames_line, f"{found}. {cure}")
+            raise self.error_at(self._frames_line, f"{found}. {cure}")
         values *= [np.pi / 180 if self.channels[column].is_angle else 1.0 for column in columns]
         return np.arange(len(values)) * (1 / fps if fps else self.frame_time), values
 
@@ -58,14 +59,14 @@ class BvhFile:
                 named = None
                 lacks_offset = True
             elif named:
-                raise self.source.error_at(line, f"expected {{ to open the joint, found {shown(text)}. Add it.")
+                raise self.error_at(line, f"expected {{ to open the joint, found {shown(text)}. Add it.")
             elif inside and keyword == "OFFSET":
                 inside.offset = self._offset(line, words)
                 lacks_offset = False
             elif inside and keyword == "CHANNELS":
                 self._add_channels(line, inside, words)
             elif lacks_offset:
-                raise self.source.error_at(line, f"expected the joint's OFFSET, found {shown(text)}. Add it.")
+                raise self.error_at(line, f"expected the joint's OFFSET, found {shown(text)}. Add it.")
             elif keyword in (("JOINT", "END") if inside else ("ROOT",)):
                 named = self._add_joint(line, "" if keyword == "END" else " ".join(words), inside)
             elif inside and keyword == "}":
@@ -74,12 +75,12 @@ class BvhFile:
                 return line
             elif inside or keyword != "HIERARCHY":
                 expected = "JOINT, End Site or }" if inside else "ROOT, or MOTION after a skeleton with channels"
-                raise self.source.error_at(line, f"expected {expected}, found {shown(text)}. Check it and the braces.")
-        raise self.source.error_at(line, "the file ends before MOTION. Export it again, with the motion.")
+                raise self.error_at(line, f"expected {expected}, found {shown(text)}. Check it and the braces.")
+        raise self.error_at(line, "the file ends before MOTION. Export it again, with the motion.")
 
     def _add_joint(self, line: int, name: str, parent: Joint | None) -> Joint:
         if len(self.joints) >= MOST_CHANNELS:
-            raise self.source.error_at(line, f"there are more than {MOST_CHANNELS:,} joints. Export fewer.")
+            raise self.error_at(line, f"there are more than {MOST_CHANNELS:,} joints. Export fewer.")
         joint = Joint(name, parent)
         self.joints.append(joint)
         if parent:
@@ -88,24 +89,24 @@ class BvhFile:
 
     def _offset(self, line: int, words: list[str]) -> np.ndarray:
         if len(words) != 3:
-            raise self.source.error_at(line, f"OFFSET takes 3 numbers, but has {len(words)}. Correct it.")
-        return np.array(self.source.numbers(line, words))
+            raise self.error_at(line, f"OFFSET takes 3 numbers, but has {len(words)}. Correct it.")
+        return np.array(self.numbers(line, words))
 
     def _add_channels(self, line: int, joint: Joint, words: list[str]) -> None:
         if words[:1] != [str(len(words) - 1)]:
             found = f"CHANNELS says {shown(''.join(words[:1]))}, but lists {count_of(len(words[1:]), 'channel')}"
-            raise self.source.error_at(line, f"{found}. Make them agree.")
+            raise self.error_at(line, f"{found}. Make them agree.")
         if len(self.channels) + len(words) - 1 > MOST_CHANNELS:
-            raise self.source.error_at(line, f"there are more than {MOST_CHANNELS:,} channels. Export fewer joints.")
+            raise self.error_at(line, f"there are more than {MOST_CHANNELS:,} channels. Export fewer joints.")
         for word in words[1:]:
             match = _CHANNEL.fullmatch(word)
             if not match:
-                raise self.source.error_at(line, f"expected a channel such as Xrotation, found {shown(word)}. Mend it.")
+                raise self.error_at(line, f"expected a channel such as Xrotation, found {shown(word)}. Mend it.")
             axis = "xyz".index(match[1].lower())
             kind = match[2].lower()
             alike = {"rotation": joint.rotations, "position": joint.positions}.get(kind, [])
             if axis in dict(alike):
-                raise self.source.error_at(line, f"{word} comes twice in this joint. Give each axis once.")
+                raise self.error_at(line, f"{word} comes twice in this joint. Give each axis once.")
             alike.append((axis, len(self.channels)))
             self.channels.append(Channel(f"{joint.name}.{word.capitalize()}", kind == "rotation"))
 
@@ -116,8 +117,8 @@ class BvhFile:
         match = re.fullmatch(pattern, " ".join(text.split()), re.IGNORECASE)
         if not match:
             found = shown(text) if text else "the end of the file"
-            raise self.source.error_at(line, f"expected `{name}:` and a number, found {found}. Add that line.")
-        return line, self.source.numbers(line, [match[1]])[0]
+            raise self.error_at(line, f"expected `{name}:` and a number, found {found}. Add that line.")
+        return line, self.numbers(line, [match[1]])[0]
 
 
 def _statements(lines: Iterator[Line]) -> Iterator[Line]:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...runtime import Invalid
-from .arms import Arm, Body
+from .arms import Arm, Body, underivable
 from .skeleton import Clip, turned
 
 NAMES = ("left_aa", "left_fe", "left_hr", "right_aa", "right_fe", "right_hr")
@@ -42,8 +41,7 @@ def trunk_axes(body: Body, motion: Clip) -> np.ndarray:
     left = along_an_axis([collar_left, rest_left], usual_left, UNEVEN)
     up = unit(across(along_an_axis([collar_up, rest_up], usual_up, CURVED), left))
     if not (left.any() and up.any()):
-        found = "the shoulders are not side by side above the hips"
-        raise Invalid(f"cannot derive the shoulder angles: {found}. Check the skeleton's offsets.", param="file")
+        raise underivable("the shoulders are not side by side above the hips")
     return np.array([np.cross(left, up), left, up])
 
 
@@ -52,7 +50,7 @@ def along_an_axis(guesses: list[np.ndarray], usual: np.ndarray, within: float) -
     for guess in guesses:
         if abs(guess).max() > np.cos(within) and np.round(guess) @ usual > np.cos(np.pi / 4):
             return np.round(guess)
-    return snapped(usual, within)
+    return np.round(usual) if abs(usual).max() > np.cos(within) else usual
 
 
 def collar_directions(body: Body, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
@@ -74,8 +72,7 @@ def arm_directions(body: Body, arm: Arm, motion: Clip, trunk: np.ndarray) -> tup
     elbow, elbow_axes = motion.pose(arm.elbow, body.trunk)
     along = unit(elbow - motion.pose(arm.shoulder, body.trunk)[0])
     if not along.any(axis=1).all():
-        found = f"the upper arm from {arm.shoulder.name} to {arm.elbow.name} has no length"
-        raise Invalid(f"cannot derive the shoulder angles: {found}. Check the skeleton's offsets.", param="file")
+        raise underivable(f"the upper arm from {arm.shoulder.name} to {arm.elbow.name} has no length")
     reach = max(map(motion.offset, arm.elbow.children), key=np.linalg.norm, default=np.zeros_like(along))
     bend = across(unit(turned(elbow_axes, reach)), along)
     trust = np.clip((np.linalg.norm(bend, axis=1, keepdims=True) - STRAIGHT) / (BENT - STRAIGHT), 0, 1)
@@ -129,8 +126,3 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def across(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """The part of each vector that is perpendicular to a unit direction."""
     return vectors - np.vecdot(vectors, direction)[..., None] * direction
-
-
-def snapped(direction: np.ndarray, within: float) -> np.ndarray:
-    """The nearest axis if it is within that angle, and else the direction itself."""
-    return np.round(direction) if abs(direction).max() > np.cos(within) else direction

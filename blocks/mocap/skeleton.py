@@ -27,12 +27,12 @@ class Joint:
             joint = joint.parent
 
 
+@dataclass
 class Clip:
     """Forward kinematics over all frames. A column with no values is at rest."""
 
-    def __init__(self, values: Mapping[int, np.ndarray], frames: int) -> None:
-        self.values = values
-        self.frames = frames
+    values: Mapping[int, np.ndarray]
+    frames: int
 
     def offset(self, joint: Joint) -> np.ndarray:
         """A joint's offset from its parent, in the parent's axes. Position channels replace it, unless all are 0."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Mocap(Block):
     samples = Table()
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
-        motion = open_motion(MotionText(self.file))
+        motion = open_motion(self.file)
         every = motion.channels + DERIVED
         channels = [every[column] for column in self.columns(motion)]
         names = number_duplicates([re.sub(r"\W+", "_", channel.name) for channel in channels])
@@ -80,7 +81,7 @@ class Mocap(Block):
         return find_body(motion.joints, self.elbows)
 
     def setup(self) -> None:
-        motion = open_motion(MotionText(self.file))
+        motion = open_motion(self.file)
         chosen = self.columns(motion)
         stored = len(motion.channels)
         body = self.body(motion) if max(chosen) >= stored else None
@@ -111,13 +112,14 @@ def starts_with_a_jump(angles: np.ndarray) -> bool:
     return len(angles) == OPENING and steps[0] > max(JUMP, 4 * steps[1:].max())
 
 
-def open_motion(source: MotionText) -> MotionFile:
+def open_motion(path: Path) -> MotionFile:
     """Open a BVH or AMC file. The format is told from the first line, whatever the file is called."""
+    source = MotionText(path)
     line, text = next(source.lines(), (0, ""))
     if text.upper().startswith(("HIERARCHY", "ROOT ")):
-        return BvhFile(source)
+        return BvhFile(path)
     if text.startswith(":") or text.isdecimal():
-        return AmcFile(source)
+        return AmcFile(path)
     found = shown(text) if text else "an empty file"
     expected = "HIERARCHY, which starts a BVH file, or :FULLY-SPECIFIED, which starts an AMC file"
     raise source.error_at(line, f"expected {expected}, found {found}. Export one of those, as UTF-8 text.")

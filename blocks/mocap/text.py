@@ -72,9 +72,8 @@ class MotionText:
                 where = Where(self.file, line)
                 raise NotANumber(f"expected a number, found {shown(word)}. Correct it.", where) from None
             if finite and not abs(values[-1]) <= LARGEST_NUMBER:
-                raise self.error_at(
-                    line, f"expected a finite number of a likely size, found {shown(word)}. Correct it."
-                )
+                expected = "expected a finite number of a likely size"
+                raise self.error_at(line, f"{expected}, found {shown(word)}. Correct it.")
         return values
 
     def table(

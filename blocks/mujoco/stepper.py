@@ -157,9 +157,8 @@ class Stepper:
             return f"the control {name} is beyond {mujoco.mjMAXVAL:g}, which MuJoCo refuses. Limit it"
         if warning in _UNSTABLE:
             quantity = _UNSTABLE[warning]
-            name = joint_signal(self.model, "position" if quantity == "position" else "velocity").suffixes()[element][
-                1:
-            ]
+            joints = joint_signal(self.model, "position" if quantity == "position" else "velocity")
+            name = joints.suffixes()[element][1:]
             found = f"MuJoCo's simulation is unstable: the {quantity} of {name} is NaN or beyond {mujoco.mjMAXVAL:g}"
             return f"{found}. Lower the gains, or give a max_step under {self.model.opt.timestep:g} s"
         return f"MuJoCo's result cannot be trusted: {mujoco.mju_warningText(int(kind), element)}"

@@ -23,7 +23,7 @@ class PlanarChain(Links, Integrated):
     q holds the joint angles, each from the link below and positive forwards;
     at 0 the chain is upright. The payload is a point mass that may come and go.
 
-    With `foot_mass`, the chain stands on a free foot, whose heel and toe contact_forces
+    With `foot_mass`, the chain stands on a free foot, whose heel and toe press
     on a springy floor and never pull. It tips when the centre of pressure
     reaches either, and lies still once any other part meets the floor.
     """

@@ -171,5 +171,4 @@ class TransferFunction(Block):
     def update(self) -> None:
         for i in range(len(self.x)):
             self.x_next[i] = dot(self.transition[i], self.x) + self.drive[i] * self.u
-        for i in range(len(self.x)):
-            self.x[i] = self.x_next[i]
+        self.x = self.x_next
