@@ -3,8 +3,6 @@
 Nothing from a graph file reaches this code but whole numbers.
 """
 
-# pyright: reportAttributeAccessIssue=false, reportCallIssue=false
-
 from __future__ import annotations
 
 from collections import Counter
@@ -14,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from .compiler.cache import KernelCode
 from .compiler.kernel import Kernel
 from .cpython_call import FROM_NUMBER, TO_ADDRESS
 from .memory import CALLBACK, DRAWN_UNTIL, FAILED_CALL, NOT_DRAWN, TAPE_AT, TICK, UNTIL
@@ -36,13 +35,6 @@ STATUS = ir.IntType(32)
 POINTER = ir.PointerType()
 
 
-class KernelSymbol(NamedTuple):
-    """The name of a compiled kernel, and the length that decides whether it is inlined."""
-
-    symbol: str
-    lines: int
-
-
 class MemoryExtent(NamedTuple):
     """How many words of memory have a compiled-in address, and the size of the tape."""
 
@@ -51,7 +43,7 @@ class MemoryExtent(NamedTuple):
     width: int
 
 
-def emit_tick(steps: list[TickStep], codes: dict[Kernel, KernelSymbol], extent: MemoryExtent) -> str:
+def emit_tick(steps: list[TickStep], codes: dict[Kernel, KernelCode], extent: MemoryExtent) -> str:
     """A module with `tick(memory)`, which runs until tick UNTIL, and `one_tick`, in the form for cpython_call.py.
 
     Each gives 0, or 1 + the index of the step that failed. A kernel that has no code is run by calling Python.
@@ -85,15 +77,14 @@ def _numbers(index: int, step: TickStep) -> tuple[int, ...]:
 
 
 class _Emitter:
-    def __init__(self, steps: list[TickStep], codes: dict[Kernel, KernelSymbol], extent: MemoryExtent) -> None:
+    def __init__(self, steps: list[TickStep], codes: dict[Kernel, KernelCode], extent: MemoryExtent) -> None:
         self.module = ir.Module("tick")
         uses = Counter(step.kernel for step in steps)
-        inlined = {kernel for kernel, code in codes.items() if code.lines < SMALL_KERNEL or uses[kernel] == 1}
+        lines = {kernel: code.text.count("\n  ") for kernel, code in codes.items()}
+        inlined = {kernel for kernel in codes if lines[kernel] < SMALL_KERNEL or uses[kernel] == 1}
         copied = [step.kernel for step in steps if step.kernel in inlined and uses[step.kernel] > 1]
-        by_table = STEP_OVERHEAD * len(steps) + sum(codes[kernel].lines for kernel in copied) > MOST_INLINED
-        self.callees = {
-            kernel: self._callee(kernel, code, by_table or kernel in inlined) for kernel, code in codes.items()
-        }
+        by_table = STEP_OVERHEAD * len(steps) + sum(lines[kernel] for kernel in copied) > MOST_INLINED
+        self.callees = {kernel: self._callee(kernel, codes[kernel], by_table or kernel in inlined) for kernel in codes}
 
         function = self._entries(extent, all_compiled=len(codes) == len(uses))
         self.memory, self.tape = function.args
@@ -142,7 +133,7 @@ class _Emitter:
         builder.ret(builder.call(from_number, [builder.sext(builder.call(tick, [self.memory]), INT)]))
         return loop
 
-    def _callee(self, kernel: Kernel, code: KernelSymbol, inline: bool) -> Any:
+    def _callee(self, kernel: Kernel, code: KernelCode, inline: bool) -> Any:
         """Wraps a kernel to promise that its slots do not overlap, so that values can stay in registers."""
         pointers = [POINTER] * len(kernel.arguments)
         prototype = ir.FunctionType(STATUS, [POINTER, POINTER, *pointers])
@@ -172,7 +163,7 @@ class _Emitter:
             else:
                 numbers += (kind, *_numbers(index, step))
         data = bytearray(np.array([*numbers, len(kinds)], dtype=np.int32).tobytes())
-        table = ir.GlobalVariable(self.module, ir.ArrayType(ir.IntType(8), len(data)), "steps")
+        table: Any = ir.GlobalVariable(self.module, ir.ArrayType(ir.IntType(8), len(data)), "steps")
         table.initializer = table.value_type(data)
         table.global_constant = True
         table.linkage = "internal"

@@ -106,7 +106,6 @@ class Interpreter:
     def object(self, lane: Lane) -> Block:
         """The Python side of one lane of a block, for this run alone."""
         if lane not in self._objects:
-            self._objects[lane] = copy.copy(self._template(lane))
             self._renew(lane, {})
         return self._objects[lane]
 
@@ -129,7 +128,6 @@ class Interpreter:
             present = self._successors.get(block, block)
             if any(map(objects_of, present.objects)):
                 for index, made in enumerate(self._set_up_again(present)):
-                    self.object((block, index))
                     self._renew((block, index), objects_of(made))
 
     def snapshot(self) -> list[tuple[Lane, dict[str, Any], list[str]]]:
@@ -172,8 +170,10 @@ class Interpreter:
 
     def _renew(self, lane: Lane, own: dict[str, Any]) -> None:
         """Give a lane the attributes from the plan's `setup`, which all runs share, under its `own` objects."""
-        self._renewed_from[lane] = self._template(lane)
-        self._from_setup[lane] = vars(self._template(lane)) | own
+        template = self._renewed_from[lane] = self._template(lane)
+        self._from_setup[lane] = vars(template) | own
+        if lane not in self._objects:
+            self._objects[lane] = copy.copy(template)
         held = vars(self._objects[lane])  # the views share it
         held.clear()
         held.update(self._from_setup[lane])

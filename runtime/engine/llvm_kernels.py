@@ -1,7 +1,5 @@
 """Writes the finite check and the profiler's stamp directly in LLVM's intermediate form, as numba cannot."""
 
-# pyright: reportAttributeAccessIssue=false, reportCallIssue=false
-
 from __future__ import annotations
 
 import platform

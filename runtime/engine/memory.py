@@ -11,7 +11,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,8 @@ _Value = tuple[Instance, str, Cell]
 class DrawColumns(NamedTuple):
     """The columns of the tape that hold the draws of a block's random field."""
 
-    block: Instance
-    name: str
+    name: str  # the block's, then the field's
+    field: Any
     columns: slice
 
 
@@ -71,13 +71,14 @@ class MemoryLayout:
                 self.addresses[block, name] = self._allocate(cell.size)
             elif cell.role is Role.RANDOM:
                 self.addresses[block, name] = self.width
-                self.width += cell.size * lane_count(block)
-                self.draws.append(DrawColumns(block, name, slice(self.addresses[block, name], self.width)))
+                columns = slice(self.width, self.width + cell.size * lane_count(block))
+                self.draws.append(DrawColumns(f"{block.name}.{name}", block.declared.fields[name], columns))
+                self.width = columns.stop
         self.constants = self._lay(runs, Role.CONSTANT)
 
         self.variable_length: dict[tuple[Instance, str], list[int]] = {}
         self._lay_variable(order, Role.STATE)
-        self.long_constants = self._lay_variable(order, Role.CONSTANT)
+        self.variable_constants = self._lay_variable(order, Role.CONSTANT)
         fitting = min(TAPE_WORDS // max(self.width, 1), MOST_TAPE_ROWS)
         self.rows = 2 ** max(fitting.bit_length() - 1, 0)
         self.tape = self._allocate(self.rows * self.width)

@@ -18,10 +18,10 @@ from ..integration import adapt
 from . import cpython_call, llvm_kernels
 from .compiler import optimise
 from .compiler.cache import KernelCode, kernel_code, source_digest, toolchain
-from .compiler.deferred import ADAPT, DeferredFunction
+from .compiler.deferred import ADAPT, DeferredAdapt
 from .compiler.fingerprint import Fingerprint, fingerprint
 from .compiler.kernel import Kernel
-from .emit import KernelSymbol, MemoryExtent, emit_tick
+from .emit import MemoryExtent, emit_tick
 from .schedule import Schedule
 from .sharing import sharing_with_python
 
@@ -91,8 +91,7 @@ def _tick_engine(schedule: Schedule, codes: dict[Kernel, KernelCode], announce: 
     if linked is None:
         announce()
         native = {kernel: code for kernel, code in codes.items() if code.text}
-        symbols = {kernel: KernelSymbol(code.symbol, code.text.count("\n  ")) for kernel, code in native.items()}
-        linked = _link(emit_tick(schedule.steps, symbols, extent), {code.symbol: code.text for code in native.values()})
+        linked = _link(emit_tick(schedule.steps, native, extent), {code.symbol: code.text for code in native.values()})
         if all(code.portable for code in codes.values()):
             disk.write(key, linked)
     if len(_engines) >= MOST_LOADED:
@@ -112,7 +111,7 @@ def _build_adapt() -> Any:
     return _load(linked)
 
 
-_adapt = DeferredFunction(ADAPT, _build_adapt)
+_adapt = DeferredAdapt(_build_adapt)
 
 
 def _key(*parts: object) -> str:

@@ -62,7 +62,7 @@ class Schedule:
             for method in block.declared.methods
         }
         levels = [self._families(level, "output") for level in plan.levels]
-        families = _each_once([*itertools.chain(*levels), *([block] for block in cells)])
+        families = list(_each_once([*itertools.chain(*levels), *([block] for block in cells)]))
         self.memory = memory = MemoryLayout(families, cells, plan.rate, plan.width)
         self.idle = plan.idle
         self._batches: list[_Batch] = []
@@ -123,13 +123,11 @@ class Schedule:
         """Check the outputs: in a small tick field by field, as a read across fresh stores would wait for them all."""
         spans: list[range] = []
         for span in self.memory.spans[Role.OUTPUT]:
-            follows = (
-                spans
-                and spans[-1].stop == span.start
-                and len(spans[-1]) % VECTOR_SIZE == 0
-                and len(span) >= VECTOR_SIZE
-            )
-            spans.append(range(spans.pop().start if follows else span.start, span.stop))
+            last = spans[-1] if spans else None
+            if last and last.stop == span.start and len(last) % VECTOR_SIZE == 0 and len(span) >= VECTOR_SIZE:
+                spans[-1] = range(last.start, span.stop)
+            else:
+                spans.append(span)
         if len(spans) > MOST_FINITE_CHECKS:
             spans = [range(spans[0].start, spans[-1].stop)]
         for span in spans:
@@ -150,13 +148,13 @@ class Schedule:
         self._batches[-1].lanes.extend(lanes)
 
 
-def _each_once(families: list[list[Instance]]) -> list[list[Instance]]:
-    first: dict[Instance, int] = {}
-    for index, family in enumerate(families):
-        for block in family:
-            first.setdefault(block, index)
-    kept = ([block for block in family if first[block] == index] for index, family in enumerate(families))
-    return [family for family in kept if family]
+def _each_once(families: list[list[Instance]]) -> Iterator[list[Instance]]:
+    """The families, with each block kept only in its first."""
+    seen = set[Instance]()
+    for family in families:
+        if new := [block for block in family if block not in seen]:
+            seen.update(new)
+            yield new
 
 
 def _even_runs(rows: list[Row]) -> Iterator[tuple[int, int]]:

@@ -21,6 +21,7 @@ from .schedule import Lane, Schedule
 from .structure import Change, Structure
 from .tape import Tape
 
+_Entry = Callable[[], int]  # runs ticks, and gives 0 or else 1 + the index of the step that failed
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)
 _CLOSED = "the simulation is closed. Reset it, or start another."
 
@@ -83,9 +84,9 @@ class Simulation:
         else:
             self._entries = _quietly(self._interpreter.run), lambda: NOT_DRAWN
             self._python_blocks = [block for block in self._layout.cells if block not in plan.idle]
-        self._run, self._step = self._entries
         classes = dict.fromkeys(block.declared.cls for block in self._python_blocks)
         self._users_classes = [cls for cls in classes if not is_blockruns(cls)]
+        self._run, self._step = self._entries
         self.close()
         if not closed:
             self.reset()
@@ -139,7 +140,7 @@ class Simulation:
         check_argument("change", change, Change, "what `prepare` returned")
         if change.params is not None and not _follows(self.plan, change.params, change.plan):
             change = self.prepare(**change.params)
-        for part in (self._layout.constants, self._layout.long_constants):
+        for part in (self._layout.constants, self._layout.variable_constants):
             self.memory[part] = change.image[part]
         self._interpreter.adopt(dict(zip(self.structure.plan.blocks, change.plan.blocks, strict=True)))
         self.plan = change.plan
@@ -238,9 +239,7 @@ class Simulation:
         """A context that seeds users' Python blocks. Each tick enters it, which costs less if the loop already has."""
         return self._generators or nullcontext()
 
-    def _compile(
-        self, report: Callable[[str, int, int], None], defer: bool
-    ) -> tuple[Callable[[], int], Callable[[], int]]:
+    def _compile(self, report: Callable[[str, int, int], None], defer: bool) -> tuple[_Entry, _Entry]:
         """Returns the compiled tick's two entries: for a stretch of ticks, and for a single one."""
         from .native import build_tick
 
@@ -256,7 +255,7 @@ class Simulation:
                 self._python_blocks += (block for block, _ in lanes)
         return (_quietly(native.run), _quietly(native.step)) if native.in_python else (native.run, native.step)
 
-    def _seeded(self, function: Callable[[], int]) -> Callable[[], int]:
+    def _seeded(self, function: _Entry) -> _Entry:
         def seeded() -> int:
             with self.generators:
                 return function()
@@ -293,7 +292,7 @@ class Simulation:
             raise Fault(f"{lane[0].where}: {lane[0].name} failed in {name}(): {cause}") from error
 
 
-def _quietly(function: Callable[[], int]) -> Callable[[], int]:
+def _quietly(function: _Entry) -> _Entry:
     """The function without NumPy's warnings, as in compiled code. The finite check reports what they would."""
     return np.errstate(all="ignore")(function)
 

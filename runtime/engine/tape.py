@@ -17,9 +17,7 @@ class Tape:
         self.length = layout.rows
         self._rows = layout.tape_of(memory)
         self._header = header
-        self._fields = [getattr(block.declared.cls, name) for block, name, _ in layout.draws]
-        self._names = [f"{block.name}.{name}" for block, name, _ in layout.draws]
-        self._columns = [columns for _, _, columns in layout.draws]
+        self._draws = layout.draws
         self._streams: list[np.random.Generator] = []
         self._stopped = True
 
@@ -36,14 +34,14 @@ class Tape:
         tick = self._header[TICK]
         if tick >= self._header[DRAWN_UNTIL] and not self._stopped:
             rows = self._rows[tick % self.length :][:ticks]
-            for field, stream, columns in zip(self._fields, self._streams, self._columns, strict=True):
+            for (_, field, columns), stream in zip(self._draws, self._streams, strict=True):
                 rows[:, columns] = getattr(stream, field.draw)((len(rows), columns.stop - columns.start))
             self._header[DRAWN_UNTIL] = tick + len(rows)
         return self._header[DRAWN_UNTIL]
 
     def silence(self) -> None:
         """Make every random draw its mean, until a reset."""
-        for field, columns in zip(self._fields, self._columns, strict=True):
+        for _, field, columns in self._draws:
             self._rows[:, columns] = field.mean
         self._header[DRAWN_UNTIL] = 2**62
 
@@ -53,7 +51,7 @@ class Tape:
         self._header[DRAWN_UNTIL] = 0
 
     def reset(self, seed: int) -> None:
-        self._streams = [np.random.Generator(np.random.SFC64([seed_for(seed, name)])) for name in self._names]
+        self._streams = [np.random.Generator(np.random.SFC64([seed_for(seed, draw.name)])) for draw in self._draws]
         self._stopped = False
 
     def snapshot(self) -> tuple[int, list[Any]]:

@@ -1,7 +1,5 @@
 """The compiled form of `adapt_block`: a call of `adapt`, which is compiled once for every block and size."""
 
-# pyright: reportPrivateImportUsage=false, reportCallIssue=false, reportAttributeAccessIssue=false
-
 from __future__ import annotations
 
 import re
@@ -10,11 +8,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from ...integration import adapt_block, sliding, sticking
-from .deferred import ADAPT
-from .self_type import OPTIONS
+from .deferred import ADAPT_ADDRESS, ADAPT_LOAD
+from .self_type import compiled_form
 
 PASSED = (types.float64, types.int64)  # to a callback
 MATRIX = types.float64[:, ::1]
@@ -85,10 +83,10 @@ def _callback(context: Any, builder: Any, method: Callable[..., Any], block_type
 
 
 def _address_of_adapt(context: Any, builder: Any) -> Any:
-    """Write the code that finds `adapt`, and has it built if need be. See `DeferredFunction`."""
-    address = cgutils.add_global_variable(builder.module, cgutils.voidptr_t, f"{ADAPT}_address")
+    """Write the code that finds `adapt`, and has it built if need be. See `DeferredAdapt`."""
+    address = cgutils.add_global_variable(builder.module, cgutils.voidptr_t, ADAPT_ADDRESS)
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(address))):
-        load = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), f"{ADAPT}_load")
+        load = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), ADAPT_LOAD)
         builder.call(load, [])
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(address))):
             context.call_conv.return_user_exc(builder, RuntimeError)
@@ -109,6 +107,6 @@ def _adapt(typing: Any, method: Any, block: Any, arguments: Any) -> Any:
         return types.int64(method, block, arguments), lower
 
 
-@overload(adapt_block, jit_options=OPTIONS, strict=False)
+@compiled_form(adapt_block)
 def _adapt_by_type(take_rate: Any, block: Any, *arguments: Any) -> Any:
-    return lambda take_rate, block, *arguments: _adapt(take_rate, block, arguments)
+    return lambda take_rate, block, *arguments: _adapt(take_rate, block, arguments)  # pyright: ignore[reportCallIssue]

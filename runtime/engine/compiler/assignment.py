@@ -4,8 +4,6 @@
 NumPy where the arrays overlap, as in `P += P.T`, where numba would read its own writes.
 """
 
-# pyright: reportPrivateImportUsage=false, reportCallIssue=false, reportAttributeAccessIssue=false
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -15,12 +13,12 @@ import numpy as np
 from numba.core import cgutils, ir, types
 from numba.core.compiler_machinery import register_pass
 from numba.core.untyped_passes import GenericRewrites
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 from numba.np.arrayobj import extents_may_overlap, get_array_memory_extents
 
-from .editor import Editor, operation
+from .editor import Editor, is_array, is_number, operation
 from .pipeline import LeanCompiler
-from .self_type import OPTIONS, SelfType
+from .self_type import SelfType, compiled_form
 
 
 @intrinsic
@@ -40,10 +38,10 @@ def unaliased(target: Any, value: Any) -> Any:
     """The value, or a copy if it overlaps the target."""
 
 
-@overload(unaliased, jit_options=OPTIONS, strict=False)
+@compiled_form(unaliased)
 def _unaliased_by_type(target: Any, value: Any) -> Any:
-    if isinstance(target, types.Array) and isinstance(value, types.Array) and value.mutable:
-        return lambda target, value: np.copy(value) if _overlap(target, value) else value
+    if is_array(target) and is_array(value) and value.mutable:
+        return lambda target, value: np.copy(value) if _overlap(target, value) else value  # pyright: ignore[reportCallIssue]
     return lambda target, value: value
 
 
@@ -51,7 +49,7 @@ def assign(target: Any, value: Any) -> None:
     """Stands for `self.field = value` where the field is an array."""
 
 
-@overload(assign, jit_options=OPTIONS, strict=False)
+@compiled_form(assign)
 def _assign_by_type(target: Any, value: Any) -> Any:
     def fill(target: Any, value: Any) -> None:
         for i in range(target.size):
@@ -72,9 +70,9 @@ def _assign_by_type(target: Any, value: Any) -> Any:
     def convert(target: Any, value: Any) -> None:
         assign(target, np.ascontiguousarray(np.asarray(value)))  # a copy, as a transpose may overlap its target
 
-    if isinstance(value, types.Number | types.Boolean):
+    if is_number(value):
         return fill
-    if isinstance(value, types.Array) and value.layout == "C":
+    if is_array(value) and value.layout == "C":
         return copy if value.ndim == target.ndim else None
     return from_tuple if isinstance(value, types.UniTuple) and target.ndim == 1 else convert
 
@@ -83,7 +81,7 @@ def _assign_by_type(target: Any, value: Any) -> Any:
 class _RewriteAssignments(GenericRewrites):
     _name = "blockrun_assignments"
 
-    def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def run_pass(self, state: Any) -> Any:
         code = Editor(state)
         selves = dict(zip(state.func_ir.arg_names, state.args, strict=False))
 
@@ -93,7 +91,7 @@ class _RewriteAssignments(GenericRewrites):
                 code.call(assign, field, statement.value)
                 code.statement = None
             elif isinstance(statement, ir.Assign) and operation(statement.value) == "inplace_binop":
-                update = statement.value
+                update: Any = statement.value
                 source = code.definition(update.rhs)
                 # What arithmetic has just made overlaps nothing, and a constant is no array.
                 if not (isinstance(source, ir.Const) or (operation(source) == "binop" and update.rhs.is_temp)):

@@ -1,7 +1,5 @@
 """Reads and edits one function in numba's intermediate form."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false
-
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
@@ -52,6 +50,9 @@ class Editor:
             return self.state.typingctx.resolve_value_type(kind.value)
         return types.unliteral(kind)
 
+    def types_of(self, variables: Any) -> list[Any]:
+        return [self.type(variable) for variable in variables]
+
     def literal(self, variable: Any) -> Any:
         """The variable's value, if that is a constant whole number, and otherwise None."""
         kind = self.state.typemap[variable.name]
@@ -87,19 +88,31 @@ class Editor:
         at = self.statement.loc
         raise error(f"{reason} ({Path(at.filename).name}, line {at.line})")
 
+    def refuse_unknown(self, what: str) -> NoReturn:
+        self.refuse(f"{what} is not known to compile to what Python does")
+
 
 def operation(value: Any) -> str:
     """The kind of an expression, such as "binop" or "call", and nothing for any other value."""
     return value.op if isinstance(value, ir.Expr) else ""
 
 
-def number_types(kind: Any) -> set[Any]:
-    """The types of the numbers that a value is or holds."""
-    if isinstance(kind, types.BaseTuple):
-        return {number for part in kind.types for number in number_types(part)}
-    if isinstance(kind, types.Array | types.List):
-        return number_types(kind.dtype)
-    return {types.unliteral(kind)} if is_number(kind) else set()
+def parts_of(kind: Any) -> Any:
+    """The types of a tuple's items, or else the one type itself."""
+    return kind.types if isinstance(kind, types.BaseTuple) else [kind]  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def number_types(*kinds: Any) -> set[Any]:
+    """The types of the numbers that some values are or hold."""
+    found = set()
+    for kind in kinds:
+        if isinstance(kind, types.BaseTuple):
+            found |= number_types(*parts_of(kind))
+        elif isinstance(kind, types.Array | types.List):
+            found |= number_types(kind.dtype)
+        elif is_number(kind):
+            found.add(types.unliteral(kind))
+    return found
 
 
 def is_number(kind: Any) -> bool:

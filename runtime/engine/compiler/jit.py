@@ -19,7 +19,7 @@ from ... import foreign, linalg
 from ...integration import adapt, adapt_block
 from ...system import without_collector
 from ...usercode import closed_over, frozen_fields, is_blockruns, is_own, members, used_globals
-from . import adaptive, foreign_call, optimise, product_call  # noqa: F401, these register overloads
+from . import adaptive, calls, optimise  # noqa: F401, importing `calls` registers its compiled forms
 from .assignment import KernelCompiler
 from .editor import KERNEL_MARK, UNSEEDED
 from .fingerprint import array_digest, fingerprint, is_standard

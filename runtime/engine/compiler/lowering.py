@@ -1,7 +1,5 @@
 """Translates `array[i, j]` for numba, with the same checks in fewer instructions, which compile sooner."""
 
-# pyright: reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 from typing import Any
@@ -11,6 +9,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
+from .editor import parts_of
+
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class LeanLowering(NativeLowering):
@@ -19,7 +19,7 @@ class LeanLowering(NativeLowering):
     _name = "blockrun_lowering"
 
     @property
-    def lowering_class(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def lowering_class(self) -> Any:
         return _Lower
 
 
@@ -37,8 +37,7 @@ class _Lower(Lower):
     def _is_element(self, array: Any, index: Any) -> bool:
         """Whether the index picks one number from contiguous reals."""
         kind = self.typeof(array.name)
-        indices = self.typeof(index.name)
-        indices = indices.types if isinstance(indices, types.BaseTuple) else [indices]
+        indices = parts_of(self.typeof(index.name))
         contiguous = type(kind) is types.Array and (kind.dtype, kind.layout) == (types.float64, "C")
         return contiguous and 0 < len(indices) == kind.ndim and all(types.unliteral(i) == types.int64 for i in indices)
 

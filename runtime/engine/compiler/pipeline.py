@@ -4,8 +4,6 @@ Stock numba optimises every helper fully and makes machine code of it. Neither i
 once, when all its sizes are known, and together they take most of the time of compiling.
 """
 
-# pyright: reportAttributeAccessIssue=false, reportIncompatibleMethodOverride=false
-
 from __future__ import annotations
 
 from collections.abc import Mapping

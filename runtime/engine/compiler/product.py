@@ -4,8 +4,6 @@ numba's types hold no shapes, so a kernel first calls a function that does not e
 constants to that call, `specialise` writes the function. What is still unknown then stays an argument.
 """
 
-# pyright: reportAttributeAccessIssue=false, reportCallIssue=false, reportArgumentType=false
-
 from __future__ import annotations
 
 import re
@@ -68,7 +66,7 @@ class _Product:
     def __init__(self, function: Any, known: list[int | None]) -> None:
         function.linkage = "internal"
         function.attributes.add("alwaysinline")
-        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.builder: Any = ir.IRBuilder(function.append_basic_block())
         self.fused = function.module.globals[FUSED]
         numbers = [given if number is None else number for number, given in zip(known, function.args, strict=False)]
         self.adds, symmetric, rows, self.depth, columns, *strides = numbers
@@ -166,7 +164,7 @@ class _Product:
     def transposed(self, rows: list[Any], width: int) -> list[Any]:
         a, b, c, d = [*rows, *[ZERO] * (VECTOR_SIZE - len(rows))]
         halves = [[self.shuffle(*pair, pick) for pair in ((a, c), (b, d))] for pick in ([0, 1, 4, 5], [2, 3, 6, 7])]
-        return [self.shuffle(*pair, pick) for pair in halves for pick in ([0, 4, 2, 6], [1, 5, 3, 7])][:width]
+        return [self.shuffle(*pair, pick) for pair in halves for pick in ([0, 4, 2, 6], [1, 5, 3, 7])][:width]  # pyright: ignore[reportCallIssue]
 
     def at(self, matrix: _Matrix, i: Number, j: Number) -> Any:
         builder = self.builder

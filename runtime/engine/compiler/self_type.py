@@ -1,17 +1,15 @@
 """Teaches numba the `self` of a kernel: a pointer per slot, read and written as attributes of constant shape."""
 
-# pyright: reportOptionalMemberAccess=false, reportAttributeAccessIssue=false, reportPrivateImportUsage=false
-
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from numba.core import errors, types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, lower_builtin, models, register_model
+from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
 from numba.np.arrayobj import populate_array
 
 from .kernel import Kernel, Slot
@@ -25,6 +23,8 @@ OPTIONS: Any = {
     "no_cfunc_wrapper": True,
     "pipeline_class": LeanCompiler,
 }
+# Decorates a function that is given the types of a call, and returns what to compile in place of the Python body.
+compiled_form: Any = partial(overload, jit_options=OPTIONS, strict=False)
 
 
 class SelfType(types.Type):
@@ -71,6 +71,7 @@ def _method_template(name: str) -> type:
 
     class Method(AbstractTemplate):
         key = (SelfType, name)
+        this: SelfType
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
             function = types.Dispatcher(self.this.methods[name])

@@ -4,8 +4,6 @@ numba departs from Python in many small ways. So once the types are known, each 
 known to agree, or to agree once it is guarded. Any other makes the kernel run as Python.
 """
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 import dis
@@ -54,18 +52,18 @@ class _Untyped(FunctionPass):
     def __init__(self) -> None:
         FunctionPass.__init__(self)
 
-    def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def run_pass(self, state: Any) -> Any:
         code = Editor(state)
         _check_bytecode(state.func_id.code)
 
         def visit(statement: Any) -> None:
-            source = getattr(statement, "value", None)
-            if isinstance(source, ir.Global) and any(source.value is each for each in (isinstance, hasattr, type)):
-                code.refuse(f"{source.name}() would see numba's types, not Python's")
+            source: Any = getattr(statement, "value", None)
             function = _named(code, source.func) if operation(source) == "call" else None
             if function is np.clip and len(source.args) == 3:
                 source.func = code.hold(ir.Global("clip", guards.clip, source.loc))
             convert_operands(code, source, function)
+            if isinstance(source, ir.Global) and any(source.value is each for each in (isinstance, hasattr, type)):
+                code.refuse(f"{source.name}() would see numba's types, not Python's")
 
         code.edit(visit)
         guard_unassigned(code)
@@ -95,7 +93,7 @@ def _named(code: Editor, variable: Any) -> Any:
 class _Typed(NopythonTypeInference):
     _name = "blockrun_typed"
 
-    def run_pass(self, state: Any) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def run_pass(self, state: Any) -> Any:
         """Correct, check and guard each statement, and infer the types again after each change."""
         code = Editor(state)
         while code.edit(Retyping(code).correct):

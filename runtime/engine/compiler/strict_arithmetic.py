@@ -1,7 +1,5 @@
 """The rules for operators and NumPy's elementwise functions in a user's code."""
 
-# pyright: reportPrivateImportUsage=false
-
 from __future__ import annotations
 
 import operator as op
@@ -49,7 +47,7 @@ class Arithmetic:
 
     def operator(self, function: Any, operands: list[Any]) -> None:
         """Check an operator on operands of any type."""
-        kinds = [self.code.type(operand) for operand in operands]
+        kinds = self.code.types_of(operands)
         if function in (op.is_, op.is_not):
             if types.none not in kinds:
                 self.code.refuse("`is` compiles only with None")
@@ -66,17 +64,16 @@ class Arithmetic:
 
     def elementwise(self, function: Any, operands: list[Any]) -> None:
         """Check an elementwise operation: numba must have come to the type that NumPy gives for such operands."""
-        kinds = [self.code.type(operand) for operand in operands]
+        kinds = self.code.types_of(operands)
         self.require_plain(function, kinds)
-        if not all(is_number(kind) or (is_array(kind) and kind.ndim) for kind in kinds):
-            self._unsupported(function, kinds)
-        numbers = set().union(*map(number_types, kinds))
+        numbers = number_types(*kinds)
         whole_power = function in (op.pow, op.ipow, np.power) and types.float64 not in numbers
-        if whole_power and (self.code.literal(operands[1]) or -1) < 0:
-            self._unsupported(function, kinds)
-        if function in (op.lshift, op.rshift, op.ilshift, op.irshift, op.imatmul):
-            self._unsupported(function, kinds)
-        if numbers == {types.boolean} and function in (op.add, op.iadd):  # fused with more, numba's sum can reach 2
+        if (
+            not all(is_number(kind) or (is_array(kind) and kind.ndim) for kind in kinds)
+            or (whole_power and (self.code.literal(operands[1]) or -1) < 0)
+            or function in (op.lshift, op.rshift, op.ilshift, op.irshift, op.imatmul)
+            or (numbers == {types.boolean} and function in (op.add, op.iadd))  # fused with more, numba's can reach 2
+        ):
             self._unsupported(function, kinds)
         try:
             expected = np.asarray(function(*map(_sample, kinds)))
@@ -104,7 +101,7 @@ class Arithmetic:
 
     def require_plain(self, function: Any, kinds: list[Any]) -> None:
         allowed = PLAIN | {types.complex128} if function in _FOR_COMPLEX else PLAIN
-        if not all(number_types(kind) <= allowed for kind in kinds):
+        if not number_types(*kinds) <= allowed:
             self._unsupported(function, kinds)
 
     def _on_numbers(self, function: Any, operands: list[Any], kinds: list[Any]) -> None:
@@ -130,18 +127,14 @@ class Arithmetic:
     def _on_booleans(self, function: Any, operands: list[Any], origin: NumberOrigin) -> None:
         """Check an operator on booleans. Python's are the integers 0 and 1, and NumPy's stay booleans."""
         code = self.code
-        if function in (op.and_, op.or_, op.xor):
-            pass
-        elif function is op.mul:
+        if function is op.mul:
             if NumberOrigin.NUMPY in origin:
                 code.statement.value = code.call(op.and_, *operands)
-        elif function is op.invert and origin is NumberOrigin.NUMPY:
-            pass
         elif function in (op.add, op.sub, op.neg):
             if NumberOrigin.NUMPY in origin:
                 found = "it adds or subtracts the results of comparisons, which NumPy does not count as 0 and 1"
                 code.refuse(f"{found}. Put int() around each, as in int(a > 0) - int(a < 0)", Invalid)
-        else:
+        elif not (function in (op.and_, op.or_, op.xor) or (function is op.invert and origin is NumberOrigin.NUMPY)):
             self._unsupported(function, [types.boolean] * len(operands))
 
     def _power(self, operands: list[Any], whole: bool, origin: NumberOrigin) -> None:
@@ -157,7 +150,7 @@ class Arithmetic:
 
     def _on_sequences(self, function: Any, kinds: list[Any]) -> None:
         tuples = all(isinstance(kind, types.BaseTuple) for kind in kinds)
-        shapes = tuples and all(number_types(kind) <= {types.int64} for kind in kinds)
+        shapes = tuples and number_types(*kinds) <= {types.int64}
         joined = function is op.add and (tuples or (isinstance(kinds[0], types.List) and kinds[0] == kinds[1]))
         repeated = function is op.mul and types.int64 in kinds and any(isinstance(k, types.List) for k in kinds)
         if not (joined or repeated or (shapes and function in _COMPARISONS)):

@@ -1,7 +1,5 @@
 """The functions that a user's code may call and stay compiled, and the guards that each needs."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false
-
 from __future__ import annotations
 
 import math
@@ -14,13 +12,14 @@ import numpy as np
 from numba.core import ir, types
 
 from ... import foreign, linalg
+from ...usercode import package_of
 from . import strict_guards as guards
 from .assignment import assign, unaliased
-from .editor import KERNEL_MARK, UNSEEDED, Editor, is_array, is_number, number_types, operation
+from .editor import KERNEL_MARK, UNSEEDED, Editor, is_array, is_number, number_types, operation, parts_of
 from .self_type import OPTIONS, SelfType
 from .strict_arithmetic import PLAIN, Arithmetic, describe
 from .strict_literals import promoted
-from .strict_origins import NumberOrigin, callee
+from .strict_origins import NumberOrigin, callee, callee_name
 
 
 def _named(module: Any, names: str) -> list[Any]:
@@ -61,6 +60,7 @@ _OF_INTEGERS_TOO = [
     *_named(np, "sum mean min max amin amax any all cumsum sort flip transpose eye identity concatenate roll full"),
     *_named(np, "full_like arange linspace where clip interp array_equal diag cross"),
 ]
+_ROUNDED = [types.float64, types.int64]  # a number, and how many digits to keep
 _PRODUCTS = (linalg.matvec, linalg.add_matvec, linalg.matmul, linalg.add_symmetric)
 _PLAIN_CALLABLES = (types.ExceptionClass, types.NamedTupleClass, types.ExternalFunctionPointer)
 _ALREADY_CHECKED = (foreign.call, foreign.array_at, unaliased, promoted, guards.assigned, guards.read_only)
@@ -100,7 +100,7 @@ class Calls:
     def _positional_call(self, call: Any, function: Any) -> None:
         if function is assign:
             self.store(self.code.type(call.args[0]).dtype, call.args[1])
-        elif function is bool and [self.code.type(each) for each in call.args] == [types.none]:
+        elif function is bool and self.code.types_of(call.args) == [types.none]:
             # numba would inline this, and follow that with the clean-up that strict_closures.py avoids.
             self.code.statement.value = self.code.hold(ir.Const(False, call.loc))
         elif function in (range, slice):
@@ -143,16 +143,13 @@ class Calls:
         return self.arithmetic.origins.of_result(*values)
 
     def _is_harmless(self, function: Any) -> bool:
-        library = str(getattr(function, "__module__", "")).partition(".")[0]
-        named = library in ("builtins", "numba") and getattr(function, "__name__", "") in _AS_THEY_ARE
+        named = package_of(function) in ("builtins", "numba") and getattr(function, "__name__", "") in _AS_THEY_ARE
         return named or isinstance(self.code.type(self.code.statement.target), types.UnicodeType)
 
     def _helper(self, call: Any, dispatcher: Any) -> None:
         function = dispatcher.py_func
-        if (
-            KERNEL_MARK in function.__globals__
-            and dispatcher.targetoptions.get("error_model") != OPTIONS["error_model"]
-        ):
+        has_our_options = dispatcher.targetoptions.get("error_model") == OPTIONS["error_model"]
+        if KERNEL_MARK in function.__globals__ and not has_our_options:
             self.code.refuse(f"it passes its inner function {function.__name__} around")
         if any(function.__code__ is product.__code__ for product in _PRODUCTS):
             if (call.kws and "scale" not in dict(call.kws)) or len(call.args) < 3:
@@ -204,8 +201,8 @@ class Calls:
         keywords = {"axis"} if function in (np.sum, np.concatenate, np.stack) else {"dtype"}
         if not 0 < len(arguments) <= ARRAY_FUNCTIONS[function] or not dict(call.kws).keys() <= keywords:
             self._unsupported(call)
-        kinds = [code.type(argument) for argument in arguments]
-        numbers = set().union(*map(number_types, kinds))
+        kinds = code.types_of(arguments)
+        numbers = number_types(*kinds)
         made = number_types(code.type(code.statement.target))
         truncates = types.float64 in numbers and not made <= {types.float64, types.boolean, types.complex128}
         if (
@@ -214,14 +211,12 @@ class Calls:
             or (function not in _COUNTING and truncates)
             or (function in (np.array, np.asarray) and not made <= PLAIN | numbers)
             or (function is np.ravel and getattr(kinds[0], "layout", "") != "C")  # numba's would be a copy
-            or (function is np.where and len(arguments) != 3)
+            or (function in (np.where, np.clip) and len(arguments) != 3)
             or (function in (np.arange, np.linspace, np.clip) and types.boolean in numbers)
         ):
             self._unsupported(call)
-        if function is np.clip and len(arguments) == 3:
+        if function is np.clip:
             code.statement.value = code.call(guards.clip, *arguments)
-        elif function is np.clip:
-            self._unsupported(call)
         elif function is np.round:
             self._require_whole(arguments[1:])
         elif function is np.linalg.norm:
@@ -242,7 +237,7 @@ class Calls:
 
     def _builtin(self, call: Any, function: Any) -> None:
         code = self.code
-        kinds = [code.type(argument) for argument in call.args]
+        kinds = code.types_of(call.args)
         plain = bool(kinds) and set(kinds) <= PLAIN
         only = kinds[0] if len(kinds) == 1 else None
         if function in (abs, divmod) or (function is pow and len(kinds) == 2):
@@ -255,11 +250,7 @@ class Calls:
             self._over_row(function, call.args[0])
         elif function in TO_INTEGER and is_number(only):
             self._to_integer(call, function, only)
-        elif (
-            function is round
-            and kinds == [types.float64, types.int64]
-            and self._origin(call.args[0]) is NumberOrigin.NUMPY
-        ):
+        elif function is round and kinds == _ROUNDED and self._origin(call.args[0]) is NumberOrigin.NUMPY:
             code.statement.value = code.call(np.round, *call.args)
         elif function in (*MATH, *TOTAL_MATH) and plain:
             call.args = [code.as_float(argument) for argument in call.args]
@@ -292,18 +283,17 @@ class Calls:
             code.statement.value = code.call(guards.integer_sum, row)
 
     def _unsupported(self, call: Any) -> None:
-        source = self.code.definition(call.func)
-        name = source.attr if operation(source) == "getattr" else getattr(callee(self.code, call), "__name__", "a call")
+        name = callee_name(self.code, call)
         if name in ("mark_try_block", "exception_check"):
             self.code.refuse("it catches exceptions")
         if isinstance(getattr(callee(self.code, call), "__self__", None), random.Random | np.random.RandomState):
             self.code.refuse(UNSEEDED)
-        given = ", ".join(describe(self.code.type(argument)) for argument in call.args)
-        self.code.refuse(f"{name}({given}) is not known to compile to what Python does")
+        given = ", ".join(map(describe, self.code.types_of(call.args)))
+        self.code.refuse_unknown(f"{name}({given})")
 
 
 def _is_row(kind: Any) -> bool:
     """Whether a value is a sequence of plain numbers."""
     if isinstance(kind, types.BaseTuple):
-        return {types.unliteral(part) for part in kind.types} <= PLAIN
+        return {types.unliteral(part) for part in parts_of(kind)} <= PLAIN
     return isinstance(kind, types.Array | types.List) and kind.dtype in PLAIN and getattr(kind, "ndim", 1) == 1

@@ -3,8 +3,6 @@
 That clean-up takes a write through a view for dead code, as in `row = np.flip(self.x); row[0] = 1`, and drops it.
 """
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportIncompatibleMethodOverride=false
-
 from __future__ import annotations
 
 from collections import Counter
@@ -21,14 +19,14 @@ from .editor import operation
 class InlineClosures(InlineClosureLikes):
     _name = "blockrun_inline_closures"
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: Any) -> Any:
         """Run numba's pass with our clean-up. numba compiles under one lock, so nothing else sees the exchange."""
-        original = inline_closurecall.dead_code_elimination
-        inline_closurecall.dead_code_elimination = _drop_inlined
+        original = inline_closurecall.dead_code_elimination  # pyright: ignore[reportPrivateImportUsage]
+        inline_closurecall.dead_code_elimination = _drop_inlined  # pyright: ignore[reportPrivateImportUsage]
         try:
             return super().run_pass(state)
         finally:
-            inline_closurecall.dead_code_elimination = original
+            inline_closurecall.dead_code_elimination = original  # pyright: ignore[reportPrivateImportUsage]
 
 
 def _drop_inlined(function: Any) -> None:
@@ -50,7 +48,7 @@ def _only_names(statement: Any) -> bool:
     """Whether a statement just gives a name to a function or to values that exist."""
     if not isinstance(statement, ir.Assign):
         return False
-    value = statement.value
+    value: Any = statement.value
     if operation(value) == "getattr":
         return value.attr == "append"  # left over where a comprehension has become an array
     return isinstance(value, ir.Var | ir.Const) or operation(value) in ("make_function", "build_tuple")

@@ -3,8 +3,6 @@
 The exceptions need no message. After a failure, faults.py makes the call again in Python to get one.
 """
 
-# pyright: reportPrivateImportUsage=false, reportCallIssue=false
-
 from __future__ import annotations
 
 import math

@@ -1,7 +1,5 @@
 """Lets a user write matrices as NumPy takes them: as lists, and with whole numbers among the floats."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 import operator
@@ -9,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
-from numba.extending import overload
 
 from .editor import Editor, is_array, number_types, operation
-from .self_type import OPTIONS
+from .self_type import compiled_form
 
 _TAKE_ARRAYS = (np.diag, np.cross, np.dot, np.outer, np.linalg.norm, np.linalg.solve, np.linalg.inv)
 
@@ -32,7 +29,7 @@ def convert_operands(code: Editor, expression: Any, function: Any) -> None:
 
 def _items(code: Editor, variable: Any) -> list[Any]:
     """The items of a list that is written out in the call itself, so that nothing can have changed it."""
-    source = code.definition(variable) if variable.is_temp else None
+    source: Any = code.definition(variable) if variable.is_temp else None
     written_here = operation(source) == "build_list" and code.function._definitions[variable.name] == [source]
     return source.items if written_here else []
 
@@ -45,8 +42,7 @@ def _rows(code: Editor, variable: Any) -> Any:
     """A list of lists becomes a tuple of them, which may hold a row of integers beside one of floats."""
     rows = _items(code, variable)
     if rows and all(_items(code, row) for row in rows):
-        source = code.definition(variable)
-        source.op = "build_tuple"
+        code.definition(variable).op = "build_tuple"
     return variable
 
 
@@ -54,7 +50,7 @@ def promoted(factor: Any, other: Any) -> Any:
     """A factor of a matrix product, as floats if the other is."""
 
 
-@overload(promoted, jit_options=OPTIONS, strict=False)
+@compiled_form(promoted)
 def _promoted_by_type(factor: Any, other: Any) -> Any:
     if is_array(factor) and factor.dtype == types.int64 and number_types(other) == {types.float64}:
         return lambda factor, other: factor.astype(np.float64)

@@ -1,7 +1,5 @@
 """Keeps array arithmetic in Python's order, where numba would put part of it off to make one loop of it all."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 from typing import Any

@@ -4,8 +4,6 @@ numba has one type for both, but they differ: `1 / 0.0` raises where NumPy gives
 Fields and the elements of arrays are NumPy's. Literals and the results of `math` are Python's.
 """
 
-# pyright: reportPrivateImportUsage=false
-
 from __future__ import annotations
 
 import operator
@@ -17,6 +15,7 @@ from typing import Any
 import numpy as np
 from numba.core import ir, types
 
+from ...usercode import package_of
 from .assignment import unaliased
 from .editor import Editor, is_array, is_number, operation
 from .self_type import SelfType
@@ -64,7 +63,7 @@ class Origins:
         if isinstance(value, ir.Const | ir.Global | ir.FreeVar):
             return _of_constant(value.value)
         if isinstance(value, ir.Var):
-            return self._of_any([value])
+            return self._found[value.name]
         match operation(value):
             case "call":
                 return self._returned(value)
@@ -73,7 +72,7 @@ class Origins:
             case "getattr" if is_array(self._code.type(value.value)):
                 return NumberOrigin.PYTHON
             case "getitem" | "static_getitem":
-                return self._of_any([value.value])
+                return self._found[value.value.name]
             case "binop" | "inplace_binop" | "unary" if is_number(kind):
                 return NumberOrigin.PYTHON if value.fn in _GIVE_PYTHON else self.of_result(*value.list_vars())
             case "phi":
@@ -86,7 +85,7 @@ class Origins:
             from_array = is_array(kind.this) and kind.typing_key != "array.item"
             return NumberOrigin.NUMPY if from_array else NumberOrigin.EITHER
         function = callee(self._code, call)
-        library = str(getattr(function, "__module__", "")).partition(".")[0]
+        library = package_of(function)
         if function in _GIVE_PYTHON or library == "math" or (function is round and len(call.args) == 1):
             return NumberOrigin.PYTHON
         if library == "numpy" or isinstance(function, np.ufunc) or function is clip:
@@ -109,6 +108,12 @@ def callee(code: Editor, call: Any) -> Any:
     if isinstance(source, ir.Global | ir.FreeVar):
         return source.value
     return kind.typing_key if isinstance(kind, types.Function) else None
+
+
+def callee_name(code: Editor, call: Any) -> str:
+    """The name of the method or function that a call names, for a message too."""
+    source = code.definition(call.func)
+    return source.attr if operation(source) == "getattr" else getattr(callee(code, call), "__name__", "a call")
 
 
 def _of_constant(value: Any) -> NumberOrigin:

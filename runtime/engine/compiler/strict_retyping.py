@@ -1,7 +1,5 @@
 """Corrects the results that numba gives another type than Python does."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 import operator
@@ -15,7 +13,7 @@ from .assignment import unaliased
 from .editor import HELD, Editor, is_array, is_number, number_types, operation
 from .self_type import SelfType
 from .strict_arithmetic import PLAIN
-from .strict_origins import NumberOrigin, Origins, callee
+from .strict_origins import NumberOrigin, Origins, callee, callee_name
 
 _SMOOTH = (operator.add, operator.sub, operator.mul, operator.truediv)
 _WIDE = {float: np.float64, int: np.int64}
@@ -33,7 +31,7 @@ class Retyping:
         code = self.code
         if not isinstance(statement, ir.Assign) or statement.target.name.startswith(HELD):
             return
-        value = statement.value
+        value: Any = statement.value
         kind = code.type(statement.target)
         if operation(value) == "binop" and value.fn is operator.pow and kind == types.int64:
             if self._gives_a_fraction(statement):
@@ -64,15 +62,16 @@ class Retyping:
                 continue
             if isinstance(use, ir.SetAttr) and isinstance(owner := code.type(use.target), SelfType):
                 harmless = not owner.slots[use.attr].integer
-            elif isinstance(use, ir.Assign) and operation(use.value) in ("binop", "inplace_binop"):
-                function = use.value.fn if use.value.op == "binop" else use.value.immutable_fn
+            elif not isinstance(use, ir.Assign):
+                harmless = False
+            elif operation(use.value) in ("binop", "inplace_binop"):
+                function = use.value.fn if use.value.op == "binop" else use.value.immutable_fn  # pyright: ignore[reportAttributeAccessIssue]
                 is_float = number_types(code.type(use.target)) == {types.float64}
                 scales = function is operator.mul and code.type(use.target) == types.int64
                 harmless = (is_float and function in _SMOOTH) or (scales and self._becomes_float(use))
-            elif isinstance(use, ir.Assign) and operation(use.value) == "call" and callee(code, use.value) is unaliased:
-                harmless = self._becomes_float(use)
             else:
-                harmless = False
+                passed_on = operation(use.value) == "call" and callee(code, use.value) is unaliased
+                harmless = passed_on and self._becomes_float(use)
             if not harmless:
                 return False
         return True
@@ -81,12 +80,11 @@ class Retyping:
         """Whether a value is a view of an array that may not be written, which numba forgets for some views."""
         code = self.code
         if operation(value) == "call":
-            source = code.definition(value.func)
-            name = source.attr if operation(source) == "getattr" else getattr(callee(code, value), "__name__", "")
-            this = getattr(code.type(value.func), "this", None)
-            viewed = this or next(map(code.type, value.args), None)
-            return name in _VIEWS and is_array(viewed) and not viewed.mutable
-        if operation(value) == "getattr" and value.attr in _VIEWS:
+            name = callee_name(code, value)
+            viewed: Any = getattr(code.type(value.func), "this", None) or next(map(code.type, value.args), None)
+        elif operation(value) == "getattr":
+            name = value.attr
             viewed = code.type(value.value)
-            return is_array(viewed) and not viewed.mutable
-        return False
+        else:
+            return False
+        return name in _VIEWS and is_array(viewed) and not viewed.mutable

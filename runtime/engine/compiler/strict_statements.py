@@ -1,7 +1,5 @@
 """The statements that a user's code may hold and stay compiled, and the guards that each needs."""
 
-# pyright: reportPrivateImportUsage=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
-
 from __future__ import annotations
 
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from numba.core import ir, types
 
 from . import strict_guards as guards
-from .editor import Editor, is_array, is_number
+from .editor import Editor, is_array, is_number, operation, parts_of
 from .self_type import SelfType
 from .strict_arithmetic import Arithmetic, describe
 from .strict_calls import Calls
@@ -40,19 +38,24 @@ class Statements:
         elif isinstance(statement, ir.Print):
             code.refuse("it needs the Python interpreter, as print does")
         elif not statement.is_terminator:
-            code.refuse("this statement is not known to compile to what Python does")
+            code.refuse_unknown("this statement")
 
     def _keeps_its_type(self, assignment: Any) -> None:
         """Refuse a list of integers that numba takes for one of floats, on seeing what is appended to it later."""
         code = self.code
         value = assignment.value
         kind = code.type(assignment.target)
-        if isinstance(kind, types.List) and isinstance(value, ir.Var | ir.Expr):
-            signature = code.state.calltypes.get(value) if isinstance(value, ir.Expr) else None
-            sources = [value] if isinstance(value, ir.Var) else value.list_vars() * (value.op == "phi")
-            made = [signature.return_type] if signature else map(code.type, sources)
-            if any(each.dtype != kind.dtype for each in made):
-                code.refuse("it keeps integers and floats in one list. Write 0.0 for 0, or use float()")
+        if not isinstance(kind, types.List):
+            return
+        made = []
+        if isinstance(value, ir.Var):
+            made = [code.type(value)]
+        elif operation(value) == "phi":
+            made = code.types_of(value.list_vars())
+        elif operation(value) and code.state.calltypes.get(value):
+            made = [code.state.calltypes[value].return_type]
+        if any(each.dtype != kind.dtype for each in made):
+            code.refuse("it keeps integers and floats in one list. Write 0.0 for 0, or use float()")
 
     def _expression(self, value: Any, kind: Any) -> None:
         code = self.code
@@ -72,9 +75,10 @@ class Statements:
             case "build_list":
                 self.calls.merge(kind.dtype, value.items)
             case "getiter":
-                self._iterate(code.type(value.value))
+                if isinstance(code.type(value.value), types.Optional | types.UnicodeType):
+                    code.refuse(f"it loops over {describe(code.type(value.value))}")
             case other if other not in _ONLY_MOVE_VALUES:
-                code.refuse(f"{describe(kind)} is not known to compile to what Python does")
+                code.refuse_unknown(describe(kind))
 
     def _operator(self, value: Any) -> None:
         operands = [value.value] if value.op == "unary" else [value.lhs, value.rhs]
@@ -102,11 +106,7 @@ class Statements:
             or (isinstance(owner, types.Complex) and name in ("real", "imag"))
         )
         if not known:
-            self.code.refuse(f".{name} of {describe(owner)} is not known to compile to what Python does")
-
-    def _iterate(self, kind: Any) -> None:
-        if isinstance(kind, types.Optional | types.UnicodeType):
-            self.code.refuse(f"it loops over {describe(kind)}")
+            self.code.refuse_unknown(f".{name} of {describe(owner)}")
 
     def _index(self, sequence: Any, index: Any) -> Any:
         """The index to use in place of this one."""
@@ -125,12 +125,12 @@ class Statements:
         """Guard an array of indices or a mask. numba checks only whole numbers and slices."""
         code = self.code
         kind = code.type(index)
-        parts = kind.types if isinstance(kind, types.BaseTuple) else [kind]
+        parts = parts_of(kind)
         simple = types.Integer | types.SliceType | types.EllipsisType | types.NoneType
         if all(isinstance(part, simple) for part in parts):
             return
         if not (is_array(kind) and kind.ndim == 1 and kind.dtype in (types.boolean, types.int64)):
-            code.refuse(f"an array indexed by {describe(kind)} is not known to compile to what Python does")
+            code.refuse_unknown(f"an array indexed by {describe(kind)}")
         code.call(guards.mask_fits if kind.dtype == types.boolean else guards.indices_fit, array, index)
 
     def _set_attribute(self, statement: Any) -> None:
@@ -155,7 +155,7 @@ class Statements:
             if is_array(code.type(index)) and not is_number(code.type(value)):
                 code.refuse("it assigns an array through a mask or a list of indices")
         else:
-            code.refuse(f"this assignment into {describe(kind)} is not known to compile to what Python does")
+            code.refuse_unknown(f"this assignment into {describe(kind)}")
         checked_index = self._index(statement.target, index)
         if checked_index is not index:
             code.statement = ir.SetItem(statement.target, checked_index, value, statement.loc)

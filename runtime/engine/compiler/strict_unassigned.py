@@ -1,7 +1,5 @@
 """Makes the use of a variable that was never assigned an error, as in Python. numba would read it as zero."""
 
-# pyright: reportPrivateImportUsage=false
-
 from __future__ import annotations
 
 from typing import Any
