@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 from primitives import plots
 from primitives.tables import TABLES
 
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 from blockrun.tools.plot.figures import save_figure
 
 

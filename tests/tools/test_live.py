@@ -17,7 +17,7 @@ from live_runs import choose, drag, starting, type_in, until, visiting
 from playwright.sync_api import expect
 
 from blockrun.runtime import read_recording
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 from blockrun.tools.live import history
 from blockrun.tools.live.open_browser import open_browser, redirect_path
 

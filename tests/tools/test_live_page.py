@@ -12,7 +12,7 @@ from live_runs import choose, drag, starting, type_in, until, visiting
 from pages import reading, tab_to
 from playwright.sync_api import expect
 
-from blockrun.tools.cli import dispatch as cli
+from blockrun.tools import cli
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the processes are found through /proc")
 expect.set_options(timeout=30_000)
