@@ -211,6 +211,11 @@ class Builder:
         self._sections[section] |= param_nodes({name: spec})
 
 
+def check_graph(graph: object) -> None:
+    """Refuse an argument that is not a `Graph`, such as its file's name or a run's result."""
+    check_argument("graph", graph, Graph, "what `load` or `Builder.build` returns")
+
+
 def run_options(
     plan: Plan, seed: Any = None, compiled: bool = True, changes: Iterable[tuple[Any, dict[str, Node]]] = ()
 ) -> RunOptions:

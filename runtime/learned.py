@@ -12,10 +12,10 @@ import numpy as np
 import yaml
 
 from .authoring import Block
-from .document import VERSION, Node, read_file
+from .document import VERSION, Node, check_argument, path_argument, read_argument, read_file
 from .engine import Simulation
 from .errors import Invalid, Problems, suggest
-from .files import atomic_write, check_output, unused_path
+from .files import atomic_write, check_output, refuse_unwritable, unused_path
 from .netlist import Instance
 from .plan import Plan
 
@@ -56,9 +56,13 @@ def check_new_file(path: Path) -> None:
 
 def check_saving(plan: Plan, path: Path) -> None:
     """Refuse now what `save_learned` could not do after the run."""
+    _check_learns(plan)
+    check_new_file(path)
+
+
+def _check_learns(plan: Plan) -> None:
     if not _learners(plan):
         raise Invalid("no block of this graph has anything to save. Leave it out, or record signals with `log=`.")
-    check_new_file(path)
 
 
 def learned_text(simulation: Simulation) -> str:
@@ -73,7 +77,16 @@ def learned_text(simulation: Simulation) -> str:
 
 def save_learned(simulation: Simulation, path: str | os.PathLike[str]) -> Path | None:
     """Save what a simulation's blocks have learned, and return the file. Before the first tick, nothing is saved."""
-    return write_new(learned_text(simulation), Path(path)) if simulation.tick else None
+    check_argument("simulation", simulation, Simulation, "what `Graph.start` returns")
+    path = path_argument("path", path)
+    read_argument("save_learned", path, lambda _: _check_learns(simulation.plan))
+    with refuse_unwritable(path):
+        return write_learned(simulation, path)
+
+
+def write_learned(simulation: Simulation, path: Path) -> Path | None:
+    """`save_learned`, for a run that has made the checks already. Raises `OSError`."""
+    return write_new(learned_text(simulation), path) if simulation.tick else None
 
 
 def write_new(text: str, path: Path) -> Path:

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from ..engine import Simulation
 from ..errors import Invalid
 from ..files import check_output, unused_path
-from ..learned import save_learned
+from ..learned import write_learned
 from ..plan import Plan
 from ..record import SUFFIXES, check_new_recording, for_replay, open_logs
 from .changes import ChangeQueue, PlannedChange
@@ -109,7 +109,7 @@ class Session:
 
     def _save_learned(self, outcome: Outcome) -> Outcome:
         try:
-            if self.options.save and (saved := save_learned(self.simulation, self.options.save)):
+            if self.options.save and (saved := write_learned(self.simulation, self.options.save)):
                 self.paths = [*self.paths, saved]
         except OSError as error:
             return outcome.with_faults(f"what was learned could not be saved to {self.options.save}: {error.strerror}.")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...runtime.document import Node
+from ...runtime.document import Node, check_argument, read_argument, read_measure
 from ...runtime.errors import Invalid, count_of, suggest
 from ...runtime.units import show_unit, si_unit
 from .conditions import MOST_MODULES
@@ -19,12 +18,23 @@ MOST_UNKNOWNS = 3000  # in A, B and c, whose covariance is a full matrix
 LARGEST = 1e100  # so that squares stay finite
 
 
+def seconds(what: str, time: float | str) -> float:
+    """A time like `0.005` or `"5 ms"`, in seconds."""
+    return read_argument(what, time, lambda node: read_measure(node, "s"))
+
+
+def name_list(what: str, names: Iterable[str]) -> list[str]:
+    """Some names as a list. One text is one name."""
+    check_argument(what, names, Iterable, "a name, or a list of them")
+    return [names] if isinstance(names, str) else list(names)
+
+
 def signals(
     x: ArrayLike, u: ArrayLike, state: Sequence[str] | None, input: Sequence[str] | None, gaps: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
     """x and u as tables, and the names of their columns."""
-    x, state = _table("x", x, state)
-    u, input = _table("u", u, input)
+    x, state = _table("x", x, None if state is None else name_list("state", state))
+    u, input = _table("u", u, None if input is None else name_list("input", input))
     if len(x) != len(u):
         raise Invalid(f"x has {count_of(len(x), 'row')}, but u has {len(u):,}. Give each a row per sample.")
     unknowns = len(state) * (len(state) + len(input) + 1)
@@ -48,7 +58,7 @@ def check_choices(
     dt: float, window: float | None, modules: object, names: Sequence[str] | None, labels: bool, schedule: bool
 ) -> None:
     """Refuse options that are out of range, or that contradict each other."""
-    if not 0 < dt < math.inf:
+    if dt <= 0:
         raise Invalid(f"dt must be above 0, but is {dt:g}.")
     if window is not None and not 2 * dt <= window <= 1e4 * dt:
         raise Invalid(f"the window must span 2 to 10,000 samples of {dt:g} s, but is {window:g} s.")
@@ -58,7 +68,7 @@ def check_choices(
         extra = "`schedule=`" if schedule else '`modules="auto"`'
         raise Invalid(f"the labels settle the modules. Leave out {extra}.")
     if names is not None:
-        Node.of(list(names)).names()
+        Node.of(names).names()
 
 
 def check_not_held(x: np.ndarray, state: Sequence[str]) -> None:
@@ -82,6 +92,7 @@ def driven(input: list[str], known: Sequence[str]) -> np.ndarray:
 
 def known_units(units: Mapping[str, str] | None, names: list[str]) -> dict[str, str]:
     """The given units in their standard spelling, by name."""
+    check_argument("units", units, Mapping | None, 'a mapping of names to units, like {"angle": "rad"}')
     for name in units or {}:
         if name not in names:
             raise Invalid(f"{name} has a unit, but is no state or input. {suggest(name, names)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Literal
@@ -35,14 +34,14 @@ POOR_FIT = 0.5
 def identify(
     x: ArrayLike,
     u: ArrayLike,
-    dt: float,
+    dt: float | str,
     *,
     labels: ArrayLike | None = None,
     schedule: ArrayLike | None = None,
     modules: int | Literal["auto"] | None = None,
     names: Sequence[str] | None = None,
-    window: float | None = None,
-    latency: float | None = None,
+    window: float | str | None = None,
+    latency: float | str | None = None,
     state: Sequence[str] | None = None,
     input: Sequence[str] | None = None,
     known: Sequence[str] = (),
@@ -54,7 +53,7 @@ def identify(
     Parameters
     ----------
     x, u
-        The measured state and the input, with a row for each sample, `dt` seconds apart.
+        The measured state and the input, with a row for each sample, `dt` apart. A time is in seconds, or like "5 ms".
     labels
         Each sample's condition, as a text or a number.
     schedule
@@ -66,21 +65,26 @@ def identify(
     known
         The names of those inputs that a controller is told of but does not drive. Their columns of B become E.
     window
-        Seconds: smooth with this Hann window, in place of a filter chosen from the data.
+        Smooth with a Hann window of this length, in place of a filter chosen from the data.
     latency
-        Seconds: how long after its row an input acts. Left out, it is 0, and data that shows another draws a warning.
+        How long after its row an input acts. Left out, it is 0, and data that shows another draws a warning.
     units
         SI units, by the name of a state or input.
     gaps
         The rows that do not follow on from the row before.
     """
+    dt = arguments.seconds("dt", dt)
+    window = None if window is None else arguments.seconds("window", window)
+    latency = None if latency is None else arguments.seconds("latency", latency)
+    names = None if names is None else arguments.name_list("names", names)
+    known = arguments.name_list("known", known)
     x, u, state, input = arguments.signals(x, u, state, input, gaps)
     arguments.check_choices(dt, window, modules, names, labels is not None, schedule is not None)
     arguments.check_not_held(x, state)
     driven = arguments.driven(input, known)
     x, glitches = without_glitches(x)
     if latency is not None:
-        if not 0 <= latency < math.inf:
+        if latency < 0:
             raise Invalid(f"the latency must be 0 or more, but is {latency:g} s.")
         u = delayed(u, latency / dt, gaps)
     breaks = [*gaps, *(row for row in [*glitches, *(glitches + 1)] if 0 < row < len(x))]
@@ -119,7 +123,7 @@ def identify(
         cure = f"Add `latency={late / 1000:g}`, or else the state of a lag that is missing."
         warnings.append(f"{found}. {cure}")
     return Model(
-        dt=float(dt),
+        dt=dt,
         state=state,
         input=[name for name in input if name not in known],
         known=[name for name in input if name in known],

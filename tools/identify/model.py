@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.document import VERSION
-from ...runtime.files import atomic_write
+from ...runtime.document import VERSION, path_argument
+from ...runtime.files import atomic_write, refuse_unwritable
 
 MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
 
@@ -78,7 +78,8 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which a block's `model:` reads."""
-        with atomic_write(Path(path)) as file:
+        path = path_argument("path", path)
+        with refuse_unwritable(path), atomic_write(path) as file:
             file.write(self.text().encode())
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Invalid, Param, limits
-from ...runtime.document import Node, read_measure
+from ...runtime.document import Node, check_argument, check_flags, read_measure
 from ...runtime.errors import Problems, Where, count_of, located
+from ...runtime.graph import check_graph
 from ...runtime.netlist import OutputRef, signal_of
 from ...runtime.plan import Plan
 from ...runtime.units import clash, expand, show_unit
@@ -80,6 +81,9 @@ def linearize(
     equilibrium
         If false, the operating point is the initial state.
     """
+    check_graph(graph)
+    check_argument("hold", hold, Mapping, 'a mapping of signals to their values, like {"ref": 1}')
+    check_flags(equilibrium=equilibrium)
     graph.plan.refuse_devices("Linearise the sim rig.")
     problems = Problems()
     named = dict[str, list[SignalElement]]()
@@ -87,6 +91,7 @@ def linearize(
     held = list[tuple[SignalElement, float]]()
     seconds = 0.0
     for argument, names in {"input": input, "open": open, "output": output, "state": state, "loop": loop}.items():
+        check_argument(argument, names, Iterable, "a signal's name, or a list of them")
         with problems.at(Where(f"`{argument}=`")):
             named[argument] = find_elements(plan, [names] if isinstance(names, str) else names)
     for name, value in hold.items():

@@ -5,22 +5,25 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
-from ...runtime.document import VERSION, caller_location, check_name
+from ...runtime.document import VERSION, caller_location, check_argument, check_name, path_argument
 from ...runtime.errors import Invalid
-from ...runtime.files import atomic_write
+from ...runtime.files import atomic_write, refuse_unwritable
 from .system import Quantity, System, plain, values
 
 
 def save_models(path: str | os.PathLike[str], modules: Mapping[str, System]) -> list[str]:
     """Write a model file with these modules. Returns a note for each thing that the file cannot hold."""
+    path = path_argument("path", path)
+    check_argument("modules", modules, Mapping, 'a mapping of names to systems, like {"empty": plant}')
+    for name, system in modules.items():
+        check_argument(f"modules[{name!r}]", system, System, "what `linearize` returns")
     text, notes = model_text(modules)
-    with atomic_write(Path(path)) as file:
+    with refuse_unwritable(path), atomic_write(path) as file:
         file.write(text.encode())
     return notes
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import matrix_balance, qr, schur
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from ...runtime.document import check_argument
 from ...runtime.errors import Invalid, Where
 from ...runtime.system import optional
 
@@ -86,6 +87,7 @@ class System:
 
     def step(self, steps: int, stride: int = 1) -> np.ndarray:
         """The change of y after a unit step, at every `stride`-th sample, indexed by sample, output and input."""
+        check_argument("steps", steps, int | np.integer, "a whole number of samples")
         n, m = self.B.shape
         jump = np.linalg.matrix_power(np.block([[self.A, self.B], [np.zeros((m, n)), np.eye(m)]]), stride)[:n]
         x = np.zeros((n, m))

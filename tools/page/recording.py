@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.document import Node
+from ...runtime.document import Node, check_argument, path_argument
 from ...runtime.errors import GraphError, Invalid, encodable
 from ...runtime.execute import PARTS, Timing
 from ...runtime.files import SUBSTITUTE_FILE, check_output, set_context
@@ -37,7 +37,9 @@ _TIMES = ("lateness", *PARTS)
 
 def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None:
     """Write the HTML report of a recording that `read_recording` has read."""
-    check_output(Path(path), HTML, [recording.path])
+    check_argument("recording", recording, Recording, "what `read_recording` returns")
+    path = path_argument("path", path)
+    check_output(path, HTML, [recording.path])
     ticks = int(recording.tick[-1]) + 1 if recording.ticks else 0
     events = list(_events(recording, ticks))
     with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
@@ -54,7 +56,7 @@ def report_recording(recording: Recording, path: str | os.PathLike[str]) -> None
     data |= {"title": encodable(recording.path.stem), "partial": not recording.whole}
     if recording.timing and recording.ticks:
         _add_timing(recording, data)
-    save(Path(path), data, SCRIPTS)
+    save(path, data, SCRIPTS)
 
 
 def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str, Any]]) -> dict[str, Any]:

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Graph
-from ...runtime.document import Node, check_flags
+from ...runtime.document import Node, caller_location, check_flags, path_argument
+from ...runtime.errors import GraphError, Problem
 from ...runtime.execute import STOPPING_SIGNALS, Outcome, Session
 from ...runtime.files import check_output
-from ...runtime.graph import changes_argument, device_arguments, run_options
+from ...runtime.graph import changes_argument, check_graph, device_arguments, run_options
 from ...runtime.netlist import Source, elements
 from ...runtime.plan import Metric, Plan
 from ..plot import watch_poses
@@ -32,6 +33,7 @@ MOST_IN_REAL_TIME = 256  # channels
 RUN_SCRIPTS = ("store", "timeline", "scope", "marks", "scopes", "pose", "cards", "search", "run")
 SCRIPTS = (*RUN_SCRIPTS, "report")
 NOT_KEPT = "was not kept, as the report has no room for every wire. Name it under `log` and run again."
+DEVICE_ARGUMENTS = ("emulate", "lock_step", "inject", "read_only", "clear_faults", "yes")
 
 
 class RunReport:
@@ -161,7 +163,13 @@ def report(
 
     A fault is raised once the report of it is written.
     """
-    check_output(Path(path), HTML, graph.plan.inputs)
+    check_graph(graph)
+    path = path_argument("path", path)
+    for name in device_options:
+        if name not in DEVICE_ARGUMENTS:
+            expected = "expected an argument of `Graph.run` other than `log=` and `save=`"
+            raise GraphError([Problem(caller_location(), f"report: {expected}, found `{name}=`. Leave it out.")])
+    check_output(path, HTML, graph.plan.inputs)
     check_flags(realtime=realtime)
     ticks = graph.ticks(duration)
     sink = RunReport(graph.plan, realtime)
@@ -169,7 +177,7 @@ def report(
     settings = settings._replace(realtime=realtime, device_options=device_arguments(**device_options))
     with Session(sink.plan, settings) as session:
         outcome = session.run(ticks, [sink], STOPPING_SIGNALS)
-    outcome = sink.save(Path(path), session, outcome)
+    outcome = sink.save(path, session, outcome)
     if outcome.signal and (outcome.signal != signal.SIGINT or ticks != np.inf):
         signal.raise_signal(outcome.signal)
     if outcome.fault:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...runtime import Graph
+from ...runtime.document import check_argument, path_argument
 from ...runtime.files import check_output
+from ...runtime.graph import check_graph
 from ..printing import show_beside
 from ..suffixes import HTML
 from .graph import describe, without_folders
@@ -24,9 +25,14 @@ MOST_RUNS = 20_000
 
 def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> None:
     """Write the HTML report of the result of `sweep(graph, ...)`."""
+    from ..sweep import Sweep
+
+    check_graph(graph)
+    check_argument("result", result, Sweep, "what `sweep` returns")
+    path = path_argument("path", path)
     plan = graph.plan.with_params(result.grid.params(0))
     grid = result.grid
-    check_output(Path(path), HTML, plan.inputs)
+    check_output(path, HTML, plan.inputs)
     data = describe(plan, Signals({}))
     swept = {axis.name for axis in grid.axes}
     data["params"] = [param for param in data["params"] if param[0] not in swept]
@@ -39,7 +45,7 @@ def report_sweep(graph: Graph, result: Sweep, path: str | os.PathLike[str]) -> N
     listed = np.concatenate([np.flatnonzero(wrong), np.flatnonzero(result.done.ravel() & ~wrong)])[:MOST_RUNS]
     data["runs"] = [_run(graph, result, index) for index in sorted(listed.tolist())]
     data |= {"axes": list(map(_axis, grid.axes)), "metrics": [_metric(result, name) for name in result]}
-    save(Path(path), data, ("sweep_plot", "sweep_table", "sweep"))
+    save(path, data, ("sweep_plot", "sweep_table", "sweep"))
 
 
 def _axis(axis: SweepAxis) -> dict[str, Any]:

@@ -15,6 +15,7 @@ import numpy as np
 from ...runtime import Fault, Graph, Invalid
 from ...runtime.document import check_argument, check_flags, param_nodes
 from ...runtime.errors import count_of
+from ...runtime.graph import check_graph
 from ...runtime.system import optional
 from .grid import Grid
 from .identity import identity_of
@@ -81,7 +82,7 @@ def sweep(
     signals
         Those that end a run in this process cleanly, after a whole tick.
     """
-    check_argument("graph", graph, Graph, "what `load` or `Builder.build` returns")
+    check_graph(graph)
     check_argument("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
     check_argument("measure", measure, Callable | None, "a function of a run's result")
     check_flags(afresh=afresh, keep_journal=keep_journal)

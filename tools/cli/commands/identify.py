@@ -7,6 +7,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from ....runtime.errors import Invalid
+from ....runtime.files import atomic_write
 from ...identify import identify, read_dataset
 from ...printing import as_options, print_json, print_written
 from .. import options
@@ -47,7 +48,8 @@ def main(given: Namespace) -> int:
 
         save_plot(given.plot, model, data.x)
     if given.model:
-        model.save(given.model)
+        with atomic_write(given.model) as file:  # not `save`, as a full disk is a fault and not bad input
+            file.write(model.text().encode())
     model = replace(model, warnings=[*map(as_options, model.warnings)], limit=as_options(model.limit))
     if given.json:
         print_json(as_json(model))

@@ -20,7 +20,7 @@ from ....runtime.graph import load_with_nodes
 from ...page import report_sweep
 from ...printing import as_options, print_json, print_written
 from ...suffixes import HTML, PICTURES
-from ...sweep import Grid, Sweep, SweepInterrupted, discard, sweep
+from ...sweep import Grid, Sweep, SweepInterrupted, at_least_one, discard, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..over import read_over
@@ -81,6 +81,9 @@ def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path | None]:
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
+    at_least_one("--seeds", given.seeds)
+    if given.workers is not None:
+        at_least_one("--workers", given.workers)
     over = read_over(given.over)
     fixed = options.assignments("--set", given.set)
     problems = Problems()
