@@ -3,6 +3,9 @@ BIN := .venv/bin
 # Tests with wall-clock deadlines, which run one at a time.
 TIMED := tests/drivers tests/record tests/tools/test_live_page.py
 
+# The tests keep their compiled kernels from run to run. A kernel's key covers all that it is made from.
+test verify: export BLOCKRUN_CACHE ?= $(CURDIR)/.venv/kernels
+
 .PHONY: bytecode demo test verify benchmark models figures screenshots
 
 demo: .venv/installed

@@ -165,7 +165,7 @@ def load(path: str | os.PathLike[str], /, *, rig: str | None = None, **params: A
 
 
 def load_with_nodes(path: Path, params: dict[str, Node], rig: str | None) -> Graph:
-    """`load`, for params that have been read already."""
+    """Read and check a graph file, with params that are nodes already."""
     problems = Problems()
     with problems.at(Where(str(path))):
         return Graph(make_plan(read_file(path, problems), params, rig, problems))

@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 import textwrap
@@ -14,6 +15,11 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="blockrun-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["BLOCKRUN_CACHE"] = folder.name
+
+
+def pytest_collection_finish():
+    """Spare every garbage collection from going over the thousands of collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture

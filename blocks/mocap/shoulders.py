@@ -54,7 +54,7 @@ def along_an_axis(guesses: list[np.ndarray], usual: np.ndarray, within: float) -
 
 
 def collar_directions(body: Body, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
-    """From where the right arm leaves the spine to where the left does, and from the trunk's joint to between them."""
+    """Two directions: from the right arm's root on the spine to the left's, and from the trunk to between them."""
     left, right = (np.median(motion.pose(joint, body.trunk)[0], axis=0) for joint in body.collars())
     return unit(left - right), unit(left + right)
 

@@ -60,7 +60,7 @@ def _labview(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
 
 
 def _rigol(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
-    """`X,CH1,Start,Increment` over `Sequence,Volt,-0.06,2e-05`. The first column only counts the samples."""
+    """Read a Rigol's heading: `X,CH1,Start,Increment` over `Sequence,Volt,-0.06,2e-05`. X only counts samples."""
     if len(rows) < 2:
         return None
     (line, names), (end, units) = rows[:2]
@@ -70,7 +70,7 @@ def _rigol(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
 
 
 def _rigol_dho(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
-    """`CH1(V),t0 = -5e-07s,tInc = 4e-10s`, with or without a column of times first."""
+    """Read a Rigol DHO's heading: `CH1(V),t0 = -5e-07s,tInc = 4e-10s`, with or without a column of times first."""
     line, names = rows[0]
     settings = re.fullmatch(r"t0 ?= ?(\S+?)s?,tInc ?= ?(\S+?)s?", ",".join(names[-2:]))
     if not settings:

@@ -54,7 +54,7 @@ def repeats_of(time: Column, layout: CsvLayout) -> list[Column]:
 
 
 def own_times(columns: Sequence[Column], time: Column, layout: CsvLayout) -> dict[Column, Column]:
-    """Those of `columns` that are timed by a repeat of the time's header, each with that repeat."""
+    """The columns that have a time column of their own (a repeat of the time's header), each with that column."""
     repeats = repeats_of(time, layout)
     before = {column: [each for each in repeats if each.position < column.position] for column in columns}
     return {column: own[-1] for column, own in before.items() if own and own[-1].position != time.position}

@@ -59,7 +59,7 @@ class Interpreter:
         return 0
 
     def serve(self) -> Generator[int, int, None]:
-        """`run_step` for compiled code to call, as `send`.
+        """A generator that runs each step that compiled code sends to it.
 
         A Ctrl-C that comes during compiled code is raised as Python is next entered. A function would then be ahead of
         its `try`, and ctypes would drop both the exception and the step. A generator resumes inside it.

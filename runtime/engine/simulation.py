@@ -63,7 +63,7 @@ class Simulation:
         defer: bool = False,
         closed: bool = False,
     ) -> None:
-        """`defer` leaves rarely needed code to be compiled on first use. If `closed`, it waits for a `reset`."""
+        """Compile a plan. `defer` leaves rare code until its first use, and `closed` waits for a `reset`."""
         self.plan = plan
         self.seed = seed
         self.compiled = compiled

@@ -46,7 +46,7 @@ def read_models(path: Path) -> Node:
 
 
 def _elements(entries: dict[str, Node], problems: Problems) -> dict[str, Node]:
-    """`state`, `input` and `known`, as mappings from names to units; nothing if the names are at fault."""
+    """Read `state`, `input` and `known` as mappings from names to units; nothing if the names are at fault."""
     named: dict[str, dict[str, Node | None]] = {}
     keys = [key for key in _NAMED if key in entries]
     for key in keys:

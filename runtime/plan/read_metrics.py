@@ -71,7 +71,7 @@ def _window(spec: dict[str, Node]) -> tuple[float, float]:
 
 
 def _bounds(spec: dict[str, Node], unit: Unit | None) -> tuple[float | None, float | None, str]:
-    """`below`, `above`, and the unit to show the value in."""
+    """Read a metric's `below` and `above`, and the unit to show the value in."""
     bounds = dict[str, float]()
     shown = show_unit(unit) if unit and any(unit) else ""
     for key in filter(spec.__contains__, ("above", "below")):

@@ -83,7 +83,7 @@ def replay(
     params: dict[str, Node],
     tolerance: float | None,
 ) -> Replay:
-    """`Recording.replay`, for params that have been read already."""
+    """Replay a recording through a controller, with params that are nodes already."""
     report = _begin(recording, tolerance)
     with tempfile.TemporaryDirectory(prefix="blockrun-") as root:
         restorer = Restorer(recording, Path(root))

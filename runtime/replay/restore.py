@@ -39,7 +39,7 @@ class Restorer:
         return self._original(entry) if named.code or "places" in entry else self._copy(entry)
 
     def params(self, recorded: dict[str, Any], document: Node) -> dict[str, Node]:
-        """Those of the recorded params that a graph has."""
+        """The recorded params that a graph also has."""
         declared = getattr(document.value.get("params"), "value", None)
         return {
             name: node_from_plain(

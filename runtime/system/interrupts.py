@@ -78,7 +78,7 @@ class _SignalHook:
         self._handler = _get_handler(signal.SIGINT)
 
     def _unhook(self) -> None:
-        """`unregister` puts back the handler that it found, which must not replace a newer one."""
+        """Remove the hook, unless the handler that `unregister` would put back has been replaced since."""
         current = _get_handler(signal.SIGINT)
         faulthandler.unregister(signal.SIGINT)
         if current != self._handler:

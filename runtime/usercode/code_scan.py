@@ -44,11 +44,6 @@ def all_code(code: CodeType) -> Iterator[CodeType]:
             yield from all_code(constant)
 
 
-def imports_in_functions(code: CodeType) -> bool:
-    """Whether a module's code has an import statement inside a function or a class."""
-    return any(dis.opmap["IMPORT_NAME"] in part.co_code[::2] for part in all_code(code) if part is not code)
-
-
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:
     return (step for part in all_code(code) for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG")
 

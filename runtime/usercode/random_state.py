@@ -39,7 +39,7 @@ def seed_for(seed: int, name: str) -> int:
 
 
 class GlobalGenerators:
-    """In a `with`, the global generators follow `seed`. Outside it they are the program's own.
+    """A context in which the global random generators follow `seed`. Outside it they are the program's own.
 
     They are `np.random`, `random`, the source of a generator that is made without a seed, and any generator among
     `reached`. `drew` says whether the last `with` used one of the first three.

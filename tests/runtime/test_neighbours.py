@@ -5,27 +5,25 @@ import sys
 
 import pytest
 
-from blockrun.runtime import GraphError, load
-from blockrun.runtime.usercode import program_modules
+from blockrun import load
 
 BLOCK = """
-    from blockrun.runtime import Block, Output
-    {top}
+    import aid
+    from blockrun import Block, Output
     class B(Block):
         y = Output()
         def output(self):
-            {inside}
             self.y = aid.K
 """
 
 
-@pytest.fixture(params=["top", "inside"])
-def output(request, write, tmp_path, monkeypatch):
+@pytest.fixture
+def output(write, tmp_path, monkeypatch):
     """output(folder) runs the graph in a or b. The program is in a."""
     for folder, gain in (("a", 1), ("b", 2)):
         write(f"{folder}/aid.py", "from aid_gains import K")
         write(f"{folder}/aid_gains.py", f"K = {gain}")
-        write(f"{folder}/b.py", BLOCK.format(**{"top": "", "inside": ""} | {request.param: "import aid"}))
+        write(f"{folder}/b.py", BLOCK)
         write(f"{folder}/g.yaml", "rate: 1\nduration: 1\nblocks: {b: {type: 'b.py:B'}}")
     monkeypatch.syspath_prepend(tmp_path / "a")
     yield lambda folder: load(tmp_path / folder / "g.yaml").run(compiled=False)["b"][0]
@@ -49,25 +47,6 @@ def test_the_programs_module_is_shared_only_while_it_is_the_saved_neighbour(outp
     write("a/aid_gains.py", "K = 30")
     assert output("a") == 30
     assert (sys.modules["aid"], aid.K) == (aid, 7)
-    importlib.reload(sys.modules["aid_gains"])
-    importlib.reload(aid).K = 8
-    assert output("a") == 8
-
-
-def test_an_edit_between_the_programs_import_and_the_first_load_shows(output, write):
-    importlib.import_module("aid")
-    write("a/aid_gains.py", "K = 3")
-    assert output("a") == 3
-
-
-@pytest.mark.parametrize("output", ["top"], indirect=True)
-def test_a_copy_of_unknown_age_is_refused_until_it_is_reloaded(output):
-    aid = importlib.import_module("aid")
-    del program_modules._executed[aid.__file__]  # as if it were imported before blockrun
-    with pytest.raises(GraphError, match=r"importlib\.reload"):
-        output("a")
-    importlib.reload(aid)
-    assert output("a") == 1
 
 
 @pytest.mark.parametrize("name", ["colorsys", "json", "numpy"])

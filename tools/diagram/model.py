@@ -68,7 +68,7 @@ class End(NamedTuple):
 
     @property
     def local(self) -> str:
-        """Its name as a graph file would write it, on its own sheet."""
+        """The node's name as a graph file would write it, on its own sheet."""
         return self.port if self.border else f"{self.node.name.rpartition('.')[2]}.{self.port}"
 
 

@@ -67,7 +67,7 @@ class Tracks:
         return len(points - {point for point, _ in self.junctions()})
 
     def _hops(self, strand: Strand) -> Iterator[tuple[Trunk, float, bool, float, bool]]:
-        """For each gap that it enters: the trunk, then the height and side (left or not) where it comes and goes."""
+        """For each gap that a wire enters: the trunk, the height and side (left or not) where it comes and goes."""
         for index, (start, end) in enumerate(pairwise(strand.pins)):
             returning = strand.backward and index > 0
             to_left = strand.backward and index < len(strand.pins) - 2

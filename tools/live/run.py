@@ -42,7 +42,7 @@ class Live:
         self.tuned: dict[str, Any] = {}
 
     def run(self, session: Session, ticks: float, sinks: Sequence[Sink], signals: Sequence[int]) -> Outcome:
-        """As `Session.run`, with the page served meanwhile."""
+        """Run the session, and serve the page meanwhile."""
         shape = RingShape.of(session.plan.width, session.plan.rate)
         config = self._config(session)
         with ExitStack() as stack:

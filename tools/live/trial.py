@@ -41,7 +41,7 @@ class Trial:
             self._first = self._first_tick(first)
 
     def check(self, plan: Plan) -> None:
-        """Raises `Invalid` if a run of the plan would fault at once, or start with a joint past its min or max."""
+        """Refuse a plan whose run would fault at once, or start with a joint past its min or max."""
         if self._first is None:
             return
         try:

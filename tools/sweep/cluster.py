@@ -108,7 +108,7 @@ class Cluster:
             self._bundle = self.client.submit(bytes, pickled, key=bundle_key(self.name))
 
     def map(self, task: Task[RunResult], items: Items) -> Iterator[Batch[RunResult]]:
-        """As `Workers.map`, for the one task that a cluster does."""
+        """Make runs on the cluster, as `Workers.map` does on this machine."""
         self._last_had_workers = time.monotonic()
         try:
             with self._connected():

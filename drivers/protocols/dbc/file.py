@@ -38,7 +38,7 @@ class Message:
         return {each.switch.key for signal in self.signals.values() for each in signal.conditions}
 
     def decode(self, data: bytes, signals: Iterable[DbcSignal]) -> Values:
-        """Those of `signals` that a frame has. One that is too short has none, and further bytes are padding."""
+        """Decode the `signals` that a frame carries. A short frame has none, and further bytes are padding."""
         if len(data) < self.size:
             return {}
         return {

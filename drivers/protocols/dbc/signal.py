@@ -18,7 +18,7 @@ Values = dict[str, float]
 
 
 class SignalBits(NamedTuple):
-    """`length` bits, `shift` from the low end of a message of `size` bytes that is read as one number in `order`."""
+    """A signal's `length` bits, `shift` from the low end of a `size`-byte message read as one number in `order`."""
 
     size: int
     order: Literal["little", "big"]
@@ -103,7 +103,7 @@ class DbcSignal(NamedTuple):
         return abs(high - low - period) <= self.step + 1e-3 * period
 
     def within(self, least: float, greatest: float, forgiven: float = 1e-6) -> DbcSignal:
-        """With its range narrowed to these values. A step that is past them by the share `forgiven` is kept."""
+        """The signal with its range narrowed to these values. A step past them by the share `forgiven` is kept."""
         low, high = sorted(clip((end - self.offset) / self.scale, self.low, self.high) for end in (least, greatest))
         if self.field.whole:
             low = max(math.ceil(low - forgiven), self.low)

@@ -251,7 +251,7 @@ class RegisterDrives(Drives):
         return model.stall * self.supply(memory)
 
     def supply(self, memory: RegisterFile) -> float:
-        """Its voltage, as a share of the one at which its model is rated."""
+        """A servo's supply voltage, as a share of the one at which its model is rated."""
         model = self.model(memory)
         volts = memory[self.table.voltage] / 10
         return volts / model.volts if model and volts else 1.0

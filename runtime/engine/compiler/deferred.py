@@ -15,7 +15,7 @@ ADAPT_LOAD = f"{ADAPT}_load"
 
 
 class DeferredAdapt:
-    """`adapt`, built at its first call. A tick finds it in ADAPT_ADDRESS, and first calls ADAPT_LOAD if that is 0."""
+    """The error control, compiled on first use. A tick finds it in ADAPT_ADDRESS, and calls ADAPT_LOAD if that is 0."""
 
     def __init__(self, build: Callable[[], Any]) -> None:
         self._build = build
