@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Tests with wall-clock deadlines, which run one at a time.
-TIMED := tests/drivers tests/record tests/tools/test_live_page.py
+TIMED := tests/drivers tests/record tests/tools/test_live.py tests/tools/test_live_page.py
 
 # The tests keep their compiled kernels from run to run. A kernel's key covers all that it is made from.
 test verify: export BLOCKRUN_CACHE ?= $(CURDIR)/.venv/kernels

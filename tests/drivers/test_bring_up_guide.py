@@ -73,6 +73,7 @@ class Reader:
             GRAPH.write_text(GRAPH.read_text().replace(old, new))
 
 
+@pytest.mark.verify
 def test_the_guide_works_on_an_emulated_arm(capsys):
     with ExitStack() as stack:
         reader = Reader(stack)

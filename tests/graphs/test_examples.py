@@ -10,7 +10,12 @@ from blockrun.tools.diagram import render
 GRAPHS = Path(__file__).parents[2] / "graphs"
 
 
-@pytest.mark.parametrize("path", sorted(GRAPHS.glob("*.yaml")), ids=lambda path: path.stem)
+def example(path):
+    """imitation_arms takes as long as all the small examples together, and `imitation` has the same controller."""
+    return pytest.param(path, id=path.stem, marks=[pytest.mark.verify] if path.stem == "imitation_arms" else [])
+
+
+@pytest.mark.parametrize("path", [example(path) for path in sorted(GRAPHS.glob("*.yaml"))])
 def test_every_example_compiles_whole_and_keeps_its_bounds(path):
     result = load(path).run()
     assert result.metrics

@@ -1,4 +1,4 @@
-"""The targets of docs/primitives.md: on a seed or two, and on 20 under `verify`."""
+"""The targets of docs/primitives.md: on 20 seeds under `verify`, and the quicker ones also on a few."""
 
 import numpy as np
 import pytest
@@ -11,11 +11,13 @@ MOCAP = E.IMITATION.with_stem("imitation_mocap")
 
 
 def seeds(quick):
+    """Run a test on 20 seeds under `verify`, and by default on `quick` seeds, if any."""
     many = pytest.param(range(20), marks=pytest.mark.verify, id="20 seeds")
-    return pytest.mark.parametrize("seeds", [pytest.param(range(quick), id="quick"), many])
+    few = [pytest.param(range(quick), id="quick")] if quick else []
+    return pytest.mark.parametrize("seeds", [*few, many])
 
 
-@seeds(1)
+@seeds(0)
 def test_the_default_imitates_and_recognises_new_movements(seeds):
     (found,) = E.held_out(seeds, {"default": {}}).values()
     ratio, amplitude, path = (np.percentile(found[key], 95) for key in ("ratio", "amplitude", "path"))
@@ -25,7 +27,7 @@ def test_the_default_imitates_and_recognises_new_movements(seeds):
     assert found["recognised"].mean() >= 0.98
 
 
-@seeds(1)
+@seeds(0)
 def test_the_papers_settings_learn_in_the_median(seeds):
     (found,) = E.held_out(seeds, {"paper": {"movements": 15}}, method="paper").values()
     assert np.median(found["ratio"]) < 0.005
@@ -47,7 +49,7 @@ def test_the_humanoids_hands_stay_within_3_cm(seeds, kind, frequency):
     assert E.hand_errors(kind, frequency, seeds).max() < 0.03
 
 
-@seeds(1)
+@seeds(0)
 def test_commands_are_continuous_and_stay_within_what_was_shown(seeds, graph):
     """Over the 80 movements, in which locks come and go, and the maps and their winners keep changing.
 

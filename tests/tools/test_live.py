@@ -140,6 +140,7 @@ def test_a_humanoid_shows_its_pose(start, visit):
     assert run.end()["fault"] is None
 
 
+@pytest.mark.verify
 def test_an_emulated_arm_is_moved_and_takes_its_stop(start, visit, write):
     text = (GRAPHS / "arm.yaml").read_text().replace("tunable: {", "tunable: {stop: {choices: [hold, release]}, ")
     write("subgraphs/arm_body.yaml", (GRAPHS / "subgraphs/arm_body.yaml").read_text())
@@ -245,6 +246,7 @@ def test_only_the_page_is_served_and_a_kill_leaves_nothing(start, write):
     assert run.token not in run.said
 
 
+@pytest.mark.verify
 def test_the_loop_outlasts_a_stalled_page_and_a_stalled_or_dead_server(start, visit, write):
     run = start(write("lag.yaml", LAG.replace("tunable:", "# tunable:")), "--no-compile", "--log", "run.csv")
 

@@ -265,6 +265,7 @@ def test_a_read_only_page_promises_no_hold(start, visit):
     assert run.end()["fault"] is None
 
 
+@pytest.mark.verify
 def test_a_settling_time_follows_a_goal_that_is_tuned(start, visit, write):
     text = """
         rate: 10 Hz
