@@ -146,4 +146,4 @@ def test_the_wheel_and_its_requirements_alone_run_the_lift(wheel):
     ]
     assert "`pip install cantools`" in succeed(scripts / "blockrun", "check", "cbi_lift.yaml").stdout
     refusal = subprocess.run([scripts / "blockrun", "humanoid_wave.yaml"], capture_output=True, text=True)
-    assert (refusal.returncode, '`pip install "mujoco>=4.2,<4.3"`' in refusal.stderr) == (2, True)
+    assert (refusal.returncode, '`pip install "mujoco>=4.1,<5"`' in refusal.stderr) == (2, True)

@@ -146,7 +146,8 @@ def _needs_square_roots(given: Mapping[str, Any]) -> bool:
     if not n or H.size % n or not H.any():
         return False
     least = least_variance(given["sensor_noise"]) / np.abs(H).max() ** 2
-    if least == 0 and least_variance(H.reshape(-1, n) @ H.reshape(-1, n).T) > 0:
+    rows = H.reshape(-1, n) / np.abs(H).max()  # scaled, as H H' itself may overflow
+    if least == 0 and least_variance(rows @ rows.T) > 0:
         least = min(least_variance(P0), least_variance(process_noise))  # these then keep S from being singular
     return least == 0 or max(np.max(P0), np.max(process_noise)) > WIDEST_RATIO * least
 
