@@ -1,6 +1,7 @@
 """Values that know their line and column, read from YAML or from Python, and their conversion to SI numbers."""
 
 from .arguments import check_argument, check_flags, path_argument, read_argument
+from .columns import NumberColumn
 from .computed import BoundText, Computed
 from .node import (
     NAME,

@@ -5,5 +5,5 @@ from .memory import TICK, TIME
 from .pauses import pauses
 from .schedule import Schedule
 from .simulation import Simulation
-from .structure import Change, Retuner, Structure
+from .structure import Change, Retuner, Structure, Variations
 from .timed import TimedSchedule

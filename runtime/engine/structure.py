@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +27,14 @@ class Change(NamedTuple):
     plan: Plan
     image: np.ndarray
     params: dict[str, Node] | None = None
+
+
+class Variations(NamedTuple):
+    """How the memory images of n points differ from that of a structure."""
+
+    addresses: np.ndarray  # (k,): the words that may differ
+    words: np.ndarray  # (n, k): their values, or for integers their bits
+    fits: np.ndarray  # (n,): False where a point has a mistake or needs a new plan
 
 
 class Structure:
@@ -84,6 +93,24 @@ class Retuner:
         self._overrides = overrides
         altered = self._reviser.revise(overrides)
         return altered is not None and all(map(self._still_fits, altered)) and self._revise_systems(set(altered))
+
+    def variations(self, points: Mapping[str, Sequence[Node]]) -> Variations:
+        """The images of many points, given as a column of equal length for each param that varies."""
+        structure = self._structure
+        own = structure.layout.image().view(np.int64)
+        retuner = Retuner(structure)
+        differences = []
+        for nodes in zip(*points.values(), strict=True):
+            if retuner.retune(structure.plan.overrides | dict(zip(points, nodes, strict=True))):
+                image = retuner.change().image.view(np.int64)
+                differences.append({int(at): image[at] for at in np.flatnonzero(image != own)})
+            else:
+                differences.append(None)
+                retuner = Retuner(structure)
+        addresses = sorted({at for found in differences for at in found or ()})
+        words = np.array([[(found or {}).get(at, own[at]) for at in addresses] for found in differences], np.int64)
+        fits = np.array([found is not None for found in differences], bool)
+        return Variations(np.array(addresses, np.intp), words.view(np.float64), fits)
 
     def change(self) -> Change:
         """The change to the latest overrides. A simulation must be reset after it, as a block may open other things."""
