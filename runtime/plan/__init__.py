@@ -1,6 +1,6 @@
 """Checks a netlist and makes it a plan: wires, shapes, units, set-up, order and metrics."""
 
-from .margins import plain_margins, with_margins, with_recorded_margins
+from .margins import MarginFinder, plain_margins, with_margins, with_recorded_margins
 from .meter import Meter, first_tick
 from .metrics import KINDS, LEVELS, MARGINS, STEPS, UNSTABLE, Loop, Margin, Metric, Probe
 from .ordering import order_blocks

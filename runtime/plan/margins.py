@@ -5,18 +5,39 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ..document import Node
 from ..system import analysis
-from .metrics import Margin
+from .metrics import Loop, Margin, Metric
 from .plan import Plan, PlanRecipe
 from .sections import DEFAULT_RIG
 
 
-def with_margins(plan: Plan) -> Plan:
-    """The plan with the `margin` of each metric that has a `loop`. A rig with devices is analysed as `sim`."""
-    if not any(metric.loop for metric in plan.metrics):
-        return plan
-    recipe = PlanRecipe(plan.document, plan.overrides, DEFAULT_RIG if plan.devices else plan.rig)
-    return _with(plan, analysis("margins")(recipe, plan.metrics))
+class MarginFinder:
+    """Finds a graph's margins for one set of params after another. A rig with devices is analysed as `sim`.
+
+    It keeps each loop ready, so later params cost a fraction of the first. They give what they would have given first.
+    """
+
+    def __init__(self, plan: Plan, compiled: bool = True) -> None:
+        self._recipe = PlanRecipe(plan.document, {}, DEFAULT_RIG if plan.devices else plan.rig)
+        self._compiled = compiled
+        self._loops: dict[Loop, Any] = {}
+
+    def margins(self, metrics: list[Metric], overrides: dict[str, Node]) -> dict[str, Margin]:
+        """The margin of each metric that has a loop, by name. `overrides` are all of them, as in `Plan.overrides`."""
+        loops = dict.fromkeys(metric.loop for metric in metrics if metric.loop)
+        self._loops = {loop: self._loops.get(loop) or self._prepare(loop) for loop in loops}
+        found = {loop: prepared.margins(overrides) for loop, prepared in self._loops.items()}
+        return {metric.name: found[metric.loop][metric.kind] for metric in metrics if metric.loop}
+
+    def _prepare(self, loop: Loop) -> Any:
+        return analysis("margins")(self._recipe, loop, self._compiled)
+
+
+def with_margins(plan: Plan, finder: MarginFinder | None = None) -> Plan:
+    """The plan with the `margin` of each metric that has a `loop`. Give a `finder` to keep for other params."""
+    margins = (finder or MarginFinder(plan, compiled=False)).margins(plan.metrics, plan.overrides)
+    return _with(plan, margins) if margins else plan
 
 
 def plain_margins(plan: Plan) -> dict[str, Any]:

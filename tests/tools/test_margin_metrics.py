@@ -13,7 +13,7 @@ from pages import data_of
 from blockrun import load, read_recording, report_recording
 from blockrun.runtime.plan import with_margins
 from blockrun.tools.cli.dispatch import main
-from blockrun.tools.linearize import metrics as margin_metrics
+from blockrun.tools.linearize.metrics import LoopMargins
 from blockrun.tools.sweep import sweep
 
 LOOP = """
@@ -131,8 +131,8 @@ def test_a_rig_with_devices_has_the_margins_of_sim(write):
 
 def test_a_sweep_analyses_each_point_once(graph, monkeypatch):
     analysed = []
-    margins = margin_metrics._margins
-    monkeypatch.setattr(margin_metrics, "_margins", lambda *given: analysed.append(given) or margins(*given))
+    margins = LoopMargins.margins
+    monkeypatch.setattr(LoopMargins, "margins", lambda *given: analysed.append(given) or margins(*given))
     result = sweep(graph(LOOP), {"k": [5, 20, 500]}, seeds=3, workers=1)
     assert len(analysed) == 3 * 2
     for point, k in enumerate([5, 20]):

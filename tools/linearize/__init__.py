@@ -8,7 +8,7 @@ function, `equilibrium` finds where it rests and `slopes` differentiates it, fro
 from .analysis import Linearization
 from .arguments import linearize
 from .margins import Crossing, Margins, frequencies, one_at_a_time
-from .metrics import margin_metrics
+from .metrics import LoopMargins as margin_metrics
 from .model import model_text, save_models
 from .system import ON_CIRCLE, Pole, System
 

@@ -5,28 +5,32 @@ from __future__ import annotations
 import math
 
 from ...runtime import GraphError
-from ...runtime.plan import MARGINS, UNSTABLE, Loop, Margin, Metric, PlanRecipe
+from ...runtime.document import Node
+from ...runtime.plan import MARGINS, UNSTABLE, Loop, Margin, PlanRecipe
 from .arguments import analyse
 from .margins import Margins
 
 
-def margin_metrics(recipe: PlanRecipe, metrics: list[Metric]) -> dict[str, Margin]:
-    """The margin of each metric that has a loop, by name. Each loop is analysed once."""
-    loops = {loop: _margins(recipe, loop) for loop in dict.fromkeys(metric.loop for metric in metrics) if loop}
-    return {metric.name: loops[metric.loop][metric.kind] for metric in metrics if metric.loop}
+class LoopMargins:
+    """Both margins of one loop of a graph, for any params. They are the least over the elements of its signal."""
 
+    def __init__(self, recipe: PlanRecipe, loop: Loop, compiled: bool) -> None:
+        self._recipe = recipe
+        self._loop = loop
+        self._compiled = compiled
 
-def _margins(recipe: PlanRecipe, loop: Loop) -> dict[str, Margin]:
-    """Both margins of a loop, by kind. They are the least over the elements of its signal."""
-    try:
-        named = {"input": (), "open": loop.open, "output": (), "state": (), "loop": loop.signal}
-        with analyse(recipe.make(), named, dict(loop.hold), loop.time) as analysis:
-            found = analysis.margins_only()
-    except GraphError as error:
-        # The advice that follows the first sentence names the arguments of `linearize`.
-        return _missing(loop, error.problems[0].message.split(". ")[0].rstrip("."))
-    margins = _least(loop, found, analysis.unlooped)
-    return {kind: margin._replace(mode=analysis.mode) for kind, margin in margins.items()}
+    def margins(self, overrides: dict[str, Node]) -> dict[str, Margin]:
+        """The margins by kind."""
+        loop = self._loop
+        try:
+            named = {"input": (), "open": loop.open, "output": (), "state": (), "loop": loop.signal}
+            with analyse(self._recipe.make(overrides), named, dict(loop.hold), loop.time) as analysis:
+                found = analysis.margins_only()
+        except GraphError as error:
+            # The advice that follows the first sentence names the arguments of `linearize`.
+            return _missing(loop, error.problems[0].message.split(". ")[0].rstrip("."))
+        margins = _least(loop, found, analysis.unlooped)
+        return {kind: margin._replace(mode=analysis.mode) for kind, margin in margins.items()}
 
 
 def _least(loop: Loop, found: dict[str, Margins], unlooped: list[str]) -> dict[str, Margin]:
