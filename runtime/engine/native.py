@@ -25,6 +25,7 @@ from .compiler.fingerprint import Fingerprint, fingerprint
 from .compiler.kernel import Kernel
 from .emit import MemoryExtent, emit_tick
 from .engine_kernels import RENEW
+from .maths import own_maths
 from .pauses import pauses
 from .schedule import Schedule
 from .sharing import sharing_with_python
@@ -176,7 +177,8 @@ def _link(tick: str, kernels: dict[str, str]) -> bytes:
     for symbol, text in kernels.items():
         module.link_in(llvm.parse_assembly(text, context))
         module.get_function(symbol).linkage = "internal"
-    optimise.fully(module)
+    with own_maths(module, context):
+        optimise.fully(module)
     outside = [value.name for value in [*module.functions, *module.global_variables] if value.is_declaration]
     names = " ".join(name for name in outside if not name.startswith("llvm."))
     return names.encode() + b"\n" + machine.emit_object(module)

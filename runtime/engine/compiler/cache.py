@@ -72,4 +72,4 @@ def toolchain() -> str:
 
 @cache
 def source_digest(folder: Path) -> str:
-    return disk.digest([path.read_bytes() for path in sorted(folder.glob("*.py"))])
+    return disk.digest([path.read_bytes() for path in sorted(folder.rglob("*.py"))])

@@ -1,4 +1,4 @@
-"""LLVM's optimiser, in the three strengths that a function, a kernel and a tick get."""
+"""LLVM's optimiser, in the strengths that a function, a kernel and a tick get."""
 
 from __future__ import annotations
 
@@ -47,6 +47,16 @@ def fully(module: Any) -> None:
     """Optimise a linked tick as far as LLVM goes."""
     builder = _builder(3)
     builder.getModulePassManager().run(module, builder)
+
+
+def inline(module: Any) -> None:
+    """Inline what was linked into an optimised tick, and drop the parts of it that are not used."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_aggressive_dce_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, _builder(0))
 
 
 def _builder(level: int) -> Any:
