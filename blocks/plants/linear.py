@@ -144,7 +144,7 @@ class SwitchingPlant(Block):
     input = Names("m", doc="Names for the elements of u.")
     known = Names("k", doc="Names for the elements of d.")
     x_now = State("n", initial="x0")
-    w = Gaussian("n")
+    w = Gaussian("n", only_if="noise")
 
     def output(self) -> None:
         self.x = self.x_now

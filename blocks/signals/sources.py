@@ -117,7 +117,7 @@ class Noise(Block):
     y = Output(doc="The noise.")
     std = Param(default=1, unit="[y]", min=0, doc="The standard deviation of each sample.")
     mean = Param(default=0, unit="[y]", doc="The mean.")
-    w = Gaussian()
+    w = Gaussian(only_if="std")
 
     def output(self) -> None:
         self.y = self.mean + self.std * self.w

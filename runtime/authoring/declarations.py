@@ -10,7 +10,7 @@ from ..errors import Invalid, suggest
 from ..units import parse_formula
 from ..usercode import mentioned, reached
 from .block import PHASES, Block
-from .fields import REQUIRED, Field, Fresh, Handle, Input, Latency, Output, Routine, State
+from .fields import REQUIRED, Field, Fresh, Handle, Input, Latency, Output, Random, Routine, State
 from .params import Param, Setting
 
 # Keys that any block in a graph file may carry, beside its parameters.
@@ -42,8 +42,11 @@ class Declaration:
         in_code = {name: self._names_used(name) for name in [*self.methods, "explain"]}
         self.routines_alone_use = {name: self._behind_routines(names) for name, names in in_code.items()}
         self.uses = {name: names + self.routines_alone_use[name] for name, names in in_code.items()}
+        # A subclass may have other uses for the draws of a field that it inherits.
+        self.draws_only_if = {name: field.only_if for name, field in self.of_kind(Random).items() if name in vars(cls)}
         held = [*self.outputs, *self.fresh, *self.of_kind(State)]
-        self.mentioned = list(dict.fromkeys([*held, *(name for names in self.uses.values() for name in names)]))
+        used = (name for names in [*self.uses.values(), *self.draws_only_if.values()] for name in names)
+        self.mentioned = list(dict.fromkeys([*held, *used]))
         self.feedthrough = tuple(filter(self._feeds_through, self.inputs))
         self._check()
 
@@ -88,6 +91,8 @@ class Declaration:
             found.append((field.ring, self.of_kind(State)))
         if isinstance(field, Handle):
             found += [(param, self.settings) for param in field.made_from]
+        if isinstance(field, Random):
+            found += [(param, self.of_kind(Param) | self.inputs) for param in field.only_if]
         if isinstance(field, Output):
             found += [(port, self.inputs) for port in field.needs or ()]
         return found

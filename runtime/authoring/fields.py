@@ -184,10 +184,20 @@ class Routine(Field):
 
 
 class Random(Field):
-    """New draws every tick, from a stream that depends only on the seed and on the block's and field's names."""
+    """New draws every tick, from a stream that depends only on the seed and on the block's and field's names.
+
+    Parameters
+    ----------
+    only_if
+        The parameter, or parameters, without which the draws do not matter. While all are 0, it may hold its mean.
+    """
 
     draw: str  # the method of NumPy's generator
     mean: float
+
+    def __init__(self, *shape: str | int, unit: str = "", only_if: str | Sequence[str] = (), doc: str = "") -> None:
+        super().__init__(*shape, unit=unit, doc=doc)
+        self.only_if = (only_if,) if isinstance(only_if, str) else tuple(only_if)
 
 
 class Gaussian(Random):

@@ -40,6 +40,7 @@ class DrawColumns(NamedTuple):
     name: str  # the block's, then the field's
     field: Any
     columns: slice
+    only_if: list[int]  # the addresses of its params, if the draws do not matter while all of those are 0
 
 
 class Clock(NamedTuple):
@@ -83,12 +84,10 @@ class MemoryLayout:
         for block, name, cell in order:
             if cell.role is Role.INPUT and cell.shape and not _adjacent(self.addresses_of(block.wires[name][0].source)):
                 self.addresses[block, name] = self._allocate(cell.size)
-            elif cell.role is Role.RANDOM:
-                self.addresses[block, name] = self.width
-                columns = slice(self.width, self.width + cell.size * lane_count(block))
-                self.draws.append(DrawColumns(f"{block.name}.{name}", block.declared.fields[name], columns))
-                self.width = columns.stop
         self.constants = self._lay(runs, Role.CONSTANT)
+        for block, name, cell in order:
+            if cell.role is Role.RANDOM:
+                self._lay_draws(block, name, cell)
 
         self.variable_length: dict[tuple[Instance, str], list[int]] = {}
         self._lay_variable(order, Role.STATE)
@@ -185,6 +184,20 @@ class MemoryLayout:
             for field, size in sizes.items():
                 self.addresses[field] = self._allocate(size)
         return slice(start, self.size)
+
+    def _lay_draws(self, block: Instance, name: str, cell: Cell) -> None:
+        self.addresses[block, name] = self.width
+        columns = slice(self.width, self.width + cell.size * lane_count(block))
+        self.width = columns.stop
+        only_if: list[int] = []
+        for param in block.declared.draws_only_if.get(name, ()):
+            held = self.cells[block].get(param)
+            if not held or held.role is not Role.CONSTANT or held.variable_length:  # a wire, for one
+                only_if = []
+                break
+            start = self.addresses[block, param]
+            only_if += range(start, start + held.size * lane_count(block))
+        self.draws.append(DrawColumns(f"{block.name}.{name}", block.declared.fields[name], columns, only_if))
 
     def _lay_variable(self, order: list[_Value], role: Role) -> slice:
         start = self.size

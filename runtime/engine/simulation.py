@@ -31,7 +31,7 @@ class Snapshot(NamedTuple):
 
     params: Change
     memory: np.ndarray
-    draws: tuple[int, list[Any]]
+    draws: tuple[int, int, dict[str, Any]]
     held_elsewhere: list[object]
     python_state: Any
     generators: object
@@ -63,7 +63,10 @@ class Simulation:
         defer: bool = False,
         closed: bool = False,
     ) -> None:
-        """Compile a plan. `defer` leaves rare code until its first use, and `closed` waits for a `reset`."""
+        """Compile a plan. `closed` waits for a `reset`.
+
+        `defer` leaves rare code and unused random draws until they are needed, which pauses the run.
+        """
         self.plan = plan
         self.seed = seed
         self.compiled = compiled
@@ -73,7 +76,7 @@ class Simulation:
         self._image = self._layout.image()
         self.memory = aligned_copy(self._image)
         self._header = self.memory.view(np.int64).data.cast("B").cast("q")  # quicker to index than an array
-        self.tape = Tape(self._layout, self.memory, self._header)
+        self.tape = Tape(self._layout, self.memory, self._header, defer)
         self._interpreter = Interpreter(self.structure.schedule, self.memory)
         self._found: dict[str, tuple[Any, bool]] = {}
         self._open = ExitStack()
@@ -145,6 +148,7 @@ class Simulation:
         self._interpreter.adopt(dict(zip(self.structure.plan.blocks, change.plan.blocks, strict=True)))
         self.plan = change.plan
         self._image = change.image
+        self.tape.follow_params()
 
     def reset(self, seed: int | None = None) -> None:
         """Go back to before tick 0, with the present params, and with a new seed if one is given."""
@@ -212,7 +216,8 @@ class Simulation:
         """Run this many ticks, or fewer where the tape ends or `halt` is called."""
         if self._fault:
             raise self._fault
-        drawn_until = self.tape.draw_ahead(self.tape.length)
+        ahead = max(ticks, self.tick)  # so that a short run draws little, and a long one seldom
+        drawn_until = self.tape.draw_ahead(ahead, needed=ticks)
         self._header[UNTIL] = min(self.tick + ticks, drawn_until)
         if failed := self._run():
             self._fail(failed)
