@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+CASADI = ("casadi==3.8.2",)  # two parts share its environment
+
 
 class Unavailable(Exception):
     """Says why a rival cannot be installed here."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import formula_cases as cases
 import numpy as np
-from environments import Unavailable, python_with
+from environments import CASADI, Unavailable, python_with
 from peers import equations
 from report import GRAPHS, command, logged_run, row
 from scipy.integrate import solve_ivp
@@ -20,7 +20,6 @@ ROUNDS = 60
 CHECKED_TICKS = 100
 LEAST_ERROR = 1e-10  # a rival need do no better than this, where blockrun does
 EXPLICIT = "RK45", "DOP853", "RK23"
-CASADI = ("casadi==3.8.2",)
 
 
 def measure(folder: Path, environments: Path) -> None:
@@ -87,7 +86,14 @@ def _beside_integrators(name: str, graph: Graph, ours: float, folder: Path, casa
     rivals = {"solve_ivp": (20, *equations.quickest(methods, exact, error))}
     if casadi:
         np.savez(folder / "plant.npz", inputs=inputs, exact=exact)
-        words = casadi, "-B", Path(__file__).parent / "peers" / "peer_casadi.py", name, folder / "plant.npz", error
+        words = (
+            casadi,
+            "-B",
+            Path(__file__).parent / "peers" / "peer_casadi_cvodes.py",
+            name,
+            folder / "plant.npz",
+            error,
+        )
         rivals["CVODES"] = 2, *json.loads(subprocess.check_output(list(map(str, words))))
     for rival, (factor, theirs, how) in rivals.items():
         note = f"{theirs / ours:.3g} times as fast as {theirs:.3g} us: {how}"

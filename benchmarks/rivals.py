@@ -5,13 +5,14 @@ import math
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from environments import Unavailable, python_with
+from environments import CASADI, Unavailable, python_with
 from report import missed, row
 
 HERE = Path(__file__).parent
@@ -31,12 +32,14 @@ class Runner(NamedTuple):
     python: tuple[int, int] = (3, 11)
     workloads: tuple[str, ...] = WHOLE
     close: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
 
 
 ALL = (*WHOLE, *STEPPED)
 BUT_CHAIN200 = ("chain20", "lqg", "bank")
 RUNNERS = {
     OURS: Runner("own.py", workloads=ALL, close=ALL),
+    "CasADi": Runner("peers/peer_casadi_c.py", CASADI, close=WHOLE, programs=("cc",)),
     "minilink": Runner(
         "peers/peer_minilink.py", ("minilink==0.2.0", "jax==0.12.2"), (3, 13), ALL, (*BUT_CHAIN200, *STEPPED)
     ),
@@ -57,6 +60,8 @@ def install(folder: Path, given: Mapping[str, str]) -> dict[str, str]:
     pythons = {}
     for name, runner in RUNNERS.items():
         try:
+            if not all(map(shutil.which, runner.programs)):
+                raise Unavailable(f"it needs {' and '.join(runner.programs)} on the path.")
             own = given.get(name) or (None if runner.packages else sys.executable)
             pythons[name] = own or python_with(runner.packages, runner.python, folder, name.lower())
         except Unavailable as reason:
@@ -113,8 +118,8 @@ def _fastest_rival(times: Times, workload: str) -> tuple[float, str]:
 
 
 def _judge(times: Times) -> None:
-    if "minilink" not in times:
-        print("Without minilink, the fastest rival, these targets are easier than they should be.")
+    if absent := [name for name in ("CasADi", "minilink") if name not in times]:
+        print(f"Without {' and '.join(absent)}, some of these targets are easier than they should be.")
     for workload, ours in times[OURS].items():
         (theirs, name), factor = _fastest_rival(times, workload), 20 if workload in STEPPED else 2
         most = None if math.isnan(theirs) else theirs / factor
