@@ -25,7 +25,7 @@ from .document import (
     read_file,
     read_measure,
 )
-from .engine import Simulation
+from .engine import PreparedPlans, Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
 from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, PlannedChange, Result, RowBuffer, RunOptions, Session
 from .files import check_output
@@ -43,6 +43,7 @@ class Graph:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self._kept = PreparedPlans()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return view("graph", self.plan)
@@ -70,7 +71,7 @@ class Graph:
         """
         self.plan.refuse_devices("Use `run`, which keeps the clock and the safe stop.")
         options = run_options(self.plan, seed, compiled)
-        simulation = Simulation(self.plan, options.seed, options.compiled, report)
+        simulation = Simulation(self.plan, options.seed, options.compiled, report, kept=self._kept)
         _warn_of_python(simulation)
         return simulation
 
@@ -131,7 +132,7 @@ class Graph:
                 buffer.file.close()
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows removes no open file
                 options = options._replace(keep=Path(stack.enter_context(folder), "rows"))
-            with Session(self.plan, options) as session:
+            with Session(self.plan, options, kept=self._kept) as session:
                 _warn_of_python(session.simulation)
                 signals = STOPPING_SIGNALS if self.plan.devices else [signal.SIGINT]
                 outcome = session.run(ticks, [] if options.keep else [buffer], signals)

@@ -3,6 +3,7 @@
 from . import engine_kernels
 from .memory import TICK, TIME
 from .pauses import pauses
+from .prepared import Prepared, PreparedPlans
 from .schedule import Schedule
 from .simulation import Simulation
 from .structure import Change, Retuner, Structure, Variations

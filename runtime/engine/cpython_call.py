@@ -11,6 +11,8 @@ import llvmlite.binding as llvm
 TO_ADDRESS = "PyLong_AsVoidPtr"
 FROM_NUMBER = "PyLong_FromLongLong"
 _NO_ARGUMENTS = 4  # METH_NOARGS
+_NEW_FUNCTION = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+_new_function = _NEW_FUNCTION(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
 class _MethodDef(ctypes.Structure):
@@ -23,9 +25,7 @@ def as_builtin(code: int, address: int) -> tuple[Callable[[], int], object]:
     The function keeps the interpreter's lock while it runs.
     """
     definition = _MethodDef(b"one_tick", code, _NO_ARGUMENTS, None)
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    new_function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
-    return new_function(ctypes.addressof(definition), address, None), definition
+    return _new_function(ctypes.addressof(definition), address, None), definition
 
 
 def export_symbols() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..authoring import Equations
 from ..errors import Fault, GraphError, Invalid, Problem, describe_exception
 from ..files import cache as disk
 from ..integration import adapt
+from ..usercode import has_users_code
 from . import cpython_call, llvm_kernels, routines
 from .compiler import optimise
 from .compiler.cache import KernelCode, kernel_code, source_digest, toolchain
@@ -34,6 +35,7 @@ from .sharing import sharing_with_python
 Report = Callable[[str, int, int], None]
 
 MOST_LOADED = 64
+_TICK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 
 
 class NativeTick(NamedTuple):
@@ -45,32 +47,65 @@ class NativeTick(NamedTuple):
     in_python: dict[Kernel, str]  # with the reason
 
 
+class LinkedTick:
+    """A tick's machine code, loaded. It serves any memory of its layout."""
+
+    def __init__(self, engine: Any, codes: dict[Kernel, KernelCode]) -> None:
+        self.codes = codes
+        self._engine = engine
+        self._run = _TICK(engine.get_function_address("tick"))
+        self._step = engine.get_function_address("one_tick")
+        self._adapts = any(ADAPT in code.text for code in codes.values())
+        self._in_python = {kernel: code.reason for kernel, code in codes.items() if not code.text}
+
+    def bind(self, address: int, defer: bool) -> NativeTick:
+        """The tick for the memory at an address.
+
+        With `defer`, it may pause, the first time that a plant needs error control, while that is compiled.
+        """
+        if self._adapts and not defer:
+            _adapt.load()
+        step, definition = cpython_call.as_builtin(self._step, address)
+        return NativeTick(partial(self._run, address), step, (self._engine, definition), self._in_python)
+
+
+class TickLinker:
+    """Compiles a schedule. When asked again it looks only at users' kernels, as their code and globals may change."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._last: LinkedTick | None = None
+        kernels = dict.fromkeys(step.kernel for step in schedule.steps)
+        self._users = {kernel for kernel in kernels if kernel.owner and has_users_code(kernel.owner)}
+
+    def link(self, report: Report) -> LinkedTick:
+        last = self._last
+        if last and not self._users:
+            return last
+        earlier = last.codes.items() if last else ()
+        known = {kernel: code for kernel, code in earlier if code.text and kernel not in self._users}
+        codes = _kernel_codes(self._schedule, report, known)
+        if not last or codes != last.codes:
+            engine = _tick_engine(self._schedule, codes, partial(report, "the tick", len(codes), len(codes) + 1))
+            last = self._last = LinkedTick(engine, codes)
+        return last
+
+
 _engines: dict[str, Any] = {}
 
 
-def build_tick(schedule: Schedule, address: int, report: Report, defer: bool) -> NativeTick:
-    """Compile a schedule for the memory at an address.
-
-    With `defer`, the tick may pause, the first time that a plant needs error control, while that is compiled.
-    """
-    codes = _kernel_codes(schedule, report)
-    engine = _tick_engine(schedule, codes, partial(report, "the tick", len(codes), len(codes) + 1))
-    if not defer and any(ADAPT in code.text for code in codes.values()):
-        _adapt.load()
-    run = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(engine.get_function_address("tick"))
-    step, definition = cpython_call.as_builtin(engine.get_function_address("one_tick"), address)
-    in_python = {kernel: code.reason for kernel, code in codes.items() if not code.text}
-    return NativeTick(partial(run, address), step, keeps=(engine, definition), in_python=in_python)
-
-
-def _kernel_codes(schedule: Schedule, report: Report) -> dict[Kernel, KernelCode]:
+def _kernel_codes(
+    schedule: Schedule, report: Report, known: Mapping[Kernel, KernelCode] = {}
+) -> dict[Kernel, KernelCode]:
     kernels = dict.fromkeys(step.kernel for step in schedule.steps)
     codes: dict[Kernel, KernelCode] = {}
     marks: dict[Kernel, Fingerprint] = {}
     for done, kernel in enumerate(kernels):
         name = kernel.owner.__name__ if kernel.owner else "the scheduler"
         with _blaming(schedule, kernel):
-            if kernel.function in llvm_kernels.EMITTERS:
+            if kernel in known:
+                codes[kernel] = known[kernel]
+            elif kernel.function in llvm_kernels.EMITTERS:
                 symbol = f"builtin_{disk.digest(kernel.function.__name__, kernel.slots)}"
                 codes[kernel] = KernelCode(symbol, llvm_kernels.emit_kernel(kernel, symbol))
             elif kernel.function is Equations.output:

@@ -17,8 +17,9 @@ from ..usercode import GlobalGenerators, is_blockruns
 from .faults import diagnose
 from .interpret import Interpreter
 from .memory import CALLBACK, NOT_DRAWN, ON_TIME, TICK, TIME, UNTIL, aligned_copy
+from .prepared import Prepared, PreparedPlans
 from .schedule import Lane, Schedule
-from .structure import Change, Structure
+from .structure import Change
 from .tape import Tape
 
 _Entry = Callable[[], int]  # runs ticks, and gives 0 or else 1 + the index of the step that failed
@@ -62,8 +63,9 @@ class Simulation:
         *,
         defer: bool = False,
         closed: bool = False,
+        kept: PreparedPlans | None = None,
     ) -> None:
-        """Compile a plan. `closed` waits for a `reset`.
+        """Compile a plan. `closed` waits for a `reset`, and `kept` holds what its earlier simulations prepared.
 
         `defer` leaves rare code and unused random draws until they are needed, which pauses the run.
         """
@@ -71,9 +73,10 @@ class Simulation:
         self.seed = seed
         self.compiled = compiled
         self.in_python: dict[str, str] = {}
-        self.structure = Structure(plan, schedule)
+        prepared = kept.of(plan) if kept else Prepared(plan, schedule)
+        self.structure = prepared.structure
         self._layout = self.structure.layout
-        self._image = self._layout.image()
+        self._image = prepared.image()
         self.memory = aligned_copy(self._image)
         self._header = self.memory.view(np.int64).data.cast("B").cast("q")  # quicker to index than an array
         self.tape = Tape(self._layout, self.memory, self._header, defer)
@@ -83,7 +86,7 @@ class Simulation:
         self._generators: GlobalGenerators | None = None
         self._python_blocks: list[Instance] = []
         if compiled:
-            self._entries = self._compile(report, defer)
+            self._entries = self._compile(prepared, report, defer)
         else:
             self._entries = _quietly(self._interpreter.run), lambda: NOT_DRAWN
             self._python_blocks = [block for block in self._layout.cells if block not in plan.idle]
@@ -155,7 +158,9 @@ class Simulation:
         if seed is not None:
             self.seed = read_argument("seed", seed, read_seed)
         self.close()
-        self.memory[TICK:] = self._image[TICK:]
+        tape_end = self._layout.tape + self._layout.rows * self._layout.width
+        for part in (slice(TICK, self._layout.tape), slice(tape_end, None)):  # each row is written before it is read
+            self.memory[part] = self._image[part]
         self._generators = GlobalGenerators.for_blocks(self.seed, self._users_classes) if self._users_classes else None
         self._run, self._step = map(self._seeded, self._entries) if self._generators else self._entries
         self._interpreter.reset(self._python_blocks)
@@ -244,21 +249,23 @@ class Simulation:
         """A context that seeds users' Python blocks. Each tick enters it, which costs less if the loop already has."""
         return self._generators or nullcontext()
 
-    def _compile(self, report: Callable[[str, int, int], None], defer: bool) -> tuple[_Entry, _Entry]:
+    def _compile(
+        self, prepared: Prepared, report: Callable[[str, int, int], None], defer: bool
+    ) -> tuple[_Entry, _Entry]:
         """Returns the compiled tick's two entries: for a stretch of ticks, and for a single one."""
-        from .native import build_tick
-
         schedule = self.structure.schedule
-        native = self._native = build_tick(schedule, self.memory.ctypes.data, report, defer)
+        native = self._native = prepared.tick(report).bind(self.memory.ctypes.data, defer)
         server = self._interpreter.serve()
         next(server)
         self._callback = _CALLBACK(server.send)
         self._header[CALLBACK] = ctypes.c_void_p.from_buffer_copy(self._callback).value or 0
+        if not native.in_python:
+            return native.run, native.step
         for step, lanes in zip(schedule.steps, schedule.lanes, strict=True):
             if reason := native.in_python.get(step.kernel):
                 self.in_python.update({block.name: reason for block, _ in lanes})
                 self._python_blocks += (block for block, _ in lanes)
-        return (_quietly(native.run), _quietly(native.step)) if native.in_python else (native.run, native.step)
+        return _quietly(native.run), _quietly(native.step)
 
     def _seeded(self, function: _Entry) -> _Entry:
         def seeded() -> int:

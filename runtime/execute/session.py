@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ..engine import Simulation
+from ..engine import PreparedPlans, Simulation
 from ..errors import Invalid
 from ..files import check_output, unused_path
 from ..learned import write_learned
@@ -54,8 +54,13 @@ class Session:
     """
 
     def __init__(
-        self, plan: Plan, options: RunOptions, report: Callable[[str, int, int], None] = lambda *_: None
+        self,
+        plan: Plan,
+        options: RunOptions,
+        report: Callable[[str, int, int], None] = lambda *_: None,
+        kept: PreparedPlans | None = None,
     ) -> None:
+        self._kept = kept
         self.options = options
         self._report = report
         self._closing = ExitStack()
@@ -82,7 +87,9 @@ class Session:
                 stack.callback(self.hardware.close)
             logs = open_logs(self.paths, plan, options.seed, self.paced, options.keep, options.compiled)
             self.logs = stack.enter_context(logs)
-            simulation = Simulation(plan, options.seed, options.compiled, self._report, defer=not self.paced)
+            simulation = Simulation(
+                plan, options.seed, options.compiled, self._report, defer=not self.paced, kept=self._kept
+            )
             self.simulation = stack.enter_context(simulation)
             self.changes = ChangeQueue(self.simulation, options.changes, self.logs)
             if options.log and options.changes:

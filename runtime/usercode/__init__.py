@@ -1,6 +1,6 @@
 """The user's own Python code: telling it from ours, importing it, and noting what it reads."""
 
-from .authorship import is_blockruns, is_installed, is_own, is_users, package_of
+from .authorship import has_users_code, is_blockruns, is_installed, is_own, is_users, package_of
 from .code_scan import (
     closed_over,
     defaults,

@@ -19,6 +19,11 @@ def is_blockruns(code: object) -> bool:
     return package_of(code) == "blockrun"
 
 
+def has_users_code(cls: type) -> bool:
+    """Whether a class, or one that it inherits from, is not part of blockrun or Python."""
+    return any(not is_blockruns(base) and package_of(base) not in ("builtins", "typing", "abc") for base in cls.__mro__)
+
+
 def is_users(code: object) -> bool:
     """Whether some code is the user's own, and not part of blockrun, Python or an installed package."""
     package = package_of(code)

@@ -1,0 +1,65 @@
+"""Keeps what the simulations of one graph share, so that only the first pays for scheduling and compiling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..netlist import Instance
+from ..plan import Plan
+from ..usercode import has_users_code
+from .cells import cells_of
+from .schedule import Schedule
+from .structure import Structure
+
+if TYPE_CHECKING:
+    from .native import LinkedTick, TickLinker
+
+
+class Prepared:
+    """A plan's `structure`, its memory before tick 0, and its compiled tick. Threads may share it.
+
+    A program may alter its own classes and globals between runs, so what comes from users' blocks is looked at again.
+    """
+
+    def __init__(self, plan: Plan, schedule: Schedule | None = None) -> None:
+        self.structure = Structure(plan, schedule)
+        self._users_blocks = [block for block in self.structure.layout.cells if has_users_code(block.declared.cls)]
+        self._forms = list(map(_form, self._users_blocks))
+        self._image: np.ndarray | None = None
+        self._linker: TickLinker | None = None
+
+    def is_current(self) -> bool:
+        """Whether users' blocks still have the methods and the forms of value that were scheduled."""
+        return list(map(_form, self._users_blocks)) == self._forms
+
+    def image(self) -> np.ndarray:
+        """The memory before tick 0, which is not to be written."""
+        if self._image is None or self._users_blocks:
+            self._image = self.structure.layout.image()
+        return self._image
+
+    def tick(self, report: Callable[[str, int, int], None]) -> LinkedTick:
+        from .native import TickLinker
+
+        self._linker = self._linker or TickLinker(self.structure.schedule)
+        return self._linker.link(report)
+
+
+class PreparedPlans:
+    """What has been prepared for one plan, in each form that a run adapts it to."""
+
+    def __init__(self) -> None:
+        self._kept: dict[object, Prepared] = {}
+
+    def of(self, plan: Plan) -> Prepared:
+        prepared = self._kept.get(plan.adaptations)
+        if prepared is None or not prepared.is_current():
+            prepared = self._kept[plan.adaptations] = Prepared(plan)
+        return prepared
+
+
+def _form(block: Instance) -> object:
+    return cells_of(block), [getattr(block.declared.cls, method) for method in block.declared.methods]
