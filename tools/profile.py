@@ -17,7 +17,7 @@ import numpy as np
 from rich.table import Column, Table
 
 from ..runtime import Simulation
-from ..runtime.engine import Schedule, TimedSchedule, engine_kernels
+from ..runtime.engine import Schedule, TimedSchedule, engine_kernels, metric_kernels
 from ..runtime.errors import count_of
 from ..runtime.execute import RunOptions
 from ..runtime.netlist import Instance
@@ -101,7 +101,9 @@ def measure(plan: Plan, settings: RunOptions, ticks: int) -> Profile:
     blocks: Any = Counter(dict.fromkeys([*plan.blocks, *(system.block for system in plan.systems)], 0.0))
     engine: Any = Counter({DRAWS: float(drawing)} if schedule.memory.draws else {})
     for (step, lanes), spent in zip(schedule.timed, seconds.tolist(), strict=True):
-        if not lanes:
+        if step.kernel.function.__module__ == metric_kernels.__name__:
+            engine["metrics"] += spent
+        elif not lanes:
             engine[ENGINE.get(step.kernel, "finite check")] += spent
         for block, _ in lanes:
             if block in blocks:

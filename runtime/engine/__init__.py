@@ -1,10 +1,12 @@
 """From a checked graph to a tick: memory, schedule, and the compiled and Python ways to run it."""
 
-from . import engine_kernels
+from . import engine_kernels, metric_kernels
 from .memory import TICK, TIME
 from .pauses import pauses
+from .playback import play_back
 from .prepared import Prepared, PreparedPlans
 from .schedule import Schedule
+from .scores import Scorer, Scores, read_meters
 from .simulation import Simulation
 from .structure import Change, Retuner, Structure, Variations
 from .timed import TimedSchedule

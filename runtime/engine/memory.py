@@ -1,6 +1,6 @@
 """Gives every value of a graph an address in one array of 64-bit words.
 
-    header | outputs | states | scratch | handles | gathered inputs | constants | variable-length values | tape
+    header | outputs | states | scratch | handles | gathered inputs | metrics | constants | variable lengths | tape
 
 Whatever has a length that is data comes after all that has a compiled-in address. The tape has a row per tick,
 used round and round: the recorded signals, then that tick's random draws.
@@ -19,8 +19,10 @@ from .. import limits
 from ..authoring import Fresh
 from ..errors import GraphError, Problem
 from ..netlist import Activation, Instance, OutputRef, Source, signal_of
+from ..plan import Metric, Plan
 from .cells import Cell, Role
 from .compiler.kernel import VECTOR_SIZE
+from .metric_layout import MetricLayout
 
 # The header. The first five steer a call of the tick and are no part of the graph's state.
 CALLBACK, UNTIL, DRAWN_UNTIL, FAILED_CALL, TAPE_AT, TICK, TIME, RATE, ON_TIME, HEADER = range(10)
@@ -60,16 +62,15 @@ class MemoryLayout:
     `families` are blocks that run together. Each field of theirs is laid side by side, for vector instructions.
     """
 
-    def __init__(
-        self, families: list[list[Instance]], cells: dict[Instance, dict[str, Cell]], rate: float, recorded: int
-    ) -> None:
-        self.rate = rate
+    def __init__(self, families: list[list[Instance]], cells: dict[Instance, dict[str, Cell]], plan: Plan) -> None:
+        self.rate = plan.rate
         self.size = HEADER
         self.cells = cells
         self.addresses: dict[tuple[Instance, str], int] = {}
         self.spans: dict[Role, list[range]] = {}  # of each field, across its family
         self.draws: list[DrawColumns] = []
-        self.width = recorded
+        self.width = plan.width
+        self.metrics = [MetricLayout(metric, plan.rate) for metric in plan.metrics]
 
         activations = [each for each in dict.fromkeys(block.activation for block in cells) if each != Activation()]
         # Each period has three words: the period, whether it is due, and whether due and on time.
@@ -84,7 +85,12 @@ class MemoryLayout:
         for block, name, cell in order:
             if cell.role is Role.INPUT and cell.shape and not _adjacent(self.addresses_of(block.wires[name][0].source)):
                 self.addresses[block, name] = self._allocate(cell.size)
-        self.constants = self._lay(runs, Role.CONSTANT)
+        for metric in self.metrics:
+            metric.lay(self.append, revised=False)
+        start = self._lay(runs, Role.CONSTANT).start
+        for metric in self.metrics:
+            metric.lay(self.append, revised=True)
+        self.constants = slice(start, self.size)
         for block, name, cell in order:
             if cell.role is Role.RANDOM:
                 self._lay_draws(block, name, cell)
@@ -127,8 +133,11 @@ class MemoryLayout:
         sizes = itertools.cycle(np.size(getattr(lane, name)) for lane in block.objects)
         return [range(start, start + size) for start, size in zip(starts, sizes, strict=False)]
 
-    def image(self, revised: Mapping[Instance, Instance] = {}) -> np.ndarray:
-        """The memory before tick 0. A block in `revised` takes its values from the copy there."""
+    def image(self, revised: Mapping[Instance, Instance] = {}, metrics: Sequence[Metric] = ()) -> np.ndarray:
+        """The memory before tick 0. A block in `revised` takes its values from the copy there.
+
+        `metrics`, if given, stand for all of the plan's.
+        """
         image = np.zeros(self.size)
         integers = image.view(np.int64)
         integers[TAPE_AT] = self.tape
@@ -152,6 +161,9 @@ class MemoryLayout:
             else:
                 by_lane = target[start : start + lanes * cell.size].reshape(lanes, *cell.shape)
                 by_lane[...] = values[0] if len(values) == 1 else values
+        for index, layout in enumerate(self.metrics):
+            addresses, numbers = layout.words(metrics[index] if metrics else layout.metric)
+            image[addresses] = numbers
         return image
 
     def append(self, size: int) -> range:

@@ -18,7 +18,7 @@ from ..authoring import Integrated
 from ..netlist import Activation, Instance
 from ..plan import Plan, System
 from ..system import without_collector
-from . import engine_kernels
+from . import engine_kernels, metric_kernels
 from .cells import Role, cells_of, kernel_of
 from .compiler.kernel import VECTOR_SIZE, Kernel
 from .memory import FIRST, ON_TIME, RATE, TICK, TIME, MemoryLayout, first_cells, lane_count
@@ -73,7 +73,7 @@ class Schedule:
         cells |= {system.block: cells_of(system.block) | kept_cell(system) for system in plan.systems}
         levels = [self._families(level, "output") for level in plan.levels]
         families = list(_each_once([*itertools.chain(*levels), *([block] for block in cells)]))
-        self.memory = memory = MemoryLayout(families, cells, plan.rate, plan.width)
+        self.memory = memory = MemoryLayout(families, cells, plan)
         self.idle = plan.idle
         self.links: dict[Instance, int] = {}
         self._batches: list[_Batch] = []
@@ -95,6 +95,7 @@ class Schedule:
         self._add_method(self._families(blocks, "update"), "update")
         for system in plan.systems:
             self._add_system(system)
+        self._add_metrics()  # last, so that a tick that fails is not measured
         self._add(engine_kernels.ADVANCE, [(TICK, TIME, RATE)])
 
         self.steps: list[TickStep] = []
@@ -168,6 +169,16 @@ class Schedule:
                 self._kernels[member, "update"] = kernel
                 self._add_calls(kernel, [member], link, time)
         self._add(engine_kernels.COPY, copies.feed, link)
+
+    def _add_metrics(self) -> None:
+        memory = self.memory
+        self._add(metric_kernels.WINDOW, [layout.window_row(TICK) for layout in memory.metrics])
+        for layout in memory.metrics:
+            gate = layout.addresses["due"].start
+            x = [address for probe in layout.metric.probes for address in memory.addresses_of(probe.source)]
+            self._add(engine_kernels.COPY, layout.gathers(x), gate)
+            for kernel, rows in layout.calls(x):
+                self._add(kernel, rows, gate)
 
     def _kernel(self, block: Instance, method: str) -> Kernel:
         return self._kernels.setdefault((block, method), kernel_of(block, self.memory.cells[block], method))

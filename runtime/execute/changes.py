@@ -34,7 +34,7 @@ class ChangeQueue:
         self._waiting: deque[tuple[PlannedChange, Change]] = deque()
         self.made: list[PlannedChange] = []
         self.inputs: list[Path] = []
-        self.meters = [Meter(metric, simulation.plan.rate) for metric in simulation.plan.metrics]
+        self.meters = [Meter(metric) for metric in simulation.plan.metrics]
         so_far: dict[str, Node] = {}
         for entry in sorted(planned, key=lambda entry: entry.tick):
             so_far |= entry.params

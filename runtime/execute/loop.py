@@ -1,4 +1,4 @@
-"""Runs a simulation to its end in bounded stretches, handing each stretch's rows to the metrics and the log."""
+"""Runs a simulation to its end in bounded stretches, handing each stretch's rows to the log."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..engine import Simulation, pauses
+from ..engine import Simulation, pauses, read_meters
 from ..errors import Fault
 from ..plan import Meter, Metric
 from ..record import TransitionLog
@@ -74,12 +74,10 @@ def run_to_end(
     changes: ChangeQueue | None = None,
 ) -> Outcome:
     """Run as fast as possible. Any of `signals` ends the run after the tick in progress."""
-    plan = simulation.plan
-    meters = changes.meters if changes else [Meter(metric, plan.rate) for metric in plan.metrics]
+    meters = changes.meters if changes else [Meter(metric) for metric in simulation.plan.metrics]
     stopper = Stopper(simulation)
     stretch = 1
-    metered = 0  # the first tick that the meters have not seen
-    handed = 0  # and the first that the sinks have not
+    handed = 0  # the first tick that the sinks have not seen
     ended = False
     lost: list[str] = []
     paused_before = pauses.seconds
@@ -94,10 +92,6 @@ def run_to_end(
             stretch = max(1, stretch // 2) if now - before > STRETCH else min(8 * stretch, simulation.tape.length)
             ended = bool(stopper.fault or stopper.signal or tick == ticks)
             full = tick % simulation.tape.length == 0
-            if full:  # never by the clock, or the rounding of a sum would depend on it
-                for meter in meters:
-                    meter.write(metered, simulation.tape.recorded(metered))
-                metered = tick
             if tick > handed and (full or ended or now - last_handed > STRETCH):
                 for sink in sinks:
                     try:
@@ -107,8 +101,7 @@ def run_to_end(
                         ended = True
                 handed = tick
                 last_handed = now
-    for meter in meters:
-        meter.write(metered, simulation.tape.recorded(metered))
+    read_meters(meters, simulation.structure.layout.metrics, simulation.memory)
     paused = pauses.seconds - paused_before
     seconds = time.perf_counter() - started - paused
     outcome = Outcome(simulation.tick, seconds, meters, stopper.fault, stopper.signal, compile_seconds=paused)

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from ..engine import Simulation
+from ..engine import Simulation, read_meters
 from ..errors import Fault
 from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priority
@@ -24,7 +24,7 @@ LATEST_START = 0.5
 MOST_SKIPPED = 0.25
 WINDOW = 2.0
 FEWEST_SKIPPED = 10
-# The metrics and the summary are brought up to date after this many ticks, in the time left before the next.
+# The sinks and the summary are brought up to date after this many ticks, in the time left before the next.
 BATCH = 32
 # On a slow graph that would leave a live page's metrics behind, so they are never more than this many seconds old.
 MOST_METRIC_AGE = 0.5
@@ -59,7 +59,7 @@ class PacedRun:
         hardware = self.hardware
         stopper = self.stopper
         stopped = None
-        self.sinks = [*self.meters, *sinks]
+        self.sinks = sinks
         signals = [*signals, *_ALSO_STOPPING] if hardware else signals
         lock_step = type(self.clock) is not Clock
         priority = LOOP_PRIORITY if hardware else SIMULATION_PRIORITY
@@ -86,6 +86,7 @@ class PacedRun:
                     self.remote.ending()
                 stopped = hardware.stop() if hardware else None
         self._report()
+        self._read_meters()
         self.timing.cpu = cpu / max(seconds, self.period)
         unconfirmed = Fault("the run ended, but its stop is not confirmed.") if stopped and stopped.failures else None
         fault = stopper.fault or unconfirmed
@@ -175,4 +176,8 @@ class PacedRun:
             self.timing.add(self._unreported)
             self._unreported.clear()
             if self.remote:
+                self._read_meters()
                 self.remote.report(self.meters, self.timing)
+
+    def _read_meters(self) -> None:
+        read_meters(self.meters, self.simulation.structure.layout.metrics, self.simulation.memory)

@@ -1,8 +1,8 @@
 """Checks a netlist and makes it a plan: wires, shapes, units, set-up, order and metrics."""
 
 from .margins import MarginFinder, plain_margins, with_margins, with_recorded_margins
-from .meter import Meter, first_tick
-from .metrics import KINDS, LEVELS, MARGINS, STEPS, UNSTABLE, Loop, Margin, Metric, Probe
+from .meter import Breach, Meter, MeterReading, first_tick
+from .metrics import KINDS, LEVELS, MARGINS, STEPS, UNSTABLE, Loop, Margin, Metric, Obstacle, Probe
 from .ordering import order_blocks
 from .plan import Plan, PlanRecipe, make_plan
 from .read_metrics import OPTIONS

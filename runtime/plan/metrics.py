@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,14 @@ class Margin(NamedTuple):
 UNSTABLE = Margin(None, "the closed loop is not stable.")
 
 
+class Obstacle(IntEnum):
+    """What in a signal allows a step or a settling time no value."""
+
+    NONE = 0
+    WRAPS = 1
+    NOT_BEGUN = 2
+
+
 @dataclass(frozen=True)
 class Metric:
     """A number to measure over a window of a run, and its bounds. It is shown in `unit`, which is `scale` in SI."""
@@ -83,9 +92,20 @@ class Metric:
             return self.below is None and self.above is None
         return (self.below is None or value < self.below) and (self.above is None or value > self.above)
 
+    def explain(self, obstacle: int) -> str:
+        """An `Obstacle` in words, with what to do about it."""
+        label = self.probes[0].label
+        wrapped_error = "measure its error, atan2(sin(x - goal), cos(x - goal)), with `target: 0`"
+        if obstacle == Obstacle.WRAPS:
+            return f"{label} jumps by a turn, which is no movement. For an angle that wraps, {wrapped_error}."
+        if obstacle == Obstacle.NOT_BEGUN:
+            for_angle = f" If it takes the short way round, {wrapped_error}." if np.any(self.angles) else ""
+            return f"{label} never gets 10 % of the way to its target. Check `target` and the window.{for_angle}"
+        return ""
+
     def is_revised_in(self, other: Metric) -> bool:
-        """Whether the other is of the same kind, with another target, band, weights or margin."""
+        """Whether the other is of the same kind, with another target, start, band, weights or margin."""
         mine = (self.target, self.within, *self.weights)
         theirs = (other.target, other.within, *other.weights)
-        same = self.margin == other.margin and all(map(np.array_equal, mine, theirs))
+        same = (self.margin, self.initial) == (other.margin, other.initial) and all(map(np.array_equal, mine, theirs))
         return self.kind == other.kind and not same

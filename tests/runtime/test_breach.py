@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from blockrun.runtime.plan.meter import Breach, Meter
+from blockrun.runtime.engine import play_back
+from blockrun.runtime.plan import Breach, Meter
 
 ROWS = np.zeros((100, 2))
 ROWS[:12], ROWS[30, 0], ROWS[61, 1], ROWS[70, 0] = 0.5, 2, -3, 9
@@ -26,7 +27,7 @@ ROWS[:12], ROWS[30, 0], ROWS[61, 1], ROWS[70, 0] = 0.5, 2, -3, 9
 )
 def test_the_tick_and_the_element_that_broke_a_bound(graph, spec, breach, stretch):
     made = graph(f"{{rate: 100, blocks: {{x: {{type: constant, value: [0, 0]}}}}, metrics: {{m: {{{spec}}}}}}}")
-    meter = Meter(made.plan.metrics[0], 100)
-    for tick in range(0, 100, stretch):
-        meter.write(tick, np.tile(ROWS[tick : tick + stretch], 2))
+    meter = Meter(made.plan.metrics[0])
+    stretches = [(tick, np.tile(ROWS[tick : tick + stretch], 2)) for tick in range(0, 100, stretch)]
+    play_back(made.plan, [meter], stretches, 100)
     assert meter.breach == breach

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import Builder
+from blockrun.runtime.engine import play_back
 from blockrun.runtime.plan import Meter
 
 LONG = """
@@ -176,19 +177,23 @@ def test_a_target_and_weights_follow_a_change_from_its_tick(graph):
     assert result.metrics == pytest.approx({"settle": settled / 1000, "effort": np.mean(weight * lag**2) / 2})
 
 
-def meters(**specs):
-    """A meter at 100 Hz for each metric, whose signal is x."""
+def plan_of(spec):
+    """A plan at 100 Hz with this metric, whose signal is x."""
     builder = Builder(rate=100)
     builder.add("x", "constant", value=0)
-    for name, spec in specs.items():
-        builder.metric(name, **spec)
-    return {metric.name: Meter(metric, 100) for metric in builder.build().plan.metrics}
+    builder.metric("m", **spec)
+    return builder.build().plan
 
 
-def feed(meter, x, cuts=()):
-    for ticks in np.split(np.arange(len(x)), cuts):
-        meter.write(int(ticks[0]), np.tile(x[ticks, None], 10))
-    return meter.value
+def fed(spec, x, cuts=(), revisions=()):
+    """The meter of a metric that has been fed x. Each revision is a tick and the options that change then."""
+    plan = plan_of(spec)
+    meter = Meter(plan.metrics[0])
+    for tick, options in revisions:
+        meter.revise(tick, plan_of(spec | options).metrics[0])
+    stretches = [(int(ticks[0]), np.tile(x[ticks, None], plan.width)) for ticks in np.split(np.arange(len(x)), cuts)]
+    play_back(plan, [meter], stretches, len(x))
+    return meter
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -202,13 +207,9 @@ def test_a_step_up_or_down_from_anywhere_at_any_time_agrees_with_step_info(seed)
     start, size = rng.uniform(-5, 5), (-1) ** seed * rng.uniform(0.1, 3)
     x = np.r_[rng.uniform(-99, 99, 200), np.full(30, start), start + size * unit, rng.uniform(-99, 99, 50)]
     step = {"target": start + size, "from_": 2, "to": 17.3}
-    made = meters(
-        share={"overshoot": "x", **step},
-        far={"overshoot": "x", "below": "9 m", **step},
-        rise={"rise_time": "x", **step},
-    )
+    specs = {"share": {"overshoot": "x"}, "far": {"overshoot": "x", "below": "9 m"}, "rise": {"rise_time": "x"}}
     cuts = range(1, len(x), 1 if seed < 2 else rng.integers(2, 300))
-    found = {name: feed(meter, x, cuts) for name, meter in made.items()}
+    found = {name: fed(spec | step, x, cuts).value for name, spec in specs.items()}
     assert found["share"] == pytest.approx(info["Overshoot"] / 100, abs=1e-12)
     assert found["far"] == pytest.approx(abs(size) * info["Overshoot"] / 100, abs=1e-12)
     assert found["rise"] == pytest.approx(info["RiseTime"], abs=0.01)  # step_info rounds to samples
@@ -216,7 +217,7 @@ def test_a_step_up_or_down_from_anywhere_at_any_time_agrees_with_step_info(seed)
 
 def test_a_rise_time_is_finer_than_a_tick():
     lag = 1 - np.exp(-np.arange(200) / 30)
-    assert feed(meters(m={"rise_time": "x", "target": 1})["m"], lag) == pytest.approx(0.3 * np.log(9), abs=1e-4)
+    assert fed({"rise_time": "x", "target": 1}, lag).value == pytest.approx(0.3 * np.log(9), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -229,17 +230,13 @@ def test_a_rise_time_is_finer_than_a_tick():
     ],
 )
 def test_an_extreme_breaks_when_it_first_crosses_its_bound(spec, tick):
-    meter = meters(m=spec)["m"]
-    feed(meter, np.array([0, 0.5, 1.2, 2, -2, -4, 3, -5]), [3, 6])
-    assert meter.breach.tick == tick
+    assert fed(spec, np.array([0, 0.5, 1.2, 2, -2, -4, 3, -5]), [3, 6]).breach.tick == tick
 
 
 def test_a_new_target_starts_a_new_step_and_the_worst_counts():
     x = np.array([0, 1.1, 1, 1, 0, -1.6, -1, -1, 0, 1.0])
-    meter = meters(m={"overshoot": "x", "target": 1})["m"]
-    for tick, target in ((3, -1), (7, 1)):
-        meter.revise(tick, meters(m={"overshoot": "x", "target": target})["m"].metric)
-    assert feed(meter, x) == pytest.approx(0.3)
+    revisions = [(3, {"target": -1}), (7, {"target": 1})]
+    assert fed({"overshoot": "x", "target": 1}, x, revisions=revisions).value == pytest.approx(0.3)
 
 
 def turn(start, end):
@@ -253,14 +250,14 @@ def turn(start, end):
 @pytest.mark.parametrize("kind", ["overshoot", "rise_time"])
 def test_a_step_that_wraps_or_goes_the_other_way_round_has_no_value(kind, cuts):
     for x, says in zip(turn(170, 190), ["never gets 10 %", "jumps by a turn"], strict=True):
-        meter = meters(m={kind: "x", "target": "-170 deg"})["m"]
-        assert feed(meter, x, cuts) is None
+        meter = fed({kind: "x", "target": "-170 deg"}, x, cuts)
+        assert meter.value is None
         assert says in meter.score[0].why
 
 
 def test_a_settling_time_has_no_value_only_if_the_wrap_cuts_its_band():
     def settling(x, target):
-        return feed(meters(m={"settling_time": "x", "target": target, "within": "2 deg"})["m"], x, [40])
+        return fed({"settling_time": "x", "target": target, "within": "2 deg"}, x, [40]).value
 
     unwrapped, wrapped = turn(170, 190)
     assert settling(wrapped, "-170 deg") == settling(unwrapped, "190 deg") > 1
@@ -268,5 +265,5 @@ def test_a_settling_time_has_no_value_only_if_the_wrap_cuts_its_band():
 
 
 def test_a_jump_of_a_length_or_a_fast_shaft_is_no_wrap():
-    assert feed(meters(m={"overshoot": "x", "target": "5 m"})["m"], np.array([0, 6.25, 5])) == 0.25
-    assert feed(meters(m={"overshoot": "x", "target": "10 rad"})["m"], np.array([0, 2, 8.3, 11])) == pytest.approx(0.1)
+    assert fed({"overshoot": "x", "target": "5 m"}, np.array([0, 6.25, 5])).value == 0.25
+    assert fed({"overshoot": "x", "target": "10 rad"}, np.array([0, 2, 8.3, 11])).value == pytest.approx(0.1)

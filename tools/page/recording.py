@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.document import Node, check_argument, path_argument
+from ...runtime.engine import play_back
 from ...runtime.errors import GraphError, Invalid, encodable
 from ...runtime.execute import PARTS, Timing
 from ...runtime.files import SUBSTITUTE_FILE, check_output, set_context
@@ -82,12 +83,11 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
     outcome.add_bands(events, meters)
     layout = [columns.get(element, 0) for probe in watched.probes for element in elements(probe.source)]
     measurable = [meter for meter in meters if all(map(has, meter.metric.probes))]
-    for tick, part in _stretches(recording):
-        rows = recording.rows[part][:, layout]
-        for meter in measurable:
-            meter.write(tick, rows)
-        if poses and tick < recording.unbroken:
-            poses.write(tick, rows)
+    play_back(watched, measurable, _laid_out(recording, layout), recording.ticks)
+    if poses:
+        for tick, rows in _laid_out(recording, layout):
+            if tick < recording.unbroken:
+                poses.write(tick, rows)
     signals = Signals(columns, channels.kept)
     data = run_data(plan, signals, [meter.score for meter in meters]) | {"events": events}
     data |= describe_machines(recording.transition_log, plan)
@@ -97,7 +97,7 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
 
 def _meters(recording: Recording, restorer: Restorer, plan: Plan) -> list[Meter]:
     """A meter for each metric, revised as the recorded changes of params revised it."""
-    meters = [Meter(metric, plan.rate) for metric in plan.metrics]
+    meters = [Meter(metric) for metric in plan.metrics]
     if not any(metric.kind in OPTIONS for metric in plan.metrics):  # then no change is worth checking the graph again
         return meters
     params: dict[str, Node] = {}
@@ -130,6 +130,11 @@ def _stretches(recording: Recording) -> Iterator[tuple[int, slice]]:
     gaps = (np.flatnonzero(np.diff(recording.tick) != 1) + 1).tolist()
     for start, stop in pairwise(sorted({*range(0, recording.ticks, ROWS_AT_ONCE), *gaps, recording.ticks})):
         yield int(recording.tick[start]), slice(start, stop)
+
+
+def _laid_out(recording: Recording, columns: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """The first tick of each stretch, and these columns of its rows."""
+    return ((tick, recording.rows[part][:, columns]) for tick, part in _stretches(recording))
 
 
 def _thinned(recording: Recording, rows: np.ndarray, channels: Channels) -> Channels:
