@@ -11,7 +11,8 @@ from live_runs import starting
 from pages import data_of
 
 from blockrun import load, read_recording, report_recording
-from blockrun.runtime.plan import with_margins
+from blockrun.runtime.document import param_nodes
+from blockrun.runtime.plan import MarginFinder, with_margins
 from blockrun.tools.cli.dispatch import main
 from blockrun.tools.linearize.metrics import LoopMargins
 from blockrun.tools.sweep import sweep
@@ -127,6 +128,21 @@ def test_a_rig_with_devices_has_the_margins_of_sim(write):
     """
     write("joint.yaml", joint)
     assert measured(load(write("robot.yaml", text), rig="robot")) == expected(20 * PLANT)
+
+
+def test_a_finder_that_is_kept_gives_what_a_new_one_would(graph):
+    """The params give a plant with other states, a loop at its limit, and a sensor's steps that play no part."""
+    text = LOOP.replace("limit: 10", "limit: 10, den: [0.1, 1, 0], lsb: 0.1").replace(
+        "den: [0.1, 1, 0], c", "den: $den, c"
+    )
+    text = text.replace("[goal, plant]}", "[goal, seen]}\n      seen:  {type: sensor, in: plant, resolution: $lsb}")
+    plan = graph(text).plan
+    kept = MarginFinder(plan, compiled=False)
+    points = [{"k": 5}, {"k": 0}, {"k": 900}, {"lsb": 0.5}, {"den": [1, 1]}, {"den": [2, 1]}, {"limit": 0}, {"k": 7}]
+    for point in map(param_nodes, points):
+        found = kept.margins(plan.metrics, point)
+        assert found == MarginFinder(plan, compiled=False).margins(plan.metrics, point)
+    assert {name: margin.value for name, margin in found.items()} == expected(7 * PLANT)
 
 
 def test_a_sweep_analyses_each_point_once(graph, monkeypatch):

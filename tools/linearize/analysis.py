@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...runtime import Invalid
+from ...runtime.document import Node
 from ...runtime.errors import Where
 from ...runtime.netlist import OutputRef
 from ...runtime.plan import Plan
@@ -51,7 +52,7 @@ class Linearization(System):
 class Analysis:
     """One linearisation: it splices the plan, finds the operating point, and takes the slopes there."""
 
-    def __init__(self, plan: Plan, signals: Selection, time: float | None) -> None:
+    def __init__(self, plan: Plan, signals: Selection, time: float | None, compiled: bool) -> None:
         self.signals = signals
         self.notes: list[str] = []
         self.unlooped: list[str] = []  # the loop signals to which nothing comes back
@@ -72,8 +73,14 @@ class Analysis:
         self.mode = ""  # the states in which the machines are held, in words
         if self.states:
             time = time_to_run(plan, self.flags[0].ref.block.name, time)
-        self.function = StepFunction(running, time or 0.0)
-        self.step = self.function.ticks
+        self.function = StepFunction(running, time or 0.0, compiled)
+        self._rates: dict[tuple[SignalElement, ...], LoopRate] = {}
+
+    def retune(self, overrides: dict[str, Node]) -> bool:
+        """Start again with other params. Returns False if they need a new plan, and this must then be dropped."""
+        self.notes = []
+        self.unlooped = []
+        return self.function.retune(overrides)
 
     def _refuse_continuous_loops(self, plan: Plan) -> None:
         """To open a loop holds its signal over a tick, which inside a system would add a lag that is not there."""
@@ -173,11 +180,13 @@ class Analysis:
                 raise self._no_equilibrium(rest.worst, rest.misses[rest.worst])
             if rest.ran:
                 self.notes.append("No equilibrium was near the initial state. This one was reached by running.")
-            unmoved = np.allclose(rest.point, point, rtol=1e-9, atol=1e-12)
+            if attempt and (unsettled or np.allclose(rest.point, point, rtol=1e-9, atol=1e-12)):
+                return rest.point, unsettled
             point = rest.point
-            if attempt and (unsettled or unmoved):
-                break
+            before = self.function(point)
             unsettled = self.function.settle(point)
+            if np.array_equal(self.function(point), before):
+                break
         return point, unsettled
 
     def _no_equilibrium(self, worst: int, miss: float) -> Invalid:
@@ -210,9 +219,13 @@ class Analysis:
         return None, {each.name: self._margins_alone(x, each) for each in loops}
 
     def _take_rate_of(self, loops: list[SignalElement]) -> LoopRate:
-        rate = loop_rate(self.wires, loops, self.signals.cut + self.signals.opened + self.flags, self.step)
+        key = tuple(loops)
+        if key not in self._rates:
+            cut = self.signals.cut + self.signals.opened + self.flags
+            self._rates[key] = loop_rate(self.wires, loops, cut, self.function.period)
+        rate = self._rates[key]
         self.function.ticks = rate.ticks
-        if rate.ticks < self.step:
+        if rate.ticks < self.function.period:
             names = _some([each.name for each in loops])
             self.notes.append(f"The loop at {names} is analysed at its own rate, {1 / self.function.dt:g} Hz.")
         return rate

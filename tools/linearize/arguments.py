@@ -60,13 +60,13 @@ def linearize(
     signals = {"input": input, "open": open, "output": output, "state": state, "loop": loop}
     for argument, names in signals.items():
         check_argument(argument, names, Iterable, "a signal's name, or a list of them")
-    with analyse(graph.plan.with_params({}), signals, hold, time) as analysis:
+    analysis = analyse(graph.plan.recipe.make(), signals, hold, time, compiled=False)
+    with as_graph_errors(graph.plan.document):
         return analysis.run(equilibrium)
 
 
-@contextmanager
-def analyse(plan: Plan, signals: Mapping[str, Signals], hold: Mapping[str, Any], time: Any) -> Iterator[Analysis]:
-    """Set up the analysis of a plan, which it alters. Whatever goes wrong, inside too, is raised as `GraphError`."""
+def analyse(plan: Plan, signals: Mapping[str, Signals], hold: Mapping[str, Any], time: Any, compiled: bool) -> Analysis:
+    """Set up the analysis of a plan, which it alters. Raises `GraphError`."""
     plan.refuse_devices("Linearise the sim rig.")
     problems = Problems()
     named = dict[str, list[SignalElement]]()
@@ -81,9 +81,17 @@ def analyse(plan: Plan, signals: Mapping[str, Signals], hold: Mapping[str, Any],
     with problems.at(Where("`time=`")):
         seconds = None if time is None else _seconds(plan, Node.of(time, Where("`time=`")))
     problems.raise_any()
-    with problems.at(Where(plan.document.where.file)), np.errstate(all="ignore"):
+    with as_graph_errors(plan.document):
+        return Analysis(plan, Selection(named, held), seconds, compiled)
+
+
+@contextmanager
+def as_graph_errors(document: Node) -> Iterator[None]:
+    """Raise whatever goes wrong in the analysis of a graph as `GraphError`."""
+    problems = Problems()
+    with problems.at(Where(document.where.file)), np.errstate(all="ignore"):
         try:
-            yield Analysis(plan, Selection(named, held), seconds)
+            yield
         except Fault as fault:
             raise Invalid(f"the graph cannot run at or beside its operating point: {fault}") from None
     problems.raise_any()

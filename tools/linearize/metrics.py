@@ -7,7 +7,8 @@ import math
 from ...runtime import GraphError
 from ...runtime.document import Node
 from ...runtime.plan import MARGINS, UNSTABLE, Loop, Margin, PlanRecipe
-from .arguments import analyse
+from .analysis import Analysis
+from .arguments import analyse, as_graph_errors
 from .margins import Margins
 
 
@@ -18,19 +19,31 @@ class LoopMargins:
         self._recipe = recipe
         self._loop = loop
         self._compiled = compiled
+        self._analysis: Analysis | None = None
 
     def margins(self, overrides: dict[str, Node]) -> dict[str, Margin]:
         """The margins by kind."""
         loop = self._loop
         try:
-            named = {"input": (), "open": loop.open, "output": (), "state": (), "loop": loop.signal}
-            with analyse(self._recipe.make(overrides), named, dict(loop.hold), loop.time) as analysis:
+            with as_graph_errors(self._recipe.document):
+                analysis = self._analysis_at(overrides)
                 found = analysis.margins_only()
         except GraphError as error:
             # The advice that follows the first sentence names the arguments of `linearize`.
             return _missing(loop, error.problems[0].message.split(". ")[0].rstrip("."))
         margins = _least(loop, found, analysis.unlooped)
         return {kind: margin._replace(mode=analysis.mode) for kind, margin in margins.items()}
+
+    def _analysis_at(self, overrides: dict[str, Node]) -> Analysis:
+        """The last analysis with new numbers, if they keep its structure, or else a new one."""
+        analysis = self._analysis
+        self._analysis = None
+        if not (analysis and analysis.retune(overrides)):
+            loop = self._loop
+            named = {"input": (), "open": loop.open, "output": (), "state": (), "loop": loop.signal}
+            analysis = analyse(self._recipe.make(overrides), named, dict(loop.hold), loop.time, self._compiled)
+        self._analysis = analysis
+        return analysis
 
 
 def _least(loop: Loop, found: dict[str, Margins], unlooped: list[str]) -> dict[str, Margin]:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Fault
+from .step_function import StepFunction
 
 FIRST_STEP = 2.0**-13  # a power of two, so that it is added exactly
 SHRINK = 16
@@ -18,8 +16,6 @@ BLUR = 1e-5  # the share of a slope that may be rounding, at the very worst
 LEAST_SLOPE = 1e-11  # that is looked for where a step shows none
 ROUNDING = 100 * np.finfo(float).eps
 AGREEMENT = (1e-7, *[1e-5] * 10)  # between one step and the next. The first, with least rounding, must be straight
-
-Function = Callable[[np.ndarray], np.ndarray]
 
 
 class Slopes(NamedTuple):
@@ -34,17 +30,14 @@ class Slopes(NamedTuple):
     rounding: np.ndarray
 
 
-def slopes(function: Function, point: np.ndarray) -> Slopes:
-    """The Jacobian at a point."""
-    value = function(point)
+def slopes(function: StepFunction, point: np.ndarray) -> Slopes:
+    """The Jacobian at a point. All its columns are worked on together, each with a step of its own."""
+    value = function(point)[:, None]
     shape = len(value), len(point)
-    found = Slopes(np.zeros(shape), np.zeros(shape, bool), np.ones(shape, bool), np.zeros(shape))
-    for column in range(len(point)):
-        step = FIRST_STEP * 2.0 ** np.ceil(np.log2(max(abs(point[column]), 1)))
-        found.rounding[:, column] = ROUNDING / step
-        _shrink(function, point, value, column, step, found)
-        with suppress(Fault):  # a long step may leave the range in which the graph works
-            _grow(function, point, value, column, step, found)
+    steps = FIRST_STEP * 2.0 ** np.ceil(np.log2(np.maximum(abs(point), 1)))
+    found = Slopes(np.zeros(shape), np.zeros(shape, bool), np.ones(shape, bool), np.full(shape, ROUNDING / steps))
+    _shrink(function, point, value, steps, found)
+    _grow(function, point, value, steps, found)
     return found
 
 
@@ -60,52 +53,64 @@ def clear_conserved(found: Slopes, state: np.ndarray) -> None:
     found.matrix[rows, rows] = 1
 
 
-def _shrink(function: Function, point: np.ndarray, value: np.ndarray, column: int, step: float, found: Slopes) -> None:
-    """Fill a column. The step shrinks until two in a row give the same slope."""
-    slope, bend = _differences(function, point, value, column, step)
+def _shrink(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Slopes) -> None:
+    """Fill the matrix. A step shrinks until two in a row give the same slope."""
+    unsure = found.jumps
+    noise = ROUNDING * np.maximum(abs(value), 1)
+    least = ROUNDING * abs(point)
+    slope, bend = _differences(function, point, value, steps, np.ones(len(point), bool))
     for agreement in AGREEMENT:
-        step /= SHRINK
-        unsure = found.jumps[:, column]
-        if not unsure.any() or step < ROUNDING * abs(point[column]):
+        steps = steps / SHRINK
+        columns = unsure.any(axis=0) & (steps >= least)
+        if not columns.any():
             break
-        finer, finer_bend = _differences(function, point, value, column, step)
-        tolerance = agreement * abs(finer) + ROUNDING * np.maximum(abs(value), 1) / step
+        finer, finer_bend = _differences(function, point, value, steps, columns)
+        tolerance = agreement * abs(finer) + noise / steps
         agreed = unsure & (abs(slope - finer) <= tolerance)
-        found.matrix[agreed, column] = slope[agreed]
+        found.matrix[agreed] = slope[agreed]
         # Curvature shrinks with the step, and a corner does not.
-        found.corners[:, column] |= agreed & (finer_bend > 10 * tolerance) & (finer_bend > bend / 2)
-        unsure &= ~agreed
+        found.corners[agreed & (finer_bend > 10 * tolerance) & (finer_bend > bend / 2)] = True
+        unsure[agreed] = False
         slope = finer
         bend = finer_bend
 
 
-def _grow(function: Function, point: np.ndarray, value: np.ndarray, column: int, step: float, found: Slopes) -> None:
-    """Sharpen the entries of a column that rounding blurs. The step grows for as long as the function is straight."""
-    slope = found.matrix[:, column]
-    size = np.maximum(abs(value), 1)
-    blurred = ~found.jumps[:, column]
+def _grow(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Slopes) -> None:
+    """Sharpen the entries that rounding blurs. A step grows for as long as the function is straight."""
+    slope = found.matrix
+    noise = ROUNDING * np.maximum(abs(value), 1)
+    blurred = ~found.jumps
     for _ in range(GROWTHS):
-        blur = size * ROUNDING / step
+        blur = noise / steps
         shown = abs(slope) > blur / 50  # more than the last bit of the value could give
         blurred &= blur > np.where(shown, BLUR * abs(slope), LEAST_SLOPE)
         if not blurred.any():
             break
-        step *= GROW
-        wider, bend = _differences(function, point, value, column, step)
+        steps = steps * GROW
+        # A long step may leave the range in which the graph works.
+        wider, bend = _differences(function, point, value, steps, blurred.any(axis=0), may_fault=True)
         blurred &= (abs(wider - slope) <= blur) & (bend <= blur / GROW)
-        if wider[blurred].any():  # a dead band bends both sides alike
-            halfway, _ = _differences(function, point, value, column, step / 2)
-            blurred &= abs(wider - halfway) <= blur / GROW
-        slope[blurred] = wider[blurred]
-        found.rounding[blurred, column] = ROUNDING / step
+        sloping = (blurred & (wider != 0)).any(axis=0)
+        if sloping.any():  # a dead band bends both sides alike
+            halfway, _ = _differences(function, point, value, steps / 2, sloping, may_fault=True)
+            blurred &= ~sloping | (abs(wider - halfway) <= blur / GROW)
+        np.copyto(slope, wider, where=blurred)
+        np.copyto(found.rounding, ROUNDING / steps, where=blurred)
 
 
 def _differences(
-    function: Function, point: np.ndarray, value: np.ndarray, column: int, step: float
+    function: StepFunction,
+    point: np.ndarray,
+    value: np.ndarray,
+    steps: np.ndarray,
+    columns: np.ndarray,
+    may_fault: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the slopes on the two sides, and their difference."""
-    move = np.zeros(len(point))
-    move[column] = step
-    above = function(point + move)
-    below = function(point - move)
-    return (above - below) / (2 * step), abs(above - 2 * value + below) / step
+    """The mean of the slopes on the two sides, and their difference. Both are NaN outside the chosen `columns`."""
+    moves = np.diag(steps)[columns]
+    values = function.at_each(np.concatenate([point + moves, point - moves]), may_fault)
+    sides = np.full((2, len(point), len(value)), np.nan)
+    sides[:, columns] = values.reshape(2, len(moves), len(value))
+    above = sides[0].T
+    below = sides[1].T
+    return (above - below) / (2 * steps), abs(above - 2 * value + below) / steps

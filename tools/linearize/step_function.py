@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ import numpy as np
 
 from ...runtime import Fault, Handle, Invalid, Simulation, State
 from ...runtime.authoring import Integrated
-from ...runtime.engine import TICK, TIME
+from ...runtime.document import Node
+from ...runtime.engine import TICK, TIME, Change, Retuner
 from ...runtime.netlist import Instance, OutputRef, signal_of
 from ...runtime.plan import Plan
 from ...runtime.record import state_charts
@@ -44,36 +46,41 @@ class StepFunction:
     A point is the state, in multiples of `scale`, followed by the inputs. `names` and `units` are the state's.
     """
 
-    def __init__(self, plan: Plan, time: float) -> None:
+    def __init__(self, plan: Plan, time: float, compiled: bool) -> None:
+        """Unless it is `compiled` from the start, it is compiled once that is worth the wait."""
         self.plan = plan
         self.time = time
         self.running = [block for block in plan.blocks if block not in plan.idle]
-        for block in [*self.running, *(system.block for system in plan.systems)]:
+        advancing = [*self.running, *(system.block for system in plan.systems)]
+        for block in advancing:
             _check_self_contained(block)
-            for lane in block.objects:
-                vars(lane).update(dict.fromkeys(block.declared.cls.imperfections, 0.0))
-        self.ticks = math.lcm(*(block.period for block in self.running))
+        self.period = self.ticks = math.lcm(*(block.period for block in self.running))
         if self.ticks > MOST_TICKS:
             found = f"the blocks' rates line up only every {self.ticks:,} ticks, and the limit is {MOST_TICKS:,}"
             raise Invalid(f"{found}. Use rates that divide one another.", plan.document.where)
         # With no tolerance, stiff equations take thousands of steps in a tick.
         integrated = any(issubclass(block.declared.cls, Integrated) for block in self.running)
-        self._start(compiled=integrated or any(system.is_integrated for system in plan.systems))
+        self._change: Change | None = None
+        self._start(compiled or integrated or any(system.is_integrated for system in plan.systems))
         self._layout = self._simulation.structure.layout
         cells = ((block, cell) for block in self.running for cell in self._layout.cells[block].values())
         self._cost = self.ticks * sum(math.prod(block.lanes) * cell.size for block, cell in cells)
         self._spent = 0
+        self._imperfections = self._find_imperfections(advancing)
         self._find_state()
         self._find_bookkeeping()
-        # Everything up to the tape, which holds only the draws.
-        self._base = self._simulation.memory[: self._layout.tape].copy()
-        # Never tick 0, at which many blocks start themselves off.
-        self._base.view(np.int64)[TICK] = self.ticks * max(round(time / self.dt), 1)
-        self.connect([], [])
-        self.scale = np.ones(self.size)  # while the scales are being found
-        self.scale = self._find_scales(self._base[self._state])
-        self.initial = self._base[self._state] / self.scale
+        self._take_numbers()
         self.names, self.units = self._names()
+
+    def retune(self, overrides: dict[str, Node]) -> bool:
+        """Start again with other params. Returns False if they need a new plan, and this must then be dropped."""
+        if not self._retuner.retune(overrides):
+            return False
+        self._change = self._retuner.change()
+        self._simulation.apply(self._change)
+        self._reset()
+        self._take_numbers()
+        return True
 
     @property
     def dt(self) -> float:
@@ -84,6 +91,7 @@ class StepFunction:
         self._samples = samples
         self._inputs = self._addresses_of(inputs)
         self._outputs = self._addresses_of(outputs)
+        self._sampling = [(_part(0, len(inputs), k), _part(self.size, len(outputs), k)) for k in range(samples)]
 
     def put(self, elements: Sequence[OutputElement], values: np.ndarray | float) -> None:
         """Give some external outputs the values that they have in every later call."""
@@ -91,29 +99,31 @@ class StepFunction:
 
     def __call__(self, point: np.ndarray) -> np.ndarray:
         """The next state, followed by the outputs. Raises `Fault` where a run would."""
-        self._spent += self._cost
+        return self.at_each(point[None])[0]
+
+    def at_each(self, points: np.ndarray, may_fault: bool = False) -> np.ndarray:
+        """The function's value at each row. With `may_fault`, it is NaN where a run would fault."""
+        self._spent += self._cost * len(points)
         if self._spent > WORTH_COMPILING and not self._simulation.compiled:
             self._start(compiled=True)
-        memory = self._go_to(point)
-        outputs = []
-        for inputs in point[self.size :].reshape(self._samples, len(self._inputs)):
-            memory[self._inputs] = inputs
-            outputs.append(self._tick()[self._outputs])
-            for _ in range(1, self.ticks // self._samples):
-                self._tick()
-        state = memory[self._state]
-        for at, ring in self._rings:
-            line = state[at : at + len(ring.addresses)]
-            oldest = memory.view(np.int64)[ring.oldest]
-            line[:] = np.concatenate([line[oldest:], line[:oldest]])
-        return np.concatenate([state / self.scale, *outputs])
+        n = self.size
+        values = np.empty((len(points), n + self._samples * len(self._outputs)))
+        for state, inputs, value in zip(points[:, :n] * self.scale, points[:, n:], values, strict=True):
+            try:
+                self._step(state, inputs, value)
+            except Fault:
+                if not may_fault:
+                    raise
+                value[:] = np.nan
+        values[:, :n] /= self.scale
+        return values
 
     def run_up(self, outputs: Sequence[OutputElement]) -> np.ndarray:
         """Run from tick 0 to `time`, and make where that ends the `initial` state. Gives some outputs there."""
         ticks = int(self._base.view(np.int64)[TICK])
         if ticks // self.ticks * self._cost > WORTH_COMPILING and not self._simulation.compiled:
             self._start(compiled=True)
-        memory = self._go_to(self.initial)
+        memory = self._go_to(self.initial * self.scale)
         memory[TIME] = 0
         memory.view(np.int64)[TICK] = 0
         for _ in range(ticks):
@@ -129,6 +139,8 @@ class StepFunction:
     def settle(self, point: np.ndarray) -> list[str]:
         """Run the bookkeeping, such as a covariance, to its steady values at a point. Names what did not get there."""
         kept = _addresses(self._bookkeeping)
+        if not len(kept) and not len(self._counter_addresses):
+            return []
         moving = np.zeros(0, bool)
         owners = [field for field in self._bookkeeping for _ in field.addresses]
         integer = np.array([self._layout.cells[each.block][each.name].integer for each in owners], bool)
@@ -153,6 +165,17 @@ class StepFunction:
             self._check_index(owners[i])
         return _field_names(owners, moving)
 
+    def _find_imperfections(self, blocks: list[Instance]) -> np.ndarray:
+        """The addresses of the constants that a linear model takes as 0, such as a sensor's resolution."""
+        layout = self._layout
+        found: list[int] = []
+        for block in blocks:
+            for name in block.declared.cls.imperfections:
+                start = layout.addresses.get((block, name), 0)
+                if layout.constants.start <= start < layout.constants.stop:
+                    found += range(start, start + math.prod(block.lanes) * layout.cells[block][name].size)
+        return np.array(found, np.intp)
+
     def _find_state(self) -> None:
         self._dynamic = [each for each in self._fields(self.running) if each.dynamic]
         self._state = _addresses(self._dynamic)
@@ -163,6 +186,10 @@ class StepFunction:
             raise Invalid(f"{found}. Name an `output=` that depends on fewer, or shorten the delays.", most.where)
         starts = np.cumsum([0, *(len(field.addresses) for field in self._dynamic)])
         self._rings = [(at, each) for at, each in zip(starts, self._dynamic, strict=False) if each.oldest]
+        owned: dict[Instance, list[int]] = {}
+        for at, field in zip(starts, self._dynamic, strict=False):
+            owned.setdefault(field.block, []).extend(range(at, at + len(field.addresses)))
+        self._by_block = [(np.array(own), _output_elements(block)) for block, own in owned.items() if own]
 
     def _find_bookkeeping(self) -> None:
         plan = self.plan
@@ -177,26 +204,60 @@ class StepFunction:
         self._bookkeeping += self._fields(moving)
         self._counter_addresses = _addresses(self._fields(hidden - moving))
 
+    def _take_numbers(self) -> None:
+        """Find all that depends on the params, from a simulation that is at its start."""
+        self.ticks = self.period
+        # Everything up to the tape, which holds only the draws.
+        self._base = self._simulation.memory[: self._layout.tape].copy()
+        self._base[self._imperfections] = 0
+        # Never tick 0, at which many blocks start themselves off.
+        self._base.view(np.int64)[TICK] = self.ticks * max(round(self.time / self.dt), 1)
+        self.scale = np.ones(self.size)  # while the scales are being found
+        self.scale = self._find_scales(self._base[self._state])
+        self.initial = self._base[self._state] / self.scale
+
+    @cached_property
+    def _retuner(self) -> Retuner:
+        return Retuner(self._simulation.structure)
+
     def _start(self, compiled: bool) -> None:
-        self._simulation = Simulation(self.plan, 0, compiled, lambda *_: None)
+        self._simulation = Simulation(self.plan, 0, compiled, closed=True)
+        if self._change:
+            self._simulation.apply(self._change)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._simulation.reset()
         self._simulation.tape.silence()
 
-    def _go_to(self, point: np.ndarray) -> np.ndarray:
+    def _step(self, state: np.ndarray, inputs: np.ndarray, value: np.ndarray) -> None:
+        """Fill `value` with the next state, in SI units, and the outputs."""
+        memory = self._go_to(state)
+        for fed, read in self._sampling:
+            memory[self._inputs] = inputs[fed]
+            self._tick()
+            value[read] = memory[self._outputs]
+            for _ in range(1, self.ticks // self._samples):
+                self._tick()
+        value[: self.size] = memory[self._state]
+        for at, ring in self._rings:
+            line = value[at : at + len(ring.addresses)]
+            oldest = memory.view(np.int64)[ring.oldest]
+            line[:] = np.concatenate([line[oldest:], line[:oldest]])
+
+    def _go_to(self, state: np.ndarray) -> np.ndarray:
         memory = self._simulation.memory
         memory[TICK : len(self._base)] = self._base[TICK:]
-        memory[self._state] = point[: self.size] * self.scale
+        memory[self._state] = state
         return memory
 
-    def _tick(self) -> np.ndarray:
-        simulation = self._simulation
-        simulation.memory[TIME] = self.time
+    def _tick(self) -> None:
+        self._simulation.memory[TIME] = self.time
         try:
-            simulation.step()
+            self._simulation.step()
         except Fault:
-            simulation.reset()
-            simulation.tape.silence()
+            self._reset()
             raise
-        return simulation.memory
 
     def _addresses_of(self, elements: Sequence[OutputElement]) -> np.ndarray:
         return np.array([self._layout.addresses[ref] + at for ref, at in elements], np.intp)
@@ -211,15 +272,12 @@ class StepFunction:
 
     def _find_scales(self, state: np.ndarray) -> np.ndarray:
         """The scale of each state. Signals are taken to be near 1, but a filter can hold 1e-17 for an output of 1."""
-        owners = [field.block for field in self._dynamic for _ in field.addresses]
         sizes = np.ones(self.size)
-        for block in dict.fromkeys(owners):
-            own = np.flatnonzero([owner is block for owner in owners])
-            self.connect([], [(ref, at) for ref in _outputs(block) for at in range(signal_of(ref).size)])
-            steps = 2.0**-40 * np.maximum(abs(state), 1)
-            usual = self(state)
-            moved = (self(state + steps * (np.arange(self.size) == i)) for i in own)
-            effects = np.array([abs(after - usual) for after in moved]) / steps[own, None]
+        steps = 2.0**-40 * np.maximum(abs(state), 1)
+        moves = np.diag(steps)
+        for own, outputs in self._by_block:
+            self.connect([], outputs)
+            effects = abs(self.at_each(state + moves[own]) - self(state)) / steps[own, None]
             gains = effects[:, self.size :].max(axis=1, initial=0)
             gains = np.maximum(gains, (effects[:, own] * gains).max(axis=1))  # and by way of its other states
             sizes[own] = np.where(gains > 1e4, 2.0 ** -np.round(np.log2(gains / 100)), 1)
@@ -231,7 +289,7 @@ class StepFunction:
         marked = self.initial + 1e-9 * np.maximum(1, abs(self.initial)) * (1 + np.arange(self.size) / (self.size + 1))
         shown: dict[tuple[Instance, float], tuple[str, str]] = {}
         self._check_repeats(marked, self(marked))
-        self._go_to(marked)
+        self._go_to(marked * self.scale)
         self._tick()  # the first of a step, in which every block shows the state that it was given
         for block in {field.block for field in self._dynamic}:
             for ref in _outputs(block):
@@ -274,6 +332,15 @@ def _outputs(block: Instance) -> list[OutputRef]:
     """A block's outputs, with those that come from the state alone first."""
     ports = block.declared.outputs
     return [OutputRef(block, port) for port in sorted(ports, key=lambda port: ports[port].needs != ())]
+
+
+def _output_elements(block: Instance) -> list[OutputElement]:
+    return [(ref, at) for ref in _outputs(block) for at in range(signal_of(ref).size)]
+
+
+def _part(start: int, size: int, index: int) -> slice:
+    """One of the equal parts that follow `start`."""
+    return slice(start + index * size, start + (index + 1) * size)
 
 
 def _field_names(fields: list[StateField], chosen: np.ndarray) -> list[str]:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import matrix_balance, qr, schur
-from scipy.sparse.csgraph import connected_components, dijkstra
 
 from ...runtime.document import caller_location, check_argument
 from ...runtime.errors import GraphError, Invalid, Problem, Where
 from ...runtime.system import optional
+from .couplings import reached, strong_parts
 
 ON_CIRCLE = 1e-9  # a pole this near to the unit circle neither grows nor decays, as far as can be told
 
@@ -67,8 +67,7 @@ class System:
     def poles(self) -> list[Pole]:
         """The poles, slowest to decay first."""
         # Part by part, since rounding would scatter the poles of a delay line that is in no loop over a circle.
-        count, parts = connected_components(self.A != 0, connection="strong") if self.state else (0, None)
-        found = [z for part in range(count) for z in np.linalg.eigvals(self.A[np.ix_(parts == part, parts == part)])]
+        found = [z for part in strong_parts(self.A != 0) for z in self._eigenvalues(part).tolist()]
         return [_pole(complex(z), self.dt) for z in sorted(found, key=lambda z: (-abs(z), -z.imag))]
 
     @property
@@ -79,12 +78,13 @@ class System:
         """The complex gain at frequencies in Hz, indexed by frequency, output and input."""
         T, B, C = self._triangular
         shifts = np.expm1(2j * np.pi * self.dt * _hertz(frequencies))
-        x = np.zeros((len(T), len(shifts), len(self.input)), complex)
-        rows = x.reshape(len(T), len(shifts) * len(self.input))
+        x = np.empty((len(T), len(self.input), len(shifts)), complex)
+        rows = x.reshape(len(T), len(self.input) * len(shifts))
         with np.errstate(all="ignore"):
+            gaps = shifts - T.diagonal()[:, None]
             for i in reversed(range(len(T))):
-                x[i] = (B[i] + (T[i, i + 1 :] @ rows[i + 1 :]).reshape(x.shape[1:])) / (shifts - T[i, i])[:, None]
-            return np.tensordot(C, x, 1).transpose(1, 0, 2) + self.D
+                x[i] = (B[i, :, None] + (T[i, i + 1 :] @ rows[i + 1 :]).reshape(x.shape[1:])) / gaps[i]
+            return (C @ rows).reshape(len(C), *x.shape[1:]).transpose(2, 0, 1) + self.D
 
     def step(self, steps: int, stride: int = 1) -> np.ndarray:
         """The change of y after a unit step, at every `stride`-th sample, indexed by sample, output and input."""
@@ -112,7 +112,7 @@ class System:
 
     def fed_back(self, loops: list[int]) -> System:
         """The system with these outputs subtracted from the inputs of the same numbers."""
-        gain = np.diag(np.isin(range(len(self.input)), loops).astype(float))
+        gain = np.diag([float(i in loops) for i in range(len(self.input))])
         through = np.linalg.inv(np.eye(len(gain)) + gain @ self.D)
         back = through @ gain @ self.C
         return replace(self, A=self.A - self.B @ back, B=self.B @ through, C=self.C - self.D @ back, D=self.D @ through)
@@ -126,16 +126,22 @@ class System:
         if not self.state:
             return self
         acts = self.A != 0
-        parts = connected_components(acts, connection="strong")[1]
+        parts = strong_parts(acts)
         if self.output:
-            seen = _reached(acts, self.C.any(axis=0))
+            seen = reached(acts, self.C.any(axis=0))
         else:
             constant = (abs(self.A - np.eye(len(acts))) < 1e-10).all(axis=1)
-            seen = _reached(acts, acts.diagonal() | (np.bincount(parts)[parts] > 1)) & ~constant
-        driven = self.B.any(axis=1) | self.C[:named].any(axis=0)
-        for part in (parts == each for each in np.unique(parts[seen])):
-            driven |= part & (abs(np.linalg.eigvals(self.A[part][:, part])).max() > 1 + 1e-9)
-        kept = np.flatnonzero(seen & (_reached(acts.T, driven) if self.input else True))
+            looped = acts.diagonal().copy()
+            for part in parts:
+                looped[part] |= len(part) > 1
+            seen = reached(acts, looped) & ~constant
+        driven = reached(acts.T, self.B.any(axis=1) | self.C[:named].any(axis=0)) if self.input else seen
+        growing = np.zeros(len(acts), bool)
+        for part in parts if (seen & ~driven).any() else ():
+            growing[part] = seen[part[0]] and abs(self._eigenvalues(part)).max() > 1 + 1e-9
+        kept = np.flatnonzero(seen & (driven | reached(acts.T, growing)))
+        if len(kept) == len(acts):
+            return self
         state = [self.state[i] for i in kept]
         A = self.A[kept][:, kept]
         return replace(self, A=A, B=self.B[kept], C=self.C[:, kept], state=state, drift=self.drift[kept])
@@ -161,6 +167,10 @@ class System:
         C[outputs] = np.eye(len(outputs), len(T))
         return replace(self, A=T @ self.A @ back, B=T @ self.B, C=C, state=state, drift=T @ self.drift)
 
+    def _eigenvalues(self, part: np.ndarray) -> np.ndarray:
+        block = self.A[part[:, None], part]
+        return np.linalg.eigvals(block) if len(part) > 1 else block[0]
+
     @cached_property
     def _triangular(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The Schur form of A - I, in which a frequency costs one substitution and slow poles keep their digits."""
@@ -168,7 +178,7 @@ class System:
             return self.A, self.B, self.C
         balanced, (scale, _) = matrix_balance(self.A - np.eye(len(self.A)), permute=False, separate=True)
         T, Q = schur(balanced, "complex")[:2]
-        return T, Q.conj().T @ (self.B / np.c_[scale]), (self.C * scale) @ Q
+        return T, Q.conj().T @ (self.B / scale[:, None]), (self.C * scale) @ Q
 
 
 def values(quantities: list[Quantity]) -> np.ndarray:
@@ -194,9 +204,3 @@ def _pole(z: complex, dt: float) -> Pole:
         return Pole(0j, np.nan, np.nan)
     s = np.log(z) / dt if abs(z - 1) > ON_CIRCLE else 0j
     return Pole(z, float(abs(s) / (2 * np.pi)), float(-s.real / abs(s)) + 0.0 if s else 0.0)
-
-
-def _reached(edges: np.ndarray, starts: Any) -> np.ndarray:
-    if not starts.any():
-        return starts
-    return np.isfinite(dijkstra(edges, indices=np.flatnonzero(starts), unweighted=True, min_only=True))
