@@ -10,16 +10,17 @@ params:
   payload_at: 3 s
   payload_until: .inf
   rule: markov               # or paper
+  Q: [0, 1, 0, 1]
   R: 3
   bound: 1 deg
   port: socketcan:can0
-tunable: {payload: [0 kg, 6 kg], R: [0.5, 30], reach: [0 rad, 0.5 rad]}
+tunable: {payload: [0 kg, 6 kg], Q: [0, 10], R: [0.5, 30], reach: [0 rad, 0.5 rad]}
 blocks:
   estimators: {type: kalman, each: {model: $cbi}, only: $modules, in: [sensors.y, add]}
   weights:    {type: responsibility, in: [estimators.innovation, estimators.correction, estimators.log_likelihood],
                rule: $rule, start: 0, continuity: 132 ms, model: $cbi}
   estimate:   {type: blend, in: [weights, estimators.x]}
-  lqrs:       {type: lqr, each: {model: $cbi}, only: $modules, in: estimate, Q: [0, 1, 0, 1], R: $R}
+  lqrs:       {type: lqr, each: {model: $cbi}, only: $modules, in: estimate, Q: $Q, R: $R}
   command:    {type: blend, in: [weights, lqrs.u]}
   add:        {type: saturation, in: command, min: -$reach, max: $reach}
   target:     {type: gain, in: add, k: [[0, 1], [0, 0], [0, 0], [1, 0]]}  # to the ankle and the torso

@@ -8,6 +8,7 @@ params:
   kd: 1
   supply: 12 V
   goal: 90 deg
+  load: -2 V  # a torque, as the voltage that would match it
 tunable: {kp: [0, 100], ki: [0, 500], kd: [0, 3], goal: [-90 deg, 90 deg]}
 blocks:
   target: {type: step, at: 0.1 s, after: $goal}
@@ -16,7 +17,7 @@ rigs:
   sim:
     blocks:
       drive:   {type: actuator, in: pid, min: -$supply, max: $supply, latency: 1 ms}
-      load:    {type: step, at: 1.2 s, after: -2 V}  # a torque, as the voltage that would match it
+      load:    {type: step, at: 1.2 s, after: $load}
       volts:   {type: sum, signs: "++", in: [drive, load]}
       motor:   {type: transfer_function, in: volts, num: 2, den: [0.05, 1, 0], continuous: true, unit: rad}
       encoder: {type: sensor, in: motor, resolution: 0.02 deg}

@@ -1,4 +1,4 @@
-"""A graph's `tunable` key: the params that the live page may change, and the values that each may take."""
+"""A graph's `tunable` key: the params that the live page and `tune` may change, and the values that each may take."""
 
 from __future__ import annotations
 
@@ -26,6 +26,15 @@ class Tunable(NamedTuple):
     @property
     def scale(self) -> float:
         return parse_unit(self.unit)[0]
+
+    def in_unit(self, number: float) -> float:
+        """A number in SI as one in `unit`, without the rounding error of the change of unit."""
+        return float(f"{number / self.scale:.12g}")
+
+    def written(self, number: float) -> float | str:
+        """A number in `unit` as a file would have it. A whole one stays so, for the settings that need that."""
+        bare = int(number) if abs(number) < 1e15 and number % 1 == 0 else number
+        return f"{bare} {self.unit}" if self.unit else bare
 
     def check(self, node: Node) -> None:
         """Refuse a value that is not allowed. The range holds for each number of a list."""

@@ -4,7 +4,7 @@ from pages import data_of
 from playwright.sync_api import expect
 
 from blockrun.tools.diagram import build
-from blockrun.tools.live.controls import params_file
+from blockrun.tools.params_file import params_file
 
 LONG = " + ".join(["sin(w)"] * 12)
 MOTOR = f"""

@@ -14,7 +14,8 @@ from blockrun import GraphError, linearize, load, sweep
 from blockrun.runtime.document import param_nodes
 from blockrun.runtime.plan.revision import Reviser
 from blockrun.tools import cli
-from blockrun.tools.live.controls import numbers_of, params_file, parse_entry
+from blockrun.tools.live.controls import numbers_of, parse_entry
+from blockrun.tools.params_file import params_file
 from blockrun.tools.reference.json_schema import schema
 
 GRAPH = """

@@ -10,8 +10,9 @@ import pytest
 from blockrun.runtime import Fault, Invalid, load
 from blockrun.runtime.document.node import param_nodes
 from blockrun.tools.cli import options
-from blockrun.tools.live.controls import farthest, in_control_unit, parse_entry, plain, set_option, slider_step
+from blockrun.tools.live.controls import farthest, parse_entry, set_option, slider_step
 from blockrun.tools.live.trial import Trial
+from blockrun.tools.params_file import plain
 
 ARM = Path(__file__).parents[2] / "graphs" / "arm.yaml"
 OWN = """
@@ -139,7 +140,7 @@ def test_both_ends_of_a_range_can_be_entered_as_they_are_shown(graph):
     text = "{rate: 1 Hz, params: {a: 2 rad}, tunable: {a: [%s rad, 170 deg]}, blocks: {c: {type: constant, value: $a}}}"
     for low in (0.1, 0.3, 0.5, 0.7, 1):
         tunable = graph(text % low).plan.tunable["a"]
-        assert parse_entry(tunable, str(in_control_unit(tunable, tunable.low))).value.endswith(" deg")
+        assert parse_entry(tunable, str(tunable.in_unit(tunable.low))).value.endswith(" deg")
     with pytest.raises(Invalid, match=r"to 170 deg, found 170\.0000001 deg"):
         parse_entry(tunable, "170.0000001")
 

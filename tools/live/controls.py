@@ -1,33 +1,26 @@
-"""A tunable param as the page has it: its numbers or choices, the range of its slider, and the text that saves it."""
+"""A tunable param as the page has it: its numbers or choices, the range of its slider, and its `--set`."""
 
 from __future__ import annotations
 
-import json
 import math
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from decimal import Decimal
 from typing import Any
 
 import yaml
 
-from ...runtime.document import VERSION, Computed, Node, read_measure, read_quantity
+from ...runtime.document import Node, read_measure, read_quantity
 from ...runtime.errors import Invalid, Where
 from ...runtime.plan import Tunable
-from ...runtime.units import show_unit
 
 LEAST_STEPS = 100  # of a slider
 _PAGE = Where("the live page")
 
 
-def in_control_unit(tunable: Tunable, number: float) -> float:
-    """A number in SI as one in the control's unit, without the rounding error of the change of unit."""
-    return float(f"{number / tunable.scale:.12g}")
-
-
 def numbers_of(tunable: Tunable, value: Node) -> list[float]:
     """A param's numbers in its control's unit. Raises `Invalid` if --set has made it something else."""
-    return [in_control_unit(tunable, read_measure(item, tunable.unit)) for item in value.listed()]
+    return [tunable.in_unit(read_measure(item, tunable.unit)) for item in value.listed()]
 
 
 def word_of(node: Node) -> str:
@@ -41,10 +34,8 @@ def parse_entry(tunable: Tunable, text: str) -> Node:
         node = next((choice for choice in tunable.choices if word_of(choice) == text), Node(text, _PAGE))
     else:
         number, unit, _ = read_quantity(Node(text, _PAGE))
-        # A bare number is in the unit beside its control. A whole one stays so, for the settings that need it.
-        bare = int(number) if abs(number) < 1e15 and number.is_integer() else number
-        in_unit = f"{bare} {tunable.unit}" if tunable.unit else bare
-        node = Node(text.strip() if unit else in_unit, _PAGE)
+        # A bare number is in the unit beside its control.
+        node = Node(text.strip() if unit else tunable.written(number), _PAGE)
     tunable.check(node)
     return node
 
@@ -59,7 +50,7 @@ def with_element(node: Node, present: Node, element: int | None) -> Node:
 
 
 def slider_ends(tunable: Tunable) -> list[float]:
-    return [in_control_unit(tunable, tunable.low), in_control_unit(tunable, tunable.high)]
+    return [tunable.in_unit(tunable.low), tunable.in_unit(tunable.high)]
 
 
 def slider_step(low: float, high: float) -> float:
@@ -85,21 +76,6 @@ async def farthest(end: float, present: float, step: float, starts: Callable[[fl
                 break
             bad = value
     return float(good)
-
-
-def plain(node: Node) -> Any:
-    """The node as lists, dicts, words and numbers."""
-    if isinstance(node.value, dict):
-        return {key: plain(item) for key, item in node.value.items()}
-    if isinstance(node.value, Computed):
-        unit = node.value.dimension.stated
-        return f"{float(node.value)!r} {show_unit(unit)}" if unit else float(node.value)
-    return [*map(plain, node.value)] if isinstance(node.value, list) else node.value
-
-
-def params_file(values: Mapping[str, Node]) -> str:
-    lines = [f"  {name}: {json.dumps(plain(value), ensure_ascii=False)}\n" for name, value in values.items()]
-    return f"version: {VERSION}\nparams:\n{''.join(lines)}"
 
 
 def set_option(name: str, value: Any) -> str:

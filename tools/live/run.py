@@ -15,8 +15,9 @@ from ...runtime.execute import Outcome, Session, Sink
 from ...runtime.record import RingShape, watched_machines
 from ...runtime.system import ChildProcess, share
 from ..page import RunReport, first_events, last_events, punctuality
+from ..params_file import plain
 from ..printing import print_message
-from .controls import plain, set_option
+from .controls import set_option
 from .history import Actor
 from .open_browser import open_browser, redirect_path
 from .remote import PRESSED, LiveRemote

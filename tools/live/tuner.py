@@ -12,7 +12,8 @@ from ...runtime.document import Node
 from ...runtime.errors import Fault, Invalid, suggest
 from ...runtime.plan import Tunable
 from ...runtime.system import ChildProcess
-from .controls import farthest, numbers_of, params_file, parse_entry, slider_ends, slider_step, with_element, word_of
+from ..params_file import params_file
+from .controls import farthest, numbers_of, parse_entry, slider_ends, slider_step, with_element, word_of
 from .shared_memory import STOP, LiveSharedMemory
 from .worker import ChangeRequest, PreparedPatch, WorkerSpec, serve_changes
 
