@@ -28,7 +28,7 @@ from .document import (
 from .engine import PreparedPlans, Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
 from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, PlannedChange, Result, RowBuffer, RunOptions, Session
-from .files import check_output
+from .files import check_output, keeping_scipy_results
 from .learned import check_saving
 from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks
 from .record import SUFFIXES
@@ -168,7 +168,7 @@ def load(path: str | os.PathLike[str], /, *, rig: str | None = None, **params: A
 def load_with_nodes(path: Path, params: dict[str, Node], rig: str | None) -> Graph:
     """Read and check a graph file, with params that are nodes already."""
     problems = Problems()
-    with problems.at(Where(str(path))):
+    with problems.at(Where(str(path))), keeping_scipy_results(path):
         return Graph(make_plan(read_file(path, problems), params, rig, problems))
     raise GraphError(problems)
 

@@ -1,5 +1,6 @@
 """What `import blockrun` gives."""
 
+import math
 import pickle
 import pydoc
 import subprocess
@@ -20,9 +21,17 @@ def test_importing_it_imports_nothing_heavy():
     assert [name for name in modules if name.startswith(("numpy", "blockrun."))] == []
 
 
-def test_a_process_that_checks_no_graph_does_not_import_networkx():
-    program = "import sys, blockrun.runtime, blockrun.drivers.hardware; sys.exit('networkx' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+def test_loading_a_file_again_needs_no_scipy_until_its_numbers_change(tmp_path):
+    path = tmp_path / "lag.yaml"
+    program = """if True:
+        import sys, blockrun
+        last = blockrun.load(sys.argv[1]).run(2, compiled=False)["lag"][-1]
+        print(f"{last:.12f}", *{"networkx", "scipy"}.intersection(sys.modules))"""
+    for pole, imported in ((1, ["scipy"]), (1, []), (2, ["scipy"])):
+        lag = f"type: transfer_function, in: one, num: {pole}, den: [1, {pole}], continuous: true"
+        path.write_text(f"{{rate: 1, log: [lag], blocks: {{one: {{type: constant, value: 1}}, lag: {{{lag}}}}}}}")
+        said = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True, check=True).stdout
+        assert said.split() == [f"{1 - math.exp(-pole):.12f}", *imported]
 
 
 def test_it_offers_the_runtime_and_the_tools():

@@ -8,19 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...runtime import Invalid
+from ...runtime.files import scipy_linalg
 
 
 def stabilising_solution(
     A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, names: Sequence[str], cross: np.ndarray | None = None
 ) -> np.ndarray:
     """P for x[k+1] = A x + B u, at a cost of x'Qx + u'Ru + 2 x'Nu a tick. `cross` is N, and `names` are those of x."""
-    from scipy.linalg import solve_discrete_are
-
     N = np.zeros_like(B) if cross is None else cross
     _check_cross_term(Q, R, N)
     try:
         with warnings.catch_warnings(action="ignore"):  # the solution is judged below
-            P = solve_discrete_are(A, B, Q, R, s=N)
+            P = scipy_linalg("solve_discrete_are", A, B, Q, R, s=N)
         K = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A + N.T)
         if np.abs(np.linalg.eigvals(A - B @ K)).max() > 1 - 1e-12:
             raise np.linalg.LinAlgError

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import Invalid
+from ..files import scipy_linalg
 
 Matrices = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -17,15 +18,13 @@ _ROUNDING_MARGIN = 500
 
 def zero_order_hold(A: np.ndarray, B: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
     """The exact discrete form of x' = A x + B u, for an input held over each tick."""
-    from scipy.linalg import expm, matrix_balance
-
     n = len(A)
     both = np.zeros((n + B.shape[1],) * 2)
     both[:n] = np.hstack([A, B])
     with np.errstate(all="ignore"):
         # A filter's coefficients can span forty decades, and the exponential of such a matrix loses every digit.
-        balanced, (scale, _) = matrix_balance(both * dt, permute=False, separate=True)
-        top = (np.asarray(expm(balanced)) * np.divide.outer(scale, scale))[:n]
+        balanced, (scale, _) = scipy_linalg("matrix_balance", both * dt, permute=False, separate=True)
+        top = (scipy_linalg("expm", balanced) * np.divide.outer(scale, scale))[:n]
     if not np.isfinite(top).all():
         raise Invalid("it is so unstable that its state overflows within one tick. Check the signs and units.")
     return top[:, :n], top[:, n:]

@@ -15,3 +15,4 @@ from .inputs import (
     size_and_mtime,
 )
 from .outputs import atomic_write, check_output, check_suffix, refuse_unwritable, sync, sync_folder_entry, unused_path
+from .scipy_results import keeping_scipy_results, scipy_linalg

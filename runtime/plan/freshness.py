@@ -14,6 +14,7 @@ import numpy as np
 from ..authoring import Block, Equations, Input, Output, State, declaration
 from ..netlist import WHILE, Activation, Bundle, FreshnessFlags, Instance, OutputRef, Source, Wire, signal_of
 from ..signal import Shape, Signal
+from .digraph import digraph, postorder, strong_components
 from .formula_flags import FormulaFresh, formula_links
 from .setup import set_up
 from .starts import is_delay, start_ports
@@ -141,18 +142,15 @@ class _Router:
     """
 
     def __init__(self, blocks: list[Instance], late: Iterable[Instance] = ()) -> None:
-        import networkx as nx
-
         outputs = [OutputRef(block, port) for block in blocks for port in block.declared.outputs]
-        flow = nx.DiGraph((source, ref) for ref in outputs for source in ref.block.refs(list(_inherits(ref))))
-        flow.add_nodes_from(outputs)
+        edges = [(source, ref) for ref in outputs for source in ref.block.refs(list(_inherits(ref)))]
         # A delay in a loop is a filter's state. Were it to carry flags, its first, stale, one would go round for ever.
-        loops = [loop for loop in nx.strongly_connected_components(flow) if len(loop) > 1]
+        loops = [loop for loop in strong_components(digraph(edges)) if len(loop) > 1]
         self.states = {ref for loop in loops for ref in loop if "update" in ref.block.declared.methods}
-        flow.remove_edges_from(list(flow.in_edges(self.states)))
+        flow = digraph(((source, ref) for source, ref in edges if ref not in self.states), outputs)
         samplers = [ref for ref in outputs if ref.block.period > 1 or ref.block.conditions or _declared_flag(ref)]
         self.late = {OutputRef(block, port) for block in late for port in block.declared.outputs} - self.states
-        self.may_be_stale = {ref for layer in nx.bfs_layers(flow, [*samplers, *self.late]) for ref in layer}
+        self.may_be_stale = set(postorder(flow, [*samplers, *self.late]))
         self.hidden: list[Instance] = []
         self.unwired: list[tuple[Instance, dict[str, list[Wire]]]] = []
         self.flags: dict[tuple[OutputRef, Activation], OutputRef | None] = {}

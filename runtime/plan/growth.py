@@ -7,12 +7,11 @@ from functools import cache
 
 from ..authoring import Declaration
 from ..netlist import Bundle, Instance, OutputRef, Source
+from .digraph import digraph, strong_components
 
 
 def growing(loop: list[Instance]) -> Instance | None:
     """A block whose output comes back whole to its input, with more joined to it."""
-    import networkx as nx
-
     hops = [
         (ref, OutputRef(block, output), joined)
         for block in loop
@@ -22,7 +21,7 @@ def growing(loop: list[Instance]) -> Instance | None:
     ]
     if not any(joined for _, _, joined in hops):
         return None
-    loops = nx.strongly_connected_components(nx.DiGraph(hop[:2] for hop in hops))
+    loops = strong_components(digraph(hop[:2] for hop in hops))
     loop_of = {ref: number for number, members in enumerate(loops) for ref in members}
     return next((end.block for start, end, joined in hops if joined and loop_of[start] == loop_of[end]), None)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..continuous import ContinuousLinear
 from ..netlist import Instance
+from .digraph import edges_of
 from .systems import System, is_continuous, linked_groups, list_names, obstacle
 
 
@@ -38,7 +39,7 @@ def find_holds(blocks: list[Instance], rig: Collection[Instance], systems: list[
     position = {block: index for index, block in enumerate(blocks)}
     holds = []
     for group in linked_groups(blocks, counts):
-        cut = [(a, b) for a, b in group.edges if a not in joined or joined[a] is not joined.get(b)]
+        cut = [(a, b) for a, b in edges_of(group) if a not in joined or joined[a] is not joined.get(b)]
         linked = sorted(group, key=position.__getitem__)
         continuous = list(filter(is_continuous, linked))
         if cut and len(continuous) > 1:
@@ -53,7 +54,7 @@ def _sampled_physics(rig: list[Instance]) -> list[Hold]:
     """The holds after sampled blocks that pass for physics. Their class names what to use instead, in `as_physics`."""
     instead = {block: cure for block in rig if (cure := getattr(block.declared.cls, "as_physics", ""))}
     groups = linked_groups(rig, lambda source, reader: True, also=instead) if instead else []
-    readers = {block: list(group.successors(block)) for group in groups for block in group}
+    readers = {block: list(group[block]) for group in groups for block in group}
     holds = []
     for block in filter(readers.get, instead):
         found = (

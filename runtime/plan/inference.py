@@ -16,6 +16,7 @@ from ..signal import Signal, show_shape
 from ..system import without_collector
 from ..units import UNKNOWN, Units, clash, compact, compact_to, show_unit, show_units, si_unit, unit_pairs
 from .covariances import check_covariances
+from .digraph import digraph, postorder, strong_components
 from .dimensions import Key, solve_units
 from .growth import growing
 from .setup import bare_object, input_wires
@@ -32,15 +33,11 @@ def infer(blocks: list[Instance], problems: Problems) -> None:
 
     Below a mistake nothing is guessed, so it is reported once and not at every block that it feeds.
     """
-    import networkx as nx  # slow to import, and a process that checks no graph need not wait for it
-
-    wiring = nx.DiGraph()
     by_name = sorted(blocks, key=lambda block: block.name)  # so that the order in the file changes nothing
-    wiring.add_nodes_from(by_name)
-    wiring.add_edges_from((ref.block, block) for block in by_name for ref in block.refs())
-    rank = {block: -index for index, block in enumerate(nx.dfs_postorder_nodes(wiring))}
+    wiring = digraph(((ref.block, block) for block in by_name for ref in block.refs()), by_name)
+    rank = {block: -index for index, block in enumerate(postorder(wiring, wiring))}
     # Each group is a loop, or one block that is in none. Its first block ranks after those of the groups that feed it.
-    groups = [sorted(group, key=rank.__getitem__) for group in nx.strongly_connected_components(wiring)]
+    groups = [sorted(group, key=rank.__getitem__) for group in strong_components(wiring)]
     for group in sorted(groups, key=lambda group: rank[group[0]]):
         widened = growing(group) if _is_sound_loop(group, wiring) else None
         if widened:
@@ -71,7 +68,7 @@ def _has_all_outputs(block: Instance) -> bool:
 def _is_sound_loop(group: list[Instance], wiring: Any) -> bool:
     """Whether a group is a loop, with no mistake in its blocks or in what feeds them."""
     members = set(group)
-    return (len(group) > 1 or wiring.has_edge(group[0], group[0])) and all(
+    return (len(group) > 1 or group[0] in wiring[group[0]]) and all(
         not block.broken
         and not _lacks_wires(block)
         and all(ref.block in members or ref.signal() for ref in block.refs())
@@ -118,7 +115,7 @@ def _settle(group: list[Instance], wiring: Any, may_guess: bool) -> Mistakes:
             cure = "Look for a mux, an integrator or a product whose output comes back to its own input."
             found.add(block.where, f"{block.name}: its size or unit changes on every pass round a loop. {cure}")
             return {block: found}
-        for reader in wiring.successors(block):
+        for reader in wiring[block]:
             if reader in position and reader not in queued:
                 queued.add(reader)
                 heapq.heappush(waiting, position[reader])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from graphlib import CycleError, TopologicalSorter
 
 from ..errors import Problems
 from ..netlist import WHILE, Instance, OutputRef, Wire
 from ..system import without_collector
+from .digraph import reverse, strong_components
 from .wiring import LOOP_CURE
 
 MOST_HOPS_SHOWN = 30
@@ -18,6 +19,8 @@ CONDITION_CURE = (
 
 # A block, and the inputs that some of its outputs wait for.
 Stage = tuple[Instance, tuple[str, ...]]
+# For each stage, the stages that wait for it, each with the output, the input and the wire between the two.
+Dependencies = dict[Stage, dict[Stage, tuple[OutputRef, str, Wire]]]
 
 
 @without_collector()
@@ -27,16 +30,14 @@ def order_blocks(blocks: list[Instance], problems: Problems) -> list[list[Instan
     A block is first taken whole. Only in a loop is it split by what each output needs, and only if the loop remains
     do its parameters' values count. So a block rarely runs twice, and a new value rarely changes the order.
     """
-    import networkx as nx
-
     split: set[Instance] = set()
     exact: set[Instance] = set()
     for refined in (split, exact, None):
         graph = _dependencies(blocks, split, exact)
         try:
-            levels = list(nx.topological_generations(graph))
-        except nx.NetworkXUnfeasible:
-            loops = [loop for loop in nx.strongly_connected_components(graph) if _is_loop(graph, loop)]
+            levels = _levels(graph)
+        except CycleError:
+            loops = [loop for loop in strong_components(graph) if _is_loop(graph, loop)]
         else:
             position = {block: index for index, block in enumerate(blocks)}
             return [sorted({block for block, _ in level}, key=position.__getitem__) for level in levels]
@@ -48,28 +49,37 @@ def order_blocks(blocks: list[Instance], problems: Problems) -> list[list[Instan
     return []
 
 
-def _is_loop(graph: Any, stages: set[Stage]) -> bool:
-    return len(stages) > 1 or any(graph.has_edge(stage, stage) for stage in stages)
+def _levels(graph: Dependencies) -> list[tuple[Stage, ...]]:
+    sorter = TopologicalSorter(reverse(graph))
+    sorter.prepare()
+    levels = []
+    while level := sorter.get_ready():
+        levels.append(level)
+        sorter.done(*level)
+    return levels
 
 
-def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Instance]) -> Any:
-    import networkx as nx
+def _is_loop(graph: Dependencies, stages: list[Stage]) -> bool:
+    return len(stages) > 1 or stages[0] in graph[stages[0]]
 
+
+def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Instance]) -> Dependencies:
     def stage(block: Instance, port: str | None) -> Stage:
         needs = block.declared.needs(port) if port and block in split else block.declared.feedthrough
         if block in exact:
             needs = tuple(name for name in needs if _feeds_through(block, name))
         return block, needs
 
-    graph = nx.DiGraph()
+    graph: Dependencies = {}
     for block in blocks:
         ports = block.declared.outputs if block in split else [None]
         for reader in dict.fromkeys(stage(block, port) for port in ports):
-            graph.add_node(reader)
+            graph.setdefault(reader, {})
             for port, wires in block.wires.items():
                 if port == WHILE or block.declared.port_of(port) in reader[1]:
                     hops = ((ref, port, wire) for wire in wires for ref in wire.source.refs())
-                    graph.add_edges_from((stage(*hop[0]), reader, {"hop": hop}) for hop in hops)
+                    for hop in hops:
+                        graph.setdefault(stage(*hop[0]), {})[reader] = hop
     return graph
 
 
@@ -79,18 +89,25 @@ def _feeds_through(block: Instance, port: str) -> bool:
     return any(lane.feeds_through(port) for lane in block.objects)
 
 
-def _report(graph: Any, loop: set[Stage], problems: Problems) -> None:
-    import networkx as nx
+def _shortest_cycle(graph: Dependencies, first: Stage) -> list[Stage]:
+    """The shortest way from a stage round to itself, where several loops are tangled together."""
+    came_from: dict[Stage, Stage] = {}
+    waiting = [first]
+    for stage in waiting:  # grows as it goes
+        new = [reader for reader in graph[stage] if reader not in came_from]
+        came_from |= dict.fromkeys(new, stage)
+        waiting += new
+        if first in came_from:
+            break
+    cycle = [first, came_from[first]]
+    while cycle[-1] != first:
+        cycle.append(came_from[cycle[-1]])
+    return cycle[::-1]
 
-    stages = sorted(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
-    inside = nx.DiGraph((a, b) for a in stages for b in graph.successors(a) if b in loop)
-    # The shortest way round from the first block, where several loops are tangled together.
-    predecessors = nx.predecessor(inside, stages[0])
-    cycle = [next(stage for stage in predecessors if inside.has_edge(stage, stages[0]))]
-    while predecessors[cycle[-1]]:
-        cycle.append(predecessors[cycle[-1]][0])
-    edges = list(itertools.pairwise([*cycle[::-1], stages[0]]))
-    hops: list[tuple[OutputRef, str, Wire]] = [graph.edges[edge]["hop"] for edge in edges]
+
+def _report(graph: Dependencies, loop: list[Stage], problems: Problems) -> None:
+    first = min(loop, key=lambda stage: (stage[0].where[:3], stage[0].name, stage[1]))
+    hops = [graph[start][end] for start, end in itertools.pairwise(_shortest_cycle(graph, first))]
     lines = [f"algebraic loop: each port needs the one before it in the same tick.\n     {hops[0][0]}"]
     for (_, port, wire), (output, _, _) in zip(hops, hops[1:] + hops[:1], strict=True):
         lines.append(f"  -> {output.block.name}.{port}  wire, {', '.join(map(str, [*wire.via[::-1], wire.where]))}")

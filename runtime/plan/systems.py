@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..authoring import Integrated, Random, declaration
 from ..continuous import ContinuousLinear, IntegratedSystem
 from ..errors import GraphError, Problems
 from ..netlist import Instance
 from ..usercode import is_blockruns
+from .digraph import digraph, postorder, reverse, weak_components
 from .system_equations import SystemEquations, Value
 
 MOST_NAMED = 4
@@ -47,27 +48,22 @@ def find_systems(levels: list[list[Instance]], physics: Collection[Instance], ra
 
 def linked_groups(
     blocks: Iterable[Instance], counts: Callable[[Instance, Instance], bool], also: Iterable[Instance] = ()
-) -> list[Any]:
+) -> list[dict[Instance, dict[Instance, None]]]:
     """Graphs of continuous blocks and the maths between them, joined by the wires that count. None is a lone block.
 
     The blocks in `also` link them as maths does.
     """
-    import networkx as nx
-
     blocks = list(blocks)
     continuous = list(filter(is_continuous, blocks))
     if not continuous:
         return []
-    graph = nx.DiGraph()
-    graph.add_nodes_from([*continuous, *filter(_is_maths, blocks), *also])
-    for reader in list(graph):
-        sources = (ref.block for ref in reader.refs(list(reader.declared.inputs)))
-        graph.add_edges_from((source, reader) for source in sources if source in graph and counts(source, reader))
-    for flow in (graph, graph.reverse(copy=False)):
-        reached = {block for layer in nx.bfs_layers(flow, continuous) for block in layer}
-        graph.remove_nodes_from(set(graph) - reached)
-    groups = (graph.subgraph(group) for group in nx.weakly_connected_components(graph))
-    return [group for group in groups if group.number_of_edges()]
+    nodes = dict.fromkeys([*continuous, *filter(_is_maths, blocks), *also])
+    wires = ((ref.block, reader) for reader in nodes for ref in reader.refs(list(reader.declared.inputs)))
+    graph = digraph((wire for wire in wires if wire[0] in nodes and counts(*wire)), nodes)
+    between = set(postorder(graph, continuous)).intersection(postorder(reverse(graph), continuous))
+    graph = {block: {end: None for end in ends if end in between} for block, ends in graph.items() if block in between}
+    groups = ({block: graph[block] for block in group} for group in weak_components(graph))
+    return [group for group in groups if any(group.values())]
 
 
 def is_continuous(block: Instance) -> bool:
