@@ -27,7 +27,7 @@ from .schedule import Lane, Row, Schedule
 class Interpreter:
     """Runs steps as Python, and keeps the Python objects of each lane, in a compiled run too.
 
-    `error` is the exception that made a step fail. `holders` are the lanes whose blocks have hooks such as `reset`.
+    `error` is the exception that made a step fail.
     """
 
     def __init__(self, schedule: Schedule, memory: np.ndarray) -> None:
@@ -41,10 +41,6 @@ class Interpreter:
         self._stateful: dict[Instance, None] = {}
         self._successors: dict[Instance, Instance] = {}
         self._views: dict[int, list[Any]] = {}
-        hooks = ("reset", "snapshot", "restore", "close")
-        running = (block for block in schedule.memory.cells if block not in schedule.idle)
-        holders = [block for block in running if any(map(block.declared.overrides, hooks))]
-        self.holders = [(block, lane) for block in holders for lane in range(lane_count(block))]
 
     def run(self) -> int:
         """Tick up to the header's limit. Like the compiled tick, gives 0, or 1 + the index of the step that failed."""
@@ -132,7 +128,7 @@ class Interpreter:
         """Leave each block only what `setup` made. Users' blocks that run Python get new objects from it."""
         for lane in self._objects:
             self._renew(lane, {})
-        running = [*in_python, *(block for block, _ in self.holders)]
+        running = [*in_python, *(block for block, _ in self.schedule.holders)]
         self._stateful = dict.fromkeys(block for block in running if not is_blockruns(block.declared.cls))
         for block in self._stateful:
             self._start_afresh(block)

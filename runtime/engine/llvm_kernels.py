@@ -7,7 +7,9 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..files import digest
 from . import engine_kernels
+from .compiler.cache import KernelCode
 from .compiler.kernel import Kernel
 from .emit import INT, POINTER, STATUS, repeat
 
@@ -15,15 +17,16 @@ CHECKED_AT_ONCE = 128
 BARRIERS = {"x86_64": "lfence", "amd64": "lfence", "aarch64": "isb", "arm64": "isb"}
 
 
-def emit_kernel(kernel: Kernel, symbol: str) -> str:
+def kernel_code(kernel: Kernel) -> KernelCode:
     """A module in the form of any kernel's: (result, exception, a pointer per slot) -> status."""
+    symbol = f"builtin_{digest(kernel.function.__name__, kernel.slots)}"
     prototype = ir.FunctionType(STATUS, [POINTER] * (2 + len(kernel.slots)))
     function = ir.Function(ir.Module(), prototype, symbol)
     function.attributes.add("alwaysinline")
     builder = ir.IRBuilder(function.append_basic_block())
     EMITTERS[kernel.function](builder, kernel, *function.args[2:])
     builder.ret(STATUS(0))
-    return str(function.module)
+    return KernelCode(symbol, str(function.module))
 
 
 def _stop_unless_finite(builder: Any, kernel: Kernel, signals: Any) -> None:

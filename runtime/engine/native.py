@@ -28,7 +28,7 @@ from .emit import MemoryExtent, emit_tick
 from .engine_kernels import RENEW
 from .maths import own_maths
 from .pauses import pauses
-from .schedule import Schedule
+from .schedule import Schedule, TickStep
 from .sharing import sharing_with_python
 
 # Called with what is being compiled, how many parts are done, and how many there are.
@@ -84,19 +84,23 @@ class TickLinker:
             return last
         earlier = last.codes.items() if last else ()
         known = {kernel: code for kernel, code in earlier if code.text and kernel not in self._users}
-        codes = _kernel_codes(self._schedule, report, known)
+        codes = kernel_codes(self._schedule, report, known)
         if not last or codes != last.codes:
-            engine = _tick_engine(self._schedule, codes, partial(report, "the tick", len(codes), len(codes) + 1))
-            last = self._last = LinkedTick(engine, codes)
+            layout = self._schedule.memory
+            links = tuple(self._schedule.links.values())
+            extent = MemoryExtent(layout.constants.stop, layout.rows, layout.width, links)
+            announce = partial(report, "the tick", len(codes), len(codes) + 1)
+            last = self._last = LinkedTick(tick_engine(self._schedule.steps, codes, extent, announce), codes)
         return last
 
 
 _engines: dict[str, Any] = {}
 
 
-def _kernel_codes(
+def kernel_codes(
     schedule: Schedule, report: Report, known: Mapping[Kernel, KernelCode] = {}
 ) -> dict[Kernel, KernelCode]:
+    """The code of each of a schedule's kernels, or why it runs as Python."""
     kernels = dict.fromkeys(step.kernel for step in schedule.steps)
     codes: dict[Kernel, KernelCode] = {}
     marks: dict[Kernel, Fingerprint] = {}
@@ -106,8 +110,7 @@ def _kernel_codes(
             if kernel in known:
                 codes[kernel] = known[kernel]
             elif kernel.function in llvm_kernels.EMITTERS:
-                symbol = f"builtin_{disk.digest(kernel.function.__name__, kernel.slots)}"
-                codes[kernel] = KernelCode(symbol, llvm_kernels.emit_kernel(kernel, symbol))
+                codes[kernel] = llvm_kernels.kernel_code(kernel)
             elif kernel.function is Equations.output:
                 codes[kernel] = routines.with_programs(routines.only_calling(kernel), kernel)
             else:
@@ -144,21 +147,21 @@ def _renews_objects(schedule: Schedule, codes: dict[Kernel, KernelCode]) -> bool
     return any(block in in_python or block.declared.overrides("reset") for block in renewed)
 
 
-def _tick_engine(schedule: Schedule, codes: dict[Kernel, KernelCode], announce: Callable[[], None]) -> Any:
+def tick_engine(
+    steps: list[TickStep], codes: dict[Kernel, KernelCode], extent: MemoryExtent, announce: Callable[[], None]
+) -> Any:
     """The tick's machine code, loaded: from this process, from the disk, or else newly linked."""
-    layout = schedule.memory
-    extent = MemoryExtent(layout.constants.stop, layout.rows, layout.width, tuple(schedule.links.values()))
     taped = [[slot.taped for slot in kernel.slots] for kernel in codes]
     number = {kernel: index for index, kernel in enumerate(codes)}
-    steps = [(number[step.kernel], *step[1:]) for step in schedule.steps]
-    key = _key([code.symbol for code in codes.values()], taped, steps, extent)
+    numbered = [(number[step.kernel], *step[1:]) for step in steps]
+    key = _key([code.symbol for code in codes.values()], taped, numbered, extent)
     if key in _engines:
         return _engines[key]
     linked = disk.read(key)
     if linked is None:
         announce()
         native = {kernel: code for kernel, code in codes.items() if code.text}
-        linked = _link(emit_tick(schedule.steps, native, extent), {code.symbol: code.text for code in native.values()})
+        linked = _link(emit_tick(steps, native, extent), {code.symbol: code.text for code in native.values()})
         if all(code.portable for code in codes.values()):
             disk.write(key, linked)
     if len(_engines) >= MOST_LOADED:

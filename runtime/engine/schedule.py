@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -101,10 +102,17 @@ class Schedule:
         self.steps: list[TickStep] = []
         self.lanes: list[list[Lane]] = []
         for kernel, gate, rows, lanes in self._batches:
-            for start, stop in _even_runs(rows):
-                strides = tuple(b - a for a, b in zip(rows[start], rows[min(start + 1, stop - 1)], strict=True))
-                self.steps.append(TickStep(kernel, gate, stop - start, rows[start], strides))
-                self.lanes.append(lanes[start:stop])
+            for step, served in even_steps(kernel, gate, rows):
+                self.steps.append(step)
+                self.lanes.append(lanes[served])
+
+    @cached_property
+    def holders(self) -> list[Lane]:
+        """The lanes whose blocks have hooks such as `reset`, and so may hold state outside the memory."""
+        hooks = ("reset", "snapshot", "restore", "close")
+        running = (block for block in self.memory.cells if block not in self.idle)
+        holders = [block for block in running if any(map(block.declared.overrides, hooks))]
+        return [(block, lane) for block in holders for lane in range(lane_count(block))]
 
     def rows(self, block: Instance, kernel: Kernel) -> list[Row]:
         """The addresses that a kernel takes, in each lane of a block."""
@@ -243,6 +251,13 @@ class Schedule:
             self._batches.append(_Batch(kernel, gate, [], []))
         self._batches[-1].rows.extend(rows)
         self._batches[-1].lanes.extend(lanes)
+
+
+def even_steps(kernel: Kernel, gate: int, rows: list[Row]) -> Iterator[tuple[TickStep, slice]]:
+    """The steps that call a kernel with each row of addresses in turn, and which rows each serves."""
+    for start, stop in _even_runs(rows):
+        strides = tuple(b - a for a, b in zip(rows[start], rows[min(start + 1, stop - 1)], strict=True))
+        yield TickStep(kernel, gate, stop - start, rows[start], strides), slice(start, stop)
 
 
 def _each_once(families: list[list[Instance]]) -> Iterator[list[Instance]]:

@@ -165,7 +165,7 @@ class Simulation:
         self._run, self._step = map(self._seeded, self._entries) if self._generators else self._entries
         self._interpreter.reset(self._python_blocks)
         with ExitStack() as opened, self.generators:
-            for lane in self._interpreter.holders:
+            for lane in self.structure.schedule.holders:
                 self._call_hook(lane, "reset")
                 opened.callback(self._call_hook, lane, "close")
                 self._interpreter.take_handles(lane)
@@ -178,7 +178,7 @@ class Simulation:
         """Save this tick, for `restore`. After a fault there is nothing to save, and the fault is raised again."""
         if self._fault:
             raise self._fault
-        held_elsewhere = [self._call_hook(lane, "snapshot") for lane in self._interpreter.holders]
+        held_elsewhere = [self._call_hook(lane, "snapshot") for lane in self.structure.schedule.holders]
         return Snapshot(
             params=Change(self.plan, self._image),
             memory=self.memory.copy(),
@@ -200,7 +200,7 @@ class Simulation:
         if self._generators:
             self._generators.restore(snapshot.generators)
         self._interpreter.restore(snapshot.python_state)
-        for lane, held in zip(self._interpreter.holders, snapshot.held_elsewhere, strict=True):
+        for lane, held in zip(self.structure.schedule.holders, snapshot.held_elsewhere, strict=True):
             self._call_hook(lane, "restore", held)
         self.tape.restore(snapshot.draws)
         self._fault = None
