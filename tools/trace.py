@@ -86,11 +86,15 @@ class Buckets:
 
 
 class Trace:
-    """A sink that thins the metrics' signals, then the logged ones. `left_out` counts elements that had no room."""
+    """A sink that thins the metrics' signals, then the logged ones. `left_out` counts elements that had no room.
+
+    The plan must be `watching_metrics`.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.rate = plan.rate
-        judged = [(metric.probes[0], metric) for metric in plan.metrics]
+        watched = {probe.label: probe for probe in plan.probes}
+        judged = [(watched[metric.probes[0].label], metric) for metric in plan.metrics]
         self._chosen: dict[str, tuple[Probe, int, Metric | None]] = {}
         names = set[str]()
         for index, (probe, metric) in enumerate([*judged, *((probe, None) for probe in plan.log)]):

@@ -48,7 +48,7 @@ class Physics:
         for ref in wanted:
             if ref.block in fed:
                 raise Invalid(f"{ref} is read from the block whose torque is replaced. Name the plant's own signal.")
-        plant = dataclasses.replace(sim, probes=[], log=[], metrics=[]).running_only(wanted, fed)
+        plant = dataclasses.replace(sim, probes=[], log=[]).running_only(wanted, fed)
         self.simulation = simulation = Simulation(plant, seed, True, lambda *_: None)
         self.motors = {group: _motors(group, connection.twin) for group, connection in connections.items()}
         self.reversed: set[tuple[DeviceGroup, int]] = set()

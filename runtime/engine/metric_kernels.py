@@ -15,9 +15,14 @@ RISE_TO = 0.9
 MOST_MOVE = 0.1 * math.tau  # of an angle, in the tick in which it wraps
 
 
+def _select(condition: bool, if_so: float, otherwise: float) -> float:
+    """One of two values. Both are read first, so it compiles to one instruction and no branch."""
+    return if_so if condition else otherwise
+
+
 def _window(self: Any) -> None:
     """Say whether the other kernels are `due`. They see how many `ticks` were measured, and the `last` of those."""
-    self.due = self.first <= self.tick < self.end
+    self.due = (self.first <= self.tick) & (self.tick < self.end)
     if self.due:
         self.ticks += 1
         self.last = self.tick
@@ -25,7 +30,7 @@ def _window(self: Any) -> None:
 
 def _keep_largest(self: Any, value: float) -> None:
     """Keep the largest value. `crossing` follows the ticks until that reaches the limit, and stays there."""
-    self.crossing = self.last if self.largest < self.limit else self.crossing
+    self.crossing = _select(self.largest < self.limit, self.last, self.crossing)
     self.largest = max(self.largest, value)
 
 
@@ -76,15 +81,15 @@ def _cost(self: Any) -> None:
 
 def _settling_time(self: Any) -> None:
     """The largest is the number of ticks up to the last one outside the band."""
-    _keep_largest(self, self.ticks if abs(self.x - self.target) > self.within else -math.inf)
+    _keep_largest(self, _select(abs(self.x - self.target) > self.within, self.ticks, -math.inf))
 
 
 def _progress(self: Any) -> float:
     """How far x has come, from 0 where its step starts to 1 at the target. A new target starts a new step."""
     if self.target != self.goal:
-        self.start = self.initial if self.ticks == 1 and not math.isnan(self.initial) else self.x
+        self.start = _select((self.ticks > 1) | math.isnan(self.initial), self.x, self.initial)
         self.goal = self.target
-        self.span = self.goal - self.start if self.goal != self.start else math.inf
+        self.span = _select(self.goal == self.start, math.inf, self.goal - self.start)  # infinite if there is no step
         self.furthest = -math.inf
     return (self.x - self.start) / self.span
 
@@ -92,17 +97,19 @@ def _progress(self: Any) -> float:
 def _overshoot(self: Any) -> None:
     progress = _progress(self)
     self.furthest = max(self.furthest, progress)
-    _keep_largest(self, progress - 1 if self.is_relative else (progress - 1) * abs(self.span))
+    _keep_largest(self, (progress - 1) * _select(self.is_relative != 0, 1.0, abs(self.span)))
 
 
 def _rise_time(self: Any) -> None:
     """The largest is the longest rise, in ticks. Each level is met on the line from the sample before to this one."""
     progress = _progress(self)
-    pace = (self.last - self.tick_before) / (progress - self.progress_before) if self.furthest > -math.inf else 0.0
-    if self.furthest < RISE_FROM <= progress:
-        self.rising_since = self.last - (progress - RISE_FROM) * pace
-    if self.furthest < RISE_TO <= progress:
-        self.largest = max(self.largest, self.last - (progress - RISE_TO) * pace - self.rising_since)
+    if self.furthest < RISE_TO:
+        pace = (self.last - self.tick_before) / (progress - self.progress_before)
+        pace = _select(self.furthest > -math.inf, pace, 0.0)  # the step's first sample has none before it
+        begins = (self.furthest < RISE_FROM) & (progress >= RISE_FROM)
+        self.rising_since = _select(begins, self.last - (progress - RISE_FROM) * pace, self.rising_since)
+        rise = self.last - (progress - RISE_TO) * pace - self.rising_since
+        self.largest = max(self.largest, _select(progress >= RISE_TO, rise, -math.inf))
     self.furthest = max(self.furthest, progress)
     self.progress_before = progress
     self.tick_before = self.last
@@ -113,11 +120,11 @@ def _wrap(self: Any) -> None:
     if self.is_angle:
         jumps = abs(abs(self.x - self.x_before) - math.tau) < MOST_MOVE
         in_one_turn = max(abs(self.x), abs(self.x_before)) <= math.tau  # which a fast shaft's angle is not
-        self.wrapped = 1.0 if jumps & in_one_turn else self.wrapped
+        self.wrapped = _select(jumps & in_one_turn, 1.0, self.wrapped)
         self.x_before = self.x
         distance = abs(self.x - self.target)
         a_turn_off = (distance > self.within) & (abs(distance - math.tau) <= self.within)
-        self.band_is_cut = self.wrapped if a_turn_off else self.band_is_cut
+        self.band_is_cut = _select(a_turn_off, self.wrapped, self.band_is_cut)
 
 
 # What the kernels write, with its value before tick 0.

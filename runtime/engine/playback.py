@@ -35,7 +35,7 @@ class _PlaybackSchedule(Schedule):
 def play_back(plan: Plan, meters: Sequence[Meter], stretches: Iterable[tuple[int, np.ndarray]], ticks: int) -> None:
     """Give some meters their readings from `stretches` of a tick and the rows from then on, `ticks` rows in all.
 
-    The rows are laid out as by the plan's probes. Each meter's revisions apply from their ticks on.
+    The plan is `watching_metrics`, and lays out the rows. Each meter's revisions apply from their ticks on.
     """
     if not meters:
         return

@@ -18,7 +18,7 @@ KINDS = (*LEVELS, "mean_square", "cost", "settling_time", *STEPS, *MARGINS)
 
 
 class Probe(NamedTuple):
-    """A signal that is recorded every tick, in these columns of each row."""
+    """A signal that is recorded every tick, in these columns of each row. A metric's own probe has no columns."""
 
     label: str
     source: Source

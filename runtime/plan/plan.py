@@ -13,7 +13,7 @@ import numpy as np
 from ..document import Node
 from ..errors import GraphError, Problem, Problems
 from ..files import INPUT_FILES, InputFiles, input_files, set_context
-from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, signal_of
+from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, Source, signal_of
 from .conditions import connect_conditions
 from .freshness import add_freshness, flags_of
 from .holds import Hold, find_holds
@@ -127,6 +127,12 @@ class Plan:
         """The plan with a probe more for each of these outputs."""
         return self._probing((str(ref), ref) for ref in refs)
 
+    def watching_metrics(self) -> Plan:
+        """The plan that also records the signals of its metrics, for a plot, a page or a recording."""
+        measured = {probe.label: probe.source for metric in self.metrics for probe in metric.probes}
+        watched = {probe.label for probe in self.probes}
+        return self._probing((label, source) for label, source in measured.items() if label not in watched)
+
     def watching_freshness(self) -> Plan:
         """The plan that also computes and watches the `flags` of all that it watches."""
         refs = dict.fromkeys(ref for probe in self.probes for ref in probe.source.refs() if signal_of(ref).size)
@@ -146,14 +152,17 @@ class Plan:
         ]
         return replace(self, levels=levels, flags=flags)._probing(labelled)
 
-    def _probing(self, labelled: Iterable[tuple[str, OutputRef]]) -> Plan:
+    def _probing(self, labelled: Iterable[tuple[str, Source]]) -> Plan:
         probes = list(self.probes)
-        for label, ref in labelled:
-            append_probe(probes, label, ref)
+        for label, source in labelled:
+            append_probe(probes, label, source)
         return replace(self, probes=probes)
 
     def running_only(self, wanted: Iterable[OutputRef], fed: Collection[Instance]) -> Plan:
-        """The plan with every block idle that is `fed`, or that the wanted outputs do not depend on."""
+        """The plan with every block idle that is `fed`, or that the wanted outputs do not depend on.
+
+        It has no metrics, as their signals may be idle.
+        """
         needed = set[Instance]()
         waiting = [ref.block for ref in wanted]
         while waiting:
@@ -161,7 +170,7 @@ class Plan:
             if block not in needed and block not in fed:
                 needed.add(block)
                 waiting += (ref.block for ref in block.refs())
-        return replace(self, idle=frozenset(self.in_order) - needed)
+        return replace(self, idle=frozenset(self.in_order) - needed, metrics=[])
 
 
 def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:
@@ -220,7 +229,7 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
         scope=context.scope,
         blocks=blocks,
         levels=levels,
-        probes=probes.all,
+        probes=log,
         log=log,
         metrics=metrics,
         rig_blocks=rig_blocks,

@@ -12,7 +12,7 @@ DEFAULT_LOG_COLUMNS = 256
 
 
 class Probes:
-    """Hands out the columns of a row: the log's first, then the metrics'."""
+    """Looks up the signals of the log and the metrics, and hands out the columns of a row to the log's."""
 
     def __init__(self, scope: Scope, problems: Problems) -> None:
         self.scope = scope
@@ -31,12 +31,8 @@ class Probes:
                         if node.value == "t" and "t" in self.scope.entries:
                             raise Invalid("the name t is kept for time. Log this block as t.PORT.")
                         if not isinstance(node.value, str) or (node.value != "t" and node.value not in logged):
-                            logged.add(self.add(node).label)
+                            logged.add(append_probe(self.all, node.value, self.find(node).source).label)
         return list(self.all)
-
-    def add(self, node: Node) -> Probe:
-        """Add a probe for a source as it is written."""
-        return append_probe(self.all, node.value, self.find(node).source)
 
     def find(self, node: Node) -> Probe:
         """Look up a source as it is written, and give it no columns."""

@@ -54,11 +54,11 @@ def _metric(name: str, node: Node, probes: Probes) -> Metric:
     if kind in MARGINS:
         return _margin(name, kind, spec, probes)
     start, end = _window(spec)
-    probe = probes.add(spec[kind])
+    probe = probes.find(spec[kind])
     if kind in ("final", *STEPS) and probe.signal.size != 1:
         found = f"`{kind}` takes one value, but {probe.label} has {probe.signal.size}"
         raise Invalid(f"{found}. Name an element.", spec[kind].where)
-    measured = (probe, probes.add(spec["input"])) if "input" in spec else (probe,)
+    measured = (probe, probes.find(spec["input"])) if "input" in spec else (probe,)
     extras: dict[str, Any] = {}
     if kind == "cost":
         extras["weights"] = _weights(spec, measured)
@@ -78,7 +78,7 @@ def _margin(name: str, kind: str, spec: dict[str, Node], probes: Probes) -> Metr
     for key in filter(spec.__contains__, ("from", "to")):
         found = f"a margin belongs to the loop and not to a part of a run, so it has no `{key}`"
         raise Invalid(f"{found}. Remove it; `time` chooses the operating point.", spec[key].start)
-    probe = probes.add(_loop_signal(spec[kind], probes))
+    probe = probes.find(_loop_signal(spec[kind], probes))
     opened = spec["open"].listed() if "open" in spec else []
     for node in opened:
         _loop_signal(node, probes)

@@ -38,7 +38,8 @@ def command_sources(plan: Plan) -> dict[str, Source]:
 
 
 def for_replay(plan: Plan) -> Plan:
-    """The plan with a probe for each sensor, command and freshness flag that is not recorded already."""
+    """The plan with a probe for each metric's signal, sensor, command and freshness flag that it lacks one for."""
+    plan = plan.watching_metrics()
     outside = external_blocks(plan)
     read = {ref for block in plan.blocks if block not in outside for ref in block.refs()}
     wanted = {ref for source in command_sources(plan).values() for ref in source.refs() if ref.block not in outside}

@@ -42,7 +42,7 @@ def run_origin(plan: Plan) -> RunOrigin:
 
 
 def _distinct_probes(plan: Plan) -> list[Probe]:
-    """The probes that are recorded. A metric has one of its own, even for a signal in the log."""
+    """The probes that are recorded: the first with each label."""
     first: dict[str, Probe] = {}
     return [probe for probe in plan.probes if first.setdefault(probe.label, probe) is probe]
 

@@ -129,7 +129,7 @@ def _for_comparing(names: list[str], plan: Plan) -> Plan:
     """The plan that records only these outputs, and runs only what they need."""
     refs = {str(ref): ref for ref in output_refs(plan.blocks)}
     wanted = [refs[name] for name in names]
-    return replace(plan, probes=[], log=[], metrics=[]).watching(wanted).running_only(wanted, external_blocks(plan))
+    return replace(plan, probes=[], log=[]).watching(wanted).running_only(wanted, external_blocks(plan))
 
 
 class _Replayer:

@@ -28,6 +28,6 @@ ROWS[:12], ROWS[30, 0], ROWS[61, 1], ROWS[70, 0] = 0.5, 2, -3, 9
 def test_the_tick_and_the_element_that_broke_a_bound(graph, spec, breach, stretch):
     made = graph(f"{{rate: 100, blocks: {{x: {{type: constant, value: [0, 0]}}}}, metrics: {{m: {{{spec}}}}}}}")
     meter = Meter(made.plan.metrics[0])
-    stretches = [(tick, np.tile(ROWS[tick : tick + stretch], 2)) for tick in range(0, 100, stretch)]
+    stretches = [(tick, ROWS[tick : tick + stretch]) for tick in range(0, 100, stretch)]
     play_back(made.plan, [meter], stretches, 100)
     assert meter.breach == breach

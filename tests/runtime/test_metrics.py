@@ -191,7 +191,7 @@ def fed(spec, x, cuts=(), revisions=()):
     meter = Meter(plan.metrics[0])
     for tick, options in revisions:
         meter.revise(tick, plan_of(spec | options).metrics[0])
-    stretches = [(int(ticks[0]), np.tile(x[ticks, None], plan.width)) for ticks in np.split(np.arange(len(x)), cuts)]
+    stretches = [(int(ticks[0]), x[ticks, None]) for ticks in np.split(np.arange(len(x)), cuts)]
     play_back(plan, [meter], stretches, len(x))
     return meter
 

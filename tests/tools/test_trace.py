@@ -23,7 +23,7 @@ def test_signals_of_one_quantity_are_shown_in_one_unit():
         builder.add(name, "constant", value=value)
     builder.metric("peak", peak="angle", below="90 deg")
     trace = Trace(builder.build().plan)
-    trace.write(0, np.ones((1, 5)))
+    trace.write(0, np.ones((1, 4)))
     shown = {curve.name: (curve.unit, round(curve.high[0])) for curve in trace.curves()}
     assert shown == {"angle": ("deg", 57), "target": ("deg", 57), "volts": ("V", 1), "plain": ("", 1)}
 

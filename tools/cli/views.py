@@ -30,7 +30,7 @@ class Views:
 
     def __init__(self, given: Namespace, plan: Plan) -> None:
         self._given = given
-        self.plan = plan
+        self.plan = plan = plan.adapted(Plan.watching_metrics)
         self.trace = Trace(plan)
         self.realtime: bool = given.realtime or given.live
         self.written: list[Path] = []

@@ -77,7 +77,7 @@ def _with_graph(recording: Recording, restorer: Restorer, events: list[dict[str,
         return all(element in columns for element in elements(probe.source))
 
     # The metrics and the poses read rows as the plan lays them out.
-    watched, poses = watch_poses(plan)
+    watched, poses = watch_poses(plan.watching_metrics())
     poses = poses if poses and all(map(has, poses.probes)) else None
     meters = _meters(recording, restorer, plan)
     outcome.add_bands(events, meters)

@@ -43,6 +43,7 @@ class RunReport:
 
     def __init__(self, plan: Plan, realtime: bool) -> None:
         room = MOST_IN_REAL_TIME if realtime or plan.devices else MOST_CHANNELS
+        plan = plan.adapted(Plan.watching_metrics)
         self.plan, self.poses = watch_poses(plan.adapted(partial(watching_others, room=room)))
         self.written: Path | None = None
         self._columns = columns_of(self.plan)
