@@ -30,7 +30,7 @@ from .errors import GraphError, Invalid, Problem, Problems, Where
 from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, PlannedChange, Result, RowBuffer, RunOptions, Session
 from .files import check_output, keeping_scipy_results
 from .learned import check_saving
-from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks
+from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks, revised_plan
 from .record import SUFFIXES
 from .system import view
 
@@ -50,7 +50,7 @@ class Graph:
 
     def with_params(self, /, **params: Any) -> Graph:
         """A copy of the graph with new values for some of its params. Raises `GraphError`."""
-        return Graph(self.plan.with_params(param_nodes(params)))
+        return Graph(revised_plan(self.plan, param_nodes(params)))
 
     def ticks(self, duration: Any = None) -> float:
         """How many ticks there are in a duration (`2`, `"20 ms"`, `"forever"`), or else in the graph's own."""

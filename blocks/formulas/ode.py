@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,9 +75,13 @@ class StateEquations(Equations, Integrated):
     def _state_name(self, index: int) -> str:
         return f"x.{state_vector(first_values(self.state)).names[0][index]}"  # pyright: ignore[reportOptionalSubscript]
 
+    def _constants(self, builder: ProgramBuilder) -> dict[str, Sequence[float]]:
+        first = [term.number for term in state_vector(first_values(self.state)).flat]
+        return super()._constants(builder) | {"x_now": first}
+
     def setup(self) -> None:
         super().setup()
-        self._start_at(np.array([term.number for term in state_vector(first_values(self.state)).flat]))
+        self._start_at(np.array(self._trace.constants["x_now"]))
         self._trial = np.zeros(len(self.x_now))
 
     def derivative(self, t: float, x: np.ndarray) -> Any:

@@ -2,7 +2,7 @@
 
 from .block import Block, Origin, StateChart, Transition
 from .declarations import BLOCK_KEYS, Declaration, declaration
-from .equations import Equations, Results
+from .equations import Equations, Results, Trace
 from .fields import (
     REQUIRED,
     Dims,

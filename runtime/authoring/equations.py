@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,13 @@ Needs = tuple[tuple[str, tuple[str, ...]], ...]  # each output, with the named i
 Results = dict[str, Mapping[str, Sequence[Term]]]
 
 
+class Trace(NamedTuple):
+    """What tracing a block's formulas gives: each routine's program, and by field the constants that it worked out."""
+
+    programs: dict[str, Program]
+    constants: dict[str, Sequence[float]]
+
+
 class Equations(Block):
     """A block whose inputs are the names under its `in`, and which has an output for each result under `let`.
 
@@ -31,6 +38,7 @@ class Equations(Block):
     _write_outputs = Routine("_numbers", "t")
     _ports: ClassVar[Mapping[str, str]] = {}  # of each name under `in`. One that is a field's already gets a _
     _lets_are_outputs: ClassVar[bool] = True
+    _trace: Trace  # a revision gives it in advance, as other numbers alter only its constants
 
     @classmethod
     def with_ports(cls, inputs: Sequence[str], lets: Sequence[str]) -> type[Equations]:
@@ -111,10 +119,16 @@ class Equations(Block):
         return {port: result.signal for port, result in self._outputs(ProgramBuilder("_numbers")).items()}
 
     def setup(self) -> None:
-        builder = ProgramBuilder("_numbers")
-        for routine, results in self._routines(builder).items():
-            setattr(self, routine, builder.program(results))
-        self._numbers = np.array(builder.numbers or [0.0])
+        if "_trace" not in vars(self):
+            builder = ProgramBuilder("_numbers")
+            programs = {routine: builder.program(results) for routine, results in self._routines(builder).items()}
+            self._trace = Trace(programs, self._constants(builder))
+        vars(self).update(self._trace.programs)
+        self._numbers = np.array(self._trace.constants["_numbers"])
+
+    def _constants(self, builder: ProgramBuilder) -> dict[str, Sequence[float]]:
+        """All that `setup` takes from the numbers in the formulas, once the routines are traced."""
+        return {"_numbers": builder.numbers or [0.0]}
 
     def output_program(self) -> Program:
         """The program that `output` runs, once the block is set up."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Generic, TypeVar
 
-from ..document import Computed, Node, formula_of, is_quantity, read_param_value
+from ..document import Computed, Node, formula_of, is_quantity, pin, read_param_value
 from ..errors import Invalid
 from ..formula import CONSTANTS, KEYWORDS, NAME_IN_FORMULA, Expression, FormulaList, Numbers
 from .params import Param, Setting, Value
@@ -69,11 +69,25 @@ def read_expression(node: Node) -> Expression:
     if not isinstance(value, str):
         return _numbers(node)
     try:
-        return formula_of(node)
+        formula = formula_of(node)
     except Invalid:
         if not is_quantity(value):  # such as 2 N m, whose unit has a space
             raise
         return _numbers(node)
+    if node.tracked is None:
+        return formula
+    if formula.names:  # like 2 m / s, where s is an input
+        pin(node)
+        return formula
+    return _Quantity(formula, node)
+
+
+class _Quantity(Numbers):
+    """A formula that is one tracked number with a unit."""
+
+    def __init__(self, formula: Expression, node: Node) -> None:
+        super().__init__(read_param_value(node), node.where, str(formula))
+        self.check_names = formula.check_names
 
 
 def read_labelled(node: Node) -> Named[Expression]:

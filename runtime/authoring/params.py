@@ -92,6 +92,11 @@ class Param(Setting):
         if self.integer and not self.unit and any(units) and not REPLAYING.get():
             cure = "Give a whole number; for a time, that is the time multiplied by the block's rate."
             raise Invalid(f"expected a number with no unit, found {node.shown()}. {cure}")
+        self.check(data, node)
+        return Value(data, units)
+
+    def check(self, data: Any, node: Node) -> None:
+        """Refuse the numbers of a node if one is out of range."""
         for number in (data,) if isinstance(data, float) else (data.min(), data.max()):
             if math.isnan(number) or (math.isinf(number) and not self.infinite):
                 raise Invalid(f"expected a finite number, found {number}. Correct it.")
@@ -99,7 +104,6 @@ class Param(Setting):
                 raise Invalid(f"must be {self.allowed()}, but is {number:g}. Correct it.")
         if self.integer and (np.any(data % 1) or np.any(np.abs(data) > 2**53)):
             raise Invalid(f"expected whole numbers, found {node.shown()}. Correct it.")
-        return Value(data, units)
 
     def fallback(self) -> Value:
         if self.default is IDENTITY:

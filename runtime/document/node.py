@@ -13,6 +13,7 @@ import numpy as np
 from .. import limits
 from ..errors import SURE_LIKENESS, GraphError, Invalid, Problem, Problems, Where, closest_name, suggest
 from ..files import FileRef, locate_input
+from ..formula import Tracked
 from ..usercode import is_blockruns
 from .computed import BoundText
 
@@ -29,6 +30,7 @@ class Node(NamedTuple):
     size: int = 1  # how many values it holds when written out
     literal: bool = False  # a list or mapping known to hold no $name
     source: bytes | None = None  # on the top node of a file, the file's content
+    tracked: Tracked | None = None  # its number again, if that follows from params that are being tracked
 
     @classmethod
     def of(cls, value: Any, where: Where = FROM_PYTHON, depth: int = 0) -> Node:
@@ -72,7 +74,7 @@ class Node(NamedTuple):
 
     def under(self, key: Where | None) -> Node:
         """The same value, with its key written at this place."""
-        return Node(self.value, self.where, key, self.size, self.literal)
+        return Node(self.value, self.where, key, self.size, self.literal, None, self.tracked)
 
     @property
     def is_system(self) -> bool:

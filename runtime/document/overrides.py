@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-
-import numpy as np
+import operator
 
 from ..errors import Invalid
-from ..formula import HERTZ, RADIANS_PER_SECOND, UNSTATED, Dimension
-from .computed import Computed
+from ..formula import HERTZ, RADIANS_PER_SECOND, UNSTATED, Dimension, calculate
 from .node import Node
-from .quantities import read_param_value
+from .quantities import computed, read_param_value
 
 
 def in_unit_of(default: Node, given: Node) -> Node:
@@ -22,7 +20,7 @@ def in_unit_of(default: Node, given: Node) -> Node:
         wanted = read_param_value(default).dimensions
         if isinstance(given.value, bool) or set(wanted) == {UNSTATED}:
             return given
-        values, found = read_param_value(given)
+        values, shape, found = read_param_value(given)
     except Invalid:  # they need not be numbers
         return given
     if len(set(wanted)) == 1:
@@ -31,17 +29,17 @@ def in_unit_of(default: Node, given: Node) -> Node:
         return given
     # A rate in 1/s is the same number in rad/s, so only what is written in Hz is converted.
     in_hertz = any(str(item.value).endswith("Hz") for item in (*default.listed(), *given.listed()))
-    numbers = [_converted(*each, in_hertz) for each in zip(values.flat, found, wanted, strict=True)]
-    if [number.dimension for number in numbers] == found:
+    numbers = [_converted(*each, in_hertz) for each in zip(values, found, wanted, strict=True)]
+    if [dimension for _, dimension in numbers] == found:
         return given
-    return Node.of(np.array(numbers, dtype=object).reshape(values.shape).tolist(), given.where).under(given.key)
+    return computed(numbers, shape, given)
 
 
-def _converted(value: float, found: Dimension, wanted: Dimension, in_hertz: bool) -> Computed:
+def _converted(value: float, found: Dimension, wanted: Dimension, in_hertz: bool) -> tuple[float, Dimension]:
     if found == UNSTATED:
-        return Computed.of(value, Dimension(wanted.unit))
+        return value, Dimension(wanted.unit)
     if in_hertz and (found.unit, wanted.unit) == (HERTZ.unit, RADIANS_PER_SECOND.unit):
-        return Computed.of(value * math.tau, RADIANS_PER_SECOND)
+        return calculate(operator.mul, value, math.tau), RADIANS_PER_SECOND
     if in_hertz and (found.unit, wanted.unit) == (RADIANS_PER_SECOND.unit, HERTZ.unit):
-        return Computed.of(value / math.tau, HERTZ)
-    return Computed.of(value, found)
+        return calculate(operator.truediv, value, math.tau), HERTZ
+    return value, found

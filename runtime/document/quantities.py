@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from ..errors import Invalid, located
-from ..formula import HERTZ, UNSTATED, Dimension, Formula, Namespace, ParamValue, ProgramBuilder
-from ..signal import show_shape
+from ..formula import HERTZ, UNSTATED, Dimension, Formula, Namespace, ParamValue, ProgramBuilder, Tracked, calculate
+from ..signal import Shape, show_shape
 from ..units import Unit, Units, compact, parse_quantity, parse_unit, show_unit
 from .computed import BoundText, Computed
 from .node import Node
@@ -27,6 +29,15 @@ def read_numbers(node: Node, frequency: bool = False) -> tuple[Any, Units]:
 
     With `frequency`, an angular speed is turned into Hz.
     """
+    values, shape, dimensions = read_each_number(node, frequency)
+    if not shape:
+        return float(values[0]), (dimensions[0].stated,)
+    stated = {dimension: dimension.stated for dimension in set(dimensions)}
+    return np.reshape(values, shape), compact(tuple(map(stated.__getitem__, dimensions)))
+
+
+def read_each_number(node: Node, frequency: bool = False) -> ParamValue:
+    """Read the numbers that `read_numbers` does, one by one. Those that are tracked stay so."""
     values: list[float] = []
     dimensions: list[Dimension] = []
     shape = _collect(node, values, dimensions, MOST_AXES)
@@ -34,22 +45,14 @@ def read_numbers(node: Node, frequency: bool = False) -> tuple[Any, Units]:
         with located(node.where):
             is_angular = dimension.is_angular_frequency()
         if is_angular:
-            values[index] /= math.tau
+            values[index] = calculate(operator.truediv, values[index], math.tau)
             dimensions[index] = HERTZ
-    if not shape:
-        return values[0], (dimensions[0].stated,)
-    stated = {dimension: dimension.stated for dimension in set(dimensions)}
-    return np.reshape(values, shape), compact(tuple(map(stated.__getitem__, dimensions)))
+    return ParamValue(values, shape, dimensions)
 
 
 def read_param_value(node: Node) -> ParamValue:
     """Read numbers for a formula, in which true is 1 and false is 0."""
-    values: list[float] = []
-    dimensions: list[Dimension] = []
-    shape = _collect(
-        Node.of(float(node.value)) if isinstance(node.value, bool) else node, values, dimensions, MOST_AXES
-    )
-    return ParamValue(np.reshape(values, shape), dimensions)
+    return read_each_number(Node.of(float(node.value)) if isinstance(node.value, bool) else node)
 
 
 def _collect(node: Node, values: list[float], dimensions: list[Dimension], axes: int) -> tuple[int, ...]:
@@ -70,7 +73,7 @@ def _collect(node: Node, values: list[float], dimensions: list[Dimension], axes:
                 raise Invalid(f"{found}. Make every row the same length.", item.where)
         return (len(value), *first)
     number, unit, _ = read_quantity(node)
-    values.append(number)
+    values.append(number if node.tracked is None else node.tracked)
     dimensions.append(value.dimension if isinstance(value, Computed) else Dimension.of(unit))
     return ()
 
@@ -117,8 +120,28 @@ def evaluated(node: Node) -> Node:
     formula.check_names(())
     result = formula.trace(Namespace(ProgramBuilder(), {}))
     source = "" if result.shape else node.value
-    numbers = [Computed.of(term.number, term.dimension, source) for term in result.flat]
-    return Node.of(np.array(numbers, dtype=object).reshape(result.shape).tolist(), node.where).under(node.key)
+    return computed([(term.number, term.dimension) for term in result.flat], result.shape, node, source)
+
+
+def computed(numbers: Sequence[tuple[float, Dimension]], shape: Shape, place: Node, source: str = "") -> Node:
+    """The node, in the place of another, of some numbers that were worked out."""
+    leaves = (
+        Node(Computed.of(number, unit, source), place.where, tracked=number if isinstance(number, Tracked) else None)
+        for number, unit in numbers
+    )
+    return Node.of(np.fromiter(leaves, object).reshape(shape).tolist(), place.where).under(place.key)
+
+
+def negated_number(node: Node) -> Node:
+    """The negative of one number, written as that is."""
+    if isinstance(node.value, Computed):
+        value = Computed.of(-node.value, node.value.dimension)
+    else:
+        number, _, unit = read_quantity(node)
+        text = node.value.strip() if unit else ""
+        signed = text[1:] if text.startswith(("-", "−")) else "-" + text.lstrip("+")
+        value = signed if unit else -number
+    return node._replace(value=value, tracked=None if node.tracked is None else calculate(operator.neg, node.tracked))
 
 
 def bind(node: Node, params: dict[str, Node | Invalid]) -> Node:

@@ -5,8 +5,9 @@ from .memory import TICK, TIME
 from .pauses import pauses
 from .playback import play_back
 from .prepared import Prepared, PreparedPlans
+from .retuner import Retuner, Variations
 from .schedule import Schedule
 from .scores import Scorer, Scores, read_meters
 from .simulation import Simulation
-from .structure import Change, Retuner, Structure, Variations
+from .structure import Change, Structure
 from .timed import TimedSchedule

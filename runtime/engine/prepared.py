@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..netlist import Instance
 from ..plan import Plan
 from ..usercode import has_users_code
 from .cells import cells_of
+from .retuner import Retuner
 from .schedule import Schedule
 from .structure import Structure
 
@@ -40,6 +42,10 @@ class Prepared:
         if self._image is None or self._users_blocks:
             self._image = self.structure.layout.image()
         return self._image
+
+    @cached_property
+    def retuner(self) -> Retuner:
+        return Retuner(self.structure)
 
     def tick(self, report: Callable[[str, int, int], None]) -> LinkedTick:
         from .native import TickLinker

@@ -12,7 +12,7 @@ import numpy as np
 from ..document import Node, check_argument, param_nodes, read_argument
 from ..errors import Fault, Invalid, describe_exception
 from ..netlist import Instance, OutputRef, Source, signal_of
-from ..plan import Plan, look_up, read_seed
+from ..plan import Plan, look_up, read_seed, revised_plan
 from ..usercode import GlobalGenerators, is_blockruns
 from .faults import diagnose
 from .interpret import Interpreter
@@ -73,7 +73,7 @@ class Simulation:
         self.seed = seed
         self.compiled = compiled
         self.in_python: dict[str, str] = {}
-        prepared = kept.of(plan) if kept else Prepared(plan, schedule)
+        prepared = self._prepared = kept.of(plan) if kept else Prepared(plan, schedule)
         self.structure = prepared.structure
         self._layout = self.structure.layout
         self._image = prepared.image()
@@ -139,7 +139,11 @@ class Simulation:
     def prepare(self, /, **params: Any) -> Change:
         """Work out a change of params for `apply`. This is the slow half of `set`, and another thread may do it."""
         nodes = param_nodes(params)
-        return self.structure.change_to(self.plan.with_params(nodes), nodes)._replace(params=nodes)
+        same_files = self.structure.plan.files.are_unchanged()
+        change = self._prepared.retuner.change_to(self.plan.overrides | nodes) if same_files else None
+        if not change or not self.structure.keeps_open(change.plan):
+            change = self.structure.change_to(revised_plan(self.plan, nodes), nodes)
+        return change._replace(params=nodes)
 
     def apply(self, change: Change) -> None:
         """Make a prepared change: the quick half of `set`. It is prepared again if other params have changed since."""

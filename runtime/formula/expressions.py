@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import Invalid, Where, located, suggest
-from ..signal import Labels
+from ..signal import Labels, Shape
 from .functions import FUNCTIONS
 from .operands import Operand
 from .places import pointing_at
@@ -31,14 +31,15 @@ CONSTANTS = {
 class ParamValue(NamedTuple):
     """A number or an array in SI, with the unit of each element."""
 
-    values: np.ndarray
+    numbers: Sequence[float]
+    shape: Shape
     dimensions: Sequence[Dimension]
 
     def operand(self, builder: ProgramBuilder) -> Operand:
-        if self.values.ndim > 2:
+        if len(self.shape) > 2:
             raise Invalid("a formula has numbers, vectors and matrices, and nothing deeper. Pick a part, like $A.0.")
-        terms = list(map(builder.constant, self.values.flat, self.dimensions))
-        return Operand(np.array(terms, dtype=object).reshape(self.values.shape))
+        terms = list(map(builder.constant, self.numbers, self.dimensions))
+        return Operand(np.array(terms, dtype=object).reshape(self.shape))
 
 
 class Namespace(NamedTuple):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import reduce
 
 from ..errors import Invalid
 from .terms import Term, choose
 from .unit_rules import PURE, RADIANS, UNSTATED, Dimension
+from .worksheet import decide
 
 
 def of_pure_number(name: str, giving: Dimension = PURE) -> Callable[[Term], Term]:
@@ -75,7 +77,7 @@ def greatest(a: Term, b: Term | float) -> Term:
 
 
 def clip(x: Term, low: Term, high: Term) -> Term:
-    if low.value is not None and high.value is not None and low.value > high.value:
+    if low.value is not None and high.value is not None and decide(operator.gt, low.value, high.value):
         raise Invalid(f"the low limit, {low.value:g}, is above the high one, {high.value:g}. Write clip(x, low, high).")
     return least(greatest(x, low), high)
 
@@ -83,7 +85,7 @@ def clip(x: Term, low: Term, high: Term) -> Term:
 def power(x: Term, exponent: Term) -> Term:
     if exponent.dimension.has_unit:
         raise Invalid(f"an exponent is a pure number, but this is {exponent.dimension}. Move the unit.")
-    unit = UNSTATED if exponent.value is None else x.dimension.raised_to(exponent.number)
+    unit = UNSTATED if exponent.value is None else decide(x.dimension.raised_to, exponent.number)
     return x.apply("pow", exponent, giving=unit)
 
 

@@ -1,7 +1,7 @@
 """`Term`, a number whose arithmetic is written down as instructions, and the builder that gathers them.
 
 Work on constants is done at once, and its results become data. Nothing is ever decided by a constant's value, so
-other numbers give the same program.
+other numbers give the same program. The few checks and units that do depend on one go through `decide`.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from .. import limits
 from ..errors import Invalid
 from .program import OPERATIONS, Instruction, Program
 from .unit_rules import PURE, UNSTATED, Dimension
+from .worksheet import Tracked, calculate
 
 
 class Term:
@@ -29,9 +30,9 @@ class Term:
 
     @property
     def number(self) -> float:
-        """The value of a term that is known to be a constant."""
+        """The value of a term that is known to be a constant. It may be `Tracked`."""
         assert self.value is not None
-        return float(self.value)
+        return self.value
 
     def having(self, dimension: Dimension) -> Term:
         return Term(self.builder, self.index, self.value, dimension)
@@ -111,7 +112,7 @@ class ProgramBuilder:
 
     def constant(self, value: float, dimension: Dimension = UNSTATED) -> Term:
         self.count(1)
-        return Term(self, -1, np.float64(value), dimension)
+        return Term(self, -1, value if isinstance(value, Tracked) else np.float64(value), dimension)
 
     def literal(self, value: float) -> Term:
         number = np.float64(value)
@@ -124,7 +125,7 @@ class ProgramBuilder:
     def apply(self, operation: str, operands: list[Term], dimension: Dimension) -> Term:
         values = [each.value for each in operands if each.value is not None]
         if len(values) == len(operands):
-            return self.constant(OPERATIONS[operation](*values), dimension)
+            return self.constant(calculate(OPERATIONS[operation], *values), dimension)
         self.count(1)
         return Term(self, self._index_of(Instruction(operation, tuple(map(self._placed, operands)))), None, dimension)
 
@@ -163,7 +164,7 @@ class ProgramBuilder:
         """The instruction that gives a term. A constant gets one, and a place among the numbers, on first use."""
         if term.index < 0 and term.value is not None:
             term.index = self._index_of(Instruction("load", (), self._numbers_field, len(self.numbers)))
-            self.numbers.append(float(term.value))
+            self.numbers.append(term.value)
         return term.index
 
     def _index_of(self, instruction: Instruction) -> int:

@@ -1,7 +1,7 @@
 """Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
 
 from .device import Device
-from .flatten import UNSET, Context, ExpandedEntry, Flattener
+from .flatten import UNSET, Context, Flattener
 from .instance import (
     WHILE,
     Activation,
@@ -22,5 +22,4 @@ from .instance import (
 )
 from .params import Params
 from .registry import find_block, installed_blocks
-from .settings import read_settings
 from .subgraphs import ENTRY_KEYS, Subgraph, Subgraphs

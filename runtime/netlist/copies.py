@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..document import Node
+from ..document import Node, pin
 from ..errors import Invalid, suggest
 from .params import Params
 
@@ -33,6 +33,7 @@ def read_copies(spec: dict[str, Node], params: Params) -> dict[str, dict[str, No
             raise Invalid(f"{found}. Give one for each, in that order.", values.start)
     copies = {label: {key: items[row] for key, items in columns.items()} for row, label in enumerate(labels)}
     if "only" in spec:
+        pin(spec["only"])
         for label in spec["only"].names():
             if label not in copies:
                 raise Invalid(f"there is no copy named {label}. {suggest(label, copies)}", spec["only"].where)

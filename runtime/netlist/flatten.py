@@ -34,10 +34,10 @@ class Context(NamedTuple):
     conditions: tuple[UnresolvedSource, ...] = ()  # the `while` of each subgraph around it
 
 
-class ExpandedEntry(NamedTuple):
-    """A block whose parameters are still to be read, or one use of a subgraph."""
+class _UnreadBlock(NamedTuple):
+    """A block whose parameters are still to be read."""
 
-    entry: Instance | Scope
+    block: Instance
     spec: Spec
     around: Context
 
@@ -53,22 +53,24 @@ class Flattener:
         self.rate, self.problems = rate, problems
         self._subgraphs = Subgraphs(problems)
         self._classes: dict[tuple[str, Path], type[Block]] = {}
-        self._expanded: list[ExpandedEntry] = []
-        self.start_again()
+        self._expanded: list[_UnreadBlock] = []
+        self.blocks: list[Instance] = []
+        self.scopes: list[Scope] = []
+        self._entries = 0
+        self._values = 0
 
     def flatten(self, blocks: Node, context: Context) -> None:
         """Expand the entries, and only then read them, so that a graph past a limit is refused early."""
-        for block, spec, around in self.lay_out(blocks, context):
-            if isinstance(block, Instance):
-                excused = check_keys(block, spec, self.problems)
-                dt = self.rate and block.period / self.rate
-                read_settings(block, spec.keys, excused, around.params, dt, self.problems)
-                read_sources(block, with_ports_only(spec), excused, around.scope, self.problems)
-                if block.conditions:
-                    with self.problems.at(block.where, block.name):
-                        check_pausable(block)
+        for block, spec, around in self._lay_out(blocks, context):
+            excused = check_keys(block, spec, self.problems)
+            dt = self.rate and block.period / self.rate
+            read_settings(block, spec.keys, excused, around.params, dt, self.problems)
+            read_sources(block, with_ports_only(spec), excused, around.scope, self.problems)
+            if block.conditions:
+                with self.problems.at(block.where, block.name):
+                    check_pausable(block)
 
-    def lay_out(self, blocks: Node, context: Context) -> list[ExpandedEntry]:
+    def _lay_out(self, blocks: Node, context: Context) -> list[_UnreadBlock]:
         """Expand subgraphs and copies, without reading the parameters or sources of any block."""
         self._expanded = []
         try:
@@ -77,13 +79,6 @@ class Flattener:
         except _TooLarge as error:
             raise GraphError([*self.problems, Problem(*error.args)]) from None
         return self._expanded
-
-    def start_again(self) -> None:
-        """Forget the blocks, but not the files that were read for them."""
-        self.blocks: list[Instance] = []
-        self.scopes: list[Scope] = []
-        self._entries = 0
-        self._values = 0
 
     def _check_room(self, entries: int, where: Where) -> None:
         if entries > limits.BLOCKS:
@@ -157,6 +152,7 @@ class Flattener:
         make = self._subgraph if keys["type"].names_yaml() else self._block
         entry = make(name, spec, context)
         entry.condition = condition
+        entry.keys = keys
         return entry
 
     def _block(self, name: str, spec: Spec, context: Context) -> Instance:
@@ -168,7 +164,7 @@ class Flattener:
         block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
         block.conditions = context.conditions
         self.blocks.append(block)
-        self._expanded.append(ExpandedEntry(block, spec, context))
+        self._expanded.append(_UnreadBlock(block, spec, context))
         return block
 
     def _class(self, kind: Node) -> type[Block]:
@@ -194,7 +190,6 @@ class Flattener:
         params = Params(context.params.models)
         params.define(subgraph.params, subgraph.given(scope, spec, self.problems), self.problems)
         self.scopes.append(scope)
-        self._expanded.append(ExpandedEntry(scope, spec, context))
         read_sources(scope, with_ports_only(spec), set(), context.scope, self.problems)
         self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         return scope

@@ -55,7 +55,9 @@ class Instance:
     declared: Declaration  # pass 2 replaces it by that of the block's `variant`
     where: Where
     period: int = 1  # in ticks
+    keys: dict[str, Node] = field(default_factory=dict)  # of its entry, with their $names resolved
     labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
+    declared_by: Declaration | None = None  # what `declared` is a variant of
     condition: UnresolvedSource | None = None  # its own `while`
     conditions: tuple[UnresolvedSource, ...] = ()  # those of the subgraphs around it, and then its own
     restarts: bool = True  # whether it starts afresh when it resumes, as all but some hidden blocks do
@@ -69,6 +71,7 @@ class Instance:
     wires: dict[str, list[Wire]] = field(default_factory=dict)
     # 4. plan/inference.py.
     signals: dict[str, Signal] = field(default_factory=dict)  # of its outputs
+    undescribed: dict[str, Signal] = field(default_factory=dict)  # those that its `describe` was given
     sizes: dict[str, int] = field(default_factory=dict)  # of the named sizes in its fields' shapes
     lanes: Shape = ()  # the elements that it is applied to
     # 5. plan/setup.py.
@@ -122,6 +125,7 @@ class Scope:
     unresolved: dict[str, list[UnresolvedSource]] = field(default_factory=dict)
     partial: bool = False  # some of its blocks could not be read, so an unknown name may be one of them
     condition: UnresolvedSource | None = None  # its `while`
+    keys: dict[str, Node] = field(default_factory=dict)  # of its entry, with their $names resolved
 
     def lacks(self, source: Node) -> bool:
         """Whether a source is an optional input of the subgraph that this use of it has left unwired."""

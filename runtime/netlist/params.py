@@ -12,7 +12,6 @@ import numpy as np
 from .. import limits
 from ..document import (
     BoundText,
-    Computed,
     Node,
     bind,
     check_depth,
@@ -20,8 +19,8 @@ from ..document import (
     evaluated,
     in_unit_of,
     named_path,
+    negated_number,
     read_numbers,
-    read_quantity,
 )
 from ..errors import Invalid, Problems, Reported, located, suggest
 from .models import read_models
@@ -153,12 +152,6 @@ def _negated(node: Node) -> Node:
     node = evaluated(node)
     if isinstance(node.value, list):
         return _rebuilt(node, _negated, lambda _: True)
-    if isinstance(node.value, Computed):
-        return node._replace(value=Computed.of(-node.value, node.value.dimension))
     if isinstance(node.value, np.ndarray):
         return node._replace(value=-read_numbers(node)[0])
-    number, _, unit = read_quantity(node)
-    if not unit:
-        return node._replace(value=-number)
-    text = node.value.strip()
-    return node._replace(value=text[1:] if text.startswith(("-", "−")) else "-" + text.lstrip("+"))
+    return negated_number(node)

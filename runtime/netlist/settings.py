@@ -81,6 +81,7 @@ def read_settings(
         given = {name: block.values[name].data for name in block.given}
         block.broken = True
         with problems.at(block.where, block.name), report_block_errors(block, "variant"):
+            block.declared_by = block.declared
             block.declared = declaration(block.declared.cls.variant(given))
             block.broken = False
 

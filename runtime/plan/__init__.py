@@ -6,7 +6,7 @@ from .metrics import KINDS, LEVELS, MARGINS, STEPS, UNSTABLE, Loop, Margin, Metr
 from .ordering import order_blocks
 from .plan import Plan, PlanRecipe, make_plan
 from .read_metrics import OPTIONS
-from .revision import Reviser
+from .revision import MOST_TEMPLATES, Reviser, Revision, fitting_reviser, revised_plan
 from .sections import DEFAULT_RIG, RIG_KEYS, read_seed, read_ticks, rig_names
 from .setup import is_numeric, set_up, set_up_again
 from .systems import System

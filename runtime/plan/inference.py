@@ -156,8 +156,9 @@ def infer_block(block: Instance, may_guess: bool, problems: Problems) -> None:
             inputs = {port: signals for port, signals in inputs.items() if None not in signals}
         elif not complete and not block.declared.elementwise:
             return
+        block.undescribed = outputs
         with report_block_errors(block):
-            outputs = dict(bare_object(block, inputs).describe(outputs))
+            outputs = dict(bare_object(block, inputs).describe(dict(outputs)))
     before = len(problems)
     for key, node in block.labels.items():
         with problems.at(node.where, block.name):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -68,6 +68,7 @@ class Plan:
     idle: frozenset[Instance] = frozenset()  # these have memory but never run, so their outputs can be fed from outside
     adaptations: tuple[Callable[[Plan], Plan], ...] = ()
     flags: dict[OutputRef, OutputRef] = field(default_factory=dict)  # the freshness of each recorded output that has it
+    revisers: dict[Any, Any] = field(default_factory=dict, repr=False)  # kept by revision.py, for related plans too
 
     @property
     def width(self) -> int:
@@ -111,6 +112,7 @@ class Plan:
         return PlanRecipe(self.document, self.overrides, self.rig, self.adaptations)
 
     def with_params(self, params: dict[str, Node]) -> Plan:
+        """A plan for other params that shares nothing with this one. `revised_plan` is quicker."""
         return self.recipe.make(params)
 
     def refuse_devices(self, cure: str) -> None:

@@ -1,142 +1,198 @@
-"""Follows a plan to other values of its params, reading and setting up only the blocks whose numbers differ."""
+"""Follows a plan to other values of its params, and sets up again only the blocks that their numbers reach."""
 
 from __future__ import annotations
 
-import copy
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..authoring import FormulaSetting, Latency, Param
-from ..document import BoundText, Node
-from ..errors import Problems
-from ..netlist import ENTRY_KEYS, ExpandedEntry, Flattener, Instance, Scope, read_settings
-from .inference import infer_block
+from ..authoring import Block
+from ..document import Node, Parts, Points, distinct_rows, tracked_in
+from ..errors import GraphError
+from ..files import REPLAYING
+from ..netlist import Instance
+from .footprint import Footprint
+from .metrics import Metric
 from .plan import Plan
-from .sections import Sections
-from .setup import set_up_all
+from .relink import relinked
+from .setup import input_signals
+from .systems import System
+from .template import Template
+from .varied_block import Variants, Worked
 
-# These keys show in the blocks, or take no params. A difference under any other key calls for a new plan.
-_NOT_SETTINGS = ("params", "blocks", "rigs", "description")
+MOST_TEMPLATES = 8
 
 
-class _Outline(NamedTuple):
-    """The parts of a graph that hold $names, with those resolved."""
+class Revision(NamedTuple):
+    """What some points alter in a plan: its `blocks`, among them the hidden ones of systems, and its `metrics`."""
 
-    settings: list[Node]
-    entries: list[ExpandedEntry]
+    fits: np.ndarray
+    blocks: dict[Instance, Variants]
+    metrics: dict[int, tuple[list[Metric], np.ndarray]]  # by index in the plan: the variants, and that of each point
+    worked: Worked
+
+
+class _Misfit(Exception):
+    """A template differs from a plan in more than numbers."""
 
 
 class Reviser:
-    """Keeps, in `revised`, a copy of each block of a plan that the latest params have given other numbers."""
+    """Revises a plan for points of the form of a template. Raises `_Misfit` if they differ in more than numbers.
 
-    def __init__(self, plan: Plan) -> None:
-        self.revised: dict[Instance, Instance] = {}
-        self._plan = plan
-        self._problems = Problems()
-        self._sections = sections = Sections(plan.document, plan.rig, self._problems)
-        # What holds no $name is the same for any params, and is not looked at again.
-        keys = [key for key in sections.of_graph | sections.of_rig if key not in _NOT_SETTINGS]
-        self._variable_settings = [node for key in keys for node in sections.both(key) if node.may_refer]
-        self._variable_blocks = [
-            Node.holding({name: entry for name, entry in blocks.mapping().items() if entry.may_refer}, blocks.where)
-            for blocks in sections.both("blocks")
-        ]
-        self._flattener = Flattener(plan.rate, self._problems)
-        self._models: dict[Path, Node | None] = {}
-        self._blocks = {block.name: block for block in plan.blocks}
-        self._has_hidden = sum(map(len, plan.levels)) > len(plan.blocks)
-        self._has_latency = any(
-            field.port in block.wires for block in plan.blocks for field in block.declared.of_kind(Latency).values()
-        )
-        self._latest: _Outline | None = None
+    `own` has a block's stand-in, wherever the template has other numbers than the plan. `metrics` are the template's.
+    """
 
-    def revise(self, overrides: dict[str, Node]) -> list[Instance] | None:
-        """Take new overrides, and return the blocks that they alter since the last call.
+    def __init__(self, template: Template, plan: Plan) -> None:
+        self.template = template
+        self.plan = plan
+        self.own = {} if plan is template.plan else _stand_ins(template, plan)
+        self.metrics = _like_metrics(template.plan.metrics, plan.metrics)
+        self._blocks = dict(zip(template.plan.blocks, plan.blocks, strict=True))
+        self._footprints: dict[Instance, Footprint] = {}
+        objects = {block: stand_in.objects for block, stand_in in self.own.items()}
+        for system in plan.systems:
+            if not objects.keys().isdisjoint(system.members):
+                made = system.revised(objects)
+                if not made or not _keeps(Footprint(system.block, False), [made]):
+                    raise _Misfit
+                self.own[system.block] = replace(system.block, objects=[made])
 
-        Returns None at any other difference and at any mistake. Only `make_plan` can deal with those, and the reviser
-        must not be used again.
-        """
-        with self._problems.at(self._plan.document.where), np.errstate(all="ignore"):
-            old = self._latest or self._outline(self._plan.overrides)
-            new = self._latest = self._outline(overrides)
-            if self._problems or len(old.entries) != len(new.entries):
-                return None
-            before = dict(self.revised)
-            if all(map(_same, old.settings, new.settings)) and all(map(self._follow, old.entries, new.entries)):
-                return [block for block, latest in self.revised.items() if latest is not before.get(block)]
-        return None
+    def revise(self, points: Points, whole: bool = False) -> Revision:
+        """With `whole` there is one point, and each of its variants has the revised block."""
+        with np.errstate(all="ignore"):
+            worked, fits = self.template.work(points)
+            blocks: dict[Instance, Variants] = {}
+            for varied in self.template.blocks:
+                if fits.any() and (variants := varied.vary(worked, whole)):
+                    blocks[self._blocks[varied.block]] = variants
+                    fits &= variants.fits[variants.which]
+            for system in self.plan.systems:
+                if fits.any() and not blocks.keys().isdisjoint(system.members):
+                    variants = blocks[system.block] = self._vary_system(system, blocks, whole)
+                    fits &= variants.fits[variants.which]
+            indices = self.template.metrics if self.metrics else ()
+            metrics = {index: self._vary_metric(index, worked, fits) for index in indices}
+        return Revision(fits, blocks, metrics, worked)
 
-    def _outline(self, overrides: dict[str, Node]) -> _Outline:
-        context = self._sections.context(overrides, self._models)
-        self._flattener.start_again()
-        entries = [entry for blocks in self._variable_blocks for entry in self._flattener.lay_out(blocks, context)]
-        return _Outline([context.params.resolve(node) for node in self._variable_settings], entries)
+    def revised(self, revision: Revision, overrides: dict[str, Node]) -> tuple[Plan, dict[Instance, Instance]]:
+        """For a whole revision that fits: the plan with all that is new but its blocks, and the stand-ins for those."""
+        blocks = self.own | {block: each.whole for block, each in revision.blocks.items() if each.whole}
+        metrics = list(self.metrics)
+        for index, (variants, _) in revision.metrics.items():
+            metrics[index] = variants[0]
+        tunable = self.template.tunables(revision.worked)
+        return replace(self.plan, overrides=overrides, metrics=metrics, tunable=tunable), blocks
 
-    def _follow(self, old: ExpandedEntry, new: ExpandedEntry) -> bool:
-        """Revise a block if its numbers differ. Returns False if anything else does."""
-        before = old.spec.keys
-        after = new.spec.keys
-        if (old.entry.name, old.spec.row, before.keys()) != (new.entry.name, new.spec.row, after.keys()):
-            return False
-        changed = [key for key in after if not _same(before[key], after[key])]
-        if isinstance(new.entry, Scope):  # its params show in the blocks inside it
-            return not any(key in ENTRY_KEYS for key in changed)
-        settings = new.entry.declared.settings
-        if not all(isinstance(settings.get(key), Param | FormulaSetting) for key in changed):
-            return False
-        return not changed or self._set_up(self._blocks[new.entry.name], new.entry, new)
+    def _vary_system(self, system: System, blocks: Mapping[Instance, Variants], whole: bool) -> Variants:
+        """Put a system together again for each distinct mix of its members' variants."""
+        own = self.own.get(system.block, system.block)
+        if own not in self._footprints:
+            self._footprints[own] = Footprint(own, False)
+        members = {member: blocks[member] for member in system.members if member in blocks}
+        mixes = np.stack([variants.which for variants in members.values()], axis=1).astype(np.int64)
+        firsts, which = distinct_rows(mixes)
+        lanes = {block: stand_in.objects for block, stand_in in self.own.items()}
+        fits = np.ones(len(firsts), bool)
+        objects: list[Block] = []
+        for index, mix in enumerate(mixes[firsts].tolist()):
+            chosen = list(zip(members.items(), mix, strict=True))
+            lanes |= {member: variants.lanes(variant) for (member, variants), variant in chosen}
+            made = system.revised(lanes) if all(each.fits[variant] for (_, each), variant in chosen) else None
+            fits[index] = made is not None
+            objects.append(made or own.objects[0])
+        changed = self._footprints[own].compare(objects, fits)
+        return Variants(which, fits, objects, changed, replace(own, objects=objects) if whole else None)
 
-    def _set_up(self, block: Instance, unread: Instance, entry: ExpandedEntry) -> bool:
-        # A hidden copy of such a block may move freshness flags, and a latency may have been traced through it.
-        if block.declared.cls.moves_samples and (self._has_hidden or self._has_latency):
-            return False
-        problems = self._problems
-        read_settings(unread, entry.spec.keys, set(), entry.around.params, block.period / self._plan.rate, problems)
-        if problems or unread.declared is not block.declared or _value_types(unread) != _value_types(block):
-            return False
-        revised = self.revised[block] = copy.copy(block)
-        revised.values = unread.values
-        revised.given = unread.given
-        if block.declared.overrides("describe"):
-            infer_block(revised, False, problems)
-        set_up_all([revised], self._plan.rate, problems)
-        if problems or revised.broken or revised.signals != block.signals:
-            return False
-        return not self._has_latency or _delays(revised) == _delays(block)
+    def _vary_metric(self, index: int, worked: Worked, fits: np.ndarray) -> tuple[list[Metric], np.ndarray]:
+        own = self.metrics[index]
+        firsts, which = distinct_rows(worked.table(list(tracked_in(self.template.metrics[index]))))
+        found = [self.template.metric(index, worked, point) for point in firsts.tolist()]
+        fits &= np.array([metric is not None for metric in found])[which]
+        return [replace(metric, probes=own.probes) if metric else own for metric in found], which
 
 
-def _delays(block: Instance) -> object:
-    """What a block adds to the latency of another, whose `setup` has used that."""
-    return [lane.delays(output) for lane in block.objects for output in block.declared.outputs]
+def revised_plan(plan: Plan, params: Mapping[str, Node]) -> Plan:
+    """What `plan.with_params` gives, but with the objects of unaltered blocks shared. Raises `GraphError`."""
+    overrides = {**plan.overrides, **params}
+    points = Points.single(overrides)
+    for reviser in _revisers(plan, points):
+        revision = reviser.revise(points, whole=True)
+        if revision.fits[0]:
+            revised, blocks = reviser.revised(revision, overrides)
+            return relinked(replace(revised, revisers=plan.revisers), blocks, reviser.plan.systems)
+    return plan.with_params(dict(params))
 
 
-def _same(a: Node, b: Node) -> bool:
-    x, y = a.value, b.value
-    if x is y:
-        return a.where is b.where or a.where.folder == b.where.folder
-    if isinstance(x, list) and isinstance(y, list):
-        return len(x) == len(y) and all(map(_same, x, y))
-    if isinstance(x, dict) and isinstance(y, dict):
-        return list(x) == list(y) and all(map(_same, x.values(), y.values()))
-    if isinstance(x, BoundText) and isinstance(y, BoundText) and not _same_params(x, y):
-        return False
-    if getattr(x, "dimension", None) != getattr(y, "dimension", None):  # that of a formula's result
-        return False
-    # By their text, which tells 0.0 from -0.0 and 1 from true.
-    return isinstance(x, str | int | float) and (repr(x), a.where.folder) == (repr(y), b.where.folder)
+def fitting_reviser(plan: Plan, points: Points) -> Reviser | None:
+    """A reviser of this very plan for the form of some points. There is none if the first of them does not fit."""
+    for reviser in _revisers(plan, points):
+        with suppress(_Misfit):
+            return Reviser(reviser.template, plan)
+    return None
 
 
-def _same_params(a: BoundText, b: BoundText) -> bool:
-    found = [[item for item in text.params.values() if isinstance(item, Node)] for text in (a, b)]
-    return len(found[0]) == len(found[1]) and all(map(_same, *found))
+def _revisers(plan: Plan, points: Points) -> Iterator[Reviser]:
+    """Revisers of templates for the form of some points: the one that was kept, then a new one from the first point."""
+    key = points.form, plan.adaptations, REPLAYING.get()
+    kept = plan.revisers.get(key)
+    if kept and kept.plan.files.are_unchanged():
+        yield kept
+    try:
+        template = Template(plan.recipe._replace(overrides=points.overrides(0)))
+    except GraphError:  # a plain plan words it, without tracked numbers
+        return
+    made = plan.revisers[key] = Reviser(template, template.plan)
+    for oldest in list(plan.revisers)[:-MOST_TEMPLATES]:
+        plan.revisers.pop(oldest, None)
+    yield made
 
 
-def _value_types(block: Instance) -> object:
-    """What the graph's shapes and units are inferred from. A 0 may stand for an array of any size."""
-    shaped = {name for name, setting in block.declared.settings.items() if setting.shape}
-    return [
-        (type(data), getattr(data, "shape", ()), units, name in shaped and isinstance(data, float) and data == 0)
-        for name, (data, units) in block.values.items()
-    ]
+def _stand_ins(template: Template, plan: Plan) -> dict[Instance, Instance]:
+    """The template's block for each one of a plan that it may have set up otherwise. Raises `_Misfit`."""
+    other = template.plan
+    same_params = plan.overrides.keys() <= template.parts.keys() and all(
+        _differs_only_in_followed_numbers(template, name, plan.overrides.get(name)) for name in template.parts
+    )
+    if not same_params or other.files != plan.files or [*map(_outline, other.blocks)] != [*map(_outline, plan.blocks)]:
+        raise _Misfit
+    varied = {each.block for each in template.blocks}
+    stand_ins: dict[Instance, Instance] = {}
+    for old, new in zip(plan.blocks, other.blocks, strict=True):
+        if new in varied or (new.latencies, input_signals(new)) != (old.latencies, input_signals(old)):
+            if not _keeps(Footprint(old, template.delays_count), new.objects):
+                raise _Misfit
+            stand_ins[old] = new
+    return stand_ins
+
+
+def _differs_only_in_followed_numbers(template: Template, name: str, node: Node | None) -> bool:
+    """Whether the template's value of a param does so, from one that a plan may have been given."""
+    new = template.parts[name]
+    old = node and Parts.of(node)
+    same_form = old is not None and old.form == new.form
+    if name in template.sheet.pinned:
+        return same_form and old is not None and repr(old.numbers) == repr(new.numbers)
+    return same_form or new.only_numbers
+
+
+def _outline(block: Instance) -> object:
+    """A block's part in the structure, apart from its units and what `setup` makes."""
+    shapes = {port: signal.shape for port, signal in block.signals.items()}
+    sizes = block.lanes, block.sizes, shapes, len(block.objects)
+    return block.name, block.declared, block.period, block.given.keys(), sizes
+
+
+def _keeps(footprint: Footprint, objects: list[Block]) -> bool:
+    fits = np.ones(1, bool)
+    footprint.compare(objects, fits)
+    return bool(fits[0])
+
+
+def _like_metrics(new: list[Metric], old: list[Metric]) -> list[Metric]:
+    """A template's metrics with the probes of a plan's. A plan that a tool has made may have dropped them."""
+    if old and [(metric.name, metric.kind) for metric in new] != [(metric.name, metric.kind) for metric in old]:
+        raise _Misfit
+    return [replace(metric, probes=own.probes) for metric, own in zip(new, old, strict=False)]

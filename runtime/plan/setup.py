@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -12,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..authoring import IDENTITY, Block, Latency, Param, State, Table
+from ..authoring import Block, Latency, Param, State, Table
 from ..errors import Invalid, Problems
 from ..netlist import Instance, Wire, report_block_errors
-from ..signal import Signal
+from ..signal import Shape, Signal
 from ..usercode import GlobalGenerators, is_blockruns
 from .step_rows import check_step_rows
 
@@ -27,14 +26,22 @@ def input_wires(block: Instance) -> dict[str, list[Wire]]:
     return {port: wires for port, wires in block.wires.items() if port in block.declared.inputs}
 
 
+def input_signals(block: Instance) -> dict[str, list[Signal | None]]:
+    return {port: [wire.source.signal() for wire in wires] for port, wires in input_wires(block).items()}
+
+
 def bare_object(block: Instance, inputs: Mapping[str, Sequence[Signal | None]]) -> Block:
     """The block with its parameters as they were written."""
     made = block.declared.cls()
-    written = {name: value.data for name, value in block.values.items() if name not in block.wires}
-    vars(made).update({block.declared.attributes.get(name, name): data for name, data in written.items()})
-    made.wired = {port: tuple(signal or Signal(()) for signal in signals) for port, signals in inputs.items()}
-    made.given = block.given.keys()
+    vars(made).update(_written(block, inputs))
     return made
+
+
+def _written(block: Instance, inputs: Mapping[str, Sequence[Signal | None]]) -> dict[str, Any]:
+    attributes = block.declared.attributes
+    written = {attributes.get(key, key): value.data for key, value in block.values.items() if key not in block.wires}
+    wired = {port: tuple(signal or Signal(()) for signal in signals) for port, signals in inputs.items()}
+    return written | {"wired": wired, "given": block.given.keys()}
 
 
 def set_up_all(blocks: list[Instance], rate: float, problems: Problems) -> None:
@@ -53,70 +60,158 @@ def set_up_all(blocks: list[Instance], rate: float, problems: Problems) -> None:
 
 def _values_held(block: Instance, lane: Block) -> int:
     """The size of the block's outputs and state, if every lane is like this one."""
-    state = sum(value.size for name, value in vars(lane).items() if isinstance(block.declared.fields.get(name), State))
+    state = sum(np.size(vars(lane)[name]) for name in block.declared.of_kind(State))
     return state * math.prod(block.lanes) + sum(signal.size for signal in block.signals.values())
 
 
 def set_up(block: Instance, rate: float) -> None:
     """Fill the block's `objects`: one for each lane whose parameters differ."""
-    shared, names, lanes = _lane_values(block, rate)
-    made: dict[tuple[Any, ...], Block] = {}
     with report_block_errors(block, "setup"):
-        for lane in dict.fromkeys(lanes):
-            made[lane] = _repeatably(block, shared | dict(zip(names, lane, strict=True)))
-            if len(made) == 1 and len(lanes) > 1 and _values_held(block, made[lane]) > limits.MEMORY_VALUES:
-                raise Invalid(_TOO_LARGE)
-    block.objects = [made[lane] for lane in lanes]
-    first, *others = made.values()
-    if not others:
-        return
-    for name, value in vars(first).items():
-        field = block.declared.fields.get(name)
-        variable_length = bool(field and field.variable_length)
-        shapes = (np.shape(vars(other).get(name, 0))[variable_length:] for other in others)
-        if is_numeric(value) and any(shape != np.shape(value)[variable_length:] for shape in shapes):
-            raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
+        block.objects = finish(block, Setups(block, rate).run(0))
 
 
 def set_up_again(block: Instance, rate: float) -> list[Block]:
     """An object for every lane, which shares nothing with another or with the block's `objects`."""
-    shared, names, lanes = _lane_values(block, rate)
-    each = (dict(zip(names, lanes[index % len(lanes)], strict=True)) for index in range(math.prod(block.lanes)))
+    lanes = math.prod(block.lanes)
+    setups = Setups(block, rate, count=lanes)
     with report_block_errors(block, "setup"), np.errstate(all="ignore"), _setups_generators(threading.get_ident()):
-        return [_run_setup(block, copy.deepcopy(shared) | own) for own in each]
+        return finish(block, [setups.run_lane(lane, lane) for lane in range(lanes)])
 
 
-def _lane_values(block: Instance, rate: float) -> tuple[dict[str, Any], list[str], list[tuple[Any, ...]]]:
-    """The numbers that all lanes share, the names of the others, and their values in each lane."""
-    shared: dict[str, Any] = {"dt": block.period / rate}
-    shared |= dict.fromkeys(block.declared.of_kind(Latency), (0,))
-    by_lane: dict[str, list[Any]] = dict(block.latencies)
-    for name, setting in block.declared.settings.items():
-        data = block.values[name].data
-        if not isinstance(setting, Param) or data is None or name in block.wires:
-            continue
+def finish(block: Instance, objects: list[Block]) -> list[Block]:
+    """Make arrays of the states and tables that `setup` gave some objects, and return those."""
+    kinds = {name: np.int64 if state.integer else np.float64 for name, state in block.declared.of_kind(State).items()}
+    tables = block.declared.of_kind(Table)
+    for held in {id(lane): vars(lane) for lane in objects}.values():
+        held.update({name: np.array(held[name], dtype=kind) for name, kind in kinds.items()})
+        held.update({name: np.asarray(held[name], dtype=np.float64) for name in tables})
+    return objects
+
+
+class Setups:
+    """Runs a block's `setup` for `count` variants, which share no array. What they have in common is done once.
+
+    `varied` has a column for each parameter or other attribute in which they differ.
+    """
+
+    def __init__(self, block: Instance, rate: float, varied: Mapping[str, Sequence[Any]] = {}, count: int = 1) -> None:
+        declared = block.declared
+        self._block = block
+        self._cls = declared.cls
+        self._may_draw = not is_blockruns(declared.cls.setup)
+        self._written = _written(block, input_signals(block))
+        self._varied = {declared.attributes.get(name, name): varied[name] for name in varied if name not in block.wires}
+        self._shared = self._written | {"dt": block.period / rate} | dict.fromkeys(declared.of_kind(Latency), (0,))
+        self._by_variant = dict(self._varied)
+        self._by_lane: dict[str, Sequence[list[Any]]] = {}
+        for name, ages in block.latencies.items():
+            self._give_lanes(name, [ages] * count)
+        for name, setting in declared.settings.items():
+            data = block.values[name].data
+            if isinstance(setting, Param) and data is not None and name not in block.wires:
+                self._give(name, setting, varied.get(name, [data]), count)
+        self._states: list[tuple[str, str | None, Shape]] = []  # those that each object needs its own of
+        for name, state in declared.of_kind(State).items():
+            self._start(name, state.initial, block.shape(name))
+        self._rows = list(zip(*self._by_variant.values(), strict=True)) or [()] * count
+        self._names = [*self._by_variant, *self._by_lane]
+
+    def bare(self, variant: int) -> Block:
+        """The object that `describe` is called on."""
+        made = self._cls()
+        vars(made).update(self._written, **{name: column[variant] for name, column in self._varied.items()})
+        return made
+
+    def run(self, variant: int) -> list[Block]:
+        """A variant's objects, which are still to be `finish`ed: one for each lane, or one for all."""
+        row = self._rows[variant]
+        make = self._repeatably if self._may_draw else self._make
+        if not self._by_lane:
+            return [make(row)]
+        lanes = list(zip(*(column[variant] for column in self._by_lane.values()), strict=True))
+        made: dict[tuple[Any, ...], Block] = {}
+        for lane in dict.fromkeys(lanes):
+            made[lane] = make(row + lane)
+            if len(made) == 1 and _values_held(self._block, made[lane]) > limits.MEMORY_VALUES:
+                raise Invalid(_TOO_LARGE)
+        _check_shapes_agree(self._block, list(made.values()))
+        return [made[lane] for lane in lanes]
+
+    def run_lane(self, variant: int, lane: int) -> Block:
+        """An object for one lane of a variant."""
+        own = tuple(column[variant][lane] for column in self._by_lane.values())
+        return self._make(self._rows[variant] + own)
+
+    def _give(self, name: str, setting: Param, column: Sequence[Any], count: int) -> None:
+        """Fit a parameter to the block. Its column has a value for each variant, or one for all."""
+        first = column[0]
+        copies = count // len(column)
         if setting.shape:
-            shared[name] = setting.fit(data, block.shape(name))
-        elif isinstance(data, float) and not setting.integer:
-            shared[name] = data
-        elif np.size(data) == 1 or data is IDENTITY:
-            shared[name] = setting.fit(data, ()).item()
+            shape = self._block.shape(name)
+            fitted = [setting.fit(data, shape) for data in column]
+            self._by_variant[name] = fitted + [fitted[0].copy() for _ in range(copies - 1)]
+        elif isinstance(first, np.ndarray) and first.size > 1:
+            self._by_variant.pop(name, None)
+            self._give_lanes(name, [setting.fit(data, self._block.lanes).ravel().tolist() for data in column] * copies)
+        elif setting.integer or not isinstance(first, float):
+            self._by_variant[name] = [setting.fit(data, ()).item() for data in column] * copies
+
+    def _give_lanes(self, name: str, column: Sequence[list[Any]]) -> None:
+        if len(column[0]) == 1:
+            self._by_variant[name] = [lanes[0] for lanes in column]
         else:
-            by_lane[name] = setting.fit(data, block.lanes).ravel().tolist()
-    return shared, list(by_lane), list(zip(*by_lane.values(), strict=True)) or [()]
+            self._by_lane[name] = column
+
+    def _start(self, name: str, initial: Any, shape: Shape) -> None:
+        """Give a state its first value, which may be that of the parameter `initial`."""
+        if isinstance(initial, str) and (initial in self._by_variant or initial in self._by_lane):
+            self._states.append((name, initial, shape))
+            return
+        first = self._shared[initial] if isinstance(initial, str) else initial
+        self._shared[name] = _first_state(first, shape)
+        if shape:
+            self._states.append((name, None, shape))
+
+    def _make(self, row: tuple[Any, ...]) -> Block:
+        made = self._cls()
+        held = vars(made)
+        held.update(self._shared)
+        held.update(zip(self._names, row))  # noqa: B905
+        for name, initial, shape in self._states:
+            held[name] = _first_state(held[initial], shape) if initial else held[name].copy()
+        made.setup()
+        return made
+
+    def _repeatably(self, row: tuple[Any, ...]) -> Block:
+        """Refuse a `setup` that draws at random. It comes before any run, so no run's seed could reach it."""
+        for _ in range(2):  # the first time, a library may draw as it is imported
+            with _setups_generators(threading.get_ident()) as generators:
+                made = self._make(row)
+            if not generators.drew:
+                return made
+        cure = "Draw, or make the generator, in reset(), or give a generator a seed of its own."
+        raise Invalid(f"setup() draws random numbers, which the run's seed cannot reach. {cure}")
 
 
-def _repeatably(block: Instance, values: dict[str, Any]) -> Block:
-    """Run `setup`, and refuse one that draws at random. It comes before any run, so no run's seed could reach it."""
-    if is_blockruns(block.declared.cls.setup):
-        return _run_setup(block, values)
-    for _ in range(2):  # the first time, a library may draw as it is imported
-        with _setups_generators(threading.get_ident()) as generators:
-            made = _run_setup(block, values)
-        if not generators.drew:
-            return made
-    cure = "Draw, or make the generator, in reset(), or give a generator a seed of its own."
-    raise Invalid(f"setup() draws random numbers, which the run's seed cannot reach. {cure}")
+def _first_state(initial: Any, shape: Shape) -> Any:
+    if not shape and isinstance(initial, float | int):
+        return initial
+    first = np.asarray(initial)
+    state = first.reshape(shape).copy() if first.size == math.prod(shape) else np.full(shape, first)
+    return state if shape else state.item()
+
+
+def _check_shapes_agree(block: Instance, objects: list[Block]) -> None:
+    first, *others = objects
+    for name, value in vars(first).items() if others else ():
+        field = block.declared.fields.get(name)
+        variable_length = bool(field and field.variable_length)
+        values = (vars(other).get(name, 0) for other in others)
+        shapes = (() if type(each) is float else np.shape(each)[variable_length:] for each in values)
+        if is_numeric(value) or isinstance(field, State | Table):
+            shape = np.shape(value)[variable_length:]
+            if any(each != shape for each in shapes):
+                raise Invalid(f"setup gives {name} a different shape for different elements. Use a block for each.")
 
 
 @cache
@@ -127,23 +222,3 @@ def _setups_generators(thread: int) -> GlobalGenerators:
 
 def is_numeric(value: object) -> bool:
     return isinstance(value, float | int) or (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub")
-
-
-def _run_setup(block: Instance, values: dict[str, Any]) -> Block:
-    inputs = {port: [wire.source.signal() for wire in wires] for port, wires in input_wires(block).items()}
-    made = bare_object(block, inputs)
-    held = vars(made)
-    held.update(values)
-    states = block.declared.of_kind(State)
-    for name, state in states.items():
-        first = np.asarray(held[state.initial] if isinstance(state.initial, str) else state.initial)
-        shape = block.shape(name)
-        held[name] = first.reshape(shape).copy() if first.size == math.prod(shape) else np.full(shape, first)
-        if not shape:
-            held[name] = held[name].item()
-    made.setup()
-    for name, state in states.items():
-        held[name] = np.array(held[name], dtype=np.int64 if state.integer else np.float64)
-    for name in block.declared.of_kind(Table):
-        held[name] = np.asarray(held[name], dtype=np.float64)
-    return made

@@ -17,6 +17,11 @@ from ..signal import Labels, Shape, Signal, is_reordered, show_shape
 LANES = "*"
 
 
+def only_zero_spreads(setting: Param | Names) -> bool:
+    """Whether a 0 stands for an array of any size, while another number is an array of one."""
+    return bool(setting.shape) and not getattr(setting, "spread", False) and np.array_equal(setting.default, 0)
+
+
 class Sizes:
     """Binds each named size at its first use, and holds later uses to it."""
 
@@ -85,8 +90,8 @@ class Sizes:
 
     def _spreads(self, name: str, setting: Param | Names, number: float) -> bool:
         """Whether one number stands for every element, as a default does, and a 0 where the default is 0."""
-        zero = number == 0 and np.array_equal(setting.default, 0)
-        return getattr(setting, "spread", False) or name not in self.block.given or not setting.shape or zero
+        spreads = getattr(setting, "spread", False) or name not in self.block.given or not setting.shape
+        return spreads or (number == 0 and only_zero_spreads(setting))
 
     def _bind_input(self, port: str, wire: Wire, signal: Signal) -> None:
         dims = self.block.declared.inputs[port].shape

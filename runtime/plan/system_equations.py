@@ -12,6 +12,7 @@ import numpy as np
 from ..authoring import Block, Integrated, State, zero_order_hold
 from ..continuous import ContinuousLinear, ExactSystem, IntegratedSystem, LinearEquations, LinearMaths
 from ..errors import Invalid
+from ..files import scipy_linalg
 from ..netlist import Instance, OutputRef, elements
 from ..usercode import is_blockruns
 
@@ -35,14 +36,14 @@ class _Part(NamedTuple):
 
 
 class SystemEquations:
-    """The members of a system, lane by lane. A member that has one of the `copies` takes its numbers from that."""
+    """The members of a system, lane by lane. Those among `objects` take their numbers from there."""
 
     def __init__(
-        self, members: list[Instance], continuous: list[Instance], copies: Mapping[Instance, Instance]
+        self, members: list[Instance], continuous: list[Instance], objects: Mapping[Instance, list[Block]]
     ) -> None:
         self.states = [(block, _state_field(block)) for block in continuous]
         self._members = members
-        self._copies = copies
+        self._revised = objects
         sizes = {block: np.size(getattr(self._objects(block)[0], field)) for block, field in self.states}
         self._size = sum(size * math.prod(block.lanes) for block, size in sizes.items())
         if self._size > MOST_STATES:
@@ -133,7 +134,7 @@ class SystemEquations:
         return pick(given, default=vars(Integrated)[param].default)
 
     def _objects(self, block: Instance) -> list[Block]:
-        return self._copies.get(block, block).objects
+        return self._revised.get(block, block.objects)
 
     def _lanes(self, block: Instance, start: int, size: int) -> Iterator[_Part]:
         """The parts of a block, each with `size` states."""
@@ -171,11 +172,10 @@ def _is_linear(lane: Block) -> bool:
 
 def _scales(own: LinearEquations) -> np.ndarray:
     """Powers of two that raise small states to the size of the signals. A filter may hold 1e-30 to give 1."""
-    from scipy.linalg import matrix_balance
-
     drive = np.abs(own.B).max(axis=1, keepdims=True)
     readout = np.abs(own.C).max(axis=0, keepdims=True)
-    _, (sizes, _) = matrix_balance(np.block([[own.A, drive], [readout, 0]]), permute=False, separate=True)
+    joined = np.block([[own.A, drive], [readout, 0]])
+    _, (sizes, _) = scipy_linalg("matrix_balance", joined, permute=False, separate=True)
     return np.maximum(sizes[-1] / sizes[:-1], 1)
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from ..authoring import Integrated, Random, declaration
+from ..authoring import Block, Integrated, Random, declaration
 from ..continuous import ContinuousLinear, IntegratedSystem
-from ..errors import GraphError, Problems
+from ..errors import GraphError, Invalid, Problems
 from ..netlist import Instance
 from ..usercode import is_blockruns
 from .digraph import digraph, postorder, reverse, weak_components
@@ -30,9 +30,14 @@ class System(NamedTuple):
         """False if it is linear, and sampled exactly."""
         return self.block.declared.cls is IntegratedSystem
 
-    def revised(self, copies: Mapping[Instance, Instance]) -> System:
-        """The system with the numbers of some members taken from their copies. Raises `GraphError`."""
-        return _system(self.members, vars(self.block.objects[0])["dt"], copies)
+    def revised(self, objects: Mapping[Instance, list[Block]]) -> Block | None:
+        """The hidden block's object, where some members have other objects. None if it is then of another kind."""
+        own = self.block.objects[0]
+        try:
+            made, fed = SystemEquations(self.members, [member for member, _ in self.states], objects).block(own.dt)
+        except Invalid:
+            return None
+        return made if type(made) is type(own) and fed == self.fed else None
 
 
 def find_systems(levels: list[list[Instance]], physics: Collection[Instance], rate: float) -> list[System]:
@@ -43,7 +48,7 @@ def find_systems(levels: list[list[Instance]], physics: Collection[Instance], ra
     ordered: list[list[Instance]] = [[] for _ in groups]
     for block in (block for level in levels for block in level if block in number):
         ordered[number[block]].append(block)
-    return [_system(members, members[0].period / rate, {}) for members in ordered]
+    return [_system(members, members[0].period / rate) for members in ordered]
 
 
 def linked_groups(
@@ -110,13 +115,13 @@ def list_names(blocks: Iterable[Instance]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _system(members: list[Instance], dt: float, copies: Mapping[Instance, Instance]) -> System:
+def _system(members: list[Instance], dt: float) -> System:
     continuous = list(filter(is_continuous, dict.fromkeys(members)))
     name = f"the system of {list_names(continuous)}"
     first = continuous[0]
     problems = Problems()
     with problems.at(first.where, name):
-        equations = SystemEquations(members, continuous, copies)
+        equations = SystemEquations(members, continuous, {})
         made, fed = equations.block(dt)
         block = Instance(name, "continuous", declaration(type(made)), first.where, first.period, objects=[made])
         return System(members, block, equations.states, fed)

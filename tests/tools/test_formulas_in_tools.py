@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from blockrun import GraphError, linearize, load, sweep
 from blockrun.runtime.document import param_nodes
-from blockrun.runtime.plan.revision import Reviser
+from blockrun.runtime.engine import Retuner, Structure
 from blockrun.tools import cli
 from blockrun.tools.live.controls import numbers_of, parse_entry
 from blockrun.tools.params_file import params_file
@@ -74,7 +74,7 @@ def test_a_new_index_is_refused_in_a_simulation(path):
 def test_new_values_need_no_new_plan(path):
     plan = load(path).plan
     for change in CHANGES:
-        assert Reviser(plan).revise(param_nodes(change)), change
+        assert Retuner(Structure(plan)).retune(param_nodes(change)), change
 
 
 @pytest.mark.verify
