@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import loky
 import numpy as np
 import pytest
 
@@ -134,7 +135,7 @@ def test_python_mistakes_are_named(noisy, arguments, expected):
 
 
 def test_long_work_moves_to_workers_and_loses_no_run(noisy, monkeypatch):
-    monkeypatch.setattr(workers.loky, "cpu_count", lambda: 2)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
 
     def measure(run):
         workers.SLICE = workers.WORTH = 0  # from now on, whatever is left looks long
@@ -154,7 +155,9 @@ def test_a_measure_that_cannot_be_sent_runs_here(noisy):
     assert (result["locked"].tolist(), result.workers) == ([0, 0], 1)
 
 
-def test_ctrl_c_in_python_keeps_the_finished_runs(noisy):
+def test_ctrl_c_in_python_keeps_the_finished_runs(noisy, monkeypatch):
+    monkeypatch.setattr(workers, "SLICE", 0)  # a report after each run
+
     def report(what, done, total):
         if (what, done) == ("Running", 3):
             raise KeyboardInterrupt

@@ -151,9 +151,9 @@ def test_results_equal_a_local_sweeps_with_the_files_out_of_reach(site, home, mo
     graph, submit = load("graph.yaml"), cluster.Cluster._submit
     local = sweep(graph, **arguments, workers=1)
 
-    def without_files(self, indices):
+    def without_files(*arguments):
         shutil.rmtree(home, ignore_errors=True)
-        return submit(self, indices)
+        return submit(*arguments)
 
     monkeypatch.setattr(cluster.Cluster, "_submit", without_files)
     remote = sweep(graph, **arguments, cluster=site.client)

@@ -13,7 +13,7 @@ import pytest
 from blockrun.runtime import Fault, load
 from blockrun.runtime.usercode import importing
 from blockrun.tools.cli.dispatch import main
-from blockrun.tools.sweep import SweepInterrupted, identity, journal, sweep
+from blockrun.tools.sweep import SweepInterrupted, identity, journal, runner, sweep, workers
 
 FILES = {
     "graph.yaml": """
@@ -59,6 +59,7 @@ def project(write, tmp_path, monkeypatch):
     for name, text in FILES.items():
         write(name, text)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(workers, "SLICE", 0)  # so that a sweep can be stopped after any run
 
 
 def swept(stop_at=None, during=lambda done: None, params=None, **arguments):
@@ -155,13 +156,14 @@ def test_a_module_that_the_program_imported_itself_counts(write, tmp_path, monke
     assert swept().resumed == 3
 
 
-def test_a_file_edited_midway_ends_the_sweep_and_mixes_no_runs(write):
+def test_a_file_edited_midway_ends_the_sweep_and_mixes_no_runs(write, monkeypatch):
+    monkeypatch.setattr(runner, "MOST_HELD", 1)  # so that each file is read again for its runs
     with pytest.raises(Fault, match=r"other\.csv changed during the sweep") as caught:
         swept(during=lambda done: done == 2 and write("other.csv", "a\n100\n"))
-    assert caught.value.result.done.sum() == 2
+    assert caught.value.result.done.sum(axis=-1).tolist() == [[2, 0], [2, 0]]  # none that read other.csv
     write("other.csv", FILES["other.csv"])
     result = swept()
-    assert (result.resumed, result["last"].tolist()) == (2, swept()["last"].tolist())
+    assert (result.resumed, result["last"].tolist()) == (4, swept()["last"].tolist())
 
 
 def test_a_file_that_is_saved_unchanged_midway_does_no_harm(write):
@@ -245,7 +247,9 @@ def test_a_file_that_the_measure_writes_is_no_input():
 
 def test_a_damaged_journal_loses_only_the_damaged_runs():
     path = swept(4).journal
-    path.write_bytes(path.read_bytes().replace(b"[[1, ", b"[[7, ")[:-9])
+    lines = path.read_bytes().split(b"\n")
+    lines[2] = lines[2].replace(b"last", b"lost")
+    path.write_bytes(b"\n".join(lines)[:-9])
     assert swept(5).resumed == 2
     result = swept()
     assert (result.resumed, result["last"].tolist()) == (5, swept()["last"].tolist())
@@ -283,6 +287,7 @@ def test_a_killed_command_resumes(write, capfd):
     stall = """
             def reset(self):
                 import os, time
+                time.sleep(0.11 * (self.k == 2 and "STALL" in os.environ))  # each outlasts a slice, and is saved
                 if self.k == 3 and "STALL" in os.environ:
                     open("stalled", "w").close()
                     time.sleep(600)

@@ -13,21 +13,27 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 from pkgutil import resolve_name
 from typing import Any
 
+import cloudpickle
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
 from ...runtime.errors import Fault, Invalid, describe_exception
+from ...runtime.plan import Plan
 from .dask_task import ProcessDied, bundle_key
-from .grid import Grid
+from .identity import identity_of
+from .inputs import Inputs
 from .job_bundle import JobBundle
+from .loaded import Job, Origin
+from .points import describe
 from .release import RELEASE
-from .runner import RunResult
-from .work_sharing import LOOK_EVERY, Batch, Items, Task, share_out
+from .runner import ToRun
+from .runs import Runs
+from .work_sharing import LOOK_EVERY, Items, Work, share_out
 
 _RESUME = "The same sweep goes on from here."
 
@@ -79,6 +85,7 @@ class Cluster:
         self.used = 0
         self._timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._bundle: Any = None
+        self._sent = Inputs.joined([])
         self._tasks: dict[Future[Any], tuple[Any, str]] = {}  # Dask's own future, and the worker it is meant for
         self._threads: dict[str, int] = {}
         self._last_look = 0.0
@@ -99,20 +106,28 @@ class Cluster:
         cure = "Install the same on every worker, and start it again."
         return f"the worker {worker} has {has}{others}, but this is {RELEASE}. {cure}"
 
-    def send(self, grid: Grid, bundle: JobBundle) -> None:
-        """Send the job as a task's result, which can be made again. Scattered data would be lost with its workers."""
-        self._grid = grid
-        pickled = pickle.dumps(bundle)
+    def send(self, job: Job, plan: Plan, inputs: Inputs, origins: list[Origin]) -> None:
+        """Send the job with its files, unless the workers have them all.
+
+        It goes as a task's result, which can be made again. Scattered data would be lost with its workers.
+        """
+        inputs = Inputs.joined([self._sent, inputs])
+        if inputs == self._sent:
+            return
+        self.cancel()
+        self.name = uuid.uuid4().hex
+        self._sent = inputs
+        pickled = pickle.dumps(JobBundle.pack(job, inputs, identity_of(job, inputs, plan).modules, origins))
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._bundle = self.client.submit(bytes, pickled, key=bundle_key(self.name))
 
-    def map(self, task: Task[RunResult], items: Items) -> Iterator[Batch[RunResult]]:
+    def map(self, work: Work[Runs], items: Items) -> Iterator[list[Runs]]:
         """Make runs on the cluster, as `Workers.map` does on this machine."""
         self._last_had_workers = time.monotonic()
         try:
             with self._connected():
-                yield from share_out(items, self._submit, self._capacity)
+                yield from share_out(items, partial(self._submit, work), self._capacity)
         except ImportError as error:  # from a worker that joined late
             cure = f"Install {RELEASE} on every worker."
             raise Fault(self.release_mismatch() or f"a worker could not load blockrun ({error}). {cure}") from None
@@ -157,27 +172,31 @@ class Cluster:
         self.used = max(self.used, threads)
         return max(threads, 1)
 
-    def _submit(self, indices: list[int]) -> Future[list[RunResult]]:
+    def _submit(self, work: Work[Runs], items: Items) -> Future[list[Runs]]:
+        packed = work.packed(items)
         # Left to itself, the scheduler would crowd the tasks onto the workers that have the bundle already.
         self._tasks = {future: task for future, task in self._tasks.items() if not future.done()}
         busy = Counter(worker for _, worker in self._tasks.values())
         worker = max(self._threads, key=lambda worker: self._threads[worker] - busy[worker], default="")
         # This is resolve_name(work)(arguments), all from Python's own library, so a worker without blockrun says so.
-        steps = [f"{__package__}.dask_task:work", [RELEASE, self.name, self._bundle, pickle.dumps(indices)]]
+        steps = [
+            f"{__package__}.dask_task:work",
+            [RELEASE, self.name, self._bundle, cloudpickle.dumps((work.task, packed))],
+        ]
         preference = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = f"blockrun-runs-{uuid.uuid4().hex}"
         task = self.client.submit(reduce, operator.call, steps, resolve_name, key=key, **preference)
         future = Future[Any]()
         self._tasks[future] = task, worker
-        task.add_done_callback(lambda task: self._deliver(task, indices[0], future))
+        task.add_done_callback(lambda task: self._deliver(task, packed, future))
         return future
 
-    def _deliver(self, task: Any, first: int, future: Future[list[RunResult]]) -> None:
+    def _deliver(self, task: Any, packed: ToRun, future: Future[list[Runs]]) -> None:
         try:
             runs, error = pickle.loads(task.result())
             if isinstance(error, ProcessDied) and not runs:
-                point, repeat = divmod(first, self._grid.seeds)
-                which = ", ".join(filter(None, [self._grid.describe(point), f"repeat {repeat + 1}"]))
+                point = describe(packed.points.params(int(packed.rows[0])))
+                which = ", ".join(filter(None, [point, f"repeat {packed.repeats[0] + 1}"]))
                 cause = "a block crashed it, or it ran out of memory. Try that run by itself"
                 raise Fault(f"the run at {which} ended its worker process twice, with status {error}: {cause}.")
             if error and not runs:  # after some runs, it comes again when the rest are asked for

@@ -23,7 +23,7 @@ from distributed.utils import sync
 from ...runtime.system import ChildProcess
 from .job_bundle import JobBundle, make_runs
 from .release import RELEASE
-from .runner import RunResult
+from .runs import Runs
 from .work_sharing import LOOK_EVERY, one_thread
 
 
@@ -34,7 +34,7 @@ class ProcessDied(Exception):
 class TaskResult(NamedTuple):
     """The first few of the runs that were asked for, and what stopped the next."""
 
-    runs: list[RunResult]
+    runs: list[Runs]
     error: Exception | None = None
 
 
@@ -46,7 +46,7 @@ _starter = ThreadPoolExecutor(1)
 
 def work(arguments: list[Any]) -> bytes:
     """The task that Dask runs. Only bytes come and go, so that the scheduler needs no blockrun."""
-    release, name, bundle, indices = arguments
+    release, name, bundle, task = arguments
     if release != RELEASE:
         raise ImportError(RELEASE)
     worker = get_worker()
@@ -54,7 +54,7 @@ def work(arguments: list[Any]) -> bytes:
         if (worker.id, name) not in _states:
             _states[worker.id, name] = _WorkerState(worker, name, pickle.loads(bundle))
         state = _states[worker.id, name]
-    return pickle.dumps(state.work(pickle.loads(indices)))
+    return pickle.dumps(state.work(task))
 
 
 def bundle_key(name: str) -> str:
@@ -75,14 +75,14 @@ class _WorkerState:
         threading.Thread(target=self._close_when_unwanted, args=(worker, name), daemon=True).start()
         self._bundle = bundle.unpack(self.root)
 
-    def work(self, indices: list[int]) -> TaskResult:
-        result = self._attempt(indices)
+    def work(self, task: bytes) -> TaskResult:
+        result = self._attempt(task)
         if not isinstance(result.error, ProcessDied):
             return result
         # A second attempt tells a run that crashes from a stray kill.
-        return TaskResult(result.runs) if result.runs else self._attempt(indices)
+        return TaskResult(result.runs) if result.runs else self._attempt(task)
 
-    def _attempt(self, indices: list[int]) -> TaskResult:
+    def _attempt(self, task: bytes) -> TaskResult:
         with _lock:
             if self._closed:
                 return TaskResult([])
@@ -90,7 +90,7 @@ class _WorkerState:
             process = self._start() if is_new else self._idle.pop()
         result = self._prepare(process) if is_new else TaskResult([])
         if not result.error:
-            result = _ask(process, indices)
+            result = _ask(process, task)
         if not result.error:
             self._idle.append(process)
         return result
@@ -127,10 +127,10 @@ class _WorkerState:
 
 
 def _ask(process: ChildProcess, message: object) -> TaskResult:
-    runs: list[RunResult] = []
+    runs: list[Runs] = []
     try:
         process.send(message)
-        while isinstance(answer := process.receive(), RunResult):
+        while isinstance(answer := process.receive(), Runs):
             runs.append(answer)
     except (EOFError, ValueError):  # the second if another thread has closed its pipes
         answer = ProcessDied(process.kill())

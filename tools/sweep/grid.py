@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.document import Node, param_nodes, read_quantity
+from ...runtime.document import Node, NumberColumn, read_quantity
 from ...runtime.errors import Invalid
 from ...runtime.units import parse_unit
 from ..printing import as_written
+from .points import MOST_POINTS, Points, column_of, describe, take
 
 MOST_AXES = 16
-MOST_POINTS = 100_000
 MOST_RUNS = 10_000_000
 
 
@@ -27,22 +27,39 @@ class Numbers(NamedTuple):
     scale: float
 
 
-class SweepAxis(NamedTuple):
-    """A swept param. `numbers` is None unless its values are single numbers of one kind."""
+class SweepAxis:
+    """A swept param and its values."""
 
-    name: str
-    nodes: list[Node]
-    labels: list[str]
-    numbers: Numbers | None
+    def __init__(self, name: str, values: Iterable[Any]) -> None:
+        self.name = name
+        self.nodes = column_of(name, values)
 
-    @classmethod
-    def of(cls, name: str, values: Iterable[Any]) -> SweepAxis:
-        if isinstance(values, str | Mapping) or not np.iterable(values):
-            raise Invalid(f"{name}: expected a list of values, found {values!r:.60}. Write it like [1, 2, 5].")
-        nodes = param_nodes({name: list(islice(values, MOST_POINTS + 1))})[name].value
-        if not nodes:
-            raise Invalid(f"{name} has no values. Give it at least one.")
-        return cls(name, nodes, [as_written(node) for node in nodes], _numbers(nodes))
+    @cached_property
+    def labels(self) -> list[str]:
+        if isinstance(self.nodes, NumberColumn) and not self.nodes.unit:
+            return list(map(str, self.nodes.values.tolist()))
+        return list(map(as_written, self.nodes))
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        """None unless the values are single finite numbers of one kind."""
+        if isinstance(self.nodes, NumberColumn):
+            si = self.nodes.values.tolist()
+            unit = self.nodes.unit
+        else:
+            try:
+                si, kinds, written = zip(*map(read_quantity, self.nodes), strict=True)
+            except Invalid:
+                return None
+            if len(set(kinds) - {None}) > 1:
+                return None
+            unit = next(filter(None, written), "")
+        return Numbers(list(si), unit, parse_unit(unit)[0]) if np.isfinite(si).all() else None
+
+    @property
+    def values(self) -> list[float] | list[str]:
+        """The values for other programs to read: numbers in SI, or else the labels."""
+        return self.numbers.si if self.numbers else self.labels
 
 
 class Grid:
@@ -51,7 +68,7 @@ class Grid:
     def __init__(self, over: Mapping[str, Iterable[Any]], seeds: int) -> None:
         if len(over) > MOST_AXES:
             raise Invalid(f"{len(over)} params are swept, and the limit is {MOST_AXES}. Vary fewer at once.")
-        self.axes = [SweepAxis.of(name, values) for name, values in over.items()]
+        self.axes = [SweepAxis(name, values) for name, values in over.items()]
         self.shape = tuple(len(axis.nodes) for axis in self.axes)
         self.points = math.prod(self.shape)
         self.seeds = at_least_one("seeds", seeds)
@@ -68,22 +85,21 @@ class Grid:
     def params(self, point: int) -> dict[str, Node]:
         return {axis.name: axis.nodes[at] for axis, at in zip(self.axes, self.indices(point), strict=True)}
 
-    def labels(self, point: int) -> dict[str, str]:
-        return {axis.name: axis.labels[at] for axis, at in zip(self.axes, self.indices(point), strict=True)}
-
-    def values(self, point: int) -> dict[str, float | str]:
-        """A point's params for other programs to read: a number in SI, and anything else as its label."""
-        pairs = zip(self.axes, self.indices(point), strict=True)
-        return {axis.name: (axis.numbers.si if axis.numbers else axis.labels)[at] for axis, at in pairs}
-
     def describe(self, point: int) -> str:
-        return ", ".join(f"{name}={label}" for name, label in self.labels(point).items())
+        return describe(self.params(point))
 
-    def checking_order(self) -> list[int]:
+    def along_axes(self) -> np.ndarray:
+        """A row for each axis, with every point's index along it."""
+        return np.indices(self.shape).reshape(len(self.shape), self.points)
+
+    def as_points(self) -> Points:
+        pairs = zip(self.axes, self.along_axes(), strict=True)
+        return Points({axis.name: take(axis.nodes, indices) for axis, indices in pairs}, self.points)
+
+    def checking_order(self) -> np.ndarray:
         """Every point, starting with a few that between them use every value, so that a bad one shows at once."""
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-        edges = [at * stride for size, stride in zip(self.shape, strides, strict=True) for at in range(size)]
-        return list(dict.fromkeys([*edges, *range(self.points)]))
+        is_inner = np.count_nonzero(self.along_axes(), axis=0) > 1
+        return np.argsort(is_inner, kind="stable")
 
 
 def at_least_one(name: str, number: object) -> int:
@@ -91,14 +107,3 @@ def at_least_one(name: str, number: object) -> int:
     if isinstance(number, bool) or not isinstance(number, int | np.integer) or number < 1:
         raise Invalid(f"{name}: expected a whole number from 1 up, found {number!r:.60}.")
     return int(number)
-
-
-def _numbers(nodes: Sequence[Node]) -> Numbers | None:
-    try:
-        si, kinds, written = zip(*map(read_quantity, nodes), strict=True)
-    except Invalid:
-        return None
-    if len(set(kinds) - {None}) > 1 or not all(map(math.isfinite, si)):
-        return None
-    unit = next(filter(None, written), "")
-    return Numbers(list(si), unit, parse_unit(unit)[0])

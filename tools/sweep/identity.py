@@ -18,8 +18,8 @@ from ...runtime.record import hash_file, software_build
 from ...runtime.usercode import closed_over, is_blockruns, is_users, used_globals, used_values
 from .imports import is_in_release, module_files
 from .inputs import Inputs
+from .loaded import Job
 from .release import RELEASE
-from .runner import Job
 
 _BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl")
 
@@ -37,13 +37,14 @@ class Identity(NamedTuple):
     runs_users_code: bool
 
 
-def identity_of(job: Job, inputs: Inputs, plan: Plan) -> Identity:
+def identity_of(job: Job, inputs: Inputs, plan: Plan, runs: object = None) -> Identity:
+    """The identity of some runs of a job. `runs` says which."""
     describer = _Describer()
     reason = ""
     found = module_files(inputs.modules, inputs.code)
     imported = {name: file for name, file in found.items() if file not in inputs.code}
     try:
-        describer.dump(job)
+        describer.dump((job, runs))
         modules = imported | module_files(describer.modules, ())
         # By their content: a global may have come from any file or the environment, or the program may have altered it.
         describer.dump([block.declared.cls for block in plan.blocks if not is_blockruns(block.declared.cls)])

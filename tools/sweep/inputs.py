@@ -34,7 +34,8 @@ class Inputs(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable[Inputs]) -> Inputs:
-        return cls._make(frozenset().union(*field) for field in zip(*set(parts), strict=True))
+        nothing = cls(frozenset(), frozenset(), frozenset(), frozenset())
+        return cls._make(frozenset().union(*field) for field in zip(nothing, *parts, strict=True))
 
     def hashes(self) -> dict[Path, str]:
         """The hash of each file. Raises `Invalid` if one has changed since it was checked."""

@@ -18,7 +18,8 @@ from ...runtime.files import SUBSTITUTE_FILE, FileRef
 from ...runtime.system import PickleChannel
 from ...runtime.usercode import is_installed
 from .inputs import Inputs
-from .runner import Job, Runner
+from .loaded import Job, Origin
+from .runner import Runner
 from .work_sharing import become_worker, for_a_slice
 
 SLICE = 0.5  # seconds; longer than a local worker's, as each batch passes through the scheduler
@@ -27,16 +28,16 @@ _MODULES = Path("modules")
 
 
 class JobBundle(NamedTuple):
-    """A pickled job and its files, by paths relative to the root. `shapes` has a point for each structure."""
+    """A pickled job and its files, by paths relative to the root. `origins` has one for each compiled tick."""
 
     job: bytes
-    shapes: list[int]
+    origins: bytes
     contents: dict[Path, bytes]
     paths: dict[FileRef, Path]
     working_folder: Path
 
     @classmethod
-    def pack(cls, job: Job, inputs: Inputs, modules: dict[str, Path], shapes: list[int]) -> JobBundle:
+    def pack(cls, job: Job, inputs: Inputs, modules: dict[str, Path], origins: list[Origin]) -> JobBundle:
         def bundled(path: Path) -> Path:
             # A block file's imports are found beside what a link leads to, and a subgraph's files beside the link.
             return _under_root(path.resolve() if path in inputs.code else path.parent.resolve() / path.name)
@@ -57,7 +58,7 @@ class JobBundle(NamedTuple):
             found = f"`measure` or a block class cannot be sent to a cluster: {describe_exception(error, None)}"
             raise Invalid(f"{found}. Let it hold only plain data and functions.") from None
         contents = {there: here.read_bytes() for there, here in sources.items()}
-        return cls(pickled, shapes, contents, paths, working_folder=_under_root(Path.cwd()))
+        return cls(pickled, cloudpickle.dumps(origins), contents, paths, working_folder=_under_root(Path.cwd()))
 
     def unpack(self, root: Path) -> JobBundle:
         """Write the files under `root`, and return the bundle without them."""
@@ -84,18 +85,21 @@ class JobBundle(NamedTuple):
 
 
 def make_runs(channel: PickleChannel, root: Path) -> None:
-    """Take a bundle, and then lists of runs. Each is answered by the runs that fit in a slice, and None or an error."""
+    """Take a bundle, and then tasks. Each is answered by the parts that fit in a slice, and None or an error."""
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that a block which asks for input takes no message
     become_worker()
     bundle, compiles = channel.receive()
     try:
         runner = Runner(bundle.activate(root))
         if compiles:
-            runner.job.compile(bundle.shapes)
+            for origin in pickle.loads(bundle.origins):
+                runner.load(origin).compile()
         while True:
             channel.send(None)
-            for run in for_a_slice(Runner.run, runner, channel.receive(), SLICE):
-                channel.send(run._replace(fault=_with_client_paths(run.fault, root), read=()))  # its files are copies
+            task, packed = pickle.loads(channel.receive())
+            for runs in for_a_slice(task(runner, packed), SLICE):
+                faults = {index: _with_client_paths(fault, root) for index, fault in runs.faults.items()}
+                channel.send(runs._replace(faults=faults, read=()))  # its files are copies
     except (Invalid, GraphError) as error:
         channel.send(Invalid(_with_client_paths(str(error), root)))
     except Exception as error:  # as text, since the client may not be able to unpickle its class

@@ -6,6 +6,7 @@ ever appended. So a line that was cut off costs only its own runs, and two like 
 
 from __future__ import annotations
 
+import base64
 import json
 import os
 import sys
@@ -14,7 +15,9 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from ...runtime.errors import Fault
 from ...runtime.files import cache, size_and_mtime
@@ -22,8 +25,7 @@ from ...runtime.record import hash_file
 from ...runtime.usercode import Reading
 from .identity import Identity
 from .result import Sweep
-from .runner import RunResult
-from .work_sharing import Batch
+from .runs import Runs
 
 MOST_KEPT = 100
 DAYS_KEPT = 30
@@ -49,51 +51,46 @@ class Journal:
         if not identity.key:
             self._give_up(identity.reason)
 
-    def resume(self, run_again: Callable[[int], RunResult]) -> None:
+    def resume(self, run_again: Callable[[int], Runs]) -> None:
         """Take the runs of an interrupted sweep, unless they would come out otherwise now."""
         if reason := self._why_stale(run_again):
             print(f"An interrupted sweep is not resumed, as {reason}.", file=sys.stderr)
             discard(self.result.journal)
             return
-        for files, batch in self._entries():
+        for files, runs in self._entries():
             self._hashes |= files
-            for index, run in batch:
-                self.result.record(index, RunResult(*run))
+            self.result.record(runs)
         self.result.resumed = int(self.result.done.sum())
 
-    def record(self, batch: Batch[RunResult]) -> None:
+    def record(self, runs: Runs) -> None:
         """Keep some runs. Raises `Fault`, and keeps none, if they read another version of a file than earlier ones."""
-        files = self._first_read([reading for _, run in batch for reading in run.read])
-        if self.result.journal and batch:
-            runs = [(index, (run.values, run.broken, run.fault, run.reasons)) for index, run in batch]
-            self._append(self.result.journal, json.dumps([files, runs]).encode())  # orjson has no NaN or infinity
-        for index, run in batch:
-            self.result.record(index, run)
+        files = self._first_read(runs.read)
+        if self.result.journal and (files or len(runs.indices)):
+            self._append(self.result.journal, _encoded(files, runs))
+        self.result.record(runs)
 
-    def _entries(self) -> Iterator[tuple[dict[str, str], list[Any]]]:
+    def _entries(self) -> Iterator[tuple[dict[str, str], Runs]]:
         """The hashes of files, and the runs, in each line whose checksum is right."""
         if self.result.journal:
             with suppress(OSError), self.result.journal.open("rb") as file:
                 for line in file:
                     checksum, _, text = line.rstrip(b"\n").partition(b" ")
                     if checksum == self._checksum(text):
-                        yield json.loads(text)
+                        yield _decoded(text)
 
-    def _why_stale(self, run_again: Callable[[int], RunResult]) -> str:
+    def _why_stale(self, run_again: Callable[[int], Runs]) -> str:
         """Why the journal's runs cannot be used, or nothing if they can."""
         sample = None
-        for files, batch in self._entries():
+        for files, runs in self._entries():
             for name, then in files.items():
                 if _content(Path(name)) != then:
                     return f"{name} has changed"
-            for index, run in batch:
-                if not sample or RunResult(*sample[1]).fault:  # a message tells less than values do
-                    sample = index, run
+            if runs.size and (not sample or sample.failed):  # a message tells less than values do
+                sample = _Sample.of(runs)
         if sample and self.identity.runs_users_code:
-            index, (values, broken, fault, _) = sample
-            now = run_again(index)
+            now = run_again(sample.run)
             self._unwritten = self._first_read(now.read)
-            if json.dumps([now.values, now.broken, bool(now.fault)]) != json.dumps([values, broken, bool(fault)]):
+            if _Sample.of(now) != sample:
                 return "one of its runs now gives another result"
         return ""
 
@@ -129,6 +126,41 @@ class Journal:
     def _give_up(self, reason: str) -> None:
         self.result.journal = None
         print(f"This sweep cannot be resumed if it is interrupted: {reason}.", file=sys.stderr)
+
+
+class _Sample(NamedTuple):
+    """One run, to compare with the same run made again."""
+
+    run: int
+    failed: bool
+    values: dict[str, float]
+
+    @classmethod
+    def of(cls, runs: Runs) -> _Sample:
+        """The first of some runs that did not fail, or else the first."""
+        failed = np.isin(runs.indices, list(runs.faults))
+        at = failed.argmin()
+        values = {name: float(column[at]) for name, column in runs.values.items() if not np.isnan(column[at])}
+        return cls(int(runs.indices[at]), bool(failed[at]), values)
+
+
+def _encoded(files: dict[str, str], runs: Runs) -> bytes:
+    """A line's text. Its arrays are in base 64, which is exact, and far quicker to write than digits."""
+    table = np.array([runs.indices, *runs.values.values()], "<f8")
+    return json.dumps([files, runs.faults, runs.reasons, list(runs.values)]).encode() + b" " + base64.b64encode(table)
+
+
+def _decoded(text: bytes) -> tuple[dict[str, str], Runs]:
+    head, _, table = text.rpartition(b" ")
+    files, faults, reasons, names = json.loads(head)
+    indices, *columns = np.frombuffer(base64.b64decode(table), "<f8").reshape(1 + len(names), -1)
+    values = dict(zip(names, columns, strict=True))
+    reasons = {name: _by_index(texts) for name, texts in reasons.items()}
+    return files, Runs(len(indices), indices.astype(np.int64), values, _by_index(faults), reasons)
+
+
+def _by_index(texts: dict[str, str]) -> dict[int, str]:
+    return {int(index): text for index, text in texts.items()}
 
 
 def discard(journal: Path | None) -> None:

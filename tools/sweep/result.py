@@ -1,20 +1,22 @@
-"""What a sweep gives back: a number per run for each metric, and their statistics over the seeds."""
+"""What a batch or a sweep gives back: a number per run for each metric, and their statistics over the seeds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.errors import suggest
-from ...runtime.plan import Metric
+from .checked import CheckedPoints
 from .grid import Grid
-from .runner import CheckedPoint, RunResult
+from .runs import Runs
 
 
-class Sweep(Mapping[str, np.ndarray]):
-    """The result of a sweep: `result["peak"]` is that metric in SI, shaped (grid..., seeds), NaN where it has none.
+class Results(Mapping[str, np.ndarray]):
+    """The runs of some points: `results["peak"]` is that metric in SI, shaped (points..., seeds), or NaN for none.
 
     Attributes
     ----------
@@ -26,50 +28,65 @@ class Sweep(Mapping[str, np.ndarray]):
         The message of each failed run, under its index in those arrays.
     reasons
         For each margin or step that lacks a value somewhere, why, under the flat index of each such point.
-    points
-        For each point of the grid, in flat order, its first seed and its bounds.
+    refused
+        The error of each point that the graph does not take, under its flat index. It has no runs.
+    seed, first_seeds
+        The first seed if one was given, and the first at each point, in flat order.
     in_python
         For each block that did not compile, the reason.
-    workers, seconds
-        How many processes made the runs, and how long that took.
-    resumed
-        How many of the runs were taken from an interrupted sweep.
-    journal
-        The file that lets the sweep resume, for as long as there is one.
     """
 
-    def __init__(
-        self, grid: Grid, metrics: Sequence[Metric], points: list[CheckedPoint], in_python: dict[str, str]
-    ) -> None:
-        self.grid = grid
-        self.points = points
-        self.in_python = in_python
-        self.shape = (*grid.shape, grid.seeds)
-        self.workers = 1
-        self.seconds = 0.0
+    def __init__(self, checked: CheckedPoints, shape: tuple[int, ...], seeds: int, seed: int | None) -> None:
+        self.shape = (*shape, seeds)
+        self.refused = checked.refused
+        self.seed = seed
+        self.first_seeds = np.full(checked.points.size, seed, object)  # a seed may have any number of digits
+        self.in_python: dict[str, str] = {}
+        self._bounds = checked.bounds
+        self._units: dict[str, tuple[str, float]] = {}
+        for group in checked.groups.values():
+            self._units |= {name: unit for name, unit in group.origin.units.items() if name not in self._units}
+            if seed is None:
+                self.first_seeds[group.points] = group.origin.seed
         self.done = np.zeros(self.shape, bool)
         self.failed = np.zeros(self.shape, bool)
-        self.broke = {metric.name: np.zeros(self.shape, bool) for metric in metrics}
-        self.resumed = 0
-        self.journal: Path | None = None
+        self.broke = {name: np.zeros(self.shape, bool) for name in self._units}
         self.faults: dict[tuple[int, ...], str] = {}
         self.reasons: dict[str, dict[int, str]] = {}
-        self._units = {metric.name: (metric.unit, metric.scale) for metric in metrics}
-        self._values = {metric.name: np.full(self.shape, np.nan) for metric in metrics}
+        self._values = {name: np.full(self.shape, np.nan) for name in self._units}
 
-    def record(self, index: int, run: RunResult) -> None:
-        for name, value in run.values.items():
+    def record(self, runs: Runs) -> None:
+        indices = runs.indices
+        seeds = self.shape[-1]
+        for index, fault in runs.faults.items():
+            self.faults[tuple(map(int, np.unravel_index(index, self.shape)))] = fault
+            self.failed.flat[index] = True
+        for name, values in runs.values.items():
             if name not in self._values:
                 self._values[name] = np.full(self.shape, np.nan)
-            self._values[name].flat[index] = np.nan if value is None else value
-        for name in run.broken:
-            self.broke[name].flat[index] = True
-        for name, why in run.reasons.items():
-            self.reasons.setdefault(name, {})[index // self.grid.seeds] = why
-        if run.fault:
-            self.faults[tuple(map(int, np.unravel_index(index, self.shape)))] = run.fault
-            self.failed.flat[index] = True
-        self.done.flat[index] = True
+            self._values[name].put(indices, values)
+            if name in self.broke:
+                above, below = self._bounds[name].take(indices // seeds, axis=0).T
+                holds = (np.isnan(above) | (values > above)) & (np.isnan(below) | (values < below))
+                self.broke[name].put(indices, ~holds & ~self.failed.take(indices))
+        for name, reasons in runs.reasons.items():
+            self.reasons.setdefault(name, {}).update({index // seeds: why for index, why in reasons.items()})
+        self.done.put(indices, True)
+
+    def lacking(self, points: np.ndarray) -> range | np.ndarray:
+        """The flat index of each run of these points that is not done."""
+        seeds = self.shape[-1]
+        lacks = ~self.done.reshape(-1, seeds)[points]
+        if lacks.all() and (np.diff(points) == 1).all():  # which then takes no memory
+            return range(points[0] * seeds, (points[-1] + 1) * seeds)
+        rows, repeats = np.nonzero(lacks)
+        return points[rows] * seeds + repeats
+
+    def bounds(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """At each point, the value that a metric has to stay above, and that below; NaN where there is none."""
+        pairs = self._bounds[name] if name in self._bounds else np.full((len(self.first_seeds), 2), np.nan)
+        above, below = pairs.T.reshape(2, *self.shape[:-1])
+        return above, below
 
     def count(self, name: str) -> np.ndarray:
         """At each point, how many runs gave a value, and so are in the mean."""
@@ -124,4 +141,44 @@ class Sweep(Mapping[str, np.ndarray]):
 
     def __repr__(self) -> str:
         counts = f"done={self.done.sum()}, failed={self.failed.sum()}, broken={self.broken.sum()}"
-        return f"Sweep(shape={self.shape}, metrics={list(self)}, {counts})"
+        return f"{type(self).__name__}(shape={self.shape}, metrics={list(self)}, {counts})"
+
+
+class SweepPoint(NamedTuple):
+    """A point's first seed, and the above and below of each metric there."""
+
+    seed: int
+    bounds: dict[str, tuple[float | None, ...]]
+
+
+class Sweep(Results):
+    """The result of a sweep: `result["peak"]` is that metric in SI, shaped (grid..., seeds), NaN where it has none.
+
+    Attributes
+    ----------
+    workers, seconds
+        How many cores made the runs, and how long that took.
+    resumed
+        How many of the runs were taken from an interrupted sweep.
+    journal
+        The file that lets the sweep resume, for as long as there is one.
+
+    It has those of `Results` too: `done`, `failed`, `broke`, `faults`, `reasons` and `in_python`.
+    """
+
+    def __init__(self, grid: Grid, checked: CheckedPoints, seed: int | None) -> None:
+        super().__init__(checked, grid.shape, grid.seeds, seed)
+        self.grid = grid
+        self.workers = 1
+        self.seconds = 0.0
+        self.resumed = 0
+        self.journal: Path | None = None
+
+    @cached_property
+    def points(self) -> list[SweepPoint]:
+        """For each point of the grid, in flat order, its first seed and its bounds."""
+        bounds = {name: np.where(np.isnan(pairs), None, pairs).tolist() for name, pairs in self._bounds.items()}  # pyright: ignore
+        return [
+            SweepPoint(seed, {name: tuple(pairs[point]) for name, pairs in bounds.items()})
+            for point, seed in enumerate(self.first_seeds)
+        ]

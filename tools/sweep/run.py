@@ -5,31 +5,23 @@ from __future__ import annotations
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ...runtime import Fault, Graph, Invalid
-from ...runtime.document import check_argument, check_flags, param_nodes
-from ...runtime.errors import count_of
-from ...runtime.graph import check_graph
-from ...runtime.system import optional
+from ...runtime import Fault, Graph, GraphError
+from ...runtime.document import check_argument, check_flags
+from ...runtime.errors import Problem, count_of
+from .checked import CheckedPoints
+from .evaluator import Evaluator, first_seed
 from .grid import Grid
 from .identity import identity_of
-from .inputs import Inputs
-from .job_bundle import JobBundle
 from .journal import Journal, discard
+from .loaded import Measure, Progress
 from .result import Sweep
-from .runner import CheckedPoint, Job, Measure, Progress, Runner, RunResult
-from .workers import Workers
+from .runs import Runs
 
 if TYPE_CHECKING:
     from distributed import Client
-
-    from .cluster import Cluster
 
 
 class SweepInterrupted(KeyboardInterrupt):
@@ -68,7 +60,7 @@ def sweep(
     seed
         The first seed; the graph's own if left out. Every point uses the same seeds.
     workers
-        How many processes to use; one for each core if left out.
+        How many cores to use; all if left out.
     cluster
         The address of a Dask scheduler, or a client of one, whose workers then make the runs.
     measure
@@ -82,81 +74,66 @@ def sweep(
     signals
         Those that end a run in this process cleanly, after a whole tick.
     """
-    check_graph(graph)
     check_argument("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
-    check_argument("measure", measure, Callable | None, "a function of a run's result")
     check_flags(afresh=afresh, keep_journal=keep_journal)
-    plan = graph.plan
     grid = Grid(over, seeds)
-    optional_params = {"seed": seed, "duration": duration}
-    given = param_nodes({name: value for name, value in optional_params.items() if value is not None})
-    job = Job(plan.recipe, grid, given.get("seed"), given.get("duration"), measure)
-    with _connect(cluster, workers) as remote, closing(Workers(Runner(job, signals), workers)) as local:
-        points = _check(local, report)
-        inputs = Inputs.joined(point.inputs for point in points)
-        identity = identity_of(job, inputs, plan)
-        shapes = list({checked.structure: point for point, checked in enumerate(points)}.values())
-        metrics = plan.with_params(grid.params(0)).metrics
-        result = Sweep(grid, metrics, points, job.compile(shapes, report))
+    seed = first_seed(seed)
+    with Evaluator(
+        graph, workers=workers, cluster=cluster, duration=duration, measure=measure, report=report, signals=signals
+    ) as evaluator:
+        checked = _check(evaluator, grid, report)
+        runs = [(axis.name, axis.nodes) for axis in grid.axes], grid.seeds, seed
+        identity = identity_of(evaluator.job, checked.inputs, graph.plan, runs)
+        result = Sweep(grid, checked, seed)
+        evaluator.prepare(checked, result)
         journal = Journal(identity, result)
         if afresh:
             discard(result.journal)
-        if remote:
-            local.close()
-            remote.send(grid, JobBundle.pack(job, inputs, identity.modules, shapes))
-        _run(remote or local, journal, report)
+        _run(evaluator, checked, journal, report)
     if not keep_journal:
         discard(result.journal)
         result.journal = None
     return result
 
 
-def _connect(cluster: str | Client | None, workers: int | None) -> AbstractContextManager[Cluster | None]:
-    if cluster is None:
-        return nullcontext()
-    if workers is not None:
-        raise Invalid("both workers and a cluster are given, but a cluster has its own workers. Leave one out.")
-    optional("distributed", "a sweep on a cluster", "dask[distributed]")
-    from .cluster import connect
-
-    return connect(cluster)
-
-
-def _check(pool: Workers, report: Progress) -> list[CheckedPoint]:
-    grid = pool.runner.job.grid
-    points = {0: pool.runner.check(0)}  # here first, so that a plain mistake waits for no worker
-    for batch in pool.map(Runner.check, grid.checking_order()[1:]):
-        points |= {point: points[0] if checked == points[0] else checked for point, checked in batch}
-        report("Checking", len(points), grid.points)
-    return [points[point] for point in range(grid.points)]
+def _check(evaluator: Evaluator, grid: Grid, report: Progress) -> CheckedPoints:
+    checked = CheckedPoints(grid.as_points())
+    for done in evaluator.check(checked, grid.checking_order()):
+        if checked.refused:
+            point = min(checked.refused)
+            at = f" (at {grid.describe(point)})" if point else ""
+            raise GraphError(Problem(where, message + at) for where, message in checked.refused[point].problems)
+        report("Checking", done, grid.points)
+    return checked
 
 
-def _run(pool: Workers | Cluster, journal: Journal, report: Progress) -> None:
+def _run(evaluator: Evaluator, checked: CheckedPoints, journal: Journal, report: Progress) -> None:
     started = time.perf_counter()
     result = journal.result
-    runs = result.grid.runs
+    total = result.grid.runs
 
-    def run_again(index: int) -> RunResult:
-        return dict(chain.from_iterable(pool.map(Runner.run, [index])))[index]
+    def run_again(index: int) -> Runs:
+        (run,) = evaluator.run_alone(checked, result, [index])
+        return run
 
     try:
         journal.resume(run_again)
         done = result.resumed
         if done:
-            taken = f"{done:,} of {count_of(runs, 'run')}"
+            taken = f"{done:,} of {count_of(total, 'run')}"
             print(
                 f"Resuming an interrupted sweep, with {taken} done. The option `afresh` starts again.", file=sys.stderr
             )
-        report("Running", done, runs)
-        for batch in pool.map(Runner.run, np.flatnonzero(~result.done) if done else range(runs)):
-            journal.record(batch)
-            done += len(batch)
-            report("Running", done, runs)
+        report("Running", done, total)
+        for runs in evaluator.run(checked, result):
+            journal.record(runs)
+            done += len(runs.indices)
+            report("Running", done, total)
     except KeyboardInterrupt as stop:
         raise SweepInterrupted(result, stop.args[0] if stop.args else signal.SIGINT) from None
     except Fault as fault:
         fault.result = result
         raise
     finally:
-        result.workers = pool.used
+        result.workers = evaluator.used
         result.seconds = time.perf_counter() - started

@@ -1,180 +1,176 @@
-"""What one process does for a sweep: check a point, or make a run."""
+"""What one process does with a batch: check its points, and make its runs.
+
+Each task gives its results a few at a time and in order, so that its caller can stop when a slice of time is over.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Fault, Graph, GraphError, Invalid, Result, Simulation
+from ...runtime import Fault, GraphError, Invalid, Result
 from ...runtime.document import Node
-from ...runtime.engine import Retuner, Structure
-from ...runtime.errors import Problem
+from ...runtime.engine import Variations
 from ...runtime.execute import RowBuffer, Sink, run_to_end
-from ...runtime.graph import run_options
-from ...runtime.plan import PlanRecipe, with_margins
-from ...runtime.usercode import OpenedFiles, Reading
-from .grid import Grid
-from .inputs import Inputs
+from ...runtime.usercode import OpenedFiles
+from .checked import Findings, Fit
+from .loaded import Job, LoadedGraph, Origin, unvaried
+from .points import Points
+from .runs import Runs
 
-Measure = Callable[[Result], Mapping[str, Any]]
-# Called with what is going on, how many parts of it are done, and how many there are.
-Progress = Callable[[str, int, int], None]
-
-
-class Job(NamedTuple):
-    """All that a process needs to make any of a sweep's runs."""
-
-    recipe: PlanRecipe
-    grid: Grid
-    seed: Node | None
-    duration: Node | None
-    measure: Measure | None
-
-    def compile(self, points: list[int], report: Progress = lambda *_: None) -> dict[str, str]:
-        """Put some points' code in the cache that the workers read, and return the blocks that stay Python."""
-
-        def compiling(what: str, done: int, total: int) -> None:
-            report(f"Compiling {what}", done, total)
-
-        in_python: dict[str, str] = {}
-        for point in points:
-            plan = self.recipe.make(self.grid.params(point))
-            # It stays closed, since what goes wrong in a block's reset() belongs to a run.
-            in_python |= Simulation(plan, 0, run_options(plan).compiled, compiling, closed=True).in_python
-        return in_python
+MOST_HELD = 8  # loaded graphs
+BLOCK_SECONDS = 0.05
 
 
-class CheckedPoint(NamedTuple):
-    """What params can change about a point. Points with the same `structure` share their compiled code."""
+class ToCheck(NamedTuple):
+    """Some points, and their `indices` in the batch."""
 
-    structure: str
-    seed: int
-    bounds: dict[str, tuple[float | None, float | None]]  # above, below
-    inputs: Inputs
+    points: Points
+    indices: np.ndarray
 
 
-class RunResult(NamedTuple):
-    """The result of one run: its values or else its fault, and the files `read` that are new to its process.
+class ToRun(NamedTuple):
+    """Runs to make alone, each with its index in the batch, its row in `points`, and its place among the seeds."""
 
-    `reasons` says, for a margin or a step without a value, why it has none.
-    """
-
-    values: dict[str, float | None]
-    broken: list[str]
-    fault: str
-    reasons: Mapping[str, str] = {}
-    read: Sequence[Reading] = ()
+    points: Points
+    indices: np.ndarray
+    rows: np.ndarray
+    repeats: np.ndarray
+    seed: int | None  # the first, if not the graph's own
 
 
-class _Loaded:
-    """The graph at one point. It can move to any other point that differs only in its blocks' numbers."""
+class Pace:
+    """Cuts work into blocks that each take about BLOCK_SECONDS, and hold a multiple of `unit` items."""
 
-    def __init__(self, job: Job, point: int) -> None:
-        self.job = job
-        self.point = point
-        self.plan = job.recipe.make(job.grid.params(point))
-        self.options = run_options(self.plan, job.seed)
-        self._structure = Structure(self.plan)
-        self._retuner = Retuner(self._structure)
-        self._simulation: Simulation | None = None
-        self._simulated_point = point
+    def __init__(self, unit: int) -> None:
+        self._unit = unit
+        self._size = unit
 
-    def move_to(self, point: int) -> bool:
-        """Go to another point. Returns False if that needs a new plan, and this object must then be dropped."""
-        if point != self.point and not self._retuner.retune(self.plan.overrides | self.job.grid.params(point)):
-            return False
-        self.point = point
-        return True
-
-    def start(self, repeat: int) -> Simulation:
-        """The simulation of the present point, ready for tick 0 with one of its seeds."""
-        if not self._simulation:
-            schedule = self._structure.schedule
-            plan = with_margins(self.plan) if self._simulated_point == self.point else self.plan
-            self._simulation = Simulation(plan, 0, self.options.compiled, schedule=schedule, closed=True)
-        if self._simulated_point != self.point:
-            change = self._retuner.change()
-            self._simulation.apply(change._replace(plan=with_margins(change.plan)))
-            self._simulated_point = self.point
-        self._simulation.reset(self.options.seed + repeat)
-        return self._simulation
-
-    @cached_property
-    def ticks(self) -> float:
-        return Graph(self.plan).ticks(self.job.duration)
-
-    @cached_property
-    def checked(self) -> CheckedPoint:
-        self.plan.refuse_devices("Sweep a simulated rig.")
-        if self.ticks == np.inf:
-            where = (self.job.duration or self.plan.document).where
-            raise GraphError([Problem(where, "a sweep's runs have to end. Give a duration other than forever.")])
-        bounds = {metric.name: (metric.above, metric.below) for metric in self.plan.metrics}
-        return CheckedPoint(self._structure.code_key, self.options.seed, bounds, Inputs.of(self.plan))
+    def blocks(self, total: int) -> Iterator[slice]:
+        start = 0
+        while start < total:
+            size = min(self._size, total - start)
+            started = time.perf_counter()
+            yield slice(start, start + size)
+            fitting = size * BLOCK_SECONDS / max(time.perf_counter() - started, 1e-6)
+            units = min(fitting, max(16 * size, self._size)) // self._unit
+            self._size = self._unit * max(int(units), 1)
+            start += size
 
 
 class Runner:
-    """Checks points and makes runs, one after another.
+    """Checks points and makes runs, with the graphs that it has loaded most lately.
 
-    `signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every run's rows.
+    `signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every lone run's rows.
     """
 
     def __init__(self, job: Job, signals: Sequence[int] = ()) -> None:
         self.job = job
         self.signals = signals
         self.sinks = list[Sink]()
-        self._held: _Loaded | None = None
+        self._held = list[LoadedGraph]()  # the latest first
         self._opened = OpenedFiles()
+        self._pace = Pace(16)
 
-    def check(self, point: int) -> CheckedPoint:
-        try:
-            with self._opened.watching():
-                return self._load(point).checked
-        except GraphError as error:
-            at = f" (at {self.job.grid.describe(point)})" if point else ""
-            raise GraphError(Problem(where, message + at) for where, message in error.problems) from None
-
-    def run(self, index: int) -> RunResult:
+    def load(self, origin: Origin) -> LoadedGraph:
+        held = next((loaded for loaded in self._held if loaded.key == origin.key), None)
         with self._opened.watching():
-            run = self._run(index)
-        return run._replace(read=self._opened.take_new())
+            return self._hold(held or self._load(origin.params, origin.key))
 
-    def _run(self, index: int) -> RunResult:
-        point, repeat = divmod(index, self.job.grid.seeds)
+    def check(self, work: ToCheck) -> Iterator[Findings]:
+        for block in self._pace.blocks(work.points.size):
+            with self._opened.watching():
+                found = self._check(work, np.arange(block.start, block.stop))
+            yield found
+
+    def run_alone(self, work: ToRun) -> Iterator[Runs]:
+        params: dict[str, Node] = {}
+        last_row = -1
+        for index, row, repeat in zip(work.indices.tolist(), work.rows.tolist(), work.repeats.tolist(), strict=True):
+            if row != last_row:
+                params = work.points.params(row)
+                last_row = row
+            with self._opened.watching():
+                run = self._run(index, params, work.seed, repeat)
+            yield run._replace(read=self._opened.take_new())
+
+    def _check(self, work: ToCheck, rows: np.ndarray) -> Findings:
+        """Try the points on each graph that is held, and then load one for each point that is still left."""
+        found = Findings(len(rows), [], {}, set())
+
+        def place(loaded: LoadedGraph, rows: np.ndarray, variations: Variations) -> np.ndarray:
+            if variations.fits.any():
+                found.fits.append(_fit(loaded, work.indices[rows], variations))
+                found.inputs.add(loaded.inputs)
+                self._hold(loaded)
+            return rows[~variations.fits]
+
+        untried = list(self._held)
+        while rows.size:
+            if untried:
+                loaded = untried.pop(0)
+                rows = place(loaded, rows, loaded.variations(work.points.take(rows)))
+                continue
+            try:
+                loaded = self._load(work.points.params(int(rows[0])))
+                place(loaded, rows[:1], unvaried(1))
+                untried.append(loaded)
+            except GraphError as error:
+                found.refused[int(work.indices[rows[0]])] = error
+            rows = rows[1:]
+        return found
+
+    def _run(self, index: int, params: dict[str, Node], seed: int | None, repeat: int) -> Runs:
         try:
-            loaded = self._load(point)
-            self._held = None  # one whose reset() fails is not used again
-            with loaded.start(repeat) as simulation:
-                self._held = loaded
+            loaded = self._move_to(params)
+            with loaded.start((loaded.plan.seed if seed is None else seed) + repeat) as simulation:
+                self._hold(loaded)
                 buffers = [RowBuffer(loaded.plan, loaded.ticks)] if self.job.measure else []
                 outcome = run_to_end(simulation, loaded.ticks, [*buffers, *self.sinks], self.signals)
         except (Fault, GraphError) as fault:  # a block's reset() or close(), or a file changed since the check
-            return RunResult({}, [], str(fault))
+            return Runs(1, [index], {}, {index: str(fault)})
         if outcome.signal:
             raise KeyboardInterrupt(outcome.signal)
         if outcome.fault:
-            return RunResult({}, [], str(outcome.fault))
-        values = outcome.metrics
+            return Runs(1, [index], {}, {index: str(outcome.fault)})
+        scores = outcome.scores
+        values = {metric.name: value for metric, value in scores}
         if self.job.measure:
-            result = Result(loaded.plan, buffers[0].rows(outcome.ticks), outcome, simulation.in_python)
+            result = Result(simulation.plan, buffers[0].rows(outcome.ticks), outcome, simulation.in_python)
             values |= _measured(self.job.measure(result), values)
-        broken = [metric.name for metric, value in outcome.scores if not metric.holds(value)]
-        reasons = {each.name: each.why for each, _ in outcome.scores if each.why}
-        return RunResult(values, broken, "", reasons)
+        columns = {name: [math.nan if value is None else value] for name, value in values.items()}
+        reasons = {metric.name: {index: metric.why} for metric, _ in scores if metric.why}
+        return Runs(1, [index], columns, {}, reasons)
 
-    def _load(self, point: int) -> _Loaded:
-        held = self._held
-        self._held = None
-        if not (held and held.move_to(point)):
-            held = _Loaded(self.job, point)
-            for path in held.plan.files.stamps:  # a C library may have read it, unseen
-                self._opened.note(path)
-        self._held = held
-        return held
+    def _move_to(self, params: dict[str, Node]) -> LoadedGraph:
+        """A graph at a point. It is not held meanwhile, so one whose reset() fails is not used again."""
+        for at, loaded in enumerate(self._held):
+            if loaded.move_to(params):
+                return self._held.pop(at)
+        return self._load(params)
+
+    def _load(self, params: dict[str, Node], key: str = "") -> LoadedGraph:
+        loaded = LoadedGraph(self.job, params, key)
+        for path in loaded.plan.files.stamps:  # a C library may have read it, unseen
+            self._opened.note(path)
+        return loaded
+
+    def _hold(self, loaded: LoadedGraph) -> LoadedGraph:
+        self._held = [loaded, *(other for other in self._held if other is not loaded)][:MOST_HELD]
+        return loaded
+
+
+def _fit(loaded: LoadedGraph, points: np.ndarray, variations: Variations) -> Fit:
+    fits = variations.fits
+    bounds = {metric.name: np.array([metric.above, metric.below], float) for metric in loaded.plan.metrics}
+    return Fit(
+        loaded.origin, points[fits], Variations(variations.addresses, variations.words[fits], fits[fits]), bounds
+    )
 
 
 def _measured(returned: object, metrics: Mapping[str, object]) -> dict[str, float | None]:

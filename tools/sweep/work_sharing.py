@@ -8,25 +8,44 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from ...runtime.system import end_with_parent
 from .runner import Runner
 
-T = TypeVar("T")
-Task = Callable[[Runner, int], T]
-Items = Sequence[int] | np.ndarray
-Batch = list[tuple[int, T]]
-
-MOST_SENT = 2000  # items at a time, which is about as many as a slice can take
 LOOK_EVERY = 0.5  # seconds between looks for workers that have come or gone, and for a sweep that is cancelled
+
+Items = Sequence[int] | np.ndarray
+
+
+class Part(Protocol):
+    """What a task has made of its next `size` items."""
+
+    @property
+    def size(self) -> int: ...
+
+
+T = TypeVar("T", bound=Part)
+Task = Callable[[Runner, Any], Iterator[T]]
+
+
+class Work(NamedTuple, Generic[T]):
+    """A runner's task, and how to `pack` all that it needs for some items, of which it is sent `most` at a time."""
+
+    task: Task[T]
+    pack: Callable[[np.ndarray], Any]
+    most: int
+
+    def packed(self, items: Items) -> Any:
+        first = items[: self.most]
+        return self.pack(np.arange(first.start, first.stop) if isinstance(first, range) else np.asarray(first))
 
 
 def share_out(
-    items: Items, submit: Callable[[list[int]], Future[list[T]]], capacity: Callable[[], int]
-) -> Iterator[Batch[T]]:
+    items: Items, submit: Callable[[Items], Future[list[T]]], capacity: Callable[[], int]
+) -> Iterator[list[T]]:
     """Share the items out among the workers, and give the results as they come.
 
     Each worker goes along a stretch of its own, and so seldom changes point. An idle one gets half of one.
@@ -34,22 +53,23 @@ def share_out(
     """
     waiting = [items] if len(items) else []
     running = dict[Future[list[T]], Items]()
-    finished: list[Batch[T]] = []
+    finished: list[list[T]] = []
     try:
         while waiting or running:
             free = capacity() - len(running)
             waiting = _split(waiting, free)
             for _ in range(min(free, len(waiting))):
                 stretch = waiting.pop()
-                running[submit(list(map(int, stretch[:MOST_SENT])))] = stretch
+                running[submit(stretch)] = stretch
             yield from finished  # only now, so that no worker waits while they are recorded
             finished = []
             for future in sorted(wait(running, LOOK_EVERY, FIRST_COMPLETED).done, key=_failed):
                 stretch = running.pop(future)
                 made = future.result()
-                finished.append(list(zip(map(int, stretch), made, strict=False)))
-                if len(made) < len(stretch):
-                    waiting.append(stretch[len(made) :])
+                if made:
+                    finished.append(made)
+                if len(rest := left_of(stretch, made)):
+                    waiting.append(rest)
     except Exception:
         yield from finished
         raise
@@ -70,11 +90,15 @@ def _failed(future: Future[list[T]]) -> bool:
     return future.cancelled() or future.exception() is not None
 
 
-def for_a_slice(task: Task[T], runner: Runner, items: Sequence[int], seconds: float) -> Iterator[T]:
-    """The results for the first items: as many as fit in the time, and at least one."""
+def left_of(items: Items, made: Sequence[Part]) -> Items:
+    return items[sum(part.size for part in made) :]
+
+
+def for_a_slice(parts: Iterator[T], seconds: float) -> Iterator[T]:
+    """The first parts: as many as fit in the time, and at least one."""
     until = time.perf_counter() + seconds
-    for item in items:
-        yield task(runner, item)
+    for part in parts:
+        yield part
         if time.perf_counter() > until:
             return
 

@@ -1,27 +1,28 @@
 """Shares a runner's work among processes on this machine.
 
-Threads would not do: making a plan, the metrics and any Python block all hold the interpreter's lock.
+Threads would not do: making a plan and any Python block hold the interpreter's lock.
 """
 
 from __future__ import annotations
 
+import pickle
 import signal
 import time
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property
 from typing import Any
 
-import cloudpickle
-import loky
+import numpy as np
 
 from ...runtime.errors import Fault, describe_exception
 from ...runtime.execute import handling_signals
 from .grid import at_least_one
-from .runner import Runner
-from .work_sharing import Batch, Items, T, Task, become_worker, for_a_slice, one_thread, share_out
+from .points import Points
+from .runner import Runner, ToCheck
+from .work_sharing import Items, T, Task, Work, become_worker, for_a_slice, left_of, one_thread, share_out
 
 # In seconds. A worker reports after a slice; work that takes less than WORTH is done before workers could start.
 SLICE = 0.1
@@ -33,59 +34,88 @@ class Workers:
 
     def __init__(self, runner: Runner, count: int | None) -> None:
         self.runner = runner
-        self.eager = count is not None
-        cores = loky.cpu_count() if count is None else at_least_one("workers", count)
-        self.count = min(cores, runner.job.grid.runs)
-        self._pool: loky.ProcessPoolExecutor | None = None
+        self.used = 1
+        self._asked = None if count is None else at_least_one("workers", count)
+        self._pool: Any = None
+        self._refused = False  # by other processes
+        self._spent = 0.0  # in this process, on work that others could have shared
 
-    @property
-    def used(self) -> int:
-        return self.count if self._pool else 1
+    @cached_property
+    def count(self) -> int:
+        if self._asked:
+            return self._asked
+        import loky  # slow to import, and short work needs none
 
-    def map(self, task: Task[T], items: Items) -> Iterator[Batch[T]]:
-        """Each item with what the task made of it, in any order, a few at a time."""
-        if not self._pool and not self.eager and self.count > 1:
-            items = yield from self._while_short(task, items)
-        if len(items) > 1 and self.count > 1 and not self._pool:
-            self._start()
+        return loky.cpu_count()
+
+    def map(self, work: Work[T], items: Items, eager: bool = True) -> Iterator[list[T]]:
+        """What the task makes of the items, in any order, a few at a time.
+
+        If a count was asked for and the work is `eager`, the processes start however short it is.
+        """
+        if not self._pool and not self._refused and self._asked != 1:
+            if not (eager and self._asked) and self._spent < 2 * WORTH:
+                items = yield from self._while_short(work, items)
+            if len(items) > 1 and self.count > 1:
+                self._start(work, items)
         if not self._pool:
-            yield from ([(item, task(self.runner, item))] for item in map(int, items))
+            yield from self._here(work, items)
             return
+        self.used = max(self.used, min(self.count, len(items)))
         try:
-            yield from share_out(items, partial(self._pool.submit, _work, task), lambda: self.count)
+            yield from share_out(
+                items, lambda some: self._pool.submit(_work, work.task, work.packed(some)), lambda: self.count
+            )
         except BrokenExecutor:
             raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
+            self._pool = None
 
-    def _while_short(self, task: Task[T], items: Items) -> Generator[Batch[T], None, Items]:
+    def _here(self, work: Work[T], items: Items, budget: _TimeBudget | None = None) -> Iterator[list[T]]:
+        while len(items):
+            made = list[T]()
+            try:
+                for part in for_a_slice(work.task(self.runner, work.packed(items)), SLICE):
+                    made.append(part)
+                    if budget:
+                        budget.done += part.size
+                        budget.write()
+            finally:  # what was finished before a Ctrl-C is kept
+                if made:
+                    yield made
+            items = left_of(items, made)
+
+    def _while_short(self, work: Work[T], items: Items) -> Generator[list[T], None, Items]:
         """Work in this process while that looks quick, and return the items that are left for the workers."""
         budget = _TimeBudget(len(items))
         self.runner.sinks.append(budget)
-        with suppress(_TooLong):
-            for item in map(int, items):
-                budget.write()
-                yield [(item, task(self.runner, item))]
-                budget.done += 1
-        self.runner.sinks.remove(budget)
+        try:
+            with suppress(_TooLong):
+                yield from self._here(work, items, budget)
+        finally:
+            self.runner.sinks.remove(budget)
+        self._spent += time.perf_counter() - budget.started
         return items[budget.done :]
 
-    def _start(self) -> None:
+    def _start(self, work: Work[T], items: Items) -> None:
+        import cloudpickle
+        import loky
+
         try:
             job = cloudpickle.dumps(self.runner.job)  # with the functions and block classes of a script or notebook
             self._pool = loky.ProcessPoolExecutor(
-                self.count, initializer=_start_worker, initargs=(job,), env=one_thread()
+                min(self.count, len(items)), initializer=_start_worker, initargs=(job,), env=one_thread()
             )
             # Ctrl-C goes to the workers too. They inherit this, and so ignore it even while they start.
             with handling_signals([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
-                ready = self._pool.submit(_work, Runner.check, [0])
+                ready = self._pool.submit(_try_job, work.packed(items[:1]).points)
             ready.result()
         except Exception as error:  # a `measure` that holds an open file, say, or a class that only we can import
             self.close()
-            self._pool = None
-            self.count = 1
+            self._refused = True
             reason = describe_exception(error, None)
             warnings.warn(f"the sweep runs on one core, as other processes cannot take it: {reason}", stacklevel=2)
 
@@ -118,7 +148,18 @@ def _start_worker(job: bytes) -> None:
     become_worker()
 
 
-def _work(task: Task[T], items: Sequence[int]) -> list[T]:
+def _runner() -> Runner:
     if "runner" not in _state:
-        _state["runner"] = Runner(cloudpickle.loads(_state.pop("job")))
-    return list(for_a_slice(task, _state["runner"], items, SLICE))
+        _state["runner"] = Runner(pickle.loads(_state["job"]))
+    return _state["runner"]
+
+
+def _try_job(point: Points) -> None:
+    """Load the graph at one point, which fails if the worker cannot import what it needs."""
+    (found,) = _runner().check(ToCheck(point, np.zeros(1, np.int64)))
+    if found.refused:
+        _runner().job.recipe.make()
+
+
+def _work(task: Task[T], packed: object) -> list[T]:
+    return list(for_a_slice(task(_runner(), packed), SLICE))

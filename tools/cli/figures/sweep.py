@@ -70,7 +70,7 @@ class _Layout:
         self.first, *others = result.grid.axes or [None]
         self.numbers = self.first.numbers if self.first else None
         self.linestyle = "-" if self.numbers else ""
-        self.size = len(self.first.labels) if self.first else 1
+        self.size = len(self.first.nodes) if self.first else 1
         x = np.divide(self.numbers.si, self.numbers.scale) if self.numbers else np.arange(self.size)
         self.order = np.argsort(x, kind="stable")
         self.x = x[self.order].clip(-LARGEST, LARGEST)
@@ -107,10 +107,9 @@ class _Layout:
 
 def _draw_metric(axes: Axes, layout: _Layout, result: Sweep, name: str) -> None:
     unit, scale = result.unit(name)
-    bounds = np.array([point.bounds.get(name, (None, None)) for point in result.points], float).T
     means, stds, *bounds = (
         (layout.by_line(array) / scale).clip(-LARGEST, LARGEST)
-        for array in (_placeable_mean(result, name), result.std(name), *bounds)
+        for array in (_placeable_mean(result, name), result.std(name), *result.bounds(name))
     )
     marked = np.ravel(_placeable_mean(result, name)[(result.broken | result.failed).any(axis=-1)] / scale)
     drawn = np.concatenate([np.ravel([means, *bounds]), marked.clip(-LARGEST, LARGEST)])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from ...sweep import Sweep
 
 MOST_ROWS = 200
 MOST_FAULTS = 3
+ROWS_AT_ONCE = 4096  # of a CSV file
 
 
 def print_report(title: str, result: Sweep, stopped_by: str) -> None:
@@ -55,7 +56,8 @@ def _table(result: Sweep) -> Table:
     counts = _counts(result)
     shown = np.flatnonzero(counts["runs"])[:MOST_ROWS]
     columns = [
-        (axis.name, [Text(one_line(result.grid.labels(point)[axis.name], 60)) for point in shown]) for axis in axes
+        (axis.name, [Text(one_line(axis.labels[at], 60)) for at in indices[shown]])
+        for axis, indices in zip(axes, result.grid.along_axes(), strict=True)
     ]
     columns += [(heading(name, result.unit(name)[0]), _statistics(result, name, shown)) for name in result]
     columns.append(("runs", [Text(f"{n:,}") for n in np.ravel(counts["runs"])[shown]]))
@@ -71,11 +73,12 @@ def _table(result: Sweep) -> Table:
 def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
     scale = result.unit(name)[1]
     arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke_at(result, name)
+    bounds = np.reshape(result.bounds(name), (2, -1))
     cells = []
     for point in shown.tolist():
         mean, std, counted, runs, red = (np.asarray(array).item(point) for array in arrays)
         missing = "unstable" if result.reasons.get(name, {}).get(point) == UNSTABLE.why else "none"
-        text = show_beside(mean, result.points[point].bounds.get(name, ()), scale) if counted else missing
+        text = show_beside(mean, filter(math.isfinite, bounds[:, point].tolist()), scale) if counted else missing
         if counted > 1:
             text += f" ± {std / scale:.2g}"
         left_out = f" ({counted:,} of {runs:,})" if 0 < counted < runs else ""
@@ -97,7 +100,7 @@ def _notes(result: Sweep, stopped_by: str) -> Iterator[tuple[str, str]]:
         yield f"{len(result.faults):,} of {count_of(done, 'run')} failed. A failed run is in no mean.", "red"
     for point in map(int, np.flatnonzero(result.failures)[:MOST_FAULTS]):
         repeat = int(result.failed[grid.indices(point)].argmax())
-        which = ", ".join(filter(None, [grid.describe(point), f"seed {result.points[point].seed + repeat}"]))
+        which = ", ".join(filter(None, [grid.describe(point), f"seed {result.first_seeds[point] + repeat}"]))
         yield f"  {one_line(which, 200)}: {one_line(result.faults[*grid.indices(point), repeat], 500)}", ""
     for name, reason in list(result.in_python.items())[:MOST_FAULTS]:
         yield f"{name} ran as Python, not compiled: {reason}", "yellow"
@@ -120,37 +123,55 @@ def _unmeasured(result: Sweep) -> Iterator[str]:
 
 
 def save_csv(path: Path, result: Sweep) -> None:
+    axes = result.grid.axes
+    params = [np.array(_cells(axis.values), object) for axis in axes]
+    broken = result.broken
     with atomic_write(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
-        writer = csv.writer(text)
-        writer.writerow(map(_cell, _header(result)))
-        for point, checked in enumerate(result.points):
-            indices = result.grid.indices(point)
-            params = result.grid.values(point).values()
-            for repeat in map(int, np.flatnonzero(result.done[indices])):
-                run = (*indices, repeat)
-                broken = " ".join(name for name, broke in result.broke.items() if broke[run])
-                status = "failed" if result.failed[run] else "broken" if broken else "ok"
-                values = [float(array[run]) for array in result.values()]
-                row = [*params, checked.seed + repeat, *values, status, result.faults.get(run, broken)]
-                writer.writerow(map(_cell, row))
+        text.write(_line(_cells(_header(result))))
+        for start in range(0, result.grid.runs, ROWS_AT_ONCE):
+            runs = start + np.flatnonzero(result.done.ravel()[start : start + ROWS_AT_ONCE])
+            *indices, repeats = np.unravel_index(runs, result.shape)
+            columns = [cells[at].tolist() for cells, at in zip(params, indices, strict=True)]
+            columns.append(list(map(str, result.first_seeds[runs // result.grid.seeds] + repeats.astype(object))))
+            columns += [_cells(array.take(runs).tolist()) for array in result.values()]
+            columns.append(
+                np.select([result.failed.take(runs), broken.take(runs)], ["failed", "broken"], "ok").tolist()
+            )
+            columns.append(_messages(result, runs))
+            text.writelines(map(_line, zip(*columns, strict=True)))
+
+
+def _messages(result: Sweep, runs: np.ndarray) -> list[str]:
+    """For each run, the cell with its fault, or with the metrics that broke their bounds."""
+    messages = np.full(len(runs), "", object)
+    for name, broke in result.broke.items():
+        messages[broke.take(runs)] += f" {name}"
+    texts = [message[1:] for message in messages]
+    for row in np.flatnonzero(result.failed.take(runs)):
+        texts[row] = result.faults[tuple(map(int, np.unravel_index(runs[row], result.shape)))]
+    cells = {text: _text_cell(text) for text in set(texts)}
+    return [cells[text] for text in texts]
 
 
 def as_json(result: Sweep, stopped: bool) -> dict[str, Any]:
+    grid = result.grid
     counts = _counts(result)
-    statistics = {
-        name: {"mean": result.mean(name), "std": result.std(name), "count": result.count(name)} for name in result
+
+    def records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+        """A mapping for each point, from a list or an array for each key."""
+        lists = [column if isinstance(column, list) else np.ravel(column).tolist() for column in columns.values()]
+        rows = zip(*lists, strict=True) if lists else [()] * grid.points
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    pairs = zip(grid.axes, grid.along_axes(), strict=True)
+    params = {axis.name: np.array(axis.values, object)[indices] for axis, indices in pairs}
+    metrics = {
+        name: records({"mean": result.mean(name), "std": result.std(name), "count": result.count(name)})
+        for name in result
     }
-
-    def at(point: int, arrays: dict[str, np.ndarray]) -> dict[str, float]:
-        return {key: array.item(point) for key, array in arrays.items()}
-
-    points = [
-        {"params": result.grid.values(point), **at(point, counts)}
-        | {"metrics": {name: at(point, arrays) for name, arrays in statistics.items()}}
-        for point in range(result.grid.points)
-    ]
+    points = records({"params": records(params), **counts, "metrics": records(metrics)})
     totals = {key: int(array.sum()) for key, array in counts.items()}
-    report = {"planned": result.grid.runs, **totals, "passed": result.passed and not stopped, "points": points}
+    report = {"planned": grid.runs, **totals, "passed": result.passed and not stopped, "points": points}
     return report | {key: getattr(result, key) for key in ("seconds", "workers", "in_python", "resumed")}
 
 
@@ -162,7 +183,17 @@ def _header(result: Sweep) -> list[str]:
     return [*(f"param.{name}" if name in own else name for name in params), own[0], *metrics, *own[1:]]
 
 
-def _cell(value: float | str) -> str:
-    if isinstance(value, str):  # a spreadsheet would take these for the start of a formula
-        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-    return "" if math.isnan(value) else repr(value)
+def _cells(column: list[float] | list[str]) -> list[str]:
+    if column and isinstance(column[0], str):
+        return [_text_cell(str(text)) for text in column]
+    return [cell if cell != "nan" else "" for cell in map(repr, column)]
+
+
+def _text_cell(text: str) -> str:
+    if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would take these for the start of a formula
+        text = f"'{text}"
+    return '"{}"'.format(text.replace('"', '""')) if re.search('[",\r\n]', text) else text
+
+
+def _line(cells: Iterable[str]) -> str:
+    return ",".join(cells) + "\r\n"

@@ -1,0 +1,138 @@
+"""Runs batch after batch of points, with the workers and the compiled code held open between them."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ...runtime import Graph, Invalid
+from ...runtime.document import check_argument, param_nodes, read_argument
+from ...runtime.graph import check_graph
+from ...runtime.plan import read_seed
+from ...runtime.system import optional
+from .checked import CheckedPoints
+from .grid import at_least_one
+from .loaded import Job, Measure, Origin, Progress
+from .points import Points
+from .result import Results
+from .runner import Runner, ToCheck, ToRun
+from .runs import Runs
+from .work_sharing import Items, Work
+from .workers import Workers
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from .cluster import Cluster
+
+
+class Evaluator:
+    """Evaluates a graph at any points, times seeds. Use it in a `with`. The arguments are those of `sweep`."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        workers: int | None = None,
+        cluster: str | Client | None = None,
+        duration: Any = None,
+        measure: Measure | None = None,
+        report: Progress = lambda *_: None,
+        signals: Sequence[int] = (signal.SIGINT,),
+    ) -> None:
+        check_graph(graph)
+        check_argument("measure", measure, Callable | None, "a function of a run's result")
+        if cluster is not None and workers is not None:
+            raise Invalid("both workers and a cluster are given, but a cluster has its own workers. Leave one out.")
+        length = None if duration is None else param_nodes({"duration": duration})["duration"]
+        self.job = Job(graph.plan.recipe, length, measure)
+        self.in_python: dict[str, str] = {}
+        self._plan = graph.plan
+        self._report = report
+        self._runner = Runner(self.job, signals)
+        self._compiled: dict[str, Origin] = {}
+        self._open = ExitStack()
+        self._local = self._open.enter_context(closing(Workers(self._runner, workers)))
+        self._remote = None if cluster is None else self._connect(cluster)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    @property
+    def used(self) -> int:
+        """How many cores have made runs."""
+        return (self._remote or self._local).used
+
+    def evaluate(self, points: Mapping[str, Iterable[Any]], seeds: int = 1, seed: Any = None) -> Results:
+        """Run each point once for each of `seeds` seeds, from `seed` or else the graph's own.
+
+        `points` has a column of values for each param. A point that the graph refuses is in the results' `refused`.
+        """
+        seeds = at_least_one("seeds", seeds)
+        seed = first_seed(seed)
+        batch = Points.of(points)
+        checked = CheckedPoints(batch)
+        for _ in self.check(checked, range(batch.size)):
+            pass
+        results = Results(checked, (batch.size,), seeds, seed)
+        self.prepare(checked, results)
+        for runs in self.run(checked, results):
+            results.record(runs)
+        return results
+
+    def check(self, checked: CheckedPoints, order: Items) -> Iterator[int]:
+        """Check the points in this order, and say now and then how many are done."""
+        done = 0
+        work = Work(Runner.check, lambda rows: ToCheck(checked.points.take(rows), rows), most=16_384)
+        for findings in self._local.map(work, order, eager=False):
+            checked.add(findings)
+            done += sum(found.size for found in findings)
+            yield done
+
+    def prepare(self, checked: CheckedPoints, results: Results) -> None:
+        """Compile what the runs need, into the cache that the workers read, and send a cluster the files."""
+        for group in checked.groups.values():
+            self._compile(group.origin)
+        results.in_python = self.in_python
+        if self._remote and checked.groups:
+            self._remote.send(self.job, self._plan, checked.inputs, list(self._compiled.values()))
+
+    def run(self, checked: CheckedPoints, results: Results) -> Iterator[Runs]:
+        """Make the runs that the results lack. The caller records each lot before it takes the next."""
+        if checked.groups:
+            points = np.concatenate([part for group in checked.groups.values() for part in group.parts])
+            yield from self.run_alone(checked, results, results.lacking(points))
+
+    def run_alone(self, checked: CheckedPoints, results: Results, indices: Items) -> Iterator[Runs]:
+        def pack(indices: np.ndarray) -> ToRun:
+            points, repeats = np.divmod(indices, results.shape[-1])
+            distinct, rows = np.unique(points, return_inverse=True)
+            return ToRun(checked.points.take(distinct), indices, rows, repeats, results.seed)
+
+        yield from map(Runs.joined, (self._remote or self._local).map(Work(Runner.run_alone, pack, 2000), indices))
+
+    def _compile(self, origin: Origin) -> None:
+        if origin.code_key not in self._compiled:
+            self.in_python |= self._runner.load(origin).compile(self._compiling).in_python
+            self._compiled[origin.code_key] = origin
+
+    def _compiling(self, what: str, done: int, total: int) -> None:
+        self._report(f"Compiling {what}", done, total)
+
+    def _connect(self, cluster: str | Client) -> Cluster:
+        optional("distributed", "a sweep on a cluster", "dask[distributed]")
+        from .cluster import connect
+
+        return self._open.enter_context(connect(cluster))
+
+
+def first_seed(seed: Any) -> int | None:
+    """Read the argument `seed`, where None stands for the graph's own."""
+    return None if seed is None else read_argument("seed", seed, read_seed)

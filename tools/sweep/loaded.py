@@ -1,0 +1,117 @@
+"""A graph that is loaded at one point, and serves every other point of the same structure."""
+
+from __future__ import annotations
+
+import math
+import uuid
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime import Graph, GraphError, Result, Simulation
+from ...runtime.document import Node
+from ...runtime.engine import Retuner, Structure, Variations
+from ...runtime.errors import Problem
+from ...runtime.graph import run_options
+from ...runtime.plan import PlanRecipe, with_margins
+from .inputs import Inputs
+from .points import Points
+
+Measure = Callable[[Result], Mapping[str, Any]]
+# Called with what is going on, how many parts of it are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+class Job(NamedTuple):
+    """What every run has in common."""
+
+    recipe: PlanRecipe
+    duration: Node | None
+    measure: Measure | None
+
+
+class Origin(NamedTuple):
+    """The point at which a structure was loaded, and what holds for all the points that fit it."""
+
+    key: str
+    params: dict[str, Node]
+    code_key: str  # equal for origins that share their compiled code
+    seed: int
+    units: dict[str, tuple[str, float]]  # for each metric, the one to show it in, and that in SI
+
+
+class LoadedGraph:
+    """The plan at some params, with its simulation, which can move to any point that differs only in numbers."""
+
+    def __init__(self, job: Job, params: dict[str, Node], key: str = "") -> None:
+        self.job = job
+        self.params = params
+        self.key = key or uuid.uuid4().hex
+        self.plan = job.recipe.make(params)
+        self.options = run_options(self.plan)
+        self._structure = Structure(self.plan)
+        self._simulation: Simulation | None = None
+        self._wanted = params
+        self._simulated: dict[str, Node] | None = None
+
+    @cached_property
+    def ticks(self) -> float:
+        return Graph(self.plan).ticks(self.job.duration)
+
+    @cached_property
+    def origin(self) -> Origin:
+        """Raises `GraphError` if the graph cannot be swept."""
+        self.plan.refuse_devices("Sweep a simulated rig.")
+        if self.ticks == math.inf:
+            where = (self.job.duration or self.plan.document).where
+            raise GraphError([Problem(where, "a sweep's runs have to end. Give a duration other than forever.")])
+        units = {metric.name: (metric.unit, metric.scale) for metric in self.plan.metrics}
+        return Origin(self.key, self.params, self._structure.code_key, self.plan.seed, units)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs.of(self.plan)
+
+    def variations(self, points: Points) -> Variations:
+        if not points.columns:
+            return unvaried(points.size, fits=not self.params)
+        if not points.columns.keys() >= self.params.keys():  # it holds a param of an earlier batch
+            return unvaried(points.size, fits=False)
+        return self._retuner.variations(points.columns)
+
+    def compile(self, report: Progress = lambda *_: None) -> Simulation:
+        """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
+        if not self._simulation:
+            schedule = self._structure.schedule
+            self._simulation = Simulation(self.plan, 0, self.options.compiled, report, schedule, closed=True)
+        return self._simulation
+
+    def move_to(self, params: dict[str, Node]) -> bool:
+        """Make a point the one that `start` starts. Returns False if it needs a new plan."""
+        if params is not self._wanted and not self._retuner.retune(self.job.recipe.overrides | params):
+            del self._retuner
+            self._wanted = {}
+            return False
+        self._wanted = params
+        return True
+
+    def start(self, seed: int) -> Simulation:
+        """The simulation of the present point, ready for tick 0."""
+        simulation = self.compile()
+        if self._simulated is not self._wanted:
+            change = self._retuner.change()
+            simulation.apply(change._replace(plan=with_margins(change.plan)))
+            self._simulated = self._wanted
+        simulation.reset(seed)
+        return simulation
+
+    @cached_property
+    def _retuner(self) -> Retuner:
+        return Retuner(self._structure)
+
+
+def unvaried(size: int, fits: bool = True) -> Variations:
+    """The variations of points that differ in nothing from their origin."""
+    return Variations(np.empty(0, np.intp), np.empty((size, 0)), np.full(size, fits))
