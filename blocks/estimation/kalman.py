@@ -23,7 +23,7 @@ from ...runtime import (
     State,
     Symmetric,
 )
-from ...runtime.linalg import add_matvec, add_symmetric, dot, matmul, matvec, whiten
+from ...runtime.linalg import add_matvec, dot, matmul, matvec, symmetric_sum, whiten
 from ..common import check_driven, discretise, in_full
 from .square_root_filter import LOG_2_PI, SquareRootFilter
 from .square_roots import cholesky, least_variance
@@ -106,14 +106,12 @@ class Kalman(Block):
         self.x_pred = self.x_prior
         self.innovation = self.y
         add_matvec(self.innovation, self.H, self.x_prior, -1.0)
-        self.S = self.sensor_noise
         matmul(self.V, self.H, self.P_prior)
-        add_symmetric(self.S, self.V, self.H)
+        symmetric_sum(self.S, self.sensor_noise, self.V, self.H)
         self.weigh_innovation()
         # The gain never has to be formed: K e = V'z and K H P = V'V.
         matvec(self.correction, self.V.T, self.z)
-        self.P = self.P_prior
-        add_symmetric(self.P, self.V.T, self.V.T, -1.0)
+        symmetric_sum(self.P, self.P_prior, self.V.T, self.V.T, -1.0)
         for i in range(len(self.x)):
             self.x[i] = self.x_prior[i] + self.correction[i]
 
@@ -142,8 +140,7 @@ class Kalman(Block):
     def update(self) -> None:
         self.predict_state()
         matmul(self.AP, self.A, self.P_mixed if len(self.x_mixed) > 0 else self.P)
-        self.P_prior = self.process_noise
-        add_symmetric(self.P_prior, self.AP, self.A)
+        symmetric_sum(self.P_prior, self.process_noise, self.AP, self.A)
 
 
 def _needs_square_roots(given: Mapping[str, Any]) -> bool:

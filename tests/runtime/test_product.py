@@ -9,18 +9,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from blockrun.runtime import Block, Builder, Output, Param, linalg
 from blockrun.runtime.engine.compiler import optimise
-from blockrun.runtime.engine.compiler.product import NAME, NUMBERS, specialise
+from blockrun.runtime.engine.compiler.specialise import PRODUCT, WHITENING, specialise
 
 
-def compiled_product(numbers, known, scale, arrays):
-    """Runs the function that is written when only the `known` numbers are constants."""
-    tail = ["double %scale", "ptr %out", "ptr %A", "ptr %B"]
-    given = [f"i64 %n{i}" for i in range(NUMBERS)]
+def run_compiled(template, sizes, known, reals, arrays):
+    """Runs the function that is written when only the `known` of the sizes and strides are constants."""
+    numbers = [*sizes, *(stride for array in arrays for stride in array.strides)]
+    tail = [f"double %real{i}" for i in range(len(reals))] + [f"ptr %array{i}" for i in range(len(arrays))]
+    given = [f"i64 %n{i}" for i in range(len(numbers))]
     passed = [f"i64 {number}" if fixed else name for number, fixed, name in zip(numbers, known, given, strict=True)]
-    text = f"define void @f({', '.join(given + tail)}) {{\ncall void @{NAME}({', '.join(passed + tail)})\nret void\n}}"
+    call = f"call void @{template.name}({', '.join(passed + tail)})"
+    text = f"define void @f({', '.join(given + tail)}) {{\n{call}\nret void\n}}"
+    kinds = [ctypes.c_int64] * len(numbers) + [ctypes.c_double] * len(reals) + [ctypes.c_void_p] * len(arrays)
     with llvm.create_mcjit_compiler(llvm.parse_assembly(specialise(text)), optimise.host_machine()) as engine:
-        prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * NUMBERS, ctypes.c_double, *[ctypes.c_void_p] * 3)
-        prototype(engine.get_function_address("f"))(*numbers, scale, *(array.ctypes.data for array in arrays))
+        function = ctypes.CFUNCTYPE(None, *kinds)(engine.get_function_address("f"))
+        function(*numbers, *reals, *(array.ctypes.data for array in arrays))
 
 
 def laid_out(random, values):
@@ -43,13 +46,37 @@ def test_any_sizes_and_strides_give_numpys_product_and_touch_nothing_else(seed):
     before = random.normal(size=(m, right.shape[1]))
     before = before + before.T if symmetric else before
     (out, room), (A, _), (B, _) = (laid_out(random, values) for values in (before, left, right))
-    numbers = [int(adds), int(symmetric), *A.shape, B.shape[1], *out.strides, *A.strides, *B.strides]
-    known = [True, True, *(random.random(NUMBERS - 2) < (1 if seed < 28 else 0.5))]
-    compiled_product(numbers, known, -0.5, (out, A, B))
+    base = out if seed % 2 else laid_out(random, before)[0]
+    sizes = [int(adds), int(symmetric), *A.shape, B.shape[1]]
+    known = [True, True, *(random.random(PRODUCT.integers - 2) < (1 if seed < 28 else 0.5))]
+    run_compiled(PRODUCT, sizes, known, [-0.5], (out, base, A, B))
     assert_allclose(out, before * adds - 0.5 * left @ right, atol=1e-12)
     assert np.isfinite(room).sum() == out.size
     if symmetric:
         assert_array_equal(out, out.T)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_whitening_solves_by_numpys_cholesky_factor_and_touches_nothing_else(seed):
+    random = np.random.default_rng(seed)
+    size, columns = seed if seed < 12 else random.integers(1, 30), random.integers(0, 14)
+    root = random.normal(size=(size, size))
+    before = root @ root.T + np.eye(size), random.normal(size=(size, columns)), random.normal(size=(1, size))
+    (S, V, e), rooms = zip(*(laid_out(random, values) for values in before), strict=True)
+    known = random.random(WHITENING.integers) < (1 if seed < 12 else 0.5)
+    run_compiled(WHITENING, [size, columns], known, [], (S, V, e))
+    L = np.linalg.cholesky(before[0])
+    assert_allclose(np.c_[V, e.T], np.linalg.solve(L, np.c_[before[1], before[2].T]), atol=1e-12)
+    assert_allclose(S.diagonal(), L.diagonal() ** 2, rtol=1e-12)
+    assert [np.isfinite(room).sum() for room in rooms] == [S.size, V.size, e.size]
+
+
+@pytest.mark.parametrize("rows", [[[1, 1], [1, 1]], [[1, 2], [2, 1]], [[0, 0], [0, 1]], [[-1, 0], [0, -1]]])
+def test_whitening_leaves_nan_for_a_pivot_that_is_not_positive(rows):
+    S, V = np.array(rows, dtype=float), np.ones((2, 1))
+    run_compiled(WHITENING, [2, 1], [True] * WHITENING.integers, [], (S, V, np.ones((1, 2))))
+    assert np.isnan(S.diagonal()).any()
+    assert np.isnan(V).any()
 
 
 def test_the_helpers_compile_for_whole_numbers_and_for_sizes_that_change():

@@ -1,4 +1,4 @@
-"""The compiled forms of calls that leave numba's code: to a C library, and to a product for product.py to write."""
+"""The compiled forms of calls that leave numba's code: to a C library, and to what specialise.py is to write."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from ... import foreign, linalg
-from .product import INT, NAME, PROTOTYPE
+from .matrix_code import INT
 from .self_type import compiled_form
+from .specialise import PRODUCT, SINCOS, WHITENING, Template
 
 
 @intrinsic
@@ -46,34 +47,72 @@ def _array_at_by_type(address: Any, shape: Any, dtype: Any) -> Any:
     return lambda address, shape, dtype: numba.carray(_pointer(address), shape, dtype)  # pyright: ignore[reportCallIssue, reportPrivateImportUsage]
 
 
+def _as_matrices(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[list[Any], list[Any], list[Any]]:
+    """The shapes of some arrays, all their strides, and their addresses. A vector is a matrix of one row."""
+    shapes = []
+    strides = []
+    data = []
+    for kind, value in zip(kinds, values, strict=False):
+        array = context.make_array(kind)(context, builder, value)
+        missing = 2 - kind.ndim
+        shapes.append([INT(1)] * missing + cgutils.unpack_tuple(builder, array.shape))
+        strides += [INT(0)] * missing + cgutils.unpack_tuple(builder, array.strides)
+        data.append(array.data)
+    return shapes, strides, data
+
+
+def _call_template(builder: Any, template: Template, arguments: list[Any]) -> None:
+    function = cgutils.get_or_insert_function(builder.module, template.prototype, template.name)
+    function.attributes.add("convergent")  # or LLVM may merge two calls, and their sizes are constants no more
+    builder.call(function, arguments)
+
+
+def _is_real(kind: Any) -> bool:
+    return isinstance(kind, types.Array) and kind.dtype == types.float64
+
+
 @intrinsic
-def _call_product(_typing: Any, out: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> Any:
+def _call_product(_typing: Any, out: Any, base: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        shapes = []
-        strides = []
-        data = []
-        for kind, value in zip((out, A, B), values, strict=False):
-            array = context.make_array(kind)(context, builder, value)
-            missing = 2 - kind.ndim
-            shapes.append([INT(1)] * missing + cgutils.unpack_tuple(builder, array.shape))
-            strides += [INT(0)] * missing + cgutils.unpack_tuple(builder, array.strides)
-            data.append(array.data)
-        function = cgutils.get_or_insert_function(builder.module, PROTOTYPE, NAME)
-        function.attributes.add("convergent")  # or LLVM may merge two calls, and their sizes are constants no more
-        builder.call(function, [*values[4:], *shapes[1], shapes[2][1], *strides, values[3], *data])
+        shapes, strides, data = _as_matrices(context, builder, (out, base, A, B), values)
+        _call_template(builder, PRODUCT, [*values[5:], *shapes[2], shapes[3][1], *strides, values[4], *data])
         return context.get_dummy_value()
 
-    return types.none(out, A, B, types.float64, types.int64, types.int64), lower
+    return types.none(out, base, A, B, types.float64, types.int64, types.int64), lower
 
 
 @compiled_form(linalg._product)
-def _product_by_type(out: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> Any:
-    def direct(out: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> None:
-        _call_product(out, A, B, scale, adds, symmetric)  # pyright: ignore[reportCallIssue]
+def _product_by_type(out: Any, base: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> Any:
+    def direct(out: Any, base: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> None:
+        _call_product(out, base, A, B, scale, adds, symmetric)  # pyright: ignore[reportCallIssue]
 
-    def converted(out: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> None:
-        _call_product(out, np.asarray(A).astype(np.float64), np.asarray(B).astype(np.float64), scale, adds, symmetric)  # pyright: ignore[reportCallIssue]
+    def converted(out: Any, base: Any, A: Any, B: Any, scale: Any, adds: Any, symmetric: Any) -> None:
+        left = np.asarray(A).astype(np.float64)
+        _call_product(out, base, left, np.asarray(B).astype(np.float64), scale, adds, symmetric)  # pyright: ignore[reportCallIssue]
 
-    reals = [isinstance(kind, types.Array) and kind.dtype == types.float64 for kind in (out, A, B)]
-    if reals[0] and out.mutable and out.ndim == getattr(A, "ndim", 1) <= 2 == B.ndim:
-        return direct if all(reals) else converted
+    if _is_real(out) and _is_real(base) and out.mutable and out.ndim == getattr(A, "ndim", 1) <= 2 == B.ndim:
+        return direct if _is_real(A) and _is_real(B) else converted
+
+
+def _on_three_arrays(template: Template, axes: tuple[int, int, int], written: int) -> Any:
+    """The compiled form of a function of three arrays of reals. The template's numbers are the second one's shape."""
+
+    @intrinsic
+    def call(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            shapes, strides, data = _as_matrices(context, builder, (a, b, c), values)
+            _call_template(builder, template, [*shapes[1][-template.numbers :], *strides, *data])
+            return context.get_dummy_value()
+
+        return types.none(a, b, c), lower
+
+    def by_type(a: Any, b: Any, c: Any) -> Any:
+        fits = all(map(_is_real, (a, b, c))) and (a.ndim, b.ndim, c.ndim) == axes
+        if fits and all(kind.mutable for kind in (a, b, c)[:written]):
+            return lambda a, b, c: call(a, b, c)  # pyright: ignore[reportCallIssue]
+
+    return by_type
+
+
+compiled_form(linalg._whiten)(_on_three_arrays(WHITENING, (2, 2, 1), written=3))
+compiled_form(linalg._sincos)(_on_three_arrays(SINCOS, (1, 1, 1), written=2))

@@ -24,12 +24,12 @@ from .assignment import KernelCompiler
 from .editor import KERNEL_MARK, UNSEEDED
 from .fingerprint import array_digest, fingerprint, is_standard
 from .kernel import Kernel, NotCompilable
-from .product import specialise
 from .self_type import OPTIONS, SelfType
+from .specialise import specialise
 from .strict import StrictCompiler
 
 # Their Python bodies are not to be compiled.
-OVERLOADED = (foreign.call, foreign.array_at, linalg._product, adapt_block)
+OVERLOADED = (foreign.call, foreign.array_at, linalg._product, linalg._whiten, linalg._sincos, adapt_block)
 
 # What numba raises for code that it has no types or no translation for. Anything else is a failure of the compiler.
 UNSUPPORTED = (

@@ -61,7 +61,7 @@ _OF_INTEGERS_TOO = [
     *_named(np, "full_like arange linspace where clip interp array_equal diag cross"),
 ]
 _ROUNDED = [types.float64, types.int64]  # a number, and how many digits to keep
-_PRODUCTS = (linalg.matvec, linalg.add_matvec, linalg.matmul, linalg.add_symmetric)
+_PRODUCTS = (linalg.matvec, linalg.add_matvec, linalg.matmul, linalg.add_symmetric, linalg.symmetric_sum)
 _PLAIN_CALLABLES = (types.ExceptionClass, types.NamedTupleClass, types.ExternalFunctionPointer)
 _ALREADY_CHECKED = (foreign.call, foreign.array_at, unaliased, promoted, guards.assigned, guards.read_only)
 # The last two are what numba makes of np.array([... for ...]).
@@ -152,11 +152,12 @@ class Calls:
         if KERNEL_MARK in function.__globals__ and not has_our_options:
             self.code.refuse(f"it passes its inner function {function.__name__} around")
         if any(function.__code__ is product.__code__ for product in _PRODUCTS):
-            if (call.kws and "scale" not in dict(call.kws)) or len(call.args) < 3:
+            arrays = function.__code__.co_argcount - len(function.__defaults__ or ())
+            if (call.kws and "scale" not in dict(call.kws)) or len(call.args) < arrays:
                 self._unsupported(call)
-            out, *factors = call.args[:3]
+            out, *factors = call.args[:arrays]
             self.arithmetic.require_writable(self.code.type(out))
-            call.args = [out, *(self._unaliased(out, factor) for factor in factors), *call.args[3:]]
+            call.args = [out, *(self._unaliased(out, factor) for factor in factors), *call.args[arrays:]]
 
     def _unaliased(self, target: Any, value: Any) -> Any:
         fields = {self._field(target), self._field(value)}
