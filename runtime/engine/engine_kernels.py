@@ -12,6 +12,8 @@ from .cells import Cell
 from .compiler.kernel import Kernel, Slot
 from .memory import Clock
 
+SPANS = [f"span{index}" for index in range(16)]  # the slots that the finite check may have
+
 
 def _copy(self: Any) -> None:
     self.to = self.source
@@ -19,8 +21,9 @@ def _copy(self: Any) -> None:
 
 def stop_unless_finite(self: Any) -> None:
     """Fail if a signal is not finite. Compiled, this is vector code from llvm_kernels.py, which LLVM would not find."""
-    if not np.isfinite(self.signals).all():
-        raise Fault
+    for name in SPANS:
+        if not np.isfinite(getattr(self, name, 0.0)).all():
+            raise Fault
 
 
 def stamp(self: Any) -> None:
@@ -58,8 +61,8 @@ def _advance(self: Any) -> None:
     self.t = self.tick / self.rate
 
 
-def finite_check(size: int) -> Kernel:
-    return Kernel(stop_unless_finite, (Slot("signals", (size,)),))
+def finite_check(sizes: list[int]) -> Kernel:
+    return Kernel(stop_unless_finite, tuple(Slot(SPANS[index], (size,)) for index, size in enumerate(sizes)))
 
 
 def activate(conditions: int) -> Kernel:

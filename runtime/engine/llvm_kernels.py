@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import platform
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -11,9 +14,12 @@ from ..files import digest
 from . import engine_kernels
 from .compiler.cache import KernelCode
 from .compiler.kernel import Kernel
+from .compiler.matrix_code import WIDTHS, vector, vector_parts
 from .emit import INT, POINTER, STATUS, repeat
+from .maths.numbers import Numbers
 
 CHECKED_AT_ONCE = 128
+SUMS = 6  # of each width, so that they need not wait for one another
 BARRIERS = {"x86_64": "lfence", "amd64": "lfence", "aarch64": "isb", "arm64": "isb"}
 
 
@@ -29,21 +35,35 @@ def kernel_code(kernel: Kernel) -> KernelCode:
     return KernelCode(symbol, str(function.module))
 
 
-def _stop_unless_finite(builder: Any, kernel: Kernel, signals: Any) -> None:
-    def check(start: Any, size: int) -> None:
-        bits = ir.VectorType(INT, size)
-        any_bit = ir.Function(builder.module, ir.FunctionType(INT, [bits]), f"llvm.vector.reduce.or.v{size}i64")
-        address = builder.gep(signals, [start], inbounds=True, source_etype=INT)
-        values = builder.load(address, typ=ir.VectorType(ir.DoubleType(), size), align=8)
-        found = builder.call(any_bit, [builder.bitcast(builder.fsub(values, values), bits)])  # x - x is 0 or NaN
-        with builder.if_then(builder.icmp_unsigned("!=", found, INT(0)), likely=False):
-            builder.ret(STATUS(1))
+def _stop_unless_finite(builder: Any, kernel: Kernel, *spans: Any) -> None:
+    """Sum 0 x over every x, which is NaN unless all are finite. That takes one instruction a vector, and one branch."""
+    sums = {width: [builder.alloca(vector(width)) for _ in range(SUMS)] for width in WIDTHS}
+    turns = {width: itertools.cycle(totals) for width, totals in sums.items()}
+    for width, totals in sums.items():
+        for total in totals:
+            builder.store(vector(width)([-0.0] * width), total)  # x + -0.0 is x, and folds away
 
-    pieces, rest = divmod(kernel.slots[0].shape[0], CHECKED_AT_ONCE)
-    if pieces:
-        repeat(builder, INT(pieces), lambda piece: check(builder.mul(piece, INT(CHECKED_AT_ONCE)), CHECKED_AT_ONCE))
-    if rest:
-        check(INT(pieces * CHECKED_AT_ONCE), rest)
+    def add(span: Any, start: Any, length: int) -> None:
+        for offset, width in vector_parts(length):
+            address = builder.gep(span, [builder.add(start, INT(offset))], inbounds=True, source_etype=INT)
+            values = Numbers(builder, builder.load(address, typ=vector(width), align=8))
+            total = next(turns[width])
+            builder.store(values.intrinsic("fmuladd", 0.0, values.like(builder.load(total))).value, total)
+
+    for span, slot in zip(spans, kernel.slots, strict=True):
+        pieces, rest = divmod(slot.shape[0], CHECKED_AT_ONCE)
+        if pieces:
+            repeat(
+                builder, INT(pieces), lambda n, at=span: add(at, builder.mul(n, INT(CHECKED_AT_ONCE)), CHECKED_AT_ONCE)
+            )
+        add(span, INT(pieces * CHECKED_AT_ONCE), rest)
+    failed = []
+    for width, totals in sums.items():
+        total = reduce(operator.or_, (Numbers(builder, builder.load(each)).bits() for each in totals)).real().value
+        nans = builder.bitcast(builder.fcmp_unordered("uno", total, total), ir.IntType(width))
+        failed.append(builder.icmp_unsigned("!=", nans, nans.type(0)))
+    with builder.if_then(reduce(builder.or_, failed), likely=False):
+        builder.ret(STATUS(1))
 
 
 def _stamp(builder: Any, kernel: Kernel, spent: Any, last: Any) -> None:

@@ -25,8 +25,6 @@ from .compiler.kernel import VECTOR_SIZE, Kernel
 from .memory import FIRST, ON_TIME, RATE, TICK, TIME, MemoryLayout, first_cells, lane_count
 from .system_copies import SystemCopies, kept_cell, read_inside
 
-MOST_FINITE_CHECKS = 16
-
 Row = tuple[int, ...]
 Lane = tuple[Instance, int]
 
@@ -233,10 +231,10 @@ class Schedule:
                 spans[-1] = range(last.start, span.stop)
             else:
                 spans.append(span)
-        if len(spans) > MOST_FINITE_CHECKS:
+        if len(spans) > len(engine_kernels.SPANS):
             spans = [range(spans[0].start, spans[-1].stop)]
-        for span in spans:
-            self._add(engine_kernels.finite_check(len(span)), [(span.start,)])
+        if spans:
+            self._add(engine_kernels.finite_check(list(map(len, spans))), [tuple(span.start for span in spans)])
 
     def _gathers(self, block: Instance, name: str) -> Iterator[Row]:
         """The copies that bring an input's scattered elements side by side."""
