@@ -5,11 +5,10 @@ A link's pitch is its angle from the vertical, positive forwards. A point on it 
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ...runtime import Block, Names, Param, Scratch
+from ...runtime.linalg import sincos
 
 # The columns of `links`: MOMENT is the first moment of the link's own mass, and INERTIA is about its joint.
 MASS, LENGTH, MOMENT_ALONG, MOMENT_ACROSS, INERTIA, ARMATURE = range(6)
@@ -29,6 +28,8 @@ class Links(Block):
     joints = Names("n", doc="Names for the joints.")
     M = Scratch()
     h = Scratch()
+    sin = Scratch()
+    cos = Scratch()
     span = Scratch()
     moment = Scratch()
 
@@ -40,25 +41,26 @@ class Links(Block):
         inertia = mass * length**2 / 12 if self.inertia is None else self.scale**3 * self.inertia
         return np.column_stack([mass, length, mass * com, 0 * mass, inertia + mass * com**2, self.armature])
 
-    def allocate(self, links: np.ndarray, coordinates: int) -> None:
+    def allocate(self, links: np.ndarray) -> None:
         """Keep the table of links, and size the working arrays."""
         self.links = links
-        self.M = np.zeros((coordinates, coordinates))
-        self.h = np.zeros(coordinates)
+        self.M = np.zeros((len(links), len(links)))
+        self.h = self.sin = self.cos = np.zeros(len(links))
         self.span = np.zeros((len(links), 2))
         self.moment = np.zeros((len(links), 2))
 
     def place_links(self, pitch: np.ndarray, load: float, on: int, along: float, across: float) -> float:
-        """Fill `span` (joint to joint), `moment` and M's diagonal, with a point load on link `on`. Return the mass.
+        """Fill `sin`, `cos`, `span` (joint to joint), `moment` and M's diagonal. Return the mass.
 
-        A link's moment counts all that it carries as lying at its far end.
+        There is a point load on link `on`. A link's moment counts all that it carries as lying at its far end.
         """
+        sincos(self.sin, self.cos, pitch)
         carried = 0.0
         for j in range(len(self.links) - 1, -1, -1):
             link = self.links[j]
             extra = load if j == on else 0.0
-            sin = math.sin(pitch[j])
-            cos = math.cos(pitch[j])
+            sin = self.sin[j]
+            cos = self.cos[j]
             up = link[MOMENT_ALONG] + carried * link[LENGTH] + extra * along
             forward = link[MOMENT_ACROSS] + extra * across
             self.span[j, 0] = link[LENGTH] * sin
@@ -69,15 +71,18 @@ class Links(Block):
             carried += link[MASS] + extra
         return carried
 
-    def fill_equations(self, rate: np.ndarray) -> None:
-        """After `place_links`, fill M and h: M pitch'' + h is the torque on each link about a fixed base."""
+    def fill_equations(self, rate: np.ndarray, forward: float, up: float) -> None:
+        """After `place_links`, fill M and h: M pitch'' + h is the torque on each link.
+
+        `forward` and `up` are what an accelerometer reads at the base, so (0, gravity) if that is fixed.
+        """
         M = self.M
         h = self.h
         span = self.span
         moment = self.moment
         n = len(self.links)
         for j in range(n):
-            h[j] = -self.gravity * moment[j, 0]
+            h[j] = forward * moment[j, 1] - up * moment[j, 0]
         for j in range(n):
             for k in range(j + 1, n):
                 M[j, k] = M[k, j] = span[j, 0] * moment[k, 0] + span[j, 1] * moment[k, 1]
@@ -97,14 +102,18 @@ def solve(M: np.ndarray, b: np.ndarray) -> None:
 
     Unlike `linalg.whiten`, this takes no square roots or logarithm, and works on only half of M.
     """
-    for i in range(len(b)):
-        M[i, i] = 1 / M[i, i]
-        for row in range(i + 1, len(b)):
-            factor = M[i, row] * M[i, i]
-            b[row] -= factor * b[i]
-            for j in range(row, len(b)):
-                M[row, j] -= factor * M[i, j]
-    for i in range(len(b) - 1, -1, -1):
-        for j in range(i + 1, len(b)):
-            b[i] -= M[i, j] * b[j]
-        b[i] *= M[i, i]
+    n = len(b)
+    for i in range(n):
+        reciprocal = 1 / M[i, i]
+        for row in range(n):
+            if row > i:  # a loop of fixed length unrolls, where range(i + 1, n) may not
+                M[row, i] = factor = M[i, row] * reciprocal
+                b[row] -= factor * b[i]
+                for j in range(n):
+                    if j >= row:
+                        M[row, j] -= factor * M[i, j]
+        b[i] *= reciprocal
+    for i in range(n - 1, -1, -1):
+        for row in range(n):
+            if row < i:
+                b[row] -= M[i, row] * b[i]

@@ -34,7 +34,7 @@ class ComputedTorque(Links):
     wanted = Scratch("n")
 
     def setup(self) -> None:
-        self.allocate(self.link_table(), len(self.mass))
+        self.allocate(self.link_table())
 
     def output(self) -> None:
         pitch = rate = wanted = 0.0
@@ -48,7 +48,7 @@ class ComputedTorque(Links):
             self.rate[j] = rate
             self.wanted[j] = wanted
         self.place_links(self.pitch, 0.0, 0, 0.0, 0.0)
-        self.fill_equations(self.rate)
+        self.fill_equations(self.rate, 0.0, self.gravity)
         add_matvec(self.h, self.M, self.wanted)
         above = 0.0
         for j in range(len(self.torque) - 1, -1, -1):

@@ -49,7 +49,6 @@ class PlanarChain(Links, Integrated):
     sole_stiffness = Param(default=8000, above=0, unit="N m/rad", doc="The flat foot's stiffness against rocking.")
     sole_damping = Param(default=0.005, min=0, unit="s", doc="The sole's damping, as a multiple of its stiffness.")
     grip = Param(default=1, min=0, doc="The floor's coefficient of friction.")
-    motion = Scratch()
     _least_size = 1.0  # in rad, m and their rates. Else the micrometres by which a sole sinks would set the step
 
     @classmethod
@@ -67,9 +66,8 @@ class PlanarChain(Links, Integrated):
 
     def start(self, links: np.ndarray, coordinates: np.ndarray, rates: np.ndarray) -> None:
         """Set the first state: each link's pitch, then any coordinates of the base, then the rates of all these."""
-        self.allocate(links, len(coordinates))
+        self.allocate(links)
         self._start_at(np.concatenate([coordinates, rates]))
-        self.motion = np.zeros_like(self.x_now)
         self.along, self.across = (self.scale * self.length[-1], 0.0) if self.payload_at is None else self.payload_at
 
     def place_with_payload(self, x: np.ndarray) -> float:
@@ -88,7 +86,7 @@ class PlanarChain(Links, Integrated):
         return Integrated.explain(self) or f"the payload is {self.payload:g} kg, but cannot be negative"
 
     def _state_name(self, index: int) -> str:
-        is_rate, coordinate = divmod(index, len(self.h))
+        is_rate, coordinate = divmod(index, len(self.x_now) // 2)
         links = [f"link {joint}" for joint in self.joints or range(len(self.q0))]
         parts = links if self.foot_mass is None else ["the foot", *links, "the foot", "the foot"]
         return f"the {'speed' if is_rate else 'place'} of {parts[coordinate]}"
@@ -97,7 +95,7 @@ class PlanarChain(Links, Integrated):
         """Write the outputs of the joints, the links and the centre of mass."""
         x = self.x_now
         first = len(self.links) - len(self.position)
-        rates = len(self.h)
+        rates = len(self.x_now) // 2
         self.place_with_payload(x)
         forward = up = forward_rate = up_rate = 0.0
         for i in range(len(self.position)):
@@ -121,19 +119,19 @@ class PlanarChain(Links, Integrated):
             pose[start + j, 0], pose[start + j, 1] = x, y
             x += self.span[j, 0]
             y += self.span[j, 1]
-        sin = math.sin(self.x_now[n - 1])
-        cos = math.cos(self.x_now[n - 1])
+        sin = self.sin[-1]
+        cos = self.cos[-1]
         pose[-3, 0], pose[-3, 1] = x, y
         pose[-2, 0], pose[-2, 1] = pose[-4, 0] + self.along * sin, pose[-4, 1] + self.along * cos
         pose[-1, 0], pose[-1, 1] = pose[-2, 0] + self.across * cos, pose[-2, 1] - self.across * sin
         pose[-1, 2] = self.payload
 
     def derivative(self, t: float, x: np.ndarray) -> np.ndarray:
-        size = len(self.h)
+        size = len(self.x_now) // 2
         first = len(self.links) - len(self.torque)
         rate = x[size:]
         mass = self.place_with_payload(x)
-        self.fill_equations(rate)
+        self.support(x, mass)
         for i in range(len(self.torque)):
             j = first + i
             torque = min(max(self.torque[i], -self.max_torque[i]), self.max_torque[i])
@@ -141,15 +139,20 @@ class PlanarChain(Links, Integrated):
             self.h[j] -= torque
             if j:
                 self.h[j - 1] += torque
-        self.support(x, mass)
         solve(self.M, self.h)
         for j in range(size):
-            self.motion[j] = rate[j]
-            self.motion[size + j] = -self.h[j]
-        return self.motion
+            self._rate[j] = rate[j]
+        for j in range(len(self.h)):
+            self._rate[size + j] = -self.h[j]
+        self.move_base(rate, mass)
+        return self._rate
 
     def support(self, x: np.ndarray, mass: float) -> None:
-        """Add the base to the equations. A pivot adds nothing."""
+        """Fill the equations of the links on their base, which is here a pivot."""
+        self.fill_equations(x[len(self.h) :], 0.0, self.gravity)
+
+    def move_base(self, rate: np.ndarray, mass: float) -> None:
+        """Once the links' accelerations are in `_rate`, add the base's. A pivot has none."""
 
 
 class StandingChain(PlanarChain):
@@ -173,9 +176,9 @@ class StandingChain(PlanarChain):
     def contact_forces(self, x: np.ndarray) -> None:
         """Fill `force` with the floor's forward and upward push on heel and toe. Each grips where it first stood."""
         n = len(self.links)
-        rates = len(self.h)
-        sin = math.sin(x[0])
-        cos = math.cos(x[0])
+        rates = len(self.x_now) // 2
+        sin = self.sin[0]
+        cos = self.cos[0]
         spin = x[rates]
         for end in (HEEL, TOE):
             reach = self.ends[end]
@@ -188,26 +191,33 @@ class StandingChain(PlanarChain):
             self.force[end, 1] = normal
 
     def support(self, x: np.ndarray, mass: float) -> None:
-        M = self.M
-        h = self.h
-        n = len(self.links)
-        rates = len(self.h)
-        M[n, n] = M[n + 1, n + 1] = mass
-        M[n, n + 1] = M[n + 1, n] = 0.0
-        h[n] = 0.0
-        h[n + 1] = mass * self.gravity
-        for j in range(n):
-            M[j, n] = M[n, j] = self.moment[j, 1]
-            M[j, n + 1] = M[n + 1, j] = -self.moment[j, 0]
-            h[n] -= self.moment[j, 0] * x[rates + j] ** 2
-            h[n + 1] -= self.moment[j, 1] * x[rates + j] ** 2
+        """About its centre of mass, a free chain has the equations of one on a pivot, with shorter spans."""
+        force = self.force
+        moment = self.moment
         self.contact_forces(x)
+        share = 1 / mass
+        for j in range(len(self.links)):
+            self.span[j, 0] -= share * moment[j, 0]
+            self.span[j, 1] -= share * moment[j, 1]
+            self.M[j, j] -= share * (moment[j, 0] ** 2 + moment[j, 1] ** 2)
+        forward = share * (force[HEEL, 0] + force[TOE, 0])
+        up = share * (force[HEEL, 1] + force[TOE, 1])
+        self.fill_equations(x[len(x) // 2 :], forward, up)
         for end in (HEEL, TOE):
-            forward = self.force[end, 0]
-            up = self.force[end, 1]
-            h[n] -= forward
-            h[n + 1] -= up
-            h[0] += self.ends[end] * (forward * math.sin(x[0]) + up * math.cos(x[0]))
+            self.h[0] += self.ends[end] * (force[end, 0] * self.sin[0] + force[end, 1] * self.cos[0])
+
+    def move_base(self, rate: np.ndarray, mass: float) -> None:
+        """The floor and gravity move the centre of mass, and the base lies off that by the links' moments."""
+        moment = self.moment
+        forward = self.force[HEEL, 0] + self.force[TOE, 0]
+        up = self.force[HEEL, 1] + self.force[TOE, 1]
+        for j in range(len(self.links) - 1, -1, -1):
+            acceleration = self._rate[len(rate) + j]
+            forward += moment[j, 0] * rate[j] ** 2 - moment[j, 1] * acceleration
+            up += moment[j, 1] * rate[j] ** 2 + moment[j, 0] * acceleration
+        share = 1 / mass
+        self._rate[-2] = share * forward
+        self._rate[-1] = share * up - self.gravity
 
     def output(self) -> None:
         x = self.x_now
@@ -215,8 +225,8 @@ class StandingChain(PlanarChain):
         self.measure()
         self.draw(2, x[n], x[n + 1])
         for end in (HEEL, TOE):
-            self.pose[end, 0] = x[n] + self.ends[end] * math.cos(x[0])
-            self.pose[end, 1] = x[n + 1] - self.ends[end] * math.sin(x[0])
+            self.pose[end, 0] = x[n] + self.ends[end] * self.cos[0]
+            self.pose[end, 1] = x[n + 1] - self.ends[end] * self.sin[0]
         self.contact_forces(x)
         heel = self.force[HEEL, 1]
         toe = self.force[TOE, 1]
@@ -227,7 +237,7 @@ class StandingChain(PlanarChain):
         for point in range(3, len(self.pose)):
             fallen |= self.pose[point, 1] < 0
         if fallen:
-            for j in range(len(self.h), len(self.x_now)):
+            for j in range(len(self.x_now) // 2, len(self.x_now)):
                 self.x_now[j] = 0.0
         else:
             self.integrate()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .workspace import ERROR, RESULT, STAGES, TRIAL, X, allowed
+from .workspace import ERROR, RESULT, STAGES, TRIAL, X, allowed, copy_row
 
 NODES = (0.0, 0.5, 0.5, 1.0, 0.75)  # the stages' times, as shares of the step
 K1, K2, K3, K4, K5 = range(STAGES, STAGES + 5)
@@ -12,13 +12,16 @@ K1, K2, K3, K4, K5 = range(STAGES, STAGES + 5)
 
 def begin_stage(work: np.ndarray, stage: int, h: float) -> None:
     """Set TRIAL to the state at which a stage takes the rate."""
-    for i in range(work.shape[1]):
-        x = work[X, i]
-        if stage == 4:
-            x += h / 32 * (5 * work[K1, i] + 7 * work[K2, i] + 13 * work[K3, i] - work[K4, i])
-        elif stage:
-            x += NODES[stage] * h * work[K1 + stage - 1, i]
-        work[TRIAL, i] = x
+    if stage == 0:
+        copy_row(work, TRIAL, X)
+    elif stage < 4:
+        reach = NODES[stage] * h
+        for i in range(work.shape[1]):
+            work[TRIAL, i] = work[X, i] + reach * work[K1 + stage - 1, i]
+    else:
+        for i in range(work.shape[1]):
+            slope = 5 * work[K1, i] + 7 * work[K2, i] + 13 * work[K3, i] - work[K4, i]
+            work[TRIAL, i] = work[X, i] + h / 32 * slope
 
 
 def finish(work: np.ndarray, h: float) -> bool:
