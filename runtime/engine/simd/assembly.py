@@ -65,6 +65,17 @@ def read_blocks(body: str) -> Blocks:
 
 
 def parts_of(type: str) -> list[str]:
+    """The type of each number in a value. A long integer, which is how LLVM cuts up a vector, counts as its words."""
+    words = (int(each[1:]) // 64 if is_long(each) else 0 for each in _elements_of(type))
+    return [part for each, count in zip(_elements_of(type), words, strict=True) for part in ["i64"] * count or [each]]
+
+
+def is_long(type: str) -> bool:
+    """Whether a type is, or holds, an integer of several words."""
+    return any(int(bits) > 64 and int(bits) % 64 == 0 for bits in re.findall(r"\bi(\d+)", type))
+
+
+def _elements_of(type: str) -> list[str]:
     """The type of each element of a vector, array or structure, or else the type itself."""
     if repeated := re.fullmatch(r"[<\[](\d+) x (\w+)[>\]]", type):
         return [repeated[2]] * int(repeated[1])
@@ -114,12 +125,12 @@ def _instruction(text: str) -> Instruction:
             operands = tuple(map(_operand, [*pieces[:-1], index]))
             if len(operands) == 2 + opcode.startswith("insert") and operands[-1].value.isdecimal():
                 whole = operands[0].type
-                type = whole if opcode.startswith("insert") else parts_of(whole)[int(operands[-1].value)]
+                type = whole if opcode.startswith("insert") else _elements_of(whole)[int(operands[-1].value)]
                 return known._replace(type=type, operands=operands)
         case "shufflevector":
             operands = tuple(map(_operand, pieces))
             return known._replace(
-                type=operands[2].type.replace("i32", parts_of(operands[0].type)[0]), operands=operands
+                type=operands[2].type.replace("i32", _elements_of(operands[0].type)[0]), operands=operands
             )
     return Instruction(text)
 

@@ -18,8 +18,9 @@ class Region(NamedTuple):
 
 
 class Flow:
-    """The `graph` of the blocks that lead to a return without passing a failure. A branch to any other drops a case.
+    """The `graph` of the blocks that lead to a return without passing a failure. A branch to any other fails.
 
+    `is_partial` says whether a case alone could return by another way.
     In `order`, a block follows all that lead to it, but for the way round a loop, and a loop's blocks stand together.
     """
 
@@ -27,8 +28,10 @@ class Flow:
         whole = nx.DiGraph()
         whole.add_nodes_from(blocks)
         for label, instructions in blocks.items():
-            if instructions and label not in failures:
+            if instructions:
                 whole.add_edges_from((label, target) for target in instructions[-1].labels)
+        self.is_partial = not failures.isdisjoint(nx.ancestors(whole, EXIT))
+        whole.remove_edges_from(list(whole.out_edges(failures)))
         if not nx.has_path(whole, ENTRY, EXIT):
             raise NotWidenable("it always allocates, or calls out")
         living = nx.descendants(whole, ENTRY) & nx.ancestors(whole, EXIT) | {ENTRY, EXIT}

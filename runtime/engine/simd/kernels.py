@@ -52,7 +52,7 @@ _WORD_LOOPS = {
 
 
 class WideCode(NamedTuple):
-    """A widened kernel, which takes `ALIVE` after its own slots. `wide` are the indices of those in wide memory."""
+    """A widened kernel. `wide` are the indices of its arguments that are in wide memory."""
 
     code: KernelCode
     wide: frozenset[int]
@@ -86,15 +86,18 @@ def wide_code(kernel: Kernel, code: KernelCode, varying: frozenset[int], width: 
 def _widen(kernel: Kernel, code: KernelCode, varying: frozenset[int], width: int, symbol: str) -> tuple[str, list[int]]:
     from .flow import Flow
     from .variance import Variance
-    from .widening import ALIVE, widened_body
+    from .widening import widened_body
 
     before, body, after = _simplified(kernel, code)
     blocks = read_blocks(body)
     flow = Flow(blocks, _failures(blocks, kernel))
     slots = [f"%slot{index}" for index in range(len(kernel.arguments))]
     headers = [name for name, slot in zip(slots, kernel.arguments, strict=True) if slot.variable_length]
+    if flow.is_partial:  # by the ways that are left out, cases alone may write anything that they can
+        link = kernel.owner is IntegratedSystem and "link"  # which only the tick writes
+        varying |= {index for index, slot in enumerate(kernel.arguments) if slot.writable and slot.name != link}
     variance = Variance(blocks, flow, [slots[index] for index in varying], headers)
-    pointers = ", ".join(f"ptr {name}" for name in ("%result", "%error", *slots, ALIVE))
+    pointers = ", ".join(f"ptr {name}" for name in ("%result", "%error", *slots))
     function = f"define i32 @{symbol}({pointers}) alwaysinline {{\n{widened_body(blocks, flow, variance, width)}\n}}\n"
     return before + function + after, [index for index, name in enumerate(slots) if name in variance.wide]
 

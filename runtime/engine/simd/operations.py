@@ -8,11 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .assembly import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, Instruction, NotWidenable, Operand, parts_of
+from .assembly import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, Instruction, NotWidenable, Operand, is_long, parts_of
 from .variance import Variance
 
 Parts = list[str]
 
+_WORD_BY_WORD = ("load", "bitcast", "and", "or", "xor", "freeze")
 _WORDS = ("double", "i64")
 _SCALAR_SECOND_ARGUMENT = ("@llvm.is.fpclass", "@llvm.abs", "@llvm.ctlz", "@llvm.cttz", "@llvm.powi")
 
@@ -52,6 +53,9 @@ class VectorWriter:
 
     def broadcast(self, type: str, value: str) -> Parts:
         """The parts of a value that is the same in every lane."""
+        if is_long(type):
+            words = f"<{len(parts_of(type))} x i64>"
+            return self.broadcast(words, self.value(f"bitcast {type} {value} to {words}"))
         parts = []
         for index, part in enumerate(parts_of(type)):
             number = value
@@ -69,6 +73,9 @@ class VectorWriter:
     def widen(self, instruction: Instruction) -> Parts:
         """Write an instruction whose result varies."""
         operands = instruction.operands
+        is_cut = any(is_long(each.type) for each in (instruction, *operands))
+        if is_cut and instruction.opcode not in _WORD_BY_WORD:
+            return self._moved_words(instruction)
         match instruction.opcode:
             case "load":
                 return [self._load(type, operands[0], part) for part, type in enumerate(parts_of(instruction.type))]
@@ -85,19 +92,21 @@ class VectorWriter:
                 return [both[int(pick)] if pick.isdecimal() else "poison" for pick in _picks(operands[2])]
             case "call":
                 return self._call(instruction)
+            case "bitcast" if operands[0].type.endswith("i1>") and instruction.type.startswith("i"):
+                return [self._bits(self._typed(operands[0]), instruction.type)]
         types = parts_of(instruction.type)
         columns = [self._typed(operand) for operand in operands]
         if instruction.opcode == "select" and len(columns[0]) == 1:
             columns[0] *= len(types)
         if any(len(column) != len(types) for column in columns):
-            raise NotWidenable("it casts between vectors of different lengths")
+            raise NotWidenable(f"it casts {operands[0].type} to {instruction.type}")
         return [self._operate(instruction, type, row) for type, *row in zip(types, *columns, strict=True)]
 
     def address(self, instruction: Instruction) -> str:
         """The text of a `getelementptr`. In wide memory each word stands for one in every lane."""
         type = instruction.detail
         if self.variance.is_wide(instruction.operands[0].value):
-            if "{" in type:
+            if "{" in type or is_long(type):
                 raise NotWidenable("it keeps a structure in memory")
             type = re.sub(
                 r"\b(double|float|ptr|i\d+)\b", rf"[{self.width} x \1]", type.replace("<", "[").replace(">", "]")
@@ -137,6 +146,33 @@ class VectorWriter:
         offsets = ", ".join(f"i64 {part * self.width + lane if wide else part}" for lane in range(self.width))
         each = self.value(f"getelementptr {type}, {self._typed(pointer)[0]}, {self.vector('i64')} <{offsets}>")
         return f"{self.vector('ptr')} {each}"
+
+    def _moved_words(self, instruction: Instruction) -> Parts:
+        """The words of the result of an instruction on long integers, which may only move whole words."""
+        count = len(parts_of(instruction.type))
+        zeros = ["zeroinitializer"] * count
+        words = self.parts(instruction.operands[0])
+        types = instruction.type, instruction.operands[0].type
+        by = instruction.operands[-1].value
+        match instruction.opcode:
+            case "extractelement":
+                return words[int(by) * count :][:count]
+            case "trunc" | "zext" if all(each == "i64" or (is_long(each) and "<" not in each) for each in types):
+                return [*words, *zeros][:count]
+            case "lshr" if by.isdecimal() and int(by) % 64 == 0:
+                return [*words[int(by) // 64 :], *zeros][:count]
+            case "shl" if by.isdecimal() and int(by) % 64 == 0:
+                return [*zeros[: int(by) // 64], *words][:count]
+        raise NotWidenable(f"it has `{instruction.opcode}` on integers of several words")
+
+    def _bits(self, flags: Parts, type: str) -> str:
+        """The integer that has some flags as its bits."""
+        vector = self.vector(type)
+        number = "zeroinitializer"
+        for place, flag in enumerate(flags):
+            bit = self.value(f"select {flag}, {vector} splat ({type} {1 << place}), {vector} zeroinitializer")
+            number = self.value(f"or {vector} {number}, {bit}")
+        return number
 
     def _operate(self, instruction: Instruction, type: str, operands: Sequence[str]) -> str:
         opcode = instruction.opcode

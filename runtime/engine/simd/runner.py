@@ -5,18 +5,27 @@ from __future__ import annotations
 import ctypes
 import threading
 import time
-from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..memory import TAPE_AT, UNTIL, DrawColumns, aligned_copy
+from ..memory import TICK, UNTIL, DrawColumns, aligned_copy
+from ..native import LinkedTick, Report, TickLinker, kernel_codes, tick_engine
 from ..structure import Structure
 from ..tape import fill, generator_for, is_used
+from .assembly import NotWidenable
+from .memory import Detour, first_memory
+from .schedule import SimdSchedule
 
 WIDTH = 16
-STRETCH = 0.05  # seconds. Compiled code sees no signal, so it is never left running much longer
+
+# The lanes run in stretches, each from a copy of their memory. One that fails is run again up to the failing tick.
+STRETCH = 3e-4  # seconds
+STRETCH_PER_WORD = 2e-8  # more, so that the copy takes little of the time
+SHORTEST_DETOUR = 8  # ticks. It doubles while the lanes get no further than WORTH_JOINING before the next
+WORTH_JOINING = 128
+LONGEST_DETOUR = 0.05  # seconds. Compiled code sees no signal, so it is never left running much longer
 
 
 class SimdResults(NamedTuple):
@@ -29,52 +38,44 @@ class SimdResults(NamedTuple):
 class SimdRunner:
     """A tick that runs `width` cases of a structure at once, each to the same bits as it has alone.
 
-    A case that faults, or that needs what only a run alone has, such as error control, is dropped and does not finish.
+    A case that faults does not finish, and the others go on.
     """
 
-    def __init__(self, structure: Structure, addresses: np.ndarray, seeds_differ: bool, report: Callable) -> None:
-        from ..native import kernel_codes, tick_engine
-        from .assembly import NotWidenable
-        from .schedule import SimdSchedule
-
+    def __init__(self, structure: Structure, addresses: np.ndarray, seeds_differ: bool, report: Report) -> None:
         self.width = WIDTH
         self.addresses = addresses = np.asarray(addresses, np.intp)
-        self._layout = layout = structure.layout
-        self._image = layout.image()
+        self.layout = layout = structure.layout
+        self.image = layout.image()
+        self._link = partial(TickLinker(structure.schedule).link, report)
         if structure.schedule.holders:
             raise NotWidenable("a block keeps state outside its fields")
         codes = kernel_codes(structure.schedule, report)
         if not all(code.text for code in codes.values()):
             raise NotWidenable("a block runs as Python")
 
-        could_be = self._image.copy()
+        could_be = self.image.copy()
         could_be[addresses] = 1
-        self._draws = [draw for draw in layout.draws if _size(draw) and is_used(draw, could_be.take)]
-        drawn = [layout.tape + np.r_[draw.columns] for draw in self._draws if seeds_differ]
-        self._schedule = schedule = SimdSchedule(
-            structure.schedule, codes, self._image, np.concatenate([addresses, *drawn]), self.width
-        )
+        self.draws = [draw for draw in layout.draws if _size(draw) and is_used(draw, could_be.take)]
+        drawn = [layout.tape + np.r_[draw.columns] for draw in self.draws if seeds_differ]
+        differing = np.concatenate([addresses, *drawn])
+        self.schedule = schedule = SimdSchedule(structure.schedule, codes, self.image, differing, self.width)
         self._engine = tick_engine(schedule.steps, schedule.codes, schedule.extent, partial(report, "the lanes", 0, 1))
-        self._tick = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self._engine.get_function_address("tick"))
-        self._start = self._first_memory()
-        self._changing = self._changing_words()
-        self._stretch = 16
+        self.tick = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self._engine.get_function_address("tick"))
+        self.start = first_memory(schedule, layout, self.image)
 
     @classmethod
     def of(
-        cls,
-        structure: Structure,
-        addresses: np.ndarray,
-        seeds_differ: bool,
-        report: Callable[[str, int, int], None] = lambda *_: None,
+        cls, structure: Structure, addresses: np.ndarray, seeds_differ: bool, report: Report = lambda *_: None
     ) -> Self | None:
         """The runner for cases that may differ at some addresses and in their seeds. None if each must run alone."""
-        from .assembly import NotWidenable
-
         try:
             return cls(structure, addresses, seeds_differ, report)
         except NotWidenable:
             return None
+
+    @cached_property
+    def lone_tick(self) -> LinkedTick:
+        return self._link()
 
     def run(
         self, words: np.ndarray, seeds: np.ndarray, ticks: int, keep: np.ndarray, stop: threading.Event | None = None
@@ -83,98 +84,113 @@ class SimdRunner:
 
         Several threads may call this at once. Once `stop` is set, no more cases finish.
         """
-        schedule = self._schedule
         cases = len(seeds)
-        results = SimdResults(np.zeros((cases, len(keep))), np.zeros(cases, bool))
-        memory = aligned_copy(self._start)
-        given = self._lanes_of(self.addresses)
-        kept = self._lanes_of(np.asarray(keep, np.intp))
-        changing = self._start[self._changing]
-        alive = memory[schedule.alive : schedule.alive + self.width].view(np.int64)
-        for first in range(0, cases, self.width):
-            chosen = np.minimum(np.arange(first, first + self.width), cases - 1)  # the last case fills any spare lanes
-            memory[self._changing] = changing
-            memory[given] = words[chosen]
-            if self._run_lanes(memory, np.asarray(seeds)[chosen], ticks, stop):
-                results.words[chosen] = memory[kept]
-                results.finished[chosen] = alive
-            elif stop and stop.is_set():
-                break
-        return results
+        groups = -(-cases // self.width)
+        chosen = np.arange(groups * self.width).clip(max=cases - 1).reshape(groups, self.width)  # no lane is empty
+        given = self.schedule.lanes_of(self.addresses)
+        kept = self.schedule.lanes_of(np.asarray(keep, np.intp))
+        results = np.zeros((groups, *kept.shape))
+        finished = np.zeros(chosen.shape, bool)
+        lanes = _Lanes(self, stop or threading.Event())
+        for group, (own_words, own_seeds) in enumerate(zip(words[chosen], np.asarray(seeds)[chosen], strict=True)):
+            lanes.state[:] = self.start[: len(lanes.state)]
+            lanes.state[given] = own_words
+            finished[group] = lanes.run(own_seeds, ticks)
+            lanes.state.take(kept, out=results[group])
+        return SimdResults(results.reshape(chosen.size, len(keep))[:cases], finished.ravel()[:cases])
 
-    def _run_lanes(self, memory: np.ndarray, seeds: np.ndarray, ticks: int, stop: threading.Event | None) -> bool:
-        """Run from tick 0. Gives whether any case came to the end."""
-        header = memory.view(np.int64)
-        address = memory.ctypes.data
-        tape = self._tape_of(memory)
-        streams = [self._streams(draw, seeds) for draw in self._draws]
-        tick = 0
-        while tick < ticks:
-            if stop and stop.is_set():
+
+class _Lanes:
+    """One thread's memory, in which it runs group after group of cases. `state` is all of that but the tape."""
+
+    def __init__(self, runner: SimdRunner, stop: threading.Event) -> None:
+        self._runner = runner
+        self._stop = stop
+        self._memory = memory = aligned_copy(runner.start)
+        self._header = memory.data.cast("B").cast("q")
+        self._tick = partial(runner.tick, memory.ctypes.data)
+        self._tape = runner.schedule.tape_of(memory)
+        self.state = memory[: runner.schedule.tape]
+        self._stretch = 16  # ticks
+        self._seconds = STRETCH + STRETCH_PER_WORD * len(self.state)
+
+    def run(self, seeds: np.ndarray, ticks: int) -> np.ndarray | bool:
+        """Run from tick 0, and give whether each case came to the end."""
+        header = self._header
+        streams = [_Streams(self._runner, draw, seeds) for draw in self._runner.draws]
+        alive = np.ones(len(seeds), bool)
+        drawn_until = 0 if streams else ticks
+        joined_at = 0
+        detour = SHORTEST_DETOUR
+        while (tick := header[TICK]) < ticks:
+            if self._stop.is_set():
                 return False
-            if tick % len(tape) == 0:
-                for draw, (generators, lanes) in zip(self._draws, streams, strict=True):
-                    self._draw(draw, generators, lanes, tape[: ticks - tick])
-            wanted = min(self._stretch, ticks - tick, len(tape) - tick % len(tape))
-            header[UNTIL] = tick = tick + wanted
-            before = time.perf_counter()
-            if self._tick(address):
-                return False
-            self._stretch = max(1, int(wanted * min(STRETCH / (time.perf_counter() - before), 1000)))
-        return True
+            if tick == drawn_until:
+                drawn_until = min(tick + len(self._tape), ticks)
+                for each in streams:
+                    each.draw(self._tape[: drawn_until - tick])
+            if not self._run_together(min(tick + self._stretch, drawn_until)):
+                detour = 2 * detour if header[TICK] - joined_at < WORTH_JOINING else SHORTEST_DETOUR
+                detour = min(detour, self._run_apart(alive, min(header[TICK] + detour, drawn_until)))
+                joined_at = header[TICK]
+                if not alive.any():
+                    break
+        return alive
 
-    def _streams(self, draw: DrawColumns, seeds: np.ndarray) -> tuple[list[np.random.Generator], np.ndarray]:
-        """A generator for each seed among the lanes, and which of them each lane of the draw's columns reads."""
-        varies = self._schedule.varies[self._layout.tape + draw.columns.start]
-        distinct, lanes = np.unique(seeds if varies else seeds[:1], return_inverse=True)
-        return [generator_for(seed, draw) for seed in distinct.tolist()], lanes
+    def _run_together(self, until: int) -> bool:
+        """Run up to a tick. Gives False if they stand before an earlier one, which they cannot pass together."""
+        header = self._header
+        ticks = until - header[TICK]
+        header[UNTIL] = until
+        before = self.state.copy()
+        started = time.perf_counter()
+        if not self._tick():
+            self._stretch = _ticks_in(self._seconds, ticks, started)
+            return True
+        failing = header[TICK]
+        self.state[:] = before
+        header[UNTIL] = failing
+        self._tick()
+        return False
 
-    def _draw(
-        self, draw: DrawColumns, generators: list[np.random.Generator], lanes: np.ndarray, rows: np.ndarray
-    ) -> None:
-        drawn = np.empty((len(generators), len(rows), _size(draw)))
-        for generator, own in zip(generators, drawn, strict=True):
-            fill(generator, draw, own)
-        start = self._schedule.column_of(draw.columns.start)
-        columns = rows[:, start : start + _size(draw) * len(lanes)]
-        columns.reshape(len(rows), -1, len(lanes), copy=False)[...] = drawn[lanes].transpose(1, 2, 0)
+    def _run_apart(self, alive: np.ndarray, until: int) -> int:
+        """Take a detour towards a tick. Gives the most ticks that the next should have."""
+        detour = self._detour
+        tick = self._header[TICK]
+        started = time.perf_counter()
+        detour.run(self._memory, alive, until)
+        return _ticks_in(LONGEST_DETOUR, self._header[TICK] - tick, started)
 
-    def _first_memory(self) -> np.ndarray:
-        """The memory before tick 0, with the structure's own words in every lane."""
-        schedule = self._schedule
-        size = self._layout.tape
-        memory = np.zeros(schedule.tape + schedule.extent.rows * schedule.extent.width)
-        integers = memory.view(np.int64)
-        memory[:size] = self._image[:size]
-        varying = np.flatnonzero(schedule.varies[:size])
-        memory[self._lanes_of(varying)] = self._image[varying]
-        for header, array in schedule.headers.items():
-            if schedule.varies[header]:
-                header, array = schedule.place_of(np.array([header, array]))
-                integers[header] = (array - header) // self.width
-        integers[TAPE_AT] = schedule.tape
-        integers[schedule.alive : schedule.alive + self.width] = -1
-        for draw in filter(_size, self._layout.draws):  # those that matter are drawn over these
-            for column in np.r_[draw.columns].tolist():
-                start = schedule.column_of(column)
-                lanes = self.width if schedule.varies[size + column] else 1
-                self._tape_of(memory)[:, start : start + lanes] = draw.field.mean
-        return memory
+    @cached_property
+    def _detour(self) -> Detour:
+        runner = self._runner
+        return Detour(runner.schedule, runner.layout, runner.image, runner.lone_tick)
 
-    def _changing_words(self) -> np.ndarray:
-        schedule = self._schedule
-        written = self._lanes_of(np.flatnonzero(schedule.written[: self._layout.tape]))
-        return np.union1d(written, np.arange(schedule.alive, schedule.wide))
 
-    def _lanes_of(self, addresses: np.ndarray) -> np.ndarray:
-        """A row for each lane, with where its case has each of some words."""
-        lanes = self._schedule.place_of(addresses) + np.arange(self.width)[:, None]
-        return np.where(self._schedule.varies[addresses], lanes, addresses)
+class _Streams:
+    """A random field's generator for each seed among the lanes."""
 
-    def _tape_of(self, memory: np.ndarray) -> np.ndarray:
-        extent = self._schedule.extent
-        return memory[self._schedule.tape :].reshape(extent.rows, extent.width)
+    def __init__(self, runner: SimdRunner, draw: DrawColumns, seeds: np.ndarray) -> None:
+        self._draw = draw
+        varies = runner.schedule.varies[runner.layout.tape + draw.columns.start]
+        distinct, self._of_lane = np.unique(seeds if varies else seeds[:1], return_inverse=True)
+        self._generators = [generator_for(seed, draw) for seed in distinct.tolist()]
+        self._start = runner.schedule.column_of(draw.columns.start)
+
+    def draw(self, rows: np.ndarray) -> None:
+        """Fill the field's columns in some rows of the tape."""
+        size, lanes = _size(self._draw), len(self._of_lane)
+        drawn = np.empty((len(self._generators), len(rows), size))
+        for generator, own in zip(self._generators, drawn, strict=True):
+            fill(generator, self._draw, own)
+        columns = rows[:, self._start : self._start + size * lanes]
+        columns.reshape(len(rows), size, lanes, copy=False)[...] = drawn[self._of_lane].transpose(1, 2, 0)
 
 
 def _size(draw: DrawColumns) -> int:
     return draw.columns.stop - draw.columns.start
+
+
+def _ticks_in(seconds: float, ticks: int, started: float) -> int:
+    """How many ticks would take some seconds, at the pace of those that have run since a time."""
+    return 1 + int(ticks * seconds / (time.perf_counter() - started + 1e-7))

@@ -1,6 +1,6 @@
 """Turns the steps of a tick into steps for several cases at once, and lays out their memory.
 
-    the memory of one case | which cases are alive | the finite check's sum | a vector for each word that varies | tape
+    the memory of one case | the finite check's sum | a vector for each word that varies | tape
 
 A word that is the same in every case stays where it was, and a kernel that sees only such words runs as it is.
 """
@@ -25,8 +25,6 @@ from .kernels import GATE, WideCode, wide_code
 
 MOST_WIDE_WORDS = 2**22  # past this the cases crowd each other out of the caches
 TAPE_ROWS = (2**7, 2**14)  # the least and the most
-
-_ALIVE = Slot("alive", writable=True, integer=True)
 
 # The finite check, in each lane: 0 x is 0 unless x is not finite.
 _ADD_UP = Kernel("add up", (Slot("total", writable=True), Slot("signal")))
@@ -69,7 +67,7 @@ class SimdSchedule:
         For each word of one case's memory, whether it may differ between cases, and whether a step writes it.
     headers
         The addresses of the headers of arrays of variable length, with those of the arrays.
-    alive, total, wide, tape
+    total, wide, tape
         Where those parts of the memory start.
     """
 
@@ -91,8 +89,7 @@ class SimdSchedule:
             raise NotWidenable("too much varies")
 
         # Rounded up, so that the length of a delay or a table is seldom compiled in.
-        self.alive = 2 ** max(layout.tape.bit_length(), 8)
-        self.total = self.alive + width
+        self.total = 2 ** max(layout.tape.bit_length(), 8)
         self.wide = self.total + width
         self._varying = np.flatnonzero(self.varies[: layout.tape])
         self.tape = self.wide + len(self._varying) * width
@@ -115,6 +112,18 @@ class SimdSchedule:
     def column_of(self, column: int) -> int:
         """Where a column of one case's tape starts in a row of this tape."""
         return self._columns[column]
+
+    def lanes_of(self, addresses: np.ndarray) -> np.ndarray:
+        """A row for each lane, with where its case has each of some words."""
+        return np.where(self.varies[addresses], self.place_of(addresses) + np.arange(self.width)[:, None], addresses)
+
+    def columns_of(self, columns: np.ndarray) -> np.ndarray:
+        """A row for each lane, with where its case has each of some columns of draws."""
+        starts = np.array([self._columns[column] for column in columns.tolist()], np.intp)
+        return starts + np.arange(self.width)[:, None] * self.varies[self._layout.tape + columns]
+
+    def tape_of(self, memory: np.ndarray) -> np.ndarray:
+        return memory[self.tape :].reshape(self.extent.rows, self.extent.width)
 
     def _calls(self, step: TickStep) -> Iterator[_Call]:
         for addresses in map(step.addresses, range(step.calls)):
@@ -212,10 +221,7 @@ class SimdSchedule:
                 addresses[index] = self._columns.get(addresses[index], 0)  # a field of no draws has no column
             elif index in wide:
                 addresses[index] = int(self.place_of(addresses[index]))
-        kernel = call.kernel
-        if wide or kernel is _CHECK:
-            kernel = kernel._replace(function=code.symbol, slots=(*kernel.slots, _ALIVE))
-            addresses.append(self.alive)
+        kernel = call.kernel._replace(function=code.symbol)
         self.codes[kernel] = code
         return kernel, call.gate, tuple(addresses)
 

@@ -2,7 +2,7 @@
 
 Where cases part ways, each block of the region runs in turn, under a mask of the lanes that have come to it. That
 breaks LLVM's rule that a value's block comes before all its uses, so values pass between blocks through variables.
-A case that fails is taken out of the slot `ALIVE`, and the kernel itself fails only when none is left.
+The kernel fails as soon as any case does.
 """
 
 from __future__ import annotations
@@ -14,12 +14,11 @@ from .flow import Flow
 from .operations import Parts, VectorWriter
 from .variance import Variance
 
-ALIVE = "%alive"  # a word for each lane: all ones while its case runs, and then 0
 FAILED = "%failed"
 
 
 def widened_body(blocks: Blocks, flow: Flow, variance: Variance, width: int) -> str:
-    """The body of a function that returns a status, and takes the blocks' own slots and `ALIVE`."""
+    """The body of a function that returns a status, and takes the blocks' own slots."""
     return _Widener(blocks, flow, variance, width).body
 
 
@@ -50,7 +49,7 @@ class _Widener(VectorWriter):
         return self._fetch(value)[0] if value in self.home else value
 
     def mask(self) -> str:
-        return self.lanes or self._alive()
+        return self.lanes or "splat (i1 true)"
 
     def _block(self, label: str) -> None:
         self.label = label
@@ -101,7 +100,7 @@ class _Widener(VectorWriter):
                 self._write(name, type, part)
 
     def _leave(self, branch: Instruction, masked: bool) -> None:
-        """Send each lane on along its edge, or drop it."""
+        """Send each lane on along its edge, or fail if one would leave the flow."""
         apart = masked or any(each.value in self.variance.values for each in branch.operands)
         masks = [self.mask()]
         if branch.operands:
@@ -113,7 +112,7 @@ class _Widener(VectorWriter):
             if target in self.flow.graph:
                 self._arrive(target, mask, blended=masked or self.label in self.variance.forks)
             elif apart:
-                self._drop(mask)
+                self._fail_if_any(mask)
         if self.label in self.variance.regions:
             return
         targets = [target if target in self.flow.graph else FAILED for target in branch.labels]
@@ -150,19 +149,10 @@ class _Widener(VectorWriter):
             self._begin(done)
         self.lines.append(f"br label {[*blocks, end][blocks.index(label) + 1]}")
 
-    def _drop(self, mask: str) -> None:
-        dropping = f"%dropping{len(self.lines)}"
-        self._branch_if_any(mask, dropping, f"{dropping}.done", ', !prof !{!"branch_weights", i32 1, i32 2000}')
-        self._begin(dropping)
-        left = self.select(mask, "i1", "zeroinitializer", self._alive())
-        words = self.vector("i64")
-        self.lines.append(f"store {words} {self.value(f'sext {self.flags} {left} to {words}')}, ptr {ALIVE}, align 8")
-        self._branch_if_any(left, f"{dropping}.done", FAILED)
-        self._begin(f"{dropping}.done")
-
-    def _alive(self) -> str:
-        words = self.vector("i64")
-        return self.value(f"icmp slt {words} {self.value(f'load {words}, ptr {ALIVE}, align 8')}, zeroinitializer")
+    def _fail_if_any(self, mask: str) -> None:
+        well = f"%well{len(self.lines)}"
+        self._branch_if_any(mask, FAILED, well, ', !prof !{!"branch_weights", i32 1, i32 2000}')
+        self._begin(well)
 
     def _branch_if_any(self, mask: str, then: str, otherwise: str, hint: str = "") -> None:
         some = self.value(f"call i1 @llvm.vector.reduce.or({self.flags} {mask})")
