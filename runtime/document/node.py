@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 from collections.abc import Collection, Mapping
@@ -34,7 +35,7 @@ class Node(NamedTuple):
 
     @classmethod
     def of(cls, value: Any, where: Where = FROM_PYTHON, depth: int = 0) -> Node:
-        """Wrap plain Python data. An array is copied, as each change of params reads it again."""
+        """Wrap plain Python data. An array or a linear system is copied, as each change of params reads it again."""
         if isinstance(value, Node):
             return value
         check_depth(depth, where)
@@ -47,7 +48,8 @@ class Node(NamedTuple):
             return cls(value.item(), where)
         if isinstance(value, np.ndarray):
             return cls(value.copy(), where)
-        return cls(str(value) if isinstance(value, PurePath) else value, where)
+        node = cls(str(value) if isinstance(value, PurePath) else value, where)
+        return cls(copy.deepcopy(value), where) if node.is_system else node
 
     @classmethod
     def holding(cls, items: list[Node] | dict[str, Node], where: Where) -> Node:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import Invalid
-from ..formula import Tracked, Worksheet
+from ..formula import Tracked, Worksheet, pinned
 from ..units import parse_quantity
 from .computed import BoundText, Computed
 from .node import Node
@@ -115,7 +115,7 @@ def tracked_in(node: Node, follow: bool = True) -> Iterator[Tracked]:
 def pin(node: Node) -> None:
     """Note that the tracked numbers in a node are read in a way that cannot be done again for others."""
     for number in tracked_in(node):
-        number.sheet.pin(number)
+        pinned(number)
 
 
 def _is_small_array(value: object) -> bool:

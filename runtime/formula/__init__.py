@@ -8,4 +8,4 @@ from .scalars import condition
 from .terms import ProgramBuilder, Term, choose
 from .tokens import KEYWORDS, NAME_IN_FORMULA
 from .unit_rules import HERTZ, RADIANS_PER_SECOND, SECONDS, UNSTATED, Dimension
-from .worksheet import Tracked, Worksheet, calculate, decide
+from .worksheet import Tracked, Worksheet, calculate, decide, pinned

@@ -19,7 +19,7 @@ from .syntax import Syntax, indices_of
 from .terms import Term, choose
 from .tokens import Token, at_offset
 from .vectors import matrix_product
-from .worksheet import decide
+from .worksheet import pinned
 
 MOST_FACTORS = 16  # of a power that is written as a whole number
 
@@ -120,7 +120,7 @@ class Tracer:
         value = self.value(node).number("an index").value
         if value is None:
             raise Invalid("an index cannot change during a run. Use `a if condition else b`, or a `switch` block.")
-        value = decide(float, value)
+        value = pinned(value)  # what it picks carries no trace of it
         if not least <= value <= most or value % 1:
             raise Invalid(f"expected a whole number up to {most} as the index, found {value:g}. The first is 0.")
         return int(value)

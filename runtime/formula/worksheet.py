@@ -56,11 +56,6 @@ class Worksheet:
         step = self._decisions[_key(function, operands)] = _Step(function, operands, function(*operands))
         return step.result
 
-    def pin(self, number: Tracked) -> None:
-        """Note that the sheet holds only while a number stays as it is."""
-        self.pinned |= number.params
-        self.decision(float.hex, (number,))
-
     def redo(self, given: np.ndarray) -> tuple[list[list[Any]], np.ndarray]:
         """Work the sheet for each row of other given numbers.
 
@@ -95,9 +90,17 @@ def calculate(function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def decide(function: Callable[..., T], *operands: Any) -> T:
-    """A function of some numbers that steers what is done next. A sheet holds only while it gives the same."""
+    """A function of some numbers for a check or a unit. A sheet holds only while it gives the same."""
     sheet = _sheet_of(operands)
     return sheet.decision(function, operands) if sheet else function(*operands)
+
+
+def pinned(number: float) -> float:
+    """A number for a use that cannot be followed. Its sheet holds only while it stays as it is."""
+    if isinstance(number, Tracked):
+        number.sheet.pinned |= number.params
+        decide(float.hex, number)
+    return float(number)
 
 
 def _sheet_of(operands: Sequence[Any]) -> Worksheet | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import StateSpace
 
 from blockrun.runtime import Block, Builder, Graph, GraphError, Input, Output, Param, load
 from blockrun.runtime.document import Node, NumberColumn, param_nodes, read_numbers, read_quantity
@@ -194,7 +195,9 @@ def assert_revises_at_random(plan, seed, rounds, points):
         names = rng.choice(list(known), min(len(known), rng.integers(1, 4)), replace=False).tolist()
         bare = rng.random() < 0.5
         values = {name: [near(known[name], rng, bare, 0.25 / len(names)) for _ in range(points)] for name in names}
-        assert_revises_exactly(plan, {name: node.value for name, node in param_nodes(values).items()})
+        earlier = outcome(plan.with_params, param_nodes({names[0]: near(known[names[0]], rng, bare, 0.5)}))
+        start = plan if isinstance(earlier, str) or rng.random() < 0.5 else earlier
+        assert_revises_exactly(start, {name: node.value for name, node in param_nodes(values).items()})
 
 
 @pytest.mark.parametrize(("name", "rounds"), [("motor_pid", 4), ("spring", 2), ("furuta", 1)])
@@ -312,6 +315,24 @@ def test_a_file_that_has_changed_is_read_again(places, tmp_path):
         each.plan.scope.entries["inner"].entries["gain"].values["k"].data for each in (first, first.with_params(k=4.0))
     ]
     assert gains == [-3, 4]
+
+
+def test_a_param_that_picks_a_part_of_another_is_followed():
+    builder = Builder(10, 1, params={"rows": [[1, 2], [3, 4]], "pick": 0, "row": "$rows[$pick]"})
+    builder.add("picked", "constant", value="$row")
+    with builder.build().start(compiled=False) as simulation:
+        simulation.set(pick=1)
+        simulation.step()
+        assert simulation["picked"].tolist() == [3, 4]
+
+
+def test_a_system_that_was_altered_in_place_is_read_again():
+    system = StateSpace(0.5, 1.0, 1.0, 2.0, dt=0.1)
+    builder = Builder(10, 1, params={"plant": system})
+    builder.add("y", "state_space", builder.add("u", "constant", value=1), model="$plant")
+    first = builder.build().with_params(plant=system)
+    system.D[0, 0] = 7
+    assert [each.run(compiled=False)["y"][0] for each in (first, first.with_params(plant=system))] == [2, 7]
 
 
 def test_a_revised_graph_is_drawn_as_a_new_one(places):
