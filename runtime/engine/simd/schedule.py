@@ -197,10 +197,10 @@ class SimdSchedule:
             if not checking:
                 yield from group
                 continue
-            words = [word for call in group for span in call.spans[0] for word in span]
+            words = [word for call in group for span in itertools.chain(*call.spans) for word in span]
             for _, run in itertools.groupby(enumerate(w for w in words if not self.varies[w]), lambda p: p[1] - p[0]):
                 first, *others = (word for _, word in run)
-                yield _Call(engine_kernels.finite_check(1 + len(others)), 0, (first,), [[]])
+                yield _Call(engine_kernels.finite_check([1 + len(others)]), 0, (first,), [[]])
             yield from (_Call(_ADD_UP, 0, (self.total, word), []) for word in words if self.varies[word])
             yield _Call(_CHECK, 0, (self.total,), [])
 
