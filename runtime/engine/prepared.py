@@ -41,6 +41,7 @@ class Prepared:
         """The memory before tick 0, which is not to be written."""
         if self._image is None or self._users_blocks:
             self._image = self.structure.layout.image()
+            vars(self).pop("retuner", None)  # it holds an image too
         return self._image
 
     @cached_property

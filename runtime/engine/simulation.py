@@ -139,8 +139,8 @@ class Simulation:
     def prepare(self, /, **params: Any) -> Change:
         """Work out a change of params for `apply`. This is the slow half of `set`, and another thread may do it."""
         nodes = param_nodes(params)
-        same_files = self.structure.plan.files.are_unchanged()
-        change = self._prepared.retuner.change_to(self.plan.overrides | nodes) if same_files else None
+        is_edited = self.structure.plan.files.edited()
+        change = None if is_edited else self._prepared.retuner.change_to(self.plan.overrides | nodes)
         if not change or not self.structure.keeps_open(change.plan):
             change = self.structure.change_to(revised_plan(self.plan, nodes), nodes)
         return change._replace(params=nodes)

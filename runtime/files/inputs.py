@@ -34,13 +34,17 @@ class InputFiles:
     stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)  # the size and time of each data file
     neighbours: dict[Path, list[Path]] = field(default_factory=dict)  # what each block file imports from its folder
 
-    def are_unchanged(self) -> bool:
-        """Whether the files that the graph's own led to are still as they were read."""
-        try:
-            same_texts = all(path.read_bytes() == text for path, text in self.texts.items())
-        except OSError:
-            return False
-        return same_texts and all(size_and_mtime(path) == stamp for path, stamp in self.stamps.items())
+    def edited(self) -> list[Path]:
+        """Those that the graph's own file led to, and that are no longer as they were read."""
+        data = [path for path, stamp in self.stamps.items() if size_and_mtime(path) != stamp]
+        return data + [path for path, text in self.texts.items() if not _holds(path, text)]
+
+
+def _holds(path: Path, text: bytes) -> bool:
+    try:
+        return path.read_bytes() == text
+    except OSError:
+        return False
 
 
 INPUT_FILES = ContextVar[InputFiles | None]("input_files", default=None)

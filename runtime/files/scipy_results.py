@@ -24,6 +24,7 @@ MOST_BYTES = 1_000_000
 
 _Results = dict[bytes, bytes]  # pickled, by a hash of the call
 _RESULTS: ContextVar[tuple[_Results, _Results] | None] = ContextVar("results", default=None)  # stored, and used
+_latest: _Results = {}  # those of the latest load, whose plan is made again for the first change of its params
 
 
 def scipy_linalg(name: str, *arguments: Any, **options: Any) -> Any:
@@ -33,9 +34,9 @@ def scipy_linalg(name: str, *arguments: Any, **options: Any) -> Any:
         return getattr(import_module("scipy.linalg"), name)(*arguments, **options)
 
     results = _RESULTS.get()
-    if results is None:
+    if results is None and "scipy.linalg" in sys.modules:
         return call()
-    stored, used = results
+    stored, used = results or (_latest, {})
     key = hashlib.sha256(pickle.dumps((_libraries(), name, arguments, options))).digest()
     used[key] = stored.get(key) or pickle.dumps(call())
     return pickle.loads(used[key])
@@ -52,6 +53,8 @@ def keeping_scipy_results(graph: Path) -> Iterator[None]:
     used: _Results = {}
     with set_context(_RESULTS, (stored, used)):
         yield
+    _latest.clear()
+    _latest.update(used)
     if used.keys() - stored.keys() and sum(map(len, used.values())) <= MOST_BYTES:
         disk.write(key, pickle.dumps(used))
 

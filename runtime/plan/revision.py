@@ -138,7 +138,7 @@ def _revisers(plan: Plan, points: Points) -> Iterator[Reviser]:
     """Revisers of templates for the form of some points: the one that was kept, then a new one from the first point."""
     key = points.form, plan.adaptations, REPLAYING.get()
     kept = plan.revisers.get(key)
-    if kept and kept.plan.files.are_unchanged():
+    if kept and not kept.plan.files.edited():
         yield kept
     try:
         template = Template(plan.recipe._replace(overrides=points.overrides(0)))

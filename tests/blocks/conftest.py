@@ -23,8 +23,8 @@ class Bench:
 
     dt = 0.01
 
-    def __init__(self, kind, inputs=None, /, *, fresh=None, on=None, **params):
-        self.builder, self.rows, wires = Builder(rate=1 / self.dt), {}, {}
+    def __init__(self, kind, inputs=None, /, *, fresh=None, on=None, graph_params=None, **params):
+        self.builder, self.rows, wires = Builder(rate=1 / self.dt, params=graph_params or {}), {}, {}
         for port, rows in (inputs or {}).items():
             if isinstance(rows, list) and isinstance(rows[0], np.ndarray):
                 wires[port] = [self._source(f"{port}_{i}", each) for i, each in enumerate(rows)]

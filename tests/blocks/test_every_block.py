@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import random
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ import numpy as np
 import pytest
 from mutations import explained, seeded, vary
 from numpy.testing import assert_allclose, assert_equal
+from revisions import assert_revises_at_random
 
-from blockrun.runtime import File
+from blockrun.runtime import File, GraphError, Param
 from blockrun.runtime.authoring import Equations
 from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
@@ -274,6 +276,22 @@ def test_a_slip_in_a_parameter_is_explained_or_runs(bench, example, seed):
             made = bench(name, inputs, **params)
             with made.graph.start(compiled=False) as simulation:
                 made.play(simulation, 2)
+
+
+@pytest.mark.verify
+def test_it_is_revised_for_other_numbers_as_it_is_made_for_them(bench, example):
+    name, inputs, params = example
+    numbers = {}
+    for key, setting in declaration(find_block(name)).of_kind(Param).items():
+        value = np.asarray(params.get(key, None if key in inputs else setting.default))
+        if value.dtype.kind in "fi":
+            numbers[key] = value.tolist()
+    # Some defaults may not be given beside other parameters, and then only the example's own are varied.
+    for keys in (numbers, numbers.keys() & params):
+        with suppress(GraphError):
+            made = bench(name, inputs, graph_params=numbers, **params | {key: f"${key}" for key in keys})
+            break
+    assert_revises_at_random(made.graph.plan, 0, 6, 5)
 
 
 def test_its_compiled_code_can_be_cached(made):

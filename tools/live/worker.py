@@ -10,8 +10,8 @@ from ...runtime.document import Node
 from ...runtime.engine import Change, Simulation, Structure
 from ...runtime.errors import GraphError, Invalid
 from ...runtime.execute import refuse_device_changes
-from ...runtime.files import InputFiles, size_and_mtime
-from ...runtime.plan import Plan, PlanRecipe, with_margins
+from ...runtime.files import InputFiles
+from ...runtime.plan import Plan, PlanRecipe, revised_plan, with_margins
 from ...runtime.system import PickleChannel, end_with_parent
 from ..diagram import build
 from ..page import block_params
@@ -91,14 +91,14 @@ class _ChangeMaker:
     def starts(self, params: dict[str, Node]) -> bool:
         """Whether a new run would start with these params."""
         try:
-            self.trial.check(self.first.plan.with_params(params))
+            self.trial.check(revised_plan(self.first.plan, params))
         except (GraphError, Invalid):
             return False
         return True
 
     def work_out(self, so_far: dict[str, Node], params: dict[str, Node]) -> PreparedPatch:
         first = self.first.plan
-        change = self.structure.change_to(first.with_params(so_far | params), params)
+        change = self.structure.change_to(revised_plan(first, so_far | params), params)
         refuse_device_changes(first, change.plan, params)
         self.trial.check(change.plan)
         values = {name: tunable.value for name, tunable in change.plan.tunable.items()}
@@ -119,7 +119,5 @@ def _wording(plan: Plan) -> dict[str, dict[str, Any]]:
 
 def _check_files(files: InputFiles) -> None:
     """Refuse edited files. A change reads them again, and would bring in an edit that nobody asked for."""
-    edited = [path for path, then in files.stamps.items() if size_and_mtime(path) != then]
-    edited += [path for path, text in files.texts.items() if not path.is_file() or path.read_bytes() != text]
-    if edited:
+    if edited := files.edited():
         raise Invalid(f"{edited[0].name} has changed since the run began. Put it back, or start a new run.")
