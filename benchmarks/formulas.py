@@ -124,10 +124,7 @@ def edits(folder: Path) -> None:
 
 def params(folder: Path) -> None:
     path = GRAPHS / "quadrotor.yaml"
-    graph = load(path)
     row("quadrotor: load", 1000 * min(_seconds(load, path) for _ in range(10)), "ms")
-    changes = [partial(graph.with_params, m=mass) for mass in np.linspace(0.9, 1.1, 10)]
-    row("quadrotor: with_params", 1000 * min(map(_seconds, changes)), "ms")
     cost = command("sweep", path, "--over=m=0.9:1.1:1000", cache=folder / "ticks")
     row("quadrotor: a sweep of 1,000 masses", cost.seconds, "s")
 

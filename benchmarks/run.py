@@ -14,6 +14,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import can_codecs
 import cases
+import changes
 import formulas
 import imitation
 import live
@@ -85,6 +86,7 @@ PARTS = {
     "refusals": refusals.refusals,
     "memory": memory,
     "sweeps": sweeps.sweeps,
+    "changes": changes.measure,
     "waiting": waiting,
     "reports": reports.reports,
     "rivals": None,
