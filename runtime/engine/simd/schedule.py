@@ -18,13 +18,13 @@ from .. import engine_kernels, llvm_kernels
 from ..compiler.cache import KernelCode
 from ..compiler.kernel import Kernel, Slot
 from ..emit import MemoryExtent
-from ..memory import TAPE_WORDS, TICK
+from ..memory import MOST_TAPE_ROWS, TAPE_WORDS, TICK
 from ..schedule import Schedule, TickStep, even_steps
 from .assembly import NotWidenable
 from .kernels import GATE, WideCode, wide_code
 
 MOST_WIDE_WORDS = 2**22  # past this the cases crowd each other out of the caches
-TAPE_ROWS = (2**7, 2**14)  # the least and the most
+LEAST_TAPE_ROWS = 2**7
 
 # The finite check, in each lane: 0 x is 0 unless x is not finite.
 _ADD_UP = Kernel("add up", (Slot("total", writable=True), Slot("signal")))
@@ -94,9 +94,9 @@ class SimdSchedule:
         self._varying = np.flatnonzero(self.varies[: layout.tape])
         self.tape = self.wide + len(self._varying) * width
         self._columns, row = self._lay_tape()
-        rows = 2 ** np.clip((2 * TAPE_WORDS // max(row, 1)).bit_length() - 1, *map(int, np.log2(TAPE_ROWS)))
+        fitting = min(max(2 * TAPE_WORDS // max(row, 1), LEAST_TAPE_ROWS), MOST_TAPE_ROWS)
         fixed = self.wide + int(self.varies[: layout.constants.stop].sum()) * width
-        self.extent = MemoryExtent(fixed, int(rows), row, self._links)
+        self.extent = MemoryExtent(fixed, 2 ** (fitting.bit_length() - 1), row, self._links)
         self.codes = dict[Kernel, KernelCode]()
         placed = (self._place(call) for call in self._with_finite_check(calls))
         self.steps = [
@@ -220,7 +220,7 @@ class SimdSchedule:
             if slot.taped:
                 addresses[index] = self._columns.get(addresses[index], 0)  # a field of no draws has no column
             elif index in wide:
-                addresses[index] = int(self.place_of(addresses[index]))
+                addresses[index] = int(self.place_of(np.array(addresses[index])))
         kernel = call.kernel._replace(function=code.symbol)
         self.codes[kernel] = code
         return kernel, call.gate, tuple(addresses)
