@@ -8,6 +8,7 @@ from .prepared import Prepared, PreparedPlans
 from .retuner import Retuner, Variations
 from .schedule import Schedule
 from .scores import Scorer, Scores, read_meters
+from .simd import SimdRunner
 from .simulation import Simulation
 from .structure import Change, Structure
 from .timed import TimedSchedule

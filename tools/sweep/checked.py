@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import GraphError
-from ...runtime.engine import Variations
 from .inputs import Inputs
 from .loaded import Origin
 from .points import Points
+from .word_table import WordTable
 
 # Past this many bytes, the words of points are dropped and worked out again for their runs, so that memory stays flat.
 MOST_BYTES = 16_000_000
 
 
 class Fit(NamedTuple):
-    """The `points` that fit an origin. `bounds` has each metric's above and below, as one pair or a pair for each."""
+    """The `points` that fit an origin. `bounds` has each metric's above and below at each of them."""
 
     origin: Origin
     points: np.ndarray
-    variations: Variations
+    table: WordTable
     bounds: dict[str, np.ndarray]
 
 
@@ -35,16 +36,42 @@ class Findings(NamedTuple):
     inputs: set[Inputs]
 
 
-class Group(NamedTuple):
-    """The points of one origin, and their variations, in the parts in which they were checked."""
+class Group:
+    """The points of one origin. Ask about them only once all have been added."""
 
-    origin: Origin
-    parts: list[np.ndarray]
-    variations: list[Variations]
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
+        self._parts = list[np.ndarray]()
+        self._tables = list[WordTable]()
+        self._has_words = True
+
+    def add(self, points: np.ndarray, table: WordTable, keep_words: bool) -> None:
+        self._has_words &= keep_words
+        self._parts.append(points)
+        self._tables.append(table if keep_words else table._replace(words=table.words[:0].copy()))
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Their indices in the batch, in order."""
+        return np.sort(np.concatenate(self._parts))
 
     @property
-    def points(self) -> np.ndarray:
-        return np.concatenate(self.parts)
+    def addresses(self) -> np.ndarray:
+        """Where any of them differs from the origin."""
+        return self._table.addresses
+
+    def words(self, points: np.ndarray) -> np.ndarray | None:
+        """The words of some points at `addresses`, if they were kept."""
+        return self._table.words[self._rows[np.searchsorted(self.points, points)]] if self._has_words else None
+
+    @cached_property
+    def _table(self) -> WordTable:
+        self._tables = [WordTable.joined(self._tables)]
+        return self._tables[0]
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.argsort(np.concatenate(self._parts))
 
 
 class CheckedPoints:
@@ -54,8 +81,6 @@ class CheckedPoints:
     ----------
     bounds
         For each metric, a row for each point with its above and below, or NaN for none.
-    has_words
-        Whether the groups' variations still hold their words.
     """
 
     def __init__(self, points: Points) -> None:
@@ -70,10 +95,6 @@ class CheckedPoints:
     def inputs(self) -> Inputs:
         return Inputs.joined(self._inputs)
 
-    @property
-    def has_words(self) -> bool:
-        return self._bytes <= MOST_BYTES
-
     def add(self, findings: Iterable[Findings]) -> None:
         for found in findings:
             self.refused |= found.refused
@@ -82,11 +103,9 @@ class CheckedPoints:
                 self._add_fit(fit)
 
     def _add_fit(self, fit: Fit) -> None:
-        self._bytes += fit.variations.words.nbytes
-        words = fit.variations.words if self.has_words else np.empty(0)
-        group = self.groups.setdefault(fit.origin.key, Group(fit.origin, [], []))
-        group.parts.append(fit.points)
-        group.variations.append(fit.variations._replace(words=words))
+        self._bytes += fit.table.words.nbytes
+        group = self.groups.setdefault(fit.origin.key, Group(fit.origin))
+        group.add(fit.points, fit.table, keep_words=self._bytes <= MOST_BYTES)
         for name, bounds in fit.bounds.items():
             if name not in self.bounds:
                 self.bounds[name] = np.full((self.points.size, 2), np.nan)

@@ -92,6 +92,12 @@ class Cluster:
         self._last_had_workers = 0.0
         self._said_waiting = False
 
+    @property
+    def count(self) -> int:
+        """How many threads the workers have now."""
+        with self._connected():
+            return sum(self.client.nthreads().values())
+
     def release_mismatch(self) -> str:
         """What is wrong with the workers' copies of blockrun, if anything."""
         with self._connected():

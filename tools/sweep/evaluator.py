@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import signal
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,15 +16,16 @@ from ...runtime.document import check_argument, param_nodes, read_argument
 from ...runtime.graph import check_graph
 from ...runtime.plan import read_seed
 from ...runtime.system import optional
-from .checked import CheckedPoints
+from .checked import CheckedPoints, Group
 from .grid import at_least_one
-from .loaded import Job, Measure, Origin, Progress
+from .lanes import COMPILE_SECONDS, FEWEST
+from .loaded import Job, LoadedGraph, Measure, Origin, Progress
 from .points import Points
 from .result import Results
-from .runner import Runner, ToCheck, ToRun
+from .runner import Runner, Shared, ToCheck, ToRun
 from .runs import Runs
 from .work_sharing import Items, Work
-from .workers import Workers
+from .workers import WORTH, Workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -55,6 +58,8 @@ class Evaluator:
         self._report = report
         self._runner = Runner(self.job, signals)
         self._compiled: dict[str, Origin] = {}
+        self._may_share = set[str]()  # these two go by the code's key, as that does
+        self._seconds_alone = defaultdict[str, float](float)
         self._open = ExitStack()
         self._local = self._open.enter_context(closing(Workers(self._runner, workers)))
         self._remote = None if cluster is None else self._connect(cluster)
@@ -106,21 +111,48 @@ class Evaluator:
 
     def run(self, checked: CheckedPoints, results: Results) -> Iterator[Runs]:
         """Make the runs that the results lack. The caller records each lot before it takes the next."""
+        for group in checked.groups.values():
+            yield from self._run_in_lanes(checked, results, group)
         if checked.groups:
-            points = np.concatenate([part for group in checked.groups.values() for part in group.parts])
+            points = np.concatenate([group.points for group in checked.groups.values()])
             yield from self.run_alone(checked, results, results.lacking(points))
 
     def run_alone(self, checked: CheckedPoints, results: Results, indices: Items) -> Iterator[Runs]:
-        def pack(indices: np.ndarray) -> ToRun:
-            points, repeats = np.divmod(indices, results.shape[-1])
-            distinct, rows = np.unique(points, return_inverse=True)
-            return ToRun(checked.points.take(distinct), indices, rows, repeats, results.seed)
+        work = Work(Runner.run_alone, partial(_to_run, checked, results, None), most=2000)
+        yield from map(Runs.joined, (self._remote or self._local).map(work, indices))
 
-        yield from map(Runs.joined, (self._remote or self._local).map(Work(Runner.run_alone, pack, 2000), indices))
+    def _run_in_lanes(self, checked: CheckedPoints, results: Results, group: Group) -> Iterator[Runs]:
+        """Make as many of a group's runs as lanes can finish, if that is quicker."""
+        indices = results.lacking(group.points)
+        if len(indices) < FEWEST or group.origin.code_key not in self._may_share:
+            return
+        loaded = self._runner.load(group.origin)
+        if not self._are_lanes_quicker(loaded, len(indices)):
+            return
+        if not self._remote and not loaded.lanes(group.addresses, results.shape[-1] > 1, self._compiling):
+            return
+        yield Runs.joined([Runs(0, np.zeros(0, int), {}, read=self._runner.new_readings())])  # if it was loaded anew
+        work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
+        if self._remote or loaded.has_margins:  # finding margins holds the interpreter's lock
+            parts = (self._remote or self._local).map(work, indices)
+        else:
+            parts = self._local.map_in_threads(work, indices, most=len(indices) // FEWEST)
+        yield from map(Runs.joined, parts)
+
+    def _are_lanes_quicker(self, loaded: LoadedGraph, runs: int) -> bool:
+        """Earlier batches count too, so that many small ones come to pay for the compile."""
+        seconds = runs * loaded.seconds_alone
+        if (self._remote or seconds > WORTH) and runs < FEWEST * (self._remote or self._local).count:
+            return False
+        self._seconds_alone[loaded.origin.code_key] += seconds
+        return self._seconds_alone[loaded.origin.code_key] > COMPILE_SECONDS
 
     def _compile(self, origin: Origin) -> None:
         if origin.code_key not in self._compiled:
-            self.in_python |= self._runner.load(origin).compile(self._compiling).in_python
+            loaded = self._runner.load(origin)
+            self.in_python |= loaded.compile(self._compiling).in_python
+            if loaded.may_share_lanes:
+                self._may_share.add(origin.code_key)
             self._compiled[origin.code_key] = origin
 
     def _compiling(self, what: str, done: int, total: int) -> None:
@@ -131,6 +163,15 @@ class Evaluator:
         from .cluster import connect
 
         return self._open.enter_context(connect(cluster))
+
+
+def _to_run(checked: CheckedPoints, results: Results, group: Group | None, indices: np.ndarray) -> ToRun:
+    """All that a worker needs for some runs. With a `group`, they are to share its lanes."""
+    seeds = results.shape[-1]
+    points, repeats = np.divmod(indices, seeds)
+    distinct, rows = np.unique(points, return_inverse=True)
+    shared = group and Shared(group.origin, group.addresses, seeds > 1, group.words(distinct))
+    return ToRun(checked.points.take(distinct), indices, rows, repeats, results.seed, shared)
 
 
 def first_seed(seed: Any) -> int | None:

@@ -147,7 +147,9 @@ class _Sample(NamedTuple):
 def _encoded(files: dict[str, str], runs: Runs) -> bytes:
     """A line's text. Its arrays are in base 64, which is exact, and far quicker to write than digits."""
     table = np.array([runs.indices, *runs.values.values()], "<f8")
-    return json.dumps([files, runs.faults, runs.reasons, list(runs.values)]).encode() + b" " + base64.b64encode(table)
+    return (
+        json.dumps([files, runs.faults, runs.reasons, list(runs.values)]).encode() + b" " + base64.b64encode(table.data)
+    )
 
 
 def _decoded(text: bytes) -> tuple[dict[str, str], Runs]:

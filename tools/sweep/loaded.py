@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import math
+import time
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Graph, GraphError, Result, Simulation
+from ...runtime import Fault, Graph, GraphError, Result, Simulation
 from ...runtime.document import Node
-from ...runtime.engine import Retuner, Structure, Variations
+from ...runtime.engine import Retuner, SimdRunner, Structure, Variations
 from ...runtime.errors import Problem
 from ...runtime.graph import run_options
-from ...runtime.plan import PlanRecipe, with_margins
+from ...runtime.plan import Margin, MarginFinder, PlanRecipe, with_margins
 from .inputs import Inputs
+from .lanes import Lanes
 from .points import Points
+from .word_table import WordTable
+
+START_SECONDS = 3e-4  # about what a run alone takes beside its ticks
+SAMPLE_SECONDS = 1e-3
 
 Measure = Callable[[Result], Mapping[str, Any]]
 # Called with what is going on, how many parts of it are done, and how many there are.
@@ -51,8 +58,11 @@ class LoadedGraph:
         self.key = key or uuid.uuid4().hex
         self.plan = job.recipe.make(params)
         self.options = run_options(self.plan)
+        self.has_margins = any(metric.loop for metric in self.plan.metrics)
         self._structure = Structure(self.plan)
         self._simulation: Simulation | None = None
+        self._lanes: dict[tuple[bytes, bool], Lanes | None] = {}
+        self._margin_finder = MarginFinder(self.plan, compiled=False)
         self._wanted = params
         self._simulated: dict[str, Node] | None = None
 
@@ -74,12 +84,60 @@ class LoadedGraph:
     def inputs(self) -> Inputs:
         return Inputs.of(self.plan)
 
+    @cached_property
+    def image(self) -> np.ndarray:
+        return self._structure.layout.image()
+
     def variations(self, points: Points) -> Variations:
         if not points.columns:
             return unvaried(points.size, fits=not self.params)
         if not points.columns.keys() >= self.params.keys():  # it holds a param of an earlier batch
             return unvaried(points.size, fits=False)
         return self._retuner.variations(points.columns)
+
+    def words(self, points: Points, rows: np.ndarray, addresses: np.ndarray) -> np.ndarray:
+        """The words that some points have at some addresses. Each has to fit, or be this graph's own."""
+        distinct, which = np.unique(rows, return_inverse=True)
+        varied, words, _ = self.variations(points.take(distinct))
+        return WordTable(varied, words, self.image[varied]).at(addresses, self.image[addresses])[which]
+
+    def bounds(self, table: WordTable) -> dict[str, np.ndarray]:
+        """For each metric, a row for each point with its above and below, or NaN for none."""
+        bounds = {}
+        for layout in self._structure.layout.metrics:
+            addresses = np.array([layout.addresses[side].start for side in ("above", "below")])
+            bounds[layout.metric.name] = table.at(addresses, self.image[addresses])
+        return bounds
+
+    def margins(self, params: dict[str, Node]) -> dict[str, Margin]:
+        return self._margin_finder.margins(self.plan.metrics, self.job.recipe.overrides | params)
+
+    def lanes(self, addresses: np.ndarray, seeds_differ: bool, report: Progress = lambda *_: None) -> Lanes | None:
+        """The lanes for runs that differ at some addresses, and perhaps in their seeds, if they can share any."""
+        key = addresses.tobytes(), seeds_differ
+        if key not in self._lanes:
+            runner = SimdRunner.of(self._structure, addresses, seeds_differ, report)
+            self._lanes[key] = runner and Lanes(runner, self._structure)
+        return self._lanes[key]
+
+    @property
+    def may_share_lanes(self) -> bool:
+        """False if its runs plainly cannot. Only `lanes` can tell for certain."""
+        if self.job.measure or not self.options.compiled:  # a measure needs the log, which lanes do not keep
+            return False
+        return not self._structure.schedule.holders and not self.compile().in_python
+
+    @cached_property
+    def seconds_alone(self) -> float:
+        """About how long a run takes alone, going by the first millisecond of one."""
+        with self.compile() as simulation, suppress(Fault):
+            simulation.reset()
+            started = time.perf_counter()
+            while simulation.tick < self.ticks:
+                simulation.advance(int(min(1 + 3 * simulation.tick, self.ticks - simulation.tick)))
+                if (seconds := time.perf_counter() - started) > SAMPLE_SECONDS or simulation.tick == self.ticks:
+                    return START_SECONDS + seconds * self.ticks / simulation.tick
+        return START_SECONDS
 
     def compile(self, report: Progress = lambda *_: None) -> Simulation:
         """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
@@ -91,8 +149,6 @@ class LoadedGraph:
     def move_to(self, params: dict[str, Node]) -> bool:
         """Make a point the one that `start` starts. Returns False if it needs a new plan."""
         if params is not self._wanted and not self._retuner.retune(self.job.recipe.overrides | params):
-            del self._retuner
-            self._wanted = {}
             return False
         self._wanted = params
         return True
@@ -102,7 +158,7 @@ class LoadedGraph:
         simulation = self.compile()
         if self._simulated is not self._wanted:
             change = self._retuner.change()
-            simulation.apply(change._replace(plan=with_margins(change.plan)))
+            simulation.apply(change._replace(plan=with_margins(change.plan, self._margin_finder)))
             self._simulated = self._wanted
         simulation.reset(seed)
         return simulation

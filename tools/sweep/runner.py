@@ -6,7 +6,7 @@ Each task gives its results a few at a time and in order, so that its caller can
 from __future__ import annotations
 
 import math
-import time
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import NamedTuple
@@ -17,14 +17,17 @@ from ...runtime import Fault, GraphError, Invalid, Result
 from ...runtime.document import Node
 from ...runtime.engine import Variations
 from ...runtime.execute import RowBuffer, Sink, run_to_end
-from ...runtime.usercode import OpenedFiles
+from ...runtime.plan import Margin
+from ...runtime.usercode import OpenedFiles, Reading
 from .checked import Findings, Fit
+from .lanes import with_their_margins
 from .loaded import Job, LoadedGraph, Origin, unvaried
+from .pace import Pace
 from .points import Points
 from .runs import Runs
+from .word_table import WordTable
 
 MOST_HELD = 8  # loaded graphs
-BLOCK_SECONDS = 0.05
 
 
 class ToCheck(NamedTuple):
@@ -34,48 +37,45 @@ class ToCheck(NamedTuple):
     indices: np.ndarray
 
 
+class Shared(NamedTuple):
+    """What lets runs share lanes: their origin, the `addresses` at which they differ, and each point's `words` there.
+
+    Words that were too many to keep are None.
+    """
+
+    origin: Origin
+    addresses: np.ndarray
+    seeds_differ: bool
+    words: np.ndarray | None = None
+
+
 class ToRun(NamedTuple):
-    """Runs to make alone, each with its index in the batch, its row in `points`, and its place among the seeds."""
+    """Runs to make, each with its index in the batch, its row in `points`, and its place among the seeds."""
 
     points: Points
     indices: np.ndarray
     rows: np.ndarray
     repeats: np.ndarray
     seed: int | None  # the first, if not the graph's own
-
-
-class Pace:
-    """Cuts work into blocks that each take about BLOCK_SECONDS, and hold a multiple of `unit` items."""
-
-    def __init__(self, unit: int) -> None:
-        self._unit = unit
-        self._size = unit
-
-    def blocks(self, total: int) -> Iterator[slice]:
-        start = 0
-        while start < total:
-            size = min(self._size, total - start)
-            started = time.perf_counter()
-            yield slice(start, start + size)
-            fitting = size * BLOCK_SECONDS / max(time.perf_counter() - started, 1e-6)
-            units = min(fitting, max(16 * size, self._size)) // self._unit
-            self._size = self._unit * max(int(units), 1)
-            start += size
+    shared: Shared | None = None
 
 
 class Runner:
     """Checks points and makes runs, with the graphs that it has loaded most lately.
 
     `signals` stop a run, which then raises `KeyboardInterrupt` with the number. `sinks` see every lone run's rows.
+    Setting `stop` ends the runs in lanes.
     """
 
     def __init__(self, job: Job, signals: Sequence[int] = ()) -> None:
         self.job = job
         self.signals = signals
         self.sinks = list[Sink]()
+        self.stop = threading.Event()
         self._held = list[LoadedGraph]()  # the latest first
         self._opened = OpenedFiles()
         self._pace = Pace(16)
+        self._lock = threading.Lock()  # for the threads that run lanes
 
     def load(self, origin: Origin) -> LoadedGraph:
         held = next((loaded for loaded in self._held if loaded.key == origin.key), None)
@@ -97,7 +97,39 @@ class Runner:
                 last_row = row
             with self._opened.watching():
                 run = self._run(index, params, work.seed, repeat)
-            yield run._replace(read=self._opened.take_new())
+            yield run._replace(read=self.new_readings())
+
+    def run_in_lanes(self, work: ToRun) -> Iterator[Runs]:
+        """Several threads may do this at once. A run that does not finish is left out, to be made alone."""
+        assert work.shared
+        origin, addresses, seeds_differ, kept = work.shared
+        with self._lock:
+            loaded = self.load(origin)
+            lanes = loaded.lanes(addresses, seeds_differ)
+        if not lanes:
+            yield Runs(len(work.indices), work.indices[:0], {})
+            return
+        first_seed = origin.seed if work.seed is None else work.seed
+
+        def margins_at(row: int) -> Mapping[str, Margin]:
+            return loaded.margins(work.points.params(row))
+
+        for block in lanes.pace.blocks(len(work.indices)):
+            indices = work.indices[block]
+            rows = work.rows[block]
+            with self._lock:
+                words = loaded.words(work.points, rows, addresses) if kept is None else kept[rows]
+            seeds = first_seed + work.repeats[block].astype(object)  # a seed may have any number of digits
+            runs = lanes.run(indices, words, seeds, int(loaded.ticks), self.stop)
+            with self._lock, self._opened.watching():
+                if loaded.has_margins:
+                    runs = with_their_margins(runs, rows[np.isin(indices, runs.indices)], margins_at)
+                read = self.new_readings()
+            yield runs._replace(read=read)
+
+    def new_readings(self) -> list[Reading]:
+        """The files that have been read since the last runs were given."""
+        return self._opened.take_new()
 
     def _check(self, work: ToCheck, rows: np.ndarray) -> Findings:
         """Try the points on each graph that is held, and then load one for each point that is still left."""
@@ -166,11 +198,9 @@ class Runner:
 
 
 def _fit(loaded: LoadedGraph, points: np.ndarray, variations: Variations) -> Fit:
-    fits = variations.fits
-    bounds = {metric.name: np.array([metric.above, metric.below], float) for metric in loaded.plan.metrics}
-    return Fit(
-        loaded.origin, points[fits], Variations(variations.addresses, variations.words[fits], fits[fits]), bounds
-    )
+    addresses, words, fits = variations
+    table = WordTable(addresses, words[fits], loaded.image[addresses])
+    return Fit(loaded.origin, points[fits], table, loaded.bounds(table))
 
 
 def _measured(returned: object, metrics: Mapping[str, object]) -> dict[str, float | None]:

@@ -1,6 +1,6 @@
-"""Shares a runner's work among processes on this machine.
+"""Shares a runner's work among the cores of this machine.
 
-Threads would not do: making a plan and any Python block hold the interpreter's lock.
+Lanes take threads. All else takes processes, as making a plan and any Python block hold the interpreter's lock.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import signal
 import time
 import warnings
 from collections.abc import Generator, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -68,6 +68,23 @@ class Workers:
             )
         except BrokenExecutor:
             raise Fault("a worker process died: a block crashed it, or it was killed or ran out of memory.") from None
+
+    def map_in_threads(self, work: Work[T], items: Items, most: int) -> Iterator[list[T]]:
+        """As `map`, on at most so many threads, for a task that spends its time in compiled code."""
+        threads = min(self.count, most)
+        if threads < 2:
+            yield from self._here(work, items)
+            return
+        self.used = max(self.used, threads)
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from share_out(
+                items, lambda some: pool.submit(_slice, self.runner, work.task, work.packed(some)), lambda: threads
+            )
+        finally:
+            self.runner.stop.set()
+            pool.shutdown()
+            self.runner.stop.clear()
 
     def close(self) -> None:
         if self._pool:
@@ -162,4 +179,8 @@ def _try_job(point: Points) -> None:
 
 
 def _work(task: Task[T], packed: object) -> list[T]:
-    return list(for_a_slice(task(_runner(), packed), SLICE))
+    return _slice(_runner(), task, packed)
+
+
+def _slice(runner: Runner, task: Task[T], packed: object) -> list[T]:
+    return list(for_a_slice(task(runner, packed), SLICE))
