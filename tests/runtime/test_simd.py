@@ -125,7 +125,7 @@ SWITCHED = """
       high:  {type: formula, in: {x: push}, y: x > 0.5}
       count: {type: integrator, in: push, while: high, rate: 50}
       lag:   {type: transfer_function, in: count, num: 1, den: [0.1, 1], continuous: true}
-      swing: {type: ode, in: {u: lag}, state: {q: 0, w: 0}, d: {q: w, w: u - w - sin(q)}}
+      swing: {type: ode, in: {u: lag}, state: {q: 0, w: 0}, d: {q: w, w: u - w - sin(q) + 9 * (t > 20.003)}}
 """
 
 
