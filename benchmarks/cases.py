@@ -42,11 +42,11 @@ def tangle(blocks: int) -> str:
     return HEAD + "".join(lines) + f"log: [held{blocks - 1}]\n"
 
 
-def bank(modules: int) -> Graph:
+def bank(modules: int, file: str = "bank.yaml", **params: float) -> Graph:
     """With three modules, this is the workload."""
     models = [W.A * scale for scale in W.np.linspace(0.97, 1.03, modules)]
     gains = [W.riccati_gain(A, W.B, W.np.eye(W.NX), W.np.eye(W.NU)) for A in models]
-    return load(GRAPHS / "bank.yaml", **PLANT, Q=W.Q, R=W.R, models=models, gains=gains)
+    return load(GRAPHS / file, **PLANT, Q=W.Q, R=W.R, models=models, gains=gains, **params)
 
 
 def workloads(folder: Path) -> dict[str, Graph]:
