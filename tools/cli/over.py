@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+import os
 import re
+from argparse import Namespace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import yaml
 
+from ...runtime import Graph
 from ...runtime.document import Node
 from ...runtime.errors import Invalid, Problems, Where
+from ...runtime.graph import load_with_nodes
 from ...runtime.units import parse_quantity, parse_unit
-from ..sweep import MOST_POINTS
+from ..sweep import MOST_POINTS, Grid, at_least_one
 from . import options
 
 _RANGE = re.compile(r"[-+]?\.?\d[^:]*:.*")
 _RANGE_FORM = "Write FIRST:LAST:COUNT, like 0:1:11 or 1e-3:1:4:log, or quote it if it is text."
 _DIGITS = 12  # of a range's values, which makes the fourth of 0:1:11 the 0.3 that one would type
+
+
+def graph_and_cases(given: Namespace) -> tuple[Graph, dict[str, list[Node]], list[Path]]:
+    """The graph at the first point of `--over`, the values of that option, and the files that are read."""
+    at_least_one("--seeds", given.seeds)
+    if given.workers is not None:
+        at_least_one("--workers", given.workers)
+    over = read_over(given.over)
+    problems = Problems()
+    for name in over.keys() & options.assignments("--set", given.set).keys():
+        problems.add(Where("--over"), f"{name} is also given to --set. Remove one.")
+    problems.raise_any()
+    # The first point stands in for the file's own values, which need not make a valid graph.
+    graph = load_with_nodes(given.graph, options.params(given) | Grid(over, given.seeds).params(0), given.rig)
+    files = [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
+    return graph, over, [*graph.plan.inputs, *files]
 
 
 def read_over(texts: list[str]) -> dict[str, list[Node]]:
@@ -35,6 +56,10 @@ def read_over(texts: list[str]) -> dict[str, list[Node]]:
                 over[name] = [node for node in nodes if node]
     problems.raise_any()
     return over
+
+
+def _names_a_file(value: object) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
 
 
 def _items(text: str) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import sys
+import time
+from types import FrameType
 
 import numpy as np
 from rich.console import Console, RenderableType
@@ -64,3 +66,25 @@ class RunProgress(Bar):
     def write(self, tick: int, rows: np.ndarray) -> None:
         done = tick + len(rows)
         self.show(f"Running, t = {done / self.rate:,.1f} s (Ctrl-C stops)", done, self.ticks)
+
+
+class BatchProgress(Bar):
+    """The bar of a sweep or a search. With no terminal it writes a line now and then, for a batch job's log."""
+
+    LINE_EVERY = 10.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_line = time.monotonic() + self.LINE_EVERY
+
+    def report(self, what: str, done: int, total: int) -> None:
+        text = f"{what}, {done:,} of {total:,}"
+        self.show(f"{text} (Ctrl-C stops)", done, total)
+        if not self.visible and time.monotonic() > self._next_line:
+            print(text, file=sys.stderr)
+            self._next_line = time.monotonic() + self.LINE_EVERY
+
+
+def interrupt(number: int, frame: FrameType | None) -> None:
+    """A signal handler that ends a sweep or a search as Ctrl-C does."""
+    raise KeyboardInterrupt(number)

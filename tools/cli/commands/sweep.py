@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import signal
-import sys
-import time
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from types import FrameType
 
 from ....runtime import Fault, Graph
 from ....runtime.document import Node
-from ....runtime.errors import Problems, Where
+from ....runtime.errors import Where
 from ....runtime.execute import STOPPING_SIGNALS, handling_signals
-from ....runtime.graph import load_with_nodes
 from ...page import report_sweep
 from ...printing import as_options, print_json, print_written
 from ...suffixes import HTML, PICTURES
-from ...sweep import Grid, Sweep, SweepInterrupted, at_least_one, discard, sweep
+from ...sweep import Sweep, SweepInterrupted, discard, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
-from ..over import read_over
-from ..progress import Bar
+from ..over import graph_and_cases
+from ..progress import BatchProgress, interrupt
 from ..reports.sweep import as_json, print_report, save_csv
 
 
@@ -33,7 +28,7 @@ def main(given: Namespace) -> int:
     fault = None
     graph = None
     try:
-        with options.stdout_kept_for_json(given), handling_signals(STOPPING_SIGNALS, _stop):
+        with options.stdout_kept_for_json(given), handling_signals(STOPPING_SIGNALS, interrupt):
             graph, over = _checked(given)
             result = _sweep(given, graph, over)
     except SweepInterrupted as stop:
@@ -81,20 +76,9 @@ def _save(given: Namespace, graph: Graph, result: Sweep) -> list[Path | None]:
 
 
 def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
-    at_least_one("--seeds", given.seeds)
-    if given.workers is not None:
-        at_least_one("--workers", given.workers)
-    over = read_over(given.over)
-    fixed = options.assignments("--set", given.set)
-    problems = Problems()
-    for name in over.keys() & fixed.keys():
-        problems.add(Where("--over"), f"{name} is also given to --set. Remove one.")
-    # The first point stands in for the file's own values, which need not make a valid graph.
-    graph = load_with_nodes(given.graph, options.params(given) | Grid(over, given.seeds).params(0), given.rig)
-    inputs = graph.plan.inputs
-    inputs += [node.path() for nodes in over.values() for node in nodes if _names_a_file(node.value)]
+    graph, over, inputs = graph_and_cases(given)
     outputs = {"-o": (given.output, [".csv"]), "--plot": (given.plot, PICTURES)}
-    problems += options.output_problems(outputs | {"--report": (given.report, HTML)}, inputs)
+    problems = options.output_problems(outputs | {"--report": (given.report, HTML)}, inputs)
     if given.plot and not graph.plan.metrics:
         problems.add(Where("--plot"), "the graph has no metrics. Add some under `metrics`.")
     problems.raise_any()
@@ -104,32 +88,7 @@ def _checked(given: Namespace) -> tuple[Graph, Mapping[str, Sequence[Node]]]:
 def _sweep(given: Namespace, graph: Graph, over: Mapping[str, Sequence[Node]]) -> Sweep:
     seed = options.value("--seed", given.seed)
     duration = options.value("--duration", given.duration)
-    with closing(_Progress()) as progress:
+    with closing(BatchProgress()) as progress:
         settings = {"seeds": given.seeds, "seed": seed, "workers": given.workers, "duration": duration}
         settings |= {"cluster": given.cluster, "afresh": given.afresh, "keep_journal": True}
         return sweep(graph, over, **settings, report=progress.report, signals=STOPPING_SIGNALS)
-
-
-def _names_a_file(value: object) -> bool:
-    return isinstance(value, str) and os.path.isfile(value)
-
-
-def _stop(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt(number)
-
-
-class _Progress(Bar):
-    """The bar of a sweep. With no terminal it writes a line now and then, for whoever follows a batch job's log."""
-
-    LINE_EVERY = 10.0
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._next_line = time.monotonic() + self.LINE_EVERY
-
-    def report(self, what: str, done: int, total: int) -> None:
-        text = f"{what}, {done:,} of {total:,}"
-        self.show(f"{text} (Ctrl-C stops)", done, total)
-        if not self.visible and time.monotonic() > self._next_line:
-            print(text, file=sys.stderr)
-            self._next_line = time.monotonic() + self.LINE_EVERY
