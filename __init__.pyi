@@ -52,10 +52,15 @@ from .tools.linearize import save_models as save_models
 from .tools.page import report as report
 from .tools.page import report_recording as report_recording
 from .tools.page import report_sweep as report_sweep
+from .tools.page import report_tuning as report_tuning
 from .tools.sweep import Sweep as Sweep
 from .tools.sweep import SweepInterrupted as SweepInterrupted
 from .tools.sweep import sweep as sweep
 from .tools.train import Lesson as Lesson
 from .tools.train import train as train
+from .tools.tune import Score as Score
+from .tools.tune import TuneInterrupted as TuneInterrupted
+from .tools.tune import Tuning as Tuning
+from .tools.tune import tune as tune
 
 __version__: str

@@ -28,6 +28,7 @@ import scale
 import serial_codecs
 import sweeps
 import trajectories
+import tuning
 from from_tests import emosaic_experiments as experiments
 from platformdirs import user_cache_path
 from report import GRAPHS, best, command, missed, row
@@ -87,6 +88,7 @@ PARTS = {
     "memory": memory,
     "sweeps": sweeps.sweeps,
     "changes": changes.measure,
+    "tuning": tuning.measure,
     "waiting": waiting,
     "reports": reports.reports,
     "rivals": None,

@@ -40,3 +40,4 @@ metrics:
   steady_error: {peak: error, from: 15 s, below: 0.02 * $goal}
   phase_margin: {phase_margin: elevator, above: 60 deg}
   gain_margin:  {gain_margin: elevator, above: 12 dB}
+  effort:       {rms: elevator}

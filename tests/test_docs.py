@@ -30,6 +30,7 @@ OWN_TESTS = {
     "docs/writing-a-block.md",
     "docs/bring-up.md",  # drivers/test_bring_up_guide.py
     "docs/graph-format.md",  # runtime/test_graph_format.py
+    "docs/tuning.md",  # graphs/test_tuning_guide.py
     "docs/recording.md",  # record/test_recording.py
 }
 # A command with one of these words is only parsed, and its graph loaded.
@@ -291,7 +292,7 @@ def test_every_option_is_listed(name, capsys):
     (row,) = re.findall(rf"(?m)^\| `blockrun \[?{name}\b.*", page)
     if name == "run":
         row = "".join(re.findall(r"(?m)^\| `-[^|]*", page))
-    real, listed = (set(re.findall(r"(?<=[ \[`])--?[a-z][a-z-]*", text)) for text in (synopsis, row))
+    real, listed = (set(re.findall(r"(?<=[ \[(`])--?[a-z][a-z-]*", text)) for text in (synopsis, row))
     assert listed <= real
     assert real - listed - {"-h"} <= ({"--set", "--params", "--rig"} if "--params" in real else set())
 

@@ -34,7 +34,7 @@ OPTIONS = {
     "`equilibrium=False`": "--no-equilibrium",
     '`modules="auto"`': "--modules auto",
     **{f"`{name}=`": f"--{name}" for name in ("state", "input", "output", "open", "loop", "hold", "time")},
-    **{f"`{name}=`": f"--{name}" for name in ("known", "labels", "schedule", "modules")},
+    **{f"`{name}=`": f"--{name}" for name in ("known", "labels", "schedule", "modules", "vary", "over", "seeds")},
     "`modules=": "`--modules ",  # these two are followed by a value
     "`latency=": "`--latency ",
 }

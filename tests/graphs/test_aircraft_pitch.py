@@ -22,6 +22,7 @@ def test_the_run_and_its_metrics_agree_with_python_control(params, passed):
     pitch = 0.2 * control.step_response(control.feedback(loop), result.t).outputs
     np.testing.assert_allclose(result["pitch"].ravel(), pitch, atol=1e-9)
 
+    elevator = control.forced_response(control.c2d(lead(**params), 0.01, "tustin"), result.t, 0.2 - pitch).outputs
     info = control.step_info(pitch, result.t, final_output=0.2)
     gain, phase, *_ = control.stability_margins(control.frd(loop, np.geomspace(0.5, 300, 500)))
     assert result.metrics == {
@@ -31,6 +32,7 @@ def test_the_run_and_its_metrics_agree_with_python_control(params, passed):
         "steady_error": pytest.approx(abs(0.2 - pitch[1500:]).max()),
         "phase_margin": pytest.approx(math.radians(phase), rel=1e-4),
         "gain_margin": pytest.approx(20 * math.log10(gain), rel=1e-4),
+        "effort": pytest.approx(np.sqrt(np.mean(elevator**2))),
     }
     assert result.passed == passed
 

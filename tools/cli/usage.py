@@ -12,6 +12,7 @@ COMMANDS = {
     "check": "report every mistake in a graph, and run nothing",
     "draw": "show a graph's diagram, or save it",
     "sweep": "run a graph over a grid of params and seeds",
+    "tune": "search a graph's tunable params for the best value of a metric",
     "identify": "learn linear models from data, and write a model file",
     "train": "learn arm movements from recordings, and write their maps",
     "linearize": "find an equilibrium, and the linear model, poles and margins there",
@@ -66,6 +67,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     commands["examples"].add_argument("folder", nargs="?", type=Path, metavar="DIR", help="where to copy them")
     _run_options(commands["run"])
     _sweep_options(commands["sweep"])
+    _tune_options(commands["tune"])
     _identify_options(commands["identify"])
     _train_options(commands["train"])
     _linearize_options(commands["linearize"])
@@ -103,26 +105,43 @@ def _graph_options(parser: argparse._ActionsContainer, rig_required: bool = Fals
 
 def _param_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--set", **_REPEATED, metavar="NAME=VALUE", help="change one of its params")
-    parser.add_argument("--params", **_FILE, help="take params from a file that --live saved")
+    parser.add_argument("--params", **_FILE, help="take params from a file that tune or --live saved")
 
 
 def _json_option(parser: argparse._ActionsContainer, usual: str) -> None:
     parser.add_argument("--json", action="store_true", help=f"print one JSON object in place of the {usual}")
 
 
-def _sweep_options(parser: argparse.ArgumentParser) -> None:
-    _graph_options(parser)
-    parser.add_argument("--over", **_REPEATED, metavar="NAME=VALUES", help="a param to vary: k=1,2,5")
+def _case_options(parser: argparse.ArgumentParser, over: str) -> None:
+    parser.add_argument("--over", **_REPEATED, metavar="NAME=VALUES", help=over)
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="how many runs at each point")
     parser.add_argument("--seed", metavar="N", help="the first seed")
     parser.add_argument("--duration", metavar="T", help="like 10 or 500ms")
     parser.add_argument("--workers", type=int, metavar="N", help="how many runs at once; all cores if left out")
     parser.add_argument("--cluster", metavar="ADDRESS", help="make the runs on a Dask cluster: tcp://HOST:8786")
+
+
+def _sweep_options(parser: argparse.ArgumentParser) -> None:
+    _graph_options(parser)
+    _case_options(parser, "a param to vary: k=1,2,5")
     parser.add_argument("--afresh", action="store_true", help="do not resume an interrupted sweep")
     parser.add_argument("-o", "--output", **_FILE, help="write a row per run: .csv")
     parser.add_argument("--plot", **_FILE, help="plot the metrics: .png, .svg or .pdf")
     parser.add_argument("--report", **_FILE, help="write a page of the diagram, metrics and runs: .html")
     _json_option(parser, "table")
+
+
+def _tune_options(parser: argparse.ArgumentParser) -> None:
+    _graph_options(parser)
+    goal = parser.add_mutually_exclusive_group(required=True)
+    goal.add_argument("--minimise", "--minimize", metavar="METRIC", help="the metric to make least")
+    goal.add_argument("--maximise", "--maximize", metavar="METRIC", help="the metric to make greatest")
+    parser.add_argument("--vary", **_REPEATED, metavar="PARAMS", help="like kp,ki; the controller's, if left out")
+    parser.add_argument("--candidates", type=int, metavar="N", help="about how many sets of values to try")
+    _case_options(parser, "the cases that each candidate must pass: load=0,2,4")
+    parser.add_argument("-o", "--output", **_FILE, help="write the best values, for --params: .yaml")
+    parser.add_argument("--report", **_FILE, help="write a page of the responses before and after: .html")
+    _json_option(parser, "report")
 
 
 def _train_options(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The HTML page that shows a run, a recording or a sweep. docs/report.md describes it.
+"""The HTML page that shows a run, a recording, a sweep or a search for params. docs/report.md describes it.
 
 Python gathers plain data, `document` wraps it with the scripts of this folder, and they draw it in the browser.
 """
@@ -10,3 +10,4 @@ from .outcome import MOST_EVENTS, bands, punctuality, score
 from .recording import report_recording
 from .run import RunReport, change_text, first_events, last_events, report
 from .sweep import report_sweep
+from .tune import report_tuning
