@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import platform
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -23,6 +23,7 @@ SUMS = 6  # of each width, so that they need not wait for one another
 BARRIERS = {"x86_64": "lfence", "amd64": "lfence", "aarch64": "isb", "arm64": "isb"}
 
 
+@lru_cache
 def kernel_code(kernel: Kernel) -> KernelCode:
     """A module in the form of any kernel's: (result, exception, a pointer per slot) -> status."""
     symbol = f"builtin_{digest(kernel.function.__name__, kernel.slots)}"

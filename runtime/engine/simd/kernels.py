@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,8 +62,13 @@ class WideCode(NamedTuple):
 _widened: dict[str, WideCode] = {}
 
 
-def wide_code(kernel: Kernel, code: KernelCode, varying: frozenset[int], width: int) -> WideCode:
-    """A kernel's code for `width` cases, in which some of its arguments vary. Raises `NotWidenable`."""
+def wide_code(
+    kernel: Kernel, code: KernelCode, varying: frozenset[int], width: int, announce: Callable[[], None]
+) -> WideCode:
+    """A kernel's code for `width` cases, in which some of its arguments vary. Raises `NotWidenable`.
+
+    It calls `announce` first if the code is in no cache.
+    """
     key = disk.digest(
         toolchain(), source_digest(Path(__file__).parent), code.symbol, kernel.slots, sorted(varying), width
     )
@@ -70,6 +76,7 @@ def wide_code(kernel: Kernel, code: KernelCode, varying: frozenset[int], width: 
         if stored := disk.read(key):
             text, wide, reason = json.loads(stored)
         else:
+            announce()
             try:
                 text, wide = _widen(kernel, code, varying, width, f"wide_{key}")
                 reason = ""

@@ -58,8 +58,9 @@ class SimdRunner:
         self.draws = [draw for draw in layout.draws if _size(draw) and is_used(draw, could_be.take)]
         drawn = [layout.tape + np.r_[draw.columns] for draw in self.draws if seeds_differ]
         differing = np.concatenate([addresses, *drawn])
-        self.schedule = schedule = SimdSchedule(structure.schedule, codes, self.image, differing, self.width)
-        self._engine = tick_engine(schedule.steps, schedule.codes, schedule.extent, partial(report, "the lanes", 0, 1))
+        announce = partial(report, "the lanes", 0, 1)
+        self.schedule = schedule = SimdSchedule(structure.schedule, codes, self.image, differing, self.width, announce)
+        self._engine = tick_engine(schedule.steps, schedule.codes, schedule.extent, announce)
         self.tick = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self._engine.get_function_address("tick"))
         self.start = first_memory(schedule, layout, self.image)
 

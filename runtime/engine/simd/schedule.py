@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -72,11 +72,18 @@ class SimdSchedule:
     """
 
     def __init__(
-        self, schedule: Schedule, codes: dict[Kernel, KernelCode], image: np.ndarray, differing: np.ndarray, width: int
+        self,
+        schedule: Schedule,
+        codes: dict[Kernel, KernelCode],
+        image: np.ndarray,
+        differing: np.ndarray,
+        width: int,
+        announce: Callable[[], None],
     ) -> None:
         layout = self._layout = schedule.memory
         self.width = width
         self._scalar_codes = codes
+        self._announce = announce
         self._integers = image.view(np.int64)
         self._links = tuple(schedule.links.values())
         self.headers = dict[int, int]()
@@ -181,7 +188,7 @@ class SimdSchedule:
     def _wide_code(self, call: _Call) -> WideCode:
         varying = frozenset(index for index, spans in enumerate(call.spans) if self._any_varies(spans))
         code = self._scalar_codes[call.kernel]
-        return wide_code(call.kernel, code, varying, self.width) if varying else WideCode(code, varying)
+        return wide_code(call.kernel, code, varying, self.width, self._announce) if varying else WideCode(code, varying)
 
     def _lay_tape(self) -> tuple[dict[int, int], int]:
         """The place of each column of draws, with those that vary first, and the length of a row."""
@@ -210,7 +217,7 @@ class SimdSchedule:
         addresses = list(call.addresses)
         if call.kernel in _FINITE_CHECK:
             scalar = KernelCode(call.kernel.function.replace(" ", "_"), _FINITE_CHECK[call.kernel])
-            code, wide = wide_code(call.kernel, scalar, frozenset(range(len(addresses))), self.width)
+            code, wide = wide_code(call.kernel, scalar, frozenset(range(len(addresses))), self.width, self._announce)
             wide -= {0}
         elif _is_finite_check(call):
             code, wide = llvm_kernels.kernel_code(call.kernel), frozenset()
