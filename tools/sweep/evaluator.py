@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,7 +18,7 @@ from ...runtime.plan import read_seed
 from ...runtime.system import optional
 from .checked import CheckedPoints, Group
 from .grid import at_least_one
-from .lanes import COMPILE_SECONDS, FEWEST
+from .lanes import FEWEST, LOAD_SECONDS, Lanes
 from .loaded import Job, LoadedGraph, Measure, Origin, Progress
 from .points import Points
 from .result import Results
@@ -127,9 +127,7 @@ class Evaluator:
         if len(indices) < FEWEST or group.origin.code_key not in self._may_share:
             return
         loaded = self._runner.load(group.origin)
-        if not self._are_lanes_quicker(loaded, len(indices)):
-            return
-        if not self._remote and not loaded.lanes(group.addresses, results.shape[-1] > 1, self._compiling):
+        if not self._choose_lanes(loaded, len(indices), partial(loaded.lanes, group.addresses, results.shape[-1] > 1)):
             return
         yield Runs.joined([Runs(0, np.zeros(0, int), {}, read=self._runner.new_readings())])  # if it was loaded anew
         work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
@@ -139,13 +137,18 @@ class Evaluator:
             parts = self._local.map_in_threads(work, indices, most=len(indices) // FEWEST)
         yield from map(Runs.joined, parts)
 
-    def _are_lanes_quicker(self, loaded: LoadedGraph, runs: int) -> bool:
-        """Earlier batches count too, so that many small ones come to pay for the compile."""
+    def _choose_lanes(self, loaded: LoadedGraph, runs: int, make: Callable[[Progress], Lanes | None]) -> bool:
+        """Whether lanes are quicker for so many runs. Earlier batches count too, so many small ones pay for them."""
         seconds = runs * loaded.seconds_alone
         if (self._remote or seconds > WORTH) and runs < FEWEST * (self._remote or self._local).count:
             return False
         self._seconds_alone[loaded.origin.code_key] += seconds
-        return self._seconds_alone[loaded.origin.code_key] > COMPILE_SECONDS
+        saved = self._seconds_alone[loaded.origin.code_key]
+        if saved > loaded.seconds_to_widen:
+            return bool(self._remote or make(self._compiling))
+        with suppress(_NotCached):
+            return bool(not self._remote and saved > LOAD_SECONDS and make(_refuse_to_compile))
+        return False
 
     def _compile(self, origin: Origin) -> None:
         if origin.code_key not in self._compiled:
@@ -163,6 +166,14 @@ class Evaluator:
         from .cluster import connect
 
         return self._open.enter_context(connect(cluster))
+
+
+class _NotCached(Exception):
+    """Some code would have to be compiled."""
+
+
+def _refuse_to_compile(what: str, done: int, total: int) -> None:
+    raise _NotCached
 
 
 def _to_run(checked: CheckedPoints, results: Results, group: Group | None, indices: np.ndarray) -> ToRun:

@@ -1,4 +1,4 @@
-"""Makes the runs of one structure side by side in vector lanes, and says when that is worth its compile."""
+"""Makes the runs of one structure side by side in vector lanes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...runtime.plan import Margin
 from .pace import Pace
 from .runs import Runs
 
-COMPILE_SECONDS = 0.25  # about the least that compiling lanes takes
+LOAD_SECONDS = 0.02  # about what it takes to load lanes that are in the cache
 FEWEST = 6  # runs for each core. A vector of 16 takes about as long as this many alone
 
 
@@ -44,7 +44,7 @@ def with_their_margins(runs: Runs, rows: np.ndarray, margins_at: Callable[[int],
     values = {name: column.copy() for name, column in runs.values.items()}
     reasons = {name: dict(texts) for name, texts in runs.reasons.items()}
     kept = np.ones(len(rows), bool)
-    for row in np.unique(rows).tolist():
+    for row in dict.fromkeys(rows.tolist()):
         own = rows == row
         try:
             margins = margins_at(row)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Result, Simulation
 from ...runtime.document import Node
-from ...runtime.engine import Retuner, SimdRunner, Structure, Variations
+from ...runtime.engine import PreparedPlans, Retuner, SimdRunner, Variations
 from ...runtime.errors import Problem
 from ...runtime.graph import run_options
 from ...runtime.plan import Margin, MarginFinder, PlanRecipe, with_margins
@@ -25,6 +25,7 @@ from .word_table import WordTable
 
 START_SECONDS = 3e-4  # about what a run alone takes beside its ticks
 SAMPLE_SECONDS = 1e-3
+SECONDS_A_CHARACTER = 2e-6  # of the kernels' code, to compile their lanes
 
 Measure = Callable[[Result], Mapping[str, Any]]
 # Called with what is going on, how many parts of it are done, and how many there are.
@@ -59,7 +60,9 @@ class LoadedGraph:
         self.plan = job.recipe.make(params)
         self.options = run_options(self.plan)
         self.has_margins = any(metric.loop for metric in self.plan.metrics)
-        self._structure = Structure(self.plan)
+        self._kept = PreparedPlans()
+        self._prepared = self._kept.of(self.plan)
+        self._structure = self._prepared.structure
         self._simulation: Simulation | None = None
         self._lanes: dict[tuple[bytes, bool], Lanes | None] = {}
         self._margin_finder = MarginFinder(self.plan, compiled=False)
@@ -139,11 +142,15 @@ class LoadedGraph:
                     return START_SECONDS + seconds * self.ticks / simulation.tick
         return START_SECONDS
 
+    @cached_property
+    def seconds_to_widen(self) -> float:
+        """About how long its lanes take to compile."""
+        return SECONDS_A_CHARACTER * sum(len(code.text) for code in self._prepared.tick(lambda *_: None).codes.values())
+
     def compile(self, report: Progress = lambda *_: None) -> Simulation:
         """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
         if not self._simulation:
-            schedule = self._structure.schedule
-            self._simulation = Simulation(self.plan, 0, self.options.compiled, report, schedule, closed=True)
+            self._simulation = Simulation(self.plan, 0, self.options.compiled, report, closed=True, kept=self._kept)
         return self._simulation
 
     def move_to(self, params: dict[str, Node]) -> bool:
