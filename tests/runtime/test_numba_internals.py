@@ -16,14 +16,19 @@ from numba.core.registry import cpu_target
 
 from blockrun.runtime.engine import compiler as package
 from blockrun.runtime.engine import emit
-from blockrun.runtime.engine.compiler import jit, pipeline, strict
+from blockrun.runtime.engine.compiler import jit, library, strict
 from blockrun.runtime.usercode import stored
 
 MODULES = [
     importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
 ]
 # The class of each private attribute that is used on something other than `self`.
-OWNERS = {"_definitions": ir.FunctionIR, "_data_layout": codegen.JITCPUCodegen, "_getvalue": cgutils._StructProxy}
+OWNERS = {
+    "_definitions": ir.FunctionIR,
+    "_data_layout": codegen.JITCPUCodegen,
+    "_getvalue": cgutils._StructProxy,
+    "_get_module_for_linking": codegen.CPUCodeLibrary,
+}
 
 
 def is_theirs(value):
@@ -79,11 +84,10 @@ def test_a_subclass_overrides_and_uses_only_what_its_base_has(cls):
 
 
 def test_a_renamed_method_and_a_changed_signature_are_noticed(monkeypatch):
-    monkeypatch.delattr(codegen.CPUCodeLibrary, "_optimize_final_module")
-    monkeypatch.delattr(codegen.CPUCodeLibrary, "_finalize_dynamic_globals")
+    monkeypatch.delattr(codegen.CPUCodeLibrary, "_get_module_for_linking")
     monkeypatch.setattr(codegen.CPUCodeLibrary, "_optimize_functions", lambda self, module, level: None)
-    expected = {"_optimize_final_module", "_finalize_dynamic_globals", "_optimize_functions"}
-    assert broken_assumptions(pipeline._Library) == expected
+    expected = {"_get_module_for_linking", "_optimize_functions"}
+    assert broken_assumptions(library.LeanLibrary) == expected
 
 
 def test_what_is_read_or_patched_in_their_modules_and_objects_exists():

@@ -24,7 +24,7 @@ from .assignment import KernelCompiler
 from .editor import KERNEL_MARK, UNSEEDED
 from .fingerprint import array_digest, fingerprint, is_standard
 from .kernel import Kernel, NotCompilable
-from .self_type import OPTIONS, SelfType
+from .self_type import OPTIONS, SelfType, entry
 from .specialise import specialise
 from .strict import StrictCompiler
 
@@ -54,6 +54,8 @@ _REWORDINGS = {
     ),
 }
 
+_BODY = "kernel_body"
+
 _dispatchers: dict[tuple[str, str], Any] = {}
 _arrays: dict[str, np.ndarray] = {}  # compiled code points into a large one, so they are kept
 
@@ -78,7 +80,10 @@ def compile_kernel(kernel: Kernel, methods: dict[str, FunctionType], symbol: str
         raise NotCompilable(_reason(error)) from error
     if dispatcher.overloads[signature].signature.return_type != numba.types.none:
         raise NotCompilable("it returns a value")
-    module = _module_of(dispatcher, signature, symbol, _without_loop_marks)
+    module = _module_of(dispatcher, signature, _BODY, _without_loop_marks)
+    module.link_in(llvm.parse_assembly(entry(symbol, _BODY, *signature)))
+    _hide(module.functions, symbol)
+    optimise.tidy(module)
     optimise.simplify(module)
     # What unpacks an exception's arguments is for Python to call, and a tick never does.
     running = (each for each in module.functions if not each.name.startswith("__excinfo_unwrap"))
@@ -96,6 +101,7 @@ def compile_adapt(symbol: str) -> str:
     with without_collector():
         dispatcher.compile(adaptive.SIGNATURE)
     module = _module_of(dispatcher, adaptive.SIGNATURE.args, symbol, adaptive.compact)
+    optimise.tidy(module)
     _hide(module.global_variables, symbol)
     return str(module)
 

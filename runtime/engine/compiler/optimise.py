@@ -23,7 +23,7 @@ _shared_machine = cache(host_machine)
 
 
 def tidy(module: Any) -> None:
-    """Inline the helpers and clear away what numba wrote around them."""
+    """Inline the helpers that the module holds, and clear away what numba wrote around the code."""
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_global_dead_code_eliminate_pass()

@@ -9,56 +9,30 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.typed_passes import NativeLowering
+from numba.core.typed_passes import NativeLowering, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
-from . import optimise
+from .library import LeanLibrary
 from .lowering import LeanLowering
+from .shortcuts import FuseAnyArrays, InlineAnyClosures, remembering
 
 
 class LeanCompiler(Compiler):
     """The base of our pipelines. Its code can be called from other compiled code, but not from Python."""
 
-    replacements: Mapping[type, type] = {NativeLowering: LeanLowering}  # our passes, in place of numba's
+    # Our passes, in place of numba's.
+    replacements: Mapping[type, type] = {
+        InlineClosureLikes: InlineAnyClosures,
+        NopythonRewrites: FuseAnyArrays,
+        NativeLowering: LeanLowering,
+    }
 
     def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
-        super().__init__(typing, target, library or _Library(target.codegen(), "lean"), *others)
+        super().__init__(typing, target, library or LeanLibrary(target.codegen(), "lean"), *others)
+        self.state.typingctx = remembering(typing)
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [(self.replacements.get(each, each), name) for each, name in pipeline.passes]
         return [pipeline]
-
-
-class _Library(JITCodeLibrary):
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        optimise.tidy(self._final_module)
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
-        return 0
-
-    @property
-    def codegen(self) -> Any:
-        return _WithoutEnvironment(self._codegen)
-
-
-class _WithoutEnvironment:
-    """A code generator that does not write the address of a Python object into machine code, as none was made."""
-
-    def __init__(self, codegen: Any) -> None:
-        self._codegen = codegen
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._codegen, name)
-
-    def set_env(self, *_: object) -> None:
-        pass

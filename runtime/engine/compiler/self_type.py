@@ -11,7 +11,6 @@ from numba.core import cgutils, errors, types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, models, overload, register_model
-from numba.np.arrayobj import populate_array
 
 from .kernel import ROUTINE, Kernel, Slot
 from .pipeline import LeanCompiler
@@ -51,10 +50,25 @@ def _value_type(slot: Slot) -> Any:
 
 
 @register_model(SelfType)
-class _Pointers(models.StructModel):
+class _Pointers(models.PrimitiveModel):
+    """One value to numba, which would take a structure apart for every call and every count of references."""
+
     def __init__(self, manager: Any, self_type: SelfType) -> None:
-        members = [(f"slot{i}", types.CPointer(_number(slot))) for i, slot in enumerate(self_type.arguments)]
-        super().__init__(manager, self_type, members)
+        super().__init__(manager, self_type, ir.ArrayType(cgutils.voidptr_t, len(self_type.arguments)))
+
+
+def entry(symbol: str, inner: str, self_type: SelfType) -> str:
+    """A module with the function `symbol`, which takes a pointer per slot and calls `inner` with them as its `self`."""
+    pointer = cgutils.voidptr_t
+    count = len(self_type.arguments)
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(cgutils.int32_t, [pointer] * (2 + count)), symbol)
+    function.attributes.add("alwaysinline")
+    builder = ir.IRBuilder(function.append_basic_block())
+    arguments = [*function.args[:2], cgutils.pack_array(builder, function.args[2:], pointer)]
+    called = ir.Function(module, ir.FunctionType(cgutils.int32_t, [each.type for each in arguments]), inner)
+    builder.ret(builder.call(called, arguments))
+    return str(module)
 
 
 @infer_getattr
@@ -111,7 +125,9 @@ def _routine_template(name: str) -> type:
 
 
 def _pointers(builder: Any, self_type: SelfType, value: Any, name: str) -> list[Any]:
-    return [builder.extract_value(value, i) for i, slot in enumerate(self_type.arguments) if slot.name == name]
+    number = cgutils.intp_t if self_type.slots[name].integer else ir.DoubleType()
+    indices = (i for i, slot in enumerate(self_type.arguments) if slot.name == name)
+    return [builder.bitcast(builder.extract_value(value, i), number.as_pointer()) for i in indices]
 
 
 @lower_getattr_generic(SelfType)
@@ -122,23 +138,29 @@ def _get(context: Any, builder: Any, self_type: SelfType, value: Any, name: str)
         return context.make_tuple(builder, _value_type(slot), [builder.load(pointer) for pointer in pointers])
     if not slot.is_array:
         return builder.load(pointers[0])
+    return _array(context.data_model_manager[_value_type(slot)], builder, slot, pointers[0])
 
-    def constant(number: int) -> Any:
-        return context.get_constant(types.intp, number)
 
-    data = pointers[0]
-    shape = [constant(size) for size in slot.shape]
-    first = 0 if slot.variable_length else 1
-    strides = [constant(8 * math.prod(slot.shape[axis:])) for axis in range(first, len(slot.shape) + 1)]
+def _array(model: Any, builder: Any, slot: Slot, data: Any) -> Any:
+    """numba's structure for an array at an address. What is known goes in as one constant, which compiles sooner."""
+    whole = cgutils.intp_t
+    shape = (0, *slot.shape) if slot.variable_length else slot.shape
+    strides = [8 * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    known = {"nitems": math.prod(shape), "itemsize": 8, "shape": shape, "strides": strides}
+    at = model.get_field_position
+    members: list[Any] = [None] * model.field_count
+    for name, value in known.items():
+        members[at(name)] = value
+    array = ir.Constant(model.get_value_type(), members)
     if slot.variable_length:
-        header = builder.bitcast(data, constant(0).type.as_pointer())
-        distance, length = (builder.load(builder.gep(header, [constant(i)])) for i in range(2))
-        builder.assume(builder.icmp_signed(">=", length, constant(0)))
+        header = builder.bitcast(data, whole.as_pointer())
+        distance, length = (builder.load(builder.gep(header, [whole(i)])) for i in range(2))
+        builder.assume(builder.icmp_signed(">=", length, whole(0)))
         data = builder.gep(data, [distance])
-        shape = [length, *shape]
-    array = context.make_array(_value_type(slot))(context, builder)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=constant(8), meminfo=None)
-    return array._getvalue()
+        array = builder.insert_value(array, length, [at("shape"), 0])
+        size = builder.mul(length, whole(math.prod(slot.shape)), flags=["nsw"])
+        array = builder.insert_value(array, size, at("nitems"))
+    return builder.insert_value(array, data, at("data"))
 
 
 @lower_setattr_generic(SelfType)
