@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -26,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # The matrices here are small, and BLAS threads would only wait on one another.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
+        if arguments is None:
+            _import_for_good(given.command)
         status = _dispatch(given)
         sys.stdout.flush()
         return status
@@ -51,6 +54,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _drop_output() -> None:
     """Discard what standard output cannot take, or Python would try again as it exits, and change the status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _import_for_good(command: str) -> None:
+    """Import a command, and keep the collector from searching what that made, during the import, later and at exit."""
+    gc.disable()
+    importlib.import_module(f".commands.{command}", __package__)
+    gc.freeze()
+    gc.enable()
 
 
 def _dispatch(given: argparse.Namespace) -> int:
