@@ -21,6 +21,13 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def processor() -> tuple[str, str]:
+    """The processor's model and features, for the key of whatever depends on them."""
+    import llvmlite.binding as llvm
+
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
 def folder() -> Path:
     try:
         return Path(os.environ.get("BLOCKRUN_CACHE") or user_cache_path("blockrun"))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import pickle
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,5 +60,5 @@ def keeping_scipy_results(graph: Path) -> Iterator[None]:
 
 @cache
 def _libraries() -> tuple[str, ...]:
-    """What a result depends on beside its call. The rounding of BLAS differs from one computer to another."""
-    return version("scipy"), np.__version__, platform.node()
+    """What a result depends on beside its call. The rounding of BLAS differs from one processor to another."""
+    return version("scipy"), np.__version__, *disk.processor()

@@ -11,8 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-import llvmlite.binding as llvm
-
 from ...files import cache as disk
 from .fingerprint import Fingerprint
 from .kernel import Kernel, NotCompilable
@@ -66,8 +64,7 @@ def _stored(key: str) -> KernelCode | None:
 def toolchain() -> str:
     """A hash of all that shapes a kernel's code besides its source: this package, the compilers and the processor."""
     versions = [sys.version, *map(version, ("numba", "llvmlite", "numpy"))]
-    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return disk.digest(source_digest(Path(__file__).parent), versions, processor)
+    return disk.digest(source_digest(Path(__file__).parent), versions, disk.processor())
 
 
 @cache
