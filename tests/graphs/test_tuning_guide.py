@@ -72,7 +72,9 @@ def test_the_lift_leans_less_on_seeds_of_our_own(follow):
     params = follow("cbi_lift")
     assert lean(**params) < 0.2 * lean()
 
-    result = load("graphs/cbi_lift.yaml", **params).run(log=["estimate", "lqrs.u"])
+    lift = Path("graphs/cbi_lift.yaml")
+    lift.write_text(lift.read_text().replace("log: [robot.pitch,", "log: [estimate, lqrs.u,"))
+    result = load(lift, **params).run()
     modules = yaml.safe_load(Path("graphs/models/cbi_lift.yaml").read_text())["modules"].values()
     steps = np.diff(result["lqrs.u"].reshape(len(result.t), len(modules), -1), axis=0)  # without the offset
     for at, module in enumerate(modules):

@@ -13,7 +13,7 @@ from blockrun.tools.printing import OPTIONS, as_options
 
 ROOT = Path(__file__).parents[2]
 LIBRARY = ("runtime", "blocks", "drivers")
-CALLED_FROM_PYTHON = (*LIBRARY, "tools/identify", "tools/linearize", "tools/sweep", "tools/train.py")
+CALLED_FROM_PYTHON = (*LIBRARY, "tools/identify", "tools/linearize", "tools/sweep", "tools/tune", "tools/train.py")
 COMMAND_LINE_ONLY = (ROOT / "tools/identify/dataset.py", ROOT / "tools/identify/sources.py")
 
 
@@ -54,7 +54,7 @@ def test_the_library_prints_nothing_and_asks_nothing(folder):
 
 
 def test_each_option_is_one_that_a_command_takes(capsys):
-    for command in ("run", "identify", "linearize"):
+    for command in ("run", "identify", "linearize", "tune"):
         with pytest.raises(SystemExit):
             parse([command, "--help"])
     taken = set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))

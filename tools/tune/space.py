@@ -84,12 +84,18 @@ class Dimension:
         return min(max(place, 0.0), 1.0)
 
     def node(self, value: float) -> Node:
-        """A value as it is run and written."""
+        """A value as it is written."""
         if value == self.start:
             return self.own
         if self.tunable.choices:
             return self.tunable.choices[int(value)]
         return Node(self.tunable.written(value), self.own.where)
+
+    def node_to_run(self, value: float) -> Node:
+        """The same, but as a float where that will do: each mixture of ints and floats would need a plan of its own."""
+        node = self.node(value)
+        is_bare_int = type(node.value) is int and not (self.whole or self.tunable.choices)
+        return Node(float(node.value), node.where) if is_bare_int else node
 
     @cached_property
     def _knee(self) -> float:
@@ -128,10 +134,10 @@ class Space:
         """How far a candidate is from the graph's own values."""
         return float(np.abs(self.place_of(candidate) - self.place_of(self.start)).sum())
 
-    def params(self, candidate: Candidate) -> dict[str, Node]:
+    def params(self, candidate: Candidate, to_run: bool = False) -> dict[str, Node]:
         params = dict[str, Node]()
         for dimension, value in zip(self.dimensions, candidate, strict=True):
-            node = dimension.node(value)
+            node = dimension.node_to_run(value) if to_run else dimension.node(value)
             if dimension.element is not None:
                 items = list(params.get(dimension.param, dimension.tunable.value).listed())
                 items[dimension.element] = node

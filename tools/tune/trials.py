@@ -27,7 +27,8 @@ class Trials:
         self._cases = [goal.cases.params(case) for case in range(goal.cases.points)]
 
     def run(self, candidates: Sequence[Candidate], seeds: range) -> list[Score]:
-        points = [params | case for params in map(self._space.params, candidates) for case in self._cases]
+        varied = [self._space.params(candidate, to_run=True) for candidate in candidates]
+        points = [params | case for params in varied for case in self._cases]
         columns = {name: [point[name] for point in points] for name in points[0]}
         results = self._evaluator.evaluate(columns, seeds=len(seeds), seed=seeds.start)
         for path, stamp in self._stamps.items():
