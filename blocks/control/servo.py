@@ -120,7 +120,7 @@ class Pid(Block):
             return 0.0
         tracking = self.tracking
         if tracking == 0:
-            tracking = max(math.sqrt(abs(self.kd / self.ki)), abs(self.kp / self.ki) / 4)
+            tracking = max(np.sqrt(abs(self.kd / self.ki)), abs(self.kp / self.ki) / 4)
         return self.dt / max(tracking, (1 + 2 * len(self.line)) * self.dt)  # any faster, and it would ring
 
     def difference(self, to: float, start: float) -> float:

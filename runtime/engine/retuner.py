@@ -82,7 +82,7 @@ class Retuner:
             fits[some.rows] = revision.fits
             if revision.fits.any():
                 found += [(some.rows, words) for words in (fitted.words, *self._differing(revision, fitted))]
-        addresses = np.unique(np.concatenate([np.zeros(0, np.intp), *(words[0] for _, words in found)]))
+        addresses = np.array(sorted({address for _, (at, _) in found for address in at.tolist()}), np.intp)
         table = np.tile(self._image[addresses], (count, 1))
         for rows, (at, words) in found:
             table[np.ix_(rows, np.searchsorted(addresses, at))] = words
@@ -126,7 +126,7 @@ class Retuner:
         for block, variants in revision.blocks.items():
             for name, cell in self._layout.cells[block].items():
                 column = variants.changed.get(name.removeprefix(FIRST))
-                if column and cell.role in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
+                if column is not None and cell.role in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
                     addresses, words = _cell_words(self._layout, block, name, cell, column)
                     yield addresses, words[variants.which] if len(words) > 1 else words
         for index, (metrics, which) in revision.metrics.items():
@@ -134,7 +134,7 @@ class Retuner:
             yield np.array(addresses[0]), np.array(words).view(np.int64)[which]
 
 
-def _cell_words(layout: MemoryLayout, block: Instance, name: str, cell: Cell, column: list[Any]) -> Words:
+def _cell_words(layout: MemoryLayout, block: Instance, name: str, cell: Cell, column: Any) -> Words:
     """The words of a cell in each variant, from a column with its value in the objects of one after another."""
     kind = np.int64 if cell.integer else np.float64
     objects = len(block.objects)

@@ -13,6 +13,7 @@ import numpy as np
 from ..authoring import Block, Handle, Output, Random, Scratch, State, Table
 from ..continuous import ContinuousLinear
 from ..netlist import Instance
+from .lockstep import Lockstep
 from .setup import is_numeric
 
 _ARRAY_FORM = operator.attrgetter("shape", "dtype")
@@ -64,6 +65,16 @@ class Footprint:
                 column[variant * lanes : (variant + 1) * lanes] = self._values[name][0]
         return changed
 
+    def columns(self, groups: Sequence[tuple[np.ndarray, Block]]) -> dict[str, np.ndarray]:
+        """The columns of the attributes that differ, from one object for each group of rows that was in lockstep."""
+        order = np.argsort(np.concatenate([rows for rows, _ in groups]), kind="stable")
+        changed: dict[str, np.ndarray] = {}
+        for name, ((own,), _, (form,)) in self._values.items():
+            found = [(len(rows), getattr(lane, name, None)) for rows, lane in groups]
+            if form is not None and not all(_is_same(value, own) for _, value in found):
+                changed[name] = np.concatenate([_rows(value, count) for count, value in found])[order]
+        return changed
+
     def _clear(self, fits: np.ndarray, found: list[Any], own: list[Any]) -> None:
         wanted = own * len(fits)
         if found != wanted:
@@ -83,6 +94,14 @@ def _held_names(block: Instance) -> list[str]:
     ]
 
 
+def _is_same(value: Any, own: Any) -> bool:
+    return type(value) is not Lockstep and np.asarray(value, float).tobytes() == np.asarray(own, float).tobytes()
+
+
+def _rows(value: Any, count: int) -> np.ndarray:
+    return value.values if type(value) is Lockstep else np.broadcast_to(value, (count, *np.shape(value)))
+
+
 def _is_uniform(column: list[Any]) -> bool:
     """Whether the values are sure to have one form."""
     if len(column) == 1:
@@ -95,7 +114,7 @@ def _is_uniform(column: list[Any]) -> bool:
 
 def _form(value: Any) -> object:
     """A constant's shape and whether it is whole, or None if it is no number."""
-    if type(value) is float:
+    if type(value) in (float, Lockstep):
         return (), False
     if not is_numeric(value):
         return None
@@ -105,6 +124,8 @@ def _form(value: Any) -> object:
 
 def _shape(value: Any) -> object:
     """The shape of a field whose kind of number is declared, or None if it is given no numbers."""
+    if type(value) is Lockstep:
+        return ()
     try:
         array = np.asarray(value)
     except ValueError:

@@ -51,6 +51,7 @@ class Reviser:
         self.own = {} if plan is template.plan else _stand_ins(template, plan)
         self.metrics = _like_metrics(template.plan.metrics, plan.metrics)
         self._blocks = dict(zip(template.plan.blocks, plan.blocks, strict=True))
+        self._in_systems = {member for system in plan.systems for member in system.members}
         self._footprints: dict[Instance, Footprint] = {}
         objects = {block: stand_in.objects for block, stand_in in self.own.items()}
         for system in plan.systems:
@@ -66,8 +67,9 @@ class Reviser:
             worked, fits = self.template.work(points)
             blocks: dict[Instance, Variants] = {}
             for varied in self.template.blocks:
-                if fits.any() and (variants := varied.vary(worked, whole)):
-                    blocks[self._blocks[varied.block]] = variants
+                block = self._blocks[varied.block]
+                if fits.any() and (variants := varied.vary(worked, whole, with_objects=block in self._in_systems)):
+                    blocks[block] = variants
                     fits &= variants.fits[variants.which]
             for system in self.plan.systems:
                 if fits.any() and not blocks.keys().isdisjoint(system.members):

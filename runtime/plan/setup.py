@@ -16,6 +16,7 @@ from ..errors import Invalid, Problems
 from ..netlist import Instance, Wire, report_block_errors
 from ..signal import Shape, Signal
 from ..usercode import GlobalGenerators, is_blockruns
+from .lockstep import Lockstep
 from .step_rows import check_step_rows
 
 _TOO_LARGE = f"with it the graph holds more than {limits.MEMORY_VALUES:,} values. Use smaller signals or delays."
@@ -153,7 +154,7 @@ class Setups:
         elif isinstance(first, np.ndarray) and first.size > 1:
             self._by_variant.pop(name, None)
             self._give_lanes(name, [setting.fit(data, self._block.lanes).ravel().tolist() for data in column] * copies)
-        elif setting.integer or not isinstance(first, float):
+        elif setting.integer or not isinstance(first, float | Lockstep):
             self._by_variant[name] = [setting.fit(data, ()).item() for data in column] * copies
 
     def _give_lanes(self, name: str, column: Sequence[list[Any]]) -> None:
@@ -194,7 +195,7 @@ class Setups:
 
 
 def _first_state(initial: Any, shape: Shape) -> Any:
-    if not shape and isinstance(initial, float | int):
+    if not shape and isinstance(initial, float | int | Lockstep):
         return initial
     first = np.asarray(initial)
     state = first.reshape(shape).copy() if first.size == math.prod(shape) else np.full(shape, first)

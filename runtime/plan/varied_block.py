@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ from ..document import Node, Points, Renumbering, distinct_rows, read_each_numbe
 from ..errors import Invalid
 from ..formula import Tracked
 from ..netlist import Instance
+from ..usercode import has_users_code
 from .footprint import Footprint
+from .lockstep import in_lockstep
 from .setup import Setups, finish
 from .sizes import only_zero_spreads
 
@@ -23,8 +25,8 @@ class Variants(NamedTuple):
 
     which: np.ndarray
     fits: np.ndarray
-    objects: list[Block]  # the lanes of one variant after another; for a misfit, the block's own
-    changed: dict[str, list[Any]]  # a column like `objects` for each attribute that may differ from the block's own
+    objects: list[Block]  # if asked for, the lanes of one variant after another; for a misfit, the block's own
+    changed: Mapping[str, Any]  # a column like `objects` for each attribute that may differ from the block's own
     whole: Instance | None = None  # the revised block, if it was asked for
 
     def lanes(self, variant: int) -> list[Block]:
@@ -75,6 +77,10 @@ class VariedBlock:
         self._in_formulas = [each for name in self._formulas for each in tracked_in(nodes[name], follow=False)]
         self._given = {name: block.values[name].data for name in block.given}
         self._is_traced = issubclass(block.declared.cls, Equations)
+        are_floats = all(name in self._plain and not self._plain[name].shape for name in nodes)
+        # Users' code might tell a `Lockstep` from a float, or have a side effect.
+        is_plain = not (self._is_traced or has_users_code(block.declared.cls))
+        self._may_lockstep = are_floats and is_plain and len(block.objects) == 1
         self._described = self._describe(Setups(block, rate), 0) if self._describes else None
 
     @property
@@ -82,19 +88,36 @@ class VariedBlock:
         """Whether its outputs may depend on its numbers. Those of formulas do so only through a decision."""
         return self.block.declared.overrides("describe") and not self._is_traced
 
-    def vary(self, worked: Worked, whole: bool) -> Variants | None:
+    def vary(self, worked: Worked, whole: bool, with_objects: bool) -> Variants | None:
         """The block's variants, or None if it stays as it is. With `whole` there is one point, which is to run."""
         table = worked.table(self._tracked)
         key = table.tobytes()
         if key == self._own * len(table):
             return None
         if not whole:
-            return self._variants(worked, *distinct_rows(table), whole)
+            firsts, which = distinct_rows(table)
+            together = self._may_lockstep and not with_objects and self._in_lockstep(worked, firsts, which)
+            return together or self._variants(worked, firsts, which, whole)
         latest = self._latest
         if not latest or latest[0] != key:
             only = np.zeros(1, np.intp)
             latest = self._latest = key, self._variants(worked, only, only, whole)
         return latest[1]
+
+    def _in_lockstep(self, worked: Worked, firsts: np.ndarray, which: np.ndarray) -> Variants | None:
+        """The variants without objects, from one `setup` for all that take the same branches in it, if that works."""
+
+        def set_up(numbers: dict[str, Any]) -> Block | None:
+            data = {name: [number] for name, number in numbers.items()}
+            fit = np.ones(1, bool)
+            objects = self._set_up(data, Setups(self.block, self._rate, data), fit)
+            self._footprint.compare(objects, fit)
+            return objects[0] if fit[0] else None
+
+        fits = np.ones(len(firsts), bool)
+        columns = {name: np.array(self._read_plain(name, worked, firsts, fits)) for name in self._plain}
+        groups = in_lockstep(set_up, columns)
+        return Variants(which, fits, [], self._footprint.columns(groups)) if groups else None
 
     def _variants(self, worked: Worked, firsts: np.ndarray, which: np.ndarray, whole: bool) -> Variants:
         block = self.block

@@ -282,9 +282,9 @@ def test_a_slip_in_a_parameter_is_explained_or_runs(bench, example, seed):
 def test_it_is_revised_for_other_numbers_as_it_is_made_for_them(bench, example):
     name, inputs, params = example
     numbers = {}
-    for key, setting in declaration(find_block(name)).of_kind(Param).items():
+    for key, setting in declaration(find_block(name)).settings.items():
         value = np.asarray(params.get(key, None if key in inputs else setting.default))
-        if value.dtype.kind in "fi":
+        if isinstance(setting, Param) and value.dtype.kind in "fi":
             numbers[key] = value.tolist()
     # Some defaults may not be given beside other parameters, and then only the example's own are varied.
     for keys in (numbers, numbers.keys() & params):

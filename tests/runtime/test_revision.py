@@ -12,6 +12,7 @@ from blockrun.runtime import Block, Builder, Graph, Input, Output, Param, load
 from blockrun.runtime.document import NumberColumn, param_nodes
 from blockrun.runtime.engine import Retuner, Structure
 from blockrun.runtime.plan import PlanRecipe, revised_plan
+from blockrun.runtime.plan.setup import Setups
 from blockrun.tools.diagram.from_plan import build
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
@@ -151,6 +152,21 @@ def test_a_point_that_does_not_fit_spoils_no_other(places, name, unit, values):
     plan = places.with_params({name: NumberColumn(values, unit)[0]})
     fits = assert_revises_exactly(plan, {name: NumberColumn([*values, values[0]], unit)})
     assert fits.tolist() == [True, *[False] * (len(values) - 1), True]
+
+
+def test_points_that_take_the_same_branches_share_a_setup(monkeypatch):
+    plan = load(GRAPHS / "motor_pid.yaml").plan
+    # Each term of the anti-windup's time is the largest at some point.
+    grid = np.meshgrid([0, 0.1, 30, 90], [0, 1, 150], [0, 1e-6, 1])
+    columns = {name: NumberColumn(each.ravel()) for name, each in zip(("kp", "ki", "kd"), grid, strict=True)}
+    assert assert_revises_exactly(plan, columns).all()
+    retuner = Retuner(Structure(plan))
+    retuner.variations(columns)
+    calls = []
+    run = Setups.run
+    monkeypatch.setattr(Setups, "run", lambda *arguments: calls.append(1) or run(*arguments))
+    assert retuner.variations(columns | {"kp": NumberColumn(np.linspace(0, 90, 36))}).fits.all()
+    assert 0 < len(calls) < 16
 
 
 class Counted(Block):
