@@ -15,6 +15,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import can_codecs
 import cases
 import changes
+import csv_files
 import formulas
 import imitation
 import live
@@ -100,6 +101,7 @@ PARTS = {
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,
+    "csv": csv_files.measure,
     "learning": learning,
     "imitation": imitation.measure,
     "endurance": realtime.flat_memory,

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
 
+import numpy as np
+
 from ..errors import Invalid
 from ..files import REPLAYING
 from ..units import Unit, lookup, parse_formula, parse_unit
@@ -176,3 +178,10 @@ def _is_label(remark: str) -> bool:
         elif _FOREIGN.fullmatch(word.lower()) or not (len(word) > 3 or is_phrase or _LABELS.fullmatch(word.lower())):
             return False
     return True
+
+
+def in_si(values: np.ndarray, scale: Decimal) -> np.ndarray:
+    """The values times a unit's scale."""
+    # Dividing by 1000 makes 9 ms the very time of a tick, where multiplying by 0.001 does not.
+    with np.errstate(over="ignore"):
+        return values / float(1 / scale) if float(1 / scale).is_integer() else values * float(scale)

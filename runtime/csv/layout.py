@@ -68,19 +68,29 @@ class CsvLayout(NamedTuple):
         return Where(self.file, line, column.position + 1)
 
 
+def is_skipped(line: str) -> bool:
+    """Whether a line is empty or a comment."""
+    return line.isspace() or bool(_COMMENT.match(line))
+
+
 def split(lines: Iterable[str], separator: str, file: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row that is neither empty nor a comment. `lines` follow the line `after`."""
-    kept = ("" if line.isspace() or ("#" in line and _COMMENT.match(line)) else line for line in lines)
-    reader = csv.reader(kept, delimiter=separator, skipinitialspace=True)
+    for line, _, cells in records(("" if is_skipped(line) else line for line in lines), separator, file, after):
+        # A lone "" is no empty row, but how a missing value is written in a file of one column.
+        if len(cells) == 1 or "".join(cells).strip():
+            yield line, cells
+
+
+def records(lines: Iterable[str], separator: str, file: str, after: int) -> Iterator[tuple[int, int, list[str]]]:
+    """The first line, last line and cells of every row. Raises `Invalid` at a quote that is left open."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 1
     try:
         for cells in reader:
             # A cell may have several lines, but if they look like rows, a stray quote has swallowed them.
             if reader.line_num > start and any(_holds_rows(cell, separator) for cell in cells):
                 raise csv.Error
-            # A lone "" is no empty row, but how a missing value is written in a file of one column.
-            if cells and (cells[0].strip() or "".join(cells).strip() or len(cells) == 1):
-                yield after + start, cells
+            yield after + start, after + reader.line_num, cells
             start = reader.line_num + 1
     except csv.Error:
         message = "a cell that starts here takes in the rows below it, or is far too long. Close or remove its quote."

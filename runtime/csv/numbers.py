@@ -3,24 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import Invalid, Where
 from ..units import parse_quantity
+from .cells import Cells, Rows
+from .header_units import in_si
 from .layout import Column, CsvLayout
+from .text import Chunk, chunks
+
+THREADS = 2  # as many as the one that reads the file can keep busy
 
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _THOUSANDS = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _DURATION = re.compile(r"[-+]?\d{1,15}(\.\d{0,30})?(e[-+]?\d\d?)? ?(sec|[mu]?s|min)")
 _TIME_OF_DAY = re.compile(r"(?:(\d{1,6}) days? )?(\d{1,6}):(\d\d):(\d\d)(?:(?:[.,]|:(?=\d{3}$))(\d+))?")
-_LAST_DECIMALS = re.compile(r"\d\.(\d+)\s*$")
-ALIKE = 20  # so many rows with the same number of decimals show that a program wrote them
 
-Parsed = tuple[np.ndarray, Sequence[str]]  # a row of values, and a label if any, for each row
+
+class Batch(NamedTuple):
+    """Some rows of a file: where each is written, its values, and its label if there is a column of them."""
+
+    lines: np.ndarray
+    values: np.ndarray
+    labels: list[str]
 
 
 class NumberParser:
@@ -38,82 +53,31 @@ class NumberParser:
         time: Column | None = None,
     ) -> None:
         self.layout = layout
-        self.scaled, self.labels = scaled, labels
+        self.columns = [column for column, _ in scaled]
+        self.labels = labels
         self.sparse = set(sparse)
         used = [column for column, _ in scaled] + ([labels] if labels else [])
         self.least = max([layout.least, *(column.position + 1 for column in used)])  # cells in a row
         self.clock = time if time and time.position in layout.clocks else None
+        self.numeric_at = [i for i, column in enumerate(self.columns) if column != self.clock]
+        self.numeric = [self.columns[i] for i in self.numeric_at]
+        self.converted = [(i, scaled[i][1]) for i in self.numeric_at if scaled[i][1] != 1]
         self.decimal = {mark for mark in ".," if _shows_decimal(mark, layout.numbers)}
         # By column and mark: its first use, or None once one of its uses has to be decimal.
         self.doubts: dict[tuple[Column, str], tuple[str, Where] | None] = {}
 
-    def parse_plain(self, lines: list[str]) -> Parsed | None:
-        """Read lines with NumPy, several times as fast as `parse`. None unless all are whole rows, free of doubt."""
-        text = "".join(lines)
-        marks = self._marks()
-        separator = self.layout.separator.strip(" ") or None
-        doubtful = {".", ","} - {separator, *(marks if len(marks) == 1 else ())}
-        kinds = {column.position: "f8" for column, _ in self.scaled}
-        width = len(lines[0].split(separator))
-        whole_rows = width >= self.least and not text.isspace() and text[-1] == "\n"
-        if self.clock or not whole_rows or any(odd in text for odd in ('"', "#", *doubtful)):
-            return None
-        if self.labels and kinds.setdefault(self.labels.position, "O") != "O":
-            return None
-        if separator != "," and "," in text:
-            if self.labels:  # whose commas must stay
-                return None
-            lines = [line.replace(",", ".") for line in lines]
-        try:
-            fields = [(str(i), kinds.get(i, "O" if i >= self.layout.most else "U1")) for i in range(width)]
-            rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, ndmin=1)
-        except ValueError:
-            return None
-        values = np.empty((len(rows), len(self.scaled)))
-        for i, (column, scale) in enumerate(self.scaled):
-            values[:, i] = in_si(rows[str(column.position)], scale)
-        unnamed = any(any(rows[str(i)]) for i in range(self.layout.most, width))
-        if len(rows) < len(lines) or unnamed or not np.isfinite(values).all():
-            return None
-        return values, rows[str(self.labels.position)].tolist() if self.labels else ()
-
-    def parse(self, rows: Sequence[list[str]], lines: Sequence[int]) -> Parsed:
-        """Read rows of cells, at these line numbers. Only this takes gaps and times of day, and finds a bad cell."""
-        cells = list(zip(*rows, strict=False))
-        values = np.empty((len(rows), len(self.scaled)))
-        for i, (column, scale) in enumerate(self.scaled):
-            values[:, i] = self._column(column, cells[column.position], lines, scale)
-        return values, cells[self.labels.position] if self.labels else ()
-
-    def _column(self, column: Column, cells: Sequence[str], lines: Sequence[int], scale: Decimal) -> np.ndarray:
-        if column == self.clock:
-            places = (self.layout.cell_of(column, line) for line in lines)
-            return np.array(list(map(_clock_seconds, cells, places)))
-        text = "".join(cells)
-        for mark in ".,":
-            if mark not in text:
-                continue
-            if _shows_decimal(mark, cells):
-                self.decimal.add(mark)
-                self.doubts[column, mark] = None
-            elif (column, mark) not in self.doubts:
-                i = next(i for i, cell in enumerate(cells) if mark in cell)
-                self.doubts[column, mark] = cells[i].strip(), self.layout.cell_of(column, lines[i])
-        values = _floats(cells, scale)
-        if values is None and column in self.sparse and not all(map(str.strip, cells)):
-            rows = [i for i, cell in enumerate(cells) if cell.strip()]
-            values = np.full(len(cells), np.nan)
-            if rows:
-                values[rows] = self._column(column, [cells[i] for i in rows], [lines[i] for i in rows], scale)
-        if values is None:
-            i = next(i for i, cell in enumerate(cells) if _floats([cell], scale) is None)
-            raise Invalid(_no_number(column, cells[i].strip()), self.layout.cell_of(column, lines[i]))
-        return values
-
-    def _marks(self) -> set[str]:
-        """The decimal marks that the file has shown so far, or else the usual one."""
-        # A spreadsheet that separates with semicolons may group thousands with points.
-        return self.decimal or (set() if self.layout.separator == ";" else {"."})
+    def batches(self, path: Path) -> Iterator[Batch]:
+        """The rows under the heading, in order. Raises `Invalid` at a bad one."""
+        ahead = deque[Future[tuple[Batch, Rows, str]]]()
+        with closing(chunks(path, self.layout, self.least)) as source, ThreadPoolExecutor(THREADS) as pool:
+            while True:
+                ahead.extend(pool.submit(self._parse, chunk) for chunk in islice(source, THREADS + 1 - len(ahead)))
+                if not ahead:
+                    return
+                batch, rows, marks = ahead.popleft().result()
+                if len(batch.lines):
+                    self._note_marks(rows, marks)
+                    yield batch
 
     def check_marks(self) -> None:
         """Refuse a number like 1,234, unless the rest of the file shows that its mark is decimal."""
@@ -123,48 +87,78 @@ class NumberParser:
                 found = f"{cell} in {column.name} may mean {cell.replace(mark, '')} or {cell.replace(mark, '.')}"
                 raise Invalid(f"{found}. Remove thousands separators, or write {cell}0 if it is a decimal.", where)
 
+    def _marks(self) -> set[str]:
+        """The decimal marks that the file has shown so far, or else the usual one."""
+        # A spreadsheet that separates with semicolons may group thousands with points.
+        return self.decimal or (set() if self.layout.separator == ";" else {"."})
 
-def is_cut_short(line: str, above: Collection[str]) -> bool:
-    """Whether a line ends in a number with fewer decimals than end every one of the lines above."""
-    *before, last = (len(match[1]) if (match := _LAST_DECIMALS.search(each[-100:])) else 0 for each in [*above, line])
-    return len(before) >= ALIKE and len(set(before)) == 1 and last < before[0] and line[-1] in "0123456789."
+    def _note_marks(self, rows: Rows, marks: str) -> None:
+        """Note which of their marks these rows show to be decimal, and which they leave in doubt."""
+        for mark in marks:
+            unsettled = [column for column in self.numeric if self.doubts.get((column, mark), ()) is not None]
+            cells = rows.columns([column.position for column in unsettled])
+            for i, row in cells.first_with(mark, len(rows.lines)):
+                column = unsettled[i]
+                texts = cells[i * len(rows.lines) + row : (i + 1) * len(rows.lines)]
+                (first,) = texts[:1].tolist()
+                # The mark that the file is known to use needs no more proof.
+                if _shows_decimal(mark, [first] if self._marks() == {mark} else texts.tolist()):
+                    self.decimal.add(mark)
+                    self.doubts[column, mark] = None
+                else:
+                    self.doubts.setdefault((column, mark), (first, self.layout.cell_of(column, int(rows.lines[row]))))
+
+    def _parse(self, chunk: Chunk) -> tuple[Batch, Rows, str]:
+        """A chunk's values, rows and marks. It alters nothing, so that threads can do it side by side."""
+        rows = Rows(chunk, self.layout, self.least)
+        cells = rows.columns([column.position for column in self.numeric])
+        values = np.empty((len(rows.lines), len(self.columns)))
+        values.T[self.numeric_at] = cells.numbers().reshape(len(self.numeric), len(rows.lines))
+        for i, scale in self.converted:
+            values[:, i] = in_si(values[:, i], scale)
+        if self.clock:
+            values.T[[column == self.clock for column in self.columns]] = self._seconds(rows, self.clock)
+        if not np.isfinite(values).all():
+            self._check_gaps(rows, cells, values)
+        labels = rows.columns([self.labels.position]).tolist() if self.labels else []
+        return Batch(rows.lines, values, labels), rows, "".join(filter(cells.holds, ".,"))
+
+    def _check_gaps(self, rows: Rows, cells: Cells, values: np.ndarray) -> None:
+        """Refuse a value that is not finite, unless its cell is empty and may be."""
+        may_be_empty = np.repeat([column in self.sparse for column in self.numeric], len(values))
+        bad = ~np.isfinite(values.T[self.numeric_at]).ravel() & (cells.filled | ~may_be_empty)
+        if bad.any():
+            at = int(bad.argmax())
+            i, row = divmod(at, len(values))
+            where = self.layout.cell_of(self.numeric[i], int(rows.lines[row]))
+            raise Invalid(_no_number(self.numeric[i], *cells[at : at + 1].tolist()), where)
+
+    def _seconds(self, rows: Rows, clock: Column) -> list[float]:
+        seconds = list[float]()
+        try:
+            seconds.extend(map(_clock_seconds, rows.columns([clock.position]).tolist()))
+        except Invalid as error:
+            raise Invalid(str(error), self.layout.cell_of(clock, int(rows.lines[len(seconds)]))) from None
+        return seconds
 
 
 def _shows_decimal(mark: str, cells: Sequence[str]) -> bool:
     return any(mark in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
 
 
-def _floats(cells: Sequence[str], scale: Decimal) -> np.ndarray | None:
-    """The cells in SI, if every one is a finite number."""
-    text = "\0".join(cells)
-    try:
-        values = np.array(text.replace(",", ".").replace("−", "-").split("\0"), dtype=float)
-    except ValueError:
-        return None
-    values = in_si(values, scale)
-    return values if len(values) == len(cells) and "_" not in text and np.isfinite(values).all() else None
-
-
-def _clock_seconds(cell: str, where: Where) -> float:
+def _clock_seconds(cell: str) -> float:
     """The seconds in `1.5 sec` or `12:00:01.5`, or since 1970 in `2024-03-01 12:00:01.5`."""
-    if match := _DURATION.fullmatch(cell.strip()):
+    if match := _DURATION.fullmatch(cell):
         return parse_quantity(match[0])[0]
-    if match := _TIME_OF_DAY.fullmatch(cell.strip()):
+    if match := _TIME_OF_DAY.fullmatch(cell):
         days, hours, minutes, seconds, fraction = match.groups("0")
         return 86_400 * int(days) + 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")
     try:
-        moment = datetime.fromisoformat(cell.strip())
+        moment = datetime.fromisoformat(cell)
     except ValueError:
         cure = "Write it like 12:00:01.5 or 2024-03-01 12:00:01.5, or as the seconds since the start."
-        raise Invalid(f"cannot read the time {cell.strip()[:60]!r}. {cure}", where) from None
+        raise Invalid(f"cannot read the time {cell[:60]!r}. {cure}") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def in_si(values: np.ndarray, scale: Decimal) -> np.ndarray:
-    """The values times a unit's scale."""
-    # Dividing by 1000 makes 9 ms the very time of a tick, where multiplying by 0.001 does not.
-    with np.errstate(over="ignore"):
-        return values / float(1 / scale) if float(1 / scale).is_integer() else values * float(scale)
 
 
 def _no_number(column: Column, cell: str) -> str:

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from array import array
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +16,8 @@ from ..errors import Invalid, Where, count_of, located, suggest
 from ..files import REPLAYING, has_more_lines
 from ..units import Unit
 from .header_units import SECOND, column_conversion
-from .layout import Column, cells_of, find_layout, key_and_unit, split
-from .numbers import ALIKE, NumberParser, is_cut_short
+from .layout import Column, cells_of, find_layout, key_and_unit
+from .text import top_lines
 from .time_column import (
     check_one_value_a_time,
     check_times,
@@ -34,15 +31,9 @@ from .time_column import (
     time_unit,
 )
 
-MOST_BYTES = 5_000_000_000
 MOST_LINES = 20_000_000
 MOST_VALUES = 200_000_000  # lines times the columns that are read
-LONGEST_LINE = 1_000_000
 TOP_LINES = 200  # the data must start within these
-
-_BATCH = 500  # rows, few enough for their text to stay in the processor's cache
-_PLAIN_BATCH = 5000
-_CUT_NUMBER = re.compile(r"\s*[-+−]?(?:[.,]|[\d.,]+[eE][-+]?)?")
 
 
 class CsvSamples(NamedTuple):
@@ -63,8 +54,7 @@ class CsvFile:
     def __init__(self, path: Path, time: str | None = None) -> None:
         self.path = path
         self.file = os.path.normpath(path)
-        with closing(self._lines()) as lines:
-            self._layout = find_layout(list(islice(lines, TOP_LINES)), self.file)
+        self._layout = find_layout(top_lines(path, TOP_LINES), self.file)
         self.columns = self._layout.columns
         self._time_is_given = time is not None
         self._clock = None if self._time_is_given else self._layout.heading.clock
@@ -93,6 +83,8 @@ class CsvFile:
 
     def read(self, columns: Sequence[Column], labels: Column | None = None) -> CsvSamples:
         """Read these columns in SI, with the times and, if a column is named for them, the labels."""
+        from .numbers import NumberParser  # Arrow is slow to import
+
         own = own_times(columns, self.time, self._layout) if self.time else {}
         scaled = [(column, self._conversion(column)[0]) for column in columns]
         if self.time:
@@ -104,10 +96,10 @@ class CsvFile:
         data = array("d")
         lines = array("q")
         texts = list[str]()
-        for at, values, words in self._batches(parser):
-            data.frombytes(values.tobytes())
-            lines.extend(at)
-            texts += map(str.strip, words)
+        for at, values, words in parser.batches(self.path):
+            data.frombytes(values.reshape(-1).view(np.uint8).data)
+            lines.frombytes(at.view(np.uint8).data)
+            texts += words
         parser.check_marks()
         if not lines:
             raise Invalid("there is no whole row under the header. Add some.", self._layout.header_of(self.columns[0]))
@@ -140,6 +132,8 @@ class CsvFile:
 
     def possible_times(self) -> list[Column]:
         """The columns that behave like times, whatever they are called."""
+        from .numbers import NumberParser
+
         columns = may_be_times(self._layout)
         if clocks := [column for column in columns if column.position in self._layout.clocks]:
             return clocks
@@ -148,7 +142,7 @@ class CsvFile:
         steps = np.zeros((3, len(columns)), dtype=int)
         rising = np.ones(len(columns), dtype=bool)
         with suppress(Invalid):  # then the rows before the bad one decide
-            for _, values, _ in self._batches(parser) if columns else ():
+            for _, values, _ in parser.batches(self.path) if columns else ():
                 steps += count_steps(np.vstack([latest, values]))
                 latest = values[-1:]
                 rising = is_rising(steps, columns)
@@ -198,24 +192,6 @@ class CsvFile:
                     return found[0]
         return None
 
-    def _batches(self, parser: NumberParser) -> Iterator[tuple[Sequence[int], np.ndarray, Sequence[str]]]:
-        """Line numbers, values and labels: by NumPy as long as the lines are plain, and from there on cell by cell."""
-        done = self._layout.heading.end
-        recent = list[str]()
-        with closing(self._lines()) as source:
-            lines = islice(source, done, None)
-            while text := list(islice(lines, _PLAIN_BATCH)):
-                plain = parser.parse_plain(text)
-                if not plain:
-                    break
-                yield range(done + 1, done + 1 + len(text)), *plain
-                done += len(text)
-                recent = text[-ALIKE:]
-            rows = self._rows(chain(text, lines), done, parser.least, recent)
-            while batch := list(islice(rows, _BATCH)):
-                at, cells = zip(*batch, strict=True)
-                yield at, *parser.parse(cells, at)
-
     def _conversion(self, column: Column) -> tuple[Decimal, Unit | None]:
         with located(self._layout.header_of(column)):
             if column != self.time:
@@ -225,52 +201,8 @@ class CsvFile:
     def _time_unit(self, time: Column) -> str:
         return "s" if time.position in self._layout.clocks else time_unit(time.stem, time.given or time.remark)
 
-    def _lines(self) -> Generator[str, None, None]:
-        try:
-            if self.path.exists() and not self.path.is_file():
-                raise Invalid(f"{self.file} is a folder, a pipe or a device. Name a saved CSV file.")
-            if self.path.stat().st_size > MOST_BYTES:
-                raise Invalid(f"the file is larger than {MOST_BYTES / 1e9:g} GB. Split it.", Where(self.file))
-            with self.path.open(encoding="utf-8-sig") as file:
-                while line := file.readline(LONGEST_LINE + 1):
-                    if len(line) > LONGEST_LINE:
-                        message = f"a line has more than {LONGEST_LINE:,} characters. Give each sample its own line."
-                        raise Invalid(message, Where(self.file))
-                    yield line
-        except OSError as error:
-            raise Invalid(f"cannot read {self.file}: {error.strerror}. Check the path.") from error
-        except UnicodeDecodeError as error:
-            found = f"it has the byte 0x{error.object[error.start]:02X}"
-            raise Invalid(f"this is not UTF-8 text: {found}. Save it as CSV UTF-8.", Where(self.file)) from None
-
     def _check_length(self, width: int) -> None:
         most = min(MOST_LINES, MOST_VALUES // max(width, 1))
         if has_more_lines(self.path, most):
             found = f"the file has more than {most:,} lines, the limit for reading {count_of(width, 'column')}"
             raise Invalid(f"{found}. Split it, or keep fewer rows or columns.", Where(self.file))
-
-    def _rows(self, lines: Iterator[str], after: int, least: int, recent: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """The rows in `lines`, which follow the line `after`. `recent` are the lines up to that one."""
-        separator = self._layout.separator
-        most = self._layout.most
-        latest = "\n"  # the line that `split` took last, which has no line break only at the end of the file
-        before = deque(recent, maxlen=ALIKE)
-        for line, cells in split((latest := text for text in lines), separator, self.file, after):
-            if latest[-1] != "\n":
-                if len(cells) - bool(_CUT_NUMBER.fullmatch(cells[-1][:100])) < least:
-                    return  # the recording was cut off here
-                if is_cut_short(latest, before):
-                    found = f"the file ends in {cells[-1].strip()!r}, with fewer decimals than the rows above"
-                    cure = "If it was cut off, delete the line. If it is whole, add a line break after it."
-                    raise Invalid(f"{found}. {cure}", Where(self.file, line, len(cells)))
-            before.append(latest)
-            if len(cells) < least or (len(cells) > most and "".join(cells[most:]).strip()):
-                cure = "Complete the row or delete it."
-                if len(cells) > most:
-                    cure = "Name every column."
-                    if separator == ",":
-                        cure += " If the commas are decimal, separate cells with ; and start the file with `sep=;`."
-                found = f"{separator.join(cells)[:60]!r} has {count_of(len(cells), 'cell')}"
-                header = f"the header on line {self._layout.heading.line} has {most}"
-                raise Invalid(f"{found}, but {header}. {cure}", Where(self.file, line, min(len(cells), most) + 1))
-            yield line, cells

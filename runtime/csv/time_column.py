@@ -10,9 +10,8 @@ import numpy as np
 
 from ..errors import Invalid
 from ..files import REPLAYING
-from .header_units import SECOND, is_time_unit, read_unit, unit_in_name
+from .header_units import SECOND, in_si, is_time_unit, read_unit, unit_in_name
 from .layout import Column, CsvLayout, cells_of, is_time
-from .numbers import in_si
 
 LATEST_DATE = 1e11  # as seconds since 1970, this is the year 5138
 GLITCHES = 0.02  # the share of rows in which a clock may fail to rise

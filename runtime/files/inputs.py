@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 
@@ -85,8 +87,11 @@ def size_and_mtime(path: Path) -> tuple[int, int] | None:
 
 def has_more_lines(path: Path, most: int) -> bool:
     """Whether a file has more than `most` lines. Counting is far quicker than parsing, so refusal comes at once."""
+    if path.stat().st_size <= most:
+        return False
     lines = 0
     with path.open("rb") as file:
         while lines <= most and (data := file.read(2**20)):
-            lines += data.count(b"\n") or data.count(b"\r")
+            codes = np.frombuffer(data, np.uint8)
+            lines += int(np.count_nonzero(codes == ord("\n")) or np.count_nonzero(codes == ord("\r")))
     return lines > most

@@ -9,6 +9,7 @@ from scipy import constants
 
 from blockrun.runtime import Invalid
 from blockrun.runtime.csv import table
+from blockrun.runtime.csv import text as csv_text
 from blockrun.runtime.csv.table import CsvFile
 from blockrun.runtime.document.node import NAME
 from blockrun.runtime.units import parse_unit
@@ -344,7 +345,7 @@ def test_a_column_of_notes_is_no_signal_but_a_spoilt_one_is(saved):
     assert [column.name for column in file.signals] == ["x", "y", "clock"]
 
 
-def test_plain_lines_read_as_they_do_cell_by_cell(saved, monkeypatch):
+def test_where_a_chunk_ends_changes_nothing(saved, monkeypatch):
     def outcome(text):
         try:
             file = saved(text)
@@ -353,16 +354,29 @@ def test_plain_lines_read_as_they_do_cell_by_cell(saved, monkeypatch):
             return error.where
 
     rng, texts = random.Random(0), []
-    odd = ["", " ", "\n", "\r", '"', "#", ",", ";", "\t", "nan", "1_0", "−1", "1e999", "0x1", "a", "\0", "1,5", "1 2"]
-    for _ in range(400):
+    odd = ["", " ", "\n", "\r", "#", ",", ";", "\t", "nan", "1_0", "−1", "1e999", "a", "\0", "1,5", "1 2", "\ufeff"]
+    odd += ['"', '"a\nb"', '"a,b"', '"a\n\n\n' + "b" * 50 + '"', '""', "é"]
+    for _ in range(100):
         separator, mark = rng.choice([",.", ";,", ";.", "\t,", " .", "|."])
         rows = [[f"{i}{mark}5", str(-i), f"{i}{mark}25", "up"] for i in range(12)]
         rng.choice(rows)[rng.randrange(4)] = rng.choice(odd) + rng.choice(["", "7"])
-        texts.append("".join(separator.join(row) + "\n" for row in [["t", "x", "y", "mode"], *rows]))
-    monkeypatch.setattr(table, "_PLAIN_BATCH", 3)
-    quick = list(map(outcome, texts))
-    monkeypatch.setattr(table.NumberParser, "parse_plain", lambda *_: None)
-    assert quick == list(map(outcome, texts))
+        end = rng.choice(["\n", "\r\n", "\r", f"{separator}\n"])
+        text = "".join(separator.join(row) + end for row in [["t", "x", "y", "mode"], *rows])
+        texts.append(text[: rng.choice([None, -1, -6])])
+    whole = {text: outcome(text) for text in texts}
+    monkeypatch.setattr(csv_text, "FIRST_CHUNK", 10)
+    assert {text: outcome(text) for text in texts} == whole
+
+
+def test_a_long_untidy_file_gives_the_nearest_doubles_and_their_lines(saved):
+    rng = random.Random(1)
+    hard = ["2.2250738585072011e-308", "9007199254740993", "4.9e-324", "1.7976931348623157e308", "0." + "3" * 80]
+    cells = hard + [f"{rng.uniform(-1, 1):.{rng.randrange(25)}e}" for _ in range(5000)]
+    forms = ["{},{},a\n"] * 20 + ['{}, "{}",a,,\n', "{},{}\n", '{},{},"a\n\nb"\n', '{},{},5" x\n# "\n\n,,\n']
+    written = [rng.choice(forms).format(i, cell) for i, cell in enumerate(cells)]
+    samples = read(saved("t (s),x,note\n" + "".join(written)), "x")
+    assert samples.values[:, 0].tolist() == list(map(float, cells))
+    assert samples.lines.tolist() == np.cumsum([2] + [row.count("\n") for row in written[:-1]]).tolist()
 
 
 def test_labels_and_lines_go_with_their_rows(saved):
@@ -373,7 +387,7 @@ def test_labels_and_lines_go_with_their_rows(saved):
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_LINES", "MOST_VALUES", "LONGEST_LINE"])
 def test_a_file_past_a_limit_is_refused(saved, monkeypatch, limit):
-    monkeypatch.setattr(table, limit, 5)
+    monkeypatch.setattr(table if hasattr(table, limit) else csv_text, limit, 5)
     with pytest.raises(Invalid, match=r"(more|larger) than"):
         read(saved("time,x\n" + "0,1\n" * 9))
 
