@@ -41,16 +41,16 @@ class Graph:
     It never changes: each run starts afresh. In Jupyter it shows as its diagram.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, kept: PreparedPlans | None = None) -> None:
         self.plan = plan
-        self._kept = PreparedPlans()
+        self._kept = kept or PreparedPlans()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return view("graph", self.plan)
 
     def with_params(self, /, **params: Any) -> Graph:
         """A copy of the graph with new values for some of its params. Raises `GraphError`."""
-        return Graph(revised_plan(self.plan, param_nodes(params)))
+        return Graph(revised_plan(self.plan, param_nodes(params)), PreparedPlans(self._kept))
 
     def ticks(self, duration: Any = None) -> float:
         """How many ticks there are in a duration (`2`, `"20 ms"`, `"forever"`), or else in the graph's own."""

@@ -70,10 +70,14 @@ class LinkedTick:
 
 
 class TickLinker:
-    """Compiles a schedule. When asked again it looks only at users' kernels, as their code and globals may change."""
+    """Compiles a schedule. When asked again it looks only at users' kernels, as their code and globals may change.
 
-    def __init__(self, schedule: Schedule) -> None:
+    `built_in` is the code of blockrun's own kernels, which the linkers of related schedules take from and add to.
+    """
+
+    def __init__(self, schedule: Schedule, built_in: dict[Kernel, KernelCode] | None = None) -> None:
         self._schedule = schedule
+        self._built_in = {} if built_in is None else built_in
         self._last: LinkedTick | None = None
         kernels = dict.fromkeys(step.kernel for step in schedule.steps)
         self._users = {kernel for kernel in kernels if kernel.owner and has_users_code(kernel.owner)}
@@ -82,9 +86,9 @@ class TickLinker:
         last = self._last
         if last and not self._users:
             return last
-        earlier = last.codes.items() if last else ()
-        known = {kernel: code for kernel, code in earlier if code.text and kernel not in self._users}
-        codes = kernel_codes(self._schedule, report, known)
+        codes = kernel_codes(self._schedule, report, self._built_in | self._settled(last.codes if last else {}))
+        # Each plan has formulas of its own, which would pile up.
+        self._built_in.update({kernel: code for kernel, code in self._settled(codes).items() if not kernel.routines})
         if not last or codes != last.codes:
             layout = self._schedule.memory
             links = tuple(self._schedule.links.values())
@@ -92,6 +96,9 @@ class TickLinker:
             announce = partial(report, "the tick", len(codes), len(codes) + 1)
             last = self._last = LinkedTick(tick_engine(self._schedule.steps, codes, extent, announce), codes)
         return last
+
+    def _settled(self, codes: dict[Kernel, KernelCode]) -> dict[Kernel, KernelCode]:
+        return {kernel: code for kernel, code in codes.items() if code.text and kernel not in self._users}
 
 
 _engines: dict[str, Any] = {}

@@ -75,7 +75,7 @@ class Session:
         for path in filter(_is_recording, self.paths):
             check_new_recording(path)
             plan = plan.adapted(for_replay)
-        self.plan = with_margins(plan)
+        self.plan = kept.with_margins(plan) if kept else with_margins(plan)
 
     def __enter__(self) -> Self:
         plan = self.plan

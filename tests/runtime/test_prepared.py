@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from blockrun.runtime import Block, Builder, Output
-from blockrun.runtime.engine import native, structure
+from blockrun.runtime import Block, Builder, Input, Output
+from blockrun.runtime.engine import native, prepared, structure
 
 NOISY = """
     rate: 1000
@@ -15,6 +15,15 @@ NOISY = """
     blocks:
       noise: {type: noise}
       out:   {type: gain, k: $k, in: noise}
+"""
+LOOP = """
+    rate: 100
+    duration: 0.01
+    params: {k: 0.25}
+    blocks:
+      late: {type: delay, in: back}
+      back: {type: gain, k: -$k, in: late}
+    metrics: {margin: {gain_margin: back@late}}
 """
 OFFSET = 1.0
 TABLE = np.array([100.0])
@@ -31,6 +40,18 @@ class Altered(Block):
         self.y = OFFSET + self.scale + self.table[0]
 
 
+class Feedback(Block):
+    u = Input()
+    y = Output()
+
+    def output(self):
+        self.y = -0.25 * OFFSET * self.u
+
+
+def decibels(ratio):
+    return pytest.approx(20 * np.log10(ratio))
+
+
 def test_later_runs_neither_schedule_nor_fingerprint(graph, monkeypatch):
     loaded = graph(NOISY)
     first = loaded.run()["out"]
@@ -40,6 +61,32 @@ def test_later_runs_neither_schedule_nor_fingerprint(graph, monkeypatch):
         simulation.step()
         assert simulation["out"] == first[0]
     assert (loaded.run()["out"] == first).all()
+
+
+def test_a_copy_with_other_params_shares_the_code_and_not_the_numbers(graph, monkeypatch):
+    loaded = graph(NOISY)
+    first = loaded.run()["out"]
+    monkeypatch.delattr(native, "fingerprint")
+    assert (loaded.with_params(k=2).run()["out"] == 2 * first).all()
+
+
+def test_margins_are_found_once_for_each_set_of_params(graph, monkeypatch):
+    loaded = graph(LOOP)
+    assert loaded.run().metrics["margin"] == decibels(4)
+    assert loaded.with_params(k=0.5).run().metrics["margin"] == decibels(2)
+    monkeypatch.delattr(prepared, "with_margins")
+    assert loaded.run().metrics["margin"] == decibels(4)
+
+
+def test_margins_follow_a_users_block(monkeypatch):
+    builder = Builder(rate=100, duration=0.01)
+    builder.add("late", "delay", "back")
+    builder.add("back", Feedback, "late")
+    builder.metric("margin", gain_margin="back@late")
+    built = builder.build()
+    assert built.run().metrics["margin"] == decibels(4)
+    monkeypatch.setitem(globals(), "OFFSET", 2.0)
+    assert built.run().metrics["margin"] == decibels(2)
 
 
 def test_a_change_in_one_run_does_not_reach_the_next(graph):
