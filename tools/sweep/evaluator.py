@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -127,14 +128,18 @@ class Evaluator:
         if len(indices) < FEWEST or group.origin.code_key not in self._may_share:
             return
         loaded = self._runner.load(group.origin)
-        if not self._choose_lanes(loaded, len(indices), partial(loaded.lanes, group.addresses, results.shape[-1] > 1)):
+        make = partial(loaded.lanes, group.addresses, results.shape[-1] > 1)
+        if not self._choose_lanes(loaded, len(indices), make):
             return
         yield Runs.joined([Runs(0, np.zeros(0, int), {}, read=self._runner.new_readings())])  # if it was loaded anew
         work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
         if self._remote or loaded.has_margins:  # finding margins holds the interpreter's lock
             parts = (self._remote or self._local).map(work, indices)
         else:
-            parts = self._local.map_in_threads(work, indices, most=len(indices) // FEWEST)
+            lanes = make()
+            assert lanes
+            vectors = math.ceil(len(indices) / lanes.width)  # half a vector takes as long as a whole one
+            parts = self._local.map_in_threads(work, indices, most=vectors)
         yield from map(Runs.joined, parts)
 
     def _choose_lanes(self, loaded: LoadedGraph, runs: int, make: Callable[[Progress], Lanes | None]) -> bool:

@@ -21,6 +21,7 @@ class Lanes:
     """A structure's lanes, and the metrics of the runs that they make. Several threads may use it at once."""
 
     def __init__(self, runner: SimdRunner, structure: Structure) -> None:
+        self.width = runner.width
         self.pace = Pace(runner.width)
         self._runner = runner
         self._scorer = Scorer(structure.layout.metrics)

@@ -108,13 +108,16 @@ class Workers:
     def _while_short(self, work: Work[T], items: Items) -> Generator[list[T], None, Items]:
         """Work in this process while that looks quick, and return the items that are left for the workers."""
         budget = _TimeBudget(len(items))
+        started = time.process_time()  # on a busy machine, more processes would not help
         self.runner.sinks.append(budget)
         try:
             with suppress(_TooLong):
                 yield from self._here(work, items, budget)
         finally:
             self.runner.sinks.remove(budget)
-        self._spent += time.perf_counter() - budget.started
+        seconds = time.process_time() - started
+        if seconds > 3 * SLICE:  # a shorter batch gains too little from being shared, however many there are
+            self._spent += seconds
         return items[budget.done :]
 
     def _start(self, work: Work[T], items: Items) -> None:
