@@ -29,6 +29,8 @@ class _Unsupported(BaseException):
 class Lockstep(NDArrayOperatorsMixin):
     """A float that has one of `values` in each row, and is good for plain arithmetic and comparisons."""
 
+    ndim = 0
+
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
 
