@@ -1,4 +1,4 @@
-"""Times the four searches of docs/tuning.md, as whole commands with their code compiled already."""
+"""Times the four searches of docs/tuning.md, as whole commands."""
 
 from pathlib import Path
 
@@ -15,6 +15,6 @@ SEARCHES = {
 def measure(folder: Path) -> None:
     for name, options in SEARCHES.items():
         words = "tune", GRAPHS / f"{name}.yaml", *options.split(), "-o", folder / "best.params.yaml"
-        command(*words, cache=folder / "tuning")
-        cost = command(*words, cache=folder / "tuning")
+        first, cost = (command(*words, cache=folder / f"tune {name}") for _ in range(2))
+        row(f"tune {name}, from an empty cache", first.seconds, "s", note=f"{first.cpu_seconds:.1f} s of CPU")
         row(f"tune {name}", cost.seconds, "s", 10, f"{cost.cpu_seconds:.1f} s of CPU")

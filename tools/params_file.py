@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..runtime.document import VERSION, Computed, Node
-from ..runtime.errors import Invalid
+from ..runtime.document import VERSION, Computed, Node, read_file, top_level
+from ..runtime.errors import Invalid, Problems, Where
 from ..runtime.files import atomic_write, check_output
 from ..runtime.units import show_unit
 from .suffixes import YAML
-
-_OTHER_KEY = re.compile(rb"^(?!(?:version|description|params) *:)(\w+) *:|\b(blocks|rigs)['\"]? *: *\{", re.MULTILINE)
 
 
 def plain(node: Node, folder: Path | None = None) -> Any:
@@ -45,8 +42,7 @@ def params_file(values: Mapping[str, Node], description: str = "", folder: Path 
 def check_params_output(path: Path, inputs: Collection[Path]) -> None:
     """Refuse a file that cannot be written, or that holds anything but params."""
     check_output(path, YAML, inputs)
-    # The file is not parsed: a graph with a typo is still someone's work.
-    if path.is_file() and _OTHER_KEY.search(path.read_bytes()):
+    if path.is_file() and path.stat().st_size and not _is_params_file(path):
         raise Invalid(f"{path} is not a params file, and would be lost. Choose another name.")
 
 
@@ -54,6 +50,14 @@ def save_params(path: Path, values: Mapping[str, Node], description: str) -> Non
     text = params_file(values, description, path.parent)
     with atomic_write(path) as file:
         file.write(text.encode(errors="replace"))
+
+
+def _is_params_file(path: Path) -> bool:
+    """One that cannot be read is not: a graph with a typo is still someone's work."""
+    problems = Problems()
+    with problems.at(Where(str(path))):
+        top_level(read_file(path, problems), "a params file", problems)
+    return not problems
 
 
 def _as_yaml(value: Any) -> str:

@@ -296,6 +296,8 @@ def test_ctrl_c_replaces_no_file_with_values_that_break_a_bound(run, write, monk
         ("--minimise height -o bowl.yaml", "is one of the inputs"),
         ("--minimise height --params old.yaml -o old.yaml", "is one of the inputs"),
         ("--minimise height -o model.yaml", "is not a params file"),
+        ("--minimise height -o list.yaml", "is not a params file"),
+        ("--minimise height -o marked.yaml", "is not a params file"),
         ("--minimise height -o nowhere/best.yaml", "cannot write"),
         ("--minimise height --report page.txt", ".html"),
     ],
@@ -303,6 +305,8 @@ def test_ctrl_c_replaces_no_file_with_values_that_break_a_bound(run, write, monk
 def test_bad_input_is_refused_before_any_run(run, write, monkeypatch, options, message):
     write("old.yaml", "{version: 1, params: {a: 1}}")
     write("model.yaml", "version: 1\nmodules: {}")
+    write("list.yaml", "- my notes")
+    Path("marked.yaml").write_text('"my-key": 1\r\n', encoding="utf-8-sig")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, printed = run(options)
     assert (status, message in printed) == (2, True), printed
