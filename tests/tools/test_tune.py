@@ -330,12 +330,12 @@ def test_a_rig_with_devices_is_refused():
         tune(load(ROOT / "graphs/cbi_lift.yaml", rig="can"), "peak_pitch")
 
 
-def test_the_report_holds_each_case_before_and_after(run):
-    assert run("--minimise height --over centre=1,2 --candidates 16 --report page.html")[0] == 0
+def test_the_report_holds_each_case_before_and_after_with_the_failing_first(run):
+    assert run("--minimise height --over most=4,-9 --candidates 16 --report page.html")[0] == 1
     data = data_of(Path("page.html"))
     assert [(case["name"], bool(case["before"]), bool(case["after"])) for case in data["cases"]] == [
-        ("centre=1", True, True),
-        ("centre=2", True, True),
+        ("most=-9", True, True),
+        ("most=4", True, True),
     ]
 
 

@@ -28,7 +28,7 @@ MOST_CURVES = 12
 
 
 def report_tuning(result: Tuning, path: str | os.PathLike[str]) -> None:
-    """Write the HTML report of what `tune` returned. The first few cases are run again, for their signals."""
+    """Write the HTML report of what `tune` returned. A few cases are run again, for their signals."""
     from ..tune import Tuning
 
     check_argument("result", result, Tuning, "what `tune` returns")
@@ -55,7 +55,8 @@ def report_tuning(result: Tuning, path: str | os.PathLike[str]) -> None:
         for name, readings in result.comparison
     ]
     data["caseCount"] = cases.points
-    data["cases"] = [_case(result, case) for case in range(min(cases.points, MOST_CASES))]
+    failing_first = np.argsort(result.after.cases_passed, kind="stable").tolist()
+    data["cases"] = [_case(result, case) for case in failing_first[:MOST_CASES]]
     save(path, data, ("tune",))
 
 

@@ -106,6 +106,11 @@ class Score:
         return float(shortfall), math.inf if math.isnan(self.objective) else self.goal.sign * self.objective
 
     @property
+    def cases_passed(self) -> np.ndarray:
+        """The same for each case."""
+        return ~(self._wrong.any(axis=0) | self._failed).any(axis=-1)
+
+    @property
     def has_bounds(self) -> bool:
         return bool(self._bounded.any())
 
