@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,28 +29,10 @@ import serial_codecs
 import sweeps
 import trajectories
 import tuning
+import waiting
 from from_tests import emosaic_experiments as experiments
 from platformdirs import user_cache_path
-from report import GRAPHS, best, command, missed, row
-
-
-def waiting(folder: Path) -> None:
-    cache, lift = folder / "empty cache", shutil.copytree(GRAPHS, folder / "graphs") / "cbi_lift.yaml"
-    row("blockrun --help", best("--help", cache=cache), "s", 0.3)
-    row("cbi_lift: first run, empty cache", command(lift, cache=cache).seconds, "s", 10)
-    row("cbi_lift: later runs", best(lift, cache=cache), "s", 1.2)
-    before = set(cache.iterdir())
-    row("cbi_lift: with a new parameter value", command(lift, "--set", "payload_at=2", cache=cache).seconds, "s", 2)
-    row("cbi_lift: files compiled for that value", len(set(cache.iterdir()) - before), "", 0)
-    lift.write_text(lift.read_text().replace("\nblocks:\n", "\nblocks:\n  extra: {type: gain, k: 2, in: weights}\n"))
-    row("cbi_lift: after adding a block", command(lift, cache=cache).seconds, "s", 4)
-    lift.write_text(lift.read_text().replace("k: 2, in: weights}", "k: 2, in: command}"))
-    row("cbi_lift: after rewiring that block", command(lift, cache=cache).seconds, "s", 4)
-    for blocks, most in ((1000, 5), (10_000, 30)):
-        for name, text in (("chain", cases.chain(blocks // 5)), ("tangle", cases.tangle(blocks))):
-            path = folder / f"{name}-{blocks}.yaml"
-            path.write_text(text)
-            row(f"{blocks:,} blocks, {name}: first run", command(path, cache=folder / path.stem).seconds, "s", most)
+from report import GRAPHS, command, missed, row
 
 
 def memory(folder: Path) -> None:
@@ -90,7 +71,7 @@ PARTS = {
     "sweeps": sweeps.sweeps,
     "changes": changes.measure,
     "tuning": tuning.measure,
-    "waiting": waiting,
+    "waiting": waiting.measure,
     "reports": reports.reports,
     "rivals": None,
     "punctuality": None,
