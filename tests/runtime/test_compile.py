@@ -3,12 +3,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import llvmlite.binding as llvm
+import numba
 import numpy as np
 import pytest
 
 from blockrun.runtime import Block, Builder, Output, load
 from blockrun.runtime.engine import emit, native
 from blockrun.runtime.engine.compiler import cache
+from blockrun.runtime.engine.compiler.self_type import OPTIONS
 from blockrun.runtime.engine.schedule import Schedule
 
 LOOP = """
@@ -139,6 +142,36 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(graph, new_process, tmp_p
     monkeypatch.setenv("BLOCKRUN_CACHE", str(tmp_path / "graph.yaml" / "not a folder"))
     new_process()
     np.testing.assert_array_equal(graph(LOOP).run()["plant"], expected)
+
+
+@pytest.mark.parametrize("name", ["get_host_cpu_name", "version"])
+def test_another_processor_or_library_version_compiles_everything_again(graph, new_process, monkeypatch, name):
+    text = "{rate: 1, blocks: {only: {type: step, at: 1}}}"
+    first = compiled_parts(graph(text))
+    new_process()
+    monkeypatch.setattr(cache if name == "version" else llvm, name, lambda *_: "x86-64")
+    afresh = cache.toolchain.__wrapped__
+    for module in (cache, native):
+        monkeypatch.setattr(module, "toolchain", afresh)
+    assert compiled_parts(graph(text)) == first != []
+
+
+def test_an_index_out_of_range_is_caught_only_inside_its_try():
+    def picked(x, before, inside, after):
+        total = x[before]
+        try:
+            total += x[inside]
+        except Exception:
+            total += 100
+        return total + x[after]
+
+    lean = numba.njit(**OPTIONS)(picked)
+    called = numba.njit(lambda *given: lean(*given))
+    x = np.array([1.0, 2.0])
+    assert (called(x, 0, -1, 1), called(x, 0, 2, 1)) == (5, 103)
+    for indices in ((2, 0, 0), (0, 0, -3)):
+        with pytest.raises(IndexError):
+            called(x, *indices)
 
 
 def test_numbas_switch_turns_compiling_off(graph, monkeypatch):

@@ -28,9 +28,18 @@ class LeanLowering(NativeLowering):
     def lowering_class(self) -> Any:
         return _Lower
 
+    def run_pass(self, state: Any) -> Any:
+        changed = super().run_pass(state)
+        # As in numba's own cache: no caller needs these, and the collector would search them until the process ends.
+        description = state.cr.fndesc
+        description.typemap = description.calltypes = state.type_annotation = None
+        return changed
+
 
 class _Lower(Lower):
-    _out_of_bounds: Any = None  # the block that raises, for every index in the function. No kernel has a `try`
+    def init(self) -> None:
+        super().init()
+        self.out_of_bounds: dict[object, Any] = {}  # the block that raises, by function and by what catches it
 
     def incref(self, typ: Any, val: Any) -> None:
         if self._owns_memory(typ):
@@ -144,12 +153,13 @@ class _Lower(Lower):
 
     def _raise_if(self, outside: Any) -> None:
         builder = self.builder
-        if self._out_of_bounds is None or self._out_of_bounds.function is not builder.function:
-            self._out_of_bounds = builder.append_basic_block("out_of_bounds")
-            with builder.goto_block(self._out_of_bounds):
+        scope = builder.function, getattr(builder, "_in_try_block", {}).get("target")
+        if scope not in self.out_of_bounds:
+            self.out_of_bounds[scope] = builder.append_basic_block("out_of_bounds")
+            with builder.goto_block(self.out_of_bounds[scope]):
                 self.return_exception(IndexError, ("index is out of bounds",))
         inside = builder.append_basic_block("inside")
-        builder.cbranch(outside, self._out_of_bounds, inside).set_weights([1, 99])
+        builder.cbranch(outside, self.out_of_bounds[scope], inside).set_weights([1, 99])
         builder.position_at_end(inside)
 
 
