@@ -113,7 +113,7 @@ class MatrixCode:
         block = self.builder.block
         self.builder.position_at_start(self.builder.function.entry_basic_block)
         room = self.builder.alloca(kind)
-        room.align = 8 * VECTOR_SIZE
+        room.align = 64  # a cache line
         self.builder.position_at_end(block)
         return room
 
@@ -155,12 +155,12 @@ class MatrixCode:
         return self.builder.call(ir.Function(ir.Module(), ir.FunctionType(kind, [kind] * len(values)), symbol), values)
 
 
-def vector_parts(length: int) -> list[tuple[int, int]]:
+def vector_parts(length: int, widest: int = VECTOR_SIZE) -> list[tuple[int, int]]:
     """The start and width of each of the fewest vectors that make up a length."""
     parts = []
     done = 0
     while done < length:
-        parts.append((done, next(width for width in WIDTHS if width <= length - done)))
+        parts.append((done, next(width for width in (widest, *WIDTHS) if width <= length - done)))
         done += parts[-1][1]
     return parts
 

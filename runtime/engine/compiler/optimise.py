@@ -45,6 +45,8 @@ def simplify(module: Any) -> None:
 
 def fully(module: Any) -> None:
     """Optimise a linked tick as far as LLVM goes."""
+    # A load of what an earlier block stored is to take it from a register. LLVM would look back only 100 instructions.
+    llvm.set_option("", "-memdep-block-scan-limit=1000")
     builder = _builder(3)
     builder.getModulePassManager().run(module, builder)
 
