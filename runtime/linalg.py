@@ -84,6 +84,21 @@ def _sincos(sines: ndarray, cosines: ndarray, angles: ndarray) -> None:
     sines[:], cosines[:] = np.sin(first), np.cos(first)
 
 
+def solve(M: ndarray, b: ndarray) -> None:
+    """Replace b by inv(M) b, for a symmetric and positive definite M, which is overwritten."""
+    if M.shape != (len(b), len(b)):
+        raise ValueError("the matrix does not fit the vector")
+    _solve(M, b)
+
+
+def _solve(M: ndarray, b: ndarray) -> None:
+    """The compiler replaces this."""
+    try:
+        b[:] = np.linalg.solve(M, b)
+    except np.linalg.LinAlgError:
+        b[:] = math.nan
+
+
 def whiten(S: ndarray, V: ndarray, e: ndarray) -> float:
     """With S = L L', replace V by inv(L) V and e by inv(L) e, and return log det S. S is overwritten.
 

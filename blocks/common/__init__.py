@@ -4,4 +4,4 @@ from .checks import TICK_ROUNDING, check_driven, check_range, delay_ticks, in_fu
 from .discrete import delayed, filtered_rate, push, smoothing, towards
 from .interpolation import interpolate, locate
 from .linear_models import discretise
-from .planar_links import Links, solve
+from .planar_links import Links

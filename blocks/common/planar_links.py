@@ -95,25 +95,3 @@ class Links(Block):
             if j:
                 M[j - 1, j - 1] += armature
                 M[j, j - 1] = M[j - 1, j] = M[j - 1, j] - armature
-
-
-def solve(M: np.ndarray, b: np.ndarray) -> None:
-    """Replace b by inv(M) b, by elimination. M is positive definite, and is overwritten.
-
-    Unlike `linalg.whiten`, this takes no square roots or logarithm, and works on only half of M.
-    """
-    n = len(b)
-    for i in range(n):
-        reciprocal = 1 / M[i, i]
-        for row in range(n):
-            if row > i:  # a loop of fixed length unrolls, where range(i + 1, n) may not
-                M[row, i] = factor = M[i, row] * reciprocal
-                b[row] -= factor * b[i]
-                for j in range(n):
-                    if j >= row:
-                        M[row, j] -= factor * M[i, j]
-        b[i] *= reciprocal
-    for i in range(n - 1, -1, -1):
-        for row in range(n):
-            if row < i:
-                b[row] -= M[i, row] * b[i]

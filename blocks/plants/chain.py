@@ -10,7 +10,8 @@ import numpy as np
 
 from ...runtime import Block, Fault, Input, Invalid, Output, Param, Scratch, Signal
 from ...runtime.authoring import Integrated
-from ..common import Links, solve
+from ...runtime.linalg import solve
+from ..common import Links
 
 HEEL, TOE = range(2)
 

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from ... import foreign, linalg
 from .matrix_code import INT
 from .self_type import compiled_form
-from .specialise import PRODUCT, SINCOS, WHITENING, Template
+from .specialise import PRODUCT, SINCOS, SOLUTION, WHITENING, Template
 
 
 @intrinsic
@@ -94,25 +94,26 @@ def _product_by_type(out: Any, base: Any, A: Any, B: Any, scale: Any, adds: Any,
         return direct if _is_real(A) and _is_real(B) else converted
 
 
-def _on_three_arrays(template: Template, axes: tuple[int, int, int], written: int) -> Any:
-    """The compiled form of a function of three arrays of reals. The template's numbers are the second one's shape."""
+def _on_arrays(template: Template, axes: tuple[int, ...], written: int) -> Any:
+    """The compiled form of a function of arrays of reals. The template's numbers are the second one's shape."""
 
     @intrinsic
-    def call(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    def call(_typing: Any, arrays: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            shapes, strides, data = _as_matrices(context, builder, (a, b, c), values)
+            shapes, strides, data = _as_matrices(context, builder, arrays, cgutils.unpack_tuple(builder, values[0]))
             _call_template(builder, template, [*shapes[1][-template.numbers :], *strides, *data])
             return context.get_dummy_value()
 
-        return types.none(a, b, c), lower
+        return types.none(arrays), lower
 
-    def by_type(a: Any, b: Any, c: Any) -> Any:
-        fits = all(map(_is_real, (a, b, c))) and (a.ndim, b.ndim, c.ndim) == axes
-        if fits and all(kind.mutable for kind in (a, b, c)[:written]):
-            return lambda a, b, c: call(a, b, c)  # pyright: ignore[reportCallIssue]
+    def by_type(*arrays: Any) -> Any:
+        fits = all(map(_is_real, arrays)) and tuple(kind.ndim for kind in arrays) == axes
+        if fits and all(kind.mutable for kind in arrays[:written]):
+            return lambda *arrays: call(arrays)  # pyright: ignore[reportCallIssue]
 
     return by_type
 
 
-compiled_form(linalg._whiten)(_on_three_arrays(WHITENING, (2, 2, 1), written=3))
-compiled_form(linalg._sincos)(_on_three_arrays(SINCOS, (1, 1, 1), written=2))
+compiled_form(linalg._whiten)(_on_arrays(WHITENING, (2, 2, 1), written=3))
+compiled_form(linalg._solve)(_on_arrays(SOLUTION, (2, 1), written=2))
+compiled_form(linalg._sincos)(_on_arrays(SINCOS, (1, 1, 1), written=2))

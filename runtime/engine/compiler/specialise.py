@@ -14,6 +14,7 @@ from llvmlite import ir
 
 from .matrix_code import INT, REAL, Matrix, MatrixCode, Number
 from .product import Product
+from .solution import write_solution
 from .whitening import write_whitening
 
 
@@ -48,6 +49,10 @@ def _whitening(code: MatrixCode, numbers: list[Number], matrices: list[Matrix]) 
     write_whitening(code, S, size, [(V, columns), (e.T, 1)])
 
 
+def _solution(code: MatrixCode, numbers: list[Number], matrices: list[Matrix]) -> None:
+    write_solution(code, *matrices, *numbers)
+
+
 def _sincos(code: MatrixCode, numbers: list[Number], matrices: list[Matrix]) -> None:
     sines, cosines, angles = matrices
     for j, width in code.parts(0, numbers[0]):
@@ -58,8 +63,9 @@ def _sincos(code: MatrixCode, numbers: list[Number], matrices: list[Matrix]) -> 
 
 PRODUCT = Template("blockrun.product", _product, numbers=5, matrices=4, reals=1)
 WHITENING = Template("blockrun.whitening", _whitening, numbers=2, matrices=3)
+SOLUTION = Template("blockrun.solution", _solution, numbers=1, matrices=2)
 SINCOS = Template("blockrun.sincos", _sincos, numbers=1, matrices=3)
-_TEMPLATES = {template.name: template for template in (PRODUCT, WHITENING, SINCOS)}
+_TEMPLATES = {template.name: template for template in (PRODUCT, WHITENING, SOLUTION, SINCOS)}
 
 
 def specialise(text: str) -> str:
