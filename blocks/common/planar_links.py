@@ -84,11 +84,12 @@ class Links(Block):
         for j in range(n):
             h[j] = forward * moment[j, 1] - up * moment[j, 0]
         for j in range(n):
-            for k in range(j + 1, n):
-                M[j, k] = M[k, j] = span[j, 0] * moment[k, 0] + span[j, 1] * moment[k, 1]
-                swing = span[j, 1] * moment[k, 0] - span[j, 0] * moment[k, 1]
-                h[j] -= swing * rate[k] ** 2
-                h[k] += swing * rate[j] ** 2
+            for k in range(n):
+                if k > j:  # a loop of fixed length unrolls, where range(j + 1, n) may not
+                    M[j, k] = M[k, j] = span[j, 0] * moment[k, 0] + span[j, 1] * moment[k, 1]
+                    swing = span[j, 1] * moment[k, 0] - span[j, 0] * moment[k, 1]
+                    h[j] -= swing * rate[k] ** 2
+                    h[k] += swing * rate[j] ** 2
         for j in range(n):
             armature = self.links[j, ARMATURE]
             M[j, j] += armature

@@ -107,8 +107,9 @@ def take_rate(block: Integrated, t: float, row: int) -> None:
         for i in range(len(block._rate)):
             block._rate[i] = math.nan
             block._raised_for[i] = work[TRIAL, i]
-    for i in range(len(block._rate)):
-        work[row, i] = block._rate[i]
+    rates = work[row]
+    for i in range(len(rates)):
+        rates[i] = block._rate[i]
 
 
 class Ode(Integrated):

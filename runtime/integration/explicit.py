@@ -16,8 +16,9 @@ def begin_stage(work: np.ndarray, stage: int, h: float) -> None:
         copy_row(work, TRIAL, X)
     elif stage < 4:
         reach = NODES[stage] * h
+        rates = work[K1 + stage - 1]
         for i in range(work.shape[1]):
-            work[TRIAL, i] = work[X, i] + reach * work[K1 + stage - 1, i]
+            work[TRIAL, i] = work[X, i] + reach * rates[i]
     else:
         for i in range(work.shape[1]):
             slope = 5 * work[K1, i] + 7 * work[K2, i] + 13 * work[K3, i] - work[K4, i]
