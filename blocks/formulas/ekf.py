@@ -84,7 +84,10 @@ class Ekf(StateEquations, SquareRootFilter):
         return undefined
 
     def check(self) -> None:
-        if self.compare() >= 0:
+        suspect = False  # `compare` has left an innovation of exactly 0 wherever it is undefined
+        for i in range(len(self.innovation)):
+            suspect |= self.fresh[i] != 0 and self.innovation[i] == 0
+        if suspect and self.compare() >= 0:
             raise Fault
 
     def explain(self) -> str:

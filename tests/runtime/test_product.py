@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from blockrun.runtime import Block, Builder, Output, Param, linalg
-from blockrun.runtime.engine.compiler import optimise
-from blockrun.runtime.engine.compiler.specialise import PRODUCT, WHITENING, specialise
+from blockrun.runtime.engine.compiler import optimise, product
+from blockrun.runtime.engine.compiler.specialise import PRODUCT, SINCOS, SOLUTION, WHITENING, specialise
 
 
 def run_compiled(template, sizes, known, reals, arrays):
@@ -77,6 +77,39 @@ def test_whitening_leaves_nan_for_a_pivot_that_is_not_positive(rows):
     run_compiled(WHITENING, [2, 1], [True] * WHITENING.integers, [], (S, V, np.ones((1, 2))))
     assert np.isnan(S.diagonal()).any()
     assert np.isnan(V).any()
+
+
+@pytest.mark.parametrize(("size", "known"), [(0, True), (1, True), (5, True), (13, True), (6, False)])
+def test_solving_agrees_with_numpy_and_touches_nothing_else(size, known):
+    random = np.random.default_rng(size)
+    root = random.normal(size=(size, size))
+    before = root @ root.T + np.eye(size), random.normal(size=(1, size))
+    (M, b), rooms = zip(*(laid_out(random, values) for values in before), strict=True)
+    run_compiled(SOLUTION, [size], [known] * SOLUTION.integers, [], (M, b))
+    assert_allclose(b.T, np.linalg.solve(before[0], before[1].T), atol=1e-12)
+    assert [np.isfinite(room).sum() for room in rooms] == [M.size, b.size]
+
+
+@pytest.mark.parametrize(("size", "known"), [(7, True), (15, True), (7, False)])
+def test_sines_and_cosines_agree_with_numpy_and_touch_nothing_else(size, known):
+    random = np.random.default_rng(size)
+    arrays, rooms = zip(*(laid_out(random, random.normal(size=(1, size))) for _ in range(3)), strict=True)
+    run_compiled(SINCOS, [size], [known] * SINCOS.integers, [], arrays)
+    assert_allclose(arrays[:2], [np.sin(arrays[2]), np.cos(arrays[2])], atol=1e-15)
+    assert [np.isfinite(room).sum() for room in rooms] == [size] * 3
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_large_product_has_the_same_bits_in_vectors_of_any_width(symmetric, monkeypatch):
+    random = np.random.default_rng(0)
+    A = random.normal(size=(31, 11))
+    B = A.T if symmetric else random.normal(size=(11, 31))
+    results = np.zeros((2, 31, 31))
+    for width, out in zip((4, 8), results, strict=True):
+        monkeypatch.setattr(product, "_widest_vector", lambda width=width: width)
+        run_compiled(PRODUCT, [0, int(symmetric), 31, 11, 31], [True] * PRODUCT.integers, [1.0], (out, out, A, B))
+    assert_allclose(results[0], A @ B, atol=1e-12)
+    assert_array_equal(*results)
 
 
 def test_the_helpers_compile_for_whole_numbers_and_for_sizes_that_change():
