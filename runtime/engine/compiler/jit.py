@@ -29,7 +29,15 @@ from .specialise import specialise
 from .strict import StrictCompiler
 
 # Their Python bodies are not to be compiled.
-OVERLOADED = (foreign.call, foreign.array_at, linalg._product, linalg._whiten, linalg._solve, linalg._sincos, adapt_block)
+OVERLOADED = (
+    foreign.call,
+    foreign.array_at,
+    linalg._product,
+    linalg._whiten,
+    linalg._solve,
+    linalg._sincos,
+    adapt_block,
+)
 
 # What numba raises for code that it has no types or no translation for. Anything else is a failure of the compiler.
 UNSUPPORTED = (

@@ -97,7 +97,7 @@ class MatrixCode:
         if len(rows) == width == 4:  # in two rounds, which LLVM would not find
             a, b, c, d = rows
             halves = [[self.shuffle(*two, pick) for two in ((a, c), (b, d))] for pick in ([0, 1, 4, 5], [2, 3, 6, 7])]
-            return [self.shuffle(*two, pick) for two in halves for pick in ([0, 4, 2, 6], [1, 5, 3, 7])]
+            return [self.shuffle(x, y, pick) for x, y in halves for pick in ([0, 4, 2, 6], [1, 5, 3, 7])]
         whole = self.joined(rows)
         return [self.shuffle(whole, whole, range(c, len(rows) * width, width)) for c in range(width)]
 
@@ -118,14 +118,19 @@ class MatrixCode:
         return room
 
     def at(self, matrix: Matrix, i: Number, j: Number) -> Any:
-        builder = self.builder
-        offset = builder.add(builder.mul(_value(i), _value(matrix.down)), builder.mul(_value(j), _value(matrix.across)))
-        address = builder.gep(matrix.data, [offset], inbounds=True, source_etype=ir.IntType(8))
+        offset = self.plus(self.times(i, matrix.down), self.times(j, matrix.across))
+        address = self.builder.gep(matrix.data, [_value(offset)], inbounds=True, source_etype=ir.IntType(8))
         address.type = ir.PointerType()
         return address
 
-    def plus(self, number: Number, more: int) -> Number:
-        return number + more if isinstance(number, int) else self.builder.add(number, INT(more), flags=["nsw"])
+    def plus(self, number: Number, more: Number) -> Number:
+        if isinstance(number, int) and isinstance(more, int):
+            return number + more
+        return number if within(more, 0, 0) else self.builder.add(_value(number), _value(more), flags=["nsw"])
+
+    def times(self, number: Number, factor: Number) -> Number:
+        known = isinstance(number, int) and isinstance(factor, int)
+        return number * factor if known else self.builder.mul(_value(number), _value(factor))
 
     def shuffle(self, first: Any, second: Any, picks: Sequence[int]) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(INDEX, len(picks))(list(picks)))
