@@ -103,11 +103,11 @@ class Kalman(Block):
             raise Invalid(f"{found}, so it has no likelihood. Give sensor_noise above 0.", param="sensor_noise")
 
     def output(self) -> None:
+        matmul(self.V, self.H, self.P_prior)
+        symmetric_sum(self.S, self.sensor_noise, self.V, self.H)
         self.x_pred = self.x_prior
         self.innovation = self.y
         add_matvec(self.innovation, self.H, self.x_prior, -1.0)
-        matmul(self.V, self.H, self.P_prior)
-        symmetric_sum(self.S, self.sensor_noise, self.V, self.H)
         self.weigh_innovation()
         # The gain never has to be formed: K e = V'z and K H P = V'V.
         matvec(self.correction, self.V.T, self.z)
@@ -138,9 +138,9 @@ class Kalman(Block):
         add_matvec(self.x_prior, self.E, self.d)
 
     def update(self) -> None:
-        self.predict_state()
         matmul(self.AP, self.A, self.P_mixed if len(self.x_mixed) > 0 else self.P)
         symmetric_sum(self.P_prior, self.process_noise, self.AP, self.A)
+        self.predict_state()
 
 
 def _needs_square_roots(given: Mapping[str, Any]) -> bool:
