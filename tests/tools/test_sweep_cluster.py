@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster
 
 from blockrun.runtime import Fault, Invalid, load
 from blockrun.tools.cli.dispatch import main
-from blockrun.tools.sweep import SweepInterrupted, cluster, sweep
+from blockrun.tools.sweep import SweepInterrupted, cluster, loaded, sweep
 
 FILES = {
     "graph.yaml": """
@@ -160,6 +160,24 @@ def test_results_equal_a_local_sweeps_with_the_files_out_of_reach(site, home, mo
     np.testing.assert_equal(dict(remote), dict(local))
     assert (remote.faults, remote.workers, site.client.status) == (local.faults, 2, "running")
     assert 0 < len(local.faults) < 24
+
+
+def test_lanes_on_a_cluster_give_the_runs_that_are_made_alone(site, graph, monkeypatch):
+    noisy = graph("""
+        rate: 10 Hz
+        duration: 1 s
+        params: {std: 1}
+        blocks: {noise: {type: noise, std: $std}, guard: {type: trip, in: noise, min: -100, max: 3}}
+        metrics: {last: {final: noise}}
+    """)
+    arguments = {"over": {"std": [1.0, 2.0]}, "seeds": 20}
+    alone = sweep(noisy, **arguments, workers=1, measure=lambda run: {})
+    tasks, submit = [], cluster.Cluster._submit
+    monkeypatch.setattr(cluster.Cluster, "_submit", lambda *given: tasks.append(given[1].task) or submit(*given))
+    monkeypatch.setattr(loaded, "SECONDS_A_CHARACTER", 0)
+    remote = sweep(noisy, **arguments, cluster=site.client)
+    np.testing.assert_equal((dict(remote), remote.faults), (dict(alone), alone.faults))
+    assert [task.__name__ for task in dict.fromkeys(tasks)] == ["run_in_lanes", "run_alone"]
 
 
 def test_a_run_that_kills_its_process_is_named_and_spares_the_worker(site, capfd):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from argparse import Namespace
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -52,8 +54,7 @@ def read_over(texts: list[str]) -> dict[str, list[Node]]:
                 raise Invalid(f"{name} is given twice. Put all its values in one list.")
             option = f"--over {name}"
             with problems.at(Where(option)):
-                nodes = (options.value(option, value) for item in _items(written) for value in _expanded(item))
-                over[name] = [node for node in nodes if node]
+                over[name] = [node for item in _items(written) for node in _expanded(item, option) if node]
     problems.raise_any()
     return over
 
@@ -83,10 +84,10 @@ def _items(text: str) -> list[str]:
     return items
 
 
-def _expanded(item: str) -> list[str]:
+def _expanded(item: str, option: str) -> Sequence[Node | None]:
     """The values of a range, or else the item by itself."""
     if not _RANGE.fullmatch(item):
-        return [item]
+        return [options.value(option, item)]
     parts = [part.strip() for part in item.split(":")]
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
         raise Invalid(f"cannot read the range {item[:60]!r}. {_RANGE_FORM}")
@@ -108,5 +109,10 @@ def _expanded(item: str) -> list[str]:
         values = [first, *(float(f"{value:.6g}") for value in np.geomspace(first, last, count)[1:-1]), last]
     else:  # in fractions, so that a range through zero meets it exactly
         start, stop = (Fraction(f"{end:.{_DIGITS}g}") for end in (first, last))
-        values = [float(start + (stop - start) * step / (count - 1)) for step in range(count)]
-    return [f"{value:.{_DIGITS}g} {unit}".strip() for value in values]
+        shared = start.denominator * stop.denominator
+        low, high = int(start * shared), int(stop * shared)
+        values = [(low * (count - 1) + (high - low) * step) / (shared * (count - 1)) for step in range(count)]
+    texts = [f"{value:.{_DIGITS}g}" for value in values]
+    read = [f"{text} {unit}" for text in texts] if unit else json.loads(f"[{','.join(texts)}]")  # far quicker than YAML
+    where = Where(option)
+    return [Node(value, where) for value in read]

@@ -58,7 +58,7 @@ def _axis(axis: SweepAxis) -> dict[str, Any]:
 def _metric(result: Sweep, name: str) -> dict[str, Any]:
     """A metric's statistics and bounds at each point, in its own unit."""
     unit, scale = result.unit(name)
-    above, below = np.array([point.bounds.get(name, (None, None)) for point in result.points], float).T
+    above, below = result.bounds(name)
     arrays = {"mean": result.mean(name), "std": result.std(name), "above": above, "below": below}
     with np.errstate(over="ignore"):
         values = {key: np.ravel(array / scale).tolist() for key, array in arrays.items()}
@@ -74,7 +74,7 @@ def _metric(result: Sweep, name: str) -> dict[str, Any]:
 
 def _rounded(result: Sweep, name: str, point: int, value: float) -> float:
     """A value in its metric's unit, rounded to the digits that tell it from the point's bounds."""
-    return float(show_beside(value, result.points[point].bounds.get(name, ()), result.unit(name)[1]))
+    return float(show_beside(value, result.bounds_at(name, point), result.unit(name)[1]))
 
 
 def _run(graph: Graph, result: Sweep, index: int) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def _run(graph: Graph, result: Sweep, index: int) -> dict[str, Any]:
     run = (*result.grid.indices(point), repeat)
     return {
         "point": point,
-        "seed": str(result.points[point].seed + repeat),
+        "seed": str(result.first_seeds[point] + repeat),
         "values": [float(array[run]) / result.unit(name)[1] for name, array in result.items()],
         "shown": [_rounded(result, name, point, float(array[run])) for name, array in result.items()],
         "broken": [name for name, broke in result.broke.items() if broke[run]],

@@ -57,6 +57,16 @@ class SweepAxis:
         return Numbers(list(si), unit, parse_unit(unit)[0]) if np.isfinite(si).all() else None
 
     @property
+    def identity(self) -> object:
+        """All that tells these values from others, in a form that is quick to pickle."""
+        if isinstance(self.nodes, NumberColumn):
+            return self.nodes
+        values = [node.value for node in self.nodes]
+        places = {node.where for node in self.nodes}
+        is_plain = len(places) == 1 and set(map(type, values)) <= {int, float, str}
+        return (repr(values), *places) if is_plain else self.nodes
+
+    @property
     def values(self) -> list[float] | list[str]:
         """The values for other programs to read: numbers in SI, or else the labels."""
         return self.numbers.si if self.numbers else self.labels

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Result, Simulation
 from ...runtime.document import Node
-from ...runtime.engine import PreparedPlans, Retuner, SimdRunner, Variations
+from ...runtime.engine import PreparedPlans, Retuner, SimdRunner, Variations, pauses
 from ...runtime.errors import Problem
 from ...runtime.graph import run_options
 from ...runtime.plan import Margin, MarginFinder, PlanRecipe, with_margins
@@ -135,10 +135,11 @@ class LoadedGraph:
         """About how long a run takes alone, going by the first millisecond of one."""
         with self.compile() as simulation, suppress(Fault):
             simulation.reset()
-            started = time.perf_counter()
+            started = time.perf_counter() - pauses.seconds
             while simulation.tick < self.ticks:
                 simulation.advance(int(min(1 + 3 * simulation.tick, self.ticks - simulation.tick)))
-                if (seconds := time.perf_counter() - started) > SAMPLE_SECONDS or simulation.tick == self.ticks:
+                seconds = time.perf_counter() - pauses.seconds - started
+                if seconds > SAMPLE_SECONDS or simulation.tick == self.ticks:
                     return START_SECONDS + seconds * self.ticks / simulation.tick
         return START_SECONDS
 
@@ -150,7 +151,9 @@ class LoadedGraph:
     def compile(self, report: Progress = lambda *_: None) -> Simulation:
         """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
         if not self._simulation:
-            self._simulation = Simulation(self.plan, 0, self.options.compiled, report, closed=True, kept=self._kept)
+            self._simulation = Simulation(
+                self.plan, 0, self.options.compiled, report, defer=True, closed=True, kept=self._kept
+            )
         return self._simulation
 
     def move_to(self, params: dict[str, Node]) -> bool:

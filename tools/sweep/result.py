@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +87,11 @@ class Results(Mapping[str, np.ndarray]):
         above, below = pairs.T.reshape(2, *self.shape[:-1])
         return above, below
 
+    def bounds_at(self, name: str, point: int) -> list[float]:
+        """Those of a metric's bounds that it has at the point with a flat index."""
+        pair = self._bounds[name][point].tolist() if name in self._bounds else []
+        return [bound for bound in pair if not math.isnan(bound)]
+
     def count(self, name: str) -> np.ndarray:
         """At each point, how many runs gave a value, and so are in the mean."""
         return np.sum(~np.isnan(self[name]), axis=-1)
@@ -144,13 +148,6 @@ class Results(Mapping[str, np.ndarray]):
         return f"{type(self).__name__}(shape={self.shape}, metrics={list(self)}, {counts})"
 
 
-class SweepPoint(NamedTuple):
-    """A point's first seed, and the above and below of each metric there."""
-
-    seed: int
-    bounds: dict[str, tuple[float | None, ...]]
-
-
 class Sweep(Results):
     """The result of a sweep: `result["peak"]` is that metric in SI, shaped (grid..., seeds), NaN where it has none.
 
@@ -173,12 +170,3 @@ class Sweep(Results):
         self.seconds = 0.0
         self.resumed = 0
         self.journal: Path | None = None
-
-    @cached_property
-    def points(self) -> list[SweepPoint]:
-        """For each point of the grid, in flat order, its first seed and its bounds."""
-        bounds = {name: np.where(np.isnan(pairs), None, pairs).tolist() for name, pairs in self._bounds.items()}  # pyright: ignore
-        return [
-            SweepPoint(seed, {name: tuple(pairs[point]) for name, pairs in bounds.items()})
-            for point, seed in enumerate(self.first_seeds)
-        ]

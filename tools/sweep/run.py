@@ -82,7 +82,7 @@ def sweep(
         graph, workers=workers, cluster=cluster, duration=duration, measure=measure, report=report, signals=signals
     ) as evaluator:
         checked = _check(evaluator, grid, report)
-        runs = [(axis.name, axis.nodes) for axis in grid.axes], grid.seeds, seed
+        runs = [(axis.name, axis.identity) for axis in grid.axes], grid.seeds, seed
         identity = identity_of(evaluator.job, checked.inputs, graph.plan, runs)
         result = Sweep(grid, checked, seed)
         evaluator.prepare(checked, result)

@@ -71,6 +71,7 @@ class Workers:
 
     def map_in_threads(self, work: Work[T], items: Items, most: int) -> Iterator[list[T]]:
         """As `map`, on at most so many threads, for a task that spends its time in compiled code."""
+        self.runner.stop.clear()
         threads = min(self.count, most)
         if threads < 2:
             yield from self._here(work, items)
@@ -84,7 +85,6 @@ class Workers:
         finally:
             self.runner.stop.set()
             pool.shutdown()
-            self.runner.stop.clear()
 
     def close(self) -> None:
         if self._pool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -73,12 +72,11 @@ def _table(result: Sweep) -> Table:
 def _statistics(result: Sweep, name: str, shown: np.ndarray) -> list[Text]:
     scale = result.unit(name)[1]
     arrays = result.mean(name), result.std(name), result.count(name), result.done.sum(axis=-1), broke_at(result, name)
-    bounds = np.reshape(result.bounds(name), (2, -1))
     cells = []
     for point in shown.tolist():
         mean, std, counted, runs, red = (np.asarray(array).item(point) for array in arrays)
         missing = "unstable" if result.reasons.get(name, {}).get(point) == UNSTABLE.why else "none"
-        text = show_beside(mean, filter(math.isfinite, bounds[:, point].tolist()), scale) if counted else missing
+        text = show_beside(mean, result.bounds_at(name, point), scale) if counted else missing
         if counted > 1:
             text += f" ± {std / scale:.2g}"
         left_out = f" ({counted:,} of {runs:,})" if 0 < counted < runs else ""
