@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +39,14 @@ print(os.waitstatus_to_exitcode(status), seconds, usage.ru_maxrss / 1e3, usage.r
 
 
 def command(*arguments: object, cache: Path, expected: int = 0) -> Cost:
-    words, environment = [BLOCKRUN, *map(str, arguments)], os.environ | {"BLOCKRUN_CACHE": str(cache)}
-    status, *cost = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *words], env=environment).split()
+    return process(BLOCKRUN, *arguments, cache=cache, expected=expected)
+
+
+def process(*arguments: object, cache: Path, expected: int = 0, before: Callable[[], None] | None = None) -> Cost:
+    """The cost of any program. `before` is called in its process, before it starts."""
+    words, environment = list(map(str, arguments)), os.environ | {"BLOCKRUN_CACHE": str(cache)}
+    measuring = [sys.executable, "-S", "-c", _MEASURE, *words]
+    status, *cost = subprocess.check_output(measuring, env=environment, preexec_fn=before).split()
     if int(status) != expected:
         raise SystemExit(f"{' '.join(words)} ended with status {int(status)}")
     return Cost(*map(float, cost))

@@ -90,7 +90,7 @@ def _results(name: str, python: str, workloads: tuple[str, ...]) -> list[dict]:
     if not workloads:
         return []
     command = [python, "-B", str(HERE / RUNNERS[name].script), *workloads]
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=_ON_ONE_CORE, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=ON_ONE_CORE, check=False)
     if done.returncode:
         print(f"{name} failed: {done.stderr.strip()[-500:]}", flush=True)
         missed.append(name)
@@ -101,7 +101,7 @@ def _pin() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-_ON_ONE_CORE = _pin if hasattr(os, "sched_setaffinity") else None
+ON_ONE_CORE = _pin if hasattr(os, "sched_setaffinity") else None
 
 
 def _agrees(name: str, result: dict) -> bool:

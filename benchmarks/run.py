@@ -18,6 +18,7 @@ import csv_files
 import formulas
 import imitation
 import live
+import many_runs
 import mpc
 import plants
 import realtime
@@ -69,6 +70,7 @@ PARTS = {
     "refusals": refusals.refusals,
     "memory": memory,
     "sweeps": sweeps.sweeps,
+    "jax": None,
     "changes": changes.measure,
     "tuning": tuning.measure,
     "waiting": waiting.measure,
@@ -106,6 +108,7 @@ def main() -> int:
         os.environ["BLOCKRUN_CACHE"] = str(folder / "ticks")
         with_rivals = {
             "rivals": lambda _: rivals.compare(pythons),
+            "jax": lambda folder: many_runs.compare(folder, options.environments.resolve()),
             "punctuality": lambda folder: realtime.punctuality(folder, pythons.get("Drake")),
             "formulas": lambda folder: formulas.measure(folder, options.environments.resolve()),
         }

@@ -39,25 +39,24 @@ def motor_pid(kp):
     return {"peak_angle": peak, "settling": jnp.where(unsettled < 1100, unsettled * dt, jnp.nan), "held": held}
 
 
-def bank(noise_at):
-    """`noise_at(k)` gives the noise of a tick."""
+def bank(noise):
     models, gains = jnp.array(W.AS), jnp.array(W.KS)
     filters = jax.vmap(lambda a, x, p, y, u: W.kf_step(a, x, p, y, u, jnp), (0, 0, 0, None, None))
 
-    def tick(state, k):
+    def tick(state, given):
+        k, noise = given
         x, estimates, covariances, likelihoods, squares = state
         weights = W.softmax(likelihoods, jnp)
         u = W.G[:, 0] * jnp.sin(W.OMEGA * W.DT * k) - weights @ (gains @ (weights @ estimates))
-        filtered = filters(models, estimates, covariances, W.C @ x + noise_at(k), u)
+        filtered = filters(models, estimates, covariances, W.C @ x + noise, u)
         return (W.A @ x + W.B @ u, *filtered, squares + x @ x), None
 
     first = W.X0, np.zeros((3, W.NX)), np.array([np.eye(W.NX)] * 3), np.zeros(3), 0.0
-    return {"rms": jnp.sqrt(jax.lax.scan(tick, first, jnp.arange(500))[0][-1] / 500 / W.NX)}
+    return {"rms": jnp.sqrt(jax.lax.scan(tick, first, (jnp.arange(500), noise))[0][-1] / 500 / W.NX)}
 
 
 def seeded_bank(seed):
-    key = jax.random.key(seed)
-    return bank(lambda k: many.NOISE * jax.random.normal(jax.random.fold_in(key, k), (W.NY,)))
+    return bank(many.NOISE * jax.random.normal(jax.random.key(seed), (500, W.NY)))
 
 
 def pendulum(payload):
@@ -85,23 +84,21 @@ def pendulum(payload):
 
 def build(workload):
     run, cases = {
-        "motor_pid": (motor_pid, many.GAINS),
-        "bank": (seeded_bank, np.arange(many.SEEDS)),
-        "pendulum": (pendulum, many.PAYLOADS),
+        "motor_pid": (jax.vmap(motor_pid), many.GAINS),
+        # In batches whose noise stays in the processor's cache, which is quicker than one vmap over all.
+        "bank": (lambda seeds: jax.lax.map(seeded_bank, seeds, batch_size=250), np.arange(many.SEEDS)),
+        "pendulum": (jax.vmap(pendulum), many.PAYLOADS),
     }[workload]
-    sweep, cases = jax.jit(jax.vmap(run)), jnp.asarray(cases)
+    sweep, cases = jax.jit(run), jnp.asarray(cases)
     return lambda: jax.block_until_ready(sweep(cases))
 
 
 def more(workload, file):
     """JAX draws other noise than blockrun, so it also runs the bank on the noise of some of blockrun's seeds."""
     if workload != "bank":
-        return {"version": jax.__version__}
-    noise = np.load(Path(file).with_name("blockrun.npz"))["noise"]
-    return {
-        "version": jax.__version__,
-        "same noise": jax.vmap(lambda own: bank(own.__getitem__))(jnp.asarray(noise))["rms"],
-    }
+        return {}
+    noise = jnp.asarray(np.load(Path(file).with_name("blockrun.npz"))["noise"])
+    return {"same noise": jax.vmap(bank)(noise)["rms"]}
 
 
 if __name__ == "__main__":
