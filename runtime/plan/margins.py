@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..document import Node
+from ..document import Node, Points
 from ..system import analysis
 from .metrics import Loop, Margin, Metric
 from .plan import Plan, PlanRecipe
@@ -22,13 +22,23 @@ class MarginFinder:
         self._recipe = PlanRecipe(plan.document, {}, DEFAULT_RIG if plan.devices else plan.rig)
         self._compiled = compiled
         self._loops: dict[Loop, Any] = {}
+        self._latest: dict[Loop, dict[str, Margin]] = {}
+        self._latest_key: object = None
+        self._latest_point: Points | None = None
 
     def margins(self, metrics: list[Metric], overrides: dict[str, Node]) -> dict[str, Margin]:
         """The margin of each metric that has a loop, by name. `overrides` are all of them, as in `Plan.overrides`."""
         loops = dict.fromkeys(metric.loop for metric in metrics if metric.loop)
         self._loops = {loop: self._loops.get(loop) or self._prepare(loop) for loop in loops}
-        found = {loop: prepared.margins(overrides) for loop, prepared in self._loops.items()}
-        return {metric.name: found[metric.loop][metric.kind] for metric in metrics if metric.loop}
+        if not loops:
+            return {}
+        point = Points.single(overrides)
+        key = list(loops), point.form, point.numbers.tobytes()
+        if key != self._latest_key:  # a sweep asks again for each lot of a point's seeds
+            self._latest = {loop: prepared.margins(overrides) for loop, prepared in self._loops.items()}
+            self._latest_key = key
+            self._latest_point = point  # a form may hold the id of a value
+        return {metric.name: self._latest[metric.loop][metric.kind] for metric in metrics if metric.loop}
 
     def _prepare(self, loop: Loop) -> Any:
         return analysis("margins")(self._recipe, loop, self._compiled)

@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster
 
 from blockrun.runtime import Fault, Invalid, load
 from blockrun.tools.cli.dispatch import main
-from blockrun.tools.sweep import SweepInterrupted, cluster, loaded, sweep
+from blockrun.tools.sweep import SweepInterrupted, cluster, lane_costs, sweep
 
 FILES = {
     "graph.yaml": """
@@ -174,7 +174,7 @@ def test_lanes_on_a_cluster_give_the_runs_that_are_made_alone(site, graph, monke
     alone = sweep(noisy, **arguments, workers=1, measure=lambda run: {})
     tasks, submit = [], cluster.Cluster._submit
     monkeypatch.setattr(cluster.Cluster, "_submit", lambda *given: tasks.append(given[1].task) or submit(*given))
-    monkeypatch.setattr(loaded, "SECONDS_A_CHARACTER", 0)
+    monkeypatch.setattr(lane_costs, "TO_START_A_RUN", 100)
     remote = sweep(noisy, **arguments, cluster=site.client)
     np.testing.assert_equal((dict(remote), remote.faults), (dict(alone), alone.faults))
     assert [task.__name__ for task in dict.fromkeys(tasks)] == ["run_in_lanes", "run_alone"]

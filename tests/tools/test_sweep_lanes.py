@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import GraphError
-from blockrun.tools.sweep import Evaluator, SweepInterrupted, checked, lanes, loaded, runner, sweep, workers
+from blockrun.tools.sweep import Evaluator, SweepInterrupted, checked, lane_costs, lanes, runner, sweep, workers
 
 LOOP = """
     rate: 100 Hz
@@ -31,7 +31,8 @@ GAINS = np.linspace(-0.3, 2.6, 14)  # the loop is stable from 0 to 2
 def made_alone(monkeypatch):
     """Makes lanes look free to compile, and gives the index of each run that is made alone all the same."""
     indices, run = [], runner.Runner._run
-    monkeypatch.setattr(loaded, "SECONDS_A_CHARACTER", 0)
+    monkeypatch.setattr(lane_costs, "TO_LOAD", 0)
+    monkeypatch.setattr(lane_costs, "TO_COMPILE_A_CHARACTER", 0)
     monkeypatch.setattr(runner.Runner, "_run", lambda *given: indices.append(given[1]) or run(*given))
     return indices
 
@@ -109,10 +110,10 @@ def test_ctrl_c_ends_lanes_that_would_run_for_days(graph, made_alone, monkeypatc
 
 
 def test_lanes_are_not_compiled_for_runs_that_take_less_time(graph, monkeypatch):
-    monkeypatch.setattr(loaded, "SECONDS_A_CHARACTER", 1)
+    monkeypatch.setattr(lane_costs, "TO_COMPILE_A_CHARACTER", 1)
     stages = []
     unseen = graph(LOOP + "      lowest: {min: error}\n")
-    result = sweep(unseen, seeds=100, workers=1, report=lambda what, *_: stages.append(what))
+    result = sweep(unseen, seeds=200, workers=1, report=lambda what, *_: stages.append(what))
     assert (result.done.all(), "Compiling the lanes" in stages) == (True, False)
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import signal
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,8 +18,9 @@ from ...runtime.plan import read_seed
 from ...runtime.system import optional
 from .checked import CheckedPoints, Group
 from .grid import at_least_one
-from .lanes import FEWEST, LOAD_SECONDS, Lanes
-from .loaded import Job, LoadedGraph, Measure, Origin, Progress
+from .lane_costs import FEWEST, LaneCosts
+from .lanes import Lanes
+from .loaded import Job, Measure, Origin, Progress
 from .points import Points
 from .result import Results
 from .runner import Runner, Shared, ToCheck, ToRun
@@ -59,8 +59,7 @@ class Evaluator:
         self._report = report
         self._runner = Runner(self.job, signals)
         self._compiled: dict[str, Origin] = {}
-        self._may_share = set[str]()  # these two go by the code's key, as that does
-        self._seconds_alone = defaultdict[str, float](float)
+        self._lane_costs: dict[str, LaneCosts] = {}  # for the code that may share lanes
         self._open = ExitStack()
         self._local = self._open.enter_context(closing(Workers(self._runner, workers)))
         self._remote = None if cluster is None else self._connect(cluster)
@@ -125,42 +124,35 @@ class Evaluator:
     def _run_in_lanes(self, checked: CheckedPoints, results: Results, group: Group) -> Iterator[Runs]:
         """Make as many of a group's runs as lanes can finish, if that is quicker."""
         indices = results.lacking(group.points)
-        if len(indices) < FEWEST or group.origin.code_key not in self._may_share:
+        origin = group.origin
+        pool = self._remote or self._local
+        costs = self._lane_costs.get(origin.code_key)
+        if not costs or len(indices) < FEWEST:
             return
-        loaded = self._runner.load(group.origin)
-        make = partial(loaded.lanes, group.addresses, results.shape[-1] > 1)
-        if not self._choose_lanes(loaded, len(indices), make):
+        takes_every_core = self._remote or costs.seconds_alone(origin, len(indices)) > WORTH
+        if takes_every_core and len(indices) < FEWEST * pool.count:
             return
-        yield Runs.joined([Runs(0, np.zeros(0, int), {}, read=self._runner.new_readings())])  # if it was loaded anew
-        work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
-        if self._remote or loaded.has_margins:  # finding margins holds the interpreter's lock
-            parts = (self._remote or self._local).map(work, indices)
-        else:
-            lanes = make()
-            assert lanes
-            vectors = math.ceil(len(indices) / lanes.width)  # half a vector takes as long as a whole one
-            parts = self._local.map_in_threads(work, indices, most=vectors)
-        yield from map(Runs.joined, parts)
 
-    def _choose_lanes(self, loaded: LoadedGraph, runs: int, make: Callable[[Progress], Lanes | None]) -> bool:
-        """Whether lanes are quicker for so many runs. Earlier batches count too, so many small ones pay for them."""
-        seconds = runs * loaded.seconds_alone
-        if (self._remote or seconds > WORTH) and runs < FEWEST * (self._remote or self._local).count:
-            return False
-        self._seconds_alone[loaded.origin.code_key] += seconds
-        saved = self._seconds_alone[loaded.origin.code_key]
-        if saved > loaded.seconds_to_widen:
-            return bool(self._remote or make(self._compiling))
-        with suppress(_NotCached):
-            return bool(not self._remote and saved > LOAD_SECONDS and make(_refuse_to_compile))
-        return False
+        def make(report: Progress) -> Lanes | None:
+            return self._runner.load(origin).lanes(group.addresses, results.shape[-1] > 1, report)
+
+        if not costs.choose(origin, len(indices), None if self._remote else make, self._compiling):
+            return
+        yield Runs(0, np.zeros(0, np.int64), {}, read=self._runner.new_readings())  # if it was loaded anew
+        work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
+        lanes = None if self._remote else make(self._compiling)
+        if lanes and not lanes.has_margins:  # finding those holds the interpreter's lock
+            parts = self._local.map_in_threads(work, indices, most=math.ceil(len(indices) / lanes.width))
+        else:
+            parts = pool.map(work, indices)
+        yield from map(Runs.joined, parts)
 
     def _compile(self, origin: Origin) -> None:
         if origin.code_key not in self._compiled:
             loaded = self._runner.load(origin)
             self.in_python |= loaded.compile(self._compiling).in_python
             if loaded.may_share_lanes:
-                self._may_share.add(origin.code_key)
+                self._lane_costs[origin.code_key] = LaneCosts(loaded)
             self._compiled[origin.code_key] = origin
 
     def _compiling(self, what: str, done: int, total: int) -> None:
@@ -171,14 +163,6 @@ class Evaluator:
         from .cluster import connect
 
         return self._open.enter_context(connect(cluster))
-
-
-class _NotCached(Exception):
-    """Some code would have to be compiled."""
-
-
-def _refuse_to_compile(what: str, done: int, total: int) -> None:
-    raise _NotCached
 
 
 def _to_run(checked: CheckedPoints, results: Results, group: Group | None, indices: np.ndarray) -> ToRun:

@@ -13,9 +13,6 @@ from ...runtime.plan import Margin
 from .pace import Pace
 from .runs import Runs
 
-LOAD_SECONDS = 0.02  # about what it takes to load lanes that are in the cache
-FEWEST = 6  # runs for each core. A vector of 16 takes about as long as this many alone
-
 
 class Lanes:
     """A structure's lanes, and the metrics of the runs that they make. Several threads may use it at once."""
@@ -23,6 +20,7 @@ class Lanes:
     def __init__(self, runner: SimdRunner, structure: Structure) -> None:
         self.width = runner.width
         self.pace = Pace(runner.width)
+        self.has_margins = any(metric.loop for metric in structure.plan.metrics)
         self._runner = runner
         self._scorer = Scorer(structure.layout.metrics)
         self._metrics = structure.plan.metrics

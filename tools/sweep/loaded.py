@@ -23,9 +23,7 @@ from .lanes import Lanes
 from .points import Points
 from .word_table import WordTable
 
-START_SECONDS = 3e-4  # about what a run alone takes beside its ticks
 SAMPLE_SECONDS = 1e-3
-SECONDS_A_CHARACTER = 2e-6  # of the kernels' code, to compile their lanes
 
 Measure = Callable[[Result], Mapping[str, Any]]
 # Called with what is going on, how many parts of it are done, and how many there are.
@@ -47,6 +45,7 @@ class Origin(NamedTuple):
     params: dict[str, Node]
     code_key: str  # equal for origins that share their compiled code
     seed: int
+    ticks: int
     units: dict[str, tuple[str, float]]  # for each metric, the one to show it in, and that in SI
 
 
@@ -59,7 +58,6 @@ class LoadedGraph:
         self.key = key or uuid.uuid4().hex
         self.plan = job.recipe.make(params)
         self.options = run_options(self.plan)
-        self.has_margins = any(metric.loop for metric in self.plan.metrics)
         self._kept = PreparedPlans()
         self._prepared = self._kept.of(self.plan)
         self._structure = self._prepared.structure
@@ -81,7 +79,7 @@ class LoadedGraph:
             where = (self.job.duration or self.plan.document).where
             raise GraphError([Problem(where, "a sweep's runs have to end. Give a duration other than forever.")])
         units = {metric.name: (metric.unit, metric.scale) for metric in self.plan.metrics}
-        return Origin(self.key, self.params, self._structure.code_key, self.plan.seed, units)
+        return Origin(self.key, self.params, self._structure.code_key, self.plan.seed, int(self.ticks), units)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -130,23 +128,22 @@ class LoadedGraph:
             return False
         return not self._structure.schedule.holders and not self.compile().in_python
 
-    @cached_property
-    def seconds_alone(self) -> float:
-        """About how long a run takes alone, going by the first millisecond of one."""
-        with self.compile() as simulation, suppress(Fault):
+    def seconds_a_tick(self) -> float:
+        """About how long a tick takes, going by the first millisecond of a run."""
+        with self.compile() as simulation:
             simulation.reset()
             started = time.perf_counter() - pauses.seconds
-            while simulation.tick < self.ticks:
-                simulation.advance(int(min(1 + 3 * simulation.tick, self.ticks - simulation.tick)))
-                seconds = time.perf_counter() - pauses.seconds - started
-                if seconds > SAMPLE_SECONDS or simulation.tick == self.ticks:
-                    return START_SECONDS + seconds * self.ticks / simulation.tick
-        return START_SECONDS
+            seconds = 0.0
+            with suppress(Fault):
+                while simulation.tick < self.ticks and seconds < SAMPLE_SECONDS:
+                    simulation.advance(int(min(1 + 3 * simulation.tick, self.ticks - simulation.tick)))
+                    seconds = time.perf_counter() - pauses.seconds - started
+            return seconds / max(simulation.tick, 1)
 
-    @cached_property
-    def seconds_to_widen(self) -> float:
-        """About how long its lanes take to compile."""
-        return SECONDS_A_CHARACTER * sum(len(code.text) for code in self._prepared.tick(lambda *_: None).codes.values())
+    @property
+    def code_size(self) -> int:
+        """How many characters its kernels' code has."""
+        return sum(len(code.text) for code in self._prepared.tick(lambda *_: None).codes.values())
 
     def compile(self, report: Progress = lambda *_: None) -> Simulation:
         """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""

@@ -120,9 +120,9 @@ class Runner:
             with self._lock:
                 words = loaded.words(work.points, rows, addresses) if kept is None else kept[rows]
             seeds = first_seed + work.repeats[block].astype(object)  # a seed may have any number of digits
-            runs = lanes.run(indices, words, seeds, int(loaded.ticks), self.stop)
+            runs = lanes.run(indices, words, seeds, origin.ticks, self.stop)
             with self._lock, self._opened.watching():
-                if loaded.has_margins:
+                if lanes.has_margins:
                     runs = with_their_margins(runs, rows[np.isin(indices, runs.indices)], margins_at)
                 read = self.new_readings()
             yield runs._replace(read=read)
