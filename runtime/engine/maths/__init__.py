@@ -1,3 +1,4 @@
-"""The tick's own sin, cos, exp and log. `elementary` has their mathematics, and `linking` puts them into a module."""
+"""The tick's own sin, cos, atan2, exp and log. `elementary` has their mathematics, and `linking` links them in."""
 
+from .elementary import FUNCTIONS
 from .linking import own_maths

@@ -1,4 +1,4 @@
-"""Puts the functions of `elementary` in the place of LLVM's, which would call the C library."""
+"""Puts the functions of `elementary` in the place of LLVM's and the C library's."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .numbers import REAL, Numbers, suffix, type_of
 
 MOST_INLINED = 48  # calls of one function. More would be slow to compile, so they share its code
 
-_LLVMS = re.compile(rf"llvm\.({'|'.join(FUNCTIONS)})\.(?:v(\d+))?f64")
+_LLVMS = re.compile(rf"(?:llvm\.)?({'|'.join(FUNCTIONS)})(?:\.(?:v(\d+))?f64)?")
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def _declare(module: Any, name: str, own: Any, width: int) -> Any:
     if name not in module.globals:
         kind = type_of(REAL, width)
         results = ir.LiteralStructType([kind for each, _ in FUNCTIONS.values() if each is own])
-        function = ir.Function(module, ir.FunctionType(results, [kind]), name)
+        function = ir.Function(module, ir.FunctionType(results, [kind] * own.__code__.co_argcount), name)
         set.update(function.attributes, ("memory(none)", "nounwind", "willreturn", "nosync", "nofree"))
     return module.globals[name]
 
@@ -69,7 +69,7 @@ def _declare(module: Any, name: str, own: Any, width: int) -> Any:
 def _write_stub(module: Any, name: str, callee: Any, index: int) -> None:
     """A function that gives one of the callee's results."""
     kind = callee.args[0].type
-    stub = ir.Function(module, ir.FunctionType(kind, [kind]), name)
+    stub = ir.Function(module, ir.FunctionType(kind, callee.ftype.args), name)
     stub.attributes.add("alwaysinline")
     builder = ir.IRBuilder(stub.append_basic_block())
     builder.ret(builder.extract_value(builder.call(callee, stub.args), index))
@@ -78,7 +78,7 @@ def _write_stub(module: Any, name: str, callee: Any, index: int) -> None:
 def _write_body(function: Any, own: Any) -> None:
     builder = ir.IRBuilder(function.append_basic_block())
     results = function.ftype.return_type(ir.Undefined)
-    for index, result in enumerate(own(Numbers(builder, function.args[0]))):
+    for index, result in enumerate(own(*(Numbers(builder, argument) for argument in function.args))):
         results = builder.insert_value(results, result.value, index)
     builder.ret(results)
 

@@ -44,10 +44,10 @@ class Numbers:
     def __abs__(self) -> Numbers:
         return self.intrinsic("fabs")
 
-    def __lt__(self, other: float) -> Numbers:
+    def __lt__(self, other: Numbers | float) -> Numbers:
         return self.like(self.builder.fcmp_ordered("<", self.value, self.constant(other).value))
 
-    def __gt__(self, other: float) -> Numbers:
+    def __gt__(self, other: Numbers | float) -> Numbers:
         return self.like(self.builder.fcmp_ordered(">", self.value, self.constant(other).value))
 
     def is_zero(self) -> Numbers:
@@ -77,17 +77,19 @@ class Numbers:
         name = f"llvm.{name}.{suffix(self.width)}"
         return self.like(self.builder.call(module.globals.get(name) or ir.Function(module, prototype, name), values))
 
-    def by_library(self, name: str) -> Numbers:
+    def by_library(self, name: str, *others: Numbers) -> Numbers:
         """The C library's function of each element. It is called from one place, out of the usual path's way."""
         module = self.builder.module
         symbol = f"library.{name}.{suffix(self.width)}"
+        values = [each.value for each in (self, *others)]
         if symbol not in module.globals:
-            function = ir.Function(module, ir.FunctionType(self.value.type, [self.value.type]), symbol)
+            function = ir.Function(module, ir.FunctionType(self.value.type, [self.value.type] * len(values)), symbol)
             function.linkage = "internal"
             set.update(function.attributes, ("noinline", "cold", "nounwind", "memory(none)"))
             builder = ir.IRBuilder(function.append_basic_block())
-            builder.ret(Numbers(builder, function.args[0]).intrinsic(name).value)
-        return self.like(self.builder.call(module.globals[symbol], [self.value]))
+            first, *rest = (Numbers(builder, argument) for argument in function.args)
+            builder.ret(first.intrinsic(name, *rest).value)
+        return self.like(self.builder.call(module.globals[symbol], values))
 
 
 def type_of(element: Any, width: int) -> Any:

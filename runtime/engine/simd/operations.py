@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ..maths import FUNCTIONS
 from .assembly import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, Instruction, NotWidenable, Operand, is_long, parts_of
 from .variance import Variance
 
@@ -186,7 +187,9 @@ class VectorWriter:
         return self.value(f"{opcode} {instruction.detail} {operands[0]}, {second}")
 
     def _call(self, instruction: Instruction) -> Parts:
-        name = re.sub(r"(\.(v\d+)?[if]\d+)+$", "", instruction.detail.replace("@sqrt", "@llvm.sqrt"))
+        name = re.sub(r"(\.(v\d+)?[if]\d+)+$", "", instruction.detail)
+        if name[1:] in ("sqrt", *FUNCTIONS):  # which the tick has for vectors too
+            name = f"@llvm.{name[1:]}"
         if not name.startswith("@llvm."):
             return [self._call_in_each_lane(instruction)]
         columns = [self._typed(operand) for operand in instruction.operands]
