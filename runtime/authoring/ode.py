@@ -100,9 +100,7 @@ def rate_at(block: Integrated, t: float, x: np.ndarray) -> None:
 def take_rate(block: Integrated, t: float, row: int) -> None:
     """Put the rate of the trial state into a row. A step too long may leave the derivative's domain: it then fails."""
     work = block._work
-    try:
-        rate_at(block, t, work[TRIAL])
-    except Exception:
+    if not _has_rate(block, t, work[TRIAL]):
         block._raised_at = t
         for i in range(len(block._rate)):
             block._rate[i] = math.nan
@@ -110,6 +108,15 @@ def take_rate(block: Integrated, t: float, row: int) -> None:
     rates = work[row]
     for i in range(len(rates)):
         rates[i] = block._rate[i]
+
+
+def _has_rate(block: Integrated, t: float, x: np.ndarray) -> bool:
+    """Call `rate_at`, and say whether it returned. It stands apart, as numba is slow to compile what follows a `try`."""
+    try:
+        rate_at(block, t, x)
+    except Exception:
+        return False
+    return True
 
 
 class Ode(Integrated):
