@@ -111,7 +111,7 @@ def take_rate(block: Integrated, t: float, row: int) -> None:
 
 
 def _has_rate(block: Integrated, t: float, x: np.ndarray) -> bool:
-    """Call `rate_at`, and say whether it returned. It stands apart, as numba is slow to compile what follows a `try`."""
+    """Whether `rate_at` returns. It stands apart, as numba is slow to compile what follows a `try`."""
     try:
         rate_at(block, t, x)
     except Exception:
