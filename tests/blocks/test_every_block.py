@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from lanes import compare, real_constants
 from mutations import explained, seeded, vary
 from numpy.testing import assert_allclose, assert_equal
 from revisions import assert_revises_at_random
@@ -305,6 +306,18 @@ def test_it_compiles_and_agrees_with_its_uncompiled_self(made):
         fast, slow = made.play(compiled, TICKS), made.play(plain, TICKS)
     for port in slow:
         assert_allclose(fast[port], slow[port], rtol=1e-11, atol=1e-12, err_msg=port)
+
+
+@pytest.mark.verify
+def test_it_gives_in_vector_lanes_what_it_gives_alone(made):
+    with made.graph.start() as simulation:
+        if simulation.structure.schedule.holders:
+            pytest.skip("it keeps state outside its fields")
+        inputs = [np.ravel(simulation._find(name)[0]) for name in made.rows]
+        constants = real_constants(simulation)
+        others = simulation.memory[constants] * np.linspace(1, 0.999, TICKS)[:, None]
+        words = np.hstack([*(np.reshape(rows, (TICKS, -1)) for rows in made.rows.values()), others])
+        assert compare(simulation, np.hstack([*inputs, constants]), words, TICKS, np.arange(TICKS)).any()
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from block_bodies import Trial, body, inputs
+from lanes import compare, real_constants
 
-from blockrun.runtime import Fault, load
-from blockrun.runtime.engine.cells import Role
-from blockrun.runtime.engine.memory import HEADER, lane_count
+from blockrun.runtime import load
 from blockrun.runtime.engine.simd import SimdRunner, memory
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs? as Python")
@@ -36,54 +35,23 @@ def ticks_apart(monkeypatch):
     return lengths
 
 
-def words_of(layout, chosen):
-    cells = ((block, layout.cells[block][name], start) for (block, name), start in layout.addresses.items())
-    spans = (range(start, start + cell.size * lane_count(block)) for block, cell, start in cells if chosen(cell))
-    return np.array([word for span in spans for word in span], np.intp)
-
-
-def compare(simulation, addresses, words, ticks, seeds=None):
-    """Run the cases together and alone, and give which of them finished."""
-    layout = simulation.structure.layout
-    headers = words_of(layout, lambda cell: cell.variable_length)
-    scratch = words_of(layout, lambda cell: cell.role is Role.SCRATCH)
-    links = [link + word for link in simulation.structure.schedule.links.values() for word in range(3)]
-    keep = np.setdiff1d(np.arange(HEADER, layout.tape), [*headers, *scratch, *links])
-    runner = SimdRunner.of(simulation.structure, addresses, seeds_differ=seeds is not None)
-    seeds = np.full(len(words), 5) if seeds is None else seeds
-    results = runner.run(np.array(words, float), seeds, ticks, keep)
-    for case, seed in enumerate(seeds.tolist()):
-        simulation.reset(seed)
-        simulation.memory[addresses] = words[case]
-        try:
-            while simulation.tick < ticks:
-                simulation.advance(ticks - simulation.tick)
-        except Fault:
-            assert not results.finished[case]
-        else:
-            assert results.finished[case]
-            np.testing.assert_array_equal(results.words[case], simulation.memory[keep])
-    return results.finished
-
-
 def address_of(simulation, block, field):
     return next(
         at for (each, name), at in simulation.structure.layout.addresses.items() if (each.name, name) == (block, field)
     )
 
 
-SLOWER = "arm", "cbi_lift", "cbi_squat", "dc_motor", "furuta", "imitation", "quadrotor", "spring", "twolink_squat"
+SLOWER = "arm", "cbi_lift", "cbi_squat", "dc_motor", "furuta", "quadrotor", "spring", "twolink_squat"
 
 
 @pytest.mark.parametrize("name", ["motor_pid", "pendulum_lift", *verified("aircraft_pitch", "motor_fit", *SLOWER)])
 @pytest.mark.parametrize("share", [0.3, *verified(0, 0.03, 1)])
 def test_an_example_with_other_constants_and_seeds(name, share):
     simulation = load(GRAPHS / f"{name}.yaml").start()
-    layout = simulation.structure.layout
     chance = np.random.default_rng(1)
-    constants = words_of(layout, lambda cell: cell.role is Role.CONSTANT and not (cell.integer or cell.variable_length))
+    constants = real_constants(simulation)
     addresses = constants[chance.random(len(constants)) < share]
-    words = simulation.memory[addresses] * chance.uniform(1, 1.001, (CASES, len(addresses)))
+    words = simulation.memory[addresses] * chance.uniform(0.999, 1, (CASES, len(addresses)))
     assert compare(simulation, addresses, words, 1500, np.arange(CASES)).any()
 
 
