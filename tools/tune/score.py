@@ -108,7 +108,7 @@ class Score:
     @property
     def cases_passed(self) -> np.ndarray:
         """The same for each case."""
-        return ~(self._wrong.any(axis=0) | self._failed).any(axis=-1)
+        return np.logical_not((self._wrong | self._failed).any(axis=(0, 2)))
 
     @property
     def has_bounds(self) -> bool:
