@@ -66,6 +66,11 @@ def _collect(node: Node, values: list[float], dimensions: list[Dimension], axes:
     if isinstance(value, list) and value:
         if not axes:
             raise Invalid(f"an array has at most {MOST_AXES} axes. Remove some brackets.", node.where)
+        plain = [item.value for item in value if type(item.value) is float and item.tracked is None]
+        if len(plain) == len(value):
+            values += plain
+            dimensions += [UNSTATED] * len(plain)
+            return (len(plain),)
         first, *others = [_collect(item, values, dimensions, axes - 1) for item in value]
         for item, shape in zip(value[1:], others, strict=True):
             if shape != first:

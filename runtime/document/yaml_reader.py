@@ -33,7 +33,7 @@ _USES = {
     "a model file": "Name it as a block's `model` in a graph.",
     "a params file": "Name it as the params file of a run.",
 }
-MOST_BYTES_REMEMBERED = 100_000
+SMALL_FILE = 100_000  # bytes
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -64,7 +64,7 @@ def read_file(path: Path, problems: Problems) -> Node:
     origin = Where(os.path.normpath(path), 1, 1, path.absolute().parent)
     if len(data) > limits.FILE_BYTES:
         raise Invalid(f"the file is larger than {limits.FILE_BYTES // 10**6} MB. Keep long data in a CSV.", origin)
-    parse = _remembered if len(data) <= MOST_BYTES_REMEMBERED else _document
+    parse = _remembered if len(data) <= SMALL_FILE else _latest_large
     node, found = parse(data, origin)
     problems.extend(found)
     input_files().texts[path.absolute()] = data
@@ -108,8 +108,9 @@ def _check_counts(data: bytes, origin: Where) -> None:
         raise Invalid(f"the file has more than {limits.BLOCKS:,} blocks. Use vectors in place of copies.", origin)
 
 
-# A sweep loads the same files again for every point.
+# Several blocks may read one file of maps or models, and a change of params reads it again.
 _remembered = lru_cache(maxsize=32)(_document)
+_latest_large = lru_cache(maxsize=1)(_document)
 
 
 def read_text(text: bytes, origin: Where, problems: Problems) -> Node:
