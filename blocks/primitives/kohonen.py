@@ -31,8 +31,8 @@ def nearest(units: np.ndarray, v: np.ndarray, eligible: np.ndarray) -> int:
     winner = -1
     least = math.inf
     for u in range(len(units)):
-        distance = squared_distance(units[u], v)
-        if eligible[u] and distance < least:
+        distance = squared_distance(units[u], v) if eligible[u] else math.inf
+        if distance < least:
             winner = u
             least = distance
     return winner

@@ -50,8 +50,10 @@ class Rehearser(Block):
         self.used = np.zeros(len(weights), int)
         self.draft_votes = np.zeros((len(weights) + 1, labels))
         self.totals = np.zeros(labels)
-        for i in range(self.count):
-            self.vote(i)
+        for i, v in enumerate(movements):
+            # This runs as Python, so NumPy first rules out the units that are too far to matter.
+            distances = np.square(weights - v).sum(axis=1)
+            self.vote(i, distances <= 1.001 * max(distances.min(), ALIKE**2))
         self.publish()
 
     def keep(self, v: np.ndarray, tag: int) -> None:
@@ -92,7 +94,7 @@ class Rehearser(Block):
                 radius = self.radius[0] + (self.radius[1] - self.radius[0]) * min(2 * step / total, 1.0)
                 self.present(self.shuffled(step % self.batch), first * (last / first) ** (step / total), radius)
             else:
-                self.vote(step - total)
+                self.vote(step - total, self.everyone)
         self.step += self.pace
         if self.step >= total + self.batch:
             self.publish()
@@ -119,16 +121,16 @@ class Rehearser(Block):
         if dot(v, v) > 0:
             pull(self.draft, self.columns, nearest(self.draft, v, self.everyone), v, rate, radius)
 
-    def vote(self, i: int) -> None:
-        """Count the label of movement i at its nearest unit, and at any other that is as good."""
+    def vote(self, i: int, eligible: np.ndarray) -> None:
+        """Count the label of movement i at its nearest eligible unit, and at any other that is as good."""
         v = self.kept[i]
         at_rest = len(self.draft)
-        self.homes[i] = nearest(self.draft, v, self.everyone) if dot(v, v) > 0 else at_rest
+        self.homes[i] = nearest(self.draft, v, eligible) if dot(v, v) > 0 else at_rest
         self.draft_votes[self.homes[i], self.tags[i]] += 1
         if self.homes[i] == at_rest:
             return
         for u in range(at_rest):
-            if u != self.homes[i] and squared_distance(self.draft[u], v) < ALIKE**2:
+            if eligible[u] and u != self.homes[i] and squared_distance(self.draft[u], v) < ALIKE**2:
                 self.draft_votes[u, self.tags[i]] += 1
 
     def publish(self) -> None:
