@@ -34,11 +34,11 @@ def fit_modules(spectra: Sequence[Spectrum], n: int, window: float | None) -> li
 def refit(spectrum: Spectrum, fit: Fit, window: float | None = None) -> Fit:
     """Solve for W, with the noise as it stands."""
     n = len(fit.W)
-    weights = precision(spectrum, fit)
-    W, information = _solve(spectrum, weights)
+    equations = _normal_equations(spectrum, precision(spectrum, fit))
+    information, _ = equations
     if window:
-        W = _solve(spectrum, spectrum.through_hann(window)[:, None, None] * np.eye(n))[0]
-    return fit._replace(W=W, information=information)
+        equations = _normal_equations(spectrum, spectrum.through_hann(window)[:, None, None] * np.eye(n))
+    return fit._replace(W=_solve(*equations, fit.W), information=information)
 
 
 def precision(spectrum: Spectrum, fit: Fit) -> np.ndarray:
@@ -48,21 +48,34 @@ def precision(spectrum: Spectrum, fit: Fit) -> np.ndarray:
 
 def invert(information: np.ndarray) -> np.ndarray:
     """The inverse of an information matrix: very large, and not infinite, in a direction that the data leaves open."""
+    scaled, scale = _regularised(information)
+    return np.linalg.inv(scaled) / np.outer(scale, scale)
+
+
+def _regularised(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix scaled to a diagonal of just over 1, and the scale of each row and column."""
     scale = np.sqrt(information.diagonal()) + 1e-150
-    scales = np.outer(scale, scale)
-    return np.linalg.inv(information / scales + 1e-14 * np.eye(len(scale))) / scales
+    scaled = information / scale / scale[:, None]
+    scaled[np.diag_indices_from(scaled)] += 1e-14
+    return scaled, scale
 
 
-def _solve(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _normal_equations(spectrum: Spectrum, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The information matrix of W's elements, and what it gives when multiplied by the best W."""
     n = weights.shape[1]
     zz = spectrum.moments[:, n:, n:]
     xz = spectrum.moments[:, :n, n:]
-    information = 2 * np.real(np.tensordot(weights, zz, (0, 0))).transpose(0, 3, 1, 2).reshape(xz[0].size, -1)
-    target = 2 * (weights @ xz).sum(axis=0).real.ravel()
-    inverse = invert(information)
-    W = inverse @ target
-    W += inverse @ (target - information @ W)  # wins back the digits that the inverse lost
-    return W.reshape(n, -1), information
+    left = np.vstack([np.real(weights), -np.imag(weights)])
+    right = 2 * np.vstack([np.real(zz), np.imag(zz)])
+    real_part = np.tensordot(left, right, (0, 0))  # of the complex product, at half its cost
+    return real_part.transpose(0, 3, 1, 2).reshape(xz[0].size, -1), 2 * (weights @ xz).sum(axis=0).real.ravel()
+
+
+def _solve(information: np.ndarray, target: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """The best W, as a step from one `near` it. So each round wins back the digits that the last one lost."""
+    scaled, scale = _regularised(information)
+    step = np.linalg.solve(scaled, (target - information @ near.ravel()) / scale) / scale
+    return near + step.reshape(near.shape)
 
 
 def _first_guess(spectrum: Spectrum, n: int) -> Fit:
