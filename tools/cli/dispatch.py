@@ -61,6 +61,7 @@ def _import_for_good(command: str) -> None:
     gc.disable()
     importlib.import_module(f".commands.{command}", __package__)
     gc.freeze()
+    gc.set_threshold(100_000)  # a large graph is millions of objects, none of them garbage
     gc.enable()
 
 
