@@ -125,7 +125,8 @@ def edits(folder: Path) -> None:
 def params(folder: Path) -> None:
     path = GRAPHS / "quadrotor.yaml"
     row("quadrotor: load", 1000 * min(_seconds(load, path) for _ in range(10)), "ms")
-    cost = command("sweep", path, "--over=m=0.9:1.1:1000", cache=folder / "ticks")
+    line = "sweep", path, "--over=m=0.9:1.1:1000", "--workers=1"
+    _, cost = (command(*line, cache=folder / "ticks") for _ in range(2))  # the first compiles
     row("quadrotor: a sweep of 1,000 masses", cost.seconds, "s")
 
 

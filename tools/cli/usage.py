@@ -117,7 +117,7 @@ def _case_options(parser: argparse.ArgumentParser, over: str) -> None:
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="how many runs at each point")
     parser.add_argument("--seed", metavar="N", help="the first seed")
     parser.add_argument("--duration", metavar="T", help="like 10 or 500ms")
-    parser.add_argument("--workers", type=int, metavar="N", help="how many runs at once; all cores if left out")
+    parser.add_argument("--workers", type=int, metavar="N", help="how many cores to use; all if left out")
     parser.add_argument("--cluster", metavar="ADDRESS", help="make the runs on a Dask cluster: tcp://HOST:8786")
 
 
