@@ -25,6 +25,7 @@ from .editor import KERNEL_MARK, UNSEEDED
 from .fingerprint import array_digest, fingerprint, is_standard
 from .kernel import Kernel, NotCompilable
 from .self_type import OPTIONS, SelfType, entry
+from .shortcuts import WRITTEN_ARGUMENTS, only_read_after
 from .specialise import specialise
 from .strict import StrictCompiler
 
@@ -159,6 +160,8 @@ def _jitted(function: FunctionType, made: dict[FunctionType, Any]) -> Any:
     if function.__module__ in adaptive.NOT_INLINED:
         options["forceinline"] = False
     dispatcher = made[function] = numba.njit(**options)(copy)
+    if function in WRITTEN_ARGUMENTS:
+        only_read_after(dispatcher, WRITTEN_ARGUMENTS[function])
     namespace.update({name: freeze(value) for name, value in used_globals(function).items()})
     for cell, value in zip(cells, closed_over(function), strict=True):
         cell.cell_contents = freeze(value)

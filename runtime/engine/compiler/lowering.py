@@ -6,7 +6,7 @@ import operator
 from functools import cache
 from typing import Any
 
-from numba.core import cgutils, ir_utils, types
+from numba.core import cgutils, ir, ir_utils, types
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
@@ -49,9 +49,11 @@ class _Lower(Lower):
         if self._owns_memory(typ):
             super().decref(*self._owner(typ, val))
 
-    def delvar(self, name: str) -> None:
-        if self._owns_memory(self.typeof(name)):
-            super().delvar(name)
+    def pre_lower(self) -> None:
+        """Drop the `del` of each variable that has nothing to release. Such statements are the commonest of all."""
+        super().pre_lower()
+        for block in self.blocks.values():
+            block.body = [each for each in block.body if not self._releases_nothing(each)]
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         if found := self._size(expr) or self._loop_step(expr):
@@ -115,6 +117,9 @@ class _Lower(Lower):
             return False
         called = self.typeof(expr.func.name)
         return isinstance(called, types.Function) and called.typing_key is function
+
+    def _releases_nothing(self, statement: Any) -> bool:
+        return isinstance(statement, ir.Del) and not self._owns_memory(self.typeof(statement.value))
 
     def _owns_memory(self, kind: Any) -> bool:
         return _owns_memory(self.context.data_model_manager[kind])

@@ -1,4 +1,4 @@
-"""Spares numba the work whose outcome is known: passes with nothing to do, and operations that it has typed before."""
+"""Spares numba the work whose outcome is known: passes with nothing to do, and what it has typed or compiled before."""
 
 from __future__ import annotations
 
@@ -11,7 +11,19 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
 
+from ... import linalg
 from .editor import operation, parts_of
+
+# Helpers that most graphs call with many mixes of writable and read-only arrays, and how many arguments each writes.
+WRITTEN_ARGUMENTS = {
+    linalg.dot: 0,
+    linalg.quadratic: 0,
+    linalg.matvec: 1,
+    linalg.add_matvec: 1,
+    linalg.matmul: 1,
+    linalg.add_symmetric: 1,
+    linalg.symmetric_sum: 1,
+}
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -40,6 +52,17 @@ class FuseAnyArrays(NopythonRewrites):
 
 def _assignments(state: Any) -> Iterator[Any]:
     return (each for block in state.func_ir.blocks.values() for each in block.find_insts(ir.Assign))
+
+
+def only_read_after(dispatcher: Any, written: int) -> None:
+    """Have a function compiled once for arrays that it only reads, whether or not its callers may write them."""
+    template = dispatcher.get_call_template
+
+    def for_read_only(arguments: Any, keywords: Any) -> Any:
+        read = (each.copy(readonly=True) if type(each) is types.Array else each for each in arguments[written:])
+        return template((*arguments[:written], *read), keywords)
+
+    dispatcher.get_call_template = for_read_only
 
 
 class _RememberingContext:
