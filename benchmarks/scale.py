@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cases
 import numpy as np
-from report import best_tick, row
+from report import GRAPHS, best_tick, row
 
 from blockrun.runtime import Block, Builder, Graph, Input, Output, load
 
@@ -19,6 +19,7 @@ def measure(folder: Path) -> None:
     blocks(folder)
     modules()
     python_block()
+    row("cbi_lift: a tick", best_tick(load(GRAPHS / "cbi_lift.yaml")), "us")
 
 
 def states() -> None:
