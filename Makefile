@@ -18,13 +18,13 @@ test: .venv/installed-test bytecode
 	$(BIN)/pytest -n auto --dist worksteal --durations 10
 
 # Results over many seeds, then the speed targets. Leave the machine idle while it runs.
-verify: .venv/installed-test bytecode
+verify: .venv/installed-verify bytecode
 	$(BIN)/pytest -m verify -n auto --dist worksteal $(addprefix --ignore=,$(TIMED))
 	$(BIN)/pytest -m verify $(TIMED)
 	$(BIN)/pytest -o pythonpath=benchmarks benchmarks/test_rivals.py
 	$(BIN)/python benchmarks/run.py
 
-benchmark: .venv/installed-test bytecode
+benchmark: .venv/installed-verify bytecode
 	$(BIN)/python benchmarks/run.py
 
 models: .venv/installed
@@ -54,3 +54,7 @@ $(BIN)/python:
 .venv/installed-test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	touch .venv/installed $@
+
+.venv/installed-verify: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[verify]'
+	touch .venv/installed .venv/installed-test $@

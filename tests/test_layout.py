@@ -15,8 +15,8 @@ ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 # The layers of each folder, lowest first. A layer is a module, or a package whose `__init__` is its front door.
 LAYERS = {
-    "runtime": """limits errors units signal linalg foreign files usercode system formula document csv integration
-        authoring continuous netlist plan engine learned record execute graph replay""",
+    "runtime": """limits errors units signal linalg foreign files usercode system robots formula document csv
+        integration authoring continuous netlist plan engine learned record execute graph replay""",
     "blocks": "common signals plants mujoco estimation control formulas mocap primitives",
     "drivers": """links buses driver joints simulated rig stop blocks protocols.can_drives protocols.dbc
         protocols.lines protocols.mit protocols.moteus protocols.odrive protocols.registers emulators hardware""",
@@ -88,7 +88,8 @@ def canonical(requirement):
 
 def offered_to_users():
     project = SETTINGS["project"]
-    extras = [each for name, extra in project["optional-dependencies"].items() if name != "test" for each in extra]
+    groups = project["optional-dependencies"]
+    extras = [each for name, extra in groups.items() if name not in ("test", "verify") for each in extra]
     names = set(map(canonical, project["dependencies"] + extras))
     return names | {"distributed"} if any("dask[distributed]" in each for each in extras) else names
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import limits
-from ..errors import SURE_LIKENESS, GraphError, Invalid, Problem, Problems, Where, closest_name, suggest
+from ..errors import SURE_LIKENESS, GraphError, Invalid, Problem, Problems, Where, closest_name, located, suggest
 from ..files import FileRef, locate_input
 from ..formula import Tracked
 from ..usercode import is_blockruns
@@ -119,7 +119,8 @@ class Node(NamedTuple):
     def path(self) -> Path:
         if "\0" in self.text():
             raise Invalid("a file's name cannot hold a null character.", self.where)
-        return locate_input(FileRef(self.where.folder, self.text()))
+        with located(self.where):
+            return locate_input(FileRef(self.where.folder, self.text()))
 
     def names_yaml(self) -> bool:
         return isinstance(self.value, str) and self.value.lower().endswith((".yaml", ".yml"))

@@ -11,6 +11,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from .packages import find_in_package, is_package_uri
+
 T = TypeVar("T")
 
 
@@ -23,7 +25,8 @@ class FileRef(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return self.folder / self.text.replace("\\", "/")
+        text = self.text.replace("\\", "/")
+        return find_in_package(text, self.folder) if is_package_uri(text) else self.folder / text
 
 
 @dataclass
