@@ -70,14 +70,19 @@ class Retuner:
         """The change to the latest overrides. A simulation must be reset after it, as a block may open other things."""
         return self._latest
 
+    def pinned(self) -> set[str]:
+        """The plan's overrides of which any other value needs a new plan. This makes the template of their form."""
+        fitted = self._fit(Points.single(self._plan.overrides))
+        return set(fitted.reviser.template.sheet.pinned) if fitted else set()
+
     @without_collector()
-    def variations(self, points: Mapping[str, Sequence[Node]]) -> Variations:
+    def variations(self, points: Mapping[str, Sequence[Node]], most_misses: int = MOST_MISSES) -> Variations:
         """The images of many points, given as a column of equal length for each param that varies."""
         count = len(next(iter(points.values())))
         fits = np.zeros(count, bool)
         found: list[tuple[np.ndarray, Words]] = []
         unvaried = {name: [node] for name, node in self._plan.overrides.items()}
-        for fitted, some in self._in_parts({**unvaried, **points}, count):
+        for fitted, some in self._in_parts({**unvaried, **points}, count, most_misses):
             revision = fitted.reviser.revise(some)
             fits[some.rows] = revision.fits
             if revision.fits.any():
@@ -90,12 +95,14 @@ class Retuner:
         differing = (table != self._image[addresses]).any(axis=0)
         return Variations(addresses[differing], np.ascontiguousarray(table[:, differing]).view(np.float64), fits)
 
-    def _in_parts(self, columns: Mapping[str, Sequence[Node]], count: int) -> Iterator[tuple[_Fitted, Points]]:
+    def _in_parts(
+        self, columns: Mapping[str, Sequence[Node]], count: int, most_misses: int
+    ) -> Iterator[tuple[_Fitted, Points]]:
         """The points for which there is a template, in parts of one form that are small enough to set up at once."""
         misses = 0
         for points in points_by_form(columns, count) if count else ():
             fitted = self._fitted.get(points.form)
-            while not fitted and len(points.rows) and misses < MOST_MISSES:
+            while not fitted and len(points.rows) and misses < most_misses:
                 fitted = self._fit(points)
                 if not fitted:
                     misses += 1

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from blockrun.runtime import GraphError
+from blockrun.runtime.plan import PlanRecipe
 from blockrun.tools.sweep import Evaluator, SweepInterrupted, checked, lane_costs, lanes, runner, sweep, workers
 
 LOOP = """
@@ -115,6 +116,15 @@ def test_lanes_are_not_compiled_for_runs_that_take_less_time(graph, monkeypatch)
     unseen = graph(LOOP + "      lowest: {min: error}\n")
     result = sweep(unseen, seeds=200, workers=1, report=lambda what, *_: stages.append(what))
     assert (result.done.all(), "Compiling the lanes" in stages) == (True, False)
+
+
+def test_points_that_each_need_a_plan_are_not_tried_on_the_others(graph, monkeypatch):
+    loop, made, make = graph(LOOP), [], PlanRecipe.make
+    monkeypatch.setattr(PlanRecipe, "make", lambda *given: made.append(given) or make(*given))
+    ticks = np.arange(2, 22)
+    result = sweep(loop, {"length": ticks / 100, "std": [0]}, workers=1)
+    assert result["peak"].ravel() == pytest.approx(1 - 0.8 ** (ticks - 1))
+    assert len(made) < 4 * len(ticks)
 
 
 def test_a_tunable_that_follows_a_swept_param_keeps_to_its_range(graph):

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Fault, Graph, GraphError, Result, Simulation
-from ...runtime.document import Node
-from ...runtime.engine import PreparedPlans, Retuner, SimdRunner, Variations, pauses
+from ...runtime.document import Node, Parts
+from ...runtime.engine import Change, PreparedPlans, Retuner, SimdRunner, Variations, pauses
 from ...runtime.errors import Problem
 from ...runtime.graph import run_options
 from ...runtime.plan import Margin, MarginFinder, PlanRecipe, with_margins
 from .inputs import Inputs
 from .lanes import Lanes
-from .points import Points
+from .points import Points, may_equal
 from .word_table import WordTable
 
 SAMPLE_SECONDS = 1e-3
@@ -50,9 +50,13 @@ class Origin(NamedTuple):
 
 
 class LoadedGraph:
-    """The plan at some params, with its simulation, which can move to any point that differs only in numbers."""
+    """The plan at some params, with its simulation, which can move to any point that differs only in numbers.
 
-    def __init__(self, job: Job, params: dict[str, Node], key: str = "") -> None:
+    Trying a point in vain can cost a plan. So a job's graphs share the set of params that any has found `pinned`, and
+    each tries only the points that agree with it in those, and in any param that is not numbers.
+    """
+
+    def __init__(self, job: Job, params: dict[str, Node], pinned: set[str], key: str = "") -> None:
         self.job = job
         self.params = params
         self.key = key or uuid.uuid4().hex
@@ -62,9 +66,12 @@ class LoadedGraph:
         self._prepared = self._kept.of(self.plan)
         self._structure = self._prepared.structure
         self._simulation: Simulation | None = None
+        self._pinned = pinned
+        self._worded = {name for name, node in params.items() if not Parts.of(node).only_numbers}
         self._lanes: dict[tuple[bytes, bool], Lanes | None] = {}
         self._margin_finder = MarginFinder(self.plan, compiled=False)
         self._wanted = params
+        self._change: Change | None = None
         self._simulated: dict[str, Node] | None = None
 
     @cached_property
@@ -94,7 +101,17 @@ class LoadedGraph:
             return unvaried(points.size, fits=not self.params)
         if not points.columns.keys() >= self.params.keys():  # it holds a param of an earlier batch
             return unvaried(points.size, fits=False)
-        return self._retuner.variations(points.columns)
+        agreeing = np.ones(points.size, bool)
+        for name in (self._pinned | self._worded) & self.params.keys():
+            agreeing &= may_equal(points.columns[name], self.params[name])
+        if not agreeing.any():
+            return unvaried(points.size, fits=False)
+        some = points if agreeing.all() else points.take(np.flatnonzero(agreeing))
+        addresses, words, fits = self._retuner.variations(some.columns, most_misses=1)
+        found = Variations(addresses, np.tile(self.image[addresses], (points.size, 1)), np.zeros(points.size, bool))
+        found.words[agreeing] = words
+        found.fits[agreeing] = fits
+        return found
 
     def words(self, points: Points, rows: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """The words that some points have at some addresses. Each has to fit, or be this graph's own."""
@@ -155,16 +172,22 @@ class LoadedGraph:
 
     def move_to(self, params: dict[str, Node]) -> bool:
         """Make a point the one that `start` starts. Returns False if it needs a new plan."""
-        if params is not self._wanted and not self._retuner.retune(self.job.recipe.overrides | params):
-            return False
-        self._wanted = params
+        if params is not self._wanted:
+            for name in (self._pinned | self._worded) & self.params.keys():
+                if name not in params or not may_equal([params[name]], self.params[name]).all():
+                    return False
+            change = self._retuner.change_to(self.job.recipe.overrides | params)
+            if not change:
+                return False
+            self._wanted = params
+            self._change = change
         return True
 
     def start(self, seed: int) -> Simulation:
         """The simulation of the present point, ready for tick 0."""
         simulation = self.compile()
         if self._simulated is not self._wanted:
-            change = self._retuner.change()
+            change = self._change or Change(self.plan, self.image)
             simulation.apply(change._replace(plan=with_margins(change.plan, self._margin_finder)))
             self._simulated = self._wanted
         simulation.reset(seed)
@@ -172,7 +195,9 @@ class LoadedGraph:
 
     @cached_property
     def _retuner(self) -> Retuner:
-        return Retuner(self._structure)
+        retuner = Retuner(self._structure)
+        self._pinned |= retuner.pinned()
+        return retuner
 
 
 def unvaried(size: int, fits: bool = True) -> Variations:

@@ -59,5 +59,14 @@ def take(column: Column, rows: np.ndarray) -> Column:
     return column[rows] if isinstance(column, NumberColumn) else [column[row] for row in rows.tolist()]
 
 
+def may_equal(column: Column, node: Node) -> np.ndarray:
+    """False for each value that is plainly written otherwise than a node. It compares only numbers and words."""
+    if isinstance(column, NumberColumn):
+        return column.values == node.value if type(node.value) is float else np.ones(len(column), bool)
+    if not isinstance(node.value, str | int | float):
+        return np.ones(len(column), bool)
+    return np.array([isinstance(each.value, str | int | float) and each.value == node.value for each in column])
+
+
 def describe(params: Mapping[str, Node]) -> str:
     return ", ".join(f"{name}={as_written(node)}" for name, node in params.items())

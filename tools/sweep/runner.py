@@ -73,6 +73,7 @@ class Runner:
         self.sinks = list[Sink]()
         self.stop = threading.Event()
         self._held = list[LoadedGraph]()  # the latest first
+        self._pinned = set[str]()
         self._opened = OpenedFiles()
         self._pace = Pace(16)
         self._lock = threading.Lock()  # for the threads that run lanes
@@ -187,7 +188,7 @@ class Runner:
         return self._load(params)
 
     def _load(self, params: dict[str, Node], key: str = "") -> LoadedGraph:
-        loaded = LoadedGraph(self.job, params, key)
+        loaded = LoadedGraph(self.job, params, self._pinned, key)
         for path in loaded.plan.files.stamps:  # a C library may have read it, unseen
             self._opened.note(path)
         return loaded
