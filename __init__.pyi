@@ -3,6 +3,7 @@ from .runtime import IDENTITY as IDENTITY
 from .runtime import Block as Block
 from .runtime import BlockrunError as BlockrunError
 from .runtime import Builder as Builder
+from .runtime import Elements as Elements
 from .runtime import Fault as Fault
 from .runtime import File as File
 from .runtime import Flag as Flag

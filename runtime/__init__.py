@@ -30,13 +30,14 @@ from .errors import BlockrunError, Fault, GraphError, Invalid
 from .execute import Interrupted, Result
 from .graph import Builder, Graph, load
 from .replay import Recording, read_recording
-from .signal import Signal
+from .signal import Elements, Signal
 
 __all__ = [
     "IDENTITY",
     "Block",
     "BlockrunError",
     "Builder",
+    "Elements",
     "Fault",
     "File",
     "Flag",

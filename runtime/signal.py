@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from .errors import Invalid, count_of, suggest
@@ -62,6 +63,54 @@ class Signal(NamedTuple):
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape)) if self.size != 1 else ""
         return " ".join(filter(None, [size and f"[{size}]", show_units(self.units)]))
+
+
+class Elements(NamedTuple):
+    """The elements that an input takes, in its order, for a wire to be matched to by name.
+
+    Attributes
+    ----------
+    among_others
+        They may be picked out of a longer wire.
+    foreign
+        Names that mean something else to the block, such as the robot's other joints, so they cannot stand in.
+    aliases
+        Other names for some of the `names`.
+    spread
+        A wire of one value serves them all.
+    """
+
+    names: Sequence[str]
+    among_others: bool = False
+    foreign: Collection[str] = ()
+    aliases: Mapping[str, str] = {}
+    spread: bool = False
+
+    def places_in(self, signal: Signal) -> list[int] | None:
+        """Where each element is on a wire, or None if it goes by position. Raises `Invalid` with what is amiss."""
+        wired = signal.axis_names(0) or ()
+        wanted = list(self.names)
+        own = set(wanted)
+        found = [name if name in own else self.aliases.get(name, name) for name in wired]
+        place = {name: index for index, name in enumerate(found)}
+        if own <= place.keys() and (self.among_others or len(found) == len(wanted)):
+            return None if found == wanted else [place[name] for name in wanted]
+        known = own.union(self.foreign)
+        if self.spread and signal.size == 1 and known.isdisjoint(found):
+            return [0] * len(wanted)
+        in_place = all(name == there or name not in known for name, there in zip(found, wanted, strict=False))
+        if known.isdisjoint(found) or (in_place and len(found) == len(wanted)):
+            return None
+        missing = [name for name in wanted if name not in place]
+        spare = [wired[index] for index, name in enumerate(found) if name not in own or place[name] > index]
+        faults = [f"lacks {show_names(missing)}"] if missing else []
+        if spare and not self.among_others:
+            faults.append(f"has {show_names(spare)} besides")
+        raise Invalid(" and ".join(faults))
+
+
+def show_names(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
 
 
 def is_reordered(names: Labels, others: Labels) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from ..signal import Signal
+from ..signal import Elements, Signal
 from .linear_systems import LinearSystem
 
 # The methods that run in a tick, in their order. The finite check comes before `check`, and the log before `update`.
@@ -68,6 +68,10 @@ class Block:
     def read_system(cls, system: LinearSystem, dt: float) -> dict[str, Any]:
         """The parameters that a system of python-control or SciPy gives, when it is the block's `model`."""
         return system.sampled(dt)
+
+    def input_elements(self) -> Mapping[str, Elements]:
+        """The inputs whose wires are matched to them by name, and their elements. Only parameters are known by now."""
+        return {}
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         """Correct the outputs' shapes, units or names, where declarations cannot say them."""

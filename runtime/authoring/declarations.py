@@ -95,6 +95,8 @@ class Declaration:
             found += [(param, self.of_kind(Param) | self.inputs) for param in field.only_if]
         if isinstance(field, Output):
             found += [(port, self.inputs) for port in field.needs or ()]
+        if isinstance(field, Input | Output) and field.beside:
+            found.append((field.beside, self.inputs if isinstance(field, Input) else self.outputs))
         return found
 
     def _check(self) -> None:

@@ -57,6 +57,8 @@ class Input(Field):
         Takes any number of sources: as a tuple if the port is one number, else joined end to end.
     feedthrough
         Whether this tick's outputs depend on it. Left out, that is whether `output` reads it.
+    beside
+        Another input. Left unwired, this one reads the output of its own name that is beside that input's source.
     """
 
     def __init__(
@@ -66,10 +68,12 @@ class Input(Field):
         default: Any = REQUIRED,
         many: bool = False,
         feedthrough: bool | None = None,
+        beside: str = "",
         doc: str = "",
     ) -> None:
         super().__init__(*shape, unit=unit, doc=doc)
         self.default, self.many, self.feedthrough = default, many, feedthrough
+        self.beside = beside
 
 
 class Output(Field):
@@ -81,6 +85,8 @@ class Output(Field):
         The inputs it depends on within a tick, where that is not every feedthrough input.
     external
         The program that steps the graph writes it.
+    beside
+        Another output, for each of whose elements this one has a row. See `Input`.
     """
 
     def __init__(
@@ -89,10 +95,12 @@ class Output(Field):
         unit: str = "",
         needs: Sequence[str] | None = None,
         external: bool = False,
+        beside: str = "",
         doc: str = "",
     ) -> None:
         super().__init__(*shape, unit=unit, doc=doc)
         self.needs, self.external = needs, external
+        self.beside = beside
 
 
 class Fresh(Field):

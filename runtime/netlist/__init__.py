@@ -5,11 +5,13 @@ from .flatten import UNSET, Context, Flattener
 from .instance import (
     WHILE,
     Activation,
+    Beside,
     Bundle,
     Element,
     Entry,
     FreshnessFlags,
     Instance,
+    Matched,
     OutputRef,
     Repeat,
     Scope,
@@ -17,6 +19,7 @@ from .instance import (
     UnresolvedSource,
     Wire,
     elements,
+    has_beside,
     report_block_errors,
     signal_of,
 )

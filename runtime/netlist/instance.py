@@ -11,7 +11,7 @@ from .. import limits
 from ..authoring import Block, Declaration, Origin, Value
 from ..document import Node
 from ..errors import Invalid, Where, describe_exception
-from ..signal import Labels, Shape, Signal, show_shape
+from ..signal import Elements, Labels, Shape, Signal, show_names, show_shape
 from ..units import compact, show_unit
 from ..usercode import is_blockruns
 
@@ -268,7 +268,70 @@ class FreshnessFlags(NamedTuple):
         return self.source.pick(flags_of)
 
 
-Source = OutputRef | Element | Bundle | FreshnessFlags
+class Matched(NamedTuple):
+    """A source with its elements, or rows, in the order of the input `port`. `text` is the source as written."""
+
+    source: Source
+    elements: Elements
+    port: str
+    text: str
+
+    def signal(self) -> Signal | None:
+        whole = self.source.signal()
+        places = self._places(whole) if whole else None
+        if not whole or places is None:
+            return whole
+        units = compact(tuple(unit for place in places for unit in whole.element(place).element_units))
+        return Signal((len(places), *whole.shape[1:]), units, (tuple(self.elements.names), *whole.names[1:]))
+
+    def refs(self) -> Iterator[OutputRef]:
+        return self.source.refs()
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        whole = signal_of(self.source)
+        items = self.source.pick(of)
+        places = self._places(whole)
+        if places is None:
+            return items
+        size = whole.element(0).size
+        return [item for place in places for item in items[place * size : (place + 1) * size]]
+
+    def _places(self, whole: Signal) -> list[int] | None:
+        try:
+            return self.elements.places_in(whole)
+        except Invalid as fault:
+            found = f"{self.port} takes {show_names(self.elements.names)} by name, but {self.text} {fault}"
+            raise Invalid(f"{found}. Pick its elements with `select`, or rename them with `names`.") from None
+
+
+class Beside(NamedTuple):
+    """For each element of a source, its row of the output called `port` that goes beside the one it is read from."""
+
+    source: Source
+    port: str
+
+    def signal(self) -> Signal | None:
+        return Signal((signal_of(self.source).size, *signal_of(next(self.refs())).shape[1:]))
+
+    def refs(self) -> Iterator[OutputRef]:
+        return (OutputRef(ref.block, self.port) for ref in self.source.refs())
+
+    def pick(self, of: Callable[[OutputRef], Sequence[T]]) -> Sequence[T]:
+        def rows(ref: OutputRef) -> list[Sequence[T]]:
+            items = of(OutputRef(ref.block, self.port))
+            width = len(items) // signal_of(ref).size
+            return [items[start : start + width] for start in range(0, len(items), width)]
+
+        return [item for row in self.source.pick(rows) for item in row]
+
+
+def has_beside(ref: OutputRef, port: str) -> bool:
+    """Whether the block has an output called `port` that is declared beside this one."""
+    output = ref.block.declared.outputs.get(port)
+    return output is not None and output.beside == ref.port
+
+
+Source = OutputRef | Element | Bundle | FreshnessFlags | Matched | Beside
 
 
 class Wire(NamedTuple):

@@ -19,6 +19,7 @@ from .freshness import add_freshness, flags_of
 from .holds import Hold, find_holds
 from .inference import check_sized, infer
 from .latency import find_latencies
+from .matching import connect_beside, match_by_name
 from .metrics import Metric, Probe
 from .ordering import order_blocks
 from .probes import Probes, append_probe
@@ -197,7 +198,9 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
 
     blocks, rig_blocks, scopes = _flatten(sections, context, rate, problems)
     connect(blocks, scopes, problems)
+    match_by_name(blocks, problems)
     infer(blocks, problems)
+    connect_beside(blocks, problems)
     connect_conditions(blocks, scopes, problems)
     if rate:
         set_up_all(blocks, rate, problems)

@@ -6,7 +6,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from ..netlist import Bundle, Element, FreshnessFlags, Instance, OutputRef, Repeat, Scope, UnresolvedSource, Wire
+from ..netlist import (
+    Beside,
+    Bundle,
+    Element,
+    FreshnessFlags,
+    Instance,
+    Matched,
+    OutputRef,
+    Repeat,
+    Scope,
+    UnresolvedSource,
+    Wire,
+)
 from ..system import without_collector
 from .metrics import Metric, Probe
 from .plan import Plan
@@ -45,7 +57,7 @@ class _Copier:
         self._unlinked: list[Any] = []
         self._ways: dict[type, Callable[[Any], Any]] = {
             **dict.fromkeys(_LINKS, self._object),
-            **dict.fromkeys((OutputRef, Element, Wire, UnresolvedSource), self._headed),
+            **dict.fromkeys((OutputRef, Element, Matched, Beside, Wire, UnresolvedSource), self._headed),
             **dict.fromkeys((tuple, FreshnessFlags, Probe, System), self._tuple),
             Bundle: self._bundle,
             list: lambda items: list(map(self.copy, items)),

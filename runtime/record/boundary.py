@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..netlist import WHILE, Instance, OutputRef, Source, elements, signal_of
+from ..netlist import WHILE, Beside, Instance, OutputRef, Source, elements, signal_of
 from ..plan import Plan
 
 
@@ -32,7 +32,8 @@ def command_sources(plan: Plan) -> dict[str, Source]:
     for block in filter(outside.__contains__, plan.blocks):
         for port in (*block.declared.inputs, WHILE):
             for index, wire in enumerate(block.wires.get(port, ())):
-                if not all(is_sensor(ref, outside) for ref in wire.source.refs()):
+                is_command = not all(is_sensor(ref, outside) for ref in wire.source.refs())
+                if is_command and not isinstance(wire.source, Beside):
                     found[f"{block.name}.{port}" + (f".{index}" if index else "")] = wire.source
     return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...runtime import Block, Input, Invalid, Output, Signal
 from ...runtime.authoring import declaration
 from ...runtime.errors import Problems, suggest
-from ...runtime.netlist import Bundle, Element, Instance, OutputRef, Source, Wire, elements, signal_of
+from ...runtime.netlist import Bundle, Element, Instance, Matched, OutputRef, Source, Wire, elements, signal_of
 from ...runtime.plan import Plan, look_up, order_blocks, set_up
 from ...runtime.units import show_unit
 
@@ -162,7 +162,7 @@ def _reroute(block: Instance, old: OutputRef, new: OutputRef) -> None:
 
 def _rerouted(source: Source, old: OutputRef, new: OutputRef) -> Source:
     """A source that reads `new` in place of `old`. Freshness flags keep their way, as a splice changes no age."""
-    if isinstance(source, Element):
+    if isinstance(source, Element | Matched):
         return source._replace(source=_rerouted(source.source, old, new))
     if isinstance(source, Bundle):
         return source._replace(parts=[_rerouted(part, old, new) for part in source.parts])
