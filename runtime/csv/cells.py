@@ -92,7 +92,7 @@ class Rows:
         self._firsts = self._firsts[kept]
         self.lines = self.lines[kept]
 
-    def columns(self, positions: Sequence[int]) -> Cells:
+    def columns(self, positions: Sequence[int] | np.ndarray) -> Cells:
         """The cells of these columns, one column after another."""
         return self._cells.take(np.add.outer(2 * np.array(positions, int), 2 * self._firsts).ravel())
 

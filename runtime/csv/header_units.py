@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
@@ -77,6 +78,7 @@ _FACTOR = re.compile(r"(?i)[x×*/] ?(10+\b|0[.,]\d)|\b10+ ?[x×*^]|\b1e[-+]?\d|^
 _ORDINARY_WORDS = {"g", "h", "min", "rev", "turn", "bar", "ft", "psi", "foot", "feet", "gauss", "%"}
 
 
+@lru_cache(maxsize=256)
 def read_unit(text: str) -> tuple[Decimal, Unit] | None:
     """The scale to SI and the unit that a header's text stands for, or None. The 1 of `q[1]` is no unit."""
     text = text.translate(_LOOKALIKES).replace(" per ", "/")

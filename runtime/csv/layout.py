@@ -107,17 +107,17 @@ def find_layout(lines: Sequence[str], file: str) -> CsvLayout:
     separator = _separator(lines, file)
     lines = ["" if _SEPARATOR_LINE.fullmatch(line) else line for line in lines]
     rows = _rows(lines, separator, file)
-    body = [row for row in rows[-_BODY:] if _numeric(row)]
+    body = [(row, numeric) for row in rows[-_BODY:] if (numeric := _numeric(row))]
     if not body:
         found = f"this is {separator.join(rows[-1].cells)[:60]!r}" if rows else "the file is empty"
         where = Where(file, rows[-1].line if rows else 0)
         raise Invalid(f"expected a header like `t,angle` and then rows of numbers, but {found}. Check the file.", where)
 
     # An instrument's preamble has numbers too, but not in the places where the data have them.
-    lead = min(_numeric(row)[0] for row in body)
-    least = median_low(_numeric(row)[-1] + 1 for row in body)
+    lead = min(numeric[0] for _, numeric in body)
+    least = median_low(numeric[-1] + 1 for _, numeric in body)
     full = (i for i, row in enumerate(rows) if len(row.cells) >= least and lead in _numeric(row))
-    first = next(full, rows.index(body[0]))
+    first = next(full, rows.index(body[0][0]))
     with located(Where(file)):
         heading = instrument_heading(rows) or _heading(rows, first, least, lines, separator, file)
     top = [row for row in rows if row.line > heading.end]
@@ -128,7 +128,7 @@ def find_layout(lines: Sequence[str], file: str) -> CsvLayout:
     columns = _columns(heading, top, Where(file, heading.line))
     if not columns:
         raise Invalid("the header names no column of samples. Export the file again.", Where(file, heading.line))
-    numbers = [row.cells[i] for row in body for i in _numeric(row)]
+    numbers = [row.cells[i] for row, numeric in body for i in numeric]
     notes = [column for column in columns if _holds_words(column, top) or not (column.header or column.position)]
     clocks = {i for i in range(most) if any(map(_CLOCK_TEXT.fullmatch, cells_of(i, top[:1])))}
     return CsvLayout(file, separator, heading, columns, least, most, numbers, notes, clocks, top)
@@ -155,12 +155,13 @@ def cells_of(position: int, rows: list[Row]) -> list[str]:
 
 
 def _holds_words(column: Column, rows: list[Row]) -> bool:
-    cells = cells_of(column.position, rows)
-    return {cell[0].isalpha() and not _MISSING.fullmatch(cell) for cell in cells} == {True}
+    cells = (cell for row in rows for cell in row.cells[column.position : column.position + 1] if cell)
+    are_words = (cell[0].isalpha() and not _MISSING.fullmatch(cell) for cell in cells)
+    return next(are_words, False) and all(are_words)
 
 
 def _rows(lines: Sequence[str], separator: str, file: str) -> list[Row]:
-    rows = [Row(line, [" ".join(cell.split()) for cell in cells]) for line, cells in split(lines, separator, file)]
+    rows = [Row(line, list(map(" ".join, map(str.split, cells)))) for line, cells in split(lines, separator, file)]
     for row in rows:
         while row.cells and not row.cells[-1]:
             row.cells.pop()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -55,16 +55,21 @@ class NumberParser:
         self.layout = layout
         self.columns = [column for column, _ in scaled]
         self.labels = labels
-        self.sparse = set(sparse)
         used = [column for column, _ in scaled] + ([labels] if labels else [])
         self.least = max([layout.least, *(column.position + 1 for column in used)])  # cells in a row
         self.clock = time if time and time.position in layout.clocks else None
-        self.numeric_at = [i for i, column in enumerate(self.columns) if column != self.clock]
+        self.numeric_at = np.flatnonzero([column != self.clock for column in self.columns])
         self.numeric = [self.columns[i] for i in self.numeric_at]
-        self.converted = [(i, scaled[i][1]) for i in self.numeric_at if scaled[i][1] != 1]
+        self.positions = np.array([column.position for column in self.numeric], int)
+        self.is_sparse = np.isin(self.positions, [column.position for column in sparse])
+        self.by_scale = defaultdict[Decimal, list[int]](list)
+        for i, (column, scale) in enumerate(scaled):
+            if scale != 1 and column != self.clock:
+                self.by_scale[scale].append(i)
         self.decimal = {mark for mark in ".," if _shows_decimal(mark, layout.numbers)}
-        # By column and mark: its first use, or None once one of its uses has to be decimal.
-        self.doubts: dict[tuple[Column, str], tuple[str, Where] | None] = {}
+        # By mark, the numeric columns in which one of its uses has to be decimal; and in the others, its first use.
+        self.settled = {mark: np.zeros(len(self.numeric), bool) for mark in ".,"}
+        self.doubts: dict[tuple[Column, str], tuple[str, Where]] = {}
 
     def batches(self, path: Path) -> Iterator[Batch]:
         """The rows under the heading, in order. Raises `Invalid` at a bad one."""
@@ -81,9 +86,8 @@ class NumberParser:
 
     def check_marks(self) -> None:
         """Refuse a number like 1,234, unless the rest of the file shows that its mark is decimal."""
-        for (column, mark), doubt in self.doubts.items():
-            if doubt and self._marks() != {mark}:
-                cell, where = doubt
+        for (column, mark), (cell, where) in self.doubts.items():
+            if self._marks() != {mark}:
                 found = f"{cell} in {column.name} may mean {cell.replace(mark, '')} or {cell.replace(mark, '.')}"
                 raise Invalid(f"{found}. Remove thousands separators, or write {cell}0 if it is a decimal.", where)
 
@@ -95,27 +99,28 @@ class NumberParser:
     def _note_marks(self, rows: Rows, marks: str) -> None:
         """Note which of their marks these rows show to be decimal, and which they leave in doubt."""
         for mark in marks:
-            unsettled = [column for column in self.numeric if self.doubts.get((column, mark), ()) is not None]
-            cells = rows.columns([column.position for column in unsettled])
+            unsettled = np.flatnonzero(~self.settled[mark])
+            cells = rows.columns(self.positions[unsettled])
             for i, row in cells.first_with(mark, len(rows.lines)):
-                column = unsettled[i]
+                column = self.numeric[unsettled[i]]
                 texts = cells[i * len(rows.lines) + row : (i + 1) * len(rows.lines)]
                 (first,) = texts[:1].tolist()
                 # The mark that the file is known to use needs no more proof.
                 if _shows_decimal(mark, [first] if self._marks() == {mark} else texts.tolist()):
                     self.decimal.add(mark)
-                    self.doubts[column, mark] = None
+                    self.settled[mark][unsettled[i]] = True
+                    self.doubts.pop((column, mark), None)
                 else:
                     self.doubts.setdefault((column, mark), (first, self.layout.cell_of(column, int(rows.lines[row]))))
 
     def _parse(self, chunk: Chunk) -> tuple[Batch, Rows, str]:
         """A chunk's values, rows and marks. It alters nothing, so that threads can do it side by side."""
         rows = Rows(chunk, self.layout, self.least)
-        cells = rows.columns([column.position for column in self.numeric])
+        cells = rows.columns(self.positions)
         values = np.empty((len(rows.lines), len(self.columns)))
         values.T[self.numeric_at] = cells.numbers().reshape(len(self.numeric), len(rows.lines))
-        for i, scale in self.converted:
-            values[:, i] = in_si(values[:, i], scale)
+        for scale, indices in self.by_scale.items():
+            values[:, indices] = in_si(values[:, indices], scale)
         if self.clock:
             values.T[[column == self.clock for column in self.columns]] = self._seconds(rows, self.clock)
         if not np.isfinite(values).all():
@@ -125,7 +130,7 @@ class NumberParser:
 
     def _check_gaps(self, rows: Rows, cells: Cells, values: np.ndarray) -> None:
         """Refuse a value that is not finite, unless its cell is empty and may be."""
-        may_be_empty = np.repeat([column in self.sparse for column in self.numeric], len(values))
+        may_be_empty = np.repeat(self.is_sparse, len(values))
         bad = ~np.isfinite(values.T[self.numeric_at]).ravel() & (cells.filled | ~may_be_empty)
         if bad.any():
             at = int(bad.argmax())
