@@ -38,7 +38,7 @@ class _Search:
         starts = window_starts(samples.whole, length, length // 2)
         self.n = samples.n
         self.centres = starts + length / 2
-        self.frames = smoothed(samples.rows, starts, length)
+        self.frames = np.asfortranarray(smoothed(samples.rows, starts, length))  # the work goes by columns
         self.mixture = _settle(self.frames, self.n, np.ones((len(starts), 1)), TRIAL_ROUNDS)
 
     def add_module(self, *hints: np.ndarray) -> None:
@@ -82,18 +82,18 @@ def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mi
 
 def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     """One round of expectation-maximisation: fit each module to its weighted frames, then weigh the frames again."""
-    change = frames[:, :n]
-    z = frames[:, n:]
+    change = frames.T[:n]
+    z = frames.T[n:]
     errors = np.empty((weights.shape[1], *change.shape))
     spread = LEAST_PROCESS_NOISE * np.eye(n)
-    for module, weight in enumerate(weights.T):
-        moments = (z.T * weight) @ frames
-        errors[module] = error = change - z @ np.linalg.lstsq(moments[:, n:], moments[:, :n])[0]
-        spread += (error.T * weight) @ error / weights.sum()
+    for error, weight in zip(errors, np.ascontiguousarray(weights.T), strict=True):
+        moments = (z * weight) @ frames
+        np.subtract(change, np.linalg.lstsq(moments[:, n:], moments[:, :n])[0].T @ z, out=error)
+        spread += (error * weight) @ error.T / weights.sum()
     # One spread for all, or a module would take the noisy frames of every condition.
     root = np.linalg.cholesky(spread)
-    errors = errors @ np.linalg.inv(root).T
-    squares = np.einsum("mfi,mfi->fm", errors, errors)
+    errors = (np.linalg.inv(root) @ errors).mT
+    squares = np.einsum("mfi,mfi->mf", errors, errors).T
     log_density = -(TAILS + n) / 2 * np.log1p(squares / TAILS) - np.log(root.diagonal()).sum()
     responsibility, log_likelihood = _forward_backward(log_density)
     return _Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
