@@ -86,9 +86,9 @@ def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     z = frames.T[n:]
     errors = np.empty((weights.shape[1], *change.shape))
     spread = LEAST_PROCESS_NOISE * np.eye(n)
-    for error, weight in zip(errors, np.ascontiguousarray(weights.T), strict=True):
+    for module, weight in enumerate(np.ascontiguousarray(weights.T)):
         moments = (z * weight) @ frames
-        np.subtract(change, np.linalg.lstsq(moments[:, n:], moments[:, :n])[0].T @ z, out=error)
+        error = np.subtract(change, np.linalg.lstsq(moments[:, n:], moments[:, :n])[0].T @ z, out=errors[module])
         spread += (error * weight) @ error.T / weights.sum()
     # One spread for all, or a module would take the noisy frames of every condition.
     root = np.linalg.cholesky(spread)
