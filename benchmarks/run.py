@@ -27,6 +27,7 @@ import reports
 import rivals
 import scale
 import serial_codecs
+import survey
 import sweeps
 import trajectories
 import tuning
@@ -74,6 +75,7 @@ PARTS = {
     "changes": changes.measure,
     "tuning": tuning.measure,
     "waiting": waiting.measure,
+    "survey": survey.measure,
     "reports": reports.reports,
     "rivals": None,
     "punctuality": None,
