@@ -55,7 +55,7 @@ class Structure:
         """The change that takes a run to another plan. Raises `GraphError`, at `params`, if the structure differs."""
         other = Structure(plan)
         if other._fixed != self._fixed:
-            found = "this changes a shape, a length, a rate, the blocks' order or what one has opened"
+            found = "this changes a shape, a length, a rate, the blocks' order, a block's method or what one has opened"
             raise GraphError(Problem(node.where, f"{name}: {found}. Start a new run.") for name, node in params.items())
         return Change(plan, other.layout.image())
 

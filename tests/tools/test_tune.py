@@ -359,3 +359,55 @@ def test_a_users_text_stays_text(run, write, visit):
     page = visit(Path("page.html").resolve())
     expect(page.get_by_role("cell", name=f"plain, {text}")).to_be_visible()
     expect(page.locator("option").first).to_contain_text(text)
+
+
+def test_formulas_count_as_changed_only_by_their_own_params(graph):
+    text = """
+        rate: 10 Hz
+        duration: 1 s
+        params: {k: 1, size: 1, mass: 5, weight: 1}
+        tunable: {k: [0.5, 2], size: [0, 1], mass: [1, 9], weight: [0, 1]}
+        blocks:
+          ref:  {type: formula, y: $size * sin(t)}
+          law:  {type: formula, in: [ref, body], y: $k * (ref - body)}
+          cost: {type: formula, in: [ref, body, law], y: (ref - body)^2 + $weight * law^2}
+        rigs: {sim: {blocks: {body: {type: ode, in: [law], state: {v: 0}, d: {v: law / $mass}}}}}
+        metrics: {total: {mean: cost}}
+    """
+    assert tune(graph(text), "total", candidates=16).left_alone == [
+        "size was not varied, as it sets the source ref.",
+        "mass was not varied, as it belongs to the rig.",
+        "weight was not varied, as it only weighs what is measured, in cost.",
+    ]
+
+
+@pytest.mark.parametrize("least", [3.4e-6, 2.5e-9])
+def test_a_tiny_best_is_found_in_a_wide_range_from_zero(formula, least):
+    graph = formula(f"abs($a / {least} - 1)", "{a: 0.5}", "{a: [0, 1000]}")
+    assert tune(graph, "value", candidates=200, workers=1).params["a"] == pytest.approx(least, rel=0.01)
+
+
+def test_it_says_when_the_runs_are_shorter_than_the_graphs_or_longer_than_a_log(graph, write):
+    write("log.csv", "t,x\n0,1\n1,2\n")
+    text = """
+        rate: 10 Hz
+        duration: 5 s
+        params: {k: 1}
+        tunable: {k: [0, 2]}
+        blocks: {log: {type: csv_source, file: log.csv}, law: {type: gain, in: log.y.x, k: $k}}
+        metrics: {size: {final: law, below: 9}}
+    """
+    result = tune(graph(text), "size", duration=2, candidates=16)
+    assert result.warnings == [
+        "The runs lasted 2 s, so a run of the graph's own 5 s may still break a bound.",
+        "The runs lasted 2 s, but log holds its last row from 1 s on, which would spoil a fit.",
+    ]
+    result.save("best.yaml")
+    assert "in runs of 2 s" in Path("best.yaml").read_text()
+
+
+def test_it_closes_in_on_a_fault_from_a_start_beyond_it(formula):
+    graph = formula("$a", "{a: -1}", "{a: [-10, 10]}", "guard: {type: trip, in: f, min: 9}")
+    result = tune(graph, "value", workers=1)
+    assert result.params["a"] == pytest.approx(9, abs=0.02)
+    assert str(result.before.mean) == "run failed"

@@ -122,7 +122,7 @@ class Analysis:
         function.put(self.wires.ports(self.flags, "added"), flags)
         function.put(self.wires.ports(self.flags, "cut"), 1)
         active = [state.words for state, flag in zip(self.states, flags, strict=True) if flag]
-        self.mode = f"with {_some(active)}, as at {function.time:g} s of a run"
+        self.mode = f"with {_some(active)}, as at {function.time:g} s of a run without noise"
         self.notes.append(f"This is {self.mode}. For another state, give another `time=`.")
 
     def _from_inputs_to_outputs(self, x: np.ndarray) -> tuple[System, list[str]]:

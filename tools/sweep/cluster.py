@@ -35,7 +35,7 @@ from .runner import ToRun
 from .runs import Runs
 from .work_sharing import LOOK_EVERY, Items, Work, share_out
 
-_RESUME = "The same sweep goes on from here."
+_RESUME = "A sweep goes on from here when it is run again."
 
 
 @contextmanager
@@ -156,7 +156,7 @@ class Cluster:
             raise
         except Exception as error:
             lost = isinstance(error, CancelledError) or self.client.status != "running"
-            what = "was lost, or cancelled the sweep" if lost else f"failed ({describe_exception(error, None)})"
+            what = "was lost, or cancelled the runs" if lost else f"failed ({describe_exception(error, None)})"
             raise Fault(f"the cluster at {self.address} {what}. Check its scheduler and workers. {_RESUME}") from None
 
     def _capacity(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from ...runtime import Graph
 from ...runtime.document import Node, path_argument
 from ...runtime.errors import count_of
+from ...runtime.netlist import find_block
 from ..params_file import check_params_output, plain, save_params
 from ..printing import as_written
 from .score import Reading, Score
@@ -96,7 +98,7 @@ class Tuning:
     @property
     def warnings(self) -> list[str]:
         """What may make the winner other than what was wanted."""
-        return [*self.varied.warnings, *self._warnings()]
+        return [*self.varied.warnings, *self._warnings(), *self._about_time()]
 
     @property
     def changes(self) -> list[ParamChange]:
@@ -134,8 +136,25 @@ class Tuning:
         check_params_output(path, plan.inputs)
         cases = {axis.name for axis in self.after.goal.cases.axes}
         given = {name: node for name, node in plan.overrides.items() if name not in {*cases, *self.nodes}}
-        found = f"{Path(plan.document.where.file).stem}, tuned for the {self.after.goal} ({self.after.mean})."
+        found = f"{Path(plan.document.where.file).stem}, tuned for the {self.after.goal} ({self.after.mean})"
+        found += f" over {', '.join(sorted(cases))}" * bool(cases) + f", in runs of {self._seconds:g} s."
         save_params(path, given | self.nodes, f"{found} {self.verdict.partition('. ')[0].rstrip('.')}.")
+
+    @property
+    def _seconds(self) -> float:
+        return self.start.ticks(self.duration) / self.start.plan.rate
+
+    def _about_time(self) -> Iterator[str]:
+        plan = self.start.plan
+        lasted = f"The runs lasted {self._seconds:g} s"
+        if self.after.has_bounds and plan.ticks and self.start.ticks(self.duration) < plan.ticks < math.inf:
+            yield f"{lasted}, so a run of the graph's own {plan.ticks / plan.rate:g} s may still break a bound."
+        for block in plan.blocks:
+            if issubclass(block.declared.cls, find_block("csv_source")):
+                log: Any = block.objects[0]
+                end = log.times[-1] * (1 if log.timed else log.dt)
+                if end < 0.99 * self._seconds - log.dt:
+                    yield f"{lasted}, but {block.name} holds its last row from {end:g} s on, which would spoil a fit."
 
     def _warnings(self) -> Iterator[str]:
         for dimension, value in zip(self.varied.space.dimensions, self.after.candidate, strict=True):

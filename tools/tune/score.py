@@ -41,6 +41,7 @@ class Reading(NamedTuple):
     metric: Metric
     value: float | None
     why: str = ""
+    failed: bool = False
 
     @property
     def holds(self) -> bool:
@@ -51,6 +52,8 @@ class Reading(NamedTuple):
         return show_demand(self.metric, self.value)
 
     def __str__(self) -> str:
+        if self.failed:
+            return "run failed"
         return "unstable" if self.why == UNSTABLE.why else show_score(self.metric, self.value)
 
 
@@ -155,7 +158,8 @@ class Score:
             name = reading.metric.name
             at = self._at(*run, int(wrong[index].sum()))
             if reading.value is None:
-                yield f"{name} has no value{at}: {one_line(reading.why, 500) or f'{reading}.'}"
+                cure = " Check that its `from` lies within the run." if reading.metric.start else ""
+                yield f"{name} has no value{at}: {one_line(reading.why, 500) or f'{reading}.{cure}'}"
                 continue
             miss = self._distance[index, *run] / reading.metric.scale
             by = f"{miss:.3g} {reading.metric.unit}".strip()
@@ -189,7 +193,7 @@ class Score:
 
     def _without_value(self, metric: Metric, index: int, case: int, repeat: int) -> Reading:
         why = self.faults.get((case, repeat)) or self.reasons.get((index, case), "")
-        return Reading(replace(metric, obstacle=why), None, why)
+        return Reading(replace(metric, obstacle=why), None, why, (case, repeat) in self.faults)
 
     def _mean(self, index: int) -> float:
         with np.errstate(all="ignore"):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,7 @@ class Dimension:
     own: Node
     start: float
     whole: bool = False
+    small: float = math.inf  # a size that has to be told from its neighbours, however wide the range
 
     @property
     def name(self) -> str:
@@ -62,6 +64,15 @@ class Dimension:
         """What a descent is apt to miss: the extremes, the value from before, and the next whole numbers."""
         neighbours = filter(self.allows, (value - 1, value + 1)) if self.whole else ()
         return [*self.extremes, self.start, *neighbours]
+
+    def is_coarse_at(self, value: float) -> bool:
+        """Whether a value is so near 0 that it is rounded to two digits or fewer."""
+        return not (self.whole or self.tunable.choices) and abs(value) < self._knee / 10
+
+    def below_its_step(self) -> list[float]:
+        """Some values that `value_at` would round to 0."""
+        sizes = (10.0 ** (math.floor(math.log10(self._knee)) - decades) for decades in (4, 6, 8))
+        return [value for size in sizes for value in (size, -size) if self.allows(value)]
 
     def value_at(self, place: float) -> float:
         """The value at a place from 0 to 1. It is rounded here, so what is run is exactly what is written."""
@@ -103,7 +114,7 @@ class Dimension:
         low, high = self.ends
         if low > 0 or high < 0:
             return min(abs(low), abs(high)) / 10
-        return min((high - low) / 10, abs(self.start) or math.inf)
+        return min((high - low) / 10, abs(self.start) or math.inf, self.small)
 
     @cached_property
     def _span(self) -> tuple[float, float]:
@@ -129,6 +140,12 @@ class Space:
 
     def place_of(self, candidate: Candidate) -> np.ndarray:
         return np.array(list(map(Dimension.place_of, self.dimensions, candidate)))
+
+    def finer_at(self, candidate: Candidate) -> Space | None:
+        """The space on scales that resolve a candidate's values near 0, or None if these do already."""
+        pairs = zip(self.dimensions, candidate, strict=True)
+        finer = [replace(each, small=abs(x) / 10) if x and each.is_coarse_at(x) else each for each, x in pairs]
+        return Space(finer) if any(map(operator.is_not, finer, self.dimensions)) else None
 
     def change(self, candidate: Candidate) -> float:
         """How far a candidate is from the graph's own values."""

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ...runtime.authoring import Equations, Param
 from ...runtime.document import read_measure
 from ...runtime.errors import GraphError, Invalid, located, suggest
 from ...runtime.execute import changed_values
+from ...runtime.netlist import Instance
 from ...runtime.plan import Metric, Plan
 from .space import Dimension, Space
 
@@ -126,12 +130,28 @@ def _terms(metric: Metric) -> object:
 def _task_changed(plan: Plan, others: list[Plan]) -> str:
     """How a param changes what the controller is asked to do, or nothing. A search would only make that easy."""
     before = {block.name: block for block in plan.blocks}
-    changed = [
-        old
-        for other in others
-        for new in other.blocks
-        if (old := before.get(new.name)) and (old.values.keys() != new.values.keys() or changed_values(old, new))
-    ]
+    changed = [old for other in others for new in other.blocks if (old := before.get(new.name)) and _differ(old, new)]
     if sources := [block for block in changed if not any(block.refs())]:
         return f"sets the source {sources[0].name}"
-    return "belongs to the rig" if changed and set(changed) <= set(plan.rig_blocks) else ""
+    if not changed or not plan.rig_blocks:
+        return ""
+    if set(changed) <= set(plan.rig_blocks):
+        return "belongs to the rig"
+    beside = plan.running_only((ref for block in plan.rig_blocks for ref in block.refs()), ()).idle
+    weighs = all(block in beside and "update" not in block.declared.methods for block in changed)
+    return f"only weighs what is measured, in {changed[0].name}" if weighs else ""
+
+
+def _differ(old: Instance, new: Instance) -> bool:
+    if old.values.keys() != new.values.keys():
+        return True
+    changed = changed_values(old, new)
+    if not issubclass(old.declared.cls, Equations):
+        return bool(changed)
+    # Each plan has formulas of its own, so those are compared by what they come to.
+    numbers = [name for name in changed if isinstance(old.declared.settings[name], Param)]
+    return bool(numbers) or [_traced(lane) for lane in old.objects] != [_traced(lane) for lane in new.objects]
+
+
+def _traced(lane: Any) -> object:
+    return lane._trace.programs, {name: np.asarray(each).tobytes() for name, each in lane._trace.constants.items()}
