@@ -5,6 +5,7 @@ bank       the bank of workloads.py with NOISE on its measurements, for SEEDS se
 pendulum   benchmarks/graphs/pendulum.yaml with each of PAYLOADS, for 3,000 ticks.
 """
 
+import gc
 import sys
 import time
 
@@ -23,6 +24,7 @@ def main(build, more):
     """
     workload, file, *options = sys.argv[1:]
     call = build(workload)
+    gc.collect()  # else the full collection that the imports have made due falls in the call, or not, by chance
     seconds = []
     for _ in range(4 if options else 1):
         started = time.process_time()
