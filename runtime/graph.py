@@ -45,6 +45,11 @@ class Graph:
         self.plan = plan
         self._kept = kept or PreparedPlans()
 
+    @property
+    def notes(self) -> list[str]:
+        """What was repaired in the robots' files as they were read, and how each robot's base is held."""
+        return list(self.plan.files.notes)
+
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return view("graph", self.plan)
 

@@ -15,4 +15,5 @@ from .inputs import (
     size_and_mtime,
 )
 from .outputs import atomic_write, check_output, check_suffix, refuse_unwritable, sync, sync_folder_entry, unused_path
+from .packages import is_package_uri
 from .scipy_results import keeping_scipy_results, scipy_linalg

@@ -38,6 +38,7 @@ class InputFiles:
     texts: dict[Path, bytes] = field(default_factory=dict)  # what each YAML and Python file held when it was read
     stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)  # the size and time of each data file
     neighbours: dict[Path, list[Path]] = field(default_factory=dict)  # what each block file imports from its folder
+    notes: dict[str, None] = field(default_factory=dict)  # what their readers tell the user, such as repairs
 
     def edited(self) -> list[Path]:
         """Those that the graph's own file led to, and that are no longer as they were read."""
@@ -73,9 +74,9 @@ def input_files() -> InputFiles:
     return INPUT_FILES.get() or InputFiles()
 
 
-def locate_input(reference: FileRef) -> Path:
-    """The path to read for a named file, which is noted among the input files."""
-    path = SUBSTITUTE_FILE.get()(reference) or reference.path
+def locate_input(reference: FileRef, search: Callable[[], Path] | None = None) -> Path:
+    """The path to read for a named file, which is noted among the input files. `search` replaces the usual rule."""
+    path = SUBSTITUTE_FILE.get()(reference) or (search() if search else reference.path)
     input_files().mentions[reference] = path.absolute()
     return path
 

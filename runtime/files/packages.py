@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -43,6 +44,7 @@ def _listed(variable: str) -> list[str]:
     return list(filter(None, os.environ.get(variable, "").split(os.pathsep)))
 
 
+@cache
 def _installed_examples() -> list[Path]:
     try:
         return [Path(str(distribution(EXAMPLES).locate_file(f"cmeel.prefix/share/{EXAMPLES}")))]

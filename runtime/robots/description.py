@@ -65,3 +65,10 @@ class Robot:
     repairs: tuple[str, ...]
     skeleton: Any = field(repr=False)
     """The MjModel that all this was read from. It may lack meshes, and is shared: copy it before changing it."""
+
+
+class Scene(NamedTuple):
+    """A robot to simulate: an MjSpec that the caller may change, and what was done to it besides the robot's repairs."""
+
+    spec: Any
+    notes: tuple[str, ...]

@@ -1,69 +1,103 @@
-"""Reads a robot's file, once in a process."""
+"""Reads a robot's files, once in a process for as long as they do not change."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
+
+import numpy as np
 
 from ..errors import Invalid
-from ..files import FileRef, size_and_mtime
+from ..files import FileRef, input_files, size_and_mtime
 from ..system import optional
-from .description import Robot
+from .description import Robot, Scene
+from .named_files import NamedFiles
 
 REQUIREMENT = "mujoco>=4.1,<5"
 
-
-class Scene(NamedTuple):
-    """A robot to simulate: an MjSpec that the caller may change, and what a user should be told of it."""
-
-    spec: Any
-    notes: tuple[str, ...]
+T = TypeVar("T")
 
 
 def read_robot(file: str | Path, param: str = "robot") -> Robot:
     """The joints, links and inertias in a URDF or MJCF file. A refusal points at the block's parameter `param`."""
     file = FileRef(Path(), file).path if isinstance(file, str) else file
     with _refusing(file, param):
-        return _robot(file, size_and_mtime(file))
+        from .loading import load_robot
+
+        robot = _kept(load_robot, file.absolute(), version=size_and_mtime(file))
+    _note(file, robot.repairs)
+    return robot
 
 
-def read_scene(file: str | Path, param: str = "file") -> Scene:
-    """The robot with its meshes, and with a motor on each joint if it has no actuators."""
-    with _refusing(Path(file), param):
-        from . import specs
+def read_scene(
+    file: str | Path,
+    param: str = "file",
+    *,
+    base: str | None = None,
+    armature: Sequence[float] | np.ndarray | None = None,
+    visuals: bool = False,
+) -> Scene:
+    """The robot to simulate: with its collision shapes, and with motors if it has no actuators.
 
-        spec = specs.read_spec(Path(file))
-        if not spec.actuators:
-            specs.add_motors(spec)
-        return Scene(spec, ())
+    `base` and `armature` are those of the `mujoco` block. `visuals` adds a URDF's visual shapes, for a viewer.
+    """
+    robot = read_robot(file, param)
+    with _refusing(robot.file, param):
+        from .drives import set_armature
+        from .loading import load_scene
+
+        scene = _kept(load_scene, robot, base, visuals)
+        spec = scene.spec.copy()
+        if armature is not None:
+            set_armature(spec, robot, list(armature))
+    _note(robot.file, scene.notes)
+    return scene._replace(spec=spec)
 
 
 def compile_spec(spec: Any, file: Path, param: str = "file") -> Any:
     """The MjModel of a scene's spec, or a refusal that names the file."""
-    with _refusing(file, param):
+    from .loading import mujoco_errors
+
+    with _refusing(file, param), mujoco_errors():
         return spec.compile()
 
 
-@lru_cache(maxsize=16)
-def _robot(file: Path, stamp: object) -> Robot:
-    from . import skeleton, specs
+def stand(model: Any, data: Any) -> None:
+    """Move the free base up or down in an MjData, until the robot's lowest point is on the floor."""
+    from . import base
 
-    spec, speeds = specs.read_bare_spec(file)
-    return skeleton.describe(file, spec.compile(), speeds, ())
+    base.stand(model, data)
+
+
+def _kept(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:
+    """What `load` gave for these arguments, unless a file that it read has changed since."""
+    slot = _slot(load, arguments, version)
+    if not slot or not slot[0].unchanged():
+        files = NamedFiles()
+        slot[:] = files, load(files, *arguments)
+    return slot[1]
+
+
+@lru_cache(maxsize=32)
+def _slot(*key: Hashable) -> list[Any]:
+    return []
+
+
+def _note(file: Path, notes: Sequence[str]) -> None:
+    input_files().notes.update(dict.fromkeys(f"{file.name}: {note}" for note in notes))
 
 
 @contextmanager
 def _refusing(file: Path, param: str) -> Iterator[None]:
-    mujoco = optional("mujoco", "reading a robot's file", REQUIREMENT)
-    config = mujoco.MjLogConfig.get()
-    config.logto_file = False  # or a warning would leave MUJOCO_LOG.TXT in the working folder
-    config.set()
+    optional("mujoco", "reading a robot's file", REQUIREMENT)
     try:
         yield
-    except (ValueError, OSError, SyntaxError, mujoco.FatalError) as error:
-        reason = " ".join(str(error).split()).rstrip(".")
-        cure = "Give a sound MJCF or URDF file." if file.is_file() else "Paths are relative to the graph file."
-        raise Invalid(f"MuJoCo cannot load {file}: {reason}. {cure}", param=param) from None
+    except OSError as error:
+        raise Invalid(f"cannot load {file}: {error.filename}: {error.strerror}.", param=param) from None
+    except Invalid as error:
+        if error.param:
+            raise
+        raise Invalid(f"cannot load {file}: {str(error).removeprefix(f'{file.name}, ')}", param=param) from None

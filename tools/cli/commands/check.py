@@ -9,7 +9,7 @@ from ....runtime.document import read_file
 from ....runtime.errors import GraphError, Problems, Where, count_of
 from ....runtime.execute import hardware_of
 from ....runtime.plan import DEFAULT_RIG, make_plan, rig_names
-from ...printing import as_options
+from ...printing import as_options, one_line
 from .. import options
 from ..exit_status import DONE
 from ..holds import show_holds
@@ -18,6 +18,7 @@ from ..holds import show_holds
 def main(given: Namespace) -> int:
     problems = Problems()
     lines = list[str]()
+    noted: dict[str, None] = {}  # under an earlier rig
     document = None
     with problems.at(Where(str(given.graph))):
         document = read_file(given.graph, problems)
@@ -40,6 +41,8 @@ def main(given: Namespace) -> int:
             contents = f"{count_of(len(plan.blocks), 'block')} at {plan.rate:g} Hz{length}"
             lines.append(f"{given.graph}{which}: ok. {contents}, {count_of(len(plan.metrics), 'metric')}.")
             lines += [f"  {note}" for note in show_holds(plan)]
+            lines += [f"  {one_line(note)}" for note in plan.files.notes if note not in noted]
+            noted |= plan.files.notes
             if hardware := hardware_of(plan):
                 lines += [f"  {note}" for note in hardware.notes(plan)]
     problems.raise_any()

@@ -53,6 +53,8 @@ def print_report(title: str, simulation: Simulation, outcome: Outcome, trace: Tr
     _print_python_blocks(simulation, console)
     for note in show_holds(simulation.plan):
         console.print(Text(note, "yellow"))
+    for note in simulation.plan.files.notes:
+        console.print(Text(one_line(note)))
 
 
 def as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
@@ -60,6 +62,7 @@ def as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
     report |= {"seconds": outcome.seconds, "in_python": session.simulation.in_python}
     report |= {"fault": outcome.fault and encodable(str(outcome.fault))}
     report |= {"logs": [encodable(str(path)) for path in session.paths]}
+    report |= {"notes": list(map(encodable, notes))} if (notes := session.plan.files.notes) else {}
     report |= states_as_json(outcome.transition_log)
     return report | ({"timing": outcome.timing.as_json()} if outcome.timing else {})
 

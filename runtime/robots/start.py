@@ -1,0 +1,70 @@
+"""Makes a URDF's robot start at rest: within its limits, with its mimic joints in place and no links pressed together."""
+
+# pyright: reportAttributeAccessIssue=false
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from .description import Robot
+from .wording import repair
+
+TOUCHING = 1e-4  # m; shapes that are this close at the start would rub
+
+
+def start_within_limits(spec: Any, robot: Robot) -> list[str]:
+    """Move the model's first pose from 0 to the nearest one that is allowed. Joint positions keep their meaning."""
+    joints = [joint for joint in robot.joints if joint.kind in ("hinge", "slide")]
+    first = {joint.name: float(np.clip(0, *joint.range)) for joint in joints if not joint.mimic}
+    moved = [name for name, position in first.items() if position]
+    for joint in joints:
+        if joint.mimic:
+            first[joint.name] = joint.mimic.offset + joint.mimic.multiplier * first[joint.mimic.joint]
+            spec.joint(joint.name).limited = mujoco.mjtLimited.mjLIMITED_FALSE  # or it might fight the tie
+    for equality in spec.equalities:
+        if equality.type == mujoco.mjtEq.mjEQ_JOINT:
+            equality.data[0] = 0  # it ties the distances from the first pose
+    for joint in joints:
+        if position := first[joint.name]:
+            spec.joint(joint.name).ref = position
+            _move(spec.body(robot.links[joint.link].name), joint.kind, joint.axis * position)
+    return repair("joints whose range leaves out 0 start at their nearest limit", moved)
+
+
+def _move(body: Any, kind: str, motion: np.ndarray) -> None:
+    if kind == "hinge":
+        mujoco.mju_quatIntegrate(body.quat, motion, 1)
+    else:
+        step = np.zeros(3)
+        mujoco.mju_rotVecQuat(step, motion, body.quat)
+        body.pos += step
+
+
+def separate_links(spec: Any) -> list[str]:
+    """Stop collisions across each joint, and between rigid parts that overlap in the first pose."""
+    model = spec.compile()
+    part_of = model.body_weldid
+    solid = [body for body in range(model.nbody) if model.body_geomnum[body]]
+    # MuJoCo lets a link collide with its parent if that cannot move, which jams an arm on its own base.
+    pairs = {(0, part) for part in part_of[part_of > 0] if not part_of[model.body_parentid[part]]}
+    pairs = {(0, part) for _, part in pairs if model.jnt_type[model.body_jntadr[part]] != mujoco.mjtJoint.mjJNT_FREE}
+    model.geom_margin[:] = TOUCHING
+    model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # its boxes do not have that margin
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    overlapping = []
+    for geoms in data.contact.geom:
+        bodies = sorted(model.geom_bodyid[geoms])
+        pair = tuple(sorted(part_of[bodies]))
+        if pair not in pairs and mujoco.mjtGeom.mjGEOM_PLANE not in model.geom_type[geoms].tolist():
+            pairs.add(pair)
+            overlapping.append(" with ".join(model.body(body).name for body in bodies))
+    for pair in sorted(pairs):
+        for one, other in product(*([body for body in solid if part_of[body] == part] for part in pair)):
+            spec.add_exclude(bodyname1=model.body(one).name, bodyname2=model.body(other).name)
+    return repair("links that overlap at the start do not collide", overlapping)
