@@ -15,15 +15,15 @@ import numpy as np
 
 from ...runtime import Invalid
 from ...runtime.errors import count_of, suggest
-from ...runtime.robots import compile_spec, read_scene
+from ...runtime.robots import compile_spec, read_scene, set_pose
 from ..common import TICK_ROUNDING
 
 Joint = mujoco.mjtJoint
 
 
-def load_model(file: Path) -> Any:
+def load_model(file: Path, base: str | None, armature: np.ndarray | None) -> Any:
     """Compile the file into an MjModel, with a motor on each joint if it has no actuators."""
-    model = compile_spec(read_scene(file).spec, file)
+    model = compile_spec(read_scene(file, base=base, armature=armature).spec, file)
     # A reset would hide an instability, and what is asleep is no part of the state that a snapshot keeps.
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
     model.opt.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
@@ -50,6 +50,8 @@ def first_data(model: Any, keyframe: str | None, q0: np.ndarray | None, v0: np.n
     if keyframe is not None:
         keys = [model.key(i).name or str(i) for i in range(model.nkey)]
         mujoco.mj_resetDataKeyframe(model, data, index_of(keyframe, keys, "keyframe", "keyframe"))
+    if q0 is not None and set_pose(model, data, q0):
+        q0 = None
     for param, given, port, held in (("q0", q0, "position", data.qpos), ("v0", v0, "velocity", data.qvel)):
         if given is not None:
             if len(given) != len(held):

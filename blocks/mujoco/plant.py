@@ -34,6 +34,10 @@ class MujocoPlant(Block):
     points = Output("p", 3, unit="m", doc="Where each of `at` is in the world.")
     pose = Output("solids", 13, unit="m", doc="The robot's solids, for --plot: centre, three half-axes and radius.")
     file = File(doc="The MJCF or URDF file.")
+    base = Text(default=None, choices=("fixed", "free"), doc="A free base gets a floor. Else it is as in the file.")
+    armature = Param(
+        "armatures", default=None, min=0, doc="The rotors' inertia at the joints, in kg m² or kg: one, or one each."
+    )
     controls = Texts(default=None, doc="The names of the controls that u drives, in its order; else all of them.")
     at = Texts(default=None, doc="The names of the sites or bodies whose positions `points` gives.")
     keyframe = Text(default=None, doc="The model's keyframe to start from.")
@@ -46,7 +50,7 @@ class MujocoPlant(Block):
     # The whole state is kept here and lent to MuJoCo for each tick, so a reset or a snapshot needs nothing of it.
     x = State()
     origins, rotations, readings, efforts = (State(bookkeeping=True) for _ in range(4))
-    batch = Handle(made_from=("file", "max_step"))
+    batch = Handle(made_from=("file", "base", "armature", "max_step"))
     # The addresses of MuJoCo's step function, and of its own copies of the state, its warnings and the four above.
     step, x_at, warnings_at, origins_at, rotations_at, readings_at, efforts_at = (Handle() for _ in range(7))
 
@@ -55,7 +59,7 @@ class MujocoPlant(Block):
         from . import loading, ports, shapes, stepper
 
         stepper.check_interface()
-        model = loading.load_model(self.file)
+        model = loading.load_model(self.file, self.base, self.armature)
         metres = outputs["points"].units
         at = ports.distinct(map(loading.plain, self.at or ()))
         return {
@@ -68,7 +72,7 @@ class MujocoPlant(Block):
     def setup(self) -> None:
         from . import loading, ports, shapes, stepper
 
-        self.model = model = loading.load_model(self.file)
+        self.model = model = loading.load_model(self.file, self.base, self.armature)
         self.substeps = loading.fit_step(model, self.dt, self.max_step)
         self.stage = stepper.last_stage(model)
         self.kinds_of_warning = stepper.WARNINGS

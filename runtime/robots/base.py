@@ -9,18 +9,15 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..errors import Invalid, suggest
+from ..errors import Invalid
 
 FREE = mujoco.mjtJoint.mjJNT_FREE
 PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 GROUND = PLANE, mujoco.mjtGeom.mjGEOM_HFIELD
-BASES = "fixed", "free"
 
 
 def hold_base(spec: Any, base: str | None) -> list[str]:
     """Make the base `fixed` or `free`, or leave it as the file has it. Returns a note of how it is held."""
-    if base not in (None, *BASES):
-        raise Invalid(f"base cannot be {base!r}. {suggest(base, BASES)}", param="base")
     roots = spec.worldbody.bodies
     body = max(roots, key=lambda body: len(body.find_all("joint")), default=None)
     if body is None or (body.joints and body.joints[0].type != FREE):
@@ -36,6 +33,15 @@ def hold_base(spec: Any, base: str | None) -> list[str]:
     if not body.joints:
         return [f"{name} is fixed to the world." + ("" if base else " `base: free` would stand it on a floor.")]
     return [f"{name} is free" + ("." if _has_ground(spec) else ", with no floor. `base: free` would add one.")]
+
+
+def set_pose(model: Any, data: Any, positions: np.ndarray) -> bool:
+    if len(positions) != model.nq - 7 or not np.any(model.jnt_type == FREE):
+        return False
+    at = model.jnt_qposadr[model.body_jntadr[_free_base(model)]]
+    data.qpos = np.insert(positions, at, data.qpos[at : at + 7])
+    stand(model, data)
+    return True
 
 
 def stand(model: Any, data: Any) -> None:

@@ -68,7 +68,7 @@ class Robot:
 
 
 class Scene(NamedTuple):
-    """A robot to simulate: an MjSpec that the caller may change, and what was done to it besides the robot's repairs."""
+    """A robot to simulate: an MjSpec that the caller may change, and its notes besides the robot's repairs."""
 
     spec: Any
     notes: tuple[str, ...]

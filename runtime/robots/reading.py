@@ -65,11 +65,11 @@ def compile_spec(spec: Any, file: Path, param: str = "file") -> Any:
         return spec.compile()
 
 
-def stand(model: Any, data: Any) -> None:
-    """Move the free base up or down in an MjData, until the robot's lowest point is on the floor."""
+def set_pose(model: Any, data: Any, positions: np.ndarray) -> bool:
+    """If `positions` lacks only a free base's seven, put it in the MjData, stand the robot on its floor, and say so."""
     from . import base
 
-    base.stand(model, data)
+    return base.set_pose(model, data, positions)
 
 
 def _kept(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:

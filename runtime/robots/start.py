@@ -1,4 +1,4 @@
-"""Makes a URDF's robot start at rest: within its limits, with its mimic joints in place and no links pressed together."""
+"""Makes a URDF's robot start at rest: within its limits, its mimic joints in place, no links pressed together."""
 
 # pyright: reportAttributeAccessIssue=false
 
