@@ -17,6 +17,7 @@ from ...runtime.csv import (
     hold_gaps,
     interpolate_gaps,
     number_duplicates,
+    since_first,
 )
 from ..common import interpolate
 
@@ -89,7 +90,7 @@ class CsvSource(Block):
             self.times = np.repeat(self.times, 2)[1:]
             self.samples = np.repeat(self.samples, 2, axis=0)[:-1]
         if self.from_first_row:
-            self.times = self.times - self.times[0]
+            self.times = since_first(self.times)
         elif self.times[0] > LATEST_START:
             found = f"the times in {self.file.name} start at {self.times[0]:.15g} s, so nothing would play until then"
             raise Invalid(f"{found}. Add `from_first_row: true`, and check their unit.", param="file")

@@ -5,3 +5,4 @@ from .layout import Column, element_name, key_and_unit, number_duplicates
 from .matlab import MAT_DESCRIPTIONS, MAT_VALUES
 from .sparse import hold_gaps, interpolate_gaps, last_sampled
 from .table import CsvFile
+from .time_column import since_first

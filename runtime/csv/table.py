@@ -19,6 +19,7 @@ from .header_units import SECOND, column_conversion
 from .layout import Column, cells_of, find_layout, key_and_unit
 from .text import top_lines
 from .time_column import (
+    as_decimals,
     check_one_value_a_time,
     check_times,
     count_steps,
@@ -26,7 +27,9 @@ from .time_column import (
     is_rising,
     may_be_times,
     own_times,
+    past_midnight,
     repeats_of,
+    since_first,
     time_scale,
     time_unit,
 )
@@ -165,20 +168,24 @@ class CsvFile:
     def _times(self, times: np.ndarray, lines: Sequence[int]) -> np.ndarray | None:
         """The checked times, from the heading's clock or else from `times`, the last column that was read."""
         if self._clock:
-            return self._clock.start + self._clock.step * np.arange(len(lines))
+            elapsed = self._clock.step * np.arange(len(lines))
+            return as_decimals(self._clock.start + elapsed, abs(self._clock.start) + elapsed[-1])
         if not self.time:
             return None
+        is_time_of_day = ":" in "".join(cells_of(self.time.position, self._layout.top[:1]))
+        if is_time_of_day:
+            times = past_midnight(times)
         goes_back = times[1:] < times[:-1]
         if goes_back.any():
             i = int(goes_back.argmax())
             found = f"the time goes back from {times[i]:.15g} s to {times[i + 1]:.15g} s"
             where = self._layout.cell_of(self.time, lines[i + 1])
-            raise Invalid(f"{found}. Sort the rows, or keep one recording to a file.", where)
+            dates = " If a new day starts here, write the dates too. Otherwise sort" if is_time_of_day else " Sort"
+            raise Invalid(f"{found}.{dates} the rows, or keep one recording to a file.", where)
         with located(self._layout.cell_of(self.time, lines[0])):
             is_log = self.time.name == "t"  # as in blockrun's own logs, which may be of any rate
             check_times(times, self.time.name, has_unit=is_log or bool(self._time_unit(self.time)))
-        is_time_of_day = ":" in "".join(cells_of(self.time.position, self._layout.top[:1]))
-        return times - times[0] if is_time_of_day else times
+        return since_first(times) if is_time_of_day else times
 
     def _called(self, key: str) -> Column | None:
         """The column with this header, name or stem. Letter case matters only in a tie."""

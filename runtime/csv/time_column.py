@@ -23,6 +23,8 @@ MOST_JUMPS = 20  # more repeated times than a person would type
 _UNIT_FOR_A_NAME = re.compile(r"ms|millis|micros|(milli|micro)?sec(ond)?s?", re.IGNORECASE)
 _ENDS_IN_SECONDS = re.compile(r"(?:^|[\W_]|(?<=[a-z])(?=S))(?i:s|sec(ond)?s?)$")
 _STAMP = re.compile(r"(time[_ ]?)?stamp|elapsed([_ ]time)?", re.IGNORECASE)
+DAY = 86_400  # seconds
+MOST_DECIMALS = 22  # 10 to this power is the last that a double holds exactly
 
 
 def find_time(layout: CsvLayout) -> Column | None:
@@ -145,3 +147,19 @@ def is_rising(steps: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     is_first = np.array([column.position == 0 for column in columns])
     coarse = is_first & (rises >= np.maximum(2, COARSEST * total)) & (falls <= GLITCHES * total)
     return (rises >= np.maximum(1, (1 - GLITCHES) * total)) | coarse
+
+
+def since_first(times: np.ndarray) -> np.ndarray:
+    """Sorted times, counted from the first. 100.01 less 100 is the very double 0.01, and so the time of a tick."""
+    return as_decimals(times - times[0], max(-times[0], times[-1])) if times[0] else times
+
+
+def as_decimals(times: np.ndarray, largest: float) -> np.ndarray:
+    """Times without the digits that are only rounding, from arithmetic on numbers up to `largest`."""
+    return times.round(min(int(np.floor(-np.log10(4 * np.spacing(abs(largest))))), MOST_DECIMALS))
+
+
+def past_midnight(times: np.ndarray) -> np.ndarray:
+    """Times of day, with a day added each time that they fall from its last hour to its first."""
+    falls = np.diff(times, prepend=times[0]) < 3600 - DAY
+    return times + DAY * falls.cumsum() if times.max() < DAY else times

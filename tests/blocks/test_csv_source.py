@@ -144,3 +144,21 @@ def test_a_missing_file_is_shown_in_the_graph(graph, tmp_path):
     (tmp_path / "data.csv").unlink()
     with pytest.raises(GraphError, match=r"graph\.yaml:5:\d+: src: cannot read .*data\.csv"):
         load(tmp_path / "graph.yaml")
+
+
+@pytest.mark.parametrize(
+    ("header", "time"),
+    [
+        ("t", lambda k: f"100.{k:03}"),
+        ("t", lambda k: f"1700000000.{k:03}"),
+        ("t (ms)", lambda k: 1_700_000_000_123 + k),
+        ("t (ns)", lambda k: 1_700_000_000_123_456_789 + k * 10**6),
+        ("t", lambda k: f"2024-03-01 12:00:00.{k:03}"),
+        ("t", lambda k: f"23:59:59.{k + 900}" if k < 100 else f"00:00:00.{k - 100:03}"),
+    ],
+    ids=["late", "epoch", "epoch ms", "epoch ns", "dates", "midnight"],
+)
+def test_a_held_row_plays_on_its_very_tick_whenever_the_clock_started(graph, header, time):
+    text = f"{header},x\n" + "".join(f"{time(k)},{k}\n" for k in range(300))
+    played = graph(text, "hold: true, from_first_row: true", rate=1000).run(0.3, compiled=False)["src"]
+    assert played.ravel().tolist() == list(range(300))
