@@ -48,6 +48,10 @@ class Params:
                     value = self._overridden(default, given[name]) if name in given else self.resolve(default)
                 self.values[name] = value
 
+    def as_taken(self, name: str, given: Node) -> Node:
+        """A value for a declared param as the graph would have it, which may be in the unit of its default."""
+        return self._overridden((self._declared or {})[name], given) or given
+
     def _overridden(self, default: Node, given: Node | None) -> Node | None:
         with suppress(Invalid, Reported):  # a default that is not used need not be right
             return given and in_unit_of(self.resolve(default), given)

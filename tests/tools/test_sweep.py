@@ -246,6 +246,28 @@ def test_the_table_csv_and_json_agree_with_single_runs(run, capfd):
     assert points[1]["metrics"]["last"] == pytest.approx({"mean": mean, "std": std, "count": len(kept)})
 
 
+@pytest.mark.parametrize(
+    ("default", "values", "expected"),
+    [("10 rad/s", "2,2Hz,60rpm", [2, 4 * np.pi, 2 * np.pi]), ("$one", "1,60rpm,2Hz", [1, 1, 2])],
+)
+def test_a_frequency_is_written_as_the_run_had_it(run, write, default, values, expected):
+    blocks = "blocks: {c: {type: constant, value: $w}}\nmetrics: {seen: {final: c}}"
+    write("w.yaml", f"rate: 10\nduration: 1\nparams: {{one: 1 Hz, w: {default}}}\n{blocks}")
+    points = json.loads(run(f"w.yaml --over w={values} -o w.csv --json")[1])["points"]
+    written = [[float(row[name]) for row in rows("w.csv")] for name in ("w", "seen")]
+    assert written[0] == written[1] == [point["params"]["w"] for point in points] == pytest.approx(expected)
+
+
+def test_ctrl_c_during_the_check_says_so(run, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(workers.Runner, "check", interrupted)
+    status, out, err = run("noisy.yaml --over std=1,2 -o runs.csv")
+    assert (status, out, Path("runs.csv").exists()) == (130, "", False)
+    assert "Stopped by SIGINT before any run" in err
+
+
 def test_a_broken_bound_gives_status_1(run):
     assert run("noisy.yaml --over limit=40,50")[0] == 0
     status, out, _ = run("noisy.yaml --over limit=1,50 -o runs.csv")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import signal
 import sys
 import time
 from types import FrameType
@@ -13,6 +14,7 @@ from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from ...runtime.files import cache
+from .exit_status import SIGNALLED
 
 
 class _Line(Progress):
@@ -88,3 +90,10 @@ class BatchProgress(Bar):
 def interrupt(number: int, frame: FrameType | None) -> None:
     """A signal handler that ends a sweep or a search as Ctrl-C does."""
     raise KeyboardInterrupt(number)
+
+
+def stopped_at_the_start(stop: KeyboardInterrupt) -> int:
+    """Say that a signal came before any run had ended, and give the exit status."""
+    number = stop.args[0] if stop.args else signal.SIGINT
+    print(f"Stopped by {signal.Signals(number).name} before any run had ended. Nothing was written.", file=sys.stderr)
+    return SIGNALLED + number

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime.document import Node, NumberColumn, read_quantity
-from ...runtime.errors import Invalid
+from ...runtime.errors import Invalid, Problems
+from ...runtime.netlist import Params
+from ...runtime.plan import Plan
 from ...runtime.units import parse_unit
 from ..printing import as_written
 from .points import MOST_POINTS, Points, column_of, describe, take
 
 MOST_AXES = 16
 MOST_RUNS = 10_000_000
+_FREQUENCIES = parse_unit("Hz")[1], parse_unit("rad/s")[1]
 
 
 class Numbers(NamedTuple):
@@ -28,10 +31,11 @@ class Numbers(NamedTuple):
 
 
 class SweepAxis:
-    """A swept param and its values."""
+    """A swept param and its values. With the `plan`, its `numbers` are those that the runs have."""
 
-    def __init__(self, name: str, values: Iterable[Any]) -> None:
+    def __init__(self, name: str, values: Iterable[Any], plan: Plan | None = None) -> None:
         self.name = name
+        self._plan = plan
         self.nodes = column_of(name, values)
 
     @cached_property
@@ -43,18 +47,28 @@ class SweepAxis:
     @cached_property
     def numbers(self) -> Numbers | None:
         """None unless the values are single finite numbers of one kind."""
-        if isinstance(self.nodes, NumberColumn):
+        if isinstance(self.nodes, NumberColumn) and not self.nodes.unit:
             si = self.nodes.values.tolist()
-            unit = self.nodes.unit
+            unit = ""
         else:
             try:
-                si, kinds, written = zip(*map(read_quantity, self.nodes), strict=True)
+                si, kinds, written = zip(*self._quantities(), strict=True)
             except Invalid:
                 return None
             if len(set(kinds) - {None}) > 1:
                 return None
             unit = next(filter(None, written), "")
         return Numbers(list(si), unit, parse_unit(unit)[0]) if np.isfinite(si).all() else None
+
+    def _quantities(self) -> Iterator[tuple[float, Any, str]]:
+        """Each value's number, kind and unit. The graph turns Hz into rad/s or back, to suit the param's default."""
+        params = None
+        for node in self.nodes:
+            quantity = read_quantity(node)
+            if self._plan and quantity[1] in _FREQUENCIES:
+                params = params or _params_of(self._plan)
+                quantity = read_quantity(params.as_taken(self.name, node))
+            yield quantity
 
     @property
     def identity(self) -> object:
@@ -75,10 +89,10 @@ class SweepAxis:
 class Grid:
     """The points of a sweep, each a flat index into `shape`. With no axes there is one: the graph as it stands."""
 
-    def __init__(self, over: Mapping[str, Iterable[Any]], seeds: int) -> None:
+    def __init__(self, over: Mapping[str, Iterable[Any]], seeds: int, plan: Plan | None = None) -> None:
         if len(over) > MOST_AXES:
             raise Invalid(f"{len(over)} params are swept, and the limit is {MOST_AXES}. Vary fewer at once.")
-        self.axes = [SweepAxis(name, values) for name, values in over.items()]
+        self.axes = [SweepAxis(name, values, plan) for name, values in over.items()]
         self.shape = tuple(len(axis.nodes) for axis in self.axes)
         self.points = math.prod(self.shape)
         self.seeds = at_least_one("seeds", seeds)
@@ -110,6 +124,12 @@ class Grid:
         """Every point, starting with a few that between them use every value, so that a bad one shows at once."""
         is_inner = np.count_nonzero(self.along_axes(), axis=0) > 1
         return np.argsort(is_inner, kind="stable")
+
+
+def _params_of(plan: Plan) -> Params:
+    params = Params({})
+    params.define(plan.document.mapping()["params"], plan.overrides, Problems())
+    return params
 
 
 def at_least_one(name: str, number: object) -> int:

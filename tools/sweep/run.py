@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ...runtime import Fault, Graph, GraphError
 from ...runtime.document import check_argument, check_flags
 from ...runtime.errors import Problem, count_of
+from ...runtime.graph import check_graph
 from .checked import CheckedPoints
 from .evaluator import Evaluator, first_seed
 from .grid import Grid
@@ -76,7 +77,8 @@ def sweep(
     """
     check_argument("over", over, Mapping, 'a mapping of params to their values, like {"kp": [1, 2]}')
     check_flags(afresh=afresh, keep_journal=keep_journal)
-    grid = Grid(over, seeds)
+    check_graph(graph)
+    grid = Grid(over, seeds, graph.plan)
     seed = first_seed(seed)
     with Evaluator(
         graph, workers=workers, cluster=cluster, duration=duration, measure=measure, report=report, signals=signals

@@ -19,7 +19,7 @@ from ...sweep import Sweep, SweepInterrupted, discard, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..over import graph_and_cases
-from ..progress import BatchProgress, interrupt
+from ..progress import BatchProgress, interrupt, stopped_at_the_start
 from ..reports.sweep import as_json, print_report, save_csv
 
 
@@ -34,8 +34,8 @@ def main(given: Namespace) -> int:
     except SweepInterrupted as stop:
         result = stop.result
         signal_number = stop.signal
-    except KeyboardInterrupt as stop:  # before the first run
-        return SIGNALLED + (stop.args[0] if stop.args else signal.SIGINT)
+    except KeyboardInterrupt as stop:
+        return stopped_at_the_start(stop)
     except Fault as error:
         if not isinstance(error.result, Sweep):
             raise

@@ -20,7 +20,7 @@ from ...tune import TuneInterrupted, Tuning, tune
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, SIGNALLED
 from ..over import graph_and_cases
-from ..progress import BatchProgress, interrupt
+from ..progress import BatchProgress, interrupt, stopped_at_the_start
 from ..reports.tune import as_json, print_report
 
 
@@ -33,8 +33,8 @@ def main(given: Namespace) -> int:
     except TuneInterrupted as stop:
         result = stop.result
         signal_number = stop.signal
-    except KeyboardInterrupt as stop:  # before the first run had ended
-        return SIGNALLED + (stop.args[0] if stop.args else signal.SIGINT)
+    except KeyboardInterrupt as stop:
+        return stopped_at_the_start(stop)
     except Fault as error:
         if not isinstance(error.result, Tuning):
             raise
