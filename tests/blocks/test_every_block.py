@@ -14,7 +14,7 @@ from mutations import explained, seeded, vary
 from numpy.testing import assert_allclose, assert_equal
 from revisions import assert_revises_at_random
 
-from blockrun.runtime import File, GraphError, Param
+from blockrun.runtime import File, GraphError, Param, load
 from blockrun.runtime.authoring import Equations
 from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
@@ -31,7 +31,7 @@ class Use(NamedTuple):
 
 
 def use(inputs=None, /, **params):
-    """A `File` parameter is given the file's text."""
+    """A `File` parameter is given the file's text, or a function that writes it to a path."""
     return Use(inputs or {}, params)
 
 
@@ -56,6 +56,14 @@ SWING = 2 * np.pi * 0.1 * np.arange(TICKS)
 CART = """<mujoco><worldbody><body><joint name="rail" type="slide" axis="1 0 0"/><geom size="0.1"/>
 <body><joint name="pole" axis="0 1 0"/><geom pos="0 0 0.5" size="0.05"/><site name="tip"/></body></body></worldbody>
 <sensor><accelerometer site="tip"/></sensor></mujoco>"""
+
+
+def record_waves(path):
+    graph = path.with_suffix(".yaml")
+    graph.write_text("{rate: 50 Hz, blocks: {waves: {type: sine, frequency: [1, 3], names: [a, b]}}}")
+    load(graph).run("0.3 s", log=path.with_suffix(".mcap"), compiled=False)
+    return path.with_suffix(".mcap")
+
 
 EXAMPLES = {
     "actuator": [
@@ -182,6 +190,7 @@ EXAMPLES = {
     "ramp": [use(slope=[1, -2], at=0.1)],
     "rate_limit": [use({"u": rows()}, max_rate=50), use({"u": rows(2), "initial": rows(2)}, max_rate=[9, np.inf])],
     "recogniser": [use({"evidence": rows(2, 3) ** 2, "verdict": np.ones((TICKS, 2, 3))})],
+    "recording": [use({"speed": 1 + rows()}, file=record_waves, signal="waves", joints=["b", "a"], end=0.2)],
     "relay": [use({"u": rows(2)}, on_at=[0.5, 0], off_at=-0.2, off_value=-1)],
     "responsibility": [
         use({"innovation": rows(3, 2)}, rule="paper", sensor_noise=1, continuity=0.1),
@@ -233,11 +242,15 @@ BUILT_IN = [name for name, points in installed_blocks().items() if points[0].mod
 @pytest.fixture(
     params=[(name, i) for name, uses in EXAMPLES.items() for i in range(len(uses))], ids="{0[0]}-{0[1]}".format
 )
-def example(request, write):
+def example(request, write, tmp_path):
     name, index = request.param
     inputs, params = EXAMPLES[name][index]
     files = declaration(find_block(name)).of_kind(File)
-    return name, inputs, {key: write(key, value) if key in files else value for key, value in params.items()}
+
+    def saved(key, value):
+        return value(tmp_path / key) if callable(value) else write(key, value)
+
+    return name, inputs, {key: saved(key, value) if key in files else value for key, value in params.items()}
 
 
 @pytest.fixture
