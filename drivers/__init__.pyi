@@ -15,6 +15,7 @@ from .driver import Found as Found
 from .driver import Refusal as Refusal
 from .driver import Setpoint as Setpoint
 from .driver import Stop as Stop
+from .driver import Terms as Terms
 from .emulators.firmware import Drive as Drive
 from .emulators.firmware import Every as Every
 from .emulators.firmware import Firmware as Firmware

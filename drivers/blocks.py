@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..runtime import Fresh, Invalid, Output, Param, Signal, Text, Texts
+from ..runtime import Block, Flag, Fresh, Invalid, Output, Param, Signal, Text, Texts
+from ..runtime.authoring import declaration
 from ..runtime.netlist import Device
 from ..runtime.units import compact, parse_unit
 from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
 from .joints import Joints, show_range
 from .links import Port
 from .rig import DeviceGroup, Limits, ServoGroup, review
+from .simulated import SimulatedServos
 
 TIMEOUT = 0.1
 # A device's own watchdog is the last resort, so it waits for the host and then the guardian to act.
@@ -59,7 +62,8 @@ class BusDevice(Device):
 class Servos(Joints, BusDevice):
     """A block for real servos. A subclass adds the protocol's parameters, and makes its driver in `drives`."""
 
-    ids = Param("n", integer=True, min=0, doc="Each joint's id on the bus.")
+    port = Text(default=None, doc="Like /dev/ttyUSB0, COM3 or socketcan:can0. Left out, the servos are simulated.")
+    ids = Param("n", default=None, integer=True, min=0, doc="Each joint's id on the bus.")
     offset = Param("n", default=0, spread=True, unit="rad", doc="The joint's position where the device reads 0.")
     gear = Param("n", default=1, spread=True, above=0, doc="Turns of the device's shaft for one of the joint.")
     emulate = Texts(default=None, doc="For --emulate: the `sim` rig's position, velocity and torque signals.")
@@ -72,6 +76,15 @@ class Servos(Joints, BusDevice):
     new_velocity = Fresh("velocity")
     new_effort = Fresh("effort")
     id_range: ClassVar[range]
+    takes: ClassVar[Collection[str]] = ()
+    answers_late: ClassVar[bool] = False
+    """Its drives only answer commands, so that its simulation has `late_feedback`."""
+    simulation: ClassVar[type[SimulatedServos]] = SimulatedServos
+    """The base of what it is without a `port`."""
+
+    @classmethod
+    def variant(cls, given: Mapping[str, Any]) -> type[Block]:
+        return cls if "port" in given else _simulated(cls)
 
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
         """The driver, on `self.wire`. It may raise `Invalid` for what the protocol cannot do."""
@@ -80,6 +93,8 @@ class Servos(Joints, BusDevice):
     def setup(self) -> None:
         super().setup()
         self.set_up_wire()
+        if self.ids is None:
+            raise Invalid("needs the parameter ids. Add each joint's id on the bus.")
         for name, number in zip(self.joints, self.ids.tolist(), strict=True):
             if number not in self.id_range or np.count_nonzero(self.ids == number) > 1:
                 valid = f"Give each joint its own, from {self.id_range[0]} to {self.id_range[-1]}."
@@ -91,11 +106,11 @@ class Servos(Joints, BusDevice):
 
     def group(self, name: str) -> ServoGroup:
         scales = self.sign * self.gear
-        unknown = np.full(len(self.joints), math.nan)
         ends = np.sort([scales * (self.min - self.offset), scales * (self.max - self.offset)], axis=0)
-        gains = [(unknown if gain is None else gain) / self.gear**2 for gain in (self.kp, self.kd)]
+        gains = [np.where(gain > 0, gain, math.nan) / self.gear**2 for gain in (self.max_kp, self.max_kd)]
         rows = np.column_stack([*ends, self.max_speed * self.gear, self.max_effort / self.gear, *gains])
         driver = self.drives([Axis(*row) for row in rows.tolist()], WATCHDOG_TIMEOUTS * self.timeout)
+        driver.inputs = self.inputs
         limits = np.column_stack([self.min, self.max, self.max_speed, self.max_effort])
         return ServoGroup(
             name,
@@ -113,6 +128,7 @@ class Servos(Joints, BusDevice):
     def output(self) -> None:
         for i in range(len(self.applied)):
             self.applied[i] = 0.0 if not self.driven else self.previous(i) if self.skipped else self.limited(i)
+            self.limit_terms(i)
 
     def check(self) -> None:
         if self.armed:
@@ -130,7 +146,7 @@ class Servos(Joints, BusDevice):
                 cure = f"Set `stop` to {' or '.join(possible)}."
                 raise Invalid(f"{name} cannot {action} in {self.mode} mode on this protocol. {cure}", param="stop")
             gains = {HOLD: ("kp", "kd"), DAMP: ("kd",)}[action] if possible[action].by == TORQUE else ()
-            if missing := [gain for gain in gains if gain not in self.given]:
+            if missing := [gain for gain in gains if not self.has_gain(gain)]:
                 cure = f"Add {' and '.join(missing)}, or choose another `stop`."
                 raise Invalid(f"to {action} {name} after the run, the host closes a loop around it. {cure}")
 
@@ -145,6 +161,16 @@ class Servos(Joints, BusDevice):
             if 0 < driver.wraps < axis.max - axis.min and (math.isfinite(axis.min) or math.isfinite(axis.max)):
                 found = f"{name} travels more than a turn of its device, which cannot tell which turn it starts in"
                 raise Invalid(f"{found}. Narrow min and max, or for a wheel give -.inf and .inf.", param="min")
+
+
+@cache
+def _simulated(servos: type[Servos]) -> type[SimulatedServos]:
+    """The simulation of a protocol's block. It has the same parameters and takes the same inputs, but is no device."""
+    shared = declaration(servos.simulation).fields
+    fields = declaration(servos).fields
+    own = {name: fields[name] for name in declaration(servos).settings if name in fields and name not in shared}
+    members = {"takes": servos.takes, "late_feedback": Flag(default=servos.answers_late), "device": servos}
+    return type(servos.__name__, (servos.simulation,), own | members | {"__module__": __name__})
 
 
 class Sensors(BusDevice):

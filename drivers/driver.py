@@ -26,6 +26,19 @@ class Setpoint(NamedTuple):
     value: float = 0.0
 
 
+class Terms(NamedTuple):
+    """What goes with a setpoint: torque = feedforward + kp (setpoint - q) + kd (speed - v), or none if `limp`.
+
+    Each is within the joint's limits, and is named after the block's input. A gain that the graph does not give is 0.
+    """
+
+    speed: float
+    feedforward: float
+    kp: float
+    kd: float
+    limp: float
+
+
 class Stop(NamedTuple):
     """How a protocol takes a stop.
 
@@ -38,7 +51,7 @@ class Stop(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """One actuator's limits and gains, at the device's shaft. A gain that the graph does not give is NaN."""
+    """One actuator's limits and gains, at the device's shaft. A wired gain is its greatest, and one not given NaN."""
 
     min: float = -math.inf
     max: float = math.inf
@@ -171,6 +184,8 @@ class Drives(Driver):
         Those that were seen to go off while they were driven. A command may have enabled one again since.
     watchdog
         The time after which a device that hears no command should stop by itself.
+    inputs
+        The fields of `Terms` that the graph uses. If there are any, each tick calls `command_with`.
     driving
         True from the first command on, and in the guardian.
     """
@@ -181,6 +196,7 @@ class Drives(Driver):
     left_behind = ""
     span: tuple[float, float] = (-math.inf, math.inf)
     wraps: float = 0.0
+    inputs: Collection[str] = ()
 
     def __init__(self, port: Port, ids: Sequence[int], mode: str, axes: Sequence[Axis], watchdog: float) -> None:
         super().__init__(port, len(ids))
@@ -216,6 +232,10 @@ class Drives(Driver):
 
     def command(self, setpoints: Sequence[Setpoint]) -> None:
         """Send a setpoint to each device, without waiting. RELEASE disables it; no other may enable it."""
+        raise NotImplementedError
+
+    def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
+        """Like `command`, with the terms that the block `takes`. The whole torque must stay within max_effort."""
         raise NotImplementedError
 
     def enable(self, setpoints: Sequence[Setpoint]) -> None:

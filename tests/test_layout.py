@@ -18,8 +18,9 @@ LAYERS = {
     "runtime": """limits errors units signal linalg foreign files usercode system robots formula document csv
         integration authoring continuous netlist plan engine learned record execute graph replay""",
     "blocks": "common signals plants mujoco estimation control formulas mocap primitives",
-    "drivers": """links buses driver joints simulated rig stop blocks protocols.can_drives protocols.dbc
-        protocols.lines protocols.mit protocols.moteus protocols.odrive protocols.registers emulators hardware""",
+    "drivers": """links buses driver calibration description joints simulated rig stop blocks
+        protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
+        protocols.registers emulators hardware""",
     "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train identify
         sweep tune linearize page live cli __main__""",
 }

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Block, Fault, File, Handle, Input, Invalid, Output, Param, Signal, State, Text, Texts, units
+from ...runtime import Fault, File, Handle, Input, Invalid, Output, Param, Signal, State, Text, Texts, units
 from ...runtime.errors import count_of
 from ...runtime.foreign import array_at, call
+from ...runtime.netlist import Mechanism
 from ...runtime.system import optional
 
 REQUIREMENT = "mujoco>=4.1,<5"
 
 
-class MujocoPlant(Block):
+class MujocoPlant(Mechanism):
     """A robot from an MJCF or URDF file, simulated by MuJoCo. It needs the extra `mujoco`.
 
     x[k+1] = x[k] after dt / timestep steps of MuJoCo, with ctrl = u[k]

@@ -11,12 +11,13 @@ import numpy as np
 from ...runtime import Block, Fault, Input, Invalid, Output, Param, Scratch, Signal
 from ...runtime.authoring import Integrated
 from ...runtime.linalg import solve
+from ...runtime.netlist import Mechanism
 from ..common import Links
 
 HEEL, TOE = range(2)
 
 
-class PlanarChain(Links, Integrated):
+class PlanarChain(Links, Integrated, Mechanism):
     """A chain of rigid links under gravity, hinged to the ground or standing on a foot.
 
     H(q) q'' + C(q, q') q' + g(q) = torque - friction q'

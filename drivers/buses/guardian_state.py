@@ -26,7 +26,7 @@ class GuardianField(IntEnum):
     GUARDIAN_SEEN = 1  # the time of the guardian's last
     HOLDING = 2  # 1 once the guardian keeps up a stop
     RELEASE = 3  # 1 to have it release what it holds
-    POSITIONS = 4  # the first of the driven joints' aims
+    JOINTS = 4  # from here, for each driven joint: its aim, and the index of the firmest stop that it may take
 
 
 class GuardianState:
@@ -40,7 +40,7 @@ class GuardianState:
 
     @classmethod
     def create(cls, ports: Iterable[Port], joints: int) -> GuardianState:
-        path, memory = share(_NAMES_BYTES + 8 * (GuardianField.POSITIONS + joints), _PREFIX)
+        path, memory = share(_NAMES_BYTES + 8 * (GuardianField.JOINTS + 2 * joints), _PREFIX)
         memory.write("\0".join(map(identity, ports)).encode()[:_NAMES_BYTES])
         state = cls(path)
         state.values[GuardianField.GUARDIAN_SEEN] = -math.inf

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime import Invalid, Simulation
 from ...runtime.errors import Problems
-from ...runtime.netlist import Instance, OutputRef, Source, signal_of
+from ...runtime.netlist import Beside, Instance, OutputRef, Source, has_beside, signal_of
 from ...runtime.plan import DEFAULT_RIG, Plan, look_up, make_plan, rig_names
+from ...runtime.signal import is_reordered
+from ..driver import POSITION, VELOCITY
 from ..joints import clip
 from ..rig import DeviceGroup, ServoGroup
 from ..simulated import SimulatedServos
-from .firmware import Motor
+from .firmware import Drive, Motor
+
+# In N m: stands for a drive with no limit of its own, so that limits can be averaged.
+UNLIMITED = 1e9
 
 
 class _Connections(NamedTuple):
@@ -25,6 +30,14 @@ class _Connections(NamedTuple):
     measured: list[Source]
     torque: Source | None = None
     twin: Any = None
+
+
+class _Outlets(NamedTuple):
+    """The addresses at which the plant reads a block's motors. Those that it has no use for are empty."""
+
+    torque: Any
+    loop: Any
+    applied: Any
 
 
 class Physics:
@@ -55,10 +68,12 @@ class Physics:
         self._measured = {
             group: np.concatenate([*map(simulation.addresses_of, each.measured)]) for group, each in connections.items()
         }
+        read = {ref for block in plant.blocks if block not in plant.idle for ref in block.refs()}
         self._driven = {
-            group: simulation.addresses_of(each.torque) for group, each in connections.items() if each.torque
+            group: _outlets(each.torque, read, simulation) for group, each in connections.items() if each.torque
         }
         self._impulse = {group: [0.0] * len(group.labels) for group in self._driven}
+        self._loops = {group: np.zeros((len(group.labels), 4)) for group, each in self._driven.items() if each.loop}
         self._since = self._tick_began = 0.0
         self._measure()
 
@@ -66,22 +81,36 @@ class Physics:
         self._since = self._tick_began = now
 
     def exert(self, now: float) -> None:
-        """Add up each motor's torque until now. Call it before any drive changes."""
+        """Add up each motor's torque and loop until now. Call it before any drive changes."""
         seconds = max(now - self._since, 0.0)
         self._since = max(now, self._since)
         for group, impulse in self._impulse.items():
+            loops = []
             for i, motor in enumerate(self.motors[group]):
                 backwards = (group, i) in self.reversed and not (motor.drive and motor.drive.shorted)
                 impulse[i] += _torque(motor) * (-seconds if backwards else seconds)
+                if group in self._loops:
+                    loops.append((-_torque(motor), 0.0, 0.0, UNLIMITED) if backwards else _loop(motor))
+            if loops:
+                self._loops[group] += np.multiply(loops, seconds)
 
     def step(self, now: float) -> None:
         """Advance a tick under the mean torque, so that a command that came late counts for less."""
         self.exert(now)
         self.simulation.restore(self._before)
-        for group, impulse in self._impulse.items():
-            torques = np.multiply(impulse, group.scales) / (now - self._tick_began)
-            self.simulation.memory[self._driven[group]] = torques
+        memory = self.simulation.memory
+        seconds = now - self._tick_began
+        for group, outlets in self._driven.items():
+            impulse = self._impulse[group]
+            memory[outlets.torque] = np.multiply(impulse, group.scales) / seconds
             impulse[:] = [0.0] * len(impulse)
+            if outlets.loop:
+                gears = np.abs(group.scales)
+                scales = np.column_stack([group.scales, gears**2, gears**2, gears])
+                memory[outlets.loop] = (self._loops[group] * scales / seconds).ravel()
+                self._loops[group][:] = 0.0
+            if outlets.applied:
+                memory[outlets.applied] = [_goal(group, i, motor) for i, motor in enumerate(self.motors[group])]
         self.simulation.step()
         self._tick_began = now
         self._measure()
@@ -94,16 +123,44 @@ class Physics:
             values = self.simulation.memory[addresses].tolist()
             motors = self.motors[group]
             for i, motor in enumerate(motors):
-                motor.sample = group.at_device(i, [*values[i :: len(motors)], 0.0])
+                motor.sample = group.at_device(i, [*values[i :: len(motors)], 0.0, 0.0])
                 if isinstance(group, ServoGroup):
                     motor.sample = (*motor.sample[:2], _torque(motor))
 
 
 def _torque(motor: Motor) -> float:
+    demand, _, _, limit = _loop(motor)
+    return clip(demand, -limit, limit)
+
+
+def _loop(motor: Motor) -> tuple[float, float, float, float]:
+    """A motor's row of `loop`, at its shaft: the torque before its limit, kp, kd and that limit."""
     if not motor.drive:
-        return 0.0
+        return 0.0, 0.0, 0.0, 0.0
     position, velocity, kp, kd, torque, limit, _ = motor.drive
-    return clip(torque + kp * (position - motor.sample[0]) + kd * (velocity - motor.sample[1]), -limit, limit)
+    demand = torque + kp * (position - motor.sample[0]) + kd * (velocity - motor.sample[1])
+    return demand, kp, kd, min(limit, UNLIMITED)
+
+
+def _goal(group: Any, i: int, motor: Motor) -> float:
+    """What a motor follows, in the graph's terms, for a plant with servos of its own. One that is off asks nothing."""
+    drive = motor.drive or Drive()
+    scale = group.scales[i]
+    if group.driver.mode == POSITION:
+        return (drive.position if drive.kp else motor.sample[0]) / scale + group.offsets[i]
+    return drive.velocity / scale if group.driver.mode == VELOCITY else _torque(motor) * scale
+
+
+def _outlets(torque: Source, read: Set[OutputRef], simulation: Simulation) -> _Outlets:
+    """Where to put a block's torque, and the loop and goals of its twin if the plant has `read` those."""
+    refs = list(torque.refs())
+    has_loop = all(has_beside(ref, "loop") and OutputRef(ref.block, "loop") in read for ref in refs)
+    applied = OutputRef(refs[0].block, "applied")
+    return _Outlets(
+        simulation.addresses_of(torque),
+        list(simulation.addresses_of(Beside(torque, "loop"))) if has_loop else [],
+        list(simulation.addresses_of(applied)) if applied in read and isinstance(torque, OutputRef) else [],
+    )
 
 
 def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
@@ -113,7 +170,10 @@ def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
     twin = next((each for each in sim.blocks if each.name == block.name), None)
     if not names and servo and twin and issubclass(twin.declared.cls, SimulatedServos):
         torque = OutputRef(twin, "torque") if group.stops else None
-        connection = _Connections([twin.wires[port][0].source for port in "qv"], torque, twin.objects[0])
+        measured = [twin.wires[port][0].source for port in "qv" if port in twin.wires]
+        connection = _Connections(measured, torque, twin.objects[0])
+        if is_reordered(tuple(group.labels), connection.twin.joints):
+            raise Invalid(f"its joints are in another order in the rig {DEFAULT_RIG}. Give both the same `joints`.")
     else:
         ports = ("position", "velocity", "torque")[: 2 + bool(group.stops)]
         like = f"`emulate: [{', '.join(ports).upper() if servo else 'SOURCE, ...'}]`"
@@ -140,6 +200,6 @@ def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:
         return [Motor() for _ in group.labels]
     motors = []
     for i, (axis, scale) in enumerate(zip(group.driver.axes, group.scales, strict=True)):
-        kp, kd = (twin.kp[i] / scale**2, twin.kd[i] / scale**2) if twin else (0.0, 0.0)
+        kp, kd = (twin.max_kp[i] / scale**2, twin.max_kd[i] / scale**2) if twin else (0.0, 0.0)
         motors.append(Motor(kp=kp if math.isnan(axis.kp) else axis.kp, kd=kd if math.isnan(axis.kd) else axis.kd))
     return motors

@@ -41,6 +41,8 @@ class Servo:
         self.memory[self.id_register] = driver.ids[index]
         self.memory[self.table.greatest] = COUNTS - 1
         self.memory[self.table.voltage] = round(10 * self.model.volts)
+        if driver.homing_offsets:
+            self.memory[self.table.homing] = driver.homing_offsets[index]
         self.lost = 0
         self.now = -math.inf
         self.received_at = -math.inf  # of the last sound packet for it

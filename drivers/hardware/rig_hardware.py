@@ -17,7 +17,7 @@ from ...runtime.netlist import Instance, OutputRef
 from ...runtime.plan import Plan
 from ...runtime.system import Clock, ctrl_c_in_thread
 from ..buses import Bus, check_free
-from ..driver import HOLD
+from ..driver import HOLD, Terms
 from ..rig import (
     DeviceGroup,
     ServoGroup,
@@ -42,6 +42,7 @@ class _Binding(NamedTuple):
     flags: np.ndarray  # by port, then by device
     skipped: np.ndarray
     applied: np.ndarray
+    terms: np.ndarray  # by device, then by term
     effort_limit: np.ndarray
 
 
@@ -167,7 +168,7 @@ class RigHardware(Hardware):
             group, late = binding.group, binding.late
             if tick % binding.period == 0:
                 if isinstance(group, ServoGroup) and group in self.driven:
-                    group.send(group.setpoints(self._memory[binding.applied].tolist()))
+                    self._command(group, binding)
                     late = late and group.driver.feedback == "polled"
                 if late:
                     group.driver.ask()
@@ -198,6 +199,14 @@ class RigHardware(Hardware):
         with self._closing:
             self.stop()
             tell_safely(self.operator, bring_up.leave(self._found))
+
+    def _command(self, group: ServoGroup, binding: _Binding) -> None:
+        if group.driver.inputs:
+            before = group.firmest
+            group.take_terms(self._memory[binding.terms].tolist())
+            if self.guardian and group.firmest != before:  # it must know of a limp joint before the joint does
+                self.guardian.note_aims()
+        group.send(group.setpoints(self._memory[binding.applied].tolist()))
 
     def _start_guardian(self) -> Guardian:
         # It outlives this process and any operator that lives in it, so it reports to the installed one.
@@ -246,6 +255,7 @@ class RigHardware(Hardware):
                 flags=addresses(block, *block.declared.fresh),
                 skipped=addresses(block, "skipped").ravel(),
                 applied=addresses(block, "applied").ravel(),
+                terms=addresses(block, "terms").reshape(-1, len(Terms._fields)),
                 effort_limit=addresses(block, "effort_limit").ravel(),
             )
             self._bindings.append(binding)

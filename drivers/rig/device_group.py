@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..driver import DAMP, POSITION, RELEASE, TORQUE, Driver, Drives, Setpoint, Stop
+from ...runtime import Fault
+from ..driver import DAMP, HOLD, POSITION, RELEASE, STOPS, TORQUE, Driver, Drives, Setpoint, Stop, Terms
 from ..joints import SATURATED, SLOWEST_MEASURED, clip, show_outside
 
 # A joint that is further than this from its goal lags, is blocked, or sags under a load.
@@ -97,7 +98,15 @@ class DeviceGroup:
 
 @dataclass(eq=False)
 class ServoGroup(DeviceGroup):
-    """The joints of one block. A reading is (position, velocity, effort), and `sent` the devices' last setpoints."""
+    """The joints of one block. A reading is (position, velocity, effort).
+
+    Attributes
+    ----------
+    sent, terms
+        The devices' last setpoints, and what went with them if the graph uses the optional inputs.
+    firmest
+        By joint, the firmest stop that may follow: RELEASE while it is limp, DAMP while it is only damped, else HOLD.
+    """
 
     driver: Drives  # pyright: ignore[reportIncompatibleVariableOverride]
     limits: Sequence[Limits] = ()
@@ -106,6 +115,8 @@ class ServoGroup(DeviceGroup):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.sent: list[Setpoint] = []
+        self.terms: list[Terms] = []
+        self.firmest = [HOLD] * len(self.labels)
         # At each device, unwrapped. Until it is heard, the middle of the travel decides which turn it is in.
         middles = ((axis.min + axis.max) / 2 for axis in self.driver.axes)
         self.positions = [middle if math.isfinite(middle) else math.nan for middle in middles]
@@ -152,7 +163,41 @@ class ServoGroup(DeviceGroup):
 
     def send(self, setpoints: list[Setpoint]) -> None:
         self.sent = setpoints
-        self.driver.command(setpoints)
+        if self.terms:
+            self.driver.command_with(setpoints, self.terms)
+        else:
+            self.driver.command(setpoints)
+
+    def take_terms(self, rows: Iterable[Sequence[float]]) -> None:
+        """Take the block's `terms`, to go with the next setpoints."""
+        terms = [
+            Terms(speed * scale, feedforward / scale, kp / scale**2, kd / scale**2, limp)
+            for (speed, feedforward, kp, kd, limp), scale in zip(rows, self.scales, strict=True)
+        ]
+        firmest = [*map(self._firmest_after, terms)]
+        if firmest != self.firmest:
+            self._check_turns(firmest)
+        self.terms = terms
+        self.firmest = firmest
+
+    def _firmest_after(self, terms: Terms) -> str:
+        if terms.limp:
+            return RELEASE
+        if "kp" not in self.driver.inputs or terms.kp or terms.feedforward or (terms.speed and terms.kd):
+            return HOLD
+        return DAMP if terms.kd else RELEASE
+
+    def _check_turns(self, firmest: Sequence[str]) -> None:
+        """Refuse to wake a servo that was moved across the end of its count: it would go the long way round."""
+        low, high = self.driver.span
+        for i in self.indices if self.driver.wraps and self.driver.mode == POSITION else ():
+            if self.firmest[i] == RELEASE != firmest[i] and not low - 1e-9 <= self.positions[i] <= high + 1e-9:
+                found = f"{self.named([i])} was moved past the end of its servo's count while it was limp"
+                raise Fault(f"{found}, so it would swing right round. Move it well inside its range.")
+
+    def soften_stops(self) -> None:
+        """Leave a limp joint limp, and a damped one damped, whatever firmer stop it has declared."""
+        self.stops = [max(pair, key=STOPS.index) for pair in zip(self.stops, self.firmest, strict=True)]
 
     def trouble(self, now: float) -> str:
         found = super().trouble(now)
@@ -180,7 +225,20 @@ class ServoGroup(DeviceGroup):
 
     def aims(self) -> list[float]:
         """Each device's last goal, or its position if it has none."""
-        return [goal for _, goal in self.sent] if self.driver.mode == POSITION and self.sent else self.positions
+        if self.driver.mode != POSITION or not self.sent:
+            return self.positions
+        goals = [goal for _, goal in self.sent]
+        return [*map(self._plain_goal, self.indices, goals)] if self.terms else goals
+
+    def _plain_goal(self, i: int, goal: float) -> float:
+        """The goal at which a hold, with the full kp and no feedforward, exerts the torque of the last command."""
+        axis = self.driver.axes[i]
+        terms = self.terms[i]
+        if math.isnan(axis.kp):
+            return goal
+        at = self.positions[i]
+        plain = at + (terms.kp * (goal - at) + terms.feedforward) / axis.kp
+        return clip(plain, min(axis.min, goal), max(axis.max, goal))
 
     def anchor(self, i: int) -> float:
         """Where to hold: at the last goal, so that a load sags no further, unless the joint is seen to be off it."""

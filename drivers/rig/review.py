@@ -49,6 +49,8 @@ def notes(plan: Plan, read_only: bool = False) -> list[str]:
     for group in driven(groups):
         stops = {i: group.stop_of(i) for i in group.indices}
         lines += [f"At a stop, {line}" for line in stops_in_words(group, stops)]
+        if {"limp", "kp"} & set(group.driver.inputs):
+            lines.append(f"At a stop, a joint of {group.name} that is limp or only damped stays so.")
     return lines
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from ...runtime.execute import Operator
 from ...runtime.system import LOOP_PRIORITY, ChildProcess, Clock, PickleChannel, raise_priority
 from ..buses import GuardianField, GuardianState, is_plugged_in, preload_libraries
-from ..driver import POSITION, TORQUE, Setpoint
+from ..driver import POSITION, STOPS, TORQUE, Setpoint
 from ..links import REPLY_ALLOWANCE, Port
 from ..rig import ServoGroup, bring_up, by_port, open_bus, read_fresh
 from . import stop_report
@@ -46,13 +46,14 @@ class Guardian:
         self.state.values[GuardianField.BEATS] += 1
 
     def note_aims(self) -> None:
-        """Share where each joint aims, so that the guardian can hold it there after a kill."""
+        """Share where each joint aims, and whether it is limp, so that the guardian can leave it so after a kill."""
         values = self.state.values
-        at = GuardianField.POSITIONS.value
+        at = GuardianField.JOINTS.value
         for group in self.groups:
-            for position in group.aims():
+            for position, stop in zip(group.aims(), group.firmest, strict=True):
                 values[at] = position
-                at += 1
+                values[at + 1] = STOPS.index(stop)
+                at += 2
 
     def wait_until_ready(self) -> None:
         self.child.answer()
@@ -207,12 +208,15 @@ class _Supervisor:
     def _find_joints(self) -> None:
         """Learn from the shared state where each joint aimed, and from its device where it is now."""
         time.sleep(RESYNCHRONISING)
-        noted = iter(self.state.values[GuardianField.POSITIONS :].tolist())
+        noted = iter(self.state.values[GuardianField.JOINTS :].tolist())
         for group in self.groups:
             group.driver.driving = True
             group.driver.enabled = [None for _ in group.labels]
+            shared = list(map(float, islice(noted, 2 * len(group.labels))))
+            group.positions = shared[::2]
+            group.firmest = [STOPS[int(index)] for index in shared[1::2]]
+            group.soften_stops()
             needs_reading = any(group.stop_of(i).by == TORQUE for i in group.indices)
-            group.positions = list(map(float, islice(noted, len(group.labels))))
             group.sent = [Setpoint(POSITION, aim) for aim in group.positions]
             with suppress(Exception):  # the stop reports it
                 read_fresh(group, group.timeout if needs_reading else REPLY_ALLOWANCE)

@@ -161,7 +161,9 @@ def tell_safely(operator: Operator, lines: Sequence[str]) -> None:
             operator.tell(lines)
 
 
-def declared_stops(groups: Iterable[ServoGroup], clock: Clock) -> list[JointStop]:
+def declared_stops(groups: Sequence[ServoGroup], clock: Clock) -> list[JointStop]:
+    for group in groups:
+        group.soften_stops()
     return [JointStop(group, i, clock.now()) for group in groups for i in group.indices]
 
 

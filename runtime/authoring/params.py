@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -43,6 +43,10 @@ class Setting(Field):
     def fallback(self) -> Value:
         """The value where a graph gives none."""
         return Value(self.default)
+
+    def implied(self, given: Mapping[str, Any]) -> Value | None:
+        """In place of the `fallback`, a value that follows from the block's other parameters."""
+        return None
 
     def allowed(self) -> str:
         """The values that are allowed, in words."""

@@ -23,6 +23,7 @@ from .instance import (
     report_block_errors,
     signal_of,
 )
+from .mechanism import Actuators, Mechanism
 from .params import Params
 from .registry import find_block, installed_blocks
 from .subgraphs import ENTRY_KEYS, Subgraph, Subgraphs

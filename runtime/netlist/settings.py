@@ -83,6 +83,9 @@ def read_settings(
         with problems.at(block.where, block.name), report_block_errors(block, "variant"):
             block.declared_by = block.declared
             block.declared = declaration(block.declared.cls.variant(given))
+            for name, setting in block.declared.settings.items():
+                if name not in given:
+                    block.values[name] = setting.implied(given) or block.values.get(name) or setting.fallback()
             block.broken = False
 
 

@@ -15,6 +15,7 @@ from ..errors import GraphError, Problem, Problems
 from ..files import INPUT_FILES, InputFiles, input_files, set_context
 from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, Source, signal_of
 from .conditions import connect_conditions
+from .coupling import couple
 from .freshness import add_freshness, flags_of
 from .holds import Hold, find_holds
 from .inference import check_sized, infer
@@ -198,6 +199,7 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
 
     blocks, rig_blocks, scopes = _flatten(sections, context, rate, problems)
     connect(blocks, scopes, problems)
+    couple(blocks)
     match_by_name(blocks, problems)
     infer(blocks, problems)
     connect_beside(blocks, problems)

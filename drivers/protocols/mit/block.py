@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....runtime import Invalid, Param, Text
 from ...blocks import Servos
-from ...driver import DAMP, HOLD, POSITION, VELOCITY, Axis
+from ...driver import DAMP, HOLD, POSITION, VELOCITY, Axis, Terms
 from . import codec
 from .codec import MitLayout
 from .cubemars import CubeMars
@@ -18,11 +18,11 @@ MAKERS: dict[str, type[MitDrives]] = {"damiao": Damiao, "cubemars": CubeMars}
 class Mit(Servos):
     """Damiao or CubeMars drives on CAN, in their MIT mode. Their feedback is a tick old.
 
-    torque = kp (applied - q) - kd v  in position mode,
+    torque = feedforward + kp (applied - q) + kd (speed - v)  in position mode,
              kd (applied - v)  in velocity mode,  applied  in torque mode
 
-    The drive closes that loop. Each command's gains are lowered as far as
-    the measured q and v need, to keep within +-max_effort. See docs/can.md.
+    The drive closes that loop. Each command's gains and feedforward are lowered
+    as far as the measured q and v need, to keep within +-max_effort. See docs/can.md.
     """
 
     bitrate = Param(default=1_000_000, integer=True, above=0, unit="1/s", doc="Of the bus, in bit/s.")
@@ -47,6 +47,8 @@ class Mit(Servos):
         doc="The CAN id on which each answers. Left out: 0x10 + id on a Damiao, and 0 or its own id on a CubeMars.",
     )
     scanner = Damiao
+    takes = Terms._fields
+    answers_late = True
 
     @property
     def id_range(self) -> range:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -79,9 +81,10 @@ class Mit(Servos):
 
     def _check_gains(self, name: str, axis: Axis, stop: str) -> None:
         for use, words in ((self.mode, f"in {self.mode} mode"), (stop, f"to {stop} at a stop")):
-            if self.driven and (missing := [gain for gain in GAINS.get(use, ()) if gain not in self.given]):
+            if self.driven and (missing := [gain for gain in GAINS.get(use, ()) if not self.has_gain(gain)]):
                 raise Invalid(f"{name} needs {' and '.join(missing)} {words}, as the drive stores no gains. Add each.")
         for gain, value, field in (("kp", axis.kp, codec.KP), ("kd", axis.kd, codec.KD)):
             if value < field.step or value > field.high:
-                found = f"{name} has a {gain} of {value:.4g} at the drive"
-                raise Invalid(f"{found}. Keep it from {field.step:.3g} to {field.high:g}.", param=gain)
+                key = f"max_{gain}" if gain in self.wired else gain
+                found = f"{name} has a {key} of {value:.4g} at the drive"
+                raise Invalid(f"{found}. Keep it from {field.step:.3g} to {field.high:g}.", param=key)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, ClassVar
 
-from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, Setpoint, Stop
+from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, Setpoint, Stop, Terms
 from ...links import Frame
 from ..can_drives import CanDrives, can_address
 from . import codec
@@ -63,7 +63,11 @@ class MitDrives(CanDrives):
         for i, setpoint in enumerate(setpoints):
             self.send_to(i, self.frame(i, setpoint))
 
-    def frame(self, i: int, setpoint: Setpoint) -> Frame:
+    def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
+        for i, (setpoint, each) in enumerate(zip(setpoints, terms, strict=True)):
+            self.send_to(i, self.frame(i, Setpoint(TORQUE) if each.limp else setpoint, each))
+
+    def frame(self, i: int, setpoint: Setpoint, terms: Terms | None = None) -> Frame:
         """The frame for a setpoint. The drive has no torque limit to set, so the gains give way to max_effort.
 
         The goal never does: a command that outlives its sample must still aim at the same place or speed.
@@ -75,18 +79,18 @@ class MitDrives(CanDrives):
             return Frame(self.ids[i], codec.DISABLE)
         if kind == TORQUE:
             return Frame(self.ids[i], self.layouts[i].encode(0.0, 0.0, 0.0, 0.0, goal))
-        position, velocity, kp = (goal, 0.0, axis.kp) if kind == POSITION else (0.0, goal, 0.0)
-        kd = axis.kd
-        torque = 0.0
+        speed, torque, kp, kd, _ = terms or (0.0, 0.0, axis.kp, axis.kd, 0.0)
+        position, velocity, kp = (goal, speed, kp) if kind == POSITION else (0.0, goal, 0.0)
         if sample:
             before = self.previous[i] or sample
-            wanted = kp * (position - sample[0]) + kd * (velocity - sample[1])
+            wanted = torque + kp * (position - sample[0]) + kd * (velocity - sample[1])
             change = kp * (before[0] - sample[0]) + kd * (before[1] - sample[1])
             peak = max(abs(wanted), abs(wanted + TICKS_AHEAD * change))
             if peak > axis.max_effort:
                 kp *= axis.max_effort / peak
                 kd *= axis.max_effort / peak
-                torque = kp % codec.KP.step * (position - sample[0])  # what kp's coarse field rounds away
+                torque *= axis.max_effort / peak
+                torque += kp % codec.KP.step * (position - sample[0])  # what kp's coarse field rounds away
         return Frame(self.ids[i], self.layouts[i].encode(position, velocity, kp, kd, torque))
 
     def switch_on(self, i: int, setpoint: Setpoint) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from ....runtime import Param
 from ...blocks import Servos
-from ...driver import Axis
+from ...driver import Axis, Terms
 from .driver import DATA_BITRATE, IDS, MoteusDrives
 
 
 class Moteus(Servos):
     """mjbots moteus controllers on CAN FD. Their feedback is a tick old.
 
-    torque = kp (applied - q) - kd v  in position mode,
+    torque = feedforward + kp (applied - q) + kd (speed - v)  in position mode,
              kd (applied - v)  in velocity mode,  applied  in torque mode
 
     The drive closes that loop with the gains that it stores, within
@@ -26,6 +26,8 @@ class Moteus(Servos):
     )
     id_range = IDS
     scanner = MoteusDrives
+    takes = Terms._fields
+    answers_late = True
 
     def drives(self, axes: list[Axis], watchdog: float) -> MoteusDrives:
         return MoteusDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog)

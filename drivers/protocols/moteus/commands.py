@@ -58,6 +58,11 @@ def softening(share: float) -> bytes:
     return codec.subframe(WRITE, INT8, codec.KP_SCALE, [round(share * _WHOLE)])
 
 
+def feeding_forward(speed: float, torque: float, kp_scale: float, kd_scale: float) -> bytes:
+    """What to add to a command so that it has this speed and torque, and these shares of the stored gains."""
+    return codec.subframe(WRITE, FLOAT, codec.GOAL_VELOCITY, [speed / math.tau, torque, kp_scale, kd_scale])
+
+
 class Commands:
     """The templates of one drive.
 

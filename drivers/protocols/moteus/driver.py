@@ -7,13 +7,28 @@ import re
 from collections.abc import Collection, Hashable, Sequence
 
 from ...buses import Bus
-from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, STAY, VELOCITY, Axis, Found, Refusal, Setpoint, Stop
+from ...driver import (
+    DAMP,
+    HOLD,
+    MODES,
+    POSITION,
+    RELEASE,
+    STAY,
+    TORQUE,
+    VELOCITY,
+    Axis,
+    Found,
+    Refusal,
+    Setpoint,
+    Stop,
+    Terms,
+)
 from ...joints import RACING, easing, measurable
 from ...links import Frame, Port
 from ..can_drives import RETRY, TRIES, CanDrives, can_address
 from . import codec
 from .codec import FLOAT
-from .commands import Commands, StoredSettings, softening
+from .commands import Commands, StoredSettings, feeding_forward, softening
 
 IDS = range(1, codec.BROADCAST)
 DATA_BITRATE = 5_000_000
@@ -71,6 +86,7 @@ class MoteusDrives(CanDrives):
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
         sent = self._commands[0].running[self.mode].fill(0.0) if driven else codec.QUERY
+        sent += feeding_forward(0.0, 0.0, 1.0, 1.0) if self.inputs else b""
         answered = 32 if driven and self.mode == VELOCITY else 24
         frames = codec.frame(codec.WANTS_REPLY, sent), codec.frame(max(self._index), bytes(answered))
         return len(self.ids) * sum(map(self.port.frame_seconds, frames))
@@ -134,6 +150,12 @@ class MoteusDrives(CanDrives):
     def command(self, setpoints: Sequence[Setpoint]) -> None:
         self._command(setpoints, lasting=False)
 
+    def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
+        """Command a joint that has no spring as in torque mode, so that it is recaptured before the spring returns."""
+        loose = [each.limp or ("kp" in self.inputs and not each.kp) for each in terms]
+        setpoints = [Setpoint(TORQUE) if loose[i] else setpoint for i, setpoint in enumerate(setpoints)]
+        self._command(setpoints, lasting=False, terms=terms)
+
     def enable(self, setpoints: Sequence[Setpoint]) -> None:
         self.starting = [True] * len(self.ids)
         self.command(setpoints)
@@ -148,6 +170,8 @@ class MoteusDrives(CanDrives):
             self.answers[i][codec.TIMEOUT] = 0.0  # only an answer to this stop confirms it
             if kind == POSITION:
                 self._adrift[i] |= abs(goal - self._held_at[i]) > HOLDING  # the hold has moved to the shaft
+                # A guardian cannot know whether the joint had a spring when the run died.
+                self._adrift[i] |= math.isnan(self._held_at[i]) and "kp" in self.inputs
                 self._held_at[i] = goal
         self._command(setpoints, lasting=True)
 
@@ -173,7 +197,7 @@ class MoteusDrives(CanDrives):
             if sample
         ]
 
-    def _command(self, setpoints: Sequence[Setpoint], lasting: bool) -> None:
+    def _command(self, setpoints: Sequence[Setpoint], lasting: bool, terms: Sequence[Terms] = ()) -> None:
         """Send the setpoints, or only a query where a command would enable a drive or a stop would clear its fault."""
         for i, (kind, value) in enumerate(setpoints):
             if kind == RELEASE:
@@ -185,6 +209,8 @@ class MoteusDrives(CanDrives):
                 if self.starting[i] and self.answers[i].get(codec.MODE) == codec.TIMED_OUT:
                     self._stop(i)
                 data = self._driving_command(i, kind, value, lasting)
+                if terms and self.mode == POSITION and not terms[i].limp and data != codec.QUERY:
+                    data += self._terms(i, terms[i])
             self._send_to(i, data)
 
     def _driving_command(self, i: int, kind: str, value: float, lasting: bool) -> bytes:
@@ -203,12 +229,22 @@ class MoteusDrives(CanDrives):
             return template.fill(value) + self._softening(i)
         return template.fill(value)
 
+    def _terms(self, i: int, terms: Terms) -> bytes:
+        axis = self.axes[i]
+        kp_scale = terms.kp / axis.kp if "kp" in self.inputs else 1.0
+        kd_scale = terms.kd / axis.kd if "kd" in self.inputs else 1.0
+        return feeding_forward(terms.speed, terms.feedforward, kp_scale * self._spring_share(i), kd_scale)
+
     def _softening(self, i: int) -> bytes:
-        """A lower kp, from when it pushes a racing shaft until that slows. Its control position cannot jump back."""
+        share = self._spring_share(i)
+        return softening(share) if self._chasing[i] else b""
+
+    def _spring_share(self, i: int) -> float:
+        """Less of kp, from when it pushes a racing shaft until that slows. Its control position cannot jump back."""
         _, velocity, effort = self.latest[i] or (0.0, 0.0, 0.0)
         limit = measurable(self.axes[i].max_speed)
         self._chasing[i] = abs(velocity) > RACING * limit and (self._chasing[i] or effort * velocity > 0)
-        return softening(easing(abs(velocity), limit)) if self._chasing[i] else b""
+        return easing(abs(velocity), limit) if self._chasing[i] else 1.0
 
     def _nears_bound(self, i: int) -> bool:
         """Whether its control position has drifted half way from the shaft to a bound."""

@@ -13,7 +13,7 @@ from .driver import OdriveDrives
 class Odrive(Servos):
     """ODrive controllers with firmware 0.6 on CAN. `ids` are their node ids.
 
-    torque = kp (applied - q) - kd v  in position mode,
+    torque = feedforward + kp (applied - q) + kd (speed - v)  in position mode,
              kd (applied - v)  in velocity mode,  applied  in torque mode
 
     The drive closes that loop, within +-max_effort. Without kp and kd it
@@ -24,6 +24,7 @@ class Odrive(Servos):
     endpoints = File(default=None, doc="The flat_endpoints.json of the drives' firmware. Needed to enable real ones.")
     id_range = range(codec.BROADCAST)
     scanner = OdriveDrives
+    takes = ("speed", "feedforward")
 
     def drives(self, axes: list[Axis], watchdog: float) -> OdriveDrives:
         if "kp" in self.given and "kd" not in self.given:

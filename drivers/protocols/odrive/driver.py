@@ -7,7 +7,22 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import Any
 
 from ...buses import Bus
-from ...driver import DAMP, HOLD, MODES, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Found, Refusal, Setpoint, Stop
+from ...driver import (
+    DAMP,
+    HOLD,
+    MODES,
+    POSITION,
+    RELEASE,
+    TORQUE,
+    VELOCITY,
+    Axis,
+    Found,
+    Refusal,
+    Setpoint,
+    Stop,
+    Terms,
+)
+from ...joints import clip
 from ...links import Frame, Port
 from ..can_drives import CanDrives, can_address
 from . import codec
@@ -97,6 +112,11 @@ class OdriveDrives(CanDrives):
 
     def command(self, setpoints: Sequence[Setpoint]) -> None:
         self.send(*map(_frame, self.ids, setpoints))
+
+    def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
+        for node, (_, goal), each in zip(self.ids, setpoints, terms, strict=True):
+            ahead = _thousandths(each.speed / math.tau), _thousandths(each.feedforward)
+            self.send(codec.encode(node, codec.INPUT_POSITION, goal / math.tau, *ahead))
 
     def enable(self, setpoints: Sequence[Setpoint]) -> None:
         self.starting = [True] * len(self.ids)
@@ -280,6 +300,11 @@ def _frame(node: int, setpoint: Setpoint) -> Frame:
     if kind == TORQUE:
         return codec.encode(node, codec.INPUT_TORQUE, value)
     return codec.encode(node, codec.SET_STATE, codec.IDLE)
+
+
+def _thousandths(value: float) -> int:
+    """A value that is fed forward, as far as its 16 bits reach."""
+    return round(clip(1000 * value, -0x7FFF, 0x7FFF))
 
 
 def _dotted(version: Sequence[int]) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ....runtime import Invalid, Param, Text
-from ...blocks import Servos
 from ...driver import Axis, Drives
 from . import dynamixel_codec, feetech_codec
+from .calibrated import RegisterServos
 from .dynamixel import DynamixelDrives
 from .feetech import FeetechDrives
 
 
-class Dynamixel(Servos):
+class Dynamixel(RegisterServos):
     """Dynamixel X servos on a serial port.
 
     position[k] = offset + count 2 pi / (4096 sign gear)
@@ -36,16 +36,17 @@ class Dynamixel(Servos):
     )
     id_range = dynamixel_codec.TABLE.ids
     scanner = DynamixelDrives
+    applies_drive_mode = False
 
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
         if self.driven and 2 * self.dt > dynamixel_codec.LONGEST_WATCHDOG * dynamixel_codec.WATCHDOG_UNIT:
             raise Invalid(f"the servos' watchdog would fire between ticks {self.dt:g} s apart. Use 1 Hz or more.")
         stalls, units = ([] if given is None else given.tolist() for given in (self.stall_torque, self.effort_unit))
         common = self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model
-        return DynamixelDrives(*common, effort_units=units)
+        return self.with_homing(DynamixelDrives(*common, effort_units=units))
 
 
-class Feetech(Servos):
+class Feetech(RegisterServos):
     """Feetech STS servos on a serial port, as in the SO-101 arm.
 
     position[k] = offset + count 2 pi / (4096 sign gear)
@@ -69,10 +70,12 @@ class Feetech(Servos):
     )
     id_range = feetech_codec.TABLE.ids
     scanner = FeetechDrives
+    applies_drive_mode = True
 
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
         most = feetech_codec.MOST_SERVOS
         if len(axes) > most:
             raise Invalid(f"found {len(axes)} joints, but a packet holds {most}. Use two blocks.", param="ids")
         stalls = [] if self.stall_torque is None else self.stall_torque.tolist()
-        return FeetechDrives(self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model)
+        common = self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model
+        return self.with_homing(FeetechDrives(*common))

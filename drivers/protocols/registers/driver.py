@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 from ...blocks import WATCHDOG_TIMEOUTS
 from ...buses import Bus
-from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint
+from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint, Terms
 from ...joints import clip, show_range
 from ...links import REPLY_ALLOWANCE, Port
 from .table import BROADCAST, COUNTS, DAMPING, OFF, ON, STEP, ControlTable, Register, RegisterFile, ServoModel
@@ -43,11 +43,15 @@ class Goal(NamedTuple):
 
 
 class RegisterDrives(Drives):
-    """Drives servos by their table. `stall_torques` are the rig's, or NaN; the emulator plays the model `emulated`."""
+    """Drives servos by their table. `stall_torques` are the rig's, or NaN; the emulator plays the model `emulated`.
+
+    `homing_offsets` are those that the servos stored when the rig's calibration was made, if it has one.
+    """
 
     table: ClassVar[ControlTable]
     span = (0.0, (COUNTS - 1) * STEP)
     wraps = math.tau
+    homing_offsets: Sequence[int] = ()
 
     def __init__(
         self,
@@ -73,6 +77,7 @@ class RegisterDrives(Drives):
         self._request = self._unread = b""
         self._missed = False  # a reply to the `ask` before the last
         self._answers: dict[int, bytes] = {}
+        self._waking = [0] * len(ids)  # how many more times to switch on a servo that was limp
 
     def take_sample(self, i: int, body: bytes) -> None:
         """Fill `samples` and `faults` from a reply to `ask`."""
@@ -151,6 +156,21 @@ class RegisterDrives(Drives):
     def command(self, setpoints: Sequence[Setpoint]) -> None:
         self.bus.send(self.packets_for(setpoints))
 
+    def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
+        """Switch limp servos off. The others get their goals, and after those a few unconfirmed switchings on."""
+        shifted = []
+        woken = {}
+        for i, ((kind, goal), each, axis) in enumerate(zip(setpoints, terms, self.axes, strict=True)):
+            if each.feedforward:  # a servo takes no torque, so its own spring is wound up to give it
+                goal = clip(goal + each.feedforward / axis.kp, min(axis.min, goal), max(axis.max, goal))
+            shifted.append(Setpoint(RELEASE) if each.limp else Setpoint(kind, goal))
+            if each.limp:
+                self._waking[i] = TRIES
+            elif self._waking[i]:
+                self._waking[i] -= 1
+                woken[i] = {self.table.torque: ON}
+        self.bus.send(self.packets_for(shifted) + self.packets(woken))
+
     def packets_for(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The packets for a command. A goal may turn the torque on, so an off servo gets none, and off comes last."""
         rows = []
@@ -179,6 +199,7 @@ class RegisterDrives(Drives):
         self.found = self.read_all(self.table.whole)
         for i, memory in self.found.items():
             self.ratings[i] = self.rate(i, memory)
+            self._check_calibration(i, memory)
             self.faults[i] = self.table.in_words(memory[self.table.errors])
             self.enabled[i] = memory[self.table.torque] == ON or None  # the guardian's copy of it is never updated
 
@@ -339,6 +360,12 @@ class RegisterDrives(Drives):
                     found = f"holds {held:.3g} N m at its shaft, more than its {name} allows, so it would give way"
                     raise Refusal(i, f"{found}. {cure}, or raise its {name}.")
         return changes
+
+    def _check_calibration(self, i: int, memory: RegisterFile) -> None:
+        if self.homing_offsets and memory[self.table.homing] != self.homing_offsets[i]:
+            found = f"has {memory[self.table.homing]} as its {self.table.homing}"
+            found += f", but {self.homing_offsets[i]} in the calibration, so its angles would be wrong"
+            raise Refusal(i, f"{found}. Give this arm's own file, or calibrate it again.")
 
     def _checked_goal(self, i: int, memory: RegisterFile) -> Goal:
         goal = self.goal(i, memory)

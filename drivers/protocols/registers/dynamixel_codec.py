@@ -93,6 +93,7 @@ TABLE = ControlTable(
     mode=Register("operating mode", 11),
     torque=Register("torque enable", 64),
     position=Register("present position", 132, 4, signed=True),
+    homing=HOMING_OFFSET,
     least=Register("min position", 52, 4),
     greatest=Register("max position", 48, 4),
     integral=Register("velocity I gain", 76, 2),

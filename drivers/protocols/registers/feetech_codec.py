@@ -73,6 +73,7 @@ TABLE = ControlTable(
     mode=Register("operating mode", 33),
     torque=Register("torque switch", 40),
     position=Register("present position", 56, 2, sign_bit=15),
+    homing=Register("homing offset", 31, 2, sign_bit=11),
     least=Register("min position", 9, 2),
     greatest=Register("max position", 11, 2),
     integral=Register("velocity I gain", 39),

@@ -137,6 +137,7 @@ class ControlTable(NamedTuple):
     mode: Register
     torque: Register
     position: Register
+    homing: Register
     least: Register
     greatest: Register
     integral: Register
