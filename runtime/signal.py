@@ -79,6 +79,8 @@ class Elements(NamedTuple):
         Other names for some of the `names`.
     spread
         A wire of one value serves them all.
+    advice
+        What to do about a wire that cannot be matched.
     """
 
     names: Sequence[str]
@@ -86,6 +88,7 @@ class Elements(NamedTuple):
     foreign: Collection[str] = ()
     aliases: Mapping[str, str] = {}
     spread: bool = False
+    advice: str = "Pick its elements with `select`, or rename them with `names`."
 
     def places_in(self, signal: Signal) -> list[int] | None:
         """Where each element is on a wire, or None if it goes by position. Raises `Invalid` with what is amiss."""

@@ -5,8 +5,6 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +12,35 @@ import mujoco
 import numpy as np
 
 from ...runtime import Invalid
-from ...runtime.errors import count_of, suggest
+from ...runtime.errors import count_of
+from ...runtime.files import InputFiles, input_files
 from ...runtime.robots import compile_spec, read_scene, set_pose
 from ..common import TICK_ROUNDING
+from .fittings import Fittings
+from .names import index_of
 
-Joint = mujoco.mjtJoint
+# The plan that was made last, and its models. Each block asks several times, and meshes are slow to read.
+_latest: tuple[InputFiles | None, dict[object, Any]] = (None, {})
 
 
-def load_model(file: Path, base: str | None, armature: np.ndarray | None) -> Any:
-    """Compile the file into an MjModel, with a motor on each joint if it has no actuators."""
-    model = compile_spec(read_scene(file, base=base, armature=armature).spec, file)
+def load_model(file: Path, base: str | None, armature: np.ndarray | None, fittings: Fittings) -> Any:
+    """The file's MjModel with the fittings. It is shared while a plan is made: copy it before changing it."""
+    global _latest
+    files, models = _latest
+    if files is not input_files():
+        models = {}
+        _latest = input_files(), models
+    armature = None if armature is None else np.atleast_1d(armature)  # before `setup`, one value is a float
+    key = file, base, None if armature is None else armature.tobytes(), fittings
+    if key not in models:
+        models[key] = _compile(file, base, armature, fittings)
+    return models[key]
+
+
+def _compile(file: Path, base: str | None, armature: np.ndarray | None, fittings: Fittings) -> Any:
+    spec = read_scene(file, base=base, armature=armature).spec
+    fittings.add_to(spec)
+    model = compile_spec(spec, file)
     # A reset would hide an instability, and what is asleep is no part of the state that a snapshot keeps.
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
     model.opt.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
@@ -64,16 +81,3 @@ def first_data(model: Any, keyframe: str | None, q0: np.ndarray | None, v0: np.n
     except mujoco.FatalError as error:
         raise Invalid(f"MuJoCo cannot start the model: {' '.join(str(error).split())}", param="file") from None
     return data
-
-
-def index_of(name: str, known: Sequence[str], what: str, param: str) -> int:
-    """The index of a name among the model's `known` ones, or a refusal that points at `param`."""
-    for spelling in (name, plain(name)):
-        if spelling in known:
-            return known.index(spelling)
-    raise Invalid(f"the model has no {what} {name!r}. {suggest(name, filter(None, known))}", param=param)
-
-
-def plain(name: str) -> str:
-    """A name that a graph can use as an element's, which has no dots or slashes and is not a number."""
-    return f"_{name}" if name.isdecimal() else re.sub(r"[^\w-]", "_", name)

@@ -11,7 +11,10 @@ import mujoco
 
 from ...runtime import Signal
 from ...runtime.units import compact, si_unit
-from .loading import Joint, plain
+from .fittings import PREFIX
+from .names import plain
+
+Joint = mujoco.mjtJoint
 
 # What follows the owner's name in an element's name, and the element's unit.
 Parts = Sequence[tuple[str, str | None]]
@@ -74,7 +77,7 @@ def joint_signal(model: Any, quantity: str) -> Signal:
 
 
 def sensor_signal(model: Any) -> Signal:
-    """Every sensor's readings, end to end."""
+    """The readings of the file's own sensors, end to end."""
 
     def parts(index: int) -> Parts:
         kind = mujoco.mjtSensor(model.sensor_type[index]).name.removeprefix("mjSENS_")
@@ -84,7 +87,8 @@ def sensor_signal(model: Any) -> Signal:
         known = _SENSORS.get(kind, ())
         return known if len(known) == size else [(str(i) if size > 1 else "", None) for i in range(size)]
 
-    return _signal((model.sensor(index).name or f"sensor{index}", parts(index)) for index in range(model.nsensor))
+    own = (index for index in range(model.nsensor) if not model.sensor(index).name.startswith(PREFIX))
+    return _signal((model.sensor(index).name or f"sensor{index}", parts(index)) for index in own)
 
 
 def control_signal(model: Any) -> Signal:

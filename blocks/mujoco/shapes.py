@@ -10,7 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from .loading import index_of, plain
+from .names import index_of, plain
 
 Geom = mujoco.mjtGeom
 SHOWN_GROUPS = 3  # as in MuJoCo's viewer

@@ -25,6 +25,8 @@ from .ports import control_signal, joint_signal
 StatePart = mujoco.mjtState
 WarningKind = mujoco.mjtWarning
 WARNINGS = int(WarningKind.mjNWARNING)
+# How far to compute at a new state. Accelerations would cost another step, so they stay those of the last one.
+STAGE = int(mujoco.mjtStage.mjSTAGE_VEL)
 _UNSTABLE = {
     WarningKind.mjWARN_BADQPOS: "position",
     WarningKind.mjWARN_BADQVEL: "velocity",
@@ -40,6 +42,8 @@ SIGNATURES = {
     "mjb_state": (c_void_p, c_void_p),
     "mjb_warning": (c_void_p, c_void_p),
     "mjb_output": (c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
+    "mjb_expand": (c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
+    "mjb_forward": (c_int, c_void_p, c_void_p, c_int, c_int),
     "mjb_step": (c_int, c_void_p, c_void_p, c_int, c_int, c_int),
     "mjb_error": (c_char_p, c_void_p, c_int),
 }
@@ -87,7 +91,7 @@ def _compare_one_step() -> None:
     stepper = Stepper(model)
     outputs = [(stepper.output(name, getattr(data, name).size), getattr(data, name)) for name in ("xpos", "sensordata")]
     array_at(stepper.state, start.shape, np.float64)[:] = start
-    failed = call(stepper.step, stepper.batch, 0, 0, 1, last_stage(model))
+    failed = call(stepper.step, stepper.batch, 0, 0, 1, STAGE)
     pairs = [*outputs, (stepper.state, state_of(model, data))]
     if failed or not all(np.array_equal(array_at(at, wanted.shape, np.float64), wanted) for at, wanted in pairs):
         raise RuntimeError("a trial step differs from mj_step")
@@ -100,19 +104,19 @@ def state_of(model: Any, data: Any) -> np.ndarray:
     return state
 
 
-def starts(model: Any) -> list[int]:
-    """Where the positions, the velocities and the controls start in the state, whose parts go by their bits."""
-    parts = StatePart.mjSTATE_QPOS, StatePart.mjSTATE_QVEL, StatePart.mjSTATE_CTRL
-    return [mujoco.mj_stateSize(model, int(StatePart.mjSTATE_INTEGRATION) & (int(part) - 1)) for part in parts]
+def start_of(model: Any, part: str) -> int:
+    """Where a part such as QVEL starts in the state, whose parts go by their bits."""
+    before = int(getattr(StatePart, f"mjSTATE_{part}")) - 1
+    return mujoco.mj_stateSize(model, int(StatePart.mjSTATE_INTEGRATION) & before)
 
 
-def last_stage(model: Any) -> int:
-    """How far to compute at the new state. Accelerations cost nearly another step, so only if a sensor needs them."""
-    return int(max([int(mujoco.mjtStage.mjSTAGE_VEL), *model.sensor_needstage]))
+def late_readings(model: Any) -> np.ndarray:
+    """The elements of sensordata that need accelerations, and so are left by the last step."""
+    return np.flatnonzero(np.repeat(model.sensor_needstage > STAGE, model.sensor_dim))
 
 
 class Stepper:
-    """A batch of one simulation. `step`, `batch`, `state` and `warnings` are addresses, good until `close`."""
+    """A batch of one simulation. `step`, `forward`, `batch`, `state` and `warnings` are addresses, until `close`."""
 
     def __init__(self, model: Any) -> None:
         library = _library()
@@ -130,16 +134,24 @@ class Stepper:
         if library.mjb_nthread(self.batch) != 1 or library.mjb_nstate(self.batch) != size:
             raise RuntimeError("the batch is not laid out as expected")
         self.step = ctypes.cast(library.mjb_step, c_void_p).value or 0
+        self.forward = ctypes.cast(library.mjb_forward, c_void_p).value or 0
         self.state = library.mjb_state(self.batch)
         self.warnings = library.mjb_warning(self.batch)
 
     def output(self, field: str, size: int) -> int:
         """The address to which each step copies a field of mjData, which must hold `size` doubles."""
+        return self._address(_library().mjb_output, field, size)
+
+    def setting(self, field: str, size: int) -> int:
+        """The address from which each step takes a field of mjModel, which must hold `size` doubles."""
+        return self._address(_library().mjb_expand, field, size)
+
+    def _address(self, function: Any, field: str, size: int) -> int:
         if not size:
             return self.state  # any address serves, as nothing is read
         found = c_int()
         width = c_int()
-        address = _library().mjb_output(self.batch, field.encode(), byref(found), byref(width))
+        address = function(self.batch, field.encode(), byref(found), byref(width))
         if not address or (found.value, width.value) != (size, 8):
             raise RuntimeError(f"{field} is not laid out as expected")
         return address

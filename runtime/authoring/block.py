@@ -88,6 +88,10 @@ class Block:
         """The inputs that this output passes on element by element, each with how many runs later. For `Latency`."""
         return {}
 
+    def state_is_in_fields(self) -> bool:
+        """True if what `reset` makes keeps nothing from one tick to the next, so `linearize` can take the block."""
+        return False
+
     def state_chart(self) -> StateChart | None:
         """For a state machine, its chart. Its first output is then 1 for the active state and 0 for the others."""
         return None

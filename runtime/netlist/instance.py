@@ -301,7 +301,7 @@ class Matched(NamedTuple):
             return self.elements.places_in(whole)
         except Invalid as fault:
             found = f"{self.port} takes {show_names(self.elements.names)} by name, but {self.text} {fault}"
-            raise Invalid(f"{found}. Pick its elements with `select`, or rename them with `names`.") from None
+            raise Invalid(f"{found}. {self.elements.advice}") from None
 
 
 class Beside(NamedTuple):

@@ -90,7 +90,10 @@ def test_every_output_is_mujocos_own_at_the_same_tick(drive, write, integrator, 
     data, contacts = mujoco.MjData(model), 0
     mujoco.mj_resetDataKeyframe(model, data, 0)
     for k, command in enumerate(COMMANDS):
+        accelerometer = data.sensordata[4:].copy()
         mujoco.mj_forward(model, data)
+        if k:
+            data.sensordata[4:] = accelerometer
         assert_equal(got["position"][k], data.qpos)
         assert_equal(got["velocity"][k], data.qvel)
         assert_equal(got["sensors"][k], data.sensordata)
@@ -240,7 +243,7 @@ def test_a_bad_parameter_is_refused(refusal, zoo, params, message):
     [
         ("value: [1, 2]", 300, "is 1.667 of the model's steps of 0.002 s, and not a whole number"),
         ("value: [1 rad, 2 rad]", 500, "the control hip takes N m, but is given rad"),
-        ("value: [1, 2], names: [knee, hip]", 500, "has knee in the place of hip"),
+        ("value: [1, 2], names: [knee, hop]", 500, "takes hip, knee by name, but u lacks hip and has hop besides"),
     ],
 )
 def test_a_wrong_rate_or_wire_is_refused(refused, urdf, source, rate, message):

@@ -355,7 +355,8 @@ def _check_self_contained(block: Instance) -> None:
     declared = block.declared
     methods = ["snapshot", "read", "write"]
     # A reset that fills handles and leaves nothing to close has only looked up a C library.
-    if declared.overrides("close") or not declared.of_kind(Handle):
+    only_looks_up = declared.of_kind(Handle) and not declared.overrides("close")
+    if not (only_looks_up or all(lane.state_is_in_fields() for lane in block.objects)):
         methods.insert(0, "reset")
     method = next(filter(declared.overrides, methods), None)
     if method:

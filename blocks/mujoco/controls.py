@@ -1,0 +1,111 @@
+"""Which of a model's controls a wire drives, and the joints that they act on."""
+
+# pyright: reportAttributeAccessIssue=false
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from ...runtime import Elements, Invalid, Signal, units
+from ...runtime.errors import count_of
+from ...runtime.signal import show_names
+from .names import index_of, plain
+from .ports import Joint, control_signal, joint_signal
+
+
+class Motors(NamedTuple):
+    """The elements of u that are torques on a hinge or forces on a slide, with each joint's place in q and in v."""
+
+    element: np.ndarray
+    position: np.ndarray
+    velocity: np.ndarray
+    gear: np.ndarray  # the joint's effort for a control of 1
+
+
+def chosen(model: Any, controls: Sequence[str] | None) -> np.ndarray:
+    """The control that each element of u drives."""
+    names = control_signal(model).axis_names(0) or ()
+    picked = [index_of(name, names, "control", "controls") for name in controls or names]
+    if len(set(picked)) < len(picked):
+        raise Invalid("a control is named twice. Remove one.", param="controls")
+    return np.array(picked, dtype=int)
+
+
+def elements(model: Any, driven: np.ndarray) -> Elements:
+    """The elements of u. Each goes by its control's name, or by its joint's if no other of them drives that joint."""
+    every = control_signal(model).axis_names(0) or ()
+    names = [every[control] for control in driven]
+    joints = [_joint_of(model, actuator) for actuator in _actuators(model, driven)]
+    aliases = {
+        plain(model.joint(joint).name): name
+        for name, joint in zip(names, joints, strict=True)
+        if joint is not None and joints.count(joint) == 1
+    }
+    foreign = {*every, *(joint_signal(model, "velocity").axis_names(0) or ())}
+    advice = "Pick its elements with `select`, or name those to drive under `controls`."
+    return Elements(names, foreign=foreign, aliases=aliases, advice=advice)
+
+
+def check_wire(model: Any, driven: np.ndarray, given: Signal) -> None:
+    """Check u's size and units, as for a port of fixed size."""
+    every = control_signal(model)
+    names = [(every.axis_names(0) or ())[control] for control in driven]
+    if given.size != len(names):
+        found = f"u has {count_of(given.size, 'value')}, but drives {count_of(len(names), 'control')}"
+        cure = "Give one for each, or name those to drive under `controls`."
+        raise Invalid(f"{found} ({show_names(names)}). {cure}", param="u")
+    for name, control, found in zip(names, driven, given.element_units, strict=True):
+        unit = every.element_units[control]
+        if unit and units.clash((unit,), (found,)):
+            takes = f"the control {name} takes {units.show_unit(unit)}, but is given {units.show_units((found,))}"
+            raise Invalid(f"{takes}. Check the wire, or convert with a gain.", param="u")
+
+
+def make_motors(model: Any, driven: np.ndarray) -> None:
+    """Turn the file's position and velocity actuators into motors, for servos that have a loop of their own."""
+    for actuator in _actuators(model, driven):
+        is_servo = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
+        if is_servo and _joint_of(model, actuator) is not None and _acts_at_once(model, actuator):
+            model.actuator_biastype[actuator] = mujoco.mjtBias.mjBIAS_NONE
+            model.actuator_biasprm[actuator] = 0
+            model.actuator_gainprm[actuator, 0] = 1 / _gear(model, actuator)
+            model.actuator_ctrlspec[actuator] = 0
+            model.actuator_ctrllimited[model.actuator_ctrladr[actuator]] = False
+
+
+def motors(model: Any, driven: np.ndarray) -> Motors:
+    """The motors among some controls."""
+    rows = [
+        (element, joint, _gear(model, actuator) * model.actuator_gainprm[actuator, 0])
+        for element, actuator in enumerate(_actuators(model, driven))
+        if (joint := _joint_of(model, actuator)) is not None
+        and _acts_at_once(model, actuator)
+        and not model.actuator_biastype[actuator]
+    ]
+    element, joint, gear = np.reshape(rows, (-1, 3)).T
+    joint = joint.astype(int)
+    return Motors(element.astype(int), model.jnt_qposadr[joint].astype(int), model.jnt_dofadr[joint].astype(int), gear)
+
+
+def _actuators(model: Any, controls: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(model.nactuator), model.actuator_ctrlnum)[controls]
+
+
+def _joint_of(model: Any, actuator: int) -> int | None:
+    """The hinge or slide that an actuator of one control drives."""
+    joint = int(model.actuator_trnid[actuator, 0])
+    on_joint = model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT and model.actuator_ctrlnum[actuator] == 1
+    return joint if on_joint and model.jnt_type[joint] in (int(Joint.mjJNT_HINGE), int(Joint.mjJNT_SLIDE)) else None
+
+
+def _acts_at_once(model: Any, actuator: int) -> bool:
+    """Whether its force is a fixed multiple of its control, apart from a bias."""
+    return not (model.actuator_dyntype[actuator] or model.actuator_gaintype[actuator] or model.actuator_delay[actuator])
+
+
+def _gear(model: Any, actuator: int) -> float:
+    return model.actuator_gear[model.actuator_outadr[actuator], 0]
