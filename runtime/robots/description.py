@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,3 +73,8 @@ class Scene(NamedTuple):
 
     spec: Any
     notes: tuple[str, ...]
+
+
+def plain(name: str) -> str:
+    """A name that a graph can use as an element's, which has no dots or slashes and is not a number."""
+    return f"_{name}" if name.isdecimal() else re.sub(r"[^\w-]", "_", name)

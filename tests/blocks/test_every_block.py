@@ -73,6 +73,7 @@ EXAMPLES = {
         use({"u": rows(2)}, latency=[0.004, 0.025]),
     ],
     "arm_kinematics": [use({"angles": rows(6)})],
+    "attitude": [use({"gyro": rows(3), "accelerometer": rows(3) + np.array([0, 0, 9.8])}, tilt_time=0.1)],
     "backlash": [use({"u": rows(2)}, width=[0, 1])],
     "balance": [use({"position": rows(2), "velocity": rows(2), "acceleration": rows(2)}, mass=5, length=[1, 2])],
     "blend": [
@@ -113,12 +114,14 @@ EXAMPLES = {
     ],
     "friction": [use({"speed": rows(2)}, coulomb=[0, 1], viscous=0.5, static=2, stribeck_speed=0.3)],
     "gain": [use({"u": rows()}, k=2), use({"u": rows(2)}, k=[1, 2]), use({"u": rows(3)}, k=values(2, 3))],
+    "ik": [use({"goal": rows(3), "initial": rows(2), "direction": rows(3)}, robot=CART, frame="tip", max_speed=9)],
     "input": [use(initial=[1, 2])],
     "integrator": [use({"u": rows()}), use({"u": rows(2)}, min=-0.01, max=[0.01, 1], rate=20)],
     "kalman": [
         use({"y": rows(3), "u": rows(2)}, H=values(3, 4), process_noise=0.1, sensor_noise=[1, 2, 3], **LARGER_SYSTEM),
         use({"y": rows()}, A=0.9, process_noise=1, sensor_noise=1),
     ],
+    "kinematics": [use({"q": rows(2), "payload": rows(), "down": rows(3)}, robot=CART, frame="tip")],
     "learner": [use({"x": rows(2), "u": rows(1), "weight": rows() ** 2 / 9}, memory=1, cutoff=20)],
     "lock_guard": [
         use(
