@@ -18,21 +18,22 @@ GROUND = PLANE, mujoco.mjtGeom.mjGEOM_HFIELD
 
 def hold_base(spec: Any, base: str | None) -> list[str]:
     """Make the base `fixed` or `free`, or leave it as the file has it. Returns a note of how it is held."""
-    roots = spec.worldbody.bodies
-    body = max(roots, key=lambda body: len(body.find_all("joint")), default=None)
+    body = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint")), default=None)
     if body is None or (body.joints and body.joints[0].type != FREE):
         if base == "free":
             found = "the robot's first joint is on the world itself, so it has no base to set free"
             raise Invalid(f"{found}. Put a link with a mass between them.", param="base")
-        return ["the robot is jointed to the world."]
-    name = f"the base, {body.name}," if body.name else "the base"
+        return []
+    name = f"the link {body.name}" if body.name else "the first link"
     if base == "fixed" and body.joints:
         _fix(spec, body)
     if base == "free":
         _free(spec, body)
     if not body.joints:
         return [f"{name} is fixed to the world." + ("" if base else " `base: free` would stand it on a floor.")]
-    return [f"{name} is free" + ("." if _has_ground(spec) else ", with no floor. `base: free` would add one.")]
+    return [
+        f"{name} is free, " + ("on a floor." if _has_ground(spec) else "with no floor. `base: free` would add one.")
+    ]
 
 
 def set_pose(model: Any, data: Any, positions: np.ndarray) -> bool:
@@ -69,13 +70,14 @@ def _has_ground(spec: Any) -> bool:
 def _free(spec: Any, body: Any) -> None:
     if not _has_ground(spec):
         name = "" if spec.geom("floor") else "floor"
-        floor = spec.worldbody.add_geom(name=name, type=PLANE, size=[0, 0, 1], contype=1, conaffinity=1)
+        floor = spec.worldbody.add_geom(name=name, type=PLANE, size=[0, 0, 1])
+        floor.contype = floor.conaffinity = 2**31 - 1  # it meets whatever collides with anything
         floor.condim = max(floor.condim, 3)
     keys = []
     if not body.joints:
         keys = _take_keys(spec)
         body.add_freejoint(name="" if spec.joint(body.name) else body.name)
-    if not any(geom.contype or geom.conaffinity for geom in body.find_all("geom")):
+    if not spec.pairs and not any(geom.contype or geom.conaffinity for geom in body.find_all("geom")):
         found = "the robot has no collision shapes, so it would fall through the floor"
         raise Invalid(f"{found}. Give some to the links that it stands on.", param="base")
     model = spec.compile()

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -26,7 +25,7 @@ def add_motors(spec: Any, robot: Robot) -> None:
             spec.add_actuator(name=joint.name + axis, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, gear=gear)
 
 
-def set_armature(spec: Any, robot: Robot, armature: Sequence[float]) -> None:
+def set_armature(spec: Any, robot: Robot, armature: np.ndarray) -> None:
     """Set the armature of each joint but a free or a mimic one, from one value for all or one for each."""
     followers = {joint.name for joint in robot.joints if joint.mimic}
     joints = [joint for joint in spec.joints if joint.type != Kind.mjJNT_FREE and joint.name not in followers]

@@ -46,8 +46,7 @@ def load_scene(files: NamedFiles, robot: Robot, base: str | None, visuals: bool)
             notes += separate_links(spec)
         else:
             spec.compile()  # so that a mistake is found while its line is known
-        # An MJCF file says for itself how its base is held.
-        return Scene(spec, (*notes, *(held if is_urdf or base else ())))
+        return Scene(spec, (*notes, *held))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import Invalid
 from ..files import FileRef, input_files, size_and_mtime
@@ -37,7 +38,7 @@ def read_scene(
     param: str = "file",
     *,
     base: str | None = None,
-    armature: Sequence[float] | np.ndarray | None = None,
+    armature: ArrayLike | None = None,
     visuals: bool = False,
 ) -> Scene:
     """The robot to simulate: with its collision shapes, and with motors if it has no actuators.
@@ -52,7 +53,7 @@ def read_scene(
         scene = _kept(load_scene, robot, base, visuals)
         spec = scene.spec.copy()
         if armature is not None:
-            set_armature(spec, robot, list(armature))
+            set_armature(spec, robot, np.ravel(armature))
     _note(robot.file, scene.notes)
     return scene._replace(spec=spec)
 

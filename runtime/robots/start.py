@@ -50,8 +50,8 @@ def separate_links(spec: Any) -> list[str]:
     part_of = model.body_weldid
     solid = [body for body in range(model.nbody) if model.body_geomnum[body]]
     # MuJoCo lets a link collide with its parent if that cannot move, which jams an arm on its own base.
-    pairs = {(0, part) for part in part_of[part_of > 0] if not part_of[model.body_parentid[part]]}
-    pairs = {(0, part) for _, part in pairs if model.jnt_type[model.body_jntadr[part]] != mujoco.mjtJoint.mjJNT_FREE}
+    jointed = model.jnt_bodyid[model.jnt_type != mujoco.mjtJoint.mjJNT_FREE]
+    pairs = {(0, part) for part in jointed if not part_of[model.body_parentid[part]]}
     model.geom_margin[:] = TOUCHING
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # its boxes do not have that margin
     data = mujoco.MjData(model)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import SubElement
 
 import mujoco
 import numpy as np
@@ -41,9 +42,8 @@ def read_urdf(root: Element, files: NamedFiles, shapes: tuple[str, ...]) -> tupl
     repairs += _repair_ranges(joints)
     _keep_shapes(root, shapes)
     meshes = _take_meshes(root, files)
+    _keep_fixed_links_and_visuals(root)
     spec = mujoco.MjSpec.from_string(as_text(root))
-    spec.compiler.fusestatic = False  # keeps the fixed links, such as a tool's frame
-    spec.compiler.discardvisual = False
     for mesh in spec.meshes:
         vertices, faces = meshes[Path(mesh.file).stem]
         mesh.file = ""
@@ -56,6 +56,9 @@ def read_urdf(root: Element, files: NamedFiles, shapes: tuple[str, ...]) -> tupl
                 geom.group = HIDDEN_GROUP if geom.contype else geom.group
     for name, mimic in mimics.items():
         _tie(spec, name, mimic)
+    if mimics and not root.all("mujoco/option[@integrator]"):
+        # The others apply damping after the constraints, which pulls a tie between light, damped fingers apart.
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     return spec, speeds, repairs
 
 
@@ -119,6 +122,13 @@ def _tie(spec: Any, name: str, mimic: Mimic) -> None:
     equality.data[:5] = mimic.offset, mimic.multiplier, 0, 0, 0
     equality.solref[0] = 2 * spec.option.timestep
     equality.solimp[:2] = mujoco.mjMAXIMP
+
+
+def _keep_fixed_links_and_visuals(root: Element) -> None:
+    """MuJoCo's parser would drop both, and with them such frames as a tool's."""
+    extension = (root.findall("mujoco") or [SubElement(root, "mujoco")])[0]
+    compiler = (extension.findall("compiler") or [SubElement(extension, "compiler")])[0]
+    compiler.attrib |= {"fusestatic": "false", "discardvisual": "false"}
 
 
 def _keep_shapes(root: Element, shapes: tuple[str, ...]) -> None:
