@@ -55,7 +55,9 @@ def _effort(model: Any, joint: int) -> float:
     """The most that a joint's actuators give in both directions, within the joint's own limit."""
     own = np.abs(model.jnt_actfrcrange[joint]).min() if model.jnt_actfrclimited[joint] else math.inf
     on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_trnid[:, 0] == joint)
-    return float(min(own, sum(_actuator_effort(model, index) for index in np.flatnonzero(on_joint)) or math.inf))
+    return float(
+        min(own, sum(_actuator_effort(model, index) for index in np.flatnonzero(on_joint).tolist()) or math.inf)
+    )
 
 
 def _actuator_effort(model: Any, index: int) -> float:

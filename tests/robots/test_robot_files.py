@@ -34,7 +34,8 @@ DAE = f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version=
 <float_array id="a" count="12">{words(1000 * (CORNERS + np.array([1, 0, 0])))}</float_array><technique_common>
 <accessor source="#a" count="4" stride="3"><param name="X" type="float"/><param name="Y" type="float"/>
 <param name="Z" type="float"/></accessor></technique_common></source><vertices id="v">
-<input semantic="POSITION" source="#p"/></vertices><triangles count="4"><input semantic="VERTEX" source="#v" offset="0"/>
+<input semantic="POSITION" source="#p"/></vertices>
+<triangles count="4"><input semantic="VERTEX" source="#v" offset="0"/>
 <p>{words(FACES)}</p></triangles></mesh></geometry></library_geometries><library_visual_scenes><visual_scene id="s">
 <node><translate>-1000 0 0</translate><instance_geometry url="#g"/></node></visual_scene></library_visual_scenes>
 <scene><instance_visual_scene url="#s"/></scene></COLLADA>"""
