@@ -11,6 +11,8 @@ from .metrics import Loop, Margin, Metric
 from .plan import Plan, PlanRecipe
 from .sections import DEFAULT_RIG
 
+MOST_KEPT = 16  # points. A sweep asks again for each lot of a point's seeds
+
 
 class MarginFinder:
     """Finds a graph's margins for one set of params after another. A rig with devices is analysed as `sim`.
@@ -22,9 +24,8 @@ class MarginFinder:
         self._recipe = PlanRecipe(plan.document, {}, DEFAULT_RIG if plan.devices else plan.rig)
         self._compiled = compiled
         self._loops: dict[Loop, Any] = {}
-        self._latest: dict[Loop, dict[str, Margin]] = {}
-        self._latest_key: object = None
-        self._latest_point: Points | None = None
+        # Each keeps its point, as a form may hold the id of a value.
+        self._latest: dict[object, tuple[dict[Loop, dict[str, Margin]], Points]] = {}
 
     def margins(self, metrics: list[Metric], overrides: dict[str, Node]) -> dict[str, Margin]:
         """The margin of each metric that has a loop, by name. `overrides` are all of them, as in `Plan.overrides`."""
@@ -33,12 +34,13 @@ class MarginFinder:
         if not loops:
             return {}
         point = Points.single(overrides)
-        key = list(loops), point.form, point.numbers.tobytes()
-        if key != self._latest_key:  # a sweep asks again for each lot of a point's seeds
-            self._latest = {loop: prepared.margins(overrides) for loop, prepared in self._loops.items()}
-            self._latest_key = key
-            self._latest_point = point  # a form may hold the id of a value
-        return {metric.name: self._latest[metric.loop][metric.kind] for metric in metrics if metric.loop}
+        key = tuple(loops), point.form, point.numbers.tobytes()
+        if key not in self._latest:
+            if len(self._latest) == MOST_KEPT:
+                del self._latest[next(iter(self._latest))]
+            self._latest[key] = {loop: prepared.margins(overrides) for loop, prepared in self._loops.items()}, point
+        found, _ = self._latest[key]
+        return {metric.name: found[metric.loop][metric.kind] for metric in metrics if metric.loop}
 
     def _prepare(self, loop: Loop) -> Any:
         return analysis("margins")(self._recipe, loop, self._compiled)

@@ -242,7 +242,7 @@ def test_a_scheduler_with_no_workers(capfd):
 def test_a_lost_scheduler():
     with scheduler() as made, dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
         close = lambda what, *_: what == "Running" and made.close()  # noqa: E731
-        with pytest.raises(Fault, match=r"the cluster at tcp://127.* The same sweep goes on"):
+        with pytest.raises(Fault, match=r"the cluster at tcp://127.* A sweep goes on"):
             sweep(load("graph.yaml"), cluster=made.scheduler_address, report=close)
 
 
