@@ -49,6 +49,10 @@ def cases(folder: Path) -> Iterator[tuple[str, list[object]]]:
         yield name, ["check", saved("graph.yaml", text)]
     yield "a growing ring of 10,000 blocks", ["check", saved("graph.yaml", excesses.ring(10_000))]
 
+    saved("elements.urdf", "<robot>", repeated("<link/>", limits.ROBOT_ELEMENTS))
+    yield "a robot's elements", checking("type: mujoco, file: elements.urdf")
+    saved("cycle.xml", '<mujoco><include file="cycle.xml"/></mujoco>')
+    yield "a robot that includes itself", checking("type: mujoco, file: cycle.xml")
     saved("long.csv", "x\n", repeated("1\n", table.MOST_LINES))
     yield "CSV lines", checking("type: csv_source, file: long.csv")
     saved("joints.bvh", BVH + "JOINT b\n{\nOFFSET 0 0 0\n}\n" * mocap.MOST_CHANNELS)

@@ -12,6 +12,7 @@ from ...runtime import Elements, Fault, File, Handle, Input, Invalid, Output, Pa
 from ...runtime.errors import count_of
 from ...runtime.foreign import array_at, call
 from ...runtime.netlist import Mechanism
+from ...runtime.robots import note_jolts
 from ...runtime.system import optional
 from .lending import LentState
 from .names import plain
@@ -134,6 +135,8 @@ class MujocoPlant(LentState, Mechanism):
         self.point_body, self.point_offset = shapes.points(model, self.at or ())
         self.solid_body, self.solid = shapes.solids(model)
         data = loading.first_data(model, self.keyframe, self.q0, self.v0)
+        if self.q0 is not None:
+            note_jolts(model, data, self.file)
         self.readings = np.zeros(model.nsensordata)
         self.start_from(model, data)
 

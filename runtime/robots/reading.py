@@ -73,6 +73,13 @@ def set_pose(model: Any, data: Any, positions: np.ndarray) -> bool:
     return base.set_pose(model, data, positions)
 
 
+def note_jolts(model: Any, data: Any, file: Path) -> None:
+    """Tell the user of overlaps and broken limits in the first pose, which is in the MjData."""
+    from .start import jolts
+
+    _note(file, jolts(model, data))
+
+
 def _kept(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:
     """What `load` gave for these arguments, unless a file that it read has changed since."""
     slot = _slot(load, arguments, version)

@@ -14,6 +14,7 @@ from .description import Robot
 from .wording import repair
 
 TOUCHING = 1e-4  # m; shapes that are this close at the start would rub
+JOLT = 2e-3  # m or rad; a robot at rest sinks less than this into its floor and its limits
 
 
 def start_within_limits(spec: Any, robot: Robot) -> list[str]:
@@ -68,3 +69,17 @@ def separate_links(spec: Any) -> list[str]:
         for one, other in product(*([body for body in solid if part_of[body] == part] for part in pair)):
             spec.add_exclude(bodyname1=model.body(one).name, bodyname2=model.body(other).name)
     return repair("links that overlap at the start do not collide", overlapping)
+
+
+def jolts(model: Any, data: Any) -> list[str]:
+    """What will throw a robot out of a first pose that the user chose. `data` has been through `mj_forward`."""
+    bodies = model.geom_bodyid[data.contact.geom[(data.contact.dist < -JOLT) & (data.contact.geom >= 0).all(axis=1)]]
+    pairs = [" with ".join(model.body(body).name or f"body{body}" for body in pair) for pair in bodies]
+    beyond = data.efc_id[(data.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT) & (data.efc_pos < -JOLT)]
+    broken = data.efc_id[: data.ne][np.abs(data.efc_pos[: data.ne]) > JOLT]
+    followers = model.eq_obj1id[broken[model.eq_type[broken] == mujoco.mjtEq.mjEQ_JOINT]]
+    return [
+        *repair("at q0, links overlap and will be pushed apart", list(dict.fromkeys(pairs))),
+        *repair("at q0, joints are beyond their limits and will jump", [model.joint(each).name for each in beyond]),
+        *repair("at q0, mimic joints are out of place and will jump", [model.joint(each).name for each in followers]),
+    ]

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import SubElement
@@ -149,6 +150,7 @@ def _take_meshes(root: Element, files: NamedFiles) -> dict[str, tuple[np.ndarray
     meshdir = "" if compiler is None else compiler.get("meshdir", compiler.get("assetdir", ""))
     folder = root.file.absolute().parent
     meshes: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    read = cache(read_mesh)  # many links may share a mesh
 
     def guesses(name: str) -> Iterator[Path]:
         yield from (folder / meshdir / name, folder / name, folder.parent / name)
@@ -158,7 +160,7 @@ def _take_meshes(root: Element, files: NamedFiles) -> dict[str, tuple[np.ndarray
         scale = numbers(mesh, "scale", "1 1 1", 3)
         with mesh.blamed():
             file = files.find(mesh.get("filename", ""), root.file, guesses)
-            vertices, faces = read_mesh(file, hull)
+            vertices, faces = read(file, hull)
         key = f"mesh{len(meshes)}"
         meshes[key] = vertices * scale, faces[:, ::-1] if np.prod(scale) < 0 else faces
         mesh.attrib = {"filename": f"{key}.stl"}

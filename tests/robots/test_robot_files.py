@@ -216,6 +216,17 @@ def test_links_that_overlap_at_the_start_rest_and_others_still_collide(robot):
     assert position[-1, 3] == pytest.approx(0.01, abs=2e-3)
 
 
+def test_a_q0_that_cannot_last_is_noted(robot):
+    parts = link("base", BOX), link("rail"), link("ram", BOX), joint("turn", "base", "rail", upper=1)
+    text = urdf(*parts, joint("slide", "rail", "ram", "prismatic", at="0 -1 0", more='<mimic joint="turn"/>'))
+    assert robot(text, "q0: [0.5, 0.5]").notes[1:] == []
+    assert robot(text, "q0: [2, 1]").notes[1:] == [
+        "r.urdf: at q0, links overlap and will be pushed apart: base with ram.",
+        "r.urdf: at q0, joints are beyond their limits and will jump: turn.",
+        "r.urdf: at q0, mimic joints are out of place and will jump: slide.",
+    ]
+
+
 def test_armature_adds_to_a_joints_inertia(robot, refused):
     speed = robot(pendulum(at="0 0 0"), "armature: 0.03, u: [2]").run(compiled=False)["r.velocity"]
     assert_allclose(speed[:, 0], 2 / (0.01 + 0.03) * np.arange(50) / 500)
