@@ -22,3 +22,5 @@ ROBOT_ELEMENTS = 200_000  # of its XML, with includes and replicas expanded
 ROBOT_NESTING = 490  # MuJoCo's parser stops at 500
 ROBOT_LINKS = 1_000  # of a URDF
 MESH_BYTES = 200_000_000
+NETWORK_BYTES = 1_000_000_000  # of an ONNX file
+NETWORK_VALUES = 50_000  # in its inputs and outputs together

@@ -37,6 +37,7 @@ class Equations(Block):
     let = NamedFormulas(default=None, doc="Named results, in order, for later formulas to read.")
     _write_outputs = Routine("_numbers", "t")
     _ports: ClassVar[Mapping[str, str]] = {}  # of each name under `in`. One that is a field's already gets a _
+    ports_follow_parameters: ClassVar[bool] = True
     _lets_are_outputs: ClassVar[bool] = True
     _trace: Trace  # a revision gives it in advance, as other numbers alter only its constants
 

@@ -87,6 +87,11 @@ class Instance:
         return Activation(self.period, tuple(dict.fromkeys(conditions)))
 
     @property
+    def has_unknown_ports(self) -> bool:
+        """Whether its ports follow from formulas or from a file that could not be read."""
+        return self.broken and getattr(self.declared.cls, "ports_follow_parameters", False)
+
+    @property
     def has_state_in_python(self) -> bool:
         """Whether it may keep state outside its fields. A built-in block that does so has a `snapshot`."""
         return self.declared.overrides("snapshot") or not is_blockruns(self.declared.cls)

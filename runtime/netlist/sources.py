@@ -13,6 +13,8 @@ from .instance import Instance, Scope, Spec, UnresolvedSource
 def read_sources(entry: Instance | Scope, spec: Spec, excused: Set[object], outer: Scope, problems: Problems) -> None:
     """Fill the entry's `unresolved`. A port that is `excused` has been reported already, if it is not wired."""
     ports = entry.inputs if isinstance(entry, Scope) else tuple(entry.declared.inputs)
+    if not ports and isinstance(entry, Instance) and entry.has_unknown_ports:
+        return
     wired = _by_port(entry, ports, spec.keys.get("in", Node(None, entry.where)), problems)
     split = _by_port(entry, ports, spec.keys["split"], problems) if "split" in spec.keys else {}
     for given, rows in ((wired, (0, 0)), (split, spec.row)):
@@ -32,7 +34,7 @@ def read_sources(entry: Instance | Scope, spec: Spec, excused: Set[object], oute
 def _required(entry: Instance | Scope) -> list[str]:
     if isinstance(entry, Scope):
         return [port for port in entry.inputs if port not in entry.optional]
-    if entry.broken and issubclass(entry.declared.cls, Equations):  # a port may stand for a name that was refused
+    if entry.has_unknown_ports:  # a port may stand for a name that was refused
         return []
     return [name for name, port in entry.declared.inputs.items() if port.default is REQUIRED]
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .. import limits
-from ..authoring import Equations
 from ..document import Node
 from ..errors import Invalid, Problems, Reported, Where, closest_name, suggest
 from ..netlist import Bundle, Element, Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource, Wire
@@ -212,8 +211,8 @@ def _parts(entry: Instance | Scope) -> list[str]:
 def _no_output(entry: Instance | Scope, name: str, key: str, known: list[str]) -> Exception:
     if isinstance(entry, Scope) and entry.partial:
         return Reported()
-    if isinstance(entry, Instance) and entry.broken and issubclass(entry.declared.cls, Equations):
-        return Reported()  # its outputs follow from formulas that could not be read
+    if isinstance(entry, Instance) and entry.has_unknown_ports:
+        return Reported()
     first = next(iter(_ports(entry)), None)
     element = f" For an element, write {name}.{first}.{key}." if first and key and not closest_name(key, known) else ""
     return Invalid(f"{name} has no output {key[:100]!r}. {suggest(key, known)}{element}")

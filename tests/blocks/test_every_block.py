@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from lanes import compare, real_constants
 from mutations import explained, seeded, vary
+from networks import write_recurrent
 from numpy.testing import assert_allclose, assert_equal
 from revisions import assert_revises_at_random
 
 from blockrun.runtime import File, GraphError, Param, load
-from blockrun.runtime.authoring import Equations
 from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 from blockrun.runtime.netlist.device import Device
@@ -162,6 +162,7 @@ EXAMPLES = {
             d={"p": "u - sin(p)", "q": "p[0] - q"},
         )
     ],
+    "onnx": [use({"x": rows(3), "gain": rows()}, file=write_recurrent, recurrent={"h": "next h"})],
     "oscillation_estimator": [
         use({"u": np.sin(np.arange(TICKS)[:, None] * [0.9, 0.6])}, min_frequency=5, max_frequency=20, rest_time=0.1)
     ],
@@ -405,7 +406,7 @@ def test_it_is_honest_about_feedthrough(made):
 
 def test_computing_the_outputs_twice_changes_nothing(bench, example, made):
     once = made.block.declared.cls
-    names_its_ports = issubclass(once, Equations)  # so the graph makes its class
+    names_its_ports = getattr(once, "ports_follow_parameters", False)  # so the graph makes its class
 
     class Twice(find_block(example[0]) if names_its_ports else once):
         @classmethod

@@ -159,6 +159,8 @@ def _of_class(cls: type[Block]) -> Schema:
     entry = _entry(_keys(_ENTRY, BLOCK_KEYS) | settings, required, ports, needs_input, joins, ("each", "model"))
     if issubclass(cls, Equations):
         entry["properties"]["in"] = {"description": "Its inputs, as {name: source}. The formulas read those names."}
+    elif getattr(cls, "ports_follow_parameters", False):
+        entry["properties"]["in"] = described(*_ENTRY["in"])
     return described(entry, inspect.cleandoc(cls.__doc__ or cls.__name__))
 
 

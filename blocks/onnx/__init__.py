@@ -1,0 +1,1 @@
+"""Neural networks from ONNX files, run by onnxruntime."""
