@@ -25,6 +25,7 @@ import realtime
 import refusals
 import reports
 import rivals
+import robot_files
 import scale
 import serial_codecs
 import survey
@@ -83,6 +84,7 @@ PARTS = {
     "codecs": codecs,
     "scale": scale.measure,
     "plants": plants.measure,
+    "robot_files": robot_files.measure,
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,

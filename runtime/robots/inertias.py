@@ -26,11 +26,11 @@ def repair_inertias(root: Element) -> list[str]:
     masses = {name: _mass(link) for name, link in links.items()}
     impossible = []
     for name, link in links.items():
-        if not masses[name]:
-            _write(link, 0.0, np.zeros((3, 3)))
-        elif (possible := _nearest_possible(_inertia(link), masses[name])) is not None:
-            _write(link, masses[name], possible)
+        inertia = _inertia(link) if masses[name] else np.zeros((3, 3))
+        if masses[name] and (possible := _nearest_possible(inertia, masses[name])) is not None:
+            inertia = possible
             impossible.append(name)
+        _write(link, masses[name], inertia)
     massless = _massless_moving_links(root, masses)
     for name in massless:
         _write(links[name], TOKEN_MASS, TOKEN_INERTIA * np.eye(3))
