@@ -7,6 +7,7 @@ import math
 import re
 import shutil
 import textwrap
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -199,6 +200,8 @@ def try_command(words, status):
 
 def try_yaml(text):
     """A graph is run for a few ticks. Blocks, or a DBC drive's keys, are loaded with a graph around them."""
+    if "package://example-robot-data" in text and not any(distributions(name="example-robot-data")):
+        return  # it comes with the extra `verify`
     if re.search(r"(?m)^rate:", text):
         Path("shown.yaml").write_text(text, encoding="utf-8")
         graph = load("shown.yaml")

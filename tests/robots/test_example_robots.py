@@ -1,7 +1,6 @@
 """Every URDF of example-robot-data, against Pinocchio."""
 
-from importlib.metadata import files
-from importlib.util import find_spec
+from importlib.metadata import distributions
 
 import mujoco
 import numpy as np
@@ -14,7 +13,7 @@ from blockrun.runtime.robots import read_robot, read_scene
 
 pytestmark = pytest.mark.verify
 
-PATHS = [each.locate() for each in files("example-robot-data")] if find_spec("pinocchio") else []
+PATHS = [file.locate() for package in distributions(name="example-robot-data") for file in package.files]
 EMPTY = "ur3.urdf"
 URDFS = [path for path in PATHS if path.suffix == ".urdf" and path.name != EMPTY]
 every_robot = pytest.mark.parametrize("file", URDFS, ids=lambda path: f"{path.parents[1].name}/{path.stem}")
