@@ -21,8 +21,8 @@ LAYERS = {
     "drivers": """links buses driver calibration description joints simulated rig stop blocks
         protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
         protocols.registers emulators hardware""",
-    "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train identify
-        sweep tune linearize page live cli __main__""",
+    "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train env
+        identify sweep tune linearize page live cli __main__""",
 }
 ORDER = [f"{folder}.{layer}" for folder, layers in LAYERS.items() for layer in layers.split()]
 MAY_IMPORT = {

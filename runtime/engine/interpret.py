@@ -56,6 +56,13 @@ class Interpreter:
             return index + 1
         return 0
 
+    def run_outputs(self) -> int:
+        """Make only the steps that compute the outputs. Gives what `run` does."""
+        for index, step in enumerate(self.schedule.steps[: self.schedule.output_steps]):
+            if (not step.gate or self.integers[step.gate]) and self.run_step(index):
+                return index + 1
+        return 0
+
     def serve(self) -> Generator[int, int, None]:
         """A generator that runs each step that compiled code sends to it.
 

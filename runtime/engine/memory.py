@@ -96,7 +96,8 @@ class MemoryLayout:
                 self._lay_draws(block, name, cell)
 
         self.variable_length: dict[tuple[Instance, str], list[int]] = {}
-        self._lay_variable(order, Role.STATE)
+        # All that a tick may alter and a later one reads, but for the metrics and the tape.
+        self.changing = slice(TICK, self.handles.start), self._lay_variable(order, Role.STATE)
         self.variable_constants = self._lay_variable(order, Role.CONSTANT)
         fitting = min(TAPE_WORDS // max(self.width, 1), MOST_TAPE_ROWS)
         self.rows = 2 ** max(fitting.bit_length() - 1, 0)

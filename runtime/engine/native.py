@@ -90,15 +90,25 @@ class TickLinker:
         # Each plan has formulas of its own, which would pile up.
         self._built_in.update({kernel: code for kernel, code in self._settled(codes).items() if not kernel.routines})
         if not last or codes != last.codes:
-            layout = self._schedule.memory
-            links = tuple(self._schedule.links.values())
-            extent = MemoryExtent(layout.constants.stop, layout.rows, layout.width, links)
             announce = partial(report, "the tick", len(codes), len(codes) + 1)
-            last = self._last = LinkedTick(tick_engine(self._schedule.steps, codes, extent, announce), codes)
+            engine = tick_engine(self._schedule.steps, codes, _extent(self._schedule), announce)
+            last = self._last = LinkedTick(engine, codes)
         return last
 
     def _settled(self, codes: dict[Kernel, KernelCode]) -> dict[Kernel, KernelCode]:
         return {kernel: code for kernel, code in codes.items() if code.text and kernel not in self._users}
+
+
+def link_outputs(schedule: Schedule, codes: Mapping[Kernel, KernelCode]) -> LinkedTick:
+    """A tick that only computes the outputs, from the `codes` of the whole one. Its last step ends the loop."""
+    steps = [*schedule.steps[: schedule.output_steps], schedule.steps[-1]]
+    used = {step.kernel: codes[step.kernel] for step in steps}
+    return LinkedTick(tick_engine(steps, used, _extent(schedule)._replace(links=()), lambda: None), used)
+
+
+def _extent(schedule: Schedule) -> MemoryExtent:
+    layout = schedule.memory
+    return MemoryExtent(layout.constants.stop, layout.rows, layout.width, tuple(schedule.links.values()))
 
 
 _engines: dict[str, Any] = {}

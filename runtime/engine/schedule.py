@@ -54,6 +54,7 @@ class Schedule:
 
     `lanes[i][j]` is the block and element that call j of step i serves; the engine's own steps have none.
     `links` has the address of the link of each system that is integrated.
+    The first `output_steps` steps compute the outputs, and check that they are finite.
     """
 
     @without_collector()
@@ -87,6 +88,7 @@ class Schedule:
             # Held values go first, so that their stores are done with by the time they are read.
             self._add_method(sorted(level, key=lambda family: not family[0].wires), "output")
         self._check_finite()
+        output_batches = len(self._batches)
         self._add_method(self._families(blocks, "check"), "check")
         self._add_method(self._families(blocks, "write"), "write")
         recorded = (address for probe in plan.probes for address in memory.addresses_of(probe.source))
@@ -99,10 +101,12 @@ class Schedule:
 
         self.steps: list[TickStep] = []
         self.lanes: list[list[Lane]] = []
-        for kernel, gate, rows, lanes in self._batches:
+        self.output_steps = 0
+        for index, (kernel, gate, rows, lanes) in enumerate(self._batches):
             for step, served in even_steps(kernel, gate, rows):
                 self.steps.append(step)
                 self.lanes.append(lanes[served])
+                self.output_steps += index < output_batches
 
     @cached_property
     def holders(self) -> list[Lane]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -119,12 +120,15 @@ class Simulation:
                 self._fail(failed)
 
     def __getitem__(self, name: str) -> Any:
-        """Any signal's value in the last tick, as a number or a new array."""
-        return self.memory[(self._found.get(name) or self._find(name))[0]]
+        """Any signal's value in the last tick, as a number or a new array. Before tick 0, the value in that tick."""
+        addresses, external = self._found.get(name) or self.locate(name)
+        if self._header[TICK] or external or self._fault:
+            return self.memory[addresses]
+        return self.preview(finite=False)[addresses]
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Set the output of an `input` block, for the coming ticks."""
-        addresses, external = self._found.get(name) or self._find(name)
+        addresses, external = self._found.get(name) or self.locate(name)
         if not external:
             raise KeyError(f"{name} is computed by the graph. Only an `input` block can be set.")
         try:
@@ -182,14 +186,8 @@ class Simulation:
         """Save this tick, for `restore`. After a fault there is nothing to save, and the fault is raised again."""
         if self._fault:
             raise self._fault
-        held_elsewhere = [self._call_hook(lane, "snapshot") for lane in self.structure.schedule.holders]
         return Snapshot(
-            params=Change(self.plan, self._image),
-            memory=self.memory.copy(),
-            draws=self.tape.snapshot(),
-            held_elsewhere=held_elsewhere,
-            python_state=self._interpreter.snapshot(),
-            generators=self._generators and self._generators.snapshot(),
+            Change(self.plan, self._image), self.memory.copy(), self.tape.snapshot(), *self._outside_state()
         )
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -201,11 +199,7 @@ class Simulation:
         handles = self.memory[self._layout.handles].copy()  # the snapshot's may date from before a reset
         self.memory[TICK:] = snapshot.memory[TICK:]
         self.memory[self._layout.handles] = handles
-        if self._generators:
-            self._generators.restore(snapshot.generators)
-        self._interpreter.restore(snapshot.python_state)
-        for lane, held in zip(self.structure.schedule.holders, snapshot.held_elsewhere, strict=True):
-            self._call_hook(lane, "restore", held)
+        self._restore_outside(snapshot.held_elsewhere, snapshot.python_state, snapshot.generators)
         self.tape.restore(snapshot.draws)
         self._fault = None
 
@@ -231,6 +225,31 @@ class Simulation:
         if failed := self._run():
             self._fail(failed)
 
+    def preview(self, finite: bool = True) -> np.ndarray:
+        """The start of `memory` with the outputs that the coming tick would have. The simulation stays as it is.
+
+        No block's `read` is called. It raises `Fault` if an output fails, or should be `finite` and is not.
+        """
+        if self._fault:
+            raise self._fault
+        self.tape.draw_ahead(max(self.tick, 1))
+        memory = self.memory
+        fixed, variable = self._layout.changing
+        saved = memory[fixed].copy(), memory[variable].copy()
+        outside = self._outside_state() if self._users_classes or self._savers else None
+        try:
+            self._header[ON_TIME] = False
+            with self.generators:
+                failed = self._run_outputs()
+            if failed and (finite or self.structure.schedule.lanes[failed - 1]):
+                raise self._diagnosis(failed)
+            return memory[: self._layout.outputs.stop].copy()
+        finally:
+            self._interpreter.error = None
+            memory[fixed], memory[variable] = saved
+            if outside:
+                self._restore_outside(*outside)
+
     def halt(self) -> None:
         """End `advance` after the tick in progress. A signal handler may call this."""
         self._header[UNTIL] = 0
@@ -243,6 +262,13 @@ class Simulation:
             for flag in (OutputRef(block, name) for block in readers for name in block.declared.fresh):
                 if flag.port in flag.block.signals:
                     self.memory[self.addresses_of(flag)] = 0
+
+    def locate(self, name: str) -> tuple[Any, bool]:
+        """A signal's addresses in `memory`, in its shape, and whether it may be set from outside."""
+        source = look_up(self.structure.plan.scope, name)
+        addresses = self.addresses_of(source).reshape(signal_of(source).shape)[()]
+        self._found[name] = addresses, all(ref.block.declared.outputs[ref.port].external for ref in source.refs())
+        return self._found[name]
 
     def addresses_of(self, source: Source) -> np.ndarray:
         """Where a source's elements are in `memory`."""
@@ -258,7 +284,8 @@ class Simulation:
     ) -> tuple[_Entry, _Entry]:
         """Returns the compiled tick's two entries: for a stretch of ticks, and for a single one."""
         schedule = self.structure.schedule
-        native = self._native = prepared.tick(report).bind(self.memory.ctypes.data, defer)
+        self._linked = prepared.tick(report)
+        native = self._native = self._linked.bind(self.memory.ctypes.data, defer)
         server = self._interpreter.serve()
         next(server)
         self._callback = _CALLBACK(server.send)
@@ -271,6 +298,34 @@ class Simulation:
                 self._python_blocks += (block for block, _ in lanes)
         return _quietly(native.run), _quietly(native.step)
 
+    @cached_property
+    def _run_outputs(self) -> _Entry:
+        if not self.compiled:
+            return _quietly(self._interpreter.run_outputs)
+        from .native import link_outputs
+
+        linked = link_outputs(self.structure.schedule, self._linked.codes)
+        native = self._native_outputs = linked.bind(self.memory.ctypes.data, defer=True)
+        return _quietly(native.step) if native.in_python else native.step
+
+    @cached_property
+    def _savers(self) -> list[Lane]:
+        """The lanes whose blocks save or restore some state by themselves."""
+        holders = self.structure.schedule.holders
+        return [lane for lane in holders if any(map(lane[0].declared.overrides, ("snapshot", "restore")))]
+
+    def _outside_state(self) -> tuple[list[object], Any, object]:
+        """The state that is not in `memory`: what blocks save, their Python objects, and the global generators."""
+        held_elsewhere = [self._call_hook(lane, "snapshot") for lane in self._savers]
+        return held_elsewhere, self._interpreter.snapshot(), self._generators and self._generators.snapshot()
+
+    def _restore_outside(self, held_elsewhere: list[object], python_state: Any, generators: Any) -> None:
+        if self._generators:
+            self._generators.restore(generators)
+        self._interpreter.restore(python_state)
+        for lane, held in zip(self._savers, held_elsewhere, strict=True):
+            self._call_hook(lane, "restore", held)
+
     def _seeded(self, function: _Entry) -> _Entry:
         def seeded() -> int:
             with self.generators:
@@ -280,24 +335,20 @@ class Simulation:
 
     def _fail(self, failed: int) -> None:
         self._stop(Fault(f"tick {self.tick} was interrupted half done. Reset, or restore a snapshot."))
+        self._fault = self._diagnosis(failed)
+        raise self._fault
+
+    def _diagnosis(self, failed: int) -> Fault:
         error = self._interpreter.error
         self._interpreter.error = None
         if isinstance(error, KeyboardInterrupt):
             raise error
         with np.errstate(all="ignore"):
-            self._fault = diagnose(self._interpreter, failed - 1, error, self.structure.plan.levels)
-        raise self._fault
+            return diagnose(self._interpreter, failed - 1, error, self.structure.plan.levels)
 
     def _stop(self, fault: Fault) -> None:
         self._fault = fault
         self.tape.stop()  # with nothing drawn, `step` goes through `advance`, which raises the fault
-
-    def _find(self, name: str) -> tuple[Any, bool]:
-        """A signal's addresses, and whether it may be set from outside."""
-        source = look_up(self.structure.plan.scope, name)
-        addresses = self.addresses_of(source).reshape(signal_of(source).shape)[()]
-        self._found[name] = addresses, all(ref.block.declared.outputs[ref.port].external for ref in source.refs())
-        return self._found[name]
 
     def _call_hook(self, lane: Lane, name: str, *arguments: object) -> object:
         method = getattr(self._interpreter.object(lane), name)
