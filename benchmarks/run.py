@@ -17,6 +17,7 @@ import changes
 import csv_files
 import formulas
 import imitation
+import kinematics
 import live
 import many_runs
 import mpc
@@ -88,6 +89,7 @@ PARTS = {
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,
+    "kinematics": kinematics.measure,
     "csv": csv_files.measure,
     "learning": learning,
     "imitation": imitation.measure,

@@ -103,7 +103,8 @@ class Ik(Articulated):
         return [joint for joint in joints if any(joint.name in found for found in movers.values())]
 
     def input_elements(self) -> Mapping[str, Elements]:
-        goals = {port: Elements(self.frame_signal(parts, "").axis_names(0) or ()) for port, parts in GOALS.items()}
+        names = {port: self.frame_signal(parts, "").axis_names(0) or () for port, parts in GOALS.items()}
+        goals = {port: Elements(each, among_others=True) for port, each in names.items()}
         return {"initial": self.joint_elements(), **goals}
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:

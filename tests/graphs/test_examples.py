@@ -8,14 +8,21 @@ from blockrun.runtime import load
 from blockrun.tools.diagram import render
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
+# One that plays a recording has nothing to load until its guide's test has made that.
+EXAMPLES = [path for path in sorted(GRAPHS.glob("*.yaml")) if path.stem != "so101_play"]
+
+
+def needs_robots(path):
+    return "package://example-robot-data" in path.read_text(encoding="utf-8")
 
 
 def example(path):
     """Each imitation takes as long as all the small examples together, and test_imitation.py runs their controller."""
-    return pytest.param(path, id=path.stem, marks=[pytest.mark.verify] if path.stem.startswith("imitation") else [])
+    slow = path.stem.startswith("imitation") or needs_robots(path)
+    return pytest.param(path, id=path.stem, marks=[pytest.mark.verify] * slow)
 
 
-@pytest.mark.parametrize("path", [example(path) for path in sorted(GRAPHS.glob("*.yaml"))])
+@pytest.mark.parametrize("path", [example(path) for path in EXAMPLES])
 def test_every_example_compiles_whole_and_keeps_its_bounds(path):
     result = load(path).run()
     assert result.metrics
@@ -33,7 +40,11 @@ def test_the_users_spring_swings_as_scipy_says():
 
 @pytest.mark.parametrize("expand", [False, True])
 @pytest.mark.parametrize(
-    "path", [*sorted(GRAPHS.glob("*.yaml")), *sorted(GRAPHS.glob("learn/*.yaml"))], ids=lambda path: path.stem
+    "path",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.verify] * needs_robots(path))
+        for path in [*EXAMPLES, *sorted(GRAPHS.glob("learn/*.yaml"))]
+    ],
 )
 def test_every_example_can_be_drawn(path, expand):
     plan = load(path).plan

@@ -13,7 +13,7 @@ from ....runtime.files import atomic_write
 from ..exit_status import DONE
 
 SOURCE = Path(graphs.__file__).parent
-SUFFIXES = (".yaml", ".py", ".bvh", ".csv", ".dbc", ".xml")
+SUFFIXES = (".yaml", ".py", ".bvh", ".csv", ".dbc", ".json", ".xml")
 
 
 def main(given: Namespace) -> int:
