@@ -153,7 +153,8 @@ def _of_class(cls: type[Block]) -> Schema:
     declared = declaration(cls)
     settings: Schema = {name: setting(field) for name, field in declared.settings.items()}
     required = [name for name, field in declared.settings.items() if field.default is REQUIRED]
-    ports = {name: port.doc for name, port in declared.inputs.items()}
+    simulated = declaration(getattr(cls, "simulation", cls))  # servos without a port have more inputs
+    ports = {name: port.doc for name, port in (declared.inputs | simulated.inputs).items()}
     needs_input = any(port.default is REQUIRED for port in declared.inputs.values())
     joins = [port.many for port in declared.inputs.values()] == [True]
     entry = _entry(_keys(_ENTRY, BLOCK_KEYS) | settings, required, ports, needs_input, joins, ("each", "model"))
