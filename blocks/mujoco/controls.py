@@ -12,8 +12,9 @@ import numpy as np
 
 from ...runtime import Elements, Invalid, Signal, units
 from ...runtime.errors import count_of
+from ...runtime.robots import plain
 from ...runtime.signal import show_names
-from .names import index_of, plain
+from .names import index_of
 from .ports import Joint, control_signal, joint_signal
 
 

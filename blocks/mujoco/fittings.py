@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from .names import index_of, plain
+from ...runtime.robots import plain
+from .names import index_of
 
 Kind = mujoco.mjtSensor
 Object = mujoco.mjtObj

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from ...runtime import Invalid
 from ...runtime.errors import suggest
+from ...runtime.robots import plain
 
 
 def index_of(name: str, known: Sequence[str], what: str, param: str) -> int:
@@ -15,8 +15,3 @@ def index_of(name: str, known: Sequence[str], what: str, param: str) -> int:
         if spelling in known:
             return known.index(spelling)
     raise Invalid(f"the model has no {what} {name!r}. {suggest(name, filter(None, known))}", param=param)
-
-
-def plain(name: str) -> str:
-    """A name that a graph can use as an element's, which has no dots or slashes and is not a number."""
-    return f"_{name}" if name.isdecimal() else re.sub(r"[^\w-]", "_", name)

@@ -12,10 +12,9 @@ from ...runtime import Elements, Fault, File, Handle, Input, Invalid, Output, Pa
 from ...runtime.errors import count_of
 from ...runtime.foreign import array_at, call
 from ...runtime.netlist import Mechanism
-from ...runtime.robots import note_jolts
+from ...runtime.robots import note_jolts, plain
 from ...runtime.system import optional
 from .lending import LentState
-from .names import plain
 
 REQUIREMENT = "mujoco>=4.1,<5"
 AXES = ("x", "y", "z")

@@ -10,9 +10,9 @@ from typing import Any
 import mujoco
 
 from ...runtime import Signal
+from ...runtime.robots import plain
 from ...runtime.units import compact, si_unit
 from .fittings import PREFIX
-from .names import plain
 
 Joint = mujoco.mjtJoint
 

@@ -10,7 +10,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from .names import index_of, plain
+from ...runtime.robots import plain
+from .names import index_of
 
 Geom = mujoco.mjtGeom
 SHOWN_GROUPS = 3  # as in MuJoCo's viewer
