@@ -14,7 +14,7 @@ from .fields import REQUIRED, Field, Fresh, Handle, Input, Latency, Output, Rand
 from .params import Param, Setting
 
 # Keys that any block in a graph file may carry, beside its parameters.
-BLOCK_KEYS = ("type", "in", "rate", "while", "each", "only", "split", "model", "unit", "names")
+BLOCK_KEYS = ("type", "in", "rate", "while", "background", "each", "only", "split", "model", "unit", "names")
 
 F = TypeVar("F", bound=Field)
 

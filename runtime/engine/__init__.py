@@ -1,6 +1,7 @@
 """From a checked graph to a tick: memory, schedule, and the compiled and Python ways to run it."""
 
 from . import engine_kernels, metric_kernels
+from .block_words import BlockWords
 from .memory import TICK, TIME
 from .pauses import pauses
 from .playback import play_back

@@ -52,6 +52,10 @@ def _activate(self: Any) -> None:
     self.due = running and (self.period == 1 or self.tick % self.period == 0)
 
 
+def _release(self: Any) -> None:
+    self.due = self.paused == 0 and self.tick >= self.lag and (self.tick - self.lag) % self.period == 0
+
+
 def _renew(self: Any) -> None:
     """Stands for making a block's Python objects again. The interpreter does that, if there are any."""
 
@@ -87,5 +91,9 @@ DIVIDE = Kernel(
         *(Slot(name, writable=True, integer=True) for name in ("due", "due_on_time")),
         *(Slot(name, integer=True) for name in ("tick", "period", "on_time")),
     ),
+)
+RELEASE = Kernel(
+    _release,
+    tuple(Slot(name, writable=name == "due", integer=True) for name in ("due", "period", "lag", "tick", "paused")),
 )
 ADVANCE = Kernel(_advance, (Slot("tick", writable=True, integer=True), Slot("t", writable=True), Slot("rate")))

@@ -52,7 +52,7 @@ def _first_not_finite(interpreter: Interpreter, levels: list[list[Instance]]) ->
         if not np.isfinite(values).all():
             element = np.isfinite(values).argmin()
             bad[ref] = f"{ref}{signal_of(ref).suffixes()[element]} became {str(values[element]).replace('nan', 'NaN')}"
-    origins = (ref for ref in bad if bad.keys().isdisjoint(ref.block.refs(ref.block.declared.needs(ref.port))))
+    origins = (ref for ref in bad if bad.keys().isdisjoint(ref.block.refs(ref.block.needs(ref.port))))
     first = next(origins, next(iter(bad)))
     return first.block, bad[first]
 

@@ -32,6 +32,7 @@ TAPE_WORDS = 2**16  # fits a second-level cache
 MOST_TAPE_ROWS = 2**14
 
 FIRST = "first "  # before a field's name, the constant from which a block that resumes takes that field
+PENDING = "pending "  # before an output's name, where a background block writes it, to wait for its release
 
 _Value = tuple[Instance, str, Cell]
 
@@ -56,6 +57,15 @@ class Clock(NamedTuple):
     t: int
 
 
+class Release(NamedTuple):
+    """The addresses of the words that say when a background block's pending outputs become its outputs."""
+
+    due: int
+    period: int
+    lag: int
+    never: int  # stands for `Clock.paused`, if it has no conditions
+
+
 class MemoryLayout:
     """The address of every value of a graph.
 
@@ -76,6 +86,7 @@ class MemoryLayout:
         # Each period has three words: the period, whether it is due, and whether due and on time.
         self.periods = {period: self._allocate(3) for period in dict.fromkeys(each.period for each in activations)}
         self.clocks = {each: Clock(*self.append(len(Clock._fields))) for each in activations if each.conditions}
+        self.releases = {block: Release(*self.append(len(Release._fields))) for block in cells if block.lag}
         runs = list(self._side_by_side(families))
         order = [field for run in runs for field in run]
         self.outputs = self._lay(runs, Role.OUTPUT)
@@ -134,6 +145,24 @@ class MemoryLayout:
         sizes = itertools.cycle(np.size(getattr(lane, name)) for lane in block.objects)
         return [range(start, start + size) for start, size in zip(starts, sizes, strict=False)]
 
+    def words_of(self, block: Instance, name: str) -> list[int]:
+        """The addresses of all the numbers of one of a block's own cells, lane after lane."""
+        cell = self.cells[block][name]
+        if not cell.variable_length:
+            start = self.addresses[block, name]
+            return list(range(start, start + cell.size * lane_count(block)))
+        sizes = itertools.cycle(np.size(_first_value(lane, name, cell)) for lane in block.objects)
+        spans = zip(self.variable_length[block, name], sizes, strict=False)
+        return [at for start, size in spans for at in range(start, start + size)]
+
+    def gate(self, activation: Activation, needs_on_time: bool) -> int:
+        """The address of the flag that lets a step run, or 0 if it always does."""
+        if activation.conditions:  # such a block has no `read` or `write`
+            return self.clocks[activation].due
+        if activation.period == 1:
+            return ON_TIME if needs_on_time else 0
+        return self.periods[activation.period] + (2 if needs_on_time else 1)
+
     def image(self, revised: Mapping[Instance, Instance] = {}, metrics: Sequence[Metric] = ()) -> np.ndarray:
         """The memory before tick 0. A block in `revised` takes its values from the copy there.
 
@@ -146,6 +175,8 @@ class MemoryLayout:
         image[RATE] = self.rate
         for period, address in self.periods.items():
             integers[address] = period
+        for block, release in self.releases.items():
+            integers[[release.period, release.lag]] = block.period, block.lag
         for (block, name), start in self.addresses.items():
             cell = self.cells[block][name]
             if cell.role not in (Role.OUTPUT, Role.STATE, Role.CONSTANT):
@@ -240,6 +271,12 @@ def first_cells(block: Instance, cells: dict[str, Cell]) -> dict[str, Cell]:
         return {}
     changing = {name: cell for name, cell in cells.items() if cell.role in (Role.STATE, Role.OUTPUT)}
     return {FIRST + name: cell._replace(role=Role.CONSTANT) for name, cell in changing.items()}
+
+
+def pending_cells(block: Instance, cells: dict[str, Cell]) -> dict[str, Cell]:
+    """For a background block, the places in which its methods write its outputs."""
+    outputs = {name: cell for name, cell in cells.items() if cell.role is Role.OUTPUT and block.lag}
+    return {PENDING + name: cell._replace(role=Role.SCRATCH) for name, cell in outputs.items()}
 
 
 def lane_count(block: Instance) -> int:

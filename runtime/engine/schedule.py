@@ -22,7 +22,7 @@ from ..system import without_collector
 from . import engine_kernels, metric_kernels
 from .cells import Role, cells_of, kernel_of
 from .compiler.kernel import VECTOR_SIZE, Kernel
-from .memory import FIRST, ON_TIME, RATE, TICK, TIME, MemoryLayout, first_cells, lane_count
+from .memory import FIRST, ON_TIME, PENDING, RATE, TICK, TIME, MemoryLayout, first_cells, lane_count, pending_cells
 from .system_copies import SystemCopies, kept_cell, read_inside
 
 Row = tuple[int, ...]
@@ -61,12 +61,12 @@ class Schedule:
     def __init__(self, plan: Plan) -> None:
         cells = {block: cells_of(block) for level in plan.levels for block in level}
         for block, own in cells.items():
-            own |= first_cells(block, own)
+            own |= first_cells(block, own) | pending_cells(block, own)
         joined = {(member, "update") for system in plan.systems for member in system.members}
         self._kernels = {
             (block, method): kernel_of(block, cells[block], method)
             for block in cells
-            if block not in plan.idle
+            if block not in plan.idle and not plan.is_detached(block)
             for method in block.declared.methods
             if (block, method) not in joined
         }
@@ -75,6 +75,7 @@ class Schedule:
         families = list(_each_once([*itertools.chain(*levels), *([block] for block in cells)]))
         self.memory = memory = MemoryLayout(families, cells, plan)
         self.idle = plan.idle
+        self._is_detached = plan.is_detached
         self.links: dict[Instance, int] = {}
         self._batches: list[_Batch] = []
         blocks = [block for family in families for block in family]
@@ -85,6 +86,9 @@ class Schedule:
         self._add_method(self._families(blocks, "read"), "read")
         for level, members in zip(levels, plan.levels, strict=True):
             self._wake(members)
+            for block in members:
+                if block.lag and block not in plan.idle:
+                    self._release(block)
             # Held values go first, so that their stores are done with by the time they are read.
             self._add_method(sorted(level, key=lambda family: not family[0].wires), "output")
         self._check_finite()
@@ -93,6 +97,9 @@ class Schedule:
         self._add_method(self._families(blocks, "write"), "write")
         recorded = (address for probe in plan.probes for address in memory.addresses_of(probe.source))
         self._add(engine_kernels.RECORD, list(enumerate(recorded)))
+        for block in blocks:
+            if block.lag and block not in plan.idle and not plan.is_detached(block):
+                self._add_job(block)
         self._add_method(self._families(blocks, "update"), "update")
         for system in plan.systems:
             self._add_system(system)
@@ -112,13 +119,15 @@ class Schedule:
     def holders(self) -> list[Lane]:
         """The lanes whose blocks have hooks such as `reset`, and so may hold state outside the memory."""
         hooks = ("reset", "snapshot", "restore", "close")
-        running = (block for block in self.memory.cells if block not in self.idle)
+        running = (block for block in self.memory.cells if block not in self.idle and not self._is_detached(block))
         holders = [block for block in running if any(map(block.declared.overrides, hooks))]
         return [(block, lane) for block in holders for lane in range(lane_count(block))]
 
     def rows(self, block: Instance, kernel: Kernel) -> list[Row]:
         """The addresses that a kernel takes, in each lane of a block."""
-        columns = [column for slot in kernel.slots for column in self.memory.lane_addresses(block, slot.name)]
+        cells = self.memory.cells[block]
+        names = (PENDING + slot.name if PENDING + slot.name in cells else slot.name for slot in kernel.slots)
+        columns = [column for name in names for column in self.memory.lane_addresses(block, name)]
         return list(zip(*columns, strict=True)) or [()] * lane_count(block)
 
     def blocks_of(self, kernel: Kernel) -> list[Instance]:
@@ -131,14 +140,14 @@ class Schedule:
     def _families(self, blocks: Sequence[Instance], method: str) -> list[list[Instance]]:
         families: dict[tuple[Kernel, Activation], list[Instance]] = {}
         for block in blocks:
-            if kernel := self._kernels.get((block, method)):
+            if not block.lag and (kernel := self._kernels.get((block, method))):
                 families.setdefault((kernel, block.activation), []).append(block)
         return list(families.values())
 
     def _add_method(self, families: list[list[Instance]], method: str) -> None:
         for family in families:
             kernel = self._kernels[family[0], method]
-            gate = self._gate(family[0].activation, needs_on_time=method in ("read", "write"))
+            gate = self.memory.gate(family[0].activation, needs_on_time=method in ("read", "write"))
             self._add_calls(kernel, family, gate)
 
     def _add_calls(self, kernel: Kernel, family: list[Instance], gate: int, time: int = TIME) -> None:
@@ -152,10 +161,31 @@ class Schedule:
                 rows = [tuple(time if address == TIME else address for address in row) for row in rows]
             self._add(kernel, rows, gate, [(block, lane) for lane in range(lane_count(block))])
 
+    def _add_job(self, block: Instance) -> None:
+        """One whole run of a background block. Its inputs are all known by now, and its outputs stay pending."""
+        gate = self.memory.gate(block.activation, needs_on_time=False)
+        self._add(engine_kernels.COPY, [row[::-1] for row in self._pending_rows(block)], gate)
+        for method in block.declared.methods:
+            self._add_calls(self._kernels[block, method], [block], gate)
+
+    def _release(self, block: Instance) -> None:
+        """Give out a background block's pending outputs, in the ticks that are its latency after a run."""
+        release = self.memory.releases[block]
+        clock = self.memory.clocks.get(block.activation)
+        tick, paused = (clock.tick, clock.paused) if clock else (TICK, release.never)
+        self._add(engine_kernels.RELEASE, [(release.due, release.period, release.lag, tick, paused)])
+        self._add(engine_kernels.COPY, self._pending_rows(block), release.due)
+
+    def _pending_rows(self, block: Instance) -> list[Row]:
+        """For each word of a background block's outputs, its address and that of its pending value."""
+        words = self.memory.words_of
+        pairs = (zip(words(block, port), words(block, PENDING + port), strict=True) for port in block.signals)
+        return [row for rows in pairs for row in rows]
+
     def _add_system(self, system: System) -> None:
         block = system.block
         copies = SystemCopies(system, self.memory)
-        gate = self._gate(block.activation, needs_on_time=False)
+        gate = self.memory.gate(block.activation, needs_on_time=False)
         self._add(engine_kernels.COPY, copies.states_in, gate)
         self._add(engine_kernels.COPY, copies.keep if system.is_integrated else copies.feed, gate)
         self._add_calls(self._kernel(block, "update"), [block], gate)
@@ -193,14 +223,6 @@ class Schedule:
     def _kernel(self, block: Instance, method: str) -> Kernel:
         return self._kernels.setdefault((block, method), kernel_of(block, self.memory.cells[block], method))
 
-    def _gate(self, activation: Activation, needs_on_time: bool) -> int:
-        """The address of the flag that lets a step run, or 0 if it always does."""
-        if activation.conditions:  # such a block has no `read` or `write`
-            return self.memory.clocks[activation].due
-        if activation.period == 1:
-            return ON_TIME if needs_on_time else 0
-        return self.memory.periods[activation.period] + (2 if needs_on_time else 1)
-
     def _wake(self, level: list[Instance]) -> None:
         """Test the conditions that a level is the first to need, and restart those of its blocks that resume."""
         memory = self.memory
@@ -223,7 +245,7 @@ class Schedule:
             first = memory.addresses[block, FIRST + name]
             offsets = range(0, cell.size * lane_count(block), cell.size if cell.variable_length else 1)
             self._add(engine_kernels.copy_of(cell), [(to + offset, first + offset) for offset in offsets], gate)
-        if block.has_state_in_python:
+        if block.has_state_in_python and not self._is_detached(block):
             self._add(engine_kernels.RENEW, [()], gate, [(block, 0)])
 
     def _check_finite(self) -> None:

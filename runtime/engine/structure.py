@@ -49,7 +49,8 @@ class Structure:
         """A hash that is equal, in any process, for structures that keep every value at the same address."""
         layout = self.layout
         addresses = [(block.name, name, address) for (block, name), address in layout.addresses.items()]
-        return digest(layout.size, layout.periods, list(layout.variable_length.values()), addresses)
+        lags = [(block.period, block.lag) for block in layout.releases]
+        return digest(layout.size, layout.periods, lags, list(layout.variable_length.values()), addresses)
 
     def change_to(self, plan: Plan, params: dict[str, Node]) -> Change:
         """The change that takes a run to another plan. Raises `GraphError`, at `params`, if the structure differs."""

@@ -12,6 +12,7 @@ from ..engine import Simulation, read_meters
 from ..errors import Fault
 from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priority
+from .background import Background
 from .changes import ChangeQueue
 from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handling_signals
@@ -38,12 +39,19 @@ class PacedRun:
     """The real-time loop. A `remote` may set its speed, unless there is `hardware`."""
 
     def __init__(
-        self, simulation: Simulation, hardware: Hardware | None, logs: Logs, changes: ChangeQueue, remote: Remote | None
+        self,
+        simulation: Simulation,
+        hardware: Hardware | None,
+        logs: Logs,
+        changes: ChangeQueue,
+        background: Background,
+        remote: Remote | None,
     ) -> None:
         self.simulation = simulation
         self.hardware = hardware
         self.logs = logs
         self.changes = changes
+        self.background = background
         self.remote = remote
         self.steered = bool(remote and not hardware)
         self.clock = hardware.clock if hardware else Clock()
@@ -96,6 +104,8 @@ class PacedRun:
         simulation = self.simulation
         hardware = self.hardware
         stopper = self.stopper
+        background = self.background or None
+        drives = bool(hardware) and type(self.clock) is Clock
         now = self.clock.now
         tick = 0
         was_skipped = False
@@ -107,6 +117,11 @@ class PacedRun:
             if stopper.signal:
                 return
             started = self.clock.sleep_until(due)
+            if background:
+                background.collect(tick, drives, self._interrupted)
+                if stopper.signal:
+                    return
+                started = now()
             skipped = started - due > LATEST_START * self.period and pace.speed == 1
             if skipped != was_skipped:
                 simulation.set_on_time(not skipped)
@@ -126,6 +141,8 @@ class PacedRun:
                     self._note(tick, (started - due, read - started, computed - read, now() - computed, 0))
             else:
                 self._note(tick, (started - due, read - started, computed - read, 0, skipped))
+            if background:
+                background.submit(tick)
             if skipped:
                 self._count_skipped(tick, was_skipped)
             tick += 1

@@ -25,6 +25,7 @@ from ..record import (
     watched_machines,
     watching_machines,
 )
+from .background import Background, detach
 from .changes import ChangeQueue, PlannedChange
 from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
@@ -75,6 +76,8 @@ class Session:
         for path in filter(_is_recording, self.paths):
             check_new_recording(path)
             plan = plan.adapted(for_replay)
+        if self.paced and any(block.lag for block in plan.blocks):
+            plan = plan.adapted(detach)
         self.plan = kept.with_margins(plan) if kept else with_margins(plan)
 
     def __enter__(self) -> Self:
@@ -94,6 +97,7 @@ class Session:
             self.changes = ChangeQueue(self.simulation, options.changes, self.logs)
             if options.log and options.changes:
                 check_output(options.log, SUFFIXES, self.changes.inputs)
+            self.background = stack.enter_context(Background(self.simulation))
             self.logs.ready()
             self._closing = stack.pop_all()
         return self
@@ -115,7 +119,7 @@ class Session:
         if self.options.device_options.emulate:
             self.logs.event(0, "note", text="The devices are emulated.")
         if self.paced:
-            paced = PacedRun(self.simulation, self.hardware, self.logs, self.changes, remote)
+            paced = PacedRun(self.simulation, self.hardware, self.logs, self.changes, self.background, remote)
             with self.simulation.generators:
                 outcome = paced.run(ticks, sinks, signals)
         else:

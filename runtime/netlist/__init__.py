@@ -1,5 +1,6 @@
 """Expands a graph document into a netlist: a flat list of block instances and the sources of their inputs."""
 
+from .background import check_background
 from .device import Device
 from .flatten import UNSET, Context, Flattener
 from .instance import (

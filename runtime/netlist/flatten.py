@@ -10,6 +10,7 @@ from .. import limits
 from ..authoring import Block, declaration
 from ..document import Node, check_name, read_measure, unknown_key_cure
 from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, closest_name, located
+from .background import BACKGROUND, read_lag
 from .conditions import check_pausable, read_condition, with_ports_only
 from .copies import read_copies
 from .instance import Entry, Instance, Repeat, Scope, Spec, UnresolvedSource
@@ -163,6 +164,10 @@ class Flattener:
         block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, spec.where, context.period)
         block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
         block.conditions = context.conditions
+        if BACKGROUND in keys and self.rate:
+            block.lag = 1  # so that a mistake in it does not show as an algebraic loop too
+            with self.problems.at(keys[BACKGROUND].where, name):
+                block.lag = read_lag(keys[BACKGROUND], block.period, self.rate)
         self.blocks.append(block)
         self._expanded.append(_UnreadBlock(block, spec, context))
         return block

@@ -55,6 +55,7 @@ class Instance:
     declared: Declaration  # pass 2 replaces it by that of the block's `variant`
     where: Where
     period: int = 1  # in ticks
+    lag: int = 0  # under `background`, the ticks from each of its runs until other blocks see the result
     keys: dict[str, Node] = field(default_factory=dict)  # of its entry, with their $names resolved
     labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
     declared_by: Declaration | None = None  # what `declared` is a variant of
@@ -95,6 +96,12 @@ class Instance:
     def has_state_in_python(self) -> bool:
         """Whether it may keep state outside its fields. A built-in block that does so has a `snapshot`."""
         return self.declared.overrides("snapshot") or not is_blockruns(self.declared.cls)
+
+    def needs(self, output: str | None) -> tuple[str, ...]:
+        """The inputs that an output, or with None any of them, depends on within a tick."""
+        if self.lag:
+            return ()
+        return self.declared.needs(output) if output else self.declared.feedthrough
 
     def shape(self, name: str) -> Shape:
         """A field's shape, as the block's methods see it."""

@@ -19,8 +19,6 @@ def connect_conditions(blocks: list[Instance], scopes: list[Scope], problems: Pr
         if entry.condition:
             with problems.at(entry.condition.node.where, entry.name):
                 wires[entry.condition] = _one_number(follow(entry.condition))
-    if not wires:
-        return
     for block in blocks:
         if block.conditions and all(condition in wires for condition in block.conditions):
             block.wires[WHILE] = [wires[condition] for condition in block.conditions]
@@ -73,20 +71,24 @@ def _check_outputs_hold(scope: Scope, problems: Problems) -> None:
 def _check_commands(device: Instance, problems: Problems) -> None:
     """Refuse a device's command that is 0 until a block first runs, and stands still whenever that pauses."""
     for block in _paused_commands(device):
+        if not block.conditions:
+            found = f"{device.name} would be commanded with 0 until {block.name} gives its first result"
+            problems.add(block.where, f"{found}. Put a `switch` between them, to say what the command is until then.")
+            continue
         found = f"{device.name} would be commanded with 0 until {block.name} first runs, and with its last output"
         cure = "Put a `switch` or a `blend` between them, to say what the command is meanwhile."
         problems.add(block.wires[WHILE][-1].where, f"{found} whenever it pauses. {cure}")
 
 
 def _paused_commands(device: Instance) -> Iterator[Instance]:
-    """The blocks under `while` that reach a device by way of blocks with one input, which choose nothing."""
+    """The blocks under `while` or `background` that reach a device by way of blocks with one input."""
     seen = {device}
     waiting = [device]
     while waiting:
         for block in dict.fromkeys(ref.block for ref in waiting.pop().refs() if ref.block not in seen):
             seen.add(block)
             wires = input_wires(block)
-            if block.conditions:
+            if block.conditions or block.lag:
                 yield block
             elif sum(map(len, wires.values())) == 1 and not issubclass(block.declared.cls, Device):
                 waiting.append(block)

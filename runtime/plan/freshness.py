@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..authoring import Block, Equations, Input, Output, State, declaration
+from ..authoring import Block, Equations, Input, Output, Param, State, Value, declaration
 from ..netlist import WHILE, Activation, Bundle, FreshnessFlags, Instance, OutputRef, Source, Wire, signal_of
 from ..signal import Shape, Signal
 from .digraph import digraph, postorder, strong_components
@@ -79,6 +79,16 @@ class Changed(Block):
         self.seen = self.u
 
 
+class Released(Block):
+    """The flag of a background block's outputs, which are new `lag` ticks after each of its runs."""
+
+    y = Output()
+    period, lag = Param(integer=True), Param(integer=True)
+
+    def output(self) -> None:
+        self.y = self.tick >= self.lag and (self.tick - self.lag) % self.period == 0
+
+
 def add_freshness(blocks: list[Instance], rate: float) -> list[Instance]:
     """Wire the blocks' `Fresh` inputs, and return the hidden blocks that feed them."""
     asking = []
@@ -121,6 +131,8 @@ def _activation(block: Instance | None) -> Activation:
 def _inherits(ref: OutputRef) -> Iterable[str]:
     """The inputs whose freshness an output takes on. What comes from a state is new on every run."""
     declared = ref.block.declared
+    if ref.block.lag:
+        return ()
     if declared.cls.moves_samples:
         return declared.inputs
     return () if "update" in declared.methods else declared.needs(ref.port)
@@ -149,12 +161,14 @@ class _Router:
         self.states = {ref for loop in loops for ref in loop if "update" in ref.block.declared.methods}
         flow = digraph(((source, ref) for source, ref in edges if ref not in self.states), outputs)
         samplers = [ref for ref in outputs if ref.block.period > 1 or ref.block.conditions or _declared_flag(ref)]
+        samplers += [ref for ref in outputs if ref.block.lag]
         self.late = {OutputRef(block, port) for block in late for port in block.declared.outputs} - self.states
         self.may_be_stale = set(postorder(flow, [*samplers, *self.late]))
         self.hidden: list[Instance] = []
         self.unwired: list[tuple[Instance, dict[str, list[Wire]]]] = []
         self.flags: dict[tuple[OutputRef, Activation], OutputRef | None] = {}
         self.always: OutputRef | None = None
+        self.releases: dict[Instance, OutputRef] = {}
 
     def finish(self, rate: float) -> list[Instance]:
         """Wire and set up the hidden blocks behind the flags that were asked for, and return them."""
@@ -176,9 +190,20 @@ class _Router:
     def flag(self, ref: OutputRef, reader: Instance | None) -> OutputRef | None:
         """An output's flags as a reader sees them; None if it is always new."""
         when = _activation(reader)
+        if ref.block.lag:
+            ref = self._release(ref.block)
         if (ref, when) not in self.flags:
             self.flags[ref, when] = self._own(ref) if when == ref.block.activation else self._counted(ref, reader)
         return self.flags[ref, when]
+
+    def _release(self, block: Instance) -> OutputRef:
+        """What stands for the outputs of a background block. It runs in every tick, and is its own flag."""
+        if block not in self.releases:
+            flag = self.releases[block] = self._add(Released, block, block, ())
+            flag.block.period = 1
+            flag.block.values = {"period": Value(block.period), "lag": Value(block.lag)}
+            self.flags[flag, flag.block.activation] = flag
+        return self.releases[block]
 
     def _counted(self, ref: OutputRef, reader: Instance | None) -> OutputRef | None:
         own = self.flag(ref, ref.block)

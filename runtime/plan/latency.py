@@ -78,7 +78,7 @@ def _before(hop: Hop, blend: Blend) -> Blend:
     earlier: Blend = defaultdict(int)
     for ticks, share in blend.items():
         for delay, weight in taps.items():
-            moved = (np.array(ticks) // hop.period - delay) * hop.period
+            moved = ((np.array(ticks) - hop.block.lag) // hop.period - delay) * hop.period
             earlier[tuple(moved.tolist())] += share * weight
     return earlier
 
@@ -103,7 +103,9 @@ class _Tracer:
                 seen.add(element)
                 for source, delay in self._sources(element):
                     hop = Hop(element.ref.block, delay)
-                    heapq.heappush(waiting, (ticks + hop.period * delay, next(order), source, [*hops, hop]))
+                    heapq.heappush(
+                        waiting, (ticks + hop.period * delay + hop.block.lag, next(order), source, [*hops, hop])
+                    )
         return []
 
     def _sources(self, element: OutputElement) -> Iterator[tuple[OutputElement, float]]:

@@ -65,7 +65,7 @@ def _is_loop(graph: Dependencies, stages: list[Stage]) -> bool:
 
 def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Instance]) -> Dependencies:
     def stage(block: Instance, port: str | None) -> Stage:
-        needs = block.declared.needs(port) if port and block in split else block.declared.feedthrough
+        needs = block.needs(port if block in split else None)
         if block in exact:
             needs = tuple(name for name in needs if _feeds_through(block, name))
         return block, needs

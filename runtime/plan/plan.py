@@ -13,7 +13,7 @@ import numpy as np
 from ..document import Node
 from ..errors import GraphError, Problem, Problems
 from ..files import INPUT_FILES, InputFiles, input_files, set_context
-from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, Source, signal_of
+from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, Source, check_background, signal_of
 from .conditions import connect_conditions
 from .coupling import couple
 from .freshness import add_freshness, flags_of
@@ -68,6 +68,7 @@ class Plan:
     files: InputFiles
     tunable: dict[str, Tunable]
     idle: frozenset[Instance] = frozenset()  # these have memory but never run, so their outputs can be fed from outside
+    detached: bool = False  # other processes do the work of the blocks that have `background`
     adaptations: tuple[Callable[[Plan], Plan], ...] = ()
     flags: dict[OutputRef, OutputRef] = field(default_factory=dict)  # the freshness of each recorded output that has it
     revisers: dict[Any, Any] = field(default_factory=dict, repr=False)  # kept by revision.py, for related plans too
@@ -112,6 +113,9 @@ class Plan:
     @property
     def recipe(self) -> PlanRecipe:
         return PlanRecipe(self.document, self.overrides, self.rig, self.adaptations)
+
+    def is_detached(self, block: Instance) -> bool:
+        return self.detached and block.lag > 0
 
     def with_params(self, params: dict[str, Node]) -> Plan:
         """A plan for other params that shares nothing with this one. `revised_plan` is quicker."""
@@ -256,6 +260,10 @@ def _flatten(
     shared = len(flattener.blocks)
     if "blocks" in sections.of_rig:
         flattener.flatten(sections.of_rig["blocks"], context)
+    for index, block in enumerate(flattener.blocks):
+        if block.lag:
+            with problems.at(block.where, block.name):
+                check_background(block, in_rig=index >= shared)
     context.scope.partial |= not context.scope.entries
     if not flattener.blocks and not problems:
         problems.add(sections.where, "the graph has no blocks. Add some under `blocks`.")

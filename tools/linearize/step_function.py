@@ -353,6 +353,9 @@ def _addresses(fields: Iterable[StateField]) -> np.ndarray:
 
 def _check_self_contained(block: Instance) -> None:
     declared = block.declared
+    if block.lag:
+        found = f"{block.name} runs in the background, and the result that it holds back cannot be varied"
+        raise Invalid(f"{found}. Set its `background` to unset, and put a `delay` after it.", block.where)
     methods = ["snapshot", "read", "write"]
     # A reset that fills handles and leaves nothing to close has only looked up a C library.
     only_looks_up = declared.of_kind(Handle) and not declared.overrides("close")

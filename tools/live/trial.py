@@ -56,7 +56,9 @@ class Trial:
     def _first_tick(self, plan: Plan) -> dict[str, _Joint]:
         """Each driven joint after one tick. One that is a device's keeps that device's limits."""
         simulated = PlanRecipe(plan.document, plan.overrides, DEFAULT_RIG).make() if plan.devices else plan
-        simulated = replace(simulated, idle=frozenset(filter(self._may_reach_outside, simulated.blocks)))
+        simulated = replace(
+            simulated, detached=False, idle=frozenset(filter(self._may_reach_outside, simulated.blocks))
+        )
         positions: dict[str, float] = {}
         with Simulation(simulated, simulated.seed, compiled=False) as simulation:
             simulation.step()

@@ -31,6 +31,10 @@ _ENTRY = {
         "Its own rate, which must divide the graph's.",
     ),
     "while": (ref("source"), "It runs only while this source is not 0, and starts afresh each time it resumes."),
+    "background": (
+        {"anyOf": [quantity("s", exclusiveMinimum=0), {"const": "unset"}]},
+        "It runs beside a real-time loop, and its outputs come this long after its inputs.",
+    ),
     "each": (or_param({"type": "object"}), "Makes copies: for one or more keys, a list, a mapping or a model file."),
     "only": (ref("names"), "The copies to keep, in this order."),
     "split": (or_param(mapping(ref("sources"))), "{port: source}: each copy takes its own row of the source."),
