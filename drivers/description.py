@@ -32,9 +32,8 @@ class JointNames(Names):
             if not calibrated:
                 raise Invalid("needs its joints. Name them under `joints`, or give the robot's file under `robot`.")
             return Value(tuple(calibrated))
-        hinges = [
-            name for name, joint in robot_joints(given["robot"]).items() if joint.kind == "hinge" and not joint.mimic
-        ]
+        joints = robot_joints(given["robot"])
+        hinges = [name for name, joint in joints.items() if joint.kind == "hinge" and not joint.mimic]
         if not hinges:
             raise Invalid(f"{given['robot'].name} has no hinge for a servo to drive. Check the file.", param="robot")
         if unknown := [name for name in calibrated if name not in hinges]:

@@ -186,13 +186,17 @@ class Joints(Block):
     def limit_terms(self, i: int) -> None:
         """Fill a joint's row of `terms`."""
         limp = self.limp[i] != 0
-        most = self.top_speed(i)
-        speed = clip(self.braked(i, self.speed[i]), min(self.speed[i], 0.0), max(self.speed[i], 0.0))
-        self.terms[i, SPEED] = 0.0 if limp else clip(speed, -most, most)
+        self.terms[i, SPEED] = 0.0 if limp or self.speed[i] == 0 else self.limited_speed(i)
         self.terms[i, FEEDFORWARD] = 0.0 if limp else clip(self.feedforward[i], -self.max_effort[i], self.max_effort[i])
         self.terms[i, KP] = 0.0 if self.is_loose(i) else min(self.kp[i], self.max_kp[i])
         self.terms[i, KD] = 0.0 if limp else clip(self.kd[i], 0.0, self.max_kd[i])
         self.terms[i, LIMP] = 1.0 if limp else 0.0
+
+    def limited_speed(self, i: int) -> float:
+        """The target speed, which is only ever made less."""
+        most = self.top_speed(i)
+        speed = clip(self.speed[i], -most, most)
+        return clip(self.braked(i, speed), min(speed, 0.0), max(speed, 0.0))
 
     def is_loose(self, i: int) -> bool:
         """Whether no spring ties a joint to its goal."""

@@ -40,7 +40,8 @@ def notes(plan: Plan, read_only: bool = False) -> list[str]:
     lines = [f"{port} is {_load(sharing):.0%} busy." for port, sharing in by_port(groups).items() if _load(sharing)]
     for group in groups:
         if is_late(group, plan.rate):
-            lines.append(f"{group.name}: its feedback is a tick old. To match that in sim, set `late_feedback: true`.")
+            cure = "To match that in a `servos` block, set `late_feedback: true`."
+            lines.append(f"{group.name}: its feedback is a tick old. {cure}")
     hazards = [f"{each.name}: {each.driver.reading_hazard}" for each in groups if each.driver.reading_hazard]
     if read_only:
         enabled = "no other device is enabled" if hazards else "nothing is enabled"

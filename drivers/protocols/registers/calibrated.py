@@ -83,4 +83,10 @@ class RegisterServos(Calibrated, Servos):
     def with_homing(self, driver: RegisterDrives) -> RegisterDrives:
         """The driver, told of the homing offsets that its servos must store."""
         driver.homing_offsets = [servo.homing_offset for servo in self.calibrations()]
+        for name, offset in zip(self.joints, driver.homing_offsets, strict=False):
+            try:
+                driver.table.homing.pack(offset)
+            except ValueError as error:
+                cure = "Give the calibration of an arm of these servos."
+                raise Invalid(f"for {name}, {error}. {cure}", param="calibration") from None
         return driver
