@@ -70,10 +70,13 @@ INERTIA = '<inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>'
 LINK = '<link name="{}"><inertial><mass value="1"/>' + INERTIA + "</inertial></link>"
 JOINT = '<joint name="to_{1}" type="continuous"><parent link="{0}"/><child link="{1}"/></joint>'
 ARM = [*map(LINK.format, ("base", "upper", "tool")), JOINT.format("base", "upper"), JOINT.format("upper", "tool")]
+LIMITED = JOINT.replace("continuous", "revolute").replace("</joint>", '<limit lower="-2" upper="2"/></joint>')
+SIX_JOINTS = [*map(LINK.format, range(7)), *(LIMITED.format(link, link + 1) for link in range(6))]
 ENDPOINTS = {name: {"id": number} for number, name in enumerate(SETTINGS, 200)}
 FILES = {
     "drives.dbc": DRIVES + "".join(f'VAL_ {32 + n} state 0 "Off" 1 "Running";\n' for n in (1, 2)),
     "arm.urdf": f'<robot name="arm">{"".join(ARM)}</robot>',
+    "so101.urdf": f'<robot name="so101">{"".join(SIX_JOINTS)}</robot>',
     "flat_endpoints.json": json.dumps({"fw_version": "0.6.10", "hw_version": "4.4.58", "endpoints": ENDPOINTS}),
     "motor_pid.params.yaml": "{version: 1, params: {kp: 35}}",
     "maps.yaml": (ROOT / "graphs/maps/arms.yaml").read_text(encoding="utf-8"),

@@ -47,6 +47,7 @@ class DynamixelServo(Servo):
         memory[x.PWM_LIMIT] = x.FULL_PWM
         memory[x.CURRENT_LIMIT] = round(model.amps / model.amps_unit) if model.amps else 0
         memory[x.VELOCITY_LIMIT] = round(model.rpm * table.RPM / x.SPEED_UNIT)
+        self.lost = self._homing()  # the rig's angles are those with the offset applied
         self.restart()
 
     @property

@@ -84,6 +84,11 @@ def test_the_same_lines_run_in_simulation_and_through_the_emulators(path):
     assert slow["arm.position"][-1, 2] == pytest.approx(0.1, abs=0.01)
 
 
+def test_emulated_dynamixels_apply_the_calibrations_homing_offsets(path):
+    result = load(path, rig="real", type="dynamixel").run(0.02, emulate=True, lock_step=True, compiled=False)
+    assert_allclose(result["arm.position"][0], 0, atol=STEP)
+
+
 def test_a_plant_with_position_actuators_of_its_own_follows_the_emulated_goal(write):
     write(
         "arm.xml",

@@ -24,7 +24,9 @@ class Calibrated(Joints):
     """Takes ids, signs, offsets and ranges from `calibration`. The block's own `sign` and `offset` correct those."""
 
     calibration = File(default=None, doc="LeRobot's calibration of this arm, for the ids, signs, offsets and ranges.")
-    device: ClassVar[type[RegisterServos]]
+    device: ClassVar[Any] = None  # in a simulation, the block that it stands for
+    applies_drive_mode: ClassVar[bool]
+    """LeRobot reverses a joint of drive_mode 1 on the host, and not in the servo."""
     ids: Any
     sign: Any
     gear: Any
@@ -45,7 +47,8 @@ class Calibrated(Joints):
         servos = self.calibrations()
         closed = next((limit.value for limit in limits if (limit.joint, limit.name) == (GRIPPER, "min")), 0.0)
         self.ids = np.array([servo.id for servo in servos])
-        self.sign = self.sign * [-1 if servo.drive_mode and self.reverses_on_host() else 1 for servo in servos]
+        if (self.device or self).applies_drive_mode:
+            self.sign = self.sign * [-1 if servo.drive_mode else 1 for servo in servos]
         offsets = []
         for name, servo, scale, trim in zip(self.joints, servos, self.sign * self.gear, self.offset, strict=True):
             low, high = sorted(count * STEP / scale for count in (servo.range_min, servo.range_max))
@@ -54,9 +57,6 @@ class Calibrated(Joints):
             limits += [Limit(name, "min", low + offset), Limit(name, "max", high + offset)]
         self.offset = np.array(offsets)
         return limits
-
-    def reverses_on_host(self) -> bool:
-        return getattr(self, "device", type(self)).applies_drive_mode
 
     def calibrations(self) -> list[ServoCalibration]:
         """The entry of each joint, or none."""
@@ -77,8 +77,6 @@ class RegisterServos(Calibrated, Servos):
 
     takes = ("feedforward", "limp")
     simulation = SimulatedRegisterServos
-    applies_drive_mode: ClassVar[bool]
-    """LeRobot reverses a joint of drive_mode 1 on the host, and not in the servo."""
 
     def with_homing(self, driver: RegisterDrives) -> RegisterDrives:
         """The driver, told of the homing offsets that its servos must store."""
