@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..runtime import Invalid
 from ..runtime.limits import FILE_BYTES
-from ..runtime.signal import plain_name
+from ..runtime.robots import plain
 
 LAST_COUNT = 4095
 
@@ -36,7 +36,7 @@ def read_calibration(file: Path) -> dict[str, ServoCalibration]:
         raise _refusal(file, "names no joints")
     if "motor_names" in entries:
         raise _refusal(file, "is in the format of an older LeRobot, with `motor_names`")
-    return {plain_name(name): _entry(file, name, entry) for name, entry in entries.items()}
+    return {plain(name): _entry(file, name, entry) for name, entry in entries.items()}
 
 
 def _entry(file: Path, name: str, entry: object) -> ServoCalibration:

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from ..runtime import Invalid, Names
 from ..runtime.authoring import Value
 from ..runtime.errors import suggest
-from ..runtime.robots import Joint, read_robot
-from ..runtime.signal import plain_name
+from ..runtime.robots import Joint, plain, read_robot
 from .calibration import read_calibration
 
 
@@ -58,4 +57,4 @@ def robot_limits(file: Path, names: Sequence[str]) -> list[Limit]:
 
 
 def robot_joints(file: Path) -> dict[str, Joint]:
-    return {plain_name(joint.name): joint for joint in read_robot(file).joints}
+    return {plain(joint.name): joint for joint in read_robot(file).joints}

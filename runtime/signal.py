@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -111,11 +110,6 @@ class Elements(NamedTuple):
         if spare and not self.among_others:
             faults.append(f"has {show_names(spare)} besides")
         raise Invalid(" and ".join(faults))
-
-
-def plain_name(name: str) -> str:
-    """A name that a graph can use as an element's, which has no dots or slashes and is not a number."""
-    return f"_{name}" if name.isdecimal() else re.sub(r"[^\w-]", "_", name)
 
 
 def show_names(names: Sequence[str]) -> str:

@@ -84,6 +84,32 @@ def test_the_same_lines_run_in_simulation_and_through_the_emulators(path):
     assert slow["arm.position"][-1, 2] == pytest.approx(0.1, abs=0.01)
 
 
+@pytest.mark.parametrize("rig", ["sim", "real"])
+def test_two_blocks_drive_one_plant_at_stiff_gains_and_follow_a_leader_that_is_only_read(path, write, rig):
+    text = """
+        rate: 100 Hz
+        blocks:
+          hand: {type: constant, value: [0.1, 0.2, 0.3], names: [gripper, flex, lift]}
+        rigs:
+          sim:
+            blocks:
+              leader: &leader {type: feetech, in: {q: hand}, robot: arm.urdf, calibration: arm.json}
+              arm:  &arm {<<: *leader, in: {u: [leader.position.lift, leader.position.flex]}, joints: [lift, flex],
+                          kp: 500, kd: 5}
+              jaw:  &jaw {<<: *arm, in: leader.position.gripper, joints: [gripper]}
+              body: {type: mujoco, in: {u: [jaw, arm]}, file: arm.urdf}
+          real:
+            blocks:
+              leader: {<<: *leader, in: {}, port: /dev/ttyUSB0}
+              arm: {<<: *arm, port: /dev/ttyUSB1}
+              jaw: {<<: *jaw, port: /dev/ttyUSB1}
+        log: [arm.position, jaw.position]
+    """
+    options = {"emulate": True, "lock_step": True} if rig == "real" else {}
+    result = load(write("two.yaml", text), rig=rig).run(0.4, compiled=False, **options)
+    assert_allclose([*result["arm.position"][-1], *result["jaw.position"][-1]], [0.3, 0.2, 0.1], atol=0.004)
+
+
 def test_emulated_dynamixels_apply_the_calibrations_homing_offsets(path):
     result = load(path, rig="real", type="dynamixel").run(0.02, emulate=True, lock_step=True, compiled=False)
     assert_allclose(result["arm.position"][0], 0, atol=STEP)

@@ -163,6 +163,22 @@ def test_a_limp_joint_may_leave_its_range_but_is_not_driven_there(joint):
     assert "arm goes limp, so a load drops." in caught.value.result.stopped.report
 
 
+def test_a_servo_that_was_moved_across_the_end_of_its_count_while_limp_is_not_woken(joint):
+    path = joint("feetech", ["limp"], "kp: 20, kd: 1, offset: -1.5, margin: 10")
+    path.write_text(path.read_text().replace("min: -2", "min: -1.5").replace("q0: 0.5", "q0: -1.4"))
+    graph = load(path, rig="real", gravity=9.81, start=0, then=asking(limp=1), end=0.5)
+    with pytest.raises(Fault, match="would swing right round") as caught:
+        graph.run(1, emulate=True, lock_step=True, compiled=False)
+    assert "arm goes limp, so a load drops." in caught.value.result.stopped.report
+
+
+def test_a_cubemars_takes_the_inputs_too(joint):
+    path = joint("mit", keys="max_kp: 20, max_kd: 1, maker: cubemars, ranges: [[12.5, 50, 18]]")
+    graph = load(path, rig="real", then=asking(kp=10, feedforward=1))
+    result = graph.run(0.6, emulate=True, lock_step=True, compiled=False)
+    assert result["arm.position"][-1, 0] == pytest.approx(0.5 + 1 / 10, abs=0.004)
+
+
 @pytest.mark.parametrize(
     ("protocol", "then"),
     [("feetech", asking(limp=1)), pytest.param("mit", asking(kp=0, kd=0), marks=pytest.mark.verify)],
