@@ -13,7 +13,7 @@ from ..runtime import Block, Flag, Fresh, Invalid, Output, Param, Signal, Text, 
 from ..runtime.authoring import declaration
 from ..runtime.netlist import Device
 from ..runtime.units import compact, parse_unit
-from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives
+from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives, Terms
 from .joints import Joints, show_range
 from .links import Port
 from .rig import DeviceGroup, Limits, ServoGroup, review
@@ -67,6 +67,7 @@ class Servos(Joints, BusDevice):
     offset = Param("n", default=0, spread=True, unit="rad", doc="The joint's position where the device reads 0.")
     gear = Param("n", default=1, spread=True, above=0, doc="Turns of the device's shaft for one of the joint.")
     emulate = Texts(default=None, doc="For --emulate: the `sim` rig's position, velocity and torque signals.")
+    terms = Output("n", len(Terms._fields), needs=Terms._fields, doc=vars(Joints)["terms"].doc)
     armed = Output(needs=(), external=True, doc="1 if commands are sent, and 0 in a read-only run.")
     effort_limit = Output(
         "n", unit="N m", needs=(), external=True, doc="max_effort, or a lower limit of the drive's; 0 unless armed."

@@ -46,7 +46,7 @@ class Joints(Block):
     velocity = Output("n", unit="rad/s", needs=(), external=True, doc="As measured.")
     effort = Output("n", unit="N m", needs=(), external=True, doc="The torque, as the drive reports it.")
     applied = Output("n", unit="[u]", doc="The command within the limits, as it is sent.")
-    terms = Output("n", 5, doc="By joint, within the limits: speed, feedforward, kp, kd, and 1 if it is limp.")
+    terms = Output("n", len(Terms._fields), doc="By joint, within the limits: speed, feedforward, kp, kd and limp.")
     robot = File(default=None, doc="A URDF or MJCF file, for the joints and their limits. Yours may narrow those.")
     joints = JointNames("n", doc="The joints' names. Left out: those of `calibration`, or the hinges of `robot`.")
     mode = Text(default=POSITION, choices=MODES, doc="What u commands.")

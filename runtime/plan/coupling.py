@@ -2,43 +2,39 @@
 
 from __future__ import annotations
 
-from ..netlist import Actuators, Bundle, Instance, Mechanism, OutputRef, Source, UnresolvedSource, Wire
+from ..netlist import Actuators, Entry, Instance, Mechanism, Scope, UnresolvedSource
 
 # The inputs of the actuators, and the outputs of the mechanism that they read.
 RETURNS = {"q": "position", "v": "velocity", "exerted": "effort"}
 
 
-def couple(blocks: list[Instance]) -> None:
-    """Have a mechanism that names actuators take their torque, and give its state to those that read none."""
-    for plant in blocks:
-        port = next(iter(plant.declared.inputs), "")
-        if not issubclass(plant.declared.cls, Mechanism) or port not in plant.wires:
-            continue
-        [wire] = plant.wires[port]
-        written = plant.unresolved[port]
-        if len(written) > 1 and isinstance(wire.source, Bundle):
-            source = wire.source._replace(parts=[*map(_as_torque, wire.source.parts, written)])
-        else:
-            source = _as_torque(wire.source, written[0])
-        plant.wires[port] = [wire._replace(source=source)]
-        for ref in source.refs():
-            if _lacks_plant(ref.block) and ref.port in ("torque", "applied"):
-                _wire_back(plant, ref.block, written[0])
+def couple(scopes: list[Scope]) -> None:
+    """Before wiring: a mechanism that names actuators beside it takes their torque, and they read its state."""
+    for scope in scopes:
+        for name, entry in scope.entries.items():
+            if isinstance(entry, Instance) and issubclass(entry.declared.cls, Mechanism):
+                _couple_plant(scope, name, entry)
 
 
-def _lacks_plant(block: Instance) -> bool:
-    return issubclass(block.declared.cls, Actuators) and "u" in block.unresolved and "q" not in block.unresolved
+def _couple_plant(scope: Scope, name: str, plant: Instance) -> None:
+    sources = plant.unresolved.get(next(iter(plant.declared.inputs)), [])
+    for index, written in enumerate(sources):
+        driver, _, port = str(written.node.value).partition(".")
+        actuators = scope.entries.get(driver)
+        if port in ("", "torque", "applied") and _lacks_plant(actuators):
+            assert isinstance(actuators, Instance)
+            sources[index] = _reading(f"{driver}.{port or 'torque'}", written)
+            for returned, output in RETURNS.items():
+                if output in plant.declared.outputs:
+                    actuators.unresolved.setdefault(returned, [_reading(f"{name}.{output}", written)])
 
 
-def _as_torque(source: Source, written: UnresolvedSource) -> Source:
-    """The torque of actuators that are named without a port. Any other source stays as it is."""
-    is_bare = isinstance(source, OutputRef) and not written.node.value.endswith(f".{source.port}")
-    return source._replace(port="torque") if is_bare and _lacks_plant(source.block) else source  # pyright: ignore[reportAttributeAccessIssue]
+def _lacks_plant(entry: Entry | None) -> bool:
+    if not (isinstance(entry, Instance) and issubclass(entry.declared.cls, Actuators)):
+        return False
+    return "u" in entry.unresolved and "q" not in entry.unresolved
 
 
-def _wire_back(plant: Instance, actuators: Instance, written: UnresolvedSource) -> None:
-    for port, output in RETURNS.items():
-        if port not in actuators.unresolved and output in plant.declared.outputs:
-            ref = OutputRef(plant, output)
-            actuators.unresolved[port] = [written]
-            actuators.wires[port] = [Wire(ref, str(ref), written.node.where)]
+def _reading(source: str, written: UnresolvedSource) -> UnresolvedSource:
+    """Another source, at the place of the one that was written."""
+    return written._replace(node=written.node._replace(value=source))

@@ -202,8 +202,8 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
     description = sections.description()
 
     blocks, rig_blocks, scopes = _flatten(sections, context, rate, problems)
+    couple([context.scope, *scopes])
     connect(blocks, scopes, problems)
-    couple(blocks)
     match_by_name(blocks, problems)
     infer(blocks, problems)
     connect_beside(blocks, problems)

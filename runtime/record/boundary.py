@@ -28,7 +28,8 @@ def output_refs(blocks: Iterable[Instance]) -> Iterator[OutputRef]:
 def command_sources(plan: Plan) -> dict[str, Source]:
     """The controller's commands, each named for the port that takes it, which an edit of it does not rename."""
     outside = external_blocks(plan)
-    found: dict[str, Source] = {str(ref): ref for ref in output_refs(plan.devices) if not is_sensor(ref, outside)}
+    sent = (ref for ref in output_refs(plan.devices) if not is_sensor(ref, outside))
+    found: dict[str, Source] = {str(ref): ref for ref in sent if not _is_unused(ref)}
     for block in filter(outside.__contains__, plan.blocks):
         for port in (*block.declared.inputs, WHILE):
             for index, wire in enumerate(block.wires.get(port, ())):
@@ -36,6 +37,12 @@ def command_sources(plan: Plan) -> dict[str, Source]:
                 if is_command and not isinstance(wire.source, Beside):
                     found[f"{block.name}.{port}" + (f".{index}" if index else "")] = wire.source
     return found
+
+
+def _is_unused(ref: OutputRef) -> bool:
+    """Whether an output says that it follows from some inputs, none of which is wired."""
+    needs = ref.block.declared.outputs[ref.block.declared.port_of(ref.port)].needs
+    return bool(needs) and not any(ref.block.refs(needs))
 
 
 def for_replay(plan: Plan) -> Plan:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from blockrun.drivers.protocols.registers import STEP
 from blockrun.runtime import Fault, GraphError, load
+from blockrun.runtime.record import command_sources
 
 pytest.importorskip("mujoco")
 
@@ -135,6 +136,12 @@ def test_the_calibration_of_another_arm_is_refused_before_anything_is_enabled(pa
         with emulators.standing_in(), pytest.raises(Fault, match=r"lift \(id 2\) has -900 .* but -800 in the calib"):
             load(path, rig="real").run(1, emulate=True, lock_step=True, compiled=False)
         assert not emulators.firmware.is_driving()
+
+
+def test_the_optional_inputs_are_recorded_only_if_one_is_wired(path):
+    assert [*command_sources(load(path, rig="real").plan)] == ["arm.applied"]
+    path.write_text(GRAPH.replace("in: goal,", "in: {u: goal, limp: goal},"))
+    assert [*command_sources(load(path, rig="real").plan)] == ["arm.applied", "arm.terms"]
 
 
 def test_a_calibration_may_be_saved_with_a_byte_order_mark(path):
