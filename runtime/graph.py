@@ -133,7 +133,7 @@ class Graph:
         )
         buffer = RowBuffer(self.plan, ticks)
         with ExitStack() as stack:
-            if buffer.file and (realtime or self.plan.devices):  # the loop itself may write to no file
+            if buffer.file and (realtime or self.plan.needs_clock):  # the loop itself may write to no file
                 buffer.file.close()
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows removes no open file
                 options = options._replace(keep=Path(stack.enter_context(folder), "rows"))

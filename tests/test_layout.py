@@ -20,7 +20,7 @@ LAYERS = {
     "blocks": "common signals plants mujoco onnx robots estimation control formulas mocap primitives",
     "drivers": """links buses driver calibration description joints simulated rig stop blocks
         protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
-        protocols.registers emulators hardware""",
+        protocols.registers emulators hardware outside""",
     "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train env
         identify sweep tune linearize page live cli __main__""",
 }

@@ -2,6 +2,7 @@
 
 from .changes import PlannedChange, changed_values, refuse_device_changes
 from .hardware import DeviceOptions, Hardware, Operator, Stopped, check_device_options, hardware_of, installed_operator
+from .link_process import Traffic
 from .loop import STOPPING_SIGNALS, Outcome, Sink, handling_signals, run_to_end
 from .result import Interrupted, Result, RowBuffer
 from .session import RunOptions, Session

@@ -63,8 +63,8 @@ def changed_values(old: Instance, new: Instance) -> list[str]:
 
 
 def refuse_device_changes(before: Plan, after: Plan, params: dict[str, Node]) -> None:
-    """Raise `GraphError`, at `params`, if a device has other parameters in the later plan."""
-    for old, new in zip(before.devices, after.devices, strict=True):
+    """Raise `GraphError`, at `params`, if a device or an endpoint has other parameters in the later plan."""
+    for old, new in zip(before.devices + before.endpoints, after.devices + after.endpoints, strict=True):
         if changed := changed_values(old, new):
-            message = f"this changes {old.name}.{changed[0]}, which is fixed once a device is open. Start a new run."
+            message = f"this changes {old.name}.{changed[0]}, which is fixed once it is open. Start a new run."
             raise GraphError(Problem(node.where, f"{name}: {message}") for name, node in params.items())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import NamedTuple, Protocol
@@ -18,6 +18,7 @@ from ..plan import Meter, Metric
 from ..record import TransitionLog
 from .changes import ChangeQueue
 from .hardware import Stopped
+from .link_process import Traffic
 from .timing import Timing
 
 # Compiled code does not see a signal, so it is never left running much longer than this, in seconds.
@@ -44,6 +45,7 @@ class Outcome(NamedTuple):
     stopped: Stopped | None = None
     transition_log: TransitionLog | None = None  # if the graph has a state machine
     compile_seconds: float = 0.0  # for which the run stood still. They are not among its `seconds`
+    traffic: Mapping[str, Traffic] = {}  # of each endpoint
 
     @property
     def scores(self) -> list[tuple[Metric, float | None]]:

@@ -14,6 +14,7 @@ from ..record import Logs
 from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priority
 from .background import Background
 from .changes import ChangeQueue
+from .exchange import Exchange
 from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handling_signals
 from .remote import Pace, Remote
@@ -31,7 +32,7 @@ BATCH = 32
 MOST_METRIC_AGE = 0.5
 # The longest sleep, in seconds, so that a signal stops a slow graph promptly.
 LONGEST_SLEEP = 0.02
-# A robot must not be left enabled by a program that Ctrl-Z has suspended, or that Ctrl-\ has ended.
+# No robot may be left enabled, nor a terminal taken, by a program that Ctrl-Z has suspended, or that Ctrl-\ has ended.
 _ALSO_STOPPING = [getattr(signal, name) for name in ("SIGTSTP", "SIGQUIT") if hasattr(signal, name)]
 
 
@@ -46,9 +47,11 @@ class PacedRun:
         changes: ChangeQueue,
         background: Background,
         remote: Remote | None,
+        exchange: Exchange | None,
     ) -> None:
         self.simulation = simulation
         self.hardware = hardware
+        self.exchange = exchange
         self.logs = logs
         self.changes = changes
         self.background = background
@@ -68,7 +71,7 @@ class PacedRun:
         stopper = self.stopper
         stopped = None
         self.sinks = sinks
-        signals = [*signals, *_ALSO_STOPPING] if hardware else signals
+        signals = [*signals, *_ALSO_STOPPING] if hardware or self.exchange else signals
         lock_step = type(self.clock) is not Clock
         priority = LOOP_PRIORITY if hardware else SIMULATION_PRIORITY
         with (
@@ -79,6 +82,8 @@ class PacedRun:
             started = time.perf_counter()
             cpu = time.process_time()
             try:
+                if self.exchange:
+                    self.exchange.start()
                 origin = hardware.start(self._interrupted) if hardware else self.clock.now() + self.period
                 started = time.perf_counter()
                 cpu = time.process_time()
@@ -98,7 +103,9 @@ class PacedRun:
         self.timing.cpu = cpu / max(seconds, self.period)
         unconfirmed = Fault("the run ended, but its stop is not confirmed.") if stopped and stopped.failures else None
         fault = stopper.fault or unconfirmed
-        return Outcome(self.simulation.tick, seconds, self.meters, fault, stopper.signal, self.timing, stopped)
+        outcome = Outcome(self.simulation.tick, seconds, self.meters, fault, stopper.signal, self.timing, stopped)
+        traffic, failures = self.exchange.finish() if self.exchange else ({}, [])
+        return outcome._replace(traffic=traffic).with_faults(*failures)
 
     def _loop(self, origin: float, ticks: float) -> None:
         simulation = self.simulation
@@ -129,6 +136,8 @@ class PacedRun:
                 hardware.skip(tick)
             elif hardware:
                 hardware.read(tick)
+            if self.exchange:
+                self.exchange.read(tick)
             read = now()
             stopper.advance(1)
             if simulation.tick == tick:
@@ -145,6 +154,8 @@ class PacedRun:
                 background.submit(tick)
             if skipped:
                 self._count_skipped(tick, was_skipped)
+            elif self.exchange:
+                self.exchange.write(tick)
             tick += 1
             was_skipped = skipped
             if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > MOST_METRIC_AGE):

@@ -68,6 +68,8 @@ class Result(Mapping[str, np.ndarray]):
         Of a real-time run: its overruns, its lateness and the time of each part of a tick. Otherwise None.
     stopped
         On devices: the `report` and `failures` of the stop, and `release`, which ends a hold by the guardian.
+    traffic
+        For each gamepad, keyboard, UDP or ROS 2 block: its count of `messages`, and of those `dropped` by reason.
     """
 
     def __init__(self, plan: Plan, rows: np.ndarray, outcome: Outcome, in_python: dict[str, str]) -> None:
@@ -80,6 +82,7 @@ class Result(Mapping[str, np.ndarray]):
         self.in_python = in_python
         self.timing = outcome.timing.as_json() if outcome.timing else None
         self.stopped = outcome.stopped
+        self.traffic = dict(outcome.traffic)
         self._outcome = outcome
 
     @cached_property

@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -27,6 +27,7 @@ from ..record import (
 )
 from .background import Background, detach
 from .changes import ChangeQueue, PlannedChange
+from .exchange import Exchange
 from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
 from .realtime import PacedRun
@@ -66,7 +67,7 @@ class Session:
         self._report = report
         self._closing = ExitStack()
         self._ran = False
-        self.paced = options.realtime or bool(plan.devices)
+        self.paced = options.realtime or plan.needs_clock
         check_device_options(plan, options.device_options)
         self.paths = [options.log] if options.log else []
         if plan.devices and not options.device_options.emulate and not any(map(_is_recording, self.paths)):
@@ -88,6 +89,7 @@ class Session:
             self.hardware = hardware_class(plan, options.device_options, options.seed) if hardware_class else None
             if self.hardware:
                 stack.callback(self.hardware.close)
+            self.exchange = stack.enter_context(closing(Exchange(plan.endpoints))) if plan.endpoints else None
             logs = open_logs(self.paths, plan, options.seed, self.paced, options.keep, options.compiled)
             self.logs = stack.enter_context(logs)
             simulation = Simulation(
@@ -113,13 +115,17 @@ class Session:
         transition_log = TransitionLog(machines, self.plan.rate) if machines else None
         if transition_log:
             sinks = [transition_log, *sinks]
+        if self.exchange:
+            self.exchange.open(self.simulation)
         if self.hardware:
             self.hardware.open(self.simulation)
         self._ran = True
         if self.options.device_options.emulate:
             self.logs.event(0, "note", text="The devices are emulated.")
         if self.paced:
-            paced = PacedRun(self.simulation, self.hardware, self.logs, self.changes, self.background, remote)
+            paced = PacedRun(
+                self.simulation, self.hardware, self.logs, self.changes, self.background, remote, self.exchange
+            )
             with self.simulation.generators:
                 outcome = paced.run(ticks, sinks, signals)
         else:

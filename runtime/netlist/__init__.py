@@ -2,6 +2,7 @@
 
 from .background import check_background
 from .device import Device
+from .endpoint import BadMessage, Endpoint, Link, Reading, Receiver, Sender
 from .flatten import UNSET, Context, Flattener
 from .instance import (
     WHILE,

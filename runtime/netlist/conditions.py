@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..document import Node
 from ..errors import Invalid
 from .device import Device
+from .endpoint import Endpoint
 from .instance import WHILE, Instance, Scope, Spec, UnresolvedSource
 
 
@@ -37,7 +38,11 @@ def check_pausable(block: Instance) -> None:
     choose = f"{cure}, and choose between signals with a `switch` or a `blend`."
     if issubclass(declared.cls, Device):
         found = f"a device cannot pause, as it needs a command and its limits in every tick. {choose}"
-    elif {"read", "write"} & set(declared.methods) or any(port.external for port in declared.outputs.values()):
+    elif (
+        issubclass(declared.cls, Endpoint)
+        or {"read", "write"} & set(declared.methods)
+        or any(port.external for port in declared.outputs.values())
+    ):
         found = f"it cannot pause, as it exchanges values with the world outside the graph. {choose}"
     elif declared.overrides("close") and block.has_state_in_python:
         found = f"it cannot start afresh within a tick, as it opens something that close() releases. {choose}"

@@ -13,7 +13,18 @@ import numpy as np
 from ..document import Node
 from ..errors import GraphError, Problem, Problems
 from ..files import INPUT_FILES, InputFiles, input_files, set_context
-from ..netlist import Context, Device, Flattener, Instance, OutputRef, Scope, Source, check_background, signal_of
+from ..netlist import (
+    Context,
+    Device,
+    Endpoint,
+    Flattener,
+    Instance,
+    OutputRef,
+    Scope,
+    Source,
+    check_background,
+    signal_of,
+)
 from .conditions import connect_conditions
 from .coupling import couple
 from .freshness import add_freshness, flags_of
@@ -91,6 +102,15 @@ class Plan:
     @property
     def devices(self) -> list[Instance]:
         return _devices(self.blocks)
+
+    @property
+    def endpoints(self) -> list[Instance]:
+        return [block for block in self.blocks if issubclass(block.declared.cls, Endpoint)]
+
+    @property
+    def needs_clock(self) -> bool:
+        """Whether a run meets the world, and so keeps to the wall clock even if it is not asked to."""
+        return bool(self.devices or self.endpoints)
 
     @property
     def in_order(self) -> list[Instance]:

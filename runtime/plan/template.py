@@ -11,7 +11,7 @@ from ..authoring import Latency
 from ..document import Node, Parts, Points, pin, read_each_number, tracked_in
 from ..errors import Invalid, Problems
 from ..formula import Worksheet, decide
-from ..netlist import ENTRY_KEYS, Device, Entry, Instance, Params, Scope
+from ..netlist import ENTRY_KEYS, Device, Endpoint, Entry, Instance, Params, Scope
 from .metrics import Metric
 from .plan import PlanRecipe
 from .probes import Probes
@@ -80,7 +80,7 @@ class Template:
         for block in plan.blocks:
             declared = block.declared
             # Devices are checked together. A latency may be traced by sending numbers through a block that routes.
-            is_fixed = issubclass(declared.cls, Device) or (declared.cls.moves_samples and has_latency)
+            is_fixed = issubclass(declared.cls, Device | Endpoint) or (declared.cls.moves_samples and has_latency)
             is_fixed |= (block.name, declared) in shadowed
             nodes: dict[str, Node] = {}
             for key, node in block.keys.items():

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..netlist import WHILE, Beside, Instance, OutputRef, Source, elements, signal_of
+from ..netlist import WHILE, Beside, Instance, OutputRef, Sender, Source, elements, signal_of
 from ..plan import Plan
 
 
 def external_blocks(plan: Plan) -> set[Instance]:
     """The blocks that a replay never runs: a simulated rig, and any that do input or output of their own."""
     with_io = {block for block in plan.blocks if {"read", "write"} & set(block.declared.methods)}
+    with_io |= {block for block in plan.endpoints if issubclass(block.declared.cls, Sender)}
     return with_io if plan.devices else with_io | set(plan.rig_blocks)
 
 

@@ -18,7 +18,7 @@ from revisions import assert_revises_at_random
 from blockrun.runtime import File, GraphError, Param, load
 from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
-from blockrun.runtime.netlist.device import Device
+from blockrun.runtime.netlist import Device, Endpoint
 from blockrun.runtime.netlist.registry import find_block, installed_blocks
 
 TICKS = 25
@@ -264,8 +264,10 @@ def made(bench, example):
 
 
 def test_every_block_has_an_example():
-    """A device needs a rig and a wire, so tests/drivers holds it to its promises."""
-    assert [name for name in BUILT_IN if not EXAMPLES.get(name) and not issubclass(find_block(name), Device)] == []
+    """A device needs a rig and a wire, and an endpoint a link, so tests/drivers holds them to their promises."""
+    assert [
+        name for name in BUILT_IN if not EXAMPLES.get(name) and not issubclass(find_block(name), Device | Endpoint)
+    ] == []
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -42,7 +42,7 @@ class RunReport:
     """A sink that keeps what a report shows. The run must use its `plan`, which watches more than the one given."""
 
     def __init__(self, plan: Plan, realtime: bool) -> None:
-        room = MOST_IN_REAL_TIME if realtime or plan.devices else MOST_CHANNELS
+        room = MOST_IN_REAL_TIME if realtime or plan.needs_clock else MOST_CHANNELS
         plan = plan.adapted(Plan.watching_metrics)
         self.plan, self.poses = watch_poses(plan.adapted(partial(watching_others, room=room)))
         self.written: Path | None = None

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ....runtime import Simulation
 from ....runtime.errors import count_of, encodable
-from ....runtime.execute import PARTS, Outcome, Session
+from ....runtime.execute import PARTS, Outcome, Session, Traffic
 from ...printing import (
     as_options,
     one_line,
@@ -48,6 +48,8 @@ def print_report(title: str, simulation: Simulation, outcome: Outcome, trace: Tr
         console.print(_pace(outcome, trace.rate))
     for line in outcome.timing.refused if outcome.timing else ():
         console.print(line, style="yellow")
+    for name, traffic in outcome.traffic.items():
+        console.print(Text(_traffic(name, traffic), "yellow" if traffic.dropped or not traffic.messages else ""))
     if compile_seconds:
         console.print(f"Compiled in {show_duration(compile_seconds)}.")
     _print_python_blocks(simulation, console)
@@ -63,8 +65,18 @@ def as_json(outcome: Outcome, session: Session) -> dict[str, Any]:
     report |= {"fault": outcome.fault and encodable(str(outcome.fault))}
     report |= {"logs": [encodable(str(path)) for path in session.paths]}
     report |= {"notes": list(map(encodable, notes))} if (notes := session.plan.files.notes) else {}
+    if outcome.traffic:
+        counts = outcome.traffic.items()
+        report["traffic"] = {name: {"messages": each.messages, "dropped": each.dropped} for name, each in counts}
     report |= states_as_json(outcome.transition_log)
     return report | ({"timing": outcome.timing.as_json()} if outcome.timing else {})
+
+
+def _traffic(name: str, traffic: Traffic) -> str:
+    passed = f"{count_of(traffic.messages, 'message')} {'sent' if traffic.sends else 'received'}"
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in traffic.dropped.most_common())
+    dropped = f"{traffic.dropped.total():,} dropped: {reasons}" if reasons else "none dropped"
+    return one_line(f"{name}: {passed}, {dropped}. {traffic.note}")
 
 
 def _print_python_blocks(simulation: Simulation, console: Console) -> None:
