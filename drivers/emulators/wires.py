@@ -77,12 +77,15 @@ class EmulatedPort:
         return self.port.byte_seconds(len(frame))
 
     def _read(self) -> bytes:
+        """All that has been written. Only a read that finds nothing waits for what the kernel is still passing on."""
+        data = b""
         if self.plugged:
             # A real port loses its lock when its host dies. This one is still open here, and would keep it.
             fcntl.ioctl(self._near, termios.TIOCNXCL)
             with suppress(BlockingIOError):
-                return os.read(self.descriptor, 65536)
-        return b""
+                while more := os.read(self.descriptor, 65536):
+                    data += more
+        return data
 
 
 class CanWire(EmulatedPort):
