@@ -21,6 +21,7 @@ import kinematics
 import live
 import many_runs
 import mpc
+import mujoco_ticks
 import plants
 import realtime
 import refusals
@@ -86,6 +87,7 @@ PARTS = {
     "scale": scale.measure,
     "plants": plants.measure,
     "robot_files": robot_files.measure,
+    "mujoco": mujoco_ticks.measure,
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,

@@ -68,7 +68,8 @@ BO_ {32 + n} Status{n}: 6 Drive
 )
 INERTIA = '<inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>'
 LINK = '<link name="{}"><inertial><mass value="1"/>' + INERTIA + "</inertial></link>"
-JOINT = '<joint name="to_{1}" type="continuous"><parent link="{0}"/><child link="{1}"/></joint>'
+LIMIT = '<limit lower="-2" upper="2" effort="50" velocity="3"/>'
+JOINT = '<joint name="to_{1}" type="revolute"><parent link="{0}"/><child link="{1}"/>' + LIMIT + "</joint>"
 ARM = [*map(LINK.format, ("base", "upper", "tool")), JOINT.format("base", "upper"), JOINT.format("upper", "tool")]
 LIMITED = JOINT.replace("continuous", "revolute").replace("</joint>", '<limit lower="-2" upper="2"/></joint>')
 SIX_JOINTS = [*map(LINK.format, range(7)), *(LIMITED.format(link, link + 1) for link in range(6))]

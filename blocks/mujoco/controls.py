@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -29,7 +29,7 @@ class Motors(NamedTuple):
 
 def chosen(model: Any, controls: Sequence[str] | None) -> np.ndarray:
     """The control that each element of u drives."""
-    names = control_signal(model).axis_names(0) or ()
+    names = _names(model, range(model.nu))
     picked = [index_of(name, names, "control", "controls") for name in controls or names]
     if len(set(picked)) < len(picked):
         raise Invalid("a control is named twice. Remove one.", param="controls")
@@ -38,15 +38,14 @@ def chosen(model: Any, controls: Sequence[str] | None) -> np.ndarray:
 
 def elements(model: Any, driven: np.ndarray) -> Elements:
     """The elements of u. Each goes by its control's name, or by its joint's if no other of them drives that joint."""
-    every = control_signal(model).axis_names(0) or ()
-    names = [every[control] for control in driven]
+    names = _names(model, driven)
     joints = [_joint_of(model, actuator) for actuator in _actuators(model, driven)]
     aliases = {
         plain(model.joint(joint).name): name
         for name, joint in zip(names, joints, strict=True)
         if joint is not None and joints.count(joint) == 1
     }
-    foreign = {*every, *(joint_signal(model, "velocity").axis_names(0) or ())}
+    foreign = {*_names(model, range(model.nu)), *(joint_signal(model, "velocity").axis_names(0) or ())}
     advice = "Pick its elements with `select`, or name those to drive under `controls`."
     return Elements(names, foreign=foreign, aliases=aliases, advice=advice)
 
@@ -54,7 +53,7 @@ def elements(model: Any, driven: np.ndarray) -> Elements:
 def check_wire(model: Any, driven: np.ndarray, given: Signal) -> None:
     """Check u's size and units, as for a port of fixed size."""
     every = control_signal(model)
-    names = [(every.axis_names(0) or ())[control] for control in driven]
+    names = _names(model, driven)
     if given.size != len(names):
         found = f"u has {count_of(given.size, 'value')}, but drives {count_of(len(names), 'control')}"
         cure = "Give one for each, or name those to drive under `controls`."
@@ -90,6 +89,11 @@ def motors(model: Any, driven: np.ndarray) -> Motors:
     element, joint, gear = np.reshape(rows, (-1, 3)).T
     joint = joint.astype(int)
     return Motors(element.astype(int), model.jnt_qposadr[joint].astype(int), model.jnt_dofadr[joint].astype(int), gear)
+
+
+def _names(model: Any, controls: Iterable[int]) -> list[str]:
+    every = list(control_signal(model).axis_names(0) or ())
+    return [every[control] for control in controls]
 
 
 def _actuators(model: Any, controls: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ import numpy as np
 from ...runtime import Block, Fault, Handle, State
 from ...runtime.foreign import array_at, call
 
+ITERATIONS = 100  # the most for a solver that is to converge, as is MuJoCo's default
+
 
 class LentState(Block):
     """Keeps the whole state and lends it to MuJoCo, so that a reset, a snapshot or `linearize` needs nothing of that.
@@ -23,7 +25,8 @@ class LentState(Block):
     clock = State(bookkeeping=True)
     memory = State(bookkeeping=True)  # the rest, such as the controls and the solver's first guess
     step, forward, row_at, warnings_at, origins_at, rotations_at, readings_at, efforts_at = (Handle() for _ in range(8))
-    batch = Handle()
+    batch, tolerance_at, iterations_at = (Handle() for _ in range(3))
+    # In a run the solver starts from its last answer and stops near the next, which would blur a slope.
     imperfections = ("remembers",)
 
     def start_from(self, model: Any, data: Any) -> None:
@@ -60,6 +63,8 @@ class LentState(Block):
         self.rotations_at = stepper.output("xmat", 9 * self.bodies)
         self.readings_at = stepper.output("sensordata", self.reading_count)
         self.efforts_at = stepper.output("qfrc_actuator", self.model.nv)
+        self.tolerance_at = stepper.setting("opt.tolerance", 1)
+        self.iterations_at = stepper.setting("opt.iterations", 1, width=4)
         self.row()[0] = np.nan  # which equals no time, so that the first tick lends its state
 
     def close(self) -> None:
@@ -86,6 +91,9 @@ class LentState(Block):
             row[1 + i] = self.x[i]
         for i in range(len(self.memory)):
             row[1 + len(self.x) + i] = self.memory[i]
+        if not self.remembers:
+            array_at(self.tolerance_at, (1,), np.float64)[0] = 0
+            array_at(self.iterations_at, (1,), np.int32)[0] = ITERATIONS
         self.hush()
         self.stop_if(call(self.forward, self.batch, 0, 0, self.stage))
 

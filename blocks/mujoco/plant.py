@@ -256,13 +256,15 @@ class MujocoPlant(LentState, Mechanism):
         for i in range(len(self.carried)):
             self.carried[i] = self.payload[i]
         self.carry(self.carried)
+        self.hush()
+        steps = self.substeps
         if self.has_loops:
             self.make_loops_implicit()
-        self.hush()
-        for substep in range(1, self.substeps + 1):
-            if self.has_loops and substep > 1:
+            for _ in range(self.substeps - 1):
+                self.stop_if(call(self.step, self.batch, 0, 0, 1, 0))
                 self.close_loops()
-            self.stop_if(call(self.step, self.batch, 0, 0, 1, self.stage if substep == self.substeps else 0))
+            steps = 1
+        self.stop_if(call(self.step, self.batch, 0, 0, steps, self.stage))
         self.count_chatter()
         self.take_back()
 

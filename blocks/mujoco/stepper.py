@@ -140,19 +140,19 @@ class Stepper:
 
     def output(self, field: str, size: int) -> int:
         """The address to which each step copies a field of mjData, which must hold `size` doubles."""
-        return self._address(_library().mjb_output, field, size)
+        return self._address(_library().mjb_output, field, size, 8)
 
-    def setting(self, field: str, size: int) -> int:
-        """The address from which each step takes a field of mjModel, which must hold `size` doubles."""
-        return self._address(_library().mjb_expand, field, size)
+    def setting(self, field: str, size: int, width: int = 8) -> int:
+        """The address from which each step takes a field of mjModel, of `size` numbers of `width` bytes."""
+        return self._address(_library().mjb_expand, field, size, width)
 
-    def _address(self, function: Any, field: str, size: int) -> int:
+    def _address(self, function: Any, field: str, size: int, width: int) -> int:
         if not size:
             return self.state  # any address serves, as nothing is read
         found = c_int()
-        width = c_int()
-        address = function(self.batch, field.encode(), byref(found), byref(width))
-        if not address or (found.value, width.value) != (size, 8):
+        found_width = c_int()
+        address = function(self.batch, field.encode(), byref(found), byref(found_width))
+        if not address or (found.value, found_width.value) != (size, width):
             raise RuntimeError(f"{field} is not laid out as expected")
         return address
 

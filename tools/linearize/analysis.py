@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...runtime import Invalid
+from ...runtime import Fault, Invalid
 from ...runtime.document import Node
 from ...runtime.errors import Where
-from ...runtime.netlist import OutputRef
+from ...runtime.netlist import OutputRef, has_beside
 from ...runtime.plan import Plan
 from .equilibrium import equilibrium
 from .loop_rates import LoopRate, loop_rate
-from .machines import machine_states, time_to_run
+from .machines import MOST_RUN, machine_states, time_to_run
 from .margins import Margins, margins, one_at_a_time
 from .periodic import periodic_margins
 from .selection import Selection
@@ -145,6 +146,12 @@ class Analysis:
             self.notes.append(
                 f"The blocks' rates differ, so a step is {function.dt:g} s, with the inputs held over it."
             )
+        for ref in dict.fromkeys(each.ref for each in self.signals.cut + self.signals.opened + self.signals.loops):
+            beside = {OutputRef(ref.block, port) for port in ref.block.declared.outputs if has_beside(ref, port)}
+            for block in function.running:
+                if read := beside.intersection(block.refs()):
+                    found = f"{block.name} still reads {read.pop()}, which acts within each tick, beside {ref}"
+                    self.notes.append(f"{found}. For the plant alone, feed it from a `constant`.")
         for each in self.signals.loops:
             names = [block.name for block in self.loop_readers.get(each.ref, ()) if block in function.running]
             if len(names) > 1:
@@ -162,13 +169,28 @@ class Analysis:
         function.connect(free, self.wires.after([each for each, _ in goals]))
         point = np.r_[function.initial, np.zeros(len(free))]
         if at_rest:
-            point, unsettled = self._come_to_rest(point)
+            point, unsettled = self._rest_from_either_start(point)
         else:
             unsettled = function.settle(point)
         if unsettled:
             self.notes.append(f"{_some(unsettled)} did not settle, so the result depends on when it is taken.")
         function.put(free, point[function.size :])
         return point[: function.size]
+
+    def _rest_from_either_start(self, point: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Seek rest from the initial state, and else from that of a run, in which a servo starts where its joint is."""
+        function = self.function
+        try:
+            return self._come_to_rest(point)
+        except Invalid:
+            if self.states or function.time * function.plan.rate > MOST_RUN:
+                raise
+            with suppress(Fault, Invalid):
+                stepped = function(point)[: function.size]
+                function.run_up([])
+                if not np.allclose(function.initial, stepped):
+                    return self._come_to_rest(np.r_[function.initial, point[function.size :]])
+            raise
 
     def _come_to_rest(self, point: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """An equilibrium at which the bookkeeping has settled too, and the names of any that has not."""

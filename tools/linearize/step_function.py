@@ -61,6 +61,7 @@ class StepFunction:
         # With no tolerance, stiff equations take thousands of steps in a tick.
         integrated = any(issubclass(block.declared.cls, Integrated) for block in self.running)
         self._change: Change | None = None
+        self._base = np.zeros(0)
         self._start(compiled or integrated or any(system.is_integrated for system in plan.systems))
         self._layout = self._simulation.structure.layout
         cells = ((block, cell) for block in self.running for cell in self._layout.cells[block].values())
@@ -229,6 +230,9 @@ class StepFunction:
     def _reset(self) -> None:
         self._simulation.reset()
         self._simulation.tape.silence()
+        if len(self._base):  # a reset frees what the old handles led to
+            handles = self._layout.handles
+            self._base[handles] = self._simulation.memory[handles]
 
     def _step(self, state: np.ndarray, inputs: np.ndarray, value: np.ndarray) -> None:
         """Fill `value` with the next state, in SI units, and the outputs."""
@@ -273,16 +277,21 @@ class StepFunction:
     def _find_scales(self, state: np.ndarray) -> np.ndarray:
         """The scale of each state. Signals are taken to be near 1, but a filter can hold 1e-17 for an output of 1."""
         sizes = np.ones(self.size)
-        steps = 2.0**-40 * np.maximum(abs(state), 1)
-        moves = np.diag(steps)
         for own, outputs in self._by_block:
             self.connect([], outputs)
-            effects = abs(self.at_each(state + moves[own]) - self(state)) / steps[own, None]
-            gains = effects[:, self.size :].max(axis=1, initial=0)
-            gains = np.maximum(gains, (effects[:, own] * gains).max(axis=1))  # and by way of its other states
+            gains = self._gains(state, own, 2.0**-40)
+            if (gains > 1e4).any():  # a jump, as where a foot just touches, seems the steeper the shorter the step
+                gains[self._gains(state, own, 2.0**-44) > 8 * gains] = 1
             sizes[own] = np.where(gains > 1e4, 2.0 ** -np.round(np.log2(gains / 100)), 1)
         self.connect([], [])
         return sizes
+
+    def _gains(self, state: np.ndarray, own: np.ndarray, share: float) -> np.ndarray:
+        """How strongly each of a block's `own` states acts on the outputs, for a step of this share of it."""
+        steps = share * np.maximum(abs(state), 1)
+        effects = abs(self.at_each(state + np.diag(steps)[own]) - self(state)) / steps[own, None]
+        gains = effects[:, self.size :].max(axis=1, initial=0)
+        return np.maximum(gains, (effects[:, own] * gains).max(axis=1))  # and by way of its other states
 
     def _names(self) -> tuple[list[str], list[str]]:
         """The states' names and units: those of an output that shows each, found by giving each its own value."""
