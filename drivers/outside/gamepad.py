@@ -85,7 +85,7 @@ class GamepadLink(Link):
 
     def receive(self) -> Sequence[Any]:
         self.pygame.event.clear()  # which also has SDL read the devices
-        if self.pad and not self.pad.attached():
+        if self.pad and not (self.pad.get_init() and self.pad.attached()):  # another block may have closed it
             self.pad.quit()
             self.pad = None
         elif not self.pad:

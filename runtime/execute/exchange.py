@@ -89,9 +89,9 @@ class Exchange:
         ] if lost else []
 
     def close(self) -> None:
-        self._files.close()
-        self._child.close()
-        self._end()
+        with self._files:
+            self._child.close()
+            self._end()
 
     def _end(self) -> None:
         if not self._child.outgoing.closed:

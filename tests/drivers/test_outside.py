@@ -246,13 +246,15 @@ def test_a_gamepad_counts_only_while_it_is_plugged_in_and_its_button_is_held(gra
             initial: 0
             on_silence: initial
     """)
-    link = made.plan.endpoints[0].objects[0].link()
+    link, second = (made.plan.endpoints[0].objects[0].link() for _ in range(2))
 
     def poll():
+        second.receive()  # two blocks may share a pad
         return link_process._take_in(link, link_process.Traffic(sends=False))
 
     with ExitStack() as closing:
         link.open(closing)
+        second.open(closing)
         if link.sdl.get_count():
             pytest.skip("a real gamepad is plugged in")
         sdl = ctypes.CDLL(link.sdl.__file__)  # and so the SDL that it is linked to
