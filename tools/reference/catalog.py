@@ -88,7 +88,8 @@ def _default(setting: Setting) -> str:
 
 
 def _range(setting: Setting) -> str:
-    return setting.allowed() and f"{setting.allowed().capitalize()}."
+    allowed = setting.allowed()
+    return allowed and f"{allowed[0].upper()}{allowed[1:]}."
 
 
 def _used_columns(header: tuple[str, ...], rows: Rows) -> tuple[tuple[str, ...], Rows]:
