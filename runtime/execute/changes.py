@@ -66,5 +66,6 @@ def refuse_device_changes(before: Plan, after: Plan, params: dict[str, Node]) ->
     """Raise `GraphError`, at `params`, if a device or an endpoint has other parameters in the later plan."""
     for old, new in zip(before.devices + before.endpoints, after.devices + after.endpoints, strict=True):
         if changed := changed_values(old, new):
-            message = f"this changes {old.name}.{changed[0]}, which is fixed once it is open. Start a new run."
+            kind = "a device" if old in before.devices else "a link"
+            message = f"this changes {old.name}.{changed[0]}, which is fixed once {kind} is open. Start a new run."
             raise GraphError(Problem(node.where, f"{name}: {message}") for name, node in params.items())
