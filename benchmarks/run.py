@@ -16,6 +16,7 @@ import cases
 import changes
 import csv_files
 import formulas
+import go1
 import imitation
 import kinematics
 import live
@@ -92,6 +93,7 @@ PARTS = {
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,
     "kinematics": kinematics.measure,
+    "go1": go1.measure,
     "csv": csv_files.measure,
     "learning": learning,
     "imitation": imitation.measure,

@@ -8,8 +8,8 @@ from blockrun.runtime import load
 from blockrun.tools.diagram import render
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
-# One that plays a recording has nothing to load until its guide's test has made that.
-EXAMPLES = [path for path in sorted(GRAPHS.glob("*.yaml")) if path.stem != "so101_play"]
+# These need a recording or a policy of the user's, so their guides' tests run them.
+EXAMPLES = [path for path in sorted(GRAPHS.glob("*.yaml")) if path.stem not in ("so101_play", "go1_walk")]
 
 
 def needs_robots(path):
