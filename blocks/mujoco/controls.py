@@ -66,15 +66,23 @@ def check_wire(model: Any, driven: np.ndarray, given: Signal) -> None:
 
 
 def make_motors(model: Any, driven: np.ndarray) -> None:
-    """Turn the file's position and velocity actuators into motors, for servos that have a loop of their own."""
-    for actuator in _actuators(model, driven):
-        is_servo = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
-        if is_servo and _joint_of(model, actuator) is not None and _acts_at_once(model, actuator):
+    """Make each control its joint's torque, for servos with a loop of their own. The limits on force stay."""
+    for actuator, control in zip(_actuators(model, driven), driven, strict=True):
+        bias = model.actuator_biastype[actuator]
+        gear = _gear(model, actuator)
+        if _joint_of(model, actuator) is None or not _acts_at_once(model, actuator) or not gear:
+            continue
+        if bias == mujoco.mjtBias.mjBIAS_AFFINE:  # a position or velocity actuator
             model.actuator_biastype[actuator] = mujoco.mjtBias.mjBIAS_NONE
             model.actuator_biasprm[actuator] = 0
-            model.actuator_gainprm[actuator, 0] = 1 / _gear(model, actuator)
             model.actuator_ctrlspec[actuator] = 0
-            model.actuator_ctrllimited[model.actuator_ctrladr[actuator]] = False
+            model.actuator_ctrllimited[control] = False
+        elif bias:
+            continue
+        torques = model.actuator_ctrlrange[control] * gear * model.actuator_gainprm[actuator, 0]
+        model.actuator_ctrlrange[control] = np.sort(torques)
+        model.actuator_gainprm[actuator, 0] = 1 / gear
+        model.key_ctrl[:, control] = 0
 
 
 def motors(model: Any, driven: np.ndarray) -> Motors:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Block, Fault, Handle, State
+from ...runtime import Block, Fault, Handle, Input, Signal, State
 from ...runtime.foreign import array_at, call
 
 ITERATIONS = 100  # the most for a solver that is to converge, as is MuJoCo's default
@@ -18,6 +18,7 @@ class LentState(Block):
     MuJoCo's own copy is a row of the time, x and `memory`.
     """
 
+    u = Input("m", default=0, doc="The controls, by name. Those that it does not drive keep their first value.")
     x = State()  # the positions, the velocities and the actuators' activations
     # What the last step left, and no present state gives: the efforts, and the readings that need accelerations.
     efforts = State()
@@ -36,6 +37,7 @@ class LentState(Block):
         self.model = model
         self.stage = stepper.STAGE
         self.kinds_of_warning = stepper.WARNINGS
+        self.first_velocity = model.nq
         self.bodies = model.nbody
         self.reading_count = model.nsensordata
         self.remembers = 1.0
@@ -46,6 +48,12 @@ class LentState(Block):
         self.efforts = data.qfrc_actuator
         self.late_reading = stepper.late_readings(model)
         self.late = data.sensordata[self.late_reading]
+
+    def given_signal(self, port: str) -> Signal | None:
+        """In `setup`: what an input is wired to or given, if anything."""
+        if port in self.wired:
+            return self.wired[port][0]
+        return Signal(np.shape(getattr(self, port))) if port in self.given else None
 
     def state_is_in_fields(self) -> bool:
         return not (self.model.nhistory or self.model.npluginstate or self.model.nplastic)

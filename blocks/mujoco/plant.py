@@ -8,24 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Elements, Fault, File, Handle, Input, Invalid, Output, Param, Scratch, Signal, State, Text, Texts
-from ...runtime.errors import count_of
-from ...runtime.foreign import array_at, call
+from ...runtime import Elements, File, Handle, Output, Param, Scratch, Signal, Text, Texts
+from ...runtime.foreign import array_at
 from ...runtime.netlist import Mechanism
 from ...runtime.robots import note_jolts, plain
 from ...runtime.system import optional
-from .lending import LentState
+from .drives import Drives
 
 REQUIREMENT = "mujoco>=4.1,<5"
 AXES = ("x", "y", "z")
-# A joint chatters in a tick if its motor throws it back, changing its speed by THROW, in rad/s or m/s; or if its speed
-# changes in each step by what would move it LEAP further in the next.
-THROW, LEAP = 4.0, 0.1
-# Such a tick counts 1 and any other counts -FORGIVEN, so that random torques do not add up to MOST_CHATTER.
-FORGIVEN, MOST_CHATTER = 3.0, 40.0
 
 
-class MujocoPlant(LentState, Mechanism):
+class MujocoPlant(Drives, Mechanism):
     """A robot from an MJCF or URDF file, simulated by MuJoCo. It needs the extra `mujoco`.
 
     x[k+1] = x[k] after dt / timestep steps of MuJoCo, with ctrl = u[k]
@@ -37,11 +31,6 @@ class MujocoPlant(LentState, Mechanism):
     instability stops the run. docs/mujoco.md has the details.
     """
 
-    u = Input("m", default=0, doc="The controls, by name. Those that it does not drive keep their first value.")
-    payload = Input("loads", default=0, unit="kg", doc="The point mass at each of `payload_at`.")
-    push = Input("pushes", 3, default=0, unit="N", doc="The force at each of `push_at`, along the world's axes.")
-    push_torque = Input("pushes", 3, default=0, unit="N m", doc="The torque there, about the world's axes.")
-    loop = Input("m", 4, default=0, beside="u", doc="The loops of the servos that feed u. It wires itself.")
     position = Output("q", doc="Every joint's position. A ball joint has 4 elements and a free one 7.")
     velocity = Output("v", doc="Every joint's velocity. A ball joint has 3 elements and a free one 6.")
     effort = Output("v", doc="The actuators' torque or force on every joint, as the last tick ended.")
@@ -71,12 +60,8 @@ class MujocoPlant(LentState, Mechanism):
         default=None, above=0, unit="s", doc="Replaces the model's timestep by the longest up to this that divides dt."
     )
 
-    carried = State(bookkeeping=True)  # the payloads of the last tick
-    chatter = State(bookkeeping=True)  # by motor
     readings = Scratch()
     batch = Handle(made_from=("file", "base", "armature", "max_step", "imu", "contacts", "payload_at", "push_at"))
-    # The addresses of the fields of the model that change in a run.
-    armature_at, inertia_at, mass_at, borne_at = (Handle() for _ in range(4))
 
     def shared_model(self) -> Any:
         optional("mujoco", "this block", REQUIREMENT)
@@ -122,13 +107,10 @@ class MujocoPlant(LentState, Mechanism):
         )
 
     def setup(self) -> None:
-        from . import loading, shapes, stepper
+        from . import loading, shapes
 
         model = copy.copy(self.shared_model())
         self.substeps = loading.fit_step(model, self.dt, self.max_step)
-        self.timestep = model.opt.timestep
-        self.first_velocity = model.nq
-        self.first_control = stepper.start_of(model, "CTRL")
         self.set_up_controls(model)
         self.set_up_loads(model)
         self.point_body, self.point_offset = shapes.points(model, self.at or ())
@@ -139,61 +121,9 @@ class MujocoPlant(LentState, Mechanism):
         self.readings = np.zeros(model.nsensordata)
         self.start_from(model, data)
 
-    def set_up_controls(self, model: Any) -> None:
-        from . import controls
-
-        self.driven = controls.chosen(model, self.controls)
-        self.has_loops = "loop" in self.wired or "loop" in self.given
-        if self.has_loops:
-            controls.make_motors(model, self.driven)
-        if given := self.given_signal("u"):
-            controls.check_wire(model, self.driven, given)
-        else:
-            self.driven = self.driven[:0]
-        self.motor, self.motor_position, self.motor_velocity, self.gear = controls.motors(model, self.driven)
-        self.chatter = np.zeros(len(self.motor))
-        self.own_armature = model.dof_armature.copy()
-        self.own_inertia = model.dof_M0.copy()
-
-    def set_up_loads(self, model: Any) -> None:
-        from . import fittings, stepper
-
-        self.payload_body = self.loaded_bodies(model, "payload_at", ("payload",), 1)
-        self.bearers = fittings.bearers(model, self.payload_body)
-        self.borne = model.body_subtreemass - model.body_mass[self.payload_body] @ self.bearers
-        self.carried = np.zeros(len(self.payload_body))
-        pushed = self.loaded_bodies(model, "push_at", ("push", "push_torque"), 3)
-        self.first_push = stepper.start_of(model, "XFRC_APPLIED") + 6 * pushed
-
-    def loaded_bodies(self, model: Any, param: str, ports: tuple[str, ...], width: int) -> np.ndarray:
-        """The bodies at the places in `param`, if one of the ports that act on them is fed."""
-        from .fittings import added_bodies
-
-        bodies = added_bodies(model, param)
-        fed = {port: signal for port in ports if (signal := self.given_signal(port))}
-        for port, signal in fed.items():
-            if signal.size != width * len(bodies):
-                found = f"{port} has {count_of(signal.size, 'value')}, but {param} names {len(bodies)}"
-                raise Invalid(f"{found}. Name each link under `{param}`, and give {width} for each.", param=port)
-        return bodies if fed else bodies[:0]
-
-    def given_signal(self, port: str) -> Signal | None:
-        if port in self.wired:
-            return self.wired[port][0]
-        return Signal(np.shape(getattr(self, port))) if port in self.given else None
-
-    def reset(self) -> None:
-        super().reset()
-        joints = self.model.nv if self.has_loops else 0
-        bodies = self.bodies if len(self.payload_body) else 0
-        self.armature_at = self.stepper.setting("dof_armature", joints)
-        self.inertia_at = self.stepper.setting("dof_M0", joints)
-        self.mass_at = self.stepper.setting("body_mass", bodies)
-        self.borne_at = self.stepper.setting("body_subtreemass", bodies)
-
     def output(self) -> None:
         if not self.is_lent():
-            self.carry(self.carried)
+            self.carry()
             self.lend()
         for i in range(len(self.position)):
             self.position[i] = self.x[i]
@@ -238,102 +168,13 @@ class MujocoPlant(LentState, Mechanism):
                 world[3 * vector + i] = turned if vector else turned + origin[i]
 
     def check(self) -> None:
-        for i in range(len(self.payload_body)):
-            if self.payload[i] < 0:
-                raise Fault
-        for i in range(len(self.chatter)):
-            if self.chatter[i] >= MOST_CHATTER:
-                raise Fault
+        self.check_payloads()
+        self.check_chatter()
 
     def update(self) -> None:
-        row = self.row()
-        for i in range(len(self.driven)):
-            row[self.first_control + self.driven[i]] = self.u[i]
-        for i in range(len(self.first_push)):
-            for axis in range(3):
-                row[self.first_push[i] + axis] = self.push[i, axis]
-                row[self.first_push[i] + 3 + axis] = self.push_torque[i, axis]
-        for i in range(len(self.carried)):
-            self.carried[i] = self.payload[i]
-        self.carry(self.carried)
-        self.hush()
-        steps = self.substeps
-        if self.has_loops:
-            self.make_loops_implicit()
-            for _ in range(self.substeps - 1):
-                self.stop_if(call(self.step, self.batch, 0, 0, 1, 0))
-                self.close_loops()
-            steps = 1
-        self.stop_if(call(self.step, self.batch, 0, 0, steps, self.stage))
-        self.count_chatter()
+        self.apply_loads()
+        self.drive()
         self.take_back()
-
-    def carry(self, payloads: np.ndarray) -> None:
-        """Give each payload's body its mass, and each body the mass of all that it bears."""
-        if len(payloads):
-            mass = array_at(self.mass_at, self.borne.shape, np.float64)
-            borne = array_at(self.borne_at, self.borne.shape, np.float64)
-            for body in range(len(borne)):
-                borne[body] = self.borne[body]
-                for i in range(len(payloads)):
-                    borne[body] += self.bearers[i, body] * payloads[i]
-            for i in range(len(payloads)):
-                mass[self.payload_body[i]] = payloads[i]
-
-    def make_loops_implicit(self) -> None:
-        """Damping the speed at a step's end, and not at its start, is the same as adding h kd to the joint's inertia.
-
-        With h kp in place of a smaller kd, no gains can make the step unstable, and nor can a torque at its limit.
-        """
-        armature = array_at(self.armature_at, self.own_armature.shape, np.float64)
-        inertia = array_at(self.inertia_at, self.own_inertia.shape, np.float64)  # MuJoCo's shortcut for a lone joint
-        h = self.timestep
-        for i in range(len(self.motor)):
-            kp = self.loop[self.motor[i], 1]
-            kd = self.loop[self.motor[i], 2]
-            added = h * max(kd, h * kp, 0.0) * abs(self.gear[i])
-            joint = self.motor_velocity[i]
-            armature[joint] = self.own_armature[joint] + added
-            inertia[joint] = self.own_inertia[joint] + added
-
-    def close_loops(self) -> None:
-        """Change each servo's torque by what its loop makes of the joint's motion since the tick began."""
-        row = self.row()
-        for i in range(len(self.motor)):
-            element = self.motor[i]
-            wanted = self.loop[element, 0]
-            kp = self.loop[element, 1]
-            kd = self.loop[element, 2]
-            limit = self.loop[element, 3]
-            q = self.motor_position[i]
-            v = self.first_velocity + self.motor_velocity[i]
-            resistance = kp * (row[1 + q] - self.x[q]) + kd * (row[1 + v] - self.x[v])
-            now = wanted - np.sign(self.gear[i]) * resistance
-            change = min(max(now, -limit), limit) - min(max(wanted, -limit), limit)
-            row[self.first_control + self.driven[element]] = self.u[element] + change
-
-    def count_chatter(self) -> None:
-        row = self.row()
-        for i in range(len(self.motor)):
-            v = self.first_velocity + self.motor_velocity[i]
-            after = row[1 + v]
-            change = abs(after - self.x[v])
-            thrown_back = change > THROW and after * self.x[v] < 0 < after * self.gear[i] * self.u[self.motor[i]]
-            count = 1.0 if thrown_back or change / self.substeps * self.timestep > LEAP else -FORGIVEN
-            self.chatter[i] = max(self.chatter[i] + self.remembers * count, 0.0)
-
-    def explain(self) -> str:
-        from .ports import joint_signal
-
-        for name, mass in zip(self.payload_at or (), self.payload, strict=False):
-            if mass < 0:
-                return f"the payload at {name} is {mass:g} kg, but cannot be negative"
-        for joint in self.motor_velocity[self.chatter >= MOST_CHATTER]:
-            name = joint_signal(self.model, "velocity").suffixes()[joint][1:]
-            found = f"the loop around {name} is unstable at this rate, and throws it back and forth in every tick"
-            cure = "Drive it with a `servos` block, whose loop is stable at any gains"
-            return f"{found}. {cure}; or lower kd and kp, raise the rate, or give its motor's `armature`"
-        return super().explain()
 
 
 def _plain(names: tuple[str, ...] | None) -> tuple[str, ...]:

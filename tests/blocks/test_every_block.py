@@ -53,6 +53,8 @@ FEEDBACK = {"reference": rows(2), "measured": rows(2)}
 RHYTHM = {"frequency": np.tile([4.0, 2, 0], (TICKS, 1)), "amplitude": np.tile([0.5, 0.4, 0], (TICKS, 1))}
 VERDICTS = np.tile([[1.0, 1, 0], [0, 1, 1]], (TICKS, 1, 1))
 SWING = 2 * np.pi * 0.1 * np.arange(TICKS)
+FITTED = dict.fromkeys(("at", "imu", "payload_at", "push_at"), "tip")
+FITTED |= {"payload": 0.5, "push": [1, 0, 0], "loop": [[0, 20, 1, 5]] * 2}
 CART = """<mujoco><worldbody><body><joint name="rail" type="slide" axis="1 0 0"/><geom size="0.1"/>
 <body><joint name="pole" axis="0 1 0"/><geom pos="0 0 0.5" size="0.05"/><site name="tip"/></body></body></worldbody>
 <sensor><accelerometer site="tip"/></sensor></mujoco>"""
@@ -149,7 +151,7 @@ EXAMPLES = {
     "mpc": [
         use({"x": rows(2)}, A=values(2, 2), B=values(2, 1), Q=1, R=1, horizon=15, max_rate=20, x_max=0.5, penalty=10)
     ],
-    "mujoco": [use({"u": rows(2)}, file=CART, at="tip", q0=[0, 0.1]), use(file=CART, v0=[1, 1], max_step=0.004)],
+    "mujoco": [use({"u": rows(2)}, file=CART, q0=[0, 0.1], **FITTED), use(file=CART, v0=[1, 1], max_step=0.004)],
     "multisine": [use(std=[1, 2], low=1, high=20)],
     "mux": [use({"u": [rows(2), rows()]})],
     "noise": [use(), use(std=[1, 2], mean=3, rate=50)],

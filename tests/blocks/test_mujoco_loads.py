@@ -1,10 +1,12 @@
 """Servos' loops, payloads, pushes, the IMU and contact forces of the mujoco block, against closed forms."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from blockrun.runtime import Fault
+from blockrun.runtime import Fault, load
 
 G = 9.81
 # A wheel of inertia 1e-5, as light as a gripper's jaw, and a pendulum of 2 kg at 0.5 m with a site at its end.
@@ -18,6 +20,7 @@ RIG = """
 """
 MOTORS = '<motor name="a" joint="swing"/><motor name="b" joint="spin"/>'
 SERVOS = '<position joint="swing" kp="900" ctrlrange="-0.1 0.1"/><position joint="spin" kp="900" kv="2"/>'
+GEARED = '<motor joint="swing" gear="50" ctrlrange="-99 99"/><motor joint="spin" gear="-3"/>'
 BOX = """
 <mujoco><option timestep="0.002"/><worldbody><geom name="floor" type="plane" size="5 5 1"/>
   <body name="box" pos="0 0 0.1"><freejoint/><geom name="hull" type="box" size="0.1 0.1 0.1" mass="3"/></body>
@@ -53,12 +56,12 @@ def servo(bench, file, target, kp, kd, limit, ticks, **params):
     return np.moveaxis(rows, 1, 0)
 
 
-@pytest.mark.parametrize("actuators", [MOTORS, SERVOS])
+@pytest.mark.parametrize("actuators", [MOTORS, SERVOS, GEARED], ids=["motors", "servos", "geared"])
 @pytest.mark.parametrize(("kp", "kd", "limit"), [(100, 10, 6), (1e5, 500, 50), (2000, 0, np.inf)])
 def test_a_servos_loop_is_stable_on_any_inertia_within_its_limit(bench, write, actuators, kp, kd, limit):
     file = write("rig.xml", RIG.format(actuators))
     q, v, effort = servo(bench, file, 0.3, kp, kd, min(limit, 1e9), 200)
-    assert abs(effort).max() <= limit
+    assert abs(effort).max() <= limit * (1 + 1e-15)
     assert abs(q).max() < 0.65  # undamped, it overshoots by 2 / sqrt(3) at the most
     if kd:
         assert_allclose(kp * (0.3 - q[-1]), [2 * G * 0.5 * np.sin(q[-1, 0]), 0], atol=1e-3)
@@ -98,6 +101,13 @@ def test_torques_find_their_motors_by_the_joints_names(graph, rig):
     log: [arm.effort]
     """
     assert_equal(graph(text).run(0.01, compiled=False)["arm.effort"][-1], [1e-5, 0.2])
+
+
+def test_a_go2_stands_although_its_file_lists_motors_and_joints_in_different_orders():
+    file = Path(__file__).parents[3] / "shared/faults/robots/go2_legs_swapped.yaml"
+    if not file.exists():
+        pytest.skip("the shared robots are absent")
+    assert load(file).run(1, compiled=False)["go2.position.2"].min() > 0.25
 
 
 def test_a_payload_has_weight_and_inertia_from_the_tick_that_it_comes(drive, rig):
