@@ -37,6 +37,7 @@ from .runtime import foreign as foreign
 from .runtime import linalg as linalg
 from .runtime import load as load
 from .runtime import read_recording as read_recording
+from .runtime.execute import SteppedRun as SteppedRun
 from .runtime.execute import Stopped as Stopped
 from .runtime.execute import Timing as Timing
 from .runtime.learned import save_learned as save_learned

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import os
 import signal
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from . import limits
 from .authoring import Block
@@ -27,7 +26,17 @@ from .document import (
 )
 from .engine import PreparedPlans, Simulation
 from .errors import GraphError, Invalid, Problem, Problems, Where
-from .execute import STOPPING_SIGNALS, DeviceOptions, Interrupted, PlannedChange, Result, RowBuffer, RunOptions, Session
+from .execute import (
+    STOPPING_SIGNALS,
+    DeviceOptions,
+    Interrupted,
+    KeptRun,
+    PlannedChange,
+    Result,
+    RunOptions,
+    SteppedRun,
+    check_device_options,
+)
 from .files import check_output, keeping_scipy_results
 from .learned import check_saving
 from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks, revised_plan
@@ -66,16 +75,52 @@ class Graph:
             raise GraphError([Problem(self.plan.document.where, message)])
         return self.plan.ticks
 
+    @overload
     def start(
-        self, *, seed: Any = None, compiled: bool = True, report: Callable[[str, int, int], None] = lambda *_: None
-    ) -> Simulation:
-        """Make a simulation to step from your own loop. A rig with devices is refused.
+        self, *, seed: Any = ..., compiled: bool = ..., report: Callable[[str, int, int], None] = ...
+    ) -> Simulation: ...
 
-        `seed` and `compiled` are as in `run`. `report` is called with what is being compiled, how many parts are
-        done, and how many there are.
+    @overload
+    def start(self, **options: Any) -> Simulation | SteppedRun: ...
+
+    def start(  # pyright: ignore[reportInconsistentOverload]
+        self,
+        *,
+        seed: Any = None,
+        compiled: bool = True,
+        report: Callable[[str, int, int], None] = lambda *_: None,
+        realtime: bool = False,
+        log: str | os.PathLike[str] | None = None,
+        emulate: bool = False,
+        lock_step: bool = False,
+        inject: str | Sequence[str] = (),
+        read_only: bool = False,
+        clear_faults: bool = False,
+        yes: bool = False,
+    ) -> Simulation | SteppedRun:
+        """Make a `Simulation` to step from your own loop; or, with devices or `realtime`, a `SteppedRun`.
+
+        `report` is called with what is being compiled, how many parts are done, and how many there are. The other
+        arguments are as in `run`.
         """
-        self.plan.refuse_devices("Use `run`, which keeps the clock and the safe stop.")
-        options = run_options(self.plan, seed, compiled)
+        check_flags(realtime=realtime)
+        options = run_options(self.plan, seed, compiled)._replace(
+            realtime=realtime,
+            device_options=device_arguments(
+                inject, emulate=emulate, lock_step=lock_step, read_only=read_only, clear_faults=clear_faults, yes=yes
+            ),
+            log=self._log_path(log) if log else None,
+        )
+        if options.realtime or self.plan.devices:
+            with ExitStack() as undo:
+                run = undo.enter_context(closing(KeptRun(self.plan, options, math.inf, self._kept, report)))
+                _warn_of_python(run.session.simulation)
+                stepped = SteppedRun(run)
+                undo.pop_all()
+            return stepped
+        check_device_options(self.plan, options.device_options)
+        if log:
+            raise Invalid("only a real-time run is logged as it is stepped. Add `realtime=True`, or use `run`.")
         simulation = Simulation(self.plan, options.seed, options.compiled, report, kept=self._kept)
         _warn_of_python(simulation)
         return simulation
@@ -131,23 +176,12 @@ class Graph:
             log=self._log_path(log) if log else None,
             save=None if save is None else self._save_path(save),
         )
-        buffer = RowBuffer(self.plan, ticks)
-        with ExitStack() as stack:
-            if buffer.file and (realtime or self.plan.needs_clock):  # the loop itself may write to no file
-                buffer.file.close()
-                folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows removes no open file
-                options = options._replace(keep=Path(stack.enter_context(folder), "rows"))
-            with Session(self.plan, options, kept=self._kept) as session:
-                _warn_of_python(session.simulation)
-                signals = STOPPING_SIGNALS if self.plan.devices else [signal.SIGINT]
-                outcome = session.run(ticks, [] if options.keep else [buffer], signals)
-            if options.keep:
-                buffer.take_from(options.keep)
-        result = Result(self.plan, buffer.rows(outcome.ticks), outcome, session.simulation.in_python)
+        with closing(KeptRun(self.plan, options, ticks, self._kept)) as run:
+            _warn_of_python(run.session.simulation)
+            result, outcome = run.run(STOPPING_SIGNALS if self.plan.devices else [signal.SIGINT])
         if outcome.signal not in (0, signal.SIGINT):  # the robot has stopped, so the signal may take its course
             signal.raise_signal(outcome.signal)
         if outcome.fault:
-            outcome.fault.result = result
             raise outcome.fault
         if outcome.signal and ticks != math.inf:
             raise Interrupted(result)

@@ -259,6 +259,7 @@ class RigHardware(Hardware):
                 effort_limit=addresses(block, "effort_limit").ravel(),
             )
             self._bindings.append(binding)
+            self._feed(binding)
             self._memory[addresses(block, "armed")] = group in self.driven
         self._turns = [[*filter(None, turn)] for turn in zip_longest(*self._queues())]
 

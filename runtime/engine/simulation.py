@@ -225,8 +225,12 @@ class Simulation:
         if failed := self._run():
             self._fail(failed)
 
+    def shown(self) -> np.ndarray:
+        """A copy of the start of `memory`, which has every output."""
+        return self.memory[: self._layout.outputs.stop].copy()
+
     def preview(self, finite: bool = True) -> np.ndarray:
-        """The start of `memory` with the outputs that the coming tick would have. The simulation stays as it is.
+        """What `shown` would give after the coming tick. The simulation stays as it is.
 
         No block's `read` is called. It raises `Fault` if an output fails, or should be `finite` and is not.
         """
@@ -243,7 +247,7 @@ class Simulation:
                 failed = self._run_outputs()
             if failed and (finite or self.structure.schedule.lanes[failed - 1]):
                 raise self._diagnosis(failed)
-            return memory[: self._layout.outputs.stop].copy()
+            return self.shown()
         finally:
             self._interpreter.error = None
             memory[fixed], memory[variable] = saved

@@ -37,11 +37,16 @@ class ChangeQueue:
         self.meters = [Meter(metric) for metric in simulation.plan.metrics]
         so_far: dict[str, Node] = {}
         for entry in sorted(planned, key=lambda entry: entry.tick):
+            change = self.prepare(entry.params, so_far)
             so_far |= entry.params
-            change = simulation.prepare(**so_far)
-            refuse_device_changes(simulation.plan, change.plan, entry.params)
-            self._waiting.append((entry, change._replace(plan=with_margins(change.plan))))
+            self._waiting.append((entry, change))
             self.inputs += change.plan.inputs
+
+    def prepare(self, params: dict[str, Node], earlier: dict[str, Node]) -> Change:
+        """Work out a change that comes after those of the `earlier` params. Raises `GraphError`."""
+        change = self.simulation.prepare(**earlier | params)
+        refuse_device_changes(self.simulation.plan, change.plan, params)
+        return change._replace(plan=with_margins(change.plan))
 
     def apply_due(self) -> float:
         """Make the changes that are due before the coming tick. Returns the tick of the next one."""

@@ -68,7 +68,7 @@ class Hardware(ABC):
 
     @abstractmethod
     def open(self, simulation: Simulation) -> None:
-        """Find the devices and ask the operator. Nothing is enabled yet."""
+        """Find the devices, put their readings into the graph, and ask the operator. Nothing is enabled yet."""
 
     @abstractmethod
     def start(self, interrupted: Callable[[], bool]) -> float:

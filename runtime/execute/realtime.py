@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import time
 from collections import deque
@@ -15,6 +16,7 @@ from ..system import LOOP_PRIORITY, SIMULATION_PRIORITY, Clock, realtime_priorit
 from .background import Background
 from .changes import ChangeQueue
 from .exchange import Exchange
+from .handshake import Handshake
 from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handling_signals
 from .remote import Pace, Remote
@@ -37,7 +39,10 @@ _ALSO_STOPPING = [getattr(signal, name) for name in ("SIGTSTP", "SIGQUIT") if ha
 
 
 class PacedRun:
-    """The real-time loop. A `remote` may set its speed, unless there is `hardware`."""
+    """The real-time loop. A `remote` may set its speed, unless there is `hardware`.
+
+    With a `handshake`, a tick is skipped unless the user's loop asks for it in time.
+    """
 
     def __init__(
         self,
@@ -48,7 +53,9 @@ class PacedRun:
         background: Background,
         remote: Remote | None,
         exchange: Exchange | None,
+        handshake: Handshake | None = None,
     ) -> None:
+        self.handshake = handshake
         self.simulation = simulation
         self.hardware = hardware
         self.exchange = exchange
@@ -88,6 +95,8 @@ class PacedRun:
                 started = time.perf_counter()
                 cpu = time.process_time()
                 self._loop(origin, ticks)
+                if self.handshake and not stopper.fault:
+                    self.handshake.raise_cause()
             except Fault as fault:
                 tick = self.simulation.tick
                 when = f"the run stopped at tick {tick} (t = {tick * self.period:g} s): " if tick else ""
@@ -113,6 +122,7 @@ class PacedRun:
         stopper = self.stopper
         background = self.background or None
         drives = bool(hardware) and type(self.clock) is Clock
+        handshake = self.handshake
         now = self.clock.now
         tick = 0
         was_skipped = False
@@ -121,15 +131,16 @@ class PacedRun:
             self.changes.apply_due()
             simulation.tape.draw_ahead(self.batch)
             due = self._wait_until_near(pace, tick)
-            if stopper.signal:
+            asked = not handshake or handshake.wait(self._time_left(due))
+            if stopper.signal or (handshake and handshake.ended):
                 return
             started = self.clock.sleep_until(due)
             if background:
                 background.collect(tick, drives, self._interrupted)
-                if stopper.signal:
+                if self._interrupted():
                     return
                 started = now()
-            skipped = started - due > LATEST_START * self.period and pace.speed == 1
+            skipped = not asked or (started - due > LATEST_START * self.period and pace.speed == 1)
             if skipped != was_skipped:
                 simulation.set_on_time(not skipped)
             if hardware and skipped:
@@ -156,6 +167,8 @@ class PacedRun:
                 self._count_skipped(tick, was_skipped)
             elif self.exchange:
                 self.exchange.write(tick)
+            if handshake and not skipped:
+                handshake.answer(simulation.shown())
             tick += 1
             was_skipped = skipped
             if tick % self.batch == 0 or (self.remote and len(self._unreported) * self.period > MOST_METRIC_AGE):
@@ -166,17 +179,22 @@ class PacedRun:
         asked = (self.hardware and self.hardware.ctrl_c.is_set()) or (self.remote and self.remote.stop_asked())
         if asked and not self.stopper.signal:
             self.stopper.on_signal(signal.SIGINT, None)
-        return bool(self.stopper.signal)
+        return bool(self.stopper.signal or (self.handshake and self.handshake.ended))
+
+    def _time_left(self, due: float) -> float:
+        """How long it is until a tick can no longer start. Emulators in lock-step wait for ever."""
+        return math.inf if self.timing.lock_step else due + LATEST_START * self.period - self.clock.now()
 
     def _wait_until_near(self, pace: Pace, tick: int) -> float:
         """Attend to the remote until a tick is nearly due, or a signal comes. Returns when the tick is due."""
         while True:
-            if not self._interrupted() and self.remote:
+            interrupted = self._interrupted()
+            if self.remote and not interrupted:
                 speed = self.remote.attend()
                 if self.steered:
                     pace.steer(speed, tick, self.clock.now())
             due = pace.due(tick)
-            if due - self.clock.now() <= LONGEST_SLEEP or self.stopper.signal:
+            if due - self.clock.now() <= LONGEST_SLEEP or interrupted:
                 return due
             self.clock.sleep_until(self.clock.now() + LONGEST_SLEEP / 2)
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -28,6 +28,7 @@ from ..record import (
 from .background import Background, detach
 from .changes import ChangeQueue, PlannedChange
 from .exchange import Exchange
+from .handshake import Handshake
 from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
 from .realtime import PacedRun
@@ -48,9 +49,13 @@ class RunOptions(NamedTuple):
     keep: Path | None = None  # a file for the log's raw rows, in a real-time run
     save: Path | None = None
 
+    def is_paced(self, plan: Plan) -> bool:
+        """Whether a run of this plan keeps to the clock."""
+        return self.realtime or plan.needs_clock
+
 
 class Session:
-    """One run, with all that it opens. Entering it compiles the plan; only `run` opens and enables the devices.
+    """One run, with all that it opens. Entering it compiles the plan; only `run` enables the devices.
 
     After `run`, `paths` are the files that were written whole. Any other is a fault of its outcome.
     """
@@ -67,7 +72,8 @@ class Session:
         self._report = report
         self._closing = ExitStack()
         self._ran = False
-        self.paced = options.realtime or plan.needs_clock
+        self._opened = False
+        self.paced = options.is_paced(plan)
         check_device_options(plan, options.device_options)
         self.paths = [options.log] if options.log else []
         if plan.devices and not options.device_options.emulate and not any(map(_is_recording, self.paths)):
@@ -104,7 +110,22 @@ class Session:
             self._closing = stack.pop_all()
         return self
 
-    def run(self, ticks: float, sinks: Sequence[Sink], signals: Sequence[int], remote: Remote | None = None) -> Outcome:
+    def open_devices(self) -> None:
+        """Open the links, find the devices and ask the operator, unless that has been done."""
+        if self.exchange and not self._opened:
+            self.exchange.open(self.simulation)
+        if self.hardware and not self._opened:
+            self.hardware.open(self.simulation)
+        self._opened = True
+
+    def run(
+        self,
+        ticks: float,
+        sinks: Sequence[Sink],
+        signals: Sequence[int],
+        remote: Remote | None = None,
+        handshake: Handshake | None = None,
+    ) -> Outcome:
         """Run this many ticks, unless one of the `signals` or a fault ends the run first."""
         last = max((change.tick for change in self.options.changes), default=-1)
         if last >= ticks:
@@ -115,18 +136,22 @@ class Session:
         transition_log = TransitionLog(machines, self.plan.rate) if machines else None
         if transition_log:
             sinks = [transition_log, *sinks]
-        if self.exchange:
-            self.exchange.open(self.simulation)
-        if self.hardware:
-            self.hardware.open(self.simulation)
+        self.open_devices()
         self._ran = True
         if self.options.device_options.emulate:
             self.logs.event(0, "note", text="The devices are emulated.")
         if self.paced:
             paced = PacedRun(
-                self.simulation, self.hardware, self.logs, self.changes, self.background, remote, self.exchange
+                self.simulation,
+                self.hardware,
+                self.logs,
+                self.changes,
+                self.background,
+                remote,
+                self.exchange,
+                handshake,
             )
-            with self.simulation.generators:
+            with nullcontext() if handshake else self.simulation.generators:  # a user's loop keeps its own
                 outcome = paced.run(ticks, sinks, signals)
         else:
             outcome = run_to_end(self.simulation, ticks, [*sinks, self.logs], signals, self.changes)

@@ -13,6 +13,7 @@ import pytest
 from in_process import InProcess
 from one_joint import command, finished, motor
 
+from blockrun import env
 from blockrun.drivers import Driver, Port
 from blockrun.drivers.emulators.built_in import firmware_of
 from blockrun.drivers.hardware import RigHardware
@@ -91,7 +92,7 @@ def test_only_a_run_opens_a_device(arm, capsys):
     with pytest.raises(GraphError, match="Sweep a simulated rig"):
         sweep(load(arm, rig="feetech"), {"goal": [0]}, duration=1, workers=1)
     with pytest.raises(GraphError, match="only a run opens"):
-        load(arm, rig="feetech").start()
+        env(load(arm, rig="feetech"), "goal", "arm.position", "goal")
 
 
 @pytest.mark.parametrize("place", ["blocks: {%s}", "rigs: {sim: {blocks: {%s}}}"])
