@@ -99,6 +99,11 @@ def motors(model: Any, driven: np.ndarray) -> Motors:
     return Motors(element.astype(int), model.jnt_qposadr[joint].astype(int), model.jnt_dofadr[joint].astype(int), gear)
 
 
+def lag(model: Any) -> float:
+    """How late a torque acts that is held over a step. The other integrators move with the new speed, and have none."""
+    return model.opt.timestep / 2 if model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else 0.0
+
+
 def _names(model: Any, controls: Iterable[int]) -> list[str]:
     every = list(control_signal(model).axis_names(0) or ())
     return [every[control] for control in controls]

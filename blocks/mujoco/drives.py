@@ -30,6 +30,7 @@ class Drives(Loads):
         from . import controls, stepper
 
         self.timestep = model.opt.timestep
+        self.lead = controls.lag(model)
         self.first_control = stepper.start_of(model, "CTRL")
         self.driven = controls.chosen(model, self.controls)
         self.has_loops = "loop" in self.wired or "loop" in self.given
@@ -64,6 +65,7 @@ class Drives(Loads):
         steps = self.substeps
         if self.has_loops:
             self.make_loops_implicit()
+            self.close_loops()
             for _ in range(self.substeps - 1):
                 self.stop_if(call(self.step, self.batch, 0, 0, 1, 0))
                 self.close_loops()
@@ -98,7 +100,8 @@ class Drives(Loads):
             limit = self.loop[element, 3]
             q = self.motor_position[i]
             v = self.first_velocity + self.motor_velocity[i]
-            now = wanted - kp * (row[1 + q] - self.x[q]) - kd * (row[1 + v] - self.x[v])
+            moved = row[1 + q] - self.x[q] + self.lead * row[1 + v]
+            now = wanted - kp * moved - kd * (row[1 + v] - self.x[v])
             change = min(max(now, -limit), limit) - min(max(wanted, -limit), limit)
             row[self.first_control + self.driven[element]] = self.u[element] + change
 

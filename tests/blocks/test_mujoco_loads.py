@@ -56,10 +56,14 @@ def servo(bench, file, target, kp, kd, limit, ticks, **params):
     return np.moveaxis(rows, 1, 0)
 
 
-@pytest.mark.parametrize("actuators", [MOTORS, SERVOS, GEARED], ids=["motors", "servos", "geared"])
+@pytest.mark.parametrize(
+    ("actuators", "integrator"),
+    [(MOTORS, "RK4"), (SERVOS, "Euler"), (GEARED, "discrete")],
+    ids=["motors", "servos", "geared"],
+)
 @pytest.mark.parametrize(("kp", "kd", "limit"), [(100, 10, 6), (1e5, 500, 50), (2000, 0, np.inf)])
-def test_a_servos_loop_is_stable_on_any_inertia_within_its_limit(bench, write, actuators, kp, kd, limit):
-    file = write("rig.xml", RIG.format(actuators))
+def test_a_servos_loop_is_stable_on_any_inertia_within_its_limit(bench, write, actuators, integrator, kp, kd, limit):
+    file = write("rig.xml", RIG.format(actuators).replace("<option", f'<option integrator="{integrator}"'))
     q, v, effort = servo(bench, file, 0.3, kp, kd, min(limit, 1e9), 200)
     assert abs(effort).max() <= limit * (1 + 1e-15)
     assert abs(q).max() < 0.65  # undamped, it overshoots by 2 / sqrt(3) at the most
