@@ -9,6 +9,8 @@ params:
   rule: markov              # or paper
   continuity: 164 ms        # the paper's rho, 1 / (15 x 0.407 Hz)
   mixing: false             # true makes the estimators an interacting multiple model (IMM) filter
+  drift: 0 Hz               # as in the paper; 1 Hz, with hold_bias=true, leaves no steady error
+  hold_bias: false
   noise: 0.01
   assumed_noise: $noise     # set it to 0.001 where noise is 0
   process_noise: unset      # if unset, the learned models' own
@@ -27,6 +29,8 @@ blocks:
     rule: $rule
     continuity: $continuity
     mixing: $mixing
+    drift: $drift
+    hold_bias: $hold_bias
     sensor_noise: {std: $assumed_noise}
     process_noise: $process_noise
 rigs:

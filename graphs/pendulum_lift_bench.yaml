@@ -7,6 +7,7 @@ params:
   endpoints: unset          # a real ODrive's flat_endpoints.json
   late_feedback: true       # readings come a tick late, as on mit and moteus drives; false for odrive
   modules: unset            # which modules to use; `empty` uses only the first
+  drift: 1 Hz               # how fast the modules follow a disturbance; 0 is the paper's method
   payload_at: 3 s
 blocks:
   state: {type: mux, in: [joint.position, joint.velocity], names: [angle, rate]}
@@ -18,6 +19,7 @@ blocks:
     Q: [1, 0.1]
     R: 0.03
     continuity: 164 ms
+    drift: $drift
   # Too weak to hold it up alone: gravity pulls with 0.88 N m/rad. The joint's own kp and kd hold it after the run.
   pd: {type: pd_servo, in: [target, joint.position, joint.velocity], kp: 0.3, kd: 0.03}
 rigs:

@@ -10,6 +10,8 @@ params:
   rule: markov                 # or paper
   continuity: 95 ms            # the paper's rho, 1 / (15 x 0.705 Hz)
   mixing: false                # true makes the estimators an interacting multiple model (IMM) filter
+  drift: 0 Hz                  # as in the paper, the modules estimate no disturbance
+  hold_bias: false
   noise: 0.01
   assumed_noise: $noise        # set it to 0.001 where noise is 0
   process_noise: {std: 0.001}  # the paper's; unset: the models' own
@@ -31,6 +33,8 @@ blocks:
     rule: $rule
     continuity: $continuity
     mixing: $mixing
+    drift: $drift
+    hold_bias: $hold_bias
     sensor_noise: {std: $assumed_noise}
     process_noise: $process_noise
   add: {type: gain, in: emosaic, k: $control}

@@ -29,6 +29,8 @@ from .riccati import stabilising_solution
 
 # A reference coasts if the model, with no command, predicts its move to within this share.
 COASTING = 1e-6
+# The share of R that a steady command costs, where x cannot be held exactly. It keeps that command bounded.
+STEADY_COST = 0.01
 
 
 class Lqr(Block):
@@ -48,6 +50,9 @@ class Lqr(Block):
     A ramp whose rates are in r, such as [t, 1], and any unforced motion of the model are followed with no lag.
     Other changes of r are left to the feedback, as in u = -K (x - r), so a jump in r gives no kick.
 
+    A `disturbance`, as `kalman` estimates it with `drift`, adds to c. With it, the command that opposes c
+    is free without a reference too. If none can hold x at r, it is the one that leaves the least steady x'Qx.
+
     With `integrate` or Ci, a constant disturbance leaves no error in Ci x. The state gains the integrals
     z, which add z'Qi z to the sum in the cost:
     z[k+1] = z[k] + dt (Ci x[k] - Ci r[k]),  z[0] = 0
@@ -62,6 +67,7 @@ class Lqr(Block):
     d = Input("k", default=0, unit="[known]", doc="Other known inputs, such as a pattern. Needed if there is an E.")
     target = Input("t", default=0, doc="A set point that stands for Ci r. It acts only through the integrals.")
     measured = Input("y", default=0, doc="A measurement that stands for Ci x in the integrals.")
+    disturbance = Input("w", default=0, doc="An estimate of what the model's c lacks.")
     u = Output("m", unit="[input]", doc="The command.")
     value = Output(doc="The cost to go, above its least value.")
     A = Param("n", "n", doc="The state matrix.")
@@ -99,6 +105,7 @@ class Lqr(Block):
             self.A, self.B, self.E, self.c = discretise(self.A, self.B, self.E, self.c, self.dt)
         n = len(self.A)
         references = self.size_of("reference", n, "x has")
+        disturbances = self.size_of("disturbance", n, "x has")
         states = Signal((n,), names=(self.state or self.wired["x"][0].axis_names(0),))
         self.Ci = integrated_rows(states, self.integrate, self.Ci)
         for port in ("target", "measured"):
@@ -106,7 +113,7 @@ class Lqr(Block):
         self.integral = np.zeros(len(self.Ci))
         self.step = np.zeros(len(self.Ci))
         self.error = np.zeros(n + len(self.Ci))
-        self.design(states.axis_names(0) or [f"x.{i}" for i in range(n)], references)
+        self.design(states.axis_names(0) or [f"x.{i}" for i in range(n)], references, disturbances)
 
     def size_of(self, port: str, wanted: int, reason: str) -> int:
         """The size of an optional input, which is 0 if it is left out."""
@@ -115,7 +122,7 @@ class Lqr(Block):
             raise Invalid(f"{port} has {count_of(size, 'value')}, but {reason} {wanted}. Make them agree.", param=port)
         return size
 
-    def design(self, names: Sequence[str], references: int) -> None:
+    def design(self, names: Sequence[str], references: int, disturbances: int) -> None:
         """Find the gains, and what each of c, d and the reference adds to u and to the error."""
         n = len(self.A)
         A, B, Q, N = with_integrals(self.A, self.B, self.Q, self.N, self.Ci, self.Qi, self.dt)
@@ -127,6 +134,8 @@ class Lqr(Block):
         def response(push: np.ndarray, held: bool = True) -> tuple[np.ndarray, np.ndarray]:
             """-k and -centre for a constant push on x. If it is `held`, the command that opposes it is free."""
             command = np.linalg.lstsq(self.B, -push)[0] * held
+            if held and disturbances:
+                command += steady_command(self.A, self.B, self.Q, self.R) @ (push + self.B @ command)
             Pc = P[:, :n] @ (push + self.B @ command)
             p = np.linalg.solve(np.eye(len(A)) - F.T, F.T @ Pc)
             return command - np.linalg.solve(G, B.T @ (Pc + p)), np.linalg.lstsq(P, p)[0]
@@ -135,9 +144,10 @@ class Lqr(Block):
         self.K = K[:, :n].copy()
         self.Ki = K[:, n:].copy()
         self.integral_per_u = -np.linalg.pinv(self.Ki)
-        held = self.hold_bias and references > 0
+        held = self.hold_bias and references + disturbances > 0
         self.u_bias, self.error_bias = response(self.c, held)
         self.u_per_d, self.error_per_d = response(self.E, held)
+        self.u_per_w, self.error_per_w = response(np.eye(n, disturbances), held)
         r = np.eye(n, references)  # the identity, or no columns if there is no reference
         u_drift, error_drift = response(self.A @ r - r)
         self.u_per_r = self.K @ r + u_drift
@@ -168,6 +178,8 @@ class Lqr(Block):
                 self.follow_coasting()
             else:
                 self.follow_ramp()
+        add_matvec(self.u, self.u_per_w, self.disturbance)
+        add_matvec(self.error, self.error_per_w, self.disturbance)
         add_matvec(self.u, self.Ki, self.integral, -1.0)
         for i in range(len(self.u)):
             self.u[i] = min(max(self.u[i], self.min[i]), self.max[i])
@@ -236,6 +248,19 @@ class Lqr(Block):
             self.move[i] = min(max(self.move[i], min(change, 0.0)), max(change, 0.0))
         add_matvec(self.u, self.u_per_move, self.move)
         add_matvec(self.error, self.error_per_move, self.move)
+
+
+def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
+    """The matrix from a constant push on x to the command whose state of rest has the least x'Qx."""
+    from scipy.linalg import block_diag, null_space
+
+    n = len(A)
+    at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
+    cost = block_diag(Q, STEADY_COST * R)
+    some = np.linalg.pinv(at_rest)
+    free = null_space(at_rest)
+    best = some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0]
+    return best[n:]
 
 
 def ramp_step(A: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -23,8 +23,9 @@ from ...runtime import (
     State,
     Symmetric,
 )
+from ...runtime.authoring import Value
 from ...runtime.linalg import add_matvec, dot, matmul, matvec, symmetric_sum, whiten
-from ..common import check_driven, discretise, in_full
+from ..common import check_driven, discretise, in_full, with_disturbance
 from .square_root_filter import LOG_2_PI, SquareRootFilter
 from .square_roots import cholesky, least_variance
 
@@ -47,6 +48,10 @@ class Kalman(Block):
     adds nothing to the likelihood. With none at all, the filter only predicts.
     Where rounding would swamp P, as with a very large P0, it keeps a square root of P.
     A sensor with no noise that contradicts what is already certain stops the run.
+
+    With `drift`, it also estimates a disturbance w, such as a push or a load that the model lacks:
+    x[k+1] = A x + B u + E d + c + w,  w[k+1] = w[k] + noise of covariance (2 pi drift dt)^2 process_noise
+    A constant disturbance then leaves no innovation. P is then the covariance of x and w together.
     """
 
     y = Input("p", unit="[H]*[x]", doc="The measurement.")
@@ -60,6 +65,8 @@ class Kalman(Block):
     innovation = Output("p", unit="[y]", doc="e[k], the error of the predicted measurement.")
     correction = Output("n", unit="[x]", doc="x[k|k] - x[k|k-1].")
     log_likelihood = Output(doc="The log of the density of e[k] under N(0, S).")
+    disturbance = Output("n", unit="[x]", doc="w[k|k], the estimate of the disturbance. 0 without `drift`.")
+    joint = Output("n", doc="All that P is the covariance of, as `mix` takes it: x, and then w if there is `drift`.")
     A = Param("n", "n", doc="The state matrix.")
     B = Param("n", "m", default=0, doc="The input matrix.")
     E = Param("n", "k", default=0, doc="The matrix of the known inputs.")
@@ -68,6 +75,7 @@ class Kalman(Block):
     continuous = Flag(default=False, doc="Whether A, B, E and c give the state's rate, with u and d held over a tick.")
     process_noise = Symmetric("n", of="x", doc="The covariance of the noise on the state, per tick.")
     sensor_noise = Symmetric("p", of="innovation", doc="The covariance of the noise on y.")
+    drift = Param(default=0, unit="Hz", min=0, max=1e6, doc="About how fast the estimate follows a disturbance.")
     x0 = Param("n", default=0, spread=True, unit="[x]", doc="x[0|-1], the first prediction.")
     P0 = Symmetric("n", default=1, of="x", doc="P[0|-1], its covariance.")
     state = Names("n", doc="Names for the elements of x.")
@@ -83,13 +91,18 @@ class Kalman(Block):
 
     @classmethod
     def variant(cls, given: Mapping[str, Any]) -> type[Block]:
-        return SquareRootKalman if cls is Kalman and _needs_square_roots(given) else cls
+        if cls is not Kalman:
+            return cls
+        if given.get("drift", 0) > 0:
+            return SquareRootDisturbanceKalman if _needs_square_roots(given) else DisturbanceKalman
+        return SquareRootKalman if _needs_square_roots(given) else Kalman
 
     def setup(self) -> None:
         check_driven(self, "u", "B")
         check_driven(self, "d", "E")
         if self.continuous:
             self.A, self.B, self.E, self.c = discretise(self.A, self.B, self.E, self.c, self.dt)
+        self.extend_state()
         if {"x_mixed", "P_mixed"} & {*self.wired, *self.given}:
             sizes = [self.wired[port][0].size for port in ("x_mixed", "P_mixed") if port in self.wired]
             if sizes != [len(self.A), self.A.size]:
@@ -102,18 +115,31 @@ class Kalman(Block):
             found = f"element {certain[0]} of y has no sensor_noise, and P0 or process_noise is 0"
             raise Invalid(f"{found}, so it has no likelihood. Give sensor_noise above 0.", param="sensor_noise")
 
+    def extend_state(self) -> None:
+        """Add to the model whatever else is estimated beside x."""
+
     def output(self) -> None:
         matmul(self.V, self.H, self.P_prior)
         symmetric_sum(self.S, self.sensor_noise, self.V, self.H)
-        self.x_pred = self.x_prior
         self.innovation = self.y
         add_matvec(self.innovation, self.H, self.x_prior, -1.0)
         self.weigh_innovation()
         # The gain never has to be formed: K e = V'z and K H P = V'V.
-        matvec(self.correction, self.V.T, self.z)
+        matvec(self.joint, self.V.T, self.z)
         symmetric_sum(self.P, self.P_prior, self.V.T, self.V.T, -1.0)
-        for i in range(len(self.x)):
-            self.x[i] = self.x_prior[i] + self.correction[i]
+        self.apply_correction()
+
+    def apply_correction(self) -> None:
+        """From the correction that `joint` holds, give the estimates."""
+        n = len(self.x)
+        for i in range(n):
+            self.x_pred[i] = self.x_prior[i]
+            self.correction[i] = self.joint[i]
+        for i in range(len(self.joint)):
+            self.joint[i] += self.x_prior[i]
+        for i in range(n):
+            self.x[i] = self.joint[i]
+            self.disturbance[i] = self.joint[n + i] if len(self.joint) > n else 0.0
 
     def weigh_innovation(self) -> None:
         """With S = L L', turn V into inv(L) V and z into inv(L) e, and give the likelihood."""
@@ -123,7 +149,7 @@ class Kalman(Block):
                 measured -= 1
                 for j in range(len(self.y)):
                     self.S[i, j] = self.S[j, i] = 0.0
-                for j in range(len(self.x)):
+                for j in range(len(self.joint)):
                     self.V[i, j] = 0.0
                 self.innovation[i] = 0.0
                 self.S[i, i] = 1.0
@@ -133,7 +159,7 @@ class Kalman(Block):
 
     def predict_state(self) -> None:
         self.x_prior = self.c
-        add_matvec(self.x_prior, self.A, self.x_mixed if len(self.x_mixed) > 0 else self.x)
+        add_matvec(self.x_prior, self.A, self.x_mixed if len(self.x_mixed) > 0 else self.joint)
         add_matvec(self.x_prior, self.B, self.u)
         add_matvec(self.x_prior, self.E, self.d)
 
@@ -166,18 +192,18 @@ class SquareRootKalman(Kalman, SquareRootFilter):
         self.start_roots(self.P0, self.process_noise, self.sensor_noise)
 
     def output(self) -> None:
-        self.x_pred = self.x_prior
         for i in range(len(self.y)):
             self.innovation[i] = self.y[i] - dot(self.H[i], self.x_prior)
         self.factorise()
-        self.correct()
+        self.find_correction(self.joint)
+        self.apply_correction()
 
     def contradicted(self) -> int:
         """The first element of y that has no noise and yet differs from the estimate, or -1."""
         for i in range(len(self.y)):
             if self.fresh[i] and self.sensor_noise[i, i] == 0:
                 size = math.sqrt(dot(self.H[i], self.H[i]) * (dot(self.x, self.x) + dot(self.x_pred, self.x_pred)))
-                if abs(self.y[i] - dot(self.H[i], self.x)) > 1e-6 * size:
+                if abs(self.y[i] - dot(self.H[i], self.joint)) > 1e-6 * size:
                     return i
         return -1
 
@@ -188,7 +214,7 @@ class SquareRootKalman(Kalman, SquareRootFilter):
     def explain(self) -> str:
         i = self.contradicted()
         found = f"element {i} of y is {in_full(self.y[i])} and has no noise"
-        certain = f"the other sensors or the model make it {dot(self.H[i], self.x):.9g} for certain"
+        certain = f"the other sensors or the model make it {dot(self.H[i], self.joint):.9g} for certain"
         return f"{found}, but {certain}. Give sensor_noise above 0"
 
     def update(self) -> None:
@@ -200,6 +226,38 @@ class SquareRootKalman(Kalman, SquareRootFilter):
         self.predict_root(self.A)
 
 
+class JointNames(Names):
+    """The names of x and then of its disturbance, which follow from the model."""
+
+    def implied(self, given: Mapping[str, Any]) -> Value:
+        names = given.get("state") or [f"x{i}" for i in range(math.isqrt(np.size(given["A"])))]
+        return Value((*names, *(f"{name}_disturbance" for name in names)))
+
+
+class DisturbanceKalman(Kalman):
+    """The variant of `kalman` with `drift`, whose state is [x, w]."""
+
+    P = Output("j", "j")
+    joint = Output("j")
+    joint_names = JointNames("j")
+    V = Scratch("p", "j")
+    AP = Scratch("j", "j")
+
+    def extend_state(self) -> None:
+        n = len(self.A)
+        self.A, self.H, self.process_noise = with_disturbance(self.A, self.H, self.process_noise, self.drift, self.dt)
+        self.B = np.pad(self.B, ((0, n), (0, 0)))
+        self.E = np.pad(self.E, ((0, n), (0, 0)))
+        self.c = np.pad(self.c, (0, n))
+        self.x_prior = np.pad(self.x0, (0, n))
+        self.P0 = np.pad(self.P0, (0, n))  # at first w is known to be 0
+        self.P_prior = self.P0.copy()
+
+
+class SquareRootDisturbanceKalman(DisturbanceKalman, SquareRootKalman):
+    """The variant of `kalman` with `drift` that keeps a square root of P."""
+
+
 class Predictor(Kalman):
     """The forward model of the original MOSAIC controller: like `kalman`, but it takes each measurement as true.
 
@@ -209,6 +267,7 @@ class Predictor(Kalman):
 
     The likelihood is that of e under N(0, sensor_noise), and `correction` is 0.
     It needs the whole state to be measured. An element with no new sample keeps its prediction.
+    It estimates no disturbance, whatever `drift` is.
     """
 
     def setup(self) -> None:
@@ -228,3 +287,5 @@ class Predictor(Kalman):
         for i in range(len(self.y)):
             self.x[i] = self.x_prior[i] + self.innovation[i]
             self.correction[i] = 0.0
+            self.disturbance[i] = 0.0
+        self.joint = self.x

@@ -78,7 +78,13 @@ class SquareRootFilter(Block):
                 self._root[i, j] = self._joint[p + i, p + j]
 
     def correct(self) -> None:
-        """After `factorise`, give x, P, the correction and the likelihood. A stale element's innovation becomes 0."""
+        """After `factorise`, give x, P, the correction and the likelihood."""
+        self.find_correction(self.correction)
+        for i in range(len(self.x)):
+            self.x[i] = self.x_pred[i] + self.correction[i]
+
+    def find_correction(self, correction: np.ndarray) -> None:
+        """Fill `correction`, and give P and the likelihood. A stale element's innovation becomes 0."""
         p, n = self.H.shape
         z = self._whitened
         self.log_likelihood = 0.0
@@ -93,10 +99,9 @@ class SquareRootFilter(Block):
                 z[i] = residual / self._joint[i, i]
                 self.log_likelihood -= 0.5 * (z[i] * z[i] + LOG_2_PI) + math.log(self._joint[i, i])
         for i in range(n):
-            self.correction[i] = 0.0
+            correction[i] = 0.0
             for j in range(p):
-                self.correction[i] += self._joint[p + i, j] * z[j]
-            self.x[i] = self.x_pred[i] + self.correction[i]
+                correction[i] += self._joint[p + i, j] * z[j]
             for j in range(n):
                 self.P[i, j] = dot(self._root[i], self._root[j])
 

@@ -15,7 +15,8 @@ params:
   rule: markov              # or paper
   continuity: 0             # the rho of the paper's rule; 0 is a flat prior
   start: 0                  # the module that suits the robot as it starts
-  hold_bias: false          # as in the paper; true reaches a set point exactly under a load
+  drift: 1 Hz               # how fast each module follows a disturbance; 0, as in the paper, leaves a steady error
+  hold_bias: true           # false, as in the paper, gives the command that holds a load a cost
   mixing: false             # true makes the estimators an IMM filter
 blocks:
   estimators:
@@ -25,6 +26,7 @@ blocks:
     in: {y: y, u: u, d: d}
     split: {x_mixed: mix.x_mixed, P_mixed: mix.P_mixed}
     H: $H
+    drift: $drift
     <<: &noise {sensor_noise: $sensor_noise, process_noise: $process_noise}
   weights:
     type: responsibility
@@ -34,9 +36,9 @@ blocks:
     continuity: $continuity
     model: $models
     <<: *noise
-  mix:      {type: mix, in: [weights, estimators.x, estimators.P], enabled: $mixing}
+  mix:      {type: mix, in: [weights, estimators.joint, estimators.P], enabled: $mixing}
   estimate: {type: blend, in: [weights, estimators.x]}
-  lqrs:     {type: lqr, each: {model: $models}, only: $modules, in: [estimate, reference, d], Q: $Q, R: $R,
-             hold_bias: $hold_bias}
+  lqrs:     {type: lqr, each: {model: $models}, only: $modules, in: [estimate, reference, d],
+             split: {disturbance: estimators.disturbance}, Q: $Q, R: $R, hold_bias: $hold_bias}
   command:  {type: blend, in: [weights, lqrs.u]}
   value:    {type: blend, in: [weights, lqrs.value]}

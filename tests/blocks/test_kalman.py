@@ -44,6 +44,7 @@ def textbook(y, u, fresh, A, B, c, H, process_noise, sensor_noise, x0, P0):
             kept = np.eye(len(x)) - K @ h
             x, cov = x + K @ e, kept @ cov @ kept.T + K @ noise @ K.T
             row["log_likelihood"] = multivariate_normal(cov=S).logpdf(e)
+        row |= {"joint": x, "disturbance": 0 * x}
         rows.append(row | {"x": x, "P": cov, "correction": x - row["x_pred"]})
         x, cov = A @ x + B @ command + c, A @ cov @ A.T + process_noise
     return {port: np.array([row[port] for row in rows]) for port in rows[0]}
@@ -217,3 +218,28 @@ def test_a_covariance_that_rounding_made_indefinite_is_taken_as_meant(drive, rat
 @pytest.mark.parametrize("noise", [[[1, 1.1], [1.1, 1]], [[0, 1e-3], [1e-3, 1]], [[1e-8, 2e-4], [2e-4, 1]]])
 def test_a_covariance_that_rounding_cannot_explain_is_refused(refusal, noise):
     assert "more digits" in refusal("kalman", {"y": [[0, 0]]}, A=np.eye(2), process_noise=noise, sensor_noise=1)
+
+
+@pytest.mark.parametrize("P0", [1, 1e13], ids=["plain", "square roots"])
+def test_with_drift_it_is_the_textbook_filter_of_the_state_and_its_disturbance(drive, P0):
+    rng = np.random.default_rng(0)
+    model, inputs = random_filter(rng)
+    model |= {"H": rng.normal(size=(N, N)), "sensor_noise": covariance(rng, N), "P0": P0 * np.eye(N)}
+    inputs["y"] = rng.normal(size=(TICKS, N))
+    out = drive("kalman", inputs, drift=5, rate=100, **model)
+    joint = {name: np.pad(model[name], (0, N)) for name in ("c", "x0", "P0")} | {
+        "A": np.block([[model["A"], np.eye(N)], [np.zeros((N, N)), np.eye(N)]]),
+        "B": np.pad(model["B"], ((0, N), (0, 0))),
+        "H": np.pad(model["H"], ((0, 0), (0, N))),
+        "process_noise": np.kron(np.diag([1, (2 * np.pi * 5 / 100) ** 2]), model["process_noise"]),
+    }
+    expected = textbook(**inputs, fresh=np.ones((TICKS, N), bool), **model | joint)
+    assert_allclose(np.hstack([out["x"], out["disturbance"]]), expected["x"], atol=1e-6)
+    assert_allclose(out["P"][-1], expected["P"][-1], atol=1e-6)
+
+
+def test_with_few_sensors_a_disturbance_leaves_no_innovation_and_its_variance_settles(drive):
+    model = {"A": [[1, 0.01], [-0.2, 0.9]], "H": [[1, 0]], "process_noise": 1e-4, "sensor_noise": 1e-4}
+    out = drive("kalman", {"y": np.full(1000, 3.0)}, drift=2, rate=100, **model)
+    assert abs(out["innovation"][-1]) < 1e-9
+    assert_allclose(out["P"][-1], out["P"][-100], atol=1e-12)

@@ -26,8 +26,8 @@ def test_it_balances_on_the_wall_clock(rig):
     assert (result.ticks, result.passed) == (3000, True)
 
 
-def test_one_module_alone_breaks_the_bound():
-    assert not load(GRAPH, modules="empty").run().passed
+def test_one_module_with_no_disturbance_state_breaks_the_bound():
+    assert not load(GRAPH, modules="empty", drift=0).run().passed
 
 
 def test_the_pd_loop_alone_lets_it_fall(write):
