@@ -1,5 +1,5 @@
 version: 1
-description: A Unitree Go1 stands up, walks under a trained policy, and goes soft if it falls. See docs/go1.md.
+description: A Unitree Go1 stands up, walks under a trained policy, and damps its joints if it falls. See docs/go1.md.
 rate: 250 Hz                                  # as much as one CAN bus carries for twelve drives
 duration: 13 s
 params:
@@ -11,7 +11,7 @@ params:
   kp: 35 N m/rad
   kd: 0.5 N m s/rad
   damping: 2 N m s/rad
-  latency: unset                              # like 8 ms, to run the policy beside the loop
+  latency: unset                              # 4 ms to 16 ms, to run the policy beside the loop
   speed: 0.8 m/s
   shove: 0 N                                  # from the side, in simulation, for 0.2 s after 6 s
 blocks:
@@ -40,7 +40,7 @@ blocks:
     in: {v: velocity, w: gyro, down: attitude.down, q: legs.position, dq: legs.velocity, last: last_action, u: wanted}
     y: join(v, w, down, q - $home, dq, last, u)
   policy:      {type: onnx, in: observation, file: $policy, rate: 50 Hz, while: stepping, background: $latency}
-  last_action: {type: delay, in: policy, rate: 50 Hz, while: stepping}
+  last_action: {type: delay, in: policy, while: stepping}
   command:
     type: formula
     in: [mode, stepping, policy]

@@ -44,7 +44,11 @@ def test_the_guides_commands_pass():
 
 @pytest.mark.parametrize("latency", ["unset", "8 ms"])
 def test_it_stands_up_and_walks_five_metres_at_the_speed_asked(go1, tmp_path, latency):
-    result = go1("log: [", "log: [body.position, ", latency=latency).run(log=tmp_path / "walk.mcap")
+    result = go1("log: [", "log: [body.position, observation, policy, ", latency=latency).run(
+        log=tmp_path / "walk.mcap"
+    )
+    runs = np.arange(756, 1000, 5)
+    assert np.array_equal(result["observation"][runs, 33:45], result["policy"][runs - 3])  # its last action
     trunk = result["body.position"][:, :3]
     assert states(result) == ["stand", "walk", "halt", "stand"]
     assert trunk[100, 2] < 0.1 < 0.25 < trunk[749, 2]
