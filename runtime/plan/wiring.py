@@ -177,6 +177,8 @@ class _Tracer:
         if isinstance(entry, Scope) and keys and keys[0] in entry.entries and keys[0] not in ports:
             return self.output(entry.entries[keys[0]], keys[1:])
         if not keys and not ports:
+            if isinstance(entry, Instance) and entry.has_unknown_ports:
+                raise Reported
             raise Invalid(f"{entry.name} has no outputs. Name another block.")
         port = keys[0] if keys else next(iter(ports))
         if port not in ports:

@@ -83,7 +83,7 @@ def test_a_failure_in_a_run_gives_the_cause(drive, tmp_path):
 )
 @pytest.mark.usefixtures("recurrent")
 def test_a_mistake_is_reported_once_at_load(refused, old, new, said):
-    [problem] = refused(LOOP.replace(old, new) + "log: [net.y]")
+    [problem] = refused(LOOP.replace(old, new) + "log: [net, net.y]")
     assert said in problem.message
 
 

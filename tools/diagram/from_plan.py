@@ -96,6 +96,8 @@ class _Builder:
         blocks = _blocks(entry)
         periods = {block.period for block in blocks}
         notes = [show_rate(self.rate / min(periods))] if len(periods) == 1 and periods != {1} else []
+        if isinstance(entry, Instance) and entry.lag:
+            notes.append(f"background: {1e3 * entry.lag / self.rate:g} ms")
         if hold := next(filter(None, map(self.holds.get, blocks)), None):
             notes += ["hold inside:" if isinstance(entry, Scope) else "input held:", hold.cure.brief]
         if isinstance(entry, Scope):
