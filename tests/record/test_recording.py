@@ -199,6 +199,8 @@ def test_the_examples_in_the_manual_run(command):
     root = Path(__file__).parents[2]
     shutil.copytree(root / "graphs", "graphs")
     page = (root / "docs/recording.md").read_text(encoding="utf-8")
-    shell, python = re.findall(r"^```\w+\n(.*?)^```", page, re.M | re.S)
+    shell, playing, python = re.findall(r"^```\w+\n(.*?)^```", page, re.M | re.S)
     assert [command(*shlex.split(line, comments=True)[1:])[0] for line in shell.splitlines()] == [0, 0, 0]
     exec(python, {})
+    Path("play.yaml").write_text(playing, encoding="utf-8")
+    assert command("play.yaml", "--duration", "1")[0] == 0
