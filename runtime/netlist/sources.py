@@ -17,6 +17,7 @@ def read_sources(entry: Instance | Scope, spec: Spec, excused: Set[object], oute
         return
     wired = _by_port(entry, ports, spec.keys.get("in", Node(None, entry.where)), problems)
     split = _by_port(entry, ports, spec.keys["split"], problems) if "split" in spec.keys else {}
+    written = wired | split
     for given, rows in ((wired, (0, 0)), (split, spec.row)):
         for port, sources in given.items():
             if port in entry.unresolved:
@@ -25,9 +26,11 @@ def read_sources(entry: Instance | Scope, spec: Spec, excused: Set[object], oute
             present = [item for item in sources.listed() if not outer.lacks(item)]
             if present and port in ports:
                 entry.unresolved[port] = [UnresolvedSource(outer, item, *rows) for item in present]
+            elif sources.listed() and not present:  # no wire: so one subgraph serves a device and its simulation
+                written.pop(port, None)
 
     missing = [port for port in _required(entry) if port not in entry.unresolved and port not in excused]
-    for port in report_unknown_keys(wired | split, ports, missing, f"{entry.name} has no input", problems):
+    for port in report_unknown_keys(written, ports, missing, f"{entry.name} has no input", problems):
         problems.add(entry.where, f"{entry.name}.{port} is not wired. Add `in: {{{port}: SOURCE}}`.")
 
 

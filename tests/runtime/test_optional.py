@@ -41,6 +41,13 @@ def test_an_optional_input_that_is_needed_is_never_silently_zero(write, refused,
     assert expected in problem.message
 
 
+def test_a_port_that_a_block_lacks_is_refused_only_once_a_wire_reaches_it(write, graph, refused):
+    write("part.yaml", "inputs: [a]\noptional: [b]\noutputs: {y: g}\nblocks: {g: {type: gain, k: 2, in: {u: a, q: b}}}")
+    assert graph(f"{ONES}  it: {{type: part.yaml, in: one}}").run(compiled=False)["it"].item() == 2
+    (problem,) = refused(f"{ONES}  it: {{type: part.yaml, in: [one, one]}}")
+    assert "it.g has no input 'q'" in problem.message
+
+
 def test_a_covariance_may_be_given_by_its_standard_deviations(graph, refused):
     text = ONES + "  kf: {type: kalman, in: ten, A: [[1, 0], [0, 1]], process_noise: 0, sensor_noise: {std: %s}}"
     np.testing.assert_allclose(graph(text % "[2, 3]").run(compiled=False)["kf.P"][0], np.diag([4 / 5, 9 / 10]))
