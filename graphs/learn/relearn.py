@@ -11,6 +11,7 @@ from blockrun.tools.cli import main
 HERE = Path(__file__).parent
 POSTURES = "--names standing,halfway,crouching"
 CBI = "--state sensors.y --input add"
+G1 = "--state robot.y --input add"
 
 # For each model file: the graph that records, the params of each recording, and the options of `identify`.
 MODELS: dict[str, tuple[str, list[dict[str, Any]], str]] = {
@@ -38,6 +39,8 @@ MODELS: dict[str, tuple[str, list[dict[str, Any]], str]] = {
         [{"posture": [bend, -2 * bend, bend, 0]} for bend in (0, 0.175, 0.35)],
         f"{CBI} --labels posture.y.0 {POSTURES}",
     ),
+    "g1_lift": ("g1", [{"payload": kg} for kg in (0, 3)], f"{G1} --labels payload --names empty,loaded"),
+    "g1_squat": ("g1", [{"bend": bend} for bend in (0, 0.175, 0.35)], f"{G1} --labels depth {POSTURES}"),
 }
 
 

@@ -16,8 +16,8 @@ blocks:
   hands:  {type: gain, in: load, k: [0.5, 0.5]}
   body:
     type: mujoco
-    in: {u: [drives.left_leg, drives.right_leg, drives.waist, drives.left_arm, drives.right_arm],
-         payload: hands, push: push}
+    in: {u: [drives.left_leg.torque, drives.right_leg.torque, drives.waist.torque, drives.left_arm.torque,
+             drives.right_arm.torque], payload: hands, push: push}
     file: $robot
     base: free
     max_step: $max_step
@@ -33,7 +33,7 @@ blocks:
   speeds:        {type: sensor, in: body.velocity, noise: 0.02}
   gyro:          {type: sensor, in: body.gyro, noise: 0.005, bias: 0.001, delay: 2 ms}
   accelerometer: {type: sensor, in: body.accelerometer, noise: 0.05, delay: 2 ms}
-  sensed: {type: g1_state.yaml, in: [drives.position, drives.velocity, gyro, accelerometer], state: $state}
+  sensed: {type: g1_state.yaml, in: [drives.position, drives.velocity, gyro, accelerometer, bend], state: $state}
   truth:  # for the metrics alone
     type: formula
     in: {orientation: body.orientation, waist: body.position.waist_pitch_joint}

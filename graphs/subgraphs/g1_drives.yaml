@@ -3,8 +3,7 @@ description: The G1's 29 drives, in MIT mode, with a bus for each limb. Without 
 inputs: [add]  # to the targets of both ankles, both hips and the waist, in pitch
 # A squat's angle and rate; the arms' 14 targets and their rates, left then right; for simulated drives, the encoders.
 optional: [bend, arms, arms_rate, q, v]
-outputs: {position: position, velocity: velocity, left_leg: left_leg.torque, right_leg: right_leg.torque,
-          waist: waist.torque, left_arm: left_arm.torque, right_arm: right_arm.torque}
+outputs: {position: position, velocity: velocity}
 params:
   robot: package://example-robot-data/robots/g1_description/urdf/g1_29dof_rev_1_0.urdf
   ports: {left_leg: unset, right_leg: unset, waist: unset, left_arm: unset, right_arm: unset}
@@ -15,10 +14,11 @@ blocks:
   still:    {type: constant, value: [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]}
   reaching: {type: sum, in: [carrying, arms]}
   moving:   {type: sum, in: [still, arms_rate]}
-  weight:   # the torques that hold the empty robot in its stance, so that it starts at rest
+  weight:   # the torques that hold the empty robot still, at each depth of its squat
     type: formula
+    in: [squat]
     let: {waist: "[0, 0, -4.79]", arm: "[-2.09, 0, 0, -1.88, 0, -0.4, 0]"}
-    y: [2.11, 0, 0, -4.75, 4.24, 0]
+    y: "[2.11, 0, 0, -4.75 - 36.7 * squat[0], 4.24 + 4.7 * squat[0], 0]"
   target:
     type: formula
     in: [add, squat, reaching, moving]
