@@ -10,5 +10,6 @@ import excesses
 import sparse_mpc
 from experiments import emosaic as emosaic_experiments
 from experiments import imitation as imitation_experiments
+from experiments import real_clips
 
-__all__ = ["browser", "emosaic_experiments", "excesses", "imitation_experiments", "sparse_mpc"]
+__all__ = ["browser", "emosaic_experiments", "excesses", "imitation_experiments", "real_clips", "sparse_mpc"]

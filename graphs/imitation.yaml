@@ -16,7 +16,7 @@ blocks:
   seen:     {type: sensor, in: teacher, noise: $noise}
   estimate: {type: subgraphs/observer.yaml, in: seen}
   adaptive: {type: subgraphs/adaptive_primitives.yaml, method: $method, maps: $maps, frozen: $frozen,
-             in: [estimate.frequency, estimate.amplitude, estimate.still, teacher.label, teacher.teaching]}
+             in: [estimate.frequency, estimate.amplitude, estimate.still, teacher.label, teacher.teaching, seen]}
   basic:    {type: subgraphs/basic_primitives.yaml, method: $method,
              in: [adaptive.frequency, adaptive.amplitude, estimate.phase, estimate.trusted, estimate.posture]}
   shown:    {type: arm_kinematics, in: teacher}

@@ -26,13 +26,16 @@ class Learns(Block):
     subject: str
     """Set by `setup`: the name of its entry in the file."""
 
+    is_required = True
+    """Whether a file to start from must have that entry."""
+
     def learned(self, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
         """The block's entry in the file, as plain lists, mappings, texts and numbers."""
         raise NotImplementedError
 
 
-def read_learned(path: Path, subject: str) -> Node:
-    """One entry of a saved file."""
+def read_learned(path: Path, subject: str, required: bool = True) -> Node:
+    """One entry of a saved file. If it has none, and none is required, an empty mapping."""
     problems = Problems()
     document = read_file(path, problems)
     if problems:
@@ -43,6 +46,8 @@ def read_learned(path: Path, subject: str) -> Node:
     learned = document.value["learned"]
     entries = learned.mapping()
     if subject not in entries:
+        if not required:
+            return Node.of({})
         raise Invalid(f"nothing was learned for {subject}. {suggest(subject, entries)}", learned.start)
     return entries[subject]
 
@@ -67,9 +72,11 @@ def _check_learns(plan: Plan) -> None:
 
 def learned_text(simulation: Simulation) -> str:
     """What the blocks have learned, as YAML."""
+    # An entry that a file need not have comes first, so that a file which was cut short is refused.
+    learners = sorted(_learners(simulation.plan).items(), key=lambda each: each[1][1].is_required)
     entries = {
         subject: learner.learned({port: simulation[f"{block.name}.{port}"] for port in block.signals})
-        for subject, (block, learner) in _learners(simulation.plan).items()
+        for subject, (block, learner) in learners
     }
     document = {"version": VERSION, "learned": entries}
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=999)

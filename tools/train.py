@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import graphs
-from ..blocks.primitives import SomPrimitive
+from ..blocks.primitives import CycleRecogniser, SomPrimitive
 from ..runtime import Graph, GraphError, Invalid, Simulation
 from ..runtime.document import Node, check_name, param_nodes
 from ..runtime.errors import Where
@@ -61,7 +61,7 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
             given |= param_nodes({"maps": so_far})
         if not any(lesson.movements for lesson in lessons):
             cure = "Record more cycles, or check fps and the choice of joints."
-            raise Invalid(f"no recording keeps up a steady rhythm for about three cycles, so nothing was saved. {cure}")
+            raise Invalid(f"no recording keeps up a steady rhythm for about two cycles, so nothing was saved. {cure}")
         write_new(so_far.read_text(encoding="utf-8"), Path(save))
     return lessons
 
@@ -100,8 +100,9 @@ def _length(graph: Graph, file: str) -> float:
 def _watch(graph: Graph, simulation: Simulation, seconds: float) -> int:
     """Play the recording, let the maps finish rehearsing, and count the movements that were learned."""
     maps = [block.name for block in graph.plan.blocks if isinstance(block.objects[0], SomPrimitive)]
+    shapes = [f"{block.name}.shapes" for block in graph.plan.blocks if isinstance(block.objects[0], CycleRecogniser)]
     simulation.step()
-    before = {name: simulation[f"{name}.movements"] for name in maps}
+    before = {name: simulation[name] for name in [*shapes, *(f"{name}.movements" for name in maps)]}
     end = round(seconds * graph.plan.rate)
     while simulation.tick < end:
         simulation.advance(end - simulation.tick)
@@ -109,7 +110,9 @@ def _watch(graph: Graph, simulation: Simulation, seconds: float) -> int:
     simulation.step()
     while any(simulation[f"{name}.rehearsing"] for name in maps):
         simulation.advance(1000)
-    return max(_new_movements(before[name], simulation[f"{name}.movements"]) for name in maps)
+    new = {name: _new_movements(rows, simulation[name]) for name, rows in before.items()}
+    # One movement may leave several shapes.
+    return max(min(count, 1) if name in shapes else count for name, count in new.items())
 
 
 def _new_movements(before: np.ndarray, after: np.ndarray) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from from_tests import imitation_experiments as E
+from from_tests import real_clips as clips
 
 SEEDS = range(20)
 Rows = Iterator[tuple[str, ...]]
@@ -43,4 +44,11 @@ def humanoid() -> Rows:
         yield kind, *(f"{1000 * E.hand_errors(kind, f, SEEDS).max():.1f}" for f in frequencies)
 
 
-TABLES = [held_out, nine_ratios, humanoid]
+def real_clips() -> Rows:
+    yield "Movement", "Cycles scored", "Named (%)", "Misnamed (%)"
+    for stretch, shares in clips.scores().items():
+        cycles = (stretch.end - stretch.split) / stretch.fps * stretch.frequency
+        yield stretch.name, f"{cycles:.1f}", *(f"{100 * share:.0f}" for share in shares)
+
+
+TABLES = [held_out, *([real_clips] if clips.MOCAP.is_dir() else []), nine_ratios, humanoid]

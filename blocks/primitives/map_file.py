@@ -1,4 +1,4 @@
-"""One map's entry in a file of what was learned."""
+"""The entries of the maps and the cycles' shapes in a file of what was learned."""
 
 from __future__ import annotations
 
@@ -54,6 +54,19 @@ def read_map(path: Path, subject: str, width: int) -> Map:
         for label, vectors in entry["movements"].mapping("{LABEL: [vectors]}").items()
     }
     return Map(units.reshape(*size.astype(int), width), movements, rehearsed)
+
+
+def read_cycles(path: Path, subject: str, width: int) -> dict[str, np.ndarray]:
+    """The shapes that a file holds under each label, with `width` values to a shape. It need hold none."""
+    found = {}
+    for label, node in read_learned(path, subject, required=False).mapping("{LABEL: [shapes]}").items():
+        if node.value != []:
+            with located(node.where):
+                shapes = Param().read(node).data
+                if np.shape(shapes)[1:] != (width,) or not np.allclose(np.linalg.norm(shapes, axis=1), 1, atol=1e-3):
+                    raise Invalid(f"expected rows of {width} values, each of unit length. Restore the file.")
+            found[check_name(label, node.start)] = shapes
+    return found
 
 
 def _vectors(node: Node, width: int) -> np.ndarray:

@@ -16,6 +16,7 @@ METHODS = {
         "rescale": True,
         "snap": 0.05,
         "in_phase": True,
+        "by_shape": True,
     },
     "paper": {
         "learning_rate": np.array([0.01, 0.01]),
@@ -24,6 +25,7 @@ METHODS = {
         "rescale": False,
         "snap": 0.0,
         "in_phase": False,
+        "by_shape": False,
     },
 }
 

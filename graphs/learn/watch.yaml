@@ -26,7 +26,7 @@ blocks:
   estimate:  {type: oscillation_estimator, in: recording}
   adaptive:
     type: ../subgraphs/adaptive_primitives.yaml
-    in: [estimate.frequency, estimate.amplitude, estimate.still, label, playing]
+    in: [estimate.frequency, estimate.amplitude, estimate.still, label, playing, recording]
     groups: $groups
     maps: $maps
     method: $method

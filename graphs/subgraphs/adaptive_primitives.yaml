@@ -1,8 +1,8 @@
 version: 1
 description: A self-organising map for each group of joints. Together they fit and name the oscillations that are seen.
 inputs: [frequency, amplitude, still]  # from observer.yaml
-optional: [label, learn]
-outputs: {frequency: combine.frequency, amplitude: combine.amplitude, unknown: combine.unknown, recognised: recognise}
+optional: [label, learn, angles]      # with the angles, it learns phases too
+outputs: {frequency: combine.frequency, amplitude: combine.amplitude, unknown: cycles.unknown, recognised: cycles}
 params:
   groups:          # each map's joints
     left_aa_fe:  [left_aa, left_fe]
@@ -29,3 +29,12 @@ blocks:
     in: [som.fitted_frequency, som.fitted_amplitude, som.verdict, frequency, amplitude, still]
     method: $method
   recognise: {type: recogniser, in: [som.evidence, som.verdict]}
+  cycles:
+    type: cycle_recogniser
+    in: {frequency: frequency, amplitude: amplitude, angles: angles, named: recognise, unmatched: combine.unknown,
+         label: label, learn: learn}
+    joints: $groups
+    file: $maps
+    frozen: $frozen
+    method: $method
+    capacity: $capacity

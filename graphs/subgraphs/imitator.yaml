@@ -24,7 +24,8 @@ blocks:
   estimate: {type: observer.yaml, in: angles}
   adaptive:
     type: adaptive_primitives.yaml
-    in: {frequency: estimate.frequency, amplitude: estimate.amplitude, still: estimate.still, label: label, learn: learn}
+    in: {frequency: estimate.frequency, amplitude: estimate.amplitude, still: estimate.still, label: label, learn: learn,
+         angles: angles}
     groups: $groups
     maps: $maps
     frozen: $frozen

@@ -55,6 +55,9 @@ VERDICTS = np.tile([[1.0, 1, 0], [0, 1, 1]], (TICKS, 1, 1))
 SWING = 2 * np.pi * 0.1 * np.arange(TICKS)
 FITTED = dict.fromkeys(("at", "imu", "payload_at", "push_at"), "tip")
 FITTED |= {"payload": 0.5, "push": [1, 0, 0], "loop": [[0, 20, 1, 5]] * 2}
+CIRCLE = {"frequency": np.tile([10.0, 8], (TICKS, 1)), "amplitude": np.tile([0.9, 0.7], (TICKS, 1))}
+CIRCLE["angles"] = np.column_stack([np.sin(SWING), np.cos(SWING)])
+SHAPES = "{version: 1, learned: {cycles of 0+1: {'1': [[0.6, 0, 0, 0.8, 0, 0, 0, 0, 0, 0, 0, 0]]}}}"
 CART = """<mujoco><worldbody><body><joint name="rail" type="slide" axis="1 0 0"/><geom size="0.1"/>
 <body><joint name="pole" axis="0 1 0"/><geom pos="0 0 0.5" size="0.05"/><site name="tip"/></body></body></worldbody>
 <sensor><accelerometer site="tip"/></sensor></mujoco>"""
@@ -92,6 +95,7 @@ EXAMPLES = {
         use(file="a,b\n1,2\n3,4\n", columns=["b", "a"], time="none"),
     ],
     "dead_zone": [use({"u": rows(2)}, min=-0.5, max=[0, 1])],
+    "cycle_recogniser": [use(CIRCLE | {"named": np.tile([1.0, 0], (TICKS, 1))}, file=SHAPES, capacity=4)],
     "delay": [
         use({"u": rows()}),
         use({"u": rows(2, 2)}, initial=1, rate=50),
