@@ -339,7 +339,7 @@ def test_it_gives_in_vector_lanes_what_it_gives_alone(made):
     with made.graph.start() as simulation:
         if simulation.structure.schedule.holders:
             pytest.skip("it keeps state outside its fields")
-        inputs = [np.ravel(simulation._find(name)[0]) for name in made.rows]
+        inputs = [np.ravel(simulation.locate(name)[0]) for name in made.rows]
         constants = real_constants(simulation)
         others = simulation.memory[constants] * np.linspace(1, 0.999, TICKS)[:, None]
         words = np.hstack([*(np.reshape(rows, (TICKS, -1)) for rows in made.rows.values()), others])

@@ -145,7 +145,7 @@ def compare_body(text, given):
     trial = Trial([text])
     if trial.bodies and not trial.in_python():
         simulation = trial._compiled
-        addresses = np.hstack([simulation._find(name)[0] for name in "abu"])
+        addresses = np.hstack([simulation.locate(name)[0] for name in "abu"])
         return compare(simulation, addresses, [[a, b, *u] for a, b, u in given], 3)
 
 
