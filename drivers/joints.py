@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..runtime import Block, Elements, Fault, File, Input, Invalid, Output, Param, State, Text, Texts
+from ..runtime.authoring import ShownRobot
 from ..runtime.errors import suggest
 from ..runtime.units import clash, parse_unit, show_units
 from .description import JointNames, Limit, robot_joints, robot_limits
@@ -158,6 +159,9 @@ class Joints(Block):
             elif (least := min(getattr(self, gain))) <= 0:
                 raise Invalid(f"{gain} must be above 0, but is {least:g}. Correct it.", param=gain)
             setattr(self, bound, getattr(self, gain))
+
+    def shown_robot(self) -> ShownRobot | None:
+        return ShownRobot(self.robot, tuple(self.joints)) if self.robot else None
 
     def delays(self, output: str) -> dict[str, int]:
         if output == "applied":

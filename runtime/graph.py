@@ -41,7 +41,7 @@ from .files import check_output, keeping_scipy_results
 from .learned import check_saving
 from .plan import Plan, PlanRecipe, first_tick, make_plan, read_seed, read_ticks, revised_plan
 from .record import SUFFIXES
-from .system import view
+from .system import view as notebook_view
 
 
 class Graph:
@@ -60,7 +60,7 @@ class Graph:
         return list(self.plan.files.notes)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return view("graph", self.plan)
+        return notebook_view("graph", self.plan)
 
     def with_params(self, /, **params: Any) -> Graph:
         """A copy of the graph with new values for some of its params. Raises `GraphError`."""
@@ -90,6 +90,7 @@ class Graph:
         compiled: bool = True,
         report: Callable[[str, int, int], None] = lambda *_: None,
         realtime: bool = False,
+        view: bool = False,
         log: str | os.PathLike[str] | None = None,
         emulate: bool = False,
         lock_step: bool = False,
@@ -103,15 +104,16 @@ class Graph:
         `report` is called with what is being compiled, how many parts are done, and how many there are. The other
         arguments are as in `run`.
         """
-        check_flags(realtime=realtime)
+        check_flags(realtime=realtime, view=view)
         options = run_options(self.plan, seed, compiled)._replace(
             realtime=realtime,
+            view=view,
             device_options=device_arguments(
                 inject, emulate=emulate, lock_step=lock_step, read_only=read_only, clear_faults=clear_faults, yes=yes
             ),
             log=self._log_path(log) if log else None,
         )
-        if options.realtime or self.plan.devices:
+        if realtime or view or self.plan.devices:
             with ExitStack() as undo:
                 run = undo.enter_context(closing(KeptRun(self.plan, options, math.inf, self._kept, report)))
                 _warn_of_python(run.session.simulation)
@@ -132,6 +134,7 @@ class Graph:
         seed: int | None = None,
         compiled: bool = True,
         realtime: bool = False,
+        view: bool = False,
         log: str | os.PathLike[str] | None = None,
         save: str | os.PathLike[str] | None = None,
         changes: Mapping[Any, Mapping[str, Any]] = {},
@@ -154,6 +157,8 @@ class Graph:
             If False, every block runs as plain Python, for a debugger.
         realtime
             Keep to the clock, as a rig with devices always does.
+        view
+            Show the robot in MuJoCo's viewer, in real time.
         log
             A .csv, .npz or .mat file for the logged signals, or an .mcap file for a recording.
         save
@@ -167,9 +172,10 @@ class Graph:
         """
         ticks = self.ticks(duration)
         options = run_options(self.plan, seed, compiled, changes_argument(changes))
-        check_flags(realtime=realtime)
+        check_flags(realtime=realtime, view=view)
         options = options._replace(
             realtime=realtime,
+            view=view,
             device_options=device_arguments(
                 inject, emulate=emulate, lock_step=lock_step, read_only=read_only, clear_faults=clear_faults, yes=yes
             ),

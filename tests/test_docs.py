@@ -39,7 +39,7 @@ OWN_TESTS = {
 # A command with one of these words is only parsed, and its graph loaded.
 NOT_RUN = {
     *("scan", "directions", "release", "emulate", "--emulate", "--read-only"),  # devices
-    *("--live", "--realtime", "--watch", "--cluster", "forever"),  # the wall clock, or someone to attend
+    *("--live", "--view", "--realtime", "--watch", "--cluster", "forever"),  # the wall clock, or someone to attend
     *("graphs/cbi_lift.yaml", "graphs/imitation.yaml", "imitation.gif", "wave.gif"),  # slow
     *("log.npz", "a.csv", "run.mcap"),  # the reader's own data
 }

@@ -29,6 +29,7 @@ OPTIONS = {
     "`lock_step=True`": "--lock-step",
     "`read_only=True`": "--read-only",
     "`clear_faults=True`": "--clear-faults",
+    "`view=True`": "--view",
     "`yes=True`": "--yes",
     "`compiled=False`": "--no-compile",
     "`equilibrium=False`": "--no-equilibrium",

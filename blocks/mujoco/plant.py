@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Elements, File, Handle, Output, Param, Scratch, Signal, Text, Texts
+from ...runtime.authoring import ShownRobot
 from ...runtime.foreign import array_at
 from ...runtime.netlist import Mechanism
 from ...runtime.robots import note_jolts, plain
@@ -70,6 +71,9 @@ class MujocoPlant(Drives, Mechanism):
         stepper.check_interface()
         places = (tuple(names or ()) for names in (self.contacts, self.payload_at, self.push_at))
         return loading.load_model(self.file, self.base, self.armature, fittings.Fittings(self.imu, *places))
+
+    def shown_robot(self) -> ShownRobot:
+        return ShownRobot(self.file, base=self.base)
 
     def input_elements(self) -> Mapping[str, Elements]:
         model = self.shared_model()

@@ -1,6 +1,6 @@
 """What a block is written with: the base classes, fields and parameters."""
 
-from .block import Block, Origin, StateChart, Transition
+from .block import Block, Origin, ShownRobot, StateChart, Transition
 from .declarations import BLOCK_KEYS, Declaration, declaration
 from .equations import Equations, Results, Trace
 from .fields import (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from ..signal import Elements, Signal
@@ -32,6 +33,18 @@ class StateChart(NamedTuple):
 
     states: tuple[str, ...]
     transitions: tuple[Transition, ...]
+
+
+class ShownRobot(NamedTuple):
+    """The robot whose `position`, `velocity` and `effort` a block gives, for viewers and recordings."""
+
+    file: Path
+    joints: tuple[str, ...] = ()  # those of the outputs. With none, they are MuJoCo's vectors for the whole robot
+    base: str | None = None  # as for the `mujoco` block
+
+    @property
+    def whole(self) -> bool:
+        return not self.joints
 
 
 class Block:
@@ -94,6 +107,10 @@ class Block:
 
     def state_chart(self) -> StateChart | None:
         """For a state machine, its chart. Its first output is then 1 for the active state and 0 for the others."""
+        return None
+
+    def shown_robot(self) -> ShownRobot | None:
+        """For a block that gives a robot's joints, which robot that is."""
         return None
 
     def read(self) -> None:

@@ -21,6 +21,7 @@ from .hardware import Hardware
 from .loop import Outcome, Sink, Stopper, handling_signals
 from .remote import Pace, Remote
 from .timing import Timing
+from .viewer import Viewer
 
 # A tick that cannot start within this share of its period is skipped, so that commands never come in a burst.
 LATEST_START = 0.5
@@ -54,7 +55,9 @@ class PacedRun:
         remote: Remote | None,
         exchange: Exchange | None,
         handshake: Handshake | None = None,
+        viewer: Viewer | None = None,
     ) -> None:
+        self.viewer = viewer
         self.handshake = handshake
         self.simulation = simulation
         self.hardware = hardware
@@ -201,6 +204,8 @@ class PacedRun:
     def _note(self, tick: int, timing: tuple[float, ...]) -> None:
         row = self.simulation.tape.recorded(tick)[0]
         self.logs.put(tick, row, timing)
+        if self.viewer:
+            self.viewer.put(row)
         if self.remote:
             self.remote.put(tick, row, timing)
         self._unreported.append(timing)

@@ -24,6 +24,7 @@ from ..record import (
     state_charts,
     watched_machines,
     watching_machines,
+    watching_robots,
 )
 from .background import Background, detach
 from .changes import ChangeQueue, PlannedChange
@@ -33,6 +34,7 @@ from .hardware import DeviceOptions, check_device_options, hardware_of
 from .loop import Outcome, Sink, run_to_end
 from .realtime import PacedRun
 from .remote import Remote
+from .viewer import Viewer
 
 RECORDINGS = Path("recordings")
 
@@ -48,10 +50,11 @@ class RunOptions(NamedTuple):
     changes: Sequence[PlannedChange] = ()
     keep: Path | None = None  # a file for the log's raw rows, in a real-time run
     save: Path | None = None
+    view: bool = False
 
     def is_paced(self, plan: Plan) -> bool:
         """Whether a run of this plan keeps to the clock."""
-        return self.realtime or plan.needs_clock
+        return self.realtime or self.view or plan.needs_clock
 
 
 class Session:
@@ -80,6 +83,8 @@ class Session:
             self.paths.append(_new_recording(plan))
         if state_charts(plan):
             plan = plan.adapted(watching_machines)
+        if options.view:
+            plan = plan.adapted(watching_robots)
         for path in filter(_is_recording, self.paths):
             check_new_recording(path)
             plan = plan.adapted(for_replay)
@@ -92,6 +97,7 @@ class Session:
         options = self.options
         hardware_class = hardware_of(plan)
         with ExitStack() as stack:
+            self.viewer = Viewer(plan, stack) if options.view else None
             self.hardware = hardware_class(plan, options.device_options, options.seed) if hardware_class else None
             if self.hardware:
                 stack.callback(self.hardware.close)
@@ -107,6 +113,8 @@ class Session:
                 check_output(options.log, SUFFIXES, self.changes.inputs)
             self.background = stack.enter_context(Background(self.simulation))
             self.logs.ready()
+            if self.viewer:
+                self.viewer.wait_until_open()
             self._closing = stack.pop_all()
         return self
 
@@ -150,6 +158,7 @@ class Session:
                 remote,
                 self.exchange,
                 handshake,
+                self.viewer,
             )
             with nullcontext() if handshake else self.simulation.generators:  # a user's loop keeps its own
                 outcome = paced.run(ticks, sinks, signals)

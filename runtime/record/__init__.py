@@ -7,6 +7,7 @@ from .manifest import UNRECORDED, software_build
 from .reading import RecordedRun, recorded_signal
 from .recorder import check_new_recording, hash_bytes, hash_file
 from .ring import LEAD, Ring, RingShape
+from .robot_tracks import RobotTrack, robot_tracks, watching_robots
 from .tables import append_whole
 from .transitions import (
     Machine,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..netlist import WHILE, Beside, Instance, OutputRef, Sender, Source, elements, signal_of
 from ..plan import Plan
+from .robot_tracks import watching_robots
 
 
 def external_blocks(plan: Plan) -> set[Instance]:
@@ -47,8 +48,8 @@ def _is_unused(ref: OutputRef) -> bool:
 
 
 def for_replay(plan: Plan) -> Plan:
-    """The plan with a probe for each metric's signal, sensor, command and freshness flag that it lacks one for."""
-    plan = plan.watching_metrics()
+    """The plan with a probe for each metric's signal, robot, sensor, command and freshness flag that lacks one."""
+    plan = watching_robots(plan.watching_metrics())
     outside = external_blocks(plan)
     read = {ref for block in plan.blocks if block not in outside for ref in block.refs()}
     wanted = {ref for source in command_sources(plan).values() for ref in source.refs() if ref.block not in outside}

@@ -16,6 +16,7 @@ from ..files import refuse_unwritable, sync
 from .columns import LoggedSignal
 from .manifest import RunOrigin
 from .recorder import Recorder
+from .robot_tracks import RobotTrack
 from .tables import CsvLog, MatLog, NpzLog, RawLog, SpooledLog
 
 TABLES = {".csv": CsvLog, ".npz": NpzLog, ".mat": MatLog}
@@ -34,6 +35,7 @@ class LogSpec(NamedTuple):
     signals: list[LoggedSignal]
     recording: tuple[list[LoggedSignal], dict[str, Any], RunOrigin] | None
     timed: bool
+    robots: list[RobotTrack]
 
 
 class Loss(NamedTuple):
@@ -66,7 +68,7 @@ class LogWriter:
                     if table := TABLES.get(path.suffix.lower()):
                         self.logs.append(table(path, spec.signals, spec.rate))
                     elif spec.recording:
-                        self.logs.append(Recorder(path, *spec.recording, spec.timed))
+                        self.logs.append(Recorder(path, *spec.recording, spec.timed, spec.robots))
             undo.pop_all()
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:

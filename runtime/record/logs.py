@@ -18,6 +18,7 @@ from . import manifest
 from .columns import describe_probes
 from .log_writer import TABLES, LogSpec, LogWriter, Loss
 from .ring import Ring, RingShape
+from .robot_tracks import robot_tracks
 from .values import plain_params
 from .writer_process import CLOSE, DISCARD, write_logs
 
@@ -38,7 +39,8 @@ def open_logs(
     if any(path.suffix.lower() not in TABLES for path in paths):
         recording = manifest.row_fields(plan), manifest.run_facts(plan, seed, compiled), manifest.run_origin(plan)
     signals = describe_probes(plan.log if paths or keep else ())
-    spec = LogSpec(list(paths), keep, plan.rate, plan.width, signals, recording, timed=paced)
+    robots = robot_tracks(plan) if recording else []
+    spec = LogSpec(list(paths), keep, plan.rate, plan.width, signals, recording, paced, robots)
     return _ProcessLogs(spec) if paced and (paths or keep) else _DirectLogs(spec)
 
 

@@ -20,6 +20,8 @@ from . import messages
 from .columns import LoggedSignal
 from .container import McapWriter
 from .manifest import EVENTS, FORMAT, MANIFEST, SIGNALS, RunOrigin, software_build
+from .robot_topics import RobotTopics
+from .robot_tracks import RobotTrack
 from .values import PlainValue
 
 MOST_ATTACHED = 64_000_000  # bytes; of a larger data file only the hash is kept
@@ -36,7 +38,13 @@ class Recorder:
     """An open recording. A folder is stored as a number, so it tells no more of this machine than the graph does."""
 
     def __init__(
-        self, path: Path, signals: list[LoggedSignal], facts: dict[str, Any], origin: RunOrigin, timed: bool
+        self,
+        path: Path,
+        signals: list[LoggedSignal],
+        facts: dict[str, Any],
+        origin: RunOrigin,
+        timed: bool,
+        robots: list[RobotTrack],
     ) -> None:
         self.path = path
         self.rate = facts["rate"]
@@ -72,10 +80,13 @@ class Recorder:
             definition = messages.signals_definition(signals, timed)
             self.signals = self.writer.add_channel(SIGNALS, "blockrun/msg/Signals", definition)
             self.events = self.writer.add_channel(EVENTS, "blockrun/msg/Event", messages.EVENT)
+            self.robots = RobotTopics(self.writer, robots, self.rate) if robots else None
             sync_folder_entry(path)
             self.discard = undo.pop_all().close  # removes the file, for a run that is refused later
 
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
+        if self.robots:  # first, as rows that are written must not count as lost
+            self.robots.write(ticks, self._times(ticks), rows)
         payloads = messages.encode_rows(ticks, timing, rows.take(self.columns, axis=1))
         self.writer.add_chunk(self.signals, self._times(ticks), payloads)
 

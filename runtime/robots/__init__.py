@@ -1,4 +1,6 @@
 """A robot's description, read from a URDF or MJCF file. MuJoCo is imported only when one is read."""
 
 from .description import Frame, Joint, Link, Mimic, Robot, Scene, plain
-from .reading import compile_spec, note_jolts, read_robot, read_scene, set_pose
+from .frames import WIDTHS, link_frames
+from .reading import compile_spec, note_jolts, read_robot, read_scene, read_scene_robot, set_pose, urdf_text
+from .window import show_robot

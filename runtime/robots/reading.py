@@ -16,6 +16,7 @@ from ..files import FileRef, input_files, size_and_mtime
 from ..system import optional
 from .description import Robot, Scene
 from .named_files import NamedFiles
+from .xml_tree import XmlReader, as_text
 
 REQUIREMENT = "mujoco>=4.1,<5"
 
@@ -56,6 +57,21 @@ def read_scene(
             set_armature(spec, robot, np.ravel(armature))
     _note(robot.file, scene.notes)
     return scene._replace(spec=spec)
+
+
+def read_scene_robot(file: Path, base: str | None) -> Robot:
+    """The joints and links of a scene, which may have a free base that the file lacks."""
+    scene = read_scene(file, base=base)
+    from .skeleton import describe
+
+    return describe(file, compile_spec(scene.spec, file), {}, ())
+
+
+def urdf_text(file: Path) -> str:
+    """A file's text if it is a URDF, and otherwise nothing."""
+    with _refusing(file, "file"):
+        root = XmlReader().read(file)
+    return as_text(root).decode(errors="replace") if root.tag == "robot" else ""
 
 
 def compile_spec(spec: Any, file: Path, param: str = "file") -> Any:

@@ -205,6 +205,7 @@ def _run_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--no-compile", action="store_true", help="run every block as plain Python, for debugging")
     parser.add_argument("--at", **_REPEATED, nargs=2, metavar=("T", "NAME=VALUE"), help="change a param during the run")
     parser.add_argument("--live", action="store_true", help="watch, tune and stop the run from a browser, in real time")
+    parser.add_argument("--view", action="store_true", help="show the robot in MuJoCo's viewer, in real time")
     parser.add_argument("--realtime", action="store_true", help="keep to the wall clock, as a run on devices does")
     _device_options(parser, *_DEVICE_FLAGS, "inject")
 

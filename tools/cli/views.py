@@ -32,7 +32,7 @@ class Views:
         self._given = given
         self.plan = plan = plan.adapted(Plan.watching_metrics)
         self.trace = Trace(plan)
-        self.realtime: bool = given.realtime or given.live
+        self.realtime: bool = given.realtime or given.live or given.view
         self.written: list[Path] = []
         self._poses: Poses | None = None
         self._report: RunReport | None = None

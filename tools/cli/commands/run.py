@@ -57,7 +57,11 @@ def _run(given: Namespace) -> tuple[Outcome, Session, Views]:
     changes = [(options.value("--at", time), options.assignments("--at", [change])) for time, change in given.at]
     settings = run_options(plan, options.value("--seed", given.seed), not given.no_compile, changes)
     settings = settings._replace(
-        realtime=views.realtime, device_options=options.device_options(given), log=given.log, save=given.save
+        realtime=views.realtime,
+        device_options=options.device_options(given),
+        log=given.log,
+        save=given.save,
+        view=given.view,
     )
 
     with ExitStack() as stack:
