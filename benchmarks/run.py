@@ -15,6 +15,7 @@ import can_codecs
 import cases
 import changes
 import csv_files
+import env_steps
 import formulas
 import go1
 import imitation
@@ -94,6 +95,7 @@ PARTS = {
     "trajectories": trajectories.measure,
     "kinematics": kinematics.measure,
     "go1": go1.measure,
+    "env": env_steps.measure,
     "csv": csv_files.measure,
     "learning": learning,
     "imitation": imitation.measure,

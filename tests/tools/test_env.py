@@ -112,3 +112,17 @@ def test_reading_the_first_state_changes_nothing_in_a_python_block():
         simulation.step()
         simulation.step()
         assert [first, simulation["tally"]] == loaded.run()["tally"][:2].tolist()
+
+
+def test_a_mujoco_plant_starts_at_its_first_state_and_falls_freely(graph, write):
+    write("ball.xml", '<mujoco><worldbody><body><joint type="slide"/><geom size="0.1"/></body></worldbody></mujoco>')
+    loaded = graph("""
+    rate: 100 Hz
+    blocks:
+      u: {type: input, initial: [0]}
+      body: {type: mujoco, in: u, file: ball.xml, q0: [2], v0: [1]}
+    """)
+    env = blockrun.env(loaded, "u", ["body.position", "body.velocity"], "body.position", ticks=10)
+    for _ in range(2):
+        assert env.reset()[0].tolist() == [2, 1]
+        assert env.step([0])[0][1] == pytest.approx(1 - 0.981)
