@@ -14,7 +14,8 @@ params:
 blocks:
   cpg:     {type: cpg, frequency: $frequency, amplitude: [0.35 rad, -0.7 rad, 0.35 rad, 0 rad]}
   emosaic: {type: subgraphs/emosaic.yaml, in: [sensors.y, add], models: $cbi, modules: $modules,
-            Q: [0, 1, 0, 1], R: $R, rule: $rule, continuity: 132 ms, mixing: $mixing, drift: $drift}
+            Q: [0, 1, 0, 1], R: $R, rule: $rule, continuity: 132 ms, mixing: $mixing, drift: $drift,
+            hold_bias: false}
   add:     {type: saturation, in: emosaic, min: -$reach, max: $reach}
   servo:   {type: subgraphs/cbi_servo.yaml, in: [add, sensors.position, sensors.velocity, cpg, cpg.rate]}
 rigs:

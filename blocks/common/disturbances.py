@@ -26,11 +26,11 @@ def disturbance_directions(A: np.ndarray, H: np.ndarray, process_noise: np.ndarr
     """
     variances, axes = np.linalg.eigh(process_noise)
     root = axes * np.sqrt(variances.clip(0))
-    unmeasured = _beyond_rows(H)
-    showing = _beyond_rows(((np.eye(len(A)) - A) @ unmeasured).T).T @ root
+    unmeasured = null_space(H)
+    showing = null_space(((np.eye(len(A)) - A) @ unmeasured).T).T @ root
     return root @ np.linalg.svd(showing)[2][: np.linalg.matrix_rank(showing)].T
 
 
-def _beyond_rows(matrix: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the null space, as columns."""
+def null_space(matrix: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the null space, as columns. SciPy's would slow every load by its import."""
     return np.linalg.svd(matrix)[2][np.linalg.matrix_rank(matrix) :].T

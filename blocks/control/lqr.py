@@ -25,12 +25,10 @@ from ...runtime.errors import count_of
 from ...runtime.linalg import add_matvec, dot, matvec, quadratic
 from ..common import check_driven, check_range, discretise
 from .integral_action import integrated_rows, with_integrals
-from .riccati import stabilising_solution
+from .regulator import Regulator, steady_command
 
 # A reference coasts if the model, with no command, predicts its move to within this share.
 COASTING = 1e-6
-# The share of R that a steady command costs, where x cannot be held exactly. It keeps that command bounded.
-STEADY_COST = 0.01
 
 
 class Lqr(Block):
@@ -126,21 +124,16 @@ class Lqr(Block):
         """Find the gains, and what each of c, d and the reference adds to u and to the error."""
         n = len(self.A)
         A, B, Q, N = with_integrals(self.A, self.B, self.Q, self.N, self.Ci, self.Qi, self.dt)
-        P = stabilising_solution(A, B, Q, self.R, [*names, *["an integral"] * len(self.Ci)], N)
-        G = self.R + B.T @ P @ B
-        K = np.linalg.solve(G, B.T @ P @ A + N.T)
-        F = A - B @ K
+        regulator = Regulator(A, B, Q, self.R, N, [*names, *["an integral"] * len(self.Ci)])
+        K = regulator.K
+        steady = steady_command(self.A, self.B, self.Q, self.R) if disturbances else None
 
         def response(push: np.ndarray, held: bool = True) -> tuple[np.ndarray, np.ndarray]:
             """-k and -centre for a constant push on x. If it is `held`, the command that opposes it is free."""
-            command = np.linalg.lstsq(self.B, -push)[0] * held
-            if held and disturbances:
-                command += steady_command(self.A, self.B, self.Q, self.R) @ (push + self.B @ command)
-            Pc = P[:, :n] @ (push + self.B @ command)
-            p = np.linalg.solve(np.eye(len(A)) - F.T, F.T @ Pc)
-            return command - np.linalg.solve(G, B.T @ (Pc + p)), np.linalg.lstsq(P, p)[0]
+            command = np.linalg.lstsq(self.B, -push)[0] if steady is None else steady @ push
+            return regulator.response(push, command * held)
 
-        self.P = P
+        self.P = regulator.P
         self.K = K[:, :n].copy()
         self.Ki = K[:, n:].copy()
         self.integral_per_u = -np.linalg.pinv(self.Ki)
@@ -248,19 +241,6 @@ class Lqr(Block):
             self.move[i] = min(max(self.move[i], min(change, 0.0)), max(change, 0.0))
         add_matvec(self.u, self.u_per_move, self.move)
         add_matvec(self.error, self.error_per_move, self.move)
-
-
-def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
-    """The matrix from a constant push on x to the command whose state of rest has the least x'Qx."""
-    from scipy.linalg import block_diag, null_space
-
-    n = len(A)
-    at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
-    cost = block_diag(Q, STEADY_COST * R)
-    some = np.linalg.pinv(at_rest)
-    free = null_space(at_rest)
-    best = some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0]
-    return best[n:]
 
 
 def ramp_step(A: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -2,11 +2,11 @@ version: 1
 description: A whole eMOSAIC controller, with a module for each model of a model file.
 inputs: [y, u]              # the measurement, and the command as it was applied
 optional: [reference, d]    # a set point, and the models' known inputs
-outputs: {command: command, x: estimate, weights: weights, value: value}
+outputs: {command: command, x: estimate, weights: weights, value: value, margin: margin}
 params:
   models:
-  Q:
-  R:
+  Q: unset                  # the costs of x and u; if unset, from their sizes in the models' data
+  R: unset
   modules: unset            # which of the models to use; all, if unset
   H: unset                  # what y measures; the whole state, if unset
   sensor_noise: unset       # covariances; the models' own, if unset
@@ -18,6 +18,9 @@ params:
   drift: 1 Hz               # how fast each module follows a disturbance; 0, as in the paper, leaves a steady error
   hold_bias: true           # false, as in the paper, gives the command that holds a load a cost
   mixing: false             # true makes the estimators an IMM filter
+  against: all              # what each controller is checked on: all modules, its own, or none
+  min_margin: 0             # a design with no more margin than this is refused; 0 refuses the unstable
+  spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, at most 4 ms, if unset
 blocks:
   estimators:
     type: $estimator
@@ -42,3 +45,6 @@ blocks:
              split: {disturbance: estimators.disturbance}, Q: $Q, R: $R, hold_bias: $hold_bias}
   command:  {type: blend, in: [weights, lqrs.u]}
   value:    {type: blend, in: [weights, lqrs.value]}
+  margin:   {type: module_margins, model: $models, used: $modules, against: $against, min_margin: $min_margin,
+             spare_delay: $spare_delay, H: $H, Q: $Q, R: $R, drift: $drift, hold_bias: $hold_bias,
+             estimator: $estimator, <<: *noise}

@@ -31,5 +31,5 @@ from .formula_params import (
 )
 from .linear_systems import LinearSystem
 from .ode import Integrated, Ode
-from .params import IDENTITY, File, Flag, Names, Param, Setting, Symmetric, Text, Texts, Value
+from .params import IDENTITY, File, Flag, ModuleSymmetric, Names, Param, Setting, Symmetric, Text, Texts, Value
 from .realisation import Matrices, TunableForm, tunable_form, zero_order_hold

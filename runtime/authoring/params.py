@@ -187,6 +187,30 @@ class Symmetric(Param):
         return super().fit(data, shape) if np.ndim(data) else data * np.eye(shape[0])
 
 
+class ModuleSymmetric(Param):
+    """A `Symmetric` for all the modules of a model file, or a mapping with one for each. `size` names its own sizes."""
+
+    def __init__(self, size: str, *, definite: bool = False, doc: str = "") -> None:
+        super().__init__(f"{size}M", size, size, doc=doc)
+        self._one = Symmetric(size, definite=definite)
+
+    def read(self, node: Node) -> Value:
+        each = node.value.values() if isinstance(node.value, dict) and list(node.value) != ["std"] else [node]
+        read = [self._one.read(item).data for item in each]
+        sizes = {len(data) for data in read if np.ndim(data)} or {1}
+        if len(sizes) > 1 or not read:
+            raise Invalid("expected a matrix of one size for every module. Make them agree.")
+        return Value(np.array([self._one.fit(data, (max(sizes),) * 2) for data in read]))
+
+    @staticmethod
+    def for_each(name: str, matrices: np.ndarray, count: int, size: int) -> np.ndarray:
+        """The value of the parameter `name` as `count` matrices of this size."""
+        if len(matrices) not in (1, count) or matrices.shape[1] not in (1, size):
+            found = f"{name} has {len(matrices)} of {matrices.shape[1]} rows"
+            raise Invalid(f"{found}, but takes 1 or {count} matrices of {size} rows. Make them agree.", param=name)
+        return np.broadcast_to(matrices * np.eye(size) if matrices.shape[1] == 1 else matrices, (count, size, size))
+
+
 def _before_rounding(matrix: np.ndarray) -> np.ndarray | None:
     """The nearest semidefinite matrix, if writing that to three digits could have given this one."""
     if matrix.diagonal().min() < 0 or matrix[matrix.diagonal() == 0].any():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..authoring import LinearSystem, Names, Param, Setting
+from ..authoring import LinearSystem, ModuleSymmetric, Names, Param, Setting
 from ..document import Node, check_name, read_file, read_measure, top_level
 from ..errors import GraphError, Invalid, Problems, Where, suggest
 from ..files import REPLAYING
@@ -43,7 +43,29 @@ def read_models(path: Path) -> Node:
                 whole = {"dt": entries.get("dt", document)} | shared | _module(name, module, sizes, problems)
                 modules[check_name(name, module.start)] = Node.holding(whole, module.start)
     problems.raise_any()
+    costs = {}
+    with problems.at(entries["modules"].where, "modules"):
+        costs = _default_costs([module.value for module in modules.values()], sizes)
+    problems.raise_any()
+    modules = {name: Node.holding(costs | module.value, module.where) for name, module in modules.items()}
     return Node.holding(modules, entries["modules"].where)
+
+
+def _default_costs(modules: list[dict[str, Node]], sizes: list[int]) -> dict[str, Node]:
+    """Q and R by Bryson's rule: a measured state or an input costs 1 at the size that it had in the modules' data."""
+    costs = {}
+    for cost, key, size in (("Q", "x_std", sizes[0]), ("R", "u_std", sizes[1])):
+        if not size or not all(key in module for module in modules):
+            continue
+        spreads = [np.ravel(Param(min=0, max=1e150).read(module[key]).data) for module in modules]
+        variance = np.mean(np.square(spreads), axis=0) if all(len(each) == size for each in spreads) else np.zeros(1)
+        if not variance.all():
+            raise Invalid(f"{key} needs {size} values above 0 in each module. Correct it.", modules[0][key].where)
+        if cost == "Q" and "C" in modules[0]:
+            measured = np.reshape(Param().read(modules[0]["C"]).data, (-1, size)).any(axis=0)
+            variance[~measured] = np.inf
+        costs[cost] = Node.of(1 / variance, modules[0][key].where)
+    return costs
 
 
 def _elements(entries: dict[str, Node], problems: Problems) -> dict[str, Node]:
@@ -160,10 +182,11 @@ def _stacked(modules: dict[str, Node], settings: dict[str, Setting], where: Wher
     stacked = {"modules": Node.of(list(modules), where)}
     for name, setting in settings.items():
         rows = [module.value[name] for module in modules.values() if name in module.value]
-        if rows and setting.shape[:1] != settings["modules"].shape:
+        by_name = isinstance(setting, ModuleSymmetric)
+        if rows and not by_name and setting.shape[:1] != settings["modules"].shape:
             stacked[name] = rows[0]
         elif rows:
             if len(rows) < len(modules):
                 raise Invalid(f"only some of the modules have {name}. Give it for all of them.")
-            stacked[name] = Node.holding(rows, where)
+            stacked[name] = Node.holding(dict(zip(modules, rows, strict=True)) if by_name else rows, where)
     return stacked

@@ -152,6 +152,9 @@ EXAMPLES = {
         use(file=":DEGREES\n1\narm 10 170\n2\narm 20 -170\n3\narm 0 -150\n", fps=15),
         use(file=(Path(__file__).parents[2] / "graphs/models/figure8.bvh").read_text()),
     ],
+    "module_margins": [
+        use(A=[[[0.9]], [[1.01]]], B=[[[1]], [[0.8]]], Q=1, R=99, process_noise=1, sensor_noise=1, drift=0.1)
+    ],
     "mpc": [
         use({"x": rows(2)}, A=values(2, 2), B=values(2, 1), Q=1, R=1, horizon=15, max_rate=20, x_max=0.5, penalty=10)
     ],

@@ -1,0 +1,49 @@
+"""The gains of a linear-quadratic regulator, and its answer to a constant push on the state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..common import null_space
+from .riccati import stabilising_solution
+
+# A steady command is found in steps, each of which costs this share of R. So it becomes exact where the
+# command has a clear effect, and stays small where the model gives it next to none.
+STEP_COST = 0.1
+STEPS = 10
+
+
+class Regulator:
+    """P and K for x[k+1] = A x + B u, at a cost of x'Qx + u'Ru + 2 x'Nu a tick. `names` are those of x."""
+
+    def __init__(
+        self, A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, N: np.ndarray, names: Sequence[str]
+    ) -> None:
+        self.B = B
+        self.P = stabilising_solution(A, B, Q, R, names, N)
+        self.G = R + B.T @ self.P @ B
+        self.K = np.linalg.solve(self.G, B.T @ self.P @ A + N.T)
+        self.F = A - B @ self.K
+
+    def response(self, push: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """-k and -centre for a constant push on the first elements of x, if the command `free` has no cost."""
+        n = len(push)
+        Pc = self.P[:, :n] @ (push + self.B[:n] @ free)
+        p = np.linalg.solve(np.eye(len(self.F)) - self.F.T, self.F.T @ Pc)
+        return free - np.linalg.solve(self.G, self.B.T @ (Pc + p)), np.linalg.lstsq(self.P, p)[0]
+
+
+def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
+    """The matrix from a constant push on x to the command whose state of rest has the least x'Qx."""
+    n, m = B.shape
+    at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
+    cost = np.block([[Q, np.zeros((n, m))], [np.zeros((m, n)), STEP_COST * R]])
+    some = np.linalg.pinv(at_rest)
+    free = null_space(at_rest)
+    step = (some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0])[n:]
+    command = -np.linalg.pinv(B)
+    for _ in range(STEPS):
+        command += step @ (np.eye(n) + B @ command)
+    return command

@@ -1,0 +1,101 @@
+"""The check of an eMOSAIC design, against runs of the loops that it judges, and the default costs."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from numpy.testing import assert_allclose
+
+from blockrun.runtime import Builder, GraphError
+
+EMOSAIC = str(Path(__file__).parents[2] / "graphs/subgraphs/emosaic.yaml")
+A = [[1, 0.01], [-0.05, 0.99]]
+NOISES = {"process_noise": [1e-10, 1e-6], "sensor_noise": [1e-6, 1e-4]}
+STIFF = {"Q": [1e4, 10], "R": 0.01}
+
+
+def module(gain, **entries):
+    return {"A": A, "B": [[0], [0.01 * gain]]} | NOISES | entries
+
+
+@pytest.fixture
+def loop(tmp_path):
+    def build(modules, /, gain=1, delay=0, **settings):
+        path = tmp_path / "models.yaml"
+        path.write_text(yaml.safe_dump({"dt": 0.01, "state": ["q", "w"], "input": ["u"], "modules": modules}))
+        builder = Builder(rate=100, duration=20)
+        builder.add("control", EMOSAIC, ["plant", "control"], models=str(path), **settings)
+        builder.add("drive", "actuator", "control", latency=delay)
+        builder.add("plant", "state_space", "drive", A=A, B=[[0], [0.01 * gain]], c=[0, 0.01])
+        for signal in ("plant", "control.margin", "control"):
+            builder.log(signal)
+        return builder.build()
+
+    return build
+
+
+def settles(graph):
+    return abs(graph.run(compiled=False, duration=4)["plant"][-20:]).max() < 0.01
+
+
+def refusal(loop, *args, **settings):
+    with pytest.raises(GraphError) as error:
+        loop(*args, **settings)
+    return str(error.value)
+
+
+def test_it_refuses_another_modules_plant_just_where_a_run_on_it_grows(loop):
+    assert settles(loop({"heavy": module(1), "light": module(2)}, 2, modules="heavy", **STIFF))
+    loop({"heavy": module(1), "light": module(2)}, **STIFF)
+    modules = {"heavy": module(1), "light": module(40)}
+    assert not settles(loop(modules, 40, modules="heavy", **STIFF))
+    assert "module heavy is unstable on the plant of light: an oscillation" in refusal(loop, modules, **STIFF)
+    loop(modules, against="own", **STIFF)
+
+
+def test_the_cure_that_it_names_works(loop):
+    modules = {"heavy": module(1), "light": module(40)}
+    message = refusal(loop, modules, **STIFF)
+    R = float(re.search(r"to \[(.*?)\]", message)[1])
+    drift = re.search(r"drift to (\S+) Hz", message)
+    assert settles(loop(modules, 40, Q=STIFF["Q"], R=R, drift=float(drift[1]) if drift else 1))
+
+
+def test_it_refuses_a_fit_that_is_too_uncertain(loop):
+    vague = {"only": module(1, A_draws=[A, A], B_draws=[[[0], [0.011]], [[0], [-0.001]]])}
+    message = refusal(loop, vague, **STIFF)
+    assert "a model that fits its data as well" in message
+    assert "longer log" in message
+
+
+def test_it_refuses_a_delay_just_where_a_run_with_it_grows(loop):
+    modules = {"only": module(1)}
+    assert settles(loop(modules, delay=0.01, spare_delay=0.01, **STIFF))
+    assert not settles(loop(modules, delay=0.06, **STIFF))
+    assert "with 60 ms more delay" in refusal(loop, modules, spare_delay=0.06, **STIFF)
+
+
+def test_the_margin_is_that_of_the_running_loop(loop, tmp_path):
+    margin = loop({"only": module(1)}, **STIFF).run(compiled=False, duration=0.01)["control.margin"].item()
+    builder = Builder(rate=100, duration=8)
+    builder.add("control", EMOSAIC, ["plant", "control"], models=str(tmp_path / "models.yaml"), **STIFF)
+    builder.add("kick", "step", at=3, until=3.01, after=1)
+    builder.add("drive", "sum", ["control", "kick"])
+    builder.add("plant", "state_space", "drive", A=A, B=[[0], [0.01]])
+    builder.log("drive")
+    sensitivity = np.fft.rfft(builder.build().run(compiled=False)["drive"].ravel()[300:], 4096)
+    assert margin == pytest.approx(1 / abs(sensitivity).max(), rel=0.01)
+    assert "but min_margin is 0.99" in refusal(loop, {"only": module(1)}, min_margin=0.99, **STIFF)
+
+
+def test_the_default_costs_follow_brysons_rule_over_all_modules(loop):
+    modules = {"a": module(1, x_std=[0.1, 1], u_std=[2]), "b": module(2, x_std=[0.7, 7], u_std=[14])}
+    default, given = (loop(modules, **costs).run(1, compiled=False) for costs in ({}, {"Q": [4, 0.04], "R": 0.01}))
+    assert_allclose(default["control"], given["control"], atol=1e-9)
+
+
+def test_a_file_with_no_sizes_of_its_data_needs_costs(loop):
+    assert "needs the parameter Q" in refusal(loop, {"only": module(1)})
+    assert "x_std needs 2 values above 0" in refusal(loop, {"only": module(1, x_std=[1, 0], u_std=[1])})
