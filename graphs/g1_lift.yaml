@@ -11,21 +11,16 @@ params:
   payload_at: 2 s
   payload_until: .inf
   bound: 2 deg
-  Q: [10, 0, 0, 1, 0.03, 0, 0, 0.003]
-  R: [10, 1, 1]
-  drift: 1 Hz
-  mixing: false
 tunable: {payload: [0 kg, 5 kg], reach: [0 rad, 0.3 rad]}
 blocks:
-  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach, Q: $Q, R: $R,
-            drift: $drift, mixing: $mixing}
+  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach}
 rigs:
   sim:
     blocks:
       payload: {type: step, at: $payload_at, until: $payload_until, after: $payload}
       robot:   {type: subgraphs/g1_body.yaml, in: [balance, payload], robot: $robot}
     log: [robot.torso_pitch]
-    metrics: {peak_torso_pitch: {peak: robot.torso_pitch}}
+    metrics: {peak_torso_pitch: {peak: robot.torso_pitch, below: 2 deg}}
   can:
     blocks:
       robot: {type: subgraphs/g1_can.yaml, in: balance, robot: $robot}

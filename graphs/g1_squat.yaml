@@ -10,20 +10,15 @@ params:
   frequency: 0.5 Hz
   depth: 0.35 rad           # of the ankles and hips; the knees bend twice as far
   bound: 2 deg
-  Q: [10, 0, 0, 1, 0.03, 0, 0, 0.003]
-  R: [10, 1, 1]
-  drift: 1 Hz
-  mixing: false
 blocks:
   cpg:     {type: cpg, frequency: $frequency, amplitude: [$depth]}
-  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach, Q: $Q, R: $R,
-            drift: $drift, mixing: $mixing}
+  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach}
 rigs:
   sim:
     blocks:
       robot: {type: subgraphs/g1_body.yaml, in: &commands {add: balance, bend: [cpg, cpg.rate]}, robot: $robot}
     log: [robot.torso_pitch, robot.body.position.pelvis_z]
-    metrics: {peak_torso_pitch: {peak: robot.torso_pitch}}
+    metrics: {peak_torso_pitch: {peak: robot.torso_pitch, below: 2 deg}}
   can:
     blocks:
       robot: {type: subgraphs/g1_can.yaml, in: *commands, robot: $robot}
