@@ -27,14 +27,15 @@ verify: .venv/installed-verify bytecode
 benchmark: .venv/installed-verify bytecode
 	$(BIN)/python benchmarks/run.py
 
-models: .venv/installed
+models: .venv/installed-verify
 	$(BIN)/python graphs/learn/relearn.py
 	rm -f graphs/maps/arms.yaml
 	$(BIN)/blockrun graphs/imitation.yaml --rig kinematic --seed 1000 --save graphs/maps/arms.yaml
 
-figures: .venv/installed-test
+figures: .venv/installed-verify
 	$(BIN)/python benchmarks/figures.py docs/images
 	$(BIN)/python benchmarks/imitation_figures.py docs/images
+	$(BIN)/python benchmarks/g1_figures.py docs/images
 
 screenshots: .venv/installed-test
 	$(BIN)/python benchmarks/screenshots.py docs/images

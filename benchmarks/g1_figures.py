@@ -3,6 +3,9 @@
 MuJoCo's renderer needs OpenGL. With no screen, set MUJOCO_GL to egl or osmesa.
 """
 
+# pyright: reportAttributeAccessIssue=false
+# MuJoCo has no type stubs.
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -97,7 +100,8 @@ def table() -> str:
         ["The last module alone", *row(3, {"modules": "loaded"}, {"modules": "crouching"})],
         ["PD alone", *row(3, {"reach": 0}, {"reach": 0})],
     ]
-    return markdown([["Peak pitch (deg)", *(f"{kg} kg" for kg in range(6)), "Squat, 0.5 Hz", "1.5 Hz"], *rows])
+    header = ["Peak pitch (deg)", *(f"{kg} kg" for kg in range(6)), "Squat, 0.5 Hz", "1.5 Hz"]
+    return markdown(iter([header, *rows]))
 
 
 if __name__ == "__main__":

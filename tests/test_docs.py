@@ -31,6 +31,7 @@ OWN_TESTS = {
     "docs/writing-a-block.md",
     "docs/bring-up.md",  # drivers/test_bring_up_guide.py
     "docs/graph-format.md",  # runtime/test_graph_format.py
+    "docs/g1.md",  # graphs/test_g1.py
     "docs/go1.md",  # graphs/test_go1.py
     "docs/so101.md",  # graphs/test_so101.py
     "docs/tuning.md",  # graphs/test_tuning_guide.py

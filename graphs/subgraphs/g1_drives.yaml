@@ -8,6 +8,7 @@ params:
   robot: package://example-robot-data/robots/g1_description/urdf/g1_29dof_rev_1_0.urdf
   ports: {left_leg: unset, right_leg: unset, waist: unset, left_arm: unset, right_arm: unset}
 blocks:
+  # An optional input that is left unwired drops out of its sum.
   standing: {type: constant, value: [0, 0]}
   squat:    {type: sum, in: [standing, bend]}
   carrying: {type: constant, value: [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]}
@@ -23,7 +24,7 @@ blocks:
     type: formula
     in: [add, squat, reaching, moving]
     let:
-      fold: "[-1, 0, 0, 2, -1, 0]"
+      fold: "[-1, 0, 0, 2, -1, 0]"  # how a squat moves the joints of a leg, which stands at 0.2 rad of it
       speed: fold * squat[1]
       waist: "[0, 0, add[2]]"
       left: reaching[0:7]
