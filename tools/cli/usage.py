@@ -156,6 +156,7 @@ def _identify_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--state", required=True, metavar="COLUMNS", help="the measured state, like q,w")
     parser.add_argument("--input", required=True, metavar="COLUMNS", help="the commands and other known inputs")
+    parser.add_argument("--order", metavar="N", help="how many states, or auto, if only some are measured")
     parser.add_argument("--time", metavar="COLUMN", help="the times, like 'stamp (ms)', if the header does not tell")
     parser.add_argument("--known", metavar="NAMES", help="those of the inputs that the controller does not drive")
     parser.add_argument("--modules", metavar="N", help="how many models to fit, or auto")

@@ -15,6 +15,7 @@ from .conditions import MOST_MODULES
 from .resampling import new_samples
 
 MOST_UNKNOWNS = 3000  # in A, B and c, whose covariance is a full matrix
+MOST_ORDER = 32
 LARGEST = 1e100  # so that squares stay finite
 
 
@@ -69,6 +70,26 @@ def check_choices(
         raise Invalid(f"the labels settle the modules. Leave out {extra}.")
     if names is not None:
         Node.of(names).names()
+
+
+def check_order(order: object, outputs: int, inputs: int, window: float | None) -> None:
+    """Refuse a number of states that the measured ones rule out, or that is too large to fit."""
+    if order is None:
+        return
+    if outputs + inputs > MOST_ORDER:
+        found = f"there are {outputs + inputs} states and inputs, but with `order=` the most is {MOST_ORDER}"
+        raise Invalid(f"{found}. Fit the plant in parts.")
+    if order != "auto" and not (type(order) is int and outputs <= order <= MOST_ORDER):
+        found = f"`order=` takes auto or a whole number from {outputs} to {MOST_ORDER}, but is {order!r}"
+        raise Invalid(f"{found}. It counts the measured states too.")
+    if window is not None:
+        raise Invalid("a model with hidden states is fitted without smoothing. Leave out `window=` or `order=`.")
+
+
+def check_free(added: Sequence[str], given: Sequence[str]) -> None:
+    """Refuse a column that has the name of a state that the fit adds."""
+    for name in set(added) & set(given):
+        raise Invalid(f"{name} is the name of a state that the fit adds. Rename that column.")
 
 
 def check_not_held(x: np.ndarray, state: Sequence[str]) -> None:

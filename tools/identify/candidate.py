@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ...runtime.errors import Invalid
 from .conditions import Division
 from .excitation import check_excitation, check_variety
 from .noise import misfit
+from .outcome import about
 from .regression import fit_modules, refit
 from .samples import Fit, Samples
 from .spectrum import Spectrum, spectrum_of
@@ -37,7 +37,7 @@ class Candidate:
         self.window = window
         self.steps = [samples.steps_of(members) for members in division.members.T]
         for name, steps in zip(names, self.steps, strict=True):
-            with self._about(name):
+            with about(name, self.names):
                 check_variety(samples, steps)
         spectra = [spectrum_of(samples.rows, steps) for steps in self.steps]
         self._training = [
@@ -61,7 +61,7 @@ class Candidate:
 
     def scores(self, horizon: int, window: float | None) -> np.ndarray:
         """Each module's `prediction_errors`, with each part of its data held out in turn."""
-        errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self._folds(window)]
+        errors = [[prediction_errors(self.samples, fold, horizon) for fold in own] for own in self.folds(window)]
         return np.sum(errors, axis=1)
 
     def disagreement(self) -> np.ndarray:
@@ -77,7 +77,7 @@ class Candidate:
 
     def _check(self, spectra: list[Spectrum], fits: list[Fit]) -> None:
         for name, steps, spectrum, fit in zip(self.names, self.steps, spectra, fits, strict=True):
-            with self._about(name):
+            with about(name, self.names):
                 check_excitation(self.samples, steps, spectrum, fit)
 
     def _best_window(self, horizon: int) -> float | None:
@@ -91,19 +91,12 @@ class Candidate:
     def _longest_horizon(self, window: float | None) -> int:
         """The longest horizon that the main modules allow. A minor one is scored over less if need be."""
         sizes = [steps.sum() for steps in self.steps]
-        main = (own for own, size in zip(self._folds(window), sizes, strict=True) if size >= MINOR * max(sizes))
+        main = (own for own, size in zip(self.folds(window), sizes, strict=True) if size >= MINOR * max(sizes))
         return min(longest_horizon(fold) for own in main for fold in own)
 
-    def _folds(self, window: float | None) -> list[list[Fold]]:
+    def folds(self, window: float | None) -> list[list[Fold]]:
+        """For each module, each part of its data with the model of the others."""
         return [
             [Fold(held, refit(rest, fit, window).W) for held, rest in training]
             for fit, training in zip(self.fits, self._training, strict=True)
         ]
-
-    @contextmanager
-    def _about(self, name: str) -> Iterator[None]:
-        """Name the module in an error, if there are several."""
-        try:
-            yield
-        except Invalid as error:
-            raise Invalid(f"for {name}, {error}" if len(self.names) > 1 else str(error)) from None

@@ -16,12 +16,12 @@ CLEARLY_DRIVEN = 100  # feedback can magnify noise, but seldom by so much
 _ADD_SIGNAL = "Add a signal such as smooth_noise, prbs or multisine to"
 
 
-def check_variety(samples: Samples, steps: np.ndarray) -> None:
+def check_variety(samples: Samples, steps: np.ndarray, order: int | None = None) -> None:
     """Refuse what shows before any fit: too few samples, a constant column, or a combination of the others."""
     n = samples.n
     names = np.array(samples.names)
     usable = np.diff(stretches(steps)).sum()
-    needed = max(LEAST_STEPS, STEPS_PER_UNKNOWN * (len(names) + 1))
+    needed = max(LEAST_STEPS, STEPS_PER_UNKNOWN * ((order or n) + samples.m + 1))
     if usable < needed:
         found = f"there are {count_of(usable, 'step')} in unbroken stretches, but {needed} are needed"
         raise Invalid(f"{found}. Record for longer, or fit fewer modules.")
@@ -44,6 +44,13 @@ def check_variety(samples: Samples, steps: np.ndarray) -> None:
         if np.abs(vectors[:n, 0]).max() > 1e-3:  # the states take part in the relation
             raise _only_feedback(inputs)
         raise Invalid(f"the inputs {inputs} keep a fixed linear relation. Give each its own signal, or leave one out.")
+
+
+def check_feedback(samples: Samples, steps: np.ndarray) -> None:
+    """Refuse an input that is only feedback with memory."""
+    weak = [j for j in range(samples.m) if _follows_state(samples, steps, j)]
+    if weak:
+        raise _only_feedback(_listed(np.array(samples.names)[samples.n :][weak]))
 
 
 def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fit: Fit) -> None:
@@ -86,7 +93,8 @@ def _follows_state(samples: Samples, steps: np.ndarray, j: int) -> bool:
     """Whether the states foretell input j far better than the inputs' past does, as under a controller with memory."""
     n = samples.n
     lags = min(n + 2, 10)
-    starts = window_starts(steps, lags + 1, 1 + int(steps.sum()) // 4000)
+    # At random, since a regular stride could miss every change of a signal that is held.
+    starts = np.random.default_rng(0).permutation(window_starts(steps, lags + 1, 1))[:4000]
     z = samples.rows[starts[:, None] + np.arange(lags + 1), n:]
     if len(z) < 3 * (lags + 1) * (n + samples.m):
         return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -11,24 +11,25 @@ from numpy.typing import ArrayLike
 
 from ...runtime.errors import Invalid, count_of
 from . import arguments
-from .candidate import Candidate
 from .conditions import Division, by_label, by_schedule, undivided
 from .excitation import check_variety
 from .glitches import without_glitches
-from .latency import delayed, find_latency
+from .hidden import discovery
+from .hidden.fitting import fit_hidden
+from .hidden.modules import with_delay
+from .hidden.structure import Log
+from .latency import delayed
+from .measured import fit_measured
 from .mixture import discover
 from .model import Model, Module
-from .noise import at_least
+from .outcome import Outcome
 from .samples import SHORTEST, Samples
-from .validation import doubtful_poles, natural_horizon, overall_error, relative, show_pole
+from .validation import natural_horizon, relative, show_pole
 
 MOST_TRIED = 6
-ERROR_FACTOR, ERROR_MARGIN = 1.25, 0.005  # the fewest modules are suggested whose error is within these of the least
 MEMORY = 4  # typical horizons: process noise is kept large enough for a Kalman filter to forget within these
-# Of the modules' disagreement, added to their process noise. With none, an idle filter drifts so far that it is slow
-# to take over; with all of it, the filters are hard to tell apart.
-SLACK = 0.1
-POOR_FIT = 0.5
+POOR_FIT, POOR_FREE_RUN = 0.75, 0.7
+MOST_PAST_INPUTS = 32  # states that hold a delay
 
 
 def identify(
@@ -36,6 +37,7 @@ def identify(
     u: ArrayLike,
     dt: float | str,
     *,
+    order: int | Literal["auto"] | None = None,
     labels: ArrayLike | None = None,
     schedule: ArrayLike | None = None,
     modules: int | Literal["auto"] | None = None,
@@ -54,6 +56,8 @@ def identify(
     ----------
     x, u
         The measured state and the input, with a row for each sample, `dt` apart. A time is in seconds, or like "5 ms".
+    order
+        How many states there are, or "auto", if x holds only some. The others and the input's delay are then found.
     labels
         Each sample's condition, as a text or a number.
     schedule
@@ -67,7 +71,7 @@ def identify(
     window
         Smooth with a Hann window of this length, in place of a filter chosen from the data.
     latency
-        How long after its row an input acts. Left out, it is 0, and data that shows another draws a warning.
+        How long after its row an input acts. Left out with no `order`, it is 0, and data that shows another warns.
     units
         SI units, by the name of a state or input.
     gaps
@@ -80,6 +84,7 @@ def identify(
     known = arguments.name_list("known", known)
     x, u, state, input = arguments.signals(x, u, state, input, gaps)
     arguments.check_choices(dt, window, modules, names, labels is not None, schedule is not None)
+    arguments.check_order(order, len(state), len(input), window)
     arguments.check_not_held(x, state)
     driven = arguments.driven(input, known)
     x, glitches = without_glitches(x)
@@ -93,6 +98,7 @@ def identify(
     # Predictions must reach far enough to test the slow modes, which are those that a controller most needs right.
     typical = natural_horizon(samples, 0.5)
     slow = natural_horizon(samples, 0.75)
+    log = Log.of(samples, slow)
 
     counts = range(1, MOST_TRIED + 1) if modules == "auto" else [modules]
     if labels is not None:
@@ -103,98 +109,93 @@ def identify(
     elif modules is None:
         divisions = [undivided(len(x))]
     else:
-        found = discover(samples, max(typical, slow // 3, SHORTEST))
+        frame = max(typical, slow // 3, SHORTEST)
+        found = discovery.discover(log, samples.whole) if order else discover(samples, frame)
         divisions = islice(found, MOST_TRIED) if modules == "auto" else islice(found, modules - 1, modules)
 
-    candidates, limit = _fit_each(samples, divisions, names, modules, window and window / dt, slow)
-    horizon = min(each.horizon for each in candidates)
-    scores = [each.scores(horizon, each.window) for each in candidates]
-    errors = [overall_error(score) for score in scores]
-    best = next(i for i, error in enumerate(errors) if error <= ERROR_FACTOR * min(errors) + ERROR_MARGIN)
-    chosen = candidates[best]
-    called = _names(chosen.division, names, None)
-    learned, warnings = _describe(chosen, driven, called, scores[best], MEMORY * typical, dt)
+    named = ((each, _names(each, None if modules == "auto" else names, modules)) for each in divisions)
+    if order is None:
+        span = window and window / dt
+        outcome = fit_measured(samples, named, span, slow, MEMORY * typical, gaps if latency is None else None)
+    else:
+        outcome = fit_hidden(samples, log, named, None if order == "auto" else order, latency is None, MEMORY * typical)
+    held = outcome.delay if order and outcome.delay * len(input) <= MOST_PAST_INPUTS else 0
+    learned = dict(zip(_names(outcome.division, names, None), _modules(outcome, driven, held, dt), strict=True))
+    warnings = list(_doubts(outcome, learned, order, dt))
     if len(glitches):
         found = f"the state leaps away and back in {count_of(len(glitches), 'sample')}"
         warnings.append(f"{found}, first after {glitches[0] * dt:g} s. The fit leaves such glitches out.")
-    late = 1000 * dt * find_latency(chosen, gaps, slow) if latency is None else 0
-    if late:
-        found = f"the state answers the input about {late:g} ms late, which distorts the fit"
-        cure = f"Add `latency={late / 1000:g}`, or else the state of a lag that is missing."
-        warnings.append(f"{found}. {cure}")
+    if outcome.delay > held:
+        late = 1000 * dt * outcome.delay
+        found = f"the state answers the input about {late:g} ms late"
+        distorts = f"which distorts the fit. Add `latency={late / 1000:g}`, or else the state of a lag that is missing"
+        left_out = "which is too long to hold as states. The model leaves it out: delay its input by as much"
+        warnings.append(f"{found}, {left_out if order else distorts}.")
+    units = arguments.known_units(units, state + input)
+    past = {f"{name}_past_{k + 1}": name for k in range(held) for name in input}
+    hidden = [f"hidden_{i + 1}" for i in range(len(outcome.estimates[0].A) - len(state))]
+    arguments.check_free([*hidden, *past], state + input)
     return Model(
         dt=dt,
-        state=state,
+        state=[*state, *hidden, *past],
         input=[name for name in input if name not in known],
         known=[name for name in input if name in known],
-        units=arguments.known_units(units, state + input),
+        units=units | {name: units[source] for name, source in past.items() if source in units},
         modules=learned,
-        window=chosen.window and chosen.window * dt,
-        horizon=horizon * dt,
-        responsibility=chosen.division.responsibility,
-        errors={len(c.fits): error for c, error in zip(candidates, errors, strict=True)},
-        limit=limit,
+        window=outcome.window and outcome.window * dt,
+        horizon=outcome.horizon * dt,
+        latency=held * dt,
+        responsibility=outcome.division.responsibility,
+        errors=outcome.errors,
+        limit=outcome.limit,
         warnings=warnings,
     )
 
 
-def _fit_each(
-    samples: Samples,
-    divisions: Iterable[Division],
-    names: Sequence[str] | None,
-    modules: object,
-    window: float | None,
-    horizon: int,
-) -> tuple[list[Candidate], str]:
-    """The divisions that can be fitted, and a note of where the search ended if the data ran out."""
-    candidates = list[Candidate]()
-    refusals = list[Invalid]()
-    for division in divisions:
-        called = _names(division, None if modules == "auto" else names, modules)
-        try:
-            candidates.append(Candidate(samples, division, called, window, horizon))
-        except Invalid as error:
-            refusals.append(error)
-            if candidates:  # before the first that fits, the fault may be that there are too few modules
-                ended = f"The search ended at {count_of(len(called) - 1, 'module')}."
-                return candidates, f"{ended} `modules={len(called)}` says why."
-    if not candidates:
-        raise refusals[0]
-    return candidates, ""
-
-
-def _describe(
-    chosen: Candidate, driven: np.ndarray, names: list[str], scores: np.ndarray, memory: int, dt: float
-) -> tuple[dict[str, Module], list[str]]:
-    """The modules in the units of the data, and warnings about them."""
-    samples = chosen.samples
-    modules = {}
-    warnings = []
-    slack = SLACK * chosen.disagreement()
-    for i, (name, fit) in enumerate(zip(names, chosen.fits, strict=True)):
-        A, B, c = samples.in_units(fit.W)
-        errors = relative(scores[i])
-        poles = np.linalg.eigvals(A).astype(complex)
-        modules[name] = module = Module(
-            A=A,
-            B=B[:, driven],
-            E=B[:, ~driven],
-            c=c,
-            process_noise=samples.covariance_in_units(at_least(fit.Q + slack, fit.R / memory**2)),
-            sensor_noise=samples.covariance_in_units(fit.R),
-            samples=int(chosen.division.members[:, i].sum()),
+def _modules(outcome: Outcome, driven: np.ndarray, delay: int, dt: float) -> Iterator[Module]:
+    for i, estimate in enumerate(outcome.estimates):
+        poles = np.linalg.eigvals(estimate.A).astype(complex)
+        estimate = with_delay(estimate, delay)
+        errors = relative(outcome.scores[i])
+        free_errors, length = outcome.free_runs[i]
+        yield Module(
+            A=estimate.A,
+            B=estimate.B[:, driven],
+            E=estimate.B[:, ~driven],
+            c=estimate.c,
+            C=np.eye(len(errors), len(estimate.A)),
+            process_noise=estimate.process_noise,
+            sensor_noise=estimate.sensor_noise,
+            x_std=estimate.x_std,
+            u_std=estimate.u_std[driven],
+            A_draws=estimate.A_draws,
+            B_draws=estimate.B_draws[..., driven],
+            samples=int(outcome.division.members[:, i].sum()),
             fit=float(1 - np.sqrt(errors.mean())),
             fit_by_state=1 - np.sqrt(errors),
+            free_run_fit=float(1 - np.sqrt(relative(free_errors).mean())),
+            free_run=length * dt,
             poles=poles[np.argsort(-np.abs(poles), kind="stable")],
-            condition=chosen.division.conditions[i],
+            condition=outcome.division.conditions[i],
         )
-        for pole in doubtful_poles(samples, chosen.steps[i], fit, chosen.window):
+
+
+def _doubts(outcome: Outcome, modules: dict[str, Module], order: object, dt: float) -> Iterator[str]:
+    """Warnings about modules that predict poorly, or that are unstable without good evidence."""
+    more_states = 'If a state is not measured, add `order="auto"`.'
+    for (name, module), doubtful in zip(modules.items(), outcome.doubtful, strict=True):
+        for pole in doubtful:
             found = f"the held-out data does not support the unstable pole at {show_pole(pole, dt)} 1/s"
-            warnings.append(f"{name}: {found}. Record for longer, or excite the plant more at that speed.")
-        if module.fit < POOR_FIT:
-            cure = "The noise may be large, or a state, an input or a module may be missing."
-            warnings.append(f"{name}: the held-out fit is only {module.fit:.0%}. {cure}")
-    return modules, warnings
+            yield f"{name}: {found}. Record for longer, or excite the plant more at that speed."
+        if not doubtful and not outcome.white and abs(module.poles[0]) > 1 + 1e-9:
+            found = f"the unstable pole at {show_pole(module.poles[0], dt)} 1/s may be false"
+            yield f"{name}: {found}, as the model's errors are not mere noise. {more_states}"
+        cure = "The noise may be large, the plant nonlinear, or a state, an input or a module missing."
+        cure += "" if order else f" {more_states}"
+        if not order and module.fit < POOR_FIT:
+            yield f"{name}: the held-out fit is only {module.fit:.0%}. {cure}"
+        elif module.free_run_fit < POOR_FREE_RUN:
+            yield f"{name}: the held-out fit is only {module.free_run_fit:.0%} in a free run. {cure}"
 
 
 def _names(division: Division, given: Sequence[str] | None, modules: object) -> list[str]:

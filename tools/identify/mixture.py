@@ -66,7 +66,7 @@ def discover(samples: Samples, frame: int) -> Iterator[Division]:
             search.add_module(short_search.responsibility_at(search.centres))
         else:
             search.add_module()
-        yield _divide(search.responsibility_at(np.arange(total)), frame // 2)
+        yield divide(search.responsibility_at(np.arange(total)), frame // 2)
 
 
 def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mixture:
@@ -95,11 +95,11 @@ def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     errors = (np.linalg.inv(root) @ errors).mT
     squares = np.einsum("mfi,mfi->mf", errors, errors).T
     log_density = -(TAILS + n) / 2 * np.log1p(squares / TAILS) - np.log(root.diagonal()).sum()
-    responsibility, log_likelihood = _forward_backward(log_density)
+    responsibility, log_likelihood = forward_backward(log_density)
     return _Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
 
 
-def _forward_backward(log_density: np.ndarray) -> tuple[np.ndarray, float]:
+def forward_backward(log_density: np.ndarray) -> tuple[np.ndarray, float]:
     """The responsibilities and the log-likelihood. Overlapping pieces go side by side, so NumPy does the long loop."""
     frames, modules = log_density.shape
     best = log_density.max(axis=1, keepdims=True)
@@ -132,13 +132,13 @@ def _splits(frames: np.ndarray, n: int, mixture: _Mixture) -> Iterator[np.ndarra
         # Which way each frame would pull the model. Frames of one condition keep pulling the same way.
         pulls = (errors[:, :, None] * (z @ vectors / np.sqrt(abs(values) + 1e-12))[:, None]).reshape(len(z), -1)
         for feature in (pulls, errors, z[:, :n], np.arange(len(z))[:, None]):
-            side = _lasting_side(feature, weight)
+            side = lasting_side(feature, weight)
             split = np.column_stack([responsibility, weight * side])
             split[:, module] *= ~side
             yield split
 
 
-def _lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np.ndarray:
+def lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np.ndarray:
     """Where each frame lies along the direction in which the features vary most over `span` frames."""
     centred = (features - weight @ features / (weight.sum() + 1e-12)) * weight[:, None]
     sums = np.pad(centred, ((span // 2 + 1, span // 2), (0, 0))).cumsum(axis=0)
@@ -146,7 +146,7 @@ def _lasting_side(features: np.ndarray, weight: np.ndarray, span: int = 7) -> np
     return lasting @ np.linalg.eigh(lasting.T @ lasting)[1][:, -1] > 0
 
 
-def _divide(responsibility: np.ndarray, margin: int) -> Division:
+def divide(responsibility: np.ndarray, margin: int) -> Division:
     """The division with modules in order of first appearance, each fitted only where it is sure `margin` around."""
     total = len(responsibility)
     doubts = np.pad(responsibility <= SURE, ((margin + 1, margin), (0, 0))).cumsum(axis=0)

@@ -7,28 +7,51 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.document import VERSION, path_argument
 from ...runtime.files import atomic_write, refuse_unwritable
 
-MATRICES = ("A", "B", "E", "c", "process_noise", "sensor_noise")
+MATRICES = ("A", "B", "E", "c", "C", "process_noise", "sensor_noise", "x_std", "u_std", "A_draws", "B_draws")
+DRAWS = 8
+
+
+class Estimate(NamedTuple):
+    """The arrays of a `Module`, with the known inputs still among the others."""
+
+    A: np.ndarray
+    B: np.ndarray
+    c: np.ndarray
+    process_noise: np.ndarray
+    sensor_noise: np.ndarray
+    x_std: np.ndarray
+    u_std: np.ndarray
+    A_draws: np.ndarray
+    B_draws: np.ndarray
 
 
 @dataclass(frozen=True)
 class Module:
-    """The linear model of one condition: x[k+1] = A x[k] + B u[k] + E d[k] + c + w[k], measured as x[k] + v[k]."""
+    """The linear model of one condition: x[k+1] = A x[k] + B u[k] + E d[k] + c + w[k], measured as C x[k] + v[k]."""
 
     A: np.ndarray
     B: np.ndarray
     E: np.ndarray
     c: np.ndarray
+    C: np.ndarray  # picks the measured states, which come first
     process_noise: np.ndarray  # the covariance of w
     sensor_noise: np.ndarray  # the covariance of v
+    x_std: np.ndarray  # the standard deviations in the data
+    u_std: np.ndarray
+    A_draws: np.ndarray  # other models that the data supports as well
+    B_draws: np.ndarray
     samples: int
-    fit: float  # on held-out data: 1 is perfect, and 0 no better than predicting no change
-    fit_by_state: np.ndarray
+    fit: float  # on held-out data, `Model.horizon` ahead: 1 is perfect. With an `order`, it is the free run's
+    fit_by_state: np.ndarray  # of the measured ones
+    free_run_fit: float  # on held-out data, from the inputs alone: 1 is perfect, and 0 no better than the mean
+    free_run: float  # how many seconds that run lasts
     poles: np.ndarray  # the eigenvalues of A, slowest to decay first
     condition: dict[str, str | float]  # its `label` or its value of the `schedule`, if it has one
 
@@ -45,6 +68,7 @@ class Model:
     modules: dict[str, Module]
     window: float | None  # the seconds of the Hann window, or None where the data was weighted by its noise
     horizon: float  # how many seconds ahead `fit` predicts
+    latency: float  # the input's delay in seconds, if the model holds it as states
     responsibility: np.ndarray  # a row per sample and a column per module
     errors: dict[int, float]  # the held-out error, 1 - fit, of each number of modules that was tried
     limit: str  # a note of where the search ended, if the data ran out
@@ -54,6 +78,7 @@ class Model:
         """The model file's YAML."""
         lines = [
             "# Learned by `blockrun identify`.",
+            *(f"# Warning: {warning}" for warning in self.warnings),
             f"version: {VERSION}",
             f"dt: {_scalar(self.dt)}",
             f"state: {_row(self.state)}",
@@ -65,14 +90,14 @@ class Model:
             lines.append(f"units: {{{', '.join(f'{_scalar(k)}: {_scalar(v)}' for k, v in self.units.items())}}}")
         lines.append("modules:")
         for name, module in self.modules.items():
-            fit = f"held-out fit {module.fit:.1%} at {self.horizon:.3g} s ahead"
+            fit = f"held-out fit {module.free_run_fit:.1%} in a free run of {module.free_run:.3g} s"
             lines.append(f"  {_scalar(name)}:  # {module.samples:,} samples, {fit}")
             lines += [f"    {key}: {_scalar(value)}" for key, value in module.condition.items()]
             for key in MATRICES:
                 matrix = getattr(module, key)
                 if matrix.ndim == 1:
                     lines.append(f"    {key}: {_row(matrix)}")
-                elif matrix.size:
+                elif matrix.size and (key != "C" or len(matrix) < len(self.state)):
                     lines += [f"    {key}:", *(f"      - {_row(row)}" for row in matrix)]
         return "\n".join(lines) + "\n"
 
@@ -83,8 +108,8 @@ class Model:
             file.write(self.text().encode())
 
 
-def _row(values: Iterable[str | float]) -> str:
-    return f"[{', '.join(map(_scalar, values))}]"
+def _row(values: Iterable[str | float | np.ndarray]) -> str:
+    return f"[{', '.join(_row(each) if isinstance(each, np.ndarray) else _scalar(each) for each in values)}]"
 
 
 def _scalar(value: str | float) -> str:

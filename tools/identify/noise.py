@@ -46,8 +46,8 @@ def refine_noise(spectra: Sequence[Spectrum], fits: list[Fit]) -> list[Fit]:
         A = state_matrix(W)
         lagged = A.T @ np.einsum("b,sbij->sij", spectrum.shift, pulls).real
         for_R += for_Q + A.T @ for_Q @ A - lagged - lagged.mT
-        refined.append(fit._replace(Q=_balance(fit.Q, *for_Q)))
-    R = _balance(R, for_R[0], for_R[1])
+        refined.append(fit._replace(Q=balance(fit.Q, *for_Q)))
+    R = balance(R, for_R[0], for_R[1])
     return [fit._replace(R=R) for fit in refined]
 
 
@@ -65,7 +65,7 @@ def at_least(covariance: np.ndarray, floor: np.ndarray) -> np.ndarray:
     return (root @ vectors * np.maximum(values, 1)) @ (root @ vectors).T
 
 
-def _balance(covariance: np.ndarray, up: np.ndarray, down: np.ndarray) -> np.ndarray:
+def balance(covariance: np.ndarray, up: np.ndarray, down: np.ndarray) -> np.ndarray:
     """The X with X down X = covariance up covariance, which is the covariance itself once up equals down."""
     root = np.linalg.cholesky(covariance)
     up = root.T @ up @ root

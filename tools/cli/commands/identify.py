@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 from dataclasses import replace
+from typing import Any
 
 from ....runtime.errors import Invalid
 from ....runtime.files import atomic_write
@@ -31,7 +32,8 @@ def main(given: Namespace) -> int:
             data.dt,
             labels=data.condition if given.labels else None,
             schedule=data.condition if given.schedule else None,
-            modules=int(given.modules) if re.fullmatch(r"\d{1,9}", given.modules or "") else given.modules,
+            modules=_count(given.modules),
+            order=_count(given.order),
             names=names,
             window=window,
             latency=latency,
@@ -43,6 +45,7 @@ def main(given: Namespace) -> int:
         )
     except Invalid as error:  # drop its place, which is the line of Python above
         raise Invalid(str(error)) from None
+    model = replace(model, warnings=[*map(as_options, model.warnings)], limit=as_options(model.limit))
     if given.plot:
         from ..figures.identify import save_plot
 
@@ -50,7 +53,6 @@ def main(given: Namespace) -> int:
     if given.model:
         with atomic_write(given.model) as file:  # not `save`, as a full disk is a fault and not bad input
             file.write(model.text().encode())
-    model = replace(model, warnings=[*map(as_options, model.warnings)], limit=as_options(model.limit))
     if given.json:
         print_json(as_json(model))
     else:
@@ -59,3 +61,8 @@ def main(given: Namespace) -> int:
         if not (given.model or given.plot):
             print("-o saves the model.")
     return DONE
+
+
+def _count(text: str | None) -> Any:
+    """A whole number as such. Anything else is left for `identify` to take or refuse."""
+    return int(text) if text and re.fullmatch(r"\d{1,9}", text) else text

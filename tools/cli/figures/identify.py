@@ -18,7 +18,8 @@ def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
     last = "count" if len(model.errors) > 1 else "fit"
     panels = figure.subplot_mosaic([["state", "state"], ["responsibility", "responsibility"], ["fit", last]])
     starts = np.unique(np.arange(BUCKETS) * len(x) // BUCKETS)
-    labels = [f"{name} ({model.units[name]})" if name in model.units else name for name in model.state]
+    measured = model.state[: x.shape[1]]
+    labels = [f"{name} ({model.units[name]})" if name in model.units else name for name in measured]
     for name, values, legend in (("state", x, labels), ("responsibility", model.responsibility, list(model.modules))):
         axes = panels[name]
         extremes = [pick.reduceat(values, starts) for pick in (np.minimum, np.maximum)]
@@ -27,19 +28,19 @@ def save_plot(path: Path, model: Model, x: np.ndarray) -> None:
         axes.legend(lines, legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
         axes.set(ylabel=name, xlim=(0, len(x) * model.dt))
     panels["responsibility"].set(xlabel="recorded time (s)", ylim=(-0.05, 1.05))
-    _draw_fits(panels["fit"], model)
+    _draw_fits(panels["fit"], model, measured)
     if "count" in panels:
         _draw_counts(panels["count"], model)
     figure.align_ylabels()
     save_figure(figure, path)
 
 
-def _draw_fits(axes: Axes, model: Model) -> None:
-    positions = np.arange(len(model.state))
+def _draw_fits(axes: Axes, model: Model, measured: list[str]) -> None:
+    positions = np.arange(len(measured))
     width = 0.8 / len(model.modules)
     for i, module in enumerate(model.modules.values()):
         axes.bar(positions - 0.4 + (i + 0.5) * width, 100 * module.fit_by_state, 0.9 * width)
-    axes.set_xticks(positions, model.state, **({"rotation": 30, "ha": "right"} if len(positions) > 4 else {}))
+    axes.set_xticks(positions, measured, **({"rotation": 30, "ha": "right"} if len(positions) > 4 else {}))
     axes.set(ylabel="held-out fit (%)", ylim=(0, 100), title=f"{model.horizon:.3g} s ahead, by module")
 
 

@@ -23,29 +23,37 @@ def print_report(model: Model, gaps: int) -> None:
     if model.limit:
         console.print(model.limit, style="dim")
 
-    modules = number_table("module", "samples", "held-out fit", "poles (1/s)", overflow="fold")
+    modules = number_table("module", "samples", "held-out fit", "free run", "poles (1/s)", overflow="fold")
     for name, module in model.modules.items():
         poles = "  ".join(show_pole(pole, model.dt) for pole in module.poles if pole.imag >= 0)
-        modules.add_row(name + _condition(module), f"{module.samples:,}", f"{module.fit:.1%}", poles)
+        fits = f"{module.fit:.1%}", f"{module.free_run_fit:.1%}"
+        modules.add_row(name + _condition(module), f"{module.samples:,}", *fits, poles)
     states = number_table("state", "worst fit", "sensor noise", "process noise", "", overflow="fold")
     every = list(model.modules.values())
-    for i, name in enumerate(model.state):
+    measured = len(every[0].C)
+    for i, name in enumerate(model.state[:measured]):
         noises = every[0].sensor_noise[i, i], max(module.process_noise[i, i] for module in every)
         worst = min(module.fit_by_state[i] for module in every)
         states.add_row(name, f"{worst:.1%}", *(f"{noise**0.5:.2e}" for noise in noises), model.units.get(name, ""))
     console.print("", modules, "", states, "", sep="\n")
-    smoothing = f"smoothed over {model.window:.3g} s" if model.window else "weighted by the inverse of its noise"
-    console.print(f"The data was {smoothing}.", style="dim")
-    console.print(f"The fit is of predictions {model.horizon:.3g} s ahead; assuming no change scores 0%.", style="dim")
+    if hidden := len(every[0].poles) - measured:
+        console.print(f"The model has {count_of(hidden, 'hidden state')}.")
+    if model.latency:
+        console.print(f"The input acts {1000 * model.latency:g} ms late. More states hold its past values.")
+    if any(module.fit != module.free_run_fit for module in every):
+        smoothing = f"smoothed over {model.window:.3g} s" if model.window else "weighted by the inverse of its noise"
+        console.print(f"The data was {smoothing}.", style="dim")
+        ahead = f"The fit is of predictions {model.horizon:.3g} s ahead"
+        console.print(f"{ahead}; assuming no change scores 0%.", style="dim")
+    run = f"A free run follows the inputs alone for {min(module.free_run for module in every):.3g} s of held-out data"
+    console.print(f"{run}; the mean scores 0%.", style="dim")
     console.print("Noise is a standard deviation per sample, for the noisiest module.", style="dim")
-    if len(every) > 1:
-        console.print("Process noise includes a share of the modules' disagreement.", style="dim")
     for warning in model.warnings:
         console.print(f"Warning: {warning}", style="yellow")
 
 
 def as_json(model: Model) -> dict[str, Any]:
-    keys = ("dt", "state", "input", "known", "units", "window", "horizon", "errors", "limit", "warnings")
+    keys = ("dt", "state", "input", "known", "units", "window", "horizon", "latency", "errors", "limit", "warnings")
     modules = {name: asdict(module) for name, module in model.modules.items()}
     return {key: getattr(model, key) for key in keys} | {"modules": modules}
 

@@ -1,0 +1,90 @@
+"""Finds the conditions in a log of outputs without labels, as a mixture of regressions on the past.
+
+Such a regression needs no order and no state. The log is cut into frames, and only their moments are kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..conditions import Division, undivided
+from ..mixture import MOST_ROUNDS, TRIAL_ROUNDS, divide, forward_backward, lasting_side
+from ..noise import LEAST_SENSOR_NOISE
+from ..samples import window_starts
+from .structure import Log
+from .subspace import chain_poles, histories, regress
+
+SECTIONS = 7
+SHORTEST_FRAME, MOST_FRAMES = 32, 1500
+
+
+class _Mixture(NamedTuple):
+    responsibility: np.ndarray  # a row per frame
+    trust: np.ndarray  # in the same shape: small where a frame is an outlier
+    residuals: np.ndarray  # by module, the matrix that turns a row into its whitened error
+    log_likelihood: float
+
+
+def discover(log: Log, whole: np.ndarray) -> Iterator[Division]:
+    """The division into one module, then two, and so on. `whole` marks the steps that do not cross a gap."""
+    total = len(whole) + 1
+    yield undivided(total)
+    p = log.y.shape[1]
+    length = max(log.memory // 2, SHORTEST_FRAME, total // MOST_FRAMES)
+    past = histories(np.vstack([log.y.T, log.u.T]), chain_poles(log.memory / 2, SECTIONS))
+    starts = window_starts(whole, length, length)
+    if len(starts) < 2 * SECTIONS:
+        return
+    rows = np.vstack([log.y.T, past, np.ones(len(whole))]).T[starts[:, None] + np.arange(length)]
+    moments = rows.mT @ rows / length
+    mixture = _settle(moments, p, length, np.ones((len(starts), 1)), TRIAL_ROUNDS)
+    while True:
+        trials = (_settle(moments, p, length, start, TRIAL_ROUNDS) for start in _splits(moments, p, mixture))
+        best = max(trials, key=lambda trial: trial.log_likelihood)
+        mixture = _settle(moments, p, length, best.responsibility * best.trust, MOST_ROUNDS)
+        shares = [np.interp(np.arange(total), starts + length / 2, own) for own in mixture.responsibility.T]
+        yield divide(np.column_stack(shares), length)
+
+
+def _settle(moments: np.ndarray, p: int, length: int, weights: np.ndarray, rounds: int) -> _Mixture:
+    """Repeat `_round` until the likelihood stops rising, or for `rounds` at most."""
+    mixture = _round(moments, p, length, weights)
+    for _ in range(rounds - 1):
+        before = mixture
+        mixture = _round(moments, p, length, mixture.responsibility * mixture.trust)
+        if abs(mixture.log_likelihood - before.log_likelihood) < 1:
+            break
+    return mixture
+
+
+def _round(moments: np.ndarray, p: int, length: int, weights: np.ndarray) -> _Mixture:
+    """One round of expectation-maximisation. Each frame has its own level of noise, so no outlier rules a module."""
+    outputs, past = np.split(np.arange(moments.shape[1]), [p])
+    grams = np.tensordot(weights.T / weights.sum(), moments, 1)
+    residuals = np.array([np.hstack([np.eye(p), -regress(gram, outputs, past)]) for gram in grams])
+    spread = (residuals @ grams @ residuals.mT).sum(axis=0) + LEAST_SENSOR_NOISE * np.eye(p)
+    root = np.linalg.cholesky(spread)
+    residuals = np.linalg.inv(root) @ residuals
+    squares = np.tensordot(moments, residuals.mT @ residuals, ((1, 2), (1, 2))) / p
+    levels = (1 + np.maximum(squares, 0)) / 2
+    log_density = -length * (p * np.log(levels) + np.log(root.diagonal()).sum())
+    responsibility, log_likelihood = forward_backward(log_density)
+    return _Mixture(responsibility, 1 / levels, residuals, log_likelihood)
+
+
+def _splits(moments: np.ndarray, p: int, mixture: _Mixture) -> Iterator[np.ndarray]:
+    """Starting weights with one more module: a few ways to halve each."""
+    weights = mixture.responsibility * mixture.trust
+    for module, (weight, residual) in enumerate(zip(weights.T, mixture.residuals, strict=True)):
+        values, vectors = np.linalg.eigh(np.tensordot(weight, moments[:, p:, p:], 1))
+        # Which way each frame would pull the model. Frames of one condition keep pulling the same way.
+        pulls = residual @ moments[:, :, p:] @ (vectors / np.sqrt(abs(values) + 1e-9))
+        errors = moments[:, -1] @ residual.T
+        for feature in (pulls.reshape(len(pulls), -1), errors, moments[:, -1, :p], np.arange(len(pulls))[:, None]):
+            side = lasting_side(feature, weight)
+            split = np.column_stack([weights, weight * side])
+            split[:, module] *= ~side
+            yield split

@@ -1,0 +1,115 @@
+"""Turns the chosen structure into modules: fitted to all the data, in one basis and in the data's units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..model import DRAWS, Estimate
+from ..noise import at_least
+from ..samples import Samples
+from .filtering import common_basis, independent_noise, moments_of
+from .pieces import Pieces
+from .predictor import Predictor, predict, radius
+from .refinement import Refined, refine, spectrum_along
+from .structure import Search
+
+CLOSE = 0.5  # of the log-likelihood: as near to its peak as a standard error
+SHRINKINGS = 8
+EXACT = 1e-8  # the share of its variance by which a past input is in doubt
+
+
+def estimates(search: Search, samples: Samples, memory: int) -> list[Estimate]:
+    """Each module. Its process noise is large enough for a Kalman filter to forget within about `memory` steps."""
+    log, best = search.log, search.best
+    n, p = best.order, samples.n
+    data = [log.pieces(own, best.delay) for own in search.steps]
+    fits = [refine(fit.model, own, CLOSE) for fit, own in zip(best.fits, data, strict=True)]
+    spectra = [spectrum_along(fit.run.e, own) for fit, own in zip(fits, data, strict=True)]
+    gram = np.zeros((len(fits) * n + 1,) * 2)
+    for j, own in enumerate(data):
+        runs = [fit.run if i == j else predict(fit.model, own, fit.run.covariance) for i, fit in enumerate(fits)]
+        gram += moments_of(np.concatenate([run.x for run in runs], axis=2), own) / len(data)
+    bases = common_basis(gram, n, p)
+    spreads = [_covariance(moments_of(fit.run.x, own)) for fit, own in zip(fits, data, strict=True)]
+    Qs, R = independent_noise([fit.model for fit in fits], spectra, spreads)
+
+    scale = np.append(samples.scale[:p], np.ones(n - p))
+    centre = np.append(samples.centre[:p], np.zeros(n - p))
+    found = []
+    for fit, own, basis, Q, spread in zip(fits, data, bases, Qs, spreads, strict=True):
+        T = scale[:, None] * basis[:, :-1]
+        offset = scale * basis[:, -1] + centre
+        models = [each.in_basis(T, offset) for each in (fit.model, *_draws(fit, own))]
+        A = np.array([each.A for each in models])
+        B = np.array([each.B[:, :-1] for each in models]) / samples.scale[p:]
+        Q = at_least(Q, R.diagonal().min() / memory**2 * spread)
+        found.append(
+            Estimate(
+                A=A[0],
+                B=B[0],
+                c=models[0].B[:, -1] - B[0] @ samples.centre[p:],
+                process_noise=_symmetric(T @ Q @ T.T),
+                sensor_noise=samples.covariance_in_units(R),
+                x_std=np.sqrt((T @ spread @ T.T).diagonal()),
+                u_std=np.sqrt(_covariance(moments_of(own.u[..., :-1], own)).diagonal()) * samples.scale[p:],
+                A_draws=A[1:],
+                B_draws=B[1:],
+            )
+        )
+    return found
+
+
+def with_delay(estimate: Estimate, steps: int) -> Estimate:
+    """The same module with its inputs of the last few steps as states, the newest first. The oldest acts."""
+    n, m = estimate.B.shape
+    added = m * steps
+    if not added:
+        return estimate
+    A = np.tile(np.eye(n + added, k=-m), (1 + DRAWS, 1, 1))
+    A[:, : n + m] = 0
+    A[:, :n, :n] = [estimate.A, *estimate.A_draws]
+    A[:, :n, -m:] = [estimate.B, *estimate.B_draws]
+    B = np.eye(n + added, m, k=-n)
+    x_std = np.append(estimate.x_std, np.tile(estimate.u_std, steps))
+    Q = np.diag(EXACT * x_std**2)
+    Q[:n, :n] = estimate.process_noise
+    c = np.append(estimate.c, np.zeros(added))
+    return estimate._replace(
+        A=A[0], B=B, c=c, process_noise=Q, x_std=x_std, A_draws=A[1:], B_draws=np.tile(B, (DRAWS, 1, 1))
+    )
+
+
+def doubtful_poles(estimate: Estimate, steps: int) -> list[complex]:
+    """The unstable poles that are within three standard errors of stable, or too slow to show in so many steps."""
+    drawn = np.linalg.eigvals(estimate.A_draws)
+    doubtful = []
+    for pole in np.linalg.eigvals(estimate.A):
+        nearest = drawn[np.arange(DRAWS), np.abs(drawn - pole).argmin(axis=1)]
+        error = np.sqrt(np.mean((np.abs(nearest) - abs(pole)) ** 2))
+        if pole.imag >= 0 and 1e-9 < abs(pole) - 1 < max(3 * error, 1 / steps):
+            doubtful.append(complex(pole))
+    return doubtful
+
+
+def _draws(fit: Refined, data: Pieces) -> Sequence[Predictor]:
+    """Models from the fit's covariance. That holds only nearby, so a draw that the data rejects is pulled in."""
+    unknowns = fit.spread.shape[1]
+    models = []
+    for step in np.random.default_rng(0).standard_normal((DRAWS, unknowns)) @ fit.spread.T:
+        for share in (*0.5 ** np.arange(SHRINKINGS), 0):
+            model = fit.model.moved(share * step).forgetting(len(data.y))
+            if radius(model.F) < 1 and predict(model, data, fit.run.covariance).loss < fit.run.loss + 2 * unknowns:
+                break
+        models.append(model)
+    return models
+
+
+def _covariance(moments: np.ndarray) -> np.ndarray:
+    covariance = moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
+    return covariance + 1e-12 * np.diag(moments.diagonal()[:-1]) + 1e-20 * np.eye(len(covariance))
+
+
+def _symmetric(matrix: np.ndarray) -> np.ndarray:
+    return (matrix + matrix.T) / 2
