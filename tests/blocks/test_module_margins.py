@@ -8,7 +8,8 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose
 
-from blockrun.runtime import Builder, GraphError
+from blockrun import tune
+from blockrun.runtime import Builder, GraphError, load
 
 EMOSAIC = str(Path(__file__).parents[2] / "graphs/subgraphs/emosaic.yaml")
 A = [[1, 0.01], [-0.05, 0.99]]
@@ -99,3 +100,19 @@ def test_the_default_costs_follow_brysons_rule_over_all_modules(loop):
 def test_a_file_with_no_sizes_of_its_data_needs_costs(loop):
     assert "needs the parameter Q" in refusal(loop, {"only": module(1)})
     assert "x_std needs 2 values above 0" in refusal(loop, {"only": module(1, x_std=[1, 0], u_std=[1])})
+
+
+def test_a_search_varies_the_costs_and_passes_over_the_designs_that_are_refused(loop, tmp_path):
+    loop({"heavy": module(1), "light": module(40)}, against="none", **STIFF)
+    (tmp_path / "graph.yaml").write_text(f"""
+        rate: 100 Hz
+        duration: 1 s
+        params: {{R: 1000}}
+        tunable: {{R: [0.01, 1e4]}}
+        blocks:
+          control: {{type: "{EMOSAIC}", in: [plant, control], models: models.yaml, Q: [1e4, 10], R: $R}}
+          plant: {{type: state_space, in: control, c: [0, 0.01], model: {module(1)}}}
+        metrics: {{error: {{rms: plant.x.0}}}}
+    """)
+    tuning = tune(load(tmp_path / "graph.yaml"), minimise="error", candidates=32, workers=1)
+    assert 0.01 < tuning.params["R"] < 1000

@@ -131,6 +131,9 @@ def _task_changed(plan: Plan, others: list[Plan]) -> str:
     """How a param changes what the controller is asked to do, or nothing. A search would only make that easy."""
     before = {block.name: block for block in plan.blocks}
     changed = [old for other in others for new in other.blocks if (old := before.get(new.name)) and _differ(old, new)]
+    read = {ref.block for block in plan.blocks for ref in block.refs()}
+    # A block with no wire at all, such as the check of a design, sets no task for those that change with it.
+    changed = [block for block in changed if block in read or any(block.refs())] or changed
     if sources := [block for block in changed if not any(block.refs())]:
         return f"sets the source {sources[0].name}"
     if not changed or not plan.rig_blocks:
