@@ -3,9 +3,6 @@
 MuJoCo's renderer needs OpenGL. With no screen, set MUJOCO_GL to egl or osmesa.
 """
 
-# pyright: reportAttributeAccessIssue=false
-# MuJoCo has no type stubs.
-
 import sys
 from pathlib import Path
 from typing import Any
