@@ -23,7 +23,8 @@ class Kinematics(Articulated):
 
     All is in the axes of the world, or of the base if that has a free joint.
     Several frames lie end to end. A mimic joint moves with its leader, which
-    bears its load. It needs the extra `mujoco`, to read the file.
+    bears its load. U leaves out what the robot bears by itself, by an MJCF
+    file's `gravcomp`. It needs the extra `mujoco`, to read the file.
     """
 
     q = Input("n", doc="The joints' positions, which are matched by name.")

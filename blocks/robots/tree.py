@@ -96,10 +96,14 @@ class Tree:
         return found
 
     def mass_moments(self) -> np.ndarray:
-        """A row for each body: its mass times its centre of mass in its own frame, and then its mass."""
+        """A row for each body: its mass times its centre of mass in its own frame, and then its mass.
+
+        They leave out the share whose weight the robot compensates.
+        """
         moments = np.zeros((len(self.bodies) + 1, 4))
         for link, place in zip(self.robot.links, self.links, strict=True):
-            moments[place.body] += link.mass * np.append(place.shifted(vector_at(link.centre, 0)).position, 1)
+            mass = link.mass * (1 - link.compensated)
+            moments[place.body] += mass * np.append(place.shifted(vector_at(link.centre, 0)).position, 1)
         return moments
 
 

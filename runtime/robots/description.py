@@ -43,6 +43,7 @@ class Link(NamedTuple):
     mass: float
     centre: np.ndarray  # of mass, in the link's frame
     inertia: np.ndarray  # 3 x 3, about the centre, along the link's axes
+    compensated: float  # the share of its weight that the robot bears by itself: an MJCF file's `gravcomp`
 
 
 class Frame(NamedTuple):

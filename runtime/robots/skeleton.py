@@ -90,4 +90,5 @@ def _link(model: Any, index: int) -> Link:
     axes = axes.reshape(3, 3)
     inertia = (axes * body.inertia) @ axes.T
     name = body.name or f"body{index}"
-    return Link(name, int(body.parentid[0]), body.pos, body.quat, float(body.mass[0]), body.ipos, inertia)
+    compensated = float(model.body_gravcomp[index])
+    return Link(name, int(body.parentid[0]), body.pos, body.quat, float(body.mass[0]), body.ipos, inertia, compensated)

@@ -67,6 +67,16 @@ def test_joints_that_are_not_listed_rest_at_the_files_zero(drive, tree):
     assert_allclose(got["gravity"][-1], gravity[[2, 1]], atol=1e-12)
 
 
+def test_gravity_leaves_out_what_the_file_compensates(drive, write):
+    text = TREE.format(base="").replace('"welded"', '"welded" gravcomp="1"').replace('"leg"', '"leg" gravcomp="0.4"')
+    model = mujoco.MjModel.from_xml_string(text)
+    data = mujoco.MjData(model)
+    data.qpos[2:4] = -0.1, 0.02  # where the ties put them
+    mujoco.mj_forward(model, data)
+    got = drive("kinematics", {"q": [[0.3, 0, 0]]}, robot=write("light.xml", text), frame="tip")
+    assert_allclose(got["gravity"][0], (data.qfrc_bias - data.qfrc_gravcomp) @ TIES, atol=1e-12)
+
+
 def test_a_free_base_gives_its_own_axes_and_takes_gravity_in_them(drive, write):
     trunk = Rotation.from_euler("XYZ", [0.1, 0.2, 0.3])
     down = trunk.inv().apply([1, -2, -9]) / np.sqrt(86)
