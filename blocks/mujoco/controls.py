@@ -37,15 +37,19 @@ def chosen(model: Any, controls: Sequence[str] | None) -> np.ndarray:
 
 
 def elements(model: Any, driven: np.ndarray) -> Elements:
-    """The elements of u. Each goes by its control's name, or by its joint's if no other of them drives that joint."""
-    names = _names(model, driven)
+    """The elements of u. Each goes by its control's name, or by its joint's if no other of them drives that joint.
+
+    A joint's name always means that joint, so a control that bears the name of another loses it.
+    """
     joints = [_joint_of(model, actuator) for actuator in _actuators(model, driven)]
-    aliases = {
-        plain(model.joint(joint).name): name
-        for name, joint in zip(names, joints, strict=True)
-        if joint is not None and joints.count(joint) == 1
-    }
-    foreign = {*_names(model, range(model.nu)), *(joint_signal(model, "velocity").axis_names(0) or ())}
+    own = ["" if joint is None else plain(model.joint(joint).name) for joint in joints]
+    every_joint = joint_signal(model, "velocity").axis_names(0) or ()
+    names = []
+    for control, name, joint in zip(driven, _names(model, driven), own, strict=True):
+        misleads = name != joint and name in (every_joint if joint else own)
+        names.append((joint if joint and own.count(joint) == 1 else f"control{control}") if misleads else name)
+    aliases = {joint: name for name, joint in zip(names, own, strict=True) if joint and own.count(joint) == 1}
+    foreign = {*_names(model, range(model.nu)), *every_joint}
     advice = "Pick its elements with `select`, or name those to drive under `controls`."
     return Elements(names, foreign=foreign, aliases=aliases, advice=advice)
 
@@ -70,7 +74,13 @@ def make_motors(model: Any, driven: np.ndarray) -> None:
     for actuator, control in zip(_actuators(model, driven), driven, strict=True):
         bias = model.actuator_biastype[actuator]
         gear = _gear(model, actuator)
-        if _joint_of(model, actuator) is None or not _acts_at_once(model, actuator) or not gear:
+        if _joint_of(model, actuator) is None or not gear:
+            continue
+        if not _acts_at_once(model, actuator):
+            if bias or model.actuator_gaintype[actuator] or gear * model.actuator_gainprm[actuator, 0] != 1:
+                found = f"the actuator {_names(model, [control])[0]} has dynamics of its own, and takes no torque"
+                cure = "Make it a <motor> in the file, or wire the servos' `applied` if it takes their command."
+                raise Invalid(f"{found}. {cure}", param="u")
             continue
         if bias == mujoco.mjtBias.mjBIAS_AFFINE:  # a position or velocity actuator
             model.actuator_biastype[actuator] = mujoco.mjtBias.mjBIAS_NONE

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from blockrun.runtime import Fault, load
+from blockrun.runtime import Fault, GraphError, load
 
 G = 9.81
 # A wheel of inertia 1e-5, as light as a gripper's jaw, and a pendulum of 2 kg at 0.5 m with a site at its end.
@@ -20,7 +20,7 @@ RIG = """
 """
 MOTORS = '<motor name="a" joint="swing"/><motor name="b" joint="spin"/>'
 SERVOS = '<position joint="swing" kp="900" ctrlrange="-0.1 0.1"/><position joint="spin" kp="900" kv="2"/>'
-GEARED = '<motor joint="swing" gear="50" ctrlrange="-99 99"/><motor joint="spin" gear="-3"/>'
+GEARED = '<motor joint="swing" gear="50" ctrlrange="-99 99"/><general joint="spin" gear="-3" gainprm="2"/>'
 BOX = """
 <mujoco><option timestep="0.002"/><worldbody><geom name="floor" type="plane" size="5 5 1"/>
   <body name="box" pos="0 0 0.1"><freejoint/><geom name="hull" type="box" size="0.1 0.1 0.1" mass="3"/></body>
@@ -96,7 +96,15 @@ def test_a_sampled_loop_that_explodes_is_a_fault_but_random_torques_are_not(grap
     assert np.mean(shaken[1:] * shaken[:-1] < -4) > 0.4
 
 
-def test_torques_find_their_motors_by_the_joints_names(graph, rig):
+def test_a_servo_is_refused_an_actuator_that_would_not_give_its_torque(bench, write):
+    lagging = MOTORS.replace('<motor name="a"', '<general name="a" dyntype="filter" dynprm="0.1" gear="10"')
+    with pytest.raises(GraphError, match="the actuator a has dynamics of its own"):
+        servo(bench, write("rig.xml", RIG.format(lagging)), 0.3, 1, 1, 1, 1)
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ("spin", "swing"), ("spin", "b")])
+def test_torques_find_their_motors_by_the_joints_names(graph, write, names):
+    write("rig.xml", RIG.format('<motor name="{}" joint="swing"/><motor name="{}" joint="spin"/>'.format(*names)))
     text = """
     rate: 500 Hz
     blocks:
