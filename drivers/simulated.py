@@ -70,9 +70,12 @@ class SimulatedServos(Joints, _PlantInputs):
             most = self.max_effort[i] if self.driven else 0.0
             self.torque[i] = clip(demand, -most, most)
             self.loop[i, 0] = demand
-            self.loop[i, 1] = self.terms[i, KP] if self.by_position and self.driven else 0.0
+            self.loop[i, 1] = self.stiffness(i) if self.driven else 0.0
             self.loop[i, 2] = self.terms[i, KD] if self.driven and not self.by_torque else 0.0
             self.loop[i, 3] = most
+
+    def stiffness(self, i: int) -> float:
+        return self.terms[i, KP] if self.by_position else 0.0
 
     def demand(self, i: int) -> float:
         """The torque that a joint's loop asks for, before its limit."""
@@ -88,6 +91,9 @@ class SimulatedServos(Joints, _PlantInputs):
             self.keep_within_limits()
 
     def update(self) -> None:
+        self.advance()
+
+    def advance(self) -> None:
         self.remember(True)
         self.old_torque = self.torque
         self.old_q, self.old_v = self.q, self.v

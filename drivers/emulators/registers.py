@@ -8,13 +8,11 @@ from typing import ClassVar
 
 from ..driver import POSITION, TORQUE, VELOCITY
 from ..joints import clip
-from ..protocols.registers import COUNTS, STEP, Register, RegisterDrives, RegisterFile, table
+from ..protocols.registers import COUNTS, STEP, Register, RegisterDrives, RegisterFile, loops, table
 from .firmware import Drive, Firmware, Motor, Reply
 
 # After this many seconds of silence, half a packet is dropped.
 GAP = 0.0015
-# The velocity loop's integral gain over its proportional one, in 1/s, where the rig gives no kp.
-INTEGRAL_RATE = 10.0
 # Dynamixel's error numbers. Feetech's replies have no room for one.
 INSTRUCTION, CHECKSUM, RANGE, LENGTH, LIMIT, ACCESS = range(2, 8)
 
@@ -128,9 +126,8 @@ class Servo:
             self._aim += clip(goal + self.lost * STEP - self._aim, -reach, reach)
             return Drive(self._aim, 0.0, kp, kd, limit=limit)
         assert mode == VELOCITY
-        kp = (kp or INTEGRAL_RATE * kd) * bool(self.memory[self.table.integral])
-        slack = limit / kp if kp else 0.0  # the integral winds up no further than the output can
-        self._aim = clip(self._aim + goal * seconds, position - slack, position + slack)
+        kp = loops.integral_gain(kp, kd) * bool(self.memory[self.table.integral])
+        self._aim = loops.integrated(self._aim + goal * seconds, position, kp, limit)
         return Drive(self._aim, goal, kp, kd, limit=limit)
 
 

@@ -85,6 +85,46 @@ def test_the_same_lines_run_in_simulation_and_through_the_emulators(path):
     assert slow["arm.position"][-1, 2] == pytest.approx(0.1, abs=0.01)
 
 
+def both_rigs(write, kind, keys):
+    """The positions of one loaded joint, in simulation and through the emulators."""
+    write("one.urdf", f'<robot name="one"><link name="base"/>{LINK.format("lift", "base", -0.1, 2)}</robot>')
+    text = f"""
+        rate: 250 Hz
+        blocks:
+          zero: {{type: constant, value: [0]}}
+          push: {{type: step, at: 0.2 s, before: 0.1, after: -0.3}}
+        rigs:
+          sim:
+            blocks:
+              arm: &arm {{type: {kind}, robot: one.urdf, ids: [1], offset: -3, baud: 1000000, kd: 0.02, {keys}}}
+              body: {{type: mujoco, in: arm, file: one.urdf, armature: 0.0005}}
+          real:
+            blocks:
+              arm: {{<<: *arm, port: /dev/ttyUSB0}}
+        log: [arm.position]
+    """
+    path = write("one.yaml", text)
+    emulated = load(path, rig="real").run(0.6, emulate=True, lock_step=True, compiled=False)
+    return load(path).run(0.6, compiled=False)["arm.position"], emulated["arm.position"]
+
+
+WEIGHT = 0.05 * 9.81 * 0.05  # of a level link, at its joint
+
+
+@pytest.mark.parametrize("kind", ["feetech", "dynamixel"])
+def test_a_simulated_feedforward_is_a_goal_that_moves_within_the_speed_and_the_range(write, kind):
+    simulated, emulated = both_rigs(write, kind, "in: {u: zero, feedforward: push}, kp: 0.4")
+    assert simulated[-1, 0] == pytest.approx(-0.1 + WEIGHT / 0.4, abs=0.003)
+    assert_allclose(simulated, emulated, atol=0.012)
+
+
+@pytest.mark.parametrize(("kind", "keys", "gain"), [("feetech", ", kp: 0.4", 0.4), ("dynamixel", "", 0.2)])
+def test_a_simulated_velocity_loop_holds_a_load_by_its_integral(write, kind, keys, gain):
+    simulated, emulated = both_rigs(write, kind, f"in: zero, mode: velocity{keys}")
+    assert simulated[-1, 0] == pytest.approx(WEIGHT / gain, abs=0.003)
+    assert_allclose(simulated, emulated, atol=0.012)
+
+
 @pytest.mark.parametrize("rig", ["sim", "real"])
 def test_two_blocks_drive_one_plant_at_stiff_gains_and_follow_a_leader_that_is_only_read(path, write, rig):
     text = """

@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ....runtime import File, Invalid
+from ....runtime import File, Invalid, State
 from ....runtime.errors import suggest
 from ...blocks import Servos
 from ...calibration import ServoCalibration, read_calibration
 from ...description import Limit
-from ...joints import Joints
+from ...joints import FEEDFORWARD, KD, KP, Joints, clip
 from ...simulated import SimulatedServos
 from .driver import RegisterDrives
+from .loops import integral_gain, integrated, shifted_goal
 from .table import STEP
 
 # LeRobot counts this joint from closed, and every other from the middle of its travel.
@@ -69,7 +70,40 @@ class Calibrated(Joints):
 
 
 class SimulatedRegisterServos(Calibrated, SimulatedServos):
-    """Serial servos without a `port`."""
+    """Serial servos without a `port`. Their loops draw the joint to `aim`, as those of real ones do.
+
+    aim[k] = aim[k-1] moved towards applied + feedforward / kp, within max_speed and the range,  in position mode
+             aim[k-1] + dt applied,  in velocity mode, where it is the loop's integral
+    """
+
+    aim = State("n")
+    was_on = State("n", bookkeeping=True)
+
+    def stiffness(self, i: int) -> float:
+        if self.by_torque or self.is_loose(i):
+            return 0.0
+        return self.terms[i, KP] if self.by_position else integral_gain(self.terms[i, KP], self.terms[i, KD])
+
+    def next_aim(self, i: int) -> float:
+        aim = self.aim[i] if self.was_on[i] != 0 else self.q[i]
+        if not self.by_position:
+            return integrated(aim + self.dt * self.applied[i], self.q[i], self.stiffness(i), self.max_effort[i])
+        goal = shifted_goal(self.applied[i], self.terms[i, FEEDFORWARD] / self.max_kp[i], self.min[i], self.max[i])
+        step = self.max_speed[i] * self.dt
+        return clip(goal, aim - step, aim + step)
+
+    def demand(self, i: int) -> float:
+        if self.by_torque or not self.driven:
+            return self.applied[i]
+        speed = 0.0 if self.by_position else self.applied[i]
+        return self.stiffness(i) * (self.next_aim(i) - self.q[i]) + self.terms[i, KD] * (speed - self.v[i])
+
+    def update(self) -> None:
+        if self.driven and not self.by_torque:
+            for i in range(len(self.aim)):
+                self.aim[i] = self.next_aim(i)
+                self.was_on[i] = 0.0 if self.is_loose(i) else 1.0
+        self.advance()
 
 
 class RegisterServos(Calibrated, Servos):

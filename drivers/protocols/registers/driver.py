@@ -16,6 +16,7 @@ from ...buses import Bus
 from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint, Terms
 from ...joints import clip, show_range
 from ...links import REPLY_ALLOWANCE, Port
+from .loops import shifted_goal
 from .table import BROADCAST, COUNTS, DAMPING, OFF, ON, STEP, ControlTable, Register, RegisterFile, ServoModel
 
 TRIES = 3
@@ -161,8 +162,8 @@ class RegisterDrives(Drives):
         shifted = []
         woken = {}
         for i, ((kind, goal), each, axis) in enumerate(zip(setpoints, terms, self.axes, strict=True)):
-            if each.feedforward:  # a servo takes no torque, so its own spring is wound up to give it
-                goal = clip(goal + each.feedforward / axis.kp, min(axis.min, goal), max(axis.max, goal))
+            if each.feedforward:
+                goal = shifted_goal(goal, each.feedforward / axis.kp, axis.min, axis.max)
             shifted.append(Setpoint(RELEASE) if each.limp else Setpoint(kind, goal))
             if each.limp:
                 self._waking[i] = TRIES

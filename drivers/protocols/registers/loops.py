@@ -1,0 +1,24 @@
+"""The laws of a serial servo's own loops, for its driver, its emulator and its simulation."""
+
+from __future__ import annotations
+
+from ...joints import clip
+
+# The velocity loop's integral gain over its proportional one, in 1/s, where the rig gives no kp.
+INTEGRAL_RATE = 10.0
+
+
+def shifted_goal(goal: float, shift: float, low: float, high: float) -> float:
+    """A servo takes no torque, so its own spring is wound up to give one, as far as the joint's range allows."""
+    return clip(goal + shift, min(low, goal), max(high, goal))
+
+
+def integral_gain(kp: float, kd: float) -> float:
+    """That of the velocity loop. The integral of a speed is a position, so it is a stiffness."""
+    return kp if kp != 0 else INTEGRAL_RATE * kd
+
+
+def integrated(aim: float, position: float, gain: float, limit: float) -> float:
+    """The integral of the goal speed, wound up no further from the position than the output can follow."""
+    slack = limit / gain if gain != 0 else 0.0
+    return clip(aim, position - slack, position + slack)
