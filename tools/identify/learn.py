@@ -28,7 +28,8 @@ from .validation import natural_horizon, relative, show_pole
 
 MOST_TRIED = 6
 MEMORY = 4  # typical horizons: process noise is kept large enough for a Kalman filter to forget within these
-POOR_FIT, POOR_FREE_RUN = 0.75, 0.7
+POOR_FIT, POOR_FREE_RUN = 0.75, 0.5
+MOST_DRIFT = 0.3  # of the outputs' spread
 MOST_PAST_INPUTS = 32  # states that hold a delay
 
 
@@ -183,7 +184,7 @@ def _modules(outcome: Outcome, driven: np.ndarray, delay: int, dt: float) -> Ite
 def _doubts(outcome: Outcome, modules: dict[str, Module], order: object, dt: float) -> Iterator[str]:
     """Warnings about modules that predict poorly, or that are unstable without good evidence."""
     more_states = 'If a state is not measured, add `order="auto"`.'
-    for (name, module), doubtful in zip(modules.items(), outcome.doubtful, strict=True):
+    for (name, module), doubtful, (errors, _) in zip(modules.items(), outcome.doubtful, outcome.free_runs, strict=True):
         for pole in doubtful:
             found = f"the held-out data does not support the unstable pole at {show_pole(pole, dt)} 1/s"
             yield f"{name}: {found}. Record for longer, or excite the plant more at that speed."
@@ -194,8 +195,14 @@ def _doubts(outcome: Outcome, modules: dict[str, Module], order: object, dt: flo
         cure += "" if order else f" {more_states}"
         if not order and module.fit < POOR_FIT:
             yield f"{name}: the held-out fit is only {module.fit:.0%}. {cure}"
-        elif module.free_run_fit < POOR_FREE_RUN:
+        elif module.free_run_fit < POOR_FREE_RUN or _drift(module, errors) > MOST_DRIFT:
             yield f"{name}: the held-out fit is only {module.free_run_fit:.0%} in a free run. {cure}"
+
+
+def _drift(module: Module, errors: np.ndarray) -> float:
+    """The relative error of a free run, less the sensor noise that even the true model would show."""
+    noise = module.sensor_noise.diagonal() / (module.C @ module.x_std) ** 2
+    return float(np.sqrt(np.maximum(relative(errors) - noise, 0).mean()))
 
 
 def _names(division: Division, given: Sequence[str] | None, modules: object) -> list[str]:
