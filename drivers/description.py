@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from ..runtime import Invalid, Names
 from ..runtime.authoring import Value
 from ..runtime.errors import suggest
-from ..runtime.robots import Joint, plain, read_robot
-from .calibration import read_calibration
+from ..runtime.robots import Joint, plain, read_calibration, read_robot, within_followers
 
 
 class Limit(NamedTuple):
@@ -41,16 +40,25 @@ class JointNames(Names):
         return Value(tuple(name for name in hinges if name in calibrated or not calibrated))
 
 
-def robot_limits(file: Path, names: Sequence[str]) -> list[Limit]:
-    """The limits that a robot's file gives these joints. An endless range is not one: the user must say so."""
+def servo_joints(file: Path, names: Sequence[str]) -> dict[str, Joint]:
+    """All of a robot's joints, once those of these names are known to be hinges of it."""
     joints = robot_joints(file)
-    limits = []
     for name in names:
         if name not in joints:
             raise Invalid(f"{file.name} has no joint {name}. {suggest(name, joints)}", param="joints")
         joint = joints[name]
         if joint.kind != "hinge":
             raise Invalid(f"{name} is a {joint.kind} joint, and a servo turns a hinge. Leave it out.", param="joints")
+    return joints
+
+
+def robot_limits(file: Path, names: Sequence[str]) -> list[Limit]:
+    """The limits that a robot's file gives these joints. An endless range is not one: the user must say so."""
+    robot = read_robot(file)
+    joints = servo_joints(file, names)
+    limits = []
+    for name in names:
+        joint = within_followers(robot, joints[name])
         stated = {"min": joint.range[0], "max": joint.range[1], "max_speed": joint.speed, "max_effort": joint.effort}
         limits += [Limit(name, key, value) for key, value in stated.items() if math.isfinite(value)]
     return limits

@@ -12,7 +12,7 @@ from ..runtime import Block, Elements, Fault, File, Input, Invalid, Output, Para
 from ..runtime.authoring import ShownRobot
 from ..runtime.errors import suggest
 from ..runtime.units import clash, parse_unit, show_units
-from .description import JointNames, Limit, robot_joints, robot_limits
+from .description import JointNames, Limit, robot_limits, servo_joints
 from .driver import HOLD, MODES, POSITION, STOPS, TORQUE, VELOCITY, Terms
 
 UNITS = {POSITION: "rad", VELOCITY: "rad/s", TORQUE: "N m"}
@@ -73,7 +73,7 @@ class Joints(Block):
     """The optional inputs that the protocol can carry."""
 
     def input_elements(self) -> Mapping[str, Elements]:
-        command = Elements(self.joints, foreign=robot_joints(self.robot) if self.robot else ())
+        command = Elements(self.joints, foreign=servo_joints(self.robot, self.joints) if self.robot else ())
         # A model of the whole robot gives a torque for each joint, of which a block may drive only some.
         term = command._replace(among_others=True, spread=True)
         return {"u": command} | dict.fromkeys(Terms._fields, term)
@@ -121,7 +121,9 @@ class Joints(Block):
         if self.driven and missing:
             lacking = f" ({self.robot.name} gives none for {next(iter(missing.values()))[0]})" if self.robot else ""
             found = f"an actuator needs its limits, and has no {' or '.join(missing)}{lacking}"
-            raise Invalid(f"{found}. Add each, in SI units.")
+            endless = " For joints that turn without end, give `min: -.inf, max: .inf`"
+            endless += "; the others keep the file's range." if self.robot else "."
+            raise Invalid(f"{found}. Add each, in SI units.{endless if missing.keys() & {'min', 'max'} else ''}")
         for name, low, high in zip(self.joints, self.min, self.max, strict=True):
             if low >= high:
                 cure = "Give a range that overlaps those of its files." if stated else "Put min below max."

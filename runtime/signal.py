@@ -76,6 +76,8 @@ class Elements(NamedTuple):
         Names that mean something else to the block, such as the robot's other joints, so they cannot stand in.
     aliases
         Other names for some of the `names`.
+    optional
+        Those of the `names` that a wire may lack, if it goes by name. The input then has fewer elements.
     spread
         A wire of one value serves them all.
     advice
@@ -86,15 +88,29 @@ class Elements(NamedTuple):
     among_others: bool = False
     foreign: Collection[str] = ()
     aliases: Mapping[str, str] = {}
+    optional: Collection[str] = ()
     spread: bool = False
     advice: str = "Pick its elements with `select`, or rename them with `names`."
+
+    def on(self, signal: Signal) -> Elements:
+        """The same, without the optional ones that a wire lacks."""
+        if not self.optional:
+            return self
+        found = set(self._found_on(signal))
+        kept = [name for name in self.names if name in found or name not in self.optional]
+        by_position = signal.size == len(self.names) and not self.among_others
+        return self if by_position or found.isdisjoint(kept) else self._replace(names=kept, optional=())
+
+    def _found_on(self, signal: Signal) -> list[str]:
+        own = set(self.names)
+        return [name if name in own else self.aliases.get(name, name) for name in signal.axis_names(0) or ()]
 
     def places_in(self, signal: Signal) -> list[int] | None:
         """Where each element is on a wire, or None if it goes by position. Raises `Invalid` with what is amiss."""
         wired = signal.axis_names(0) or ()
         wanted = list(self.names)
         own = set(wanted)
-        found = [name if name in own else self.aliases.get(name, name) for name in wired]
+        found = self._found_on(signal)
         place = {name: index for index, name in enumerate(found)}
         if own <= place.keys() and (self.among_others or len(found) == len(wanted)):
             return None if found == wanted else [place[name] for name in wanted]

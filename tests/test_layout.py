@@ -18,7 +18,7 @@ LAYERS = {
     "runtime": """limits errors units signal linalg foreign files usercode system robots formula document csv
         integration authoring continuous netlist plan engine learned record execute graph replay""",
     "blocks": "common signals plants mujoco onnx robots estimation control formulas mocap primitives",
-    "drivers": """links buses driver calibration description joints simulated rig stop blocks
+    "drivers": """links buses driver description joints simulated rig stop blocks
         protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
         protocols.registers emulators hardware outside""",
     "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train env

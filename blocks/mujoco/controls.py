@@ -51,7 +51,15 @@ def elements(model: Any, driven: np.ndarray) -> Elements:
     aliases = {joint: name for name, joint in zip(names, own, strict=True) if joint and own.count(joint) == 1}
     foreign = {*_names(model, range(model.nu)), *every_joint}
     advice = "Pick its elements with `select`, or name those to drive under `controls`."
-    return Elements(names, foreign=foreign, aliases=aliases, advice=advice)
+    hinges = [joint is not None and model.jnt_type[joint] == Joint.mjJNT_HINGE for joint in joints]
+    others = [name for name, hinge in zip(names, hinges, strict=True) if not hinge] if any(hinges) else []
+    return Elements(names, foreign=foreign, aliases=aliases, optional=others, advice=advice)
+
+
+def served(model: Any, driven: np.ndarray, given: Signal) -> np.ndarray:
+    """The controls that servos drive. They turn hinges, so they may leave out others, such as a gripper's slide."""
+    every = elements(model, driven)
+    return driven[np.isin(every.names, every.on(given).names)]
 
 
 def check_wire(model: Any, driven: np.ndarray, given: Signal) -> None:

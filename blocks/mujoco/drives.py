@@ -34,9 +34,12 @@ class Drives(Loads):
         self.first_control = stepper.start_of(model, "CTRL")
         self.driven = controls.chosen(model, self.controls)
         self.has_loops = "loop" in self.wired or "loop" in self.given
+        given = self.given_signal("u")
+        if given and self.has_loops and not self.controls:
+            self.driven = controls.served(model, self.driven, given)
         if self.has_loops:
             controls.make_motors(model, self.driven)
-        if given := self.given_signal("u"):
+        if given:
             controls.check_wire(model, self.driven, given)
         else:
             self.driven = self.driven[:0]

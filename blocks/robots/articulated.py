@@ -27,7 +27,7 @@ from .rotations import (
     subtract,
     vector_at,
 )
-from .tree import BASE, Place, Tree, independent_joints
+from .tree import BASE, Place, Tree, hinges_and_slides, independent_joints
 
 # Where each part starts in a body's row. The axis is that of its joint.
 ORIGIN, AXIS, ORIENTATION = 0, 3, 6
@@ -42,20 +42,35 @@ class Articulated(Block):
 
     robot = File(doc="The URDF or MJCF file.")
     frame = Texts(doc="The name of a link or site, or a list of them.")
-    joints = Texts(default=None, doc="The joints that move, if not all. The others rest at the file's zero.")
+    joints = Texts(default=None, doc="Its joints, if not all. Others are as measured, or else at the file's zero.")
+    positions = Scratch()  # of the joints that move, and then of the others that are measured
     bodies = Scratch()  # a row for each, in the axes of the base
 
     def moving_joints(self) -> list[Joint]:
         return independent_joints(read_robot(self.robot), self.joints)
 
+    def other_joints(self) -> list[Joint]:
+        """Those that it does not work on, but whose positions count."""
+        moving = {joint.name for joint in self.moving_joints()}
+        return [joint for joint in hinges_and_slides(read_robot(self.robot)) if joint.name not in moving]
+
+    def optional_joints(self) -> list[Joint]:
+        """Those that rest at the file's zero if the wire lacks them."""
+        return self.other_joints()
+
     def joint_elements(self) -> Elements:
         """How a wire of joint positions is matched. It may carry other joints too."""
-        every = [plain(joint.name) for joint in read_robot(self.robot).joints]
-        return Elements([plain(joint.name) for joint in self.moving_joints()], among_others=True, foreign=every)
+        return Elements(
+            _names([*self.moving_joints(), *self.other_joints()]),
+            among_others=True,
+            foreign=_names(read_robot(self.robot).joints),
+            optional=_names(self.optional_joints()),
+            advice="Wire those too, or list the joints that it has under `joints`.",
+        )
 
-    def joint_signal(self, hinge: str, slide: str) -> Signal:
-        """A value for each joint, in one of these units."""
-        joints = self.moving_joints()
+    def joint_signal(self, hinge: str, slide: str, joints: Sequence[Joint] = ()) -> Signal:
+        """A value for each of these joints, or else for each moving one, in one of these units."""
+        joints = joints or self.moving_joints()
         units = compact(tuple(si_unit(hinge if joint.kind == "hinge" else slide) for joint in joints))
         return Signal((len(joints),), units, (tuple(plain(joint.name) for joint in joints),))
 
@@ -66,11 +81,16 @@ class Articulated(Block):
         names = [f"{plain(name)}_{part}" for name in self.frame for part in parts] if self.frame[1:] else parts
         return Signal((len(names),), (si_unit(unit) if unit else None,), (tuple(names),))
 
-    def check_joint_positions(self, port: str) -> None:
-        """Refuse an input that does not hold a position for each joint."""
-        wanted = self.joint_signal("rad", "m")
-        names = wanted.axis_names(0) or ()
+    def measured_joints(self, port: str) -> list[Joint]:
+        """The joints whose positions an input holds, in its order. Refuses one that does not hold those it must."""
         found = self.wired[port][0]
+        elements = self.joint_elements()
+        named = elements.on(found)
+        joints = self.moving_joints()
+        if named is not elements:
+            joints = [joint for joint in (*joints, *self.other_joints()) if plain(joint.name) in named.names]
+        wanted = self.joint_signal("rad", "m", joints)
+        names = wanted.axis_names(0) or ()
         if found.size != wanted.size:
             takes = f"{port} takes {count_of(wanted.size, 'joint')} ({', '.join(names)})"
             cure = "Name the wire's elements, or list the joints that it has under `joints`."
@@ -79,10 +99,16 @@ class Articulated(Block):
             if clash((unit,), (other,)):
                 takes = f"{port} takes {show_units((unit,))} for {name}, but is given {show_units((other,))}"
                 raise Invalid(f"{takes}. Wire the joints' positions.", param=port)
+        return joints
 
-    def build_tree(self) -> Tree:
-        """Make the tables that the methods below read, with a row for each body and for each frame."""
-        names = [joint.name for joint in self.moving_joints()]
+    def build_tree(self, port: str) -> Tree:
+        """Make the tables that the methods below read, for the joints that move and those that an input measures."""
+        measured = [joint.name for joint in self.measured_joints(port)]
+        joints = [*self.moving_joints(), *(joint for joint in self.other_joints() if joint.name in measured)]
+        names = [joint.name for joint in joints]
+        self.element: Any = np.array([measured.index(name) if name in measured else -1 for name in names])
+        self.rest = np.array([joint.reference for joint in joints])
+        self.positions = np.zeros(len(joints))
         tree = Tree(read_robot(self.robot), names)
         bodies = tree.bodies
         frames = [tree.frame(name) for name in self.frame]
@@ -97,15 +123,19 @@ class Articulated(Block):
         self.frames = np.array([_row(frame) for frame in frames])
         return tree
 
-    def place_bodies(self, q: np.ndarray) -> None:
-        """Forward kinematics: fill `bodies` for these joint positions."""
+    def take_positions(self, measured: np.ndarray) -> None:
+        for i in range(len(self.positions)):
+            self.positions[i] = measured[self.element[i]] if self.element[i] >= 0 else self.rest[i]
+
+    def place_bodies(self) -> None:
+        """Forward kinematics: fill `bodies` for `positions`."""
         put(self.bodies[BASE], ORIGIN, ZERO)
         put(self.bodies[BASE], ORIENTATION, UNTURNED)
         for i in range(1, len(self.bodies)):
             origin, orientation = _pose(self.bodies[self.parent[i]], self.mounts[i])
             own_axis = vector_at(self.mounts[i], AXIS)
             axis = rotate(orientation, own_axis)
-            moved = self.offset[i] + self.multiplier[i] * q[self.leader[i]]
+            moved = self.offset[i] + self.multiplier[i] * self.positions[self.leader[i]]
             if self.slides[i]:
                 origin = add(origin, scale(moved, axis))
             else:
@@ -123,6 +153,10 @@ class Articulated(Block):
         if self.slides[i]:
             return axis, ZERO
         return cross(axis, subtract(point, vector_at(self.bodies[i], ORIGIN))), axis
+
+
+def _names(joints: Sequence[Joint]) -> list[str]:
+    return [plain(joint.name) for joint in joints]
 
 
 def _row(place: Place, axis: Sequence[float] | np.ndarray = ZERO) -> list[float]:

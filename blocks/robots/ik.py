@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...runtime import Elements, Fresh, Input, Invalid, Output, Param, Scratch, Signal, State
-from ...runtime.errors import count_of
+from ...runtime import Elements, File, Fresh, Input, Invalid, Output, Param, Scratch, Signal, State
+from ...runtime.errors import count_of, suggest
 from ...runtime.linalg import dot, matmul, matvec
-from ...runtime.robots import Joint, read_robot
+from ...runtime.robots import Joint, Robot, ServoCalibration, plain, read_calibration, read_robot, within_followers
 from .articulated import WXYZ, XYZ, Articulated
 from .bounded_step import bounded_step
 from .rotations import (
@@ -56,10 +56,11 @@ class Ik(Articulated):
 
     Give any of the three goals, in the axes of `kinematics`; those of several
     frames lie end to end. The outputs have only the joints that move a frame.
+    Those that `joints` leaves out are where `initial` has them in each tick.
     """
 
     goal = Input("p", default=None, unit="m", doc="Where the frame's origin should be.")
-    initial = Input("n", doc="Where the joints start: wire their measured positions, which are matched by name.")
+    initial = Input("m", doc="Where the joints start: wire their measured positions, which are matched by name.")
     orientation = Input("o", default=None, doc="The quaternion that the frame should have. Zeros leave it free.")
     direction = Input("d", default=None, doc="In place of that: where its `axis` should point. Zeros leave it free.")
     y = Output("n", doc="The joint positions to command.")
@@ -71,25 +72,26 @@ class Ik(Articulated):
     lever = Param(default=0.1, above=0, unit="m", doc="The distance that counts as much as a turn of one radian.")
     weight = Param("f", default=1, spread=True, above=0, doc="A factor on each frame's part of e.")
     tolerance = Param(default=1e-3, above=0, unit="m", doc="The error within which a goal is met.")
-    min = Param("n", default=-math.inf, spread=True, infinite=True, doc="Narrows the file's lower limits.")
-    max = Param("n", default=math.inf, spread=True, infinite=True, doc="Narrows the file's upper limits.")
+    calibration = File(default=None, doc="LeRobot's calibration of the arm, whose ranges narrow the file's limits.")
+    min = Param("lows", default=-math.inf, spread=True, infinite=True, doc="Narrows the file's lower limits.")
+    max = Param("highs", default=math.inf, spread=True, infinite=True, doc="Narrows the file's upper limits.")
     max_speed = Param(
-        "n", default=None, spread=True, above=0, infinite=True, doc="Lowers the file's; required if it has none."
+        "speeds", default=None, spread=True, above=0, infinite=True, doc="Lowers the file's; required if it has none."
     )
     iterations = Param(default=4, min=1, max=1000, integer=True, doc="The most steps in a tick.")
     sampled = Fresh("initial")
     starts_from = ("initial",)
 
-    last_y = State("n")
-    last_solution = State("n")
-    started = State("n", bookkeeping=True)
+    last_y = State()
+    last_solution = State()
+    started = State("m", bookkeeping=True)
     stalled = State(bookkeeping=True)
     e = Scratch()
     Jt = Scratch()  # J transposed
-    H = Scratch("n", "n")
-    g = Scratch("n")
-    d = Scratch("n")
-    room = Scratch(2, "n")
+    H = Scratch()
+    g = Scratch()
+    d = Scratch()
+    room = Scratch()
     work = Scratch()
 
     def moving_joints(self) -> list[Joint]:
@@ -102,6 +104,13 @@ class Ik(Articulated):
                 raise Invalid(f"none of the joints moves {name}. Name a frame further from the base.", param="frame")
         return [joint for joint in joints if any(joint.name in found for found in movers.values())]
 
+    def other_joints(self) -> list[Joint]:
+        robot = read_robot(self.robot)
+        others = super().other_joints()
+        tree = Tree(robot, [joint.name for joint in others])
+        movers = set().union(*(tree.leaders_above(tree.frame(name)) for name in self.frame))
+        return [joint for joint in others if joint.name in movers]
+
     def input_elements(self) -> Mapping[str, Elements]:
         names = {port: self.frame_signal(parts, "").axis_names(0) or () for port, parts in GOALS.items()}
         goals = {port: Elements(each, among_others=True) for port, each in names.items()}
@@ -112,14 +121,17 @@ class Ik(Articulated):
         return {**outputs, "y": positions, "solution": positions}
 
     def setup(self) -> None:
-        self.check_joint_positions("initial")
+        tree = self.build_tree("initial")
         self.take_goals()
-        self.take_limits(self.build_tree())
+        self.take_limits(tree.robot)
         n = len(self.low)
         rows = 3 * len(self.frame) * (self.has_goal + self.has_turn)
         self.first_turn = 3 * len(self.frame) * self.has_goal
         self.e = np.zeros(rows)
         self.Jt = np.zeros((n, rows))
+        self.last_y, self.last_solution, self.g, self.d = (np.zeros(n) for _ in range(4))
+        self.H = np.zeros((n, n))
+        self.room = np.zeros((2, n))
         self.work = np.zeros((n + 2, n))
 
     def take_goals(self) -> None:
@@ -152,28 +164,36 @@ class Ik(Articulated):
             raise Invalid(f"{found}. Give one for each.", param="weight")
         self.weight = np.resize(self.weight, frames)
 
-    def take_limits(self, tree: Tree) -> None:
-        """Join the file's limits and the block's own."""
-        joints = self.moving_joints()
+    def calibrated(self, joint: Joint, servos: Mapping[str, ServoCalibration]) -> Joint:
+        """A joint within the travel of its servo, if it has one."""
+        name = plain(joint.name)
+        if name not in servos:
+            return joint
+        low, high = servos[name].travel(name, joint.range[0])
+        return joint._replace(range=(max(low, joint.range[0]), min(high, joint.range[1])))
+
+    def take_limits(self, robot: Robot) -> None:
+        """Join the files' limits and the block's own."""
+        servos = read_calibration(self.calibration) if self.calibration else {}
+        known = [plain(joint.name) for joint in robot.joints]
+        if unknown := [name for name in servos if name not in known]:
+            found = f"the calibration has {unknown[0]}, which is no joint of {robot.file.name}"
+            raise Invalid(f"{found}. {suggest(unknown[0], known)}", param="calibration")
+        joints = [self.calibrated(within_followers(robot, joint), servos) for joint in self.moving_joints()]
+        for param in ("min", "max", "max_speed"):
+            if (size := np.size(getattr(self, param))) not in (1, len(joints)):
+                names = ", ".join(joint.name for joint in joints)
+                found = f"{param} has {count_of(size, 'value')} for {count_of(len(joints), 'joint')} ({names})"
+                raise Invalid(f"{found}. Give one for all, or one for each.", param=param)
         self.low = np.maximum(self.min, [joint.range[0] for joint in joints])
         self.high = np.minimum(self.max, [joint.range[1] for joint in joints])
         speed = np.array([joint.speed for joint in joints])
-        for body, i in zip(tree.bodies, self.leader[1:], strict=True):
-            if body.joint.mimic and body.multiplier:
-                low, high = sorted(
-                    (end - body.joint.reference - body.offset) / body.multiplier for end in body.joint.range
-                )
-                low = max(low, self.low[i])
-                high = min(high, self.high[i])
-                if low < high:  # files often give a mimic joint its leader's range, whatever the sign of the tie
-                    self.low[i] = low
-                    self.high[i] = high
         for i, joint in enumerate(joints):
             if self.low[i] > self.high[i] or math.inf in (self.low[i], -self.high[i]):
                 found = f"min and max leave {joint.name} no room in its range, {joint.range[0]:g} to {joint.range[1]:g}"
                 raise Invalid(f"{found}. Widen them.", param="min" if "min" in self.given else "max")
             if self.max_speed is None and math.isinf(joint.speed):
-                raise Invalid(f"{tree.robot.file.name} has no speed limit for {joint.name}. Give `max_speed`.")
+                raise Invalid(f"{robot.file.name} has no speed limit for {joint.name}. Give `max_speed`.")
         self.most_step = self.dt * (speed if self.max_speed is None else np.minimum(speed, self.max_speed))
 
     def output(self) -> None:
@@ -181,6 +201,7 @@ class Ik(Articulated):
         for i in range(len(self.y)):
             self.y[i] = self.last_y[i] if self.started[i] else self.initial[i]
             self.solution[i] = self.last_solution[i] if self.started[i] else self.initial[i]
+        for i in range(len(self.started)):
             ready = ready and (self.started[i] != 0 or self.sampled[i] != 0)
         progress = self.search(self.iterations if ready else 0)
         arrived = ready and self.follow()
@@ -210,7 +231,10 @@ class Ik(Articulated):
 
     def compare(self) -> None:
         """Fill e and J for the solution."""
-        self.place_bodies(self.solution)
+        self.take_positions(self.initial)
+        for i in range(len(self.solution)):
+            self.positions[i] = self.solution[i]
+        self.place_bodies()
         self.Jt[:] = 0.0
         for f in range(len(self.frames)):
             position, orientation = self.frame_pose(f)
@@ -232,9 +256,10 @@ class Ik(Articulated):
             i = self.frame_body[f]
             while i != BASE:
                 v, w = self.motion(i, position)
-                if len(self.goal):
+                moves = self.leader[i] < len(self.solution)
+                if moves and len(self.goal):
                     add_to(self.Jt[self.leader[i]], 3 * f, scale(weight, v))
-                if self.has_turn:
+                if moves and self.has_turn:
                     add_to(
                         self.Jt[self.leader[i]], turn, scale(lever, cross(w, pointing) if len(self.direction) else w)
                     )

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime import Elements, Input, Invalid, Output, Scratch, Signal
+from ...runtime.robots import Joint, read_robot
 from .articulated import AXIS, ORIENTATION, ORIGIN, WXYZ, XYZ, Articulated
 from .rotations import add, add_to, cross, dot, put, quaternion_at, rotate, scale, subtract, vector_at
-from .tree import BASE
+from .tree import BASE, Tree
 
 MASS = 3  # its place in a row of mass moments
 
@@ -27,7 +28,7 @@ class Kinematics(Articulated):
     file's `gravcomp`. It needs the extra `mujoco`, to read the file.
     """
 
-    q = Input("n", doc="The joints' positions, which are matched by name.")
+    q = Input("m", doc="The joints' positions, by name. It may lack a finger's slide, which then rests at zero.")
     payload = Input("f", default=0, unit="kg", doc="A point mass at each frame's origin.")
     down = Input(3, default=None, doc="The unit vector of gravity, as from `attitude`. Left out, the file's.")
     position = Output("p", unit="m", needs=("q",), doc="The frame's x, y and z.")
@@ -35,6 +36,15 @@ class Kinematics(Articulated):
     jacobian = Output("r", "n", needs=("q",), doc="Six rows for each frame: vx, vy, vz, wx, wy and wz.")
     gravity = Output("n", doc="The torque or force at each joint that holds the robot still.")
     carried = Scratch()  # the mass moments of each body and all beyond it
+
+    def optional_joints(self) -> list[Joint]:
+        """Fingers too: slides that carry no frame and no other joint. No servo block measures them."""
+        joints = self.moving_joints()
+        tree = Tree(read_robot(self.robot), [joint.name for joint in joints])
+        carried = [*map(tree.frame, self.frame), *(body.place for body in tree.bodies)]
+        carriers = set().union(*map(tree.leaders_above, carried))
+        fingers = [joint for joint in joints if joint.kind == "slide" and joint.name not in carriers]
+        return [*self.other_joints(), *(() if self.joints else fingers)]
 
     def input_elements(self) -> Mapping[str, Elements]:
         return {"q": self.joint_elements()}
@@ -50,8 +60,7 @@ class Kinematics(Articulated):
         }
 
     def setup(self) -> None:
-        self.check_joint_positions("q")
-        tree = self.build_tree()
+        tree = self.build_tree("q")
         self.moments = tree.mass_moments()
         self.carried = np.zeros(self.moments.shape)
         self.g = float(np.linalg.norm(tree.robot.gravity))
@@ -65,7 +74,8 @@ class Kinematics(Articulated):
             raise Invalid(f"{found}. Give one for each.", param="payload")
 
     def output(self) -> None:
-        self.place_bodies(self.q)
+        self.take_positions(self.q)
+        self.place_bodies()
         self.weigh_bodies()
         self.jacobian[:] = 0.0
         for f in range(len(self.frames)):
@@ -77,7 +87,7 @@ class Kinematics(Articulated):
             self.carried[i, MASS] += self.payload[f]
             while i != BASE:
                 v, w = self.motion(i, position)
-                for axis in range(3):
+                for axis in range(3 if self.leader[i] < len(self.gravity) else 0):
                     self.jacobian[6 * f + axis, self.leader[i]] += v[axis]
                     self.jacobian[6 * f + 3 + axis, self.leader[i]] += w[axis]
                 i = self.parent[i]
@@ -102,6 +112,7 @@ class Kinematics(Articulated):
                 load = scale(mass, lift)
             else:
                 load = cross(subtract(moment, scale(mass, vector_at(self.bodies[i], ORIGIN))), lift)
-            self.gravity[self.leader[i]] += self.multiplier[i] * dot(vector_at(self.bodies[i], AXIS), load)
+            if self.leader[i] < len(self.gravity):
+                self.gravity[self.leader[i]] += self.multiplier[i] * dot(vector_at(self.bodies[i], AXIS), load)
             add_to(self.carried[self.parent[i]], 0, moment)
             self.carried[self.parent[i], MASS] += mass

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runtime import Invalid
 from ...runtime.errors import suggest
-from ...runtime.robots import Joint, Robot, plain
+from ...runtime.robots import Joint, Robot, leader_of, plain
 from .rotations import UNTURNED, ZERO, Quaternion, Vector, about, add, multiply, rotate, scale, vector_at
 
 BASE = 0
@@ -107,23 +107,15 @@ class Tree:
         return moments
 
 
-def leader_of(robot: Robot, joint: Joint) -> tuple[Joint, float, float]:
-    """The joint that this one follows in the end, or itself, with q = offset + multiplier * (the leader's position)."""
-    multiplier = 1.0
-    offset = 0.0
-    for _ in robot.joints:
-        if joint.mimic is None:
-            return joint, multiplier, offset
-        offset += multiplier * joint.mimic.offset
-        multiplier *= joint.mimic.multiplier
-        joint = next(other for other in robot.joints if other.name == joint.mimic.joint)
-    raise Invalid(f"{joint.name} mimics itself through other joints. Remove one of the ties.", param="robot")
+def hinges_and_slides(robot: Robot) -> list[Joint]:
+    """Those that mimic no other."""
+    return [joint for joint in robot.joints if joint.kind in ("hinge", "slide") and not joint.mimic]
 
 
 def independent_joints(robot: Robot, names: Sequence[str] | None) -> list[Joint]:
     """The joints of these names, or else all the hinges and slides that mimic no other."""
     joints = {plain(joint.name): joint for joint in robot.joints}
-    usable = {name: joint for name, joint in joints.items() if joint.kind in ("hinge", "slide") and not joint.mimic}
+    usable = {plain(joint.name): joint for joint in hinges_and_slides(robot)}
     if names is None:
         if balls := [name for name, joint in joints.items() if joint.kind == "ball"]:
             cure = "List the hinges and slides under `joints`, and it counts as rigid."

@@ -294,7 +294,7 @@ class Matched(NamedTuple):
         if not whole or places is None:
             return whole
         units = compact(tuple(unit for place in places for unit in whole.element(place).element_units))
-        return Signal((len(places), *whole.shape[1:]), units, (tuple(self.elements.names), *whole.names[1:]))
+        return Signal((len(places), *whole.shape[1:]), units, (tuple(self.elements.on(whole).names), *whole.names[1:]))
 
     def refs(self) -> Iterator[OutputRef]:
         return self.source.refs()
@@ -309,11 +309,12 @@ class Matched(NamedTuple):
         return [item for place in places for item in items[place * size : (place + 1) * size]]
 
     def _places(self, whole: Signal) -> list[int] | None:
+        elements = self.elements.on(whole)
         try:
-            return self.elements.places_in(whole)
+            return elements.places_in(whole)
         except Invalid as fault:
-            found = f"{self.port} takes {show_names(self.elements.names)} by name, but {self.text} {fault}"
-            raise Invalid(f"{found}. {self.elements.advice}") from None
+            found = f"{self.port} takes {show_names(elements.names)} by name, but {self.text} {fault}"
+            raise Invalid(f"{found}. {elements.advice}") from None
 
 
 class Beside(NamedTuple):

@@ -155,6 +155,29 @@ def test_a_mistake_is_explained(refusal, write, params, words):
     assert words in refusal("ik", {"initial": [[0, 0]]}, **{key: each for key, each in params.items() if each})
 
 
+def test_a_joint_that_it_does_not_move_is_where_it_is_measured(graph, write):
+    write("planar.xml", PLANAR)
+    text = """
+    rate: 100 Hz
+    blocks:
+      q:   {type: step, at: 0.2 s, before: [0, 0.5, 0.2], after: [0, 0.5, 0.7], names: [jaw, elbow, shoulder]}
+      ik:  {type: ik, in: {initial: q}, direction: [0, 1, 0], axis: [1, 0, 0], robot: planar.xml, frame: tip,
+            joints: [elbow], max_speed: 20}
+      tip: {type: kinematics, in: q, robot: planar.xml, frame: tip, joints: [elbow]}
+    log: [ik, tip.position, tip.jacobian]
+    """
+    got = graph(text).run(0.4, compiled=False)
+    assert_allclose(got["ik"][[19, -1], 0], np.pi / 2 - np.array([0.2, 0.7]), atol=1e-6)
+    assert got["tip.position"][-1, 1] == pytest.approx(0.3 * (np.sin(0.7) + np.sin(1.2)))
+    assert_allclose(got["tip.jacobian"][-1, :2, 0], [-0.3 * np.sin(1.2), 0.3 * np.cos(1.2)])
+
+
+def test_it_keeps_within_a_calibrations_travel(planar, write):
+    entry = '{"elbow": {"id": 1, "drive_mode": 0, "homing_offset": 0, "range_min": 100, "range_max": 1124}}'
+    got = planar([[0.2, 0]] * 30, calibration=write("arm.json", entry))
+    assert got["y"][-1, 1] == pytest.approx(np.pi / 4)
+
+
 def test_a_bounded_step_is_scipys():
     rng = np.random.default_rng(0)
     for n in rng.integers(1, 9, 200):

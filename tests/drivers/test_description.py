@@ -85,6 +85,52 @@ def test_the_same_lines_run_in_simulation_and_through_the_emulators(path):
     assert slow["arm.position"][-1, 2] == pytest.approx(0.1, abs=0.01)
 
 
+HAND = ROBOT.replace('"gripper" type="revolute"', '"gripper" type="prismatic"')
+REACH = """
+rate: 100 Hz
+blocks:
+  tip:  {type: kinematics, in: arm.position, robot: arm.urdf, frame: flex}
+  goal: {type: constant, value: [0.2, -0.2]}
+  arm:  {type: servos, in: {u: goal, feedforward: tip.gravity}, robot: arm.urdf, kp: 2, kd: 0.1}
+  body: {type: mujoco, in: arm, file: arm.urdf}
+log: [arm.position]
+"""
+
+
+def test_an_arm_with_a_sliding_finger_needs_no_list_of_joints(write):
+    write("arm.urdf", HAND.replace('lower="-0.2" upper="1.5"', 'lower="0" upper="0.001"'))
+    result = load(write("arm.yaml", REACH)).run(0.5, compiled=False)
+    assert_allclose(result["arm.position"][-1], [0.2, -0.2], atol=0.003)
+
+
+@pytest.mark.parametrize(
+    ("robot", "keys", "said"),
+    [
+        (HAND, "joints: [lift, gripper], kp", "gripper is a slide joint"),
+        (
+            ROBOT.replace('"flex" type="revolute"', '"flex" type="continuous"')
+            .replace('"gripper" type="revolute"', '"gripper" type="fixed"')
+            .replace('lower="-2" upper="2"', ""),
+            "kp",
+            "`min: -.inf, max: .inf`",
+        ),
+    ],
+    ids=["slide", "endless"],
+)
+def test_a_joint_that_a_servo_cannot_take_as_it_is_gets_one_message(write, robot, keys, said):
+    write("arm.urdf", robot)
+    with pytest.raises(GraphError, match=said) as refusal:
+        load(write("arm.yaml", REACH.replace("kp", keys)))
+    assert len(refusal.value.problems) == 1
+
+
+def test_a_mimic_joint_limits_its_leader(write):
+    tie = '<mimic joint="flex" multiplier="-2" offset="0.1"/><limit lower="-0.2"'
+    write("arm.urdf", ROBOT.replace('<limit lower="-0.2"', tie))
+    arm = servos(load(write("arm.yaml", REACH)))
+    assert_allclose([arm.min[1], arm.max[1], arm.max_speed[1]], [-0.7, 0.15, 1])
+
+
 def both_rigs(write, kind, keys):
     """The positions of one loaded joint, in simulation and through the emulators."""
     write("one.urdf", f'<robot name="one"><link name="base"/>{LINK.format("lift", "base", -0.1, 2)}</robot>')

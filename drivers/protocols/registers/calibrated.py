@@ -8,17 +8,14 @@ import numpy as np
 
 from ....runtime import File, Invalid, State
 from ....runtime.errors import suggest
+from ....runtime.robots import ServoCalibration, read_calibration
 from ...blocks import Servos
-from ...calibration import ServoCalibration, read_calibration
 from ...description import Limit
 from ...joints import FEEDFORWARD, KD, KP, Joints, clip
 from ...simulated import SimulatedServos
 from .driver import RegisterDrives
 from .loops import integral_gain, integrated, shifted_goal
 from .table import STEP
-
-# LeRobot counts this joint from closed, and every other from the middle of its travel.
-GRIPPER = "gripper"
 
 
 class Calibrated(Joints):
@@ -46,16 +43,15 @@ class Calibrated(Joints):
         if "ids" in self.given:
             raise Invalid("the calibration gives the ids. Remove `ids`.", param="ids")
         servos = self.calibrations()
-        closed = next((limit.value for limit in limits if (limit.joint, limit.name) == (GRIPPER, "min")), 0.0)
+        least = {limit.joint: limit.value for limit in limits if limit.name == "min"}
         self.ids = np.array([servo.id for servo in servos])
         if (self.device or self).applies_drive_mode:
             self.sign = self.sign * [-1 if servo.drive_mode else 1 for servo in servos]
         offsets = []
         for name, servo, scale, trim in zip(self.joints, servos, self.sign * self.gear, self.offset, strict=True):
-            low, high = sorted(count * STEP / scale for count in (servo.range_min, servo.range_max))
-            offset = trim + (closed - low if name == GRIPPER else -(low + high) / 2)
-            offsets.append(offset)
-            limits += [Limit(name, "min", low + offset), Limit(name, "max", high + offset)]
+            low, high = servo.travel(name, least.get(name, 0.0), abs(scale))
+            offsets.append(trim + low - min(count * STEP / scale for count in (servo.range_min, servo.range_max)))
+            limits += [Limit(name, "min", trim + low), Limit(name, "max", trim + high)]
         self.offset = np.array(offsets)
         return limits
 

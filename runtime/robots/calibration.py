@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import math
 from pathlib import Path
 from typing import NamedTuple
 
-from ..runtime import Invalid
-from ..runtime.limits import FILE_BYTES
-from ..runtime.robots import plain
+from ..errors import Invalid
+from ..limits import FILE_BYTES
+from .description import plain
 
 LAST_COUNT = 4095
+# LeRobot counts this joint from closed, and every other from the middle of its travel.
+GRIPPER = "gripper"
 
 
 class ServoCalibration(NamedTuple):
@@ -21,6 +24,12 @@ class ServoCalibration(NamedTuple):
     homing_offset: int
     range_min: int
     range_max: int
+
+    def travel(self, joint: str, closed: float, gear: float = 1.0) -> tuple[float, float]:
+        """The joint's least and greatest angle. `closed` is the least that the robot's file gives it."""
+        span = (self.range_max - self.range_min) * math.tau / (LAST_COUNT + 1) / gear
+        low = (closed if math.isfinite(closed) else 0.0) if joint == GRIPPER else -span / 2
+        return low, low + span
 
 
 def read_calibration(file: Path) -> dict[str, ServoCalibration]:
