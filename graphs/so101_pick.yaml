@@ -1,12 +1,12 @@
 version: 1
-description: An SO-101 picks and places along straight lines, with its gripper pointing down. See docs/so101.md.
+description: An SO-101 picks and places along straight lines, with its gripper leaning outwards. See docs/so101.md.
 rate: 100 Hz
 duration: 16 s
 params:
   robot: package://example-robot-data/robots/so_arm_description/urdf/so101.urdf
   calibration: models/so101_ideal.json      # on a real arm, give LeRobot's file for it
   port: /dev/ttyACM0
-  start: [0, -45 deg, 45 deg, 90 deg, 0, 5 deg]     # of the simulated arm
+  start: [0, -40 deg, 45 deg, 55.5 deg, 0, 5 deg]   # of the simulated arm
   open: 45 deg
   closed: 5 deg
   lag: 38 ms                                # of the servos: kd / kp and half a tick
@@ -27,8 +27,10 @@ blocks:
     max_speed: [8 cm/s, 8 cm/s, 8 cm/s, 60 deg/s]
     pause: 0.2 s
   aim: {type: formula, in: [path.position, path.velocity], y: "position[0:3] + $lag * velocity[0:3]"}
-  ik: {type: ik, in: [aim, arm.position], robot: $robot, frame: gripper_frame_link, direction: [0, 0, -1],
-       lever: 2 cm, max_speed: 60 deg/s}
+  above: {type: constant, value: [3.9 cm, 0, 40 cm]}    # on the axis of shoulder_pan. The gripper points away from it
+  lean: {type: sum, signs: "+-", in: [aim, above]}
+  ik: {type: ik, in: {goal: aim, direction: lean, initial: arm.position}, robot: $robot, frame: gripper_frame_link,
+       calibration: $calibration, lever: 2 cm, max_speed: 60 deg/s}
   miss: {type: formula, in: {goal: path, tip: tip.position}, y: "norm(goal[0:3] - tip)"}
 rigs:
   sim:

@@ -1,5 +1,6 @@
 """The SO-101's guide, followed as a reader would follow it."""
 
+import json
 import shutil
 
 import mujoco
@@ -54,20 +55,31 @@ def test_the_guides_commands_pass_and_the_arm_plays_what_it_was_taught():
     )  # the graph's bound
 
 
-def test_the_tip_keeps_to_its_path_pointing_down_and_the_gripper_closes(write):
+def test_the_tip_keeps_to_its_path_leaning_outwards_and_the_gripper_closes(write):
     result, miss, pointing = pick(write)
     assert miss.max() < 0.6e-3
-    assert pointing[:, 2].max() < -np.cos(np.radians(1))
+    lean = result["path"][:, :3] - [0.039, 0, 0.4]
+    assert np.min(np.sum(pointing * lean, axis=1) / np.linalg.norm(lean, axis=1)) > np.cos(np.radians(1))
     assert_allclose(np.degrees(result["arm.position.gripper"][[300, 700, -1]]), [45, 5, 45], atol=0.1)
 
 
-@pytest.mark.parametrize(("edit", "mm"), [((", feedforward: tip.gravity", ""), 10), (("38 ms", "0 ms"), 4)])
+@pytest.mark.parametrize(("edit", "mm"), [((", feedforward: tip.gravity", ""), 10), (("38 ms", "0 ms"), 3)])
 def test_gravity_and_lag_matter_as_the_guide_says(write, edit, mm):
     assert round(1000 * pick(write, edit)[1].max()) == mm
 
 
 def test_with_a_narrower_wrist_the_gripper_tilts_and_the_tip_keeps_to_its_path(write):
-    narrow = ("lever: 2 cm", "lever: 2 cm, max: [.inf, .inf, .inf, 70 deg, .inf]"), ("45 deg, 90 deg", "45 deg, 70 deg")
-    result, miss, _ = pick(write, *narrow)
-    assert result["arm.position.wrist_flex"].max() < np.radians(70.5)
+    servos = json.loads((ROOT / "graphs/models/so101_ideal.json").read_text(encoding="utf-8"))
+    servos["wrist_flex"] |= {"range_min": 1535, "range_max": 2559}  # 45 deg each way
+    write("graphs/narrow.json", json.dumps(servos))
+    result, miss, _ = pick(write, ("models/so101_ideal.json", "narrow.json"), ("55.5 deg", "44 deg"))
+    assert result["arm.position.wrist_flex"].max() < np.radians(45.5)
     assert miss[300:].max() < 2e-3
+
+
+@pytest.mark.parametrize("rig", [[], ["--rig", "real", "--emulate", "--lock-step"]], ids=["sim", "emulated"])
+def test_the_pick_passes_with_a_real_arms_calibration(rig):
+    file = ROOT.parent / "shared/robots/so101/calibration.json"
+    if not file.exists():
+        pytest.skip("the shared robots are absent")
+    assert main(["graphs/so101_pick.yaml", "--set", f"calibration={file}", *rig]) == 0
