@@ -11,6 +11,7 @@ from pathlib import Path
 # Before NumPy loads: times here are CPU times, which a second BLAS thread would inflate for the baselines.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import adaptation
 import can_codecs
 import cases
 import changes
@@ -98,6 +99,7 @@ PARTS = {
     "env": env_steps.measure,
     "csv": csv_files.measure,
     "learning": learning,
+    "adaptation": adaptation.measure,
     "imitation": imitation.measure,
     "endurance": realtime.flat_memory,
 }

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from ...runtime import Block, Flag, Input, Invalid, Output, Param, Scratch
+from ...runtime import Block, Flag, Input, Invalid, Names, Output, Param, Scratch, State
 from ...runtime.linalg import matvec
 from .responsibility import DWELL, redraw_chance
+
+# Changes of module are remembered for about this long, and each weakens a jump by exp(-CAUTION).
+UNREST_TIME = 0.25  # s
+CAUTION = 4.0
 
 
 class Blend(Block):
@@ -43,6 +49,11 @@ class Mix(Block):
     P_mixed_j[k] = sum_i share_ji (P_i + (x_i - x_mixed_j)(x_i - x_mixed_j)')
 
     p = 1 - exp(-dt / dwell), as in `responsibility`. Hand the rows back to the filters with `split`.
+
+    Filters with `drift` give their `joint` as x. With `jump`, a change of plant need not be to a module exactly:
+    the covariance of filter j's disturbance gains (1 - share_jj) jump^2 exp(-4 unrest) times that of the models' c.
+    So the filter that takes over finds a load between or beyond the modules at once. `unrest` counts the changes
+    of module in about the last 0.25 s. Frequent ones mean that no model fits, and then haste would do harm.
     """
 
     weights = Input("M", doc="Each filter's weight, as from `responsibility`.")
@@ -52,11 +63,23 @@ class Mix(Block):
     P_mixed = Output("M", "n", "n", doc="A matrix for each filter.")
     dwell = Param(default=DWELL, unit="s", above=0, max=1e12, doc="The usual time between changes of model.")
     enabled = Flag(default=True, doc="If false, each filter gets its own state back.")
+    c = Param("K", "s", default=None, doc="Each model's constant term.")
+    jump = Param(default=0, min=0, max=1e6, doc="How far a new load may be from a module, in the spread of c.")
+    continuous = Flag(default=False, doc="Whether c is part of the state's rate.")
+    modules = Names("K", doc="Set by `model:`, which takes a whole model file for its c.")
+    unrest = State(bookkeeping=True)
+    last = State("M", bookkeeping=True)
     mean = Scratch("n")
     covariance = Scratch("n", "n")
 
     def setup(self) -> None:
         self.p = redraw_chance(self.dt, self.dwell)
+        self.decay = math.exp(-self.dt / UNREST_TIME)
+        n = self.wired["x"][0].size // self.wired["weights"][0].size
+        self.jump_covariance = np.zeros((n, n))
+        if self.c is not None and n == 2 * self.c.shape[1]:
+            gaps = self.jump * (self.c - self.c.mean(axis=0)) * (self.dt if self.continuous else 1)
+            self.jump_covariance[n // 2 :, n // 2 :] = gaps.T @ gaps / len(gaps)
 
     def output(self) -> None:
         self.x_mixed = self.x
@@ -65,6 +88,7 @@ class Mix(Block):
             return
         # Each row is a mixture of two, its own filter and the blend of all, so the work is linear in M.
         mixture(self.mean, self.covariance, self.weights, self.x, self.P)
+        haste = math.exp(-CAUTION * self.unrest)
         for j in range(len(self.weights)):
             share = 1 / (1 + (1 - self.p) * self.weights[j] * len(self.weights) / self.p)
             for a in range(len(self.mean)):
@@ -72,7 +96,15 @@ class Mix(Block):
                 self.x_mixed[j, a] += share * gap
                 for b in range(len(self.mean)):
                     spread = (1 - share) * (gap * (self.mean[b] - self.x[j, b]))
+                    spread += haste * (1 - self.weights[j]) * self.jump_covariance[a, b]
                     self.P_mixed[j, a, b] += share * (self.covariance[a, b] - self.P[j, a, b] + spread)
+
+    def update(self) -> None:
+        self.unrest *= self.decay
+        if self.tick > 0:
+            for i in range(len(self.weights)):
+                self.unrest += abs(self.weights[i] - self.last[i]) / 2
+        self.last = self.weights
 
 
 def mixture(mean: np.ndarray, covariance: np.ndarray, weights: np.ndarray, x: np.ndarray, P: np.ndarray) -> None:

@@ -18,6 +18,7 @@ params:
   drift: 1 Hz               # how fast each module follows a disturbance; 0, as in the paper, leaves a steady error
   hold_bias: true           # false, as in the paper, gives the command that holds a load a cost
   mixing: false             # true makes the estimators an IMM filter
+  jump: 0                   # with mixing, 1 lets a module that takes over find its disturbance at once
   against: all              # what each controller is checked on: all modules, its own, or none
   min_margin: 0             # a design with no more margin than this is refused; 0 refuses the unstable
   spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, at most 4 ms, if unset
@@ -39,7 +40,8 @@ blocks:
     continuity: $continuity
     model: $models
     <<: *noise
-  mix:      {type: mix, in: [weights, estimators.joint, estimators.P], enabled: $mixing}
+  mix:      {type: mix, in: [weights, estimators.joint, estimators.P], enabled: $mixing, model: $models,
+             jump: $jump}
   estimate: {type: blend, in: [weights, estimators.x]}
   lqrs:     {type: lqr, each: {model: $models}, only: $modules, in: [estimate, reference, d],
              split: {disturbance: estimators.disturbance}, Q: $Q, R: $R, hold_bias: $hold_bias}

@@ -182,6 +182,9 @@ def _stacked(modules: dict[str, Node], settings: dict[str, Setting], where: Wher
     stacked = {"modules": Node.of(list(modules), where)}
     for name, setting in settings.items():
         rows = [module.value[name] for module in modules.values() if name in module.value]
+        if rows and name == "c":  # it is optional, and 0 where it is left out
+            none = Node.of(np.zeros(np.shape(Param().read(rows[0]).data)), where)
+            rows = [module.value.get(name, none) for module in modules.values()]
         by_name = isinstance(setting, ModuleSymmetric)
         if rows and not by_name and setting.shape[:1] != settings["modules"].shape:
             stacked[name] = rows[0]

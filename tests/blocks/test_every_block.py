@@ -147,7 +147,7 @@ EXAMPLES = {
         use({"x": rows(3), "reference": rows(3), "d": rows(1)}, Q=1, R=1, E=values(3, 1), **SYSTEM),
         use({"x": rows(4), "target": rows(2)}, Q=1, R=1, Ci=values(2, 4), Qi=9, max=0.5, **LARGER_SYSTEM),
     ],
-    "mix": [use({"weights": rows(3) ** 2, "x": rows(3, 2), "P": rows(3, 2, 2)}, dwell=0.1)],
+    "mix": [use({"weights": rows(3) ** 2, "x": rows(3, 2), "P": rows(3, 2, 2)}, dwell=0.1, jump=1, c=[[0], [1]])],
     "mocap": [
         use(file=":DEGREES\n1\narm 10 170\n2\narm 20 -170\n3\narm 0 -150\n", fps=15),
         use(file=(Path(__file__).parents[2] / "graphs/models/figure8.bvh").read_text()),

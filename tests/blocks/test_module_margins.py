@@ -102,6 +102,7 @@ def test_a_file_with_no_sizes_of_its_data_needs_costs(loop):
     assert "x_std needs 2 values above 0" in refusal(loop, {"only": module(1, x_std=[1, 0], u_std=[1])})
 
 
+@pytest.mark.verify
 def test_a_search_varies_the_costs_and_passes_over_the_designs_that_are_refused(loop, tmp_path):
     loop({"heavy": module(1), "light": module(40)}, against="none", **STIFF)
     (tmp_path / "graph.yaml").write_text(f"""
