@@ -73,8 +73,7 @@ LINK = '<link name="{}"><inertial><mass value="1"/>' + INERTIA + "</inertial></l
 LIMIT = '<limit lower="-2" upper="2" effort="50" velocity="3"/>'
 JOINT = '<joint name="to_{1}" type="revolute"><parent link="{0}"/><child link="{1}"/>' + LIMIT + "</joint>"
 ARM = [*map(LINK.format, ("base", "upper", "tool")), JOINT.format("base", "upper"), JOINT.format("upper", "tool")]
-LIMITED = JOINT.replace("continuous", "revolute").replace("</joint>", '<limit lower="-2" upper="2"/></joint>')
-SIX_JOINTS = [*map(LINK.format, range(7)), *(LIMITED.format(link, link + 1) for link in range(6))]
+SIX_JOINTS = [*map(LINK.format, range(7)), *(JOINT.format(link, link + 1) for link in range(6))]
 ENDPOINTS = {name: {"id": number} for number, name in enumerate(SETTINGS, 200)}
 FILES = {
     "drives.dbc": DRIVES + "".join(f'VAL_ {32 + n} state 0 "Off" 1 "Running";\n' for n in (1, 2)),

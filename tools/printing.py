@@ -24,6 +24,7 @@ OPTIONS = {
     "`rig=`": "--rig",
     "`log=`": "--log",
     "`save=`": "--save",
+    "`realtime=True`": "--realtime",
     "`inject=`": "--inject",
     "`emulate=True`": "--emulate",
     "`lock_step=True`": "--lock-step",

@@ -111,7 +111,7 @@ class Worker:
         block = self._block
         latency = block.lag / self._simulation.plan.rate
         found = f"{block.name} gave no result within its latency of {1e3 * latency:g} ms and {1e3 * patience:g} ms more"
-        raise Fault(f"{block.where}: {found}. Raise its `background`, or see its cost with `--profile`.")
+        raise Fault(f"{block.where}: {found}. Raise its `background`, or see its cost with `blockrun GRAPH --profile`.")
 
     def _answer(self) -> dict[str, str]:
         try:

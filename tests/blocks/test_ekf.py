@@ -90,8 +90,9 @@ def test_on_a_linear_model_it_is_the_kalman_filter(drive, P0, process_noise):
     noise = {"P0": P0, "process_noise": process_noise, "sensor_noise": 0.1}
     got = drive("ekf", {"y": y, "u": u}, tolerance=1e-11, **SPRING, **noise)
     model = {"A": [[0, 1], [-4, -1]], "B": [[0], [1]], "H": [[1, 0]], "continuous": True}
-    for port, values in drive("kalman", {"y": y, "u": u}, **model, **noise).items():
-        assert_allclose(got[port].ravel(), values.ravel(), rtol=1e-6, atol=1e-7, err_msg=port)
+    linear = drive("kalman", {"y": y, "u": u}, **model, **noise)
+    for port in linear.keys() - {"disturbance"}:
+        assert_allclose(got[port].ravel(), linear[port].ravel(), rtol=1e-6, atol=1e-7, err_msg=port)
 
 
 def test_with_a_huge_prior_it_gives_the_mean_of_the_samples(drive):

@@ -332,9 +332,9 @@ def test_it_compiles_and_agrees_with_its_uncompiled_self(made):
     with made.graph.start() as compiled, made.graph.start(compiled=False) as plain:
         assert compiled.in_python == {}
         fast, slow = made.play(compiled, TICKS), made.play(plain, TICKS)
-    # The tick's sines differ from NumPy's in the last bit, and one such bit moves an estimated phase by 3e-12.
+    # The tick's sines and sums differ from NumPy's in the last bit. A fitted phase or a solver makes 3e-12 of that.
     for port in slow:
-        assert_allclose(fast[port], slow[port], rtol=1e-11, atol=1e-10 if port == "phase" else 1e-12, err_msg=port)
+        assert_allclose(fast[port], slow[port], rtol=1e-11, atol=2e-11, err_msg=port)
 
 
 @pytest.mark.verify

@@ -32,5 +32,7 @@ def test_the_units_listed_are_known():
 
 def test_every_limit_is_listed():
     spelt = {"FILE_BYTES": f"{limits.FILE_BYTES // 10**6} MB", "TICKS": f"2^{limits.TICKS.bit_length() - 1}"}
-    wanted = [spelt.get(name, f"{value:,.0f}") for name, value in vars(limits).items() if name.isupper()]
+    own_page = ("ROBOT_", "MESH_")
+    names = [name for name in vars(limits) if name.isupper() and not name.startswith(own_page)]
+    wanted = [spelt.get(name, f"{getattr(limits, name):,.0f}") for name in names]
     assert [limit for limit in wanted if f" {limit}" not in section("Limits")] == []
