@@ -19,7 +19,7 @@ rigs:
     blocks:
       arm: &arm {type: feetech, in: {u: command, feedforward: tip.gravity}, robot: $robot,
                  calibration: $calibration, max_speed: 90 deg/s, max_effort: 1.4 N m, kp: 18, kd: 0.6}
-      body: {type: mujoco, in: arm, file: $robot, armature: 0.028, q0: [0, -45 deg, 45 deg, 90 deg, 0, 5 deg]}
+      body: {type: mujoco, in: arm, file: $robot, armature: 0.028, q0: [0, -40 deg, 45 deg, 55 deg, 0, 5 deg]}
   real:
     blocks:
       arm: {<<: *arm, port: $port}
