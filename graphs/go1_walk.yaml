@@ -39,7 +39,13 @@ blocks:
     while: stepping
     in: {v: velocity, w: gyro, down: attitude.down, q: legs.position, dq: legs.velocity, last: last_action, u: wanted}
     y: join(v, w, down, q - $home, dq, last, u)
-  policy:      {type: onnx, in: observation, file: $policy, rate: 50 Hz, while: stepping, background: $latency}
+  policy:
+    type: onnx
+    in: observation
+    file: $policy
+    rate: 50 Hz
+    while: stepping
+    background: {latency: $latency, initial: 0}   # an action of 0 is the home pose
   last_action: {type: delay, in: policy, while: stepping}
   command:
     type: formula

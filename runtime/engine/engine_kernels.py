@@ -56,6 +56,10 @@ def _release(self: Any) -> None:
     self.due = self.paused == 0 and self.tick >= self.lag and (self.tick - self.lag) % self.period == 0
 
 
+def _stand_in(self: Any) -> None:
+    self.to = self.to if self.ready else self.initial
+
+
 def _renew(self: Any) -> None:
     """Stands for making a block's Python objects again. The interpreter does that, if there are any."""
 
@@ -96,4 +100,5 @@ RELEASE = Kernel(
     _release,
     tuple(Slot(name, writable=name == "due", integer=True) for name in ("due", "period", "lag", "tick", "paused")),
 )
+STAND_IN = Kernel(_stand_in, (Slot("to", writable=True), Slot("initial"), Slot("ready")))
 ADVANCE = Kernel(_advance, (Slot("tick", writable=True, integer=True), Slot("t", writable=True), Slot("rate")))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..authoring import Integrated
-from ..netlist import Activation, Instance
+from ..netlist import BACKGROUND, Activation, Instance
 from ..plan import Plan, System
 from ..system import without_collector
 from . import engine_kernels, metric_kernels
@@ -169,12 +169,16 @@ class Schedule:
             self._add_calls(self._kernels[block, method], [block], gate)
 
     def _release(self, block: Instance) -> None:
-        """Give out a background block's pending outputs, in the ticks that are its latency after a run."""
+        """Give out a background block's pending outputs its latency after each run, and `initial` until the first."""
         release = self.memory.releases[block]
         clock = self.memory.clocks.get(block.activation)
         tick, paused = (clock.tick, clock.paused) if clock else (TICK, release.never)
         self._add(engine_kernels.RELEASE, [(release.due, release.period, release.lag, tick, paused)])
         self._add(engine_kernels.COPY, self._pending_rows(block), release.due)
+        [ready], *initials = (self.memory.addresses_of(wire.source) for wire in block.wires[BACKGROUND])
+        for port, initial in zip(block.declared.outputs, initials, strict=True):
+            words = zip(self.memory.words_of(block, port), itertools.cycle(initial))
+            self._add(engine_kernels.STAND_IN, [(to, source, ready) for to, source in words])
 
     def _pending_rows(self, block: Instance) -> list[Row]:
         """For each word of a background block's outputs, its address and that of its pending value."""

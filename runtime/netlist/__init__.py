@@ -5,6 +5,9 @@ from .device import Device
 from .endpoint import BadMessage, Endpoint, Link, Reading, Receiver, Sender
 from .flatten import UNSET, Context, Flattener
 from .instance import (
+    BACKGROUND,
+    EVERY_OUTPUT,
+    READY,
     WHILE,
     Activation,
     Beside,

@@ -3,14 +3,43 @@
 from __future__ import annotations
 
 import math
+import re
 
+from ..authoring import Block, Output, Param
 from ..document import Node, read_measure
 from ..errors import Invalid
 from .device import Device
 from .endpoint import Endpoint
-from .instance import Instance
+from .instance import EVERY_OUTPUT, Instance
 
-BACKGROUND = "background"
+FORM = "{latency: 8 ms, initial: ...}"
+
+
+class Ready(Block):
+    """Says whether a background block has given a result, since the start or since it last resumed."""
+
+    y = Output(unit="1")
+    lag = Param(integer=True)
+
+    def output(self) -> None:
+        self.y = self.tick >= self.lag
+
+
+def read_background(node: Node) -> tuple[Node, dict[str, Node]]:
+    """The latency, and what the outputs are until the first result."""
+    keys = node.mapping() if isinstance(node.value, dict) else {"latency": node}
+    if "latency" not in keys or keys.keys() - {"latency", "initial"}:
+        raise Invalid(f"`background` has the keys {', '.join(keys) or 'of nothing'}. Write it like {FORM}.")
+    if "initial" not in keys or keys["initial"].value is None:
+        cure = f"Write `background: {FORM}`, with 0 if zero is safe, other numbers, or a source such as arm.position."
+        raise Invalid(f"it must say what it gives until its first result. {cure}")
+    initial = keys["initial"]
+    return keys["latency"], initial.mapping() if isinstance(initial.value, dict) else {EVERY_OUTPUT: initial}
+
+
+def is_source(node: Node) -> bool:
+    """Whether an initial value is the name of a signal, and not numbers."""
+    return isinstance(node.value, str) and bool(re.fullmatch(r"[A-Za-z_][\w.-]*", node.value))
 
 
 def read_lag(node: Node, period: int, rate: float) -> int:

@@ -10,10 +10,10 @@ from .. import limits
 from ..authoring import Block, declaration
 from ..document import Node, check_name, read_measure, unknown_key_cure
 from ..errors import GraphError, Invalid, Problem, Problems, Reported, Where, closest_name, located
-from .background import BACKGROUND, read_lag
+from .background import Ready, is_source, read_background, read_lag
 from .conditions import check_pausable, read_condition, with_ports_only
 from .copies import read_copies
-from .instance import Entry, Instance, Repeat, Scope, Spec, UnresolvedSource
+from .instance import BACKGROUND, READY, Entry, Instance, Repeat, Scope, Spec, UnresolvedSource
 from .params import Params
 from .registry import find_block
 from .settings import check_keys, read_settings
@@ -111,7 +111,7 @@ class Flattener:
             with self.problems.at(item.where):
                 keys[key] = context.params.resolve(item)
         unresolved = [key for key in written if key not in keys]
-        keys = {key: item for key, item in keys.items() if not (isinstance(item.value, str) and item.value == UNSET)}
+        keys = {key: item for key, item in keys.items() if not _is_unset(item)}
         if _SHAPING_KEYS.intersection(unresolved):
             raise Reported
         spec = Spec(keys, unresolved, node.start)
@@ -164,13 +164,32 @@ class Flattener:
         block = Instance(name, kind if isinstance(kind, str) else kind.__name__, declared, spec.where, context.period)
         block.labels = {key: keys[key] for key in ("unit", "names") if key in keys}
         block.conditions = context.conditions
-        if BACKGROUND in keys and self.rate:
-            block.lag = 1  # so that a mistake in it does not show as an algebraic loop too
-            with self.problems.at(keys[BACKGROUND].where, name):
-                block.lag = read_lag(keys[BACKGROUND], block.period, self.rate)
         self.blocks.append(block)
         self._expanded.append(_UnreadBlock(block, spec, context))
+        if BACKGROUND in keys and self.rate:
+            with self.problems.at(keys[BACKGROUND].where, name):
+                self._background(block, keys[BACKGROUND], context._replace(period=1), self.rate)
         return block
+
+    def _background(self, block: Instance, node: Node, context: Context, rate: float) -> None:
+        """Give a block its lag, and the blocks that serve until its first result. A latency of `unset` is no lag."""
+        block.lag = 1  # so that a mistake does not show as an algebraic loop too
+        latency, initial = read_background(node)
+        block.lag = 0 if _is_unset(latency) else read_lag(latency, block.period, rate)
+
+        def add(name: str, kind: str | type[Block], around: Context, **keys: Node) -> Instance:
+            spec = Spec({"type": Node.of(kind, node.where), **keys}, [], node.where)
+            added = self._block(f"{block.name}.{name}".rstrip("."), spec, around)
+            added.keys = spec.keys
+            return added
+
+        block.ready = add(READY, Ready, context, lag=Node.of(block.lag, node.where))
+        for port, value in initial.items() if block.lag else ():
+            block.initial[port] = (
+                UnresolvedSource(context.scope, value)
+                if is_source(value)
+                else add(f"initial.{port}", "constant", context._replace(conditions=()), value=value)
+            )
 
     def _class(self, kind: Node) -> type[Block]:
         if isinstance(kind.value, type) and issubclass(kind.value, Block):
@@ -198,6 +217,10 @@ class Flattener:
         read_sources(scope, with_ports_only(spec), set(), context.scope, self.problems)
         self._fill(subgraph.blocks, context._replace(scope=scope, params=params, files=(*context.files, subgraph.path)))
         return scope
+
+
+def _is_unset(node: Node) -> bool:
+    return isinstance(node.value, str) and node.value == UNSET
 
 
 def _period(rate: float, graph_rate: float) -> int:

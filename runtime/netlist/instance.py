@@ -18,6 +18,9 @@ from ..usercode import is_blockruns
 T = TypeVar("T")
 
 WHILE = "while"  # the key of a condition, and the port of its wires
+BACKGROUND = "background"  # the key of a latency, and the port of the wires that serve until the first result
+READY = "ready"  # after a background block's name, the flag that says a result has come
+EVERY_OUTPUT = ""  # in `Instance.initial`, in place of a port
 
 
 class Spec(NamedTuple):
@@ -56,6 +59,8 @@ class Instance:
     where: Where
     period: int = 1  # in ticks
     lag: int = 0  # under `background`, the ticks from each of its runs until other blocks see the result
+    ready: Instance | None = None  # under `background`, the block that says whether a result has come
+    initial: dict[str, UnresolvedSource | Instance] = field(default_factory=dict)  # its outputs until then
     keys: dict[str, Node] = field(default_factory=dict)  # of its entry, with their $names resolved
     labels: dict[str, Node] = field(default_factory=dict)  # its `unit` and `names`
     declared_by: Declaration | None = None  # what `declared` is a variant of
@@ -67,8 +72,8 @@ class Instance:
     given: dict[str, Where] = field(default_factory=dict)  # those that were not left to their defaults
     unresolved: dict[str, list[UnresolvedSource]] = field(default_factory=dict)
     broken: bool = False  # a problem is reported here or upstream, so later passes skip it. Pass 4 sets it too
-    # 3. plan/wiring.py. Later, plan/conditions.py adds the wires of WHILE, and plan/freshness.py those of `Fresh`
-    # fields, with their signals.
+    # 3. plan/wiring.py. Later, plan/conditions.py adds the wires of WHILE, plan/background.py those of BACKGROUND,
+    # and plan/freshness.py those of `Fresh` fields, with their signals.
     wires: dict[str, list[Wire]] = field(default_factory=dict)
     # 4. plan/inference.py.
     signals: dict[str, Signal] = field(default_factory=dict)  # of its outputs

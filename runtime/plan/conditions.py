@@ -71,24 +71,21 @@ def _check_outputs_hold(scope: Scope, problems: Problems) -> None:
 def _check_commands(device: Instance, problems: Problems) -> None:
     """Refuse a device's command that is 0 until a block first runs, and stands still whenever that pauses."""
     for block in _paused_commands(device):
-        if not block.conditions:
-            found = f"{device.name} would be commanded with 0 until {block.name} gives its first result"
-            problems.add(block.where, f"{found}. Put a `switch` between them, to say what the command is until then.")
-            continue
-        found = f"{device.name} would be commanded with 0 until {block.name} first runs, and with its last output"
+        first = "its `initial`" if block.lag else "0"
+        found = f"{device.name} would be commanded with {first} until {block.name} first runs, and with its last output"
         cure = "Put a `switch` or a `blend` between them, to say what the command is meanwhile."
         problems.add(block.wires[WHILE][-1].where, f"{found} whenever it pauses. {cure}")
 
 
 def _paused_commands(device: Instance) -> Iterator[Instance]:
-    """The blocks under `while` or `background` that reach a device by way of blocks with one input."""
+    """The blocks under `while` that reach a device by way of blocks with one input."""
     seen = {device}
     waiting = [device]
     while waiting:
         for block in dict.fromkeys(ref.block for ref in waiting.pop().refs() if ref.block not in seen):
             seen.add(block)
             wires = input_wires(block)
-            if block.conditions or block.lag:
+            if block.conditions:
                 yield block
             elif sum(map(len, wires.values())) == 1 and not issubclass(block.declared.cls, Device):
                 waiting.append(block)

@@ -6,7 +6,7 @@ import itertools
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import Problems
-from ..netlist import WHILE, Instance, OutputRef, Wire
+from ..netlist import BACKGROUND, WHILE, Instance, OutputRef, Wire
 from ..system import without_collector
 from .digraph import reverse, strong_components
 from .wiring import LOOP_CURE
@@ -76,7 +76,7 @@ def _dependencies(blocks: list[Instance], split: set[Instance], exact: set[Insta
         for reader in dict.fromkeys(stage(block, port) for port in ports):
             graph.setdefault(reader, {})
             for port, wires in block.wires.items():
-                if port == WHILE or block.declared.port_of(port) in reader[1]:
+                if port in (WHILE, BACKGROUND) or block.declared.port_of(port) in reader[1]:
                     hops = ((ref, port, wire) for wire in wires for ref in wire.source.refs())
                     for hop in hops:
                         graph.setdefault(stage(*hop[0]), {})[reader] = hop

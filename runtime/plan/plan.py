@@ -25,6 +25,7 @@ from ..netlist import (
     check_background,
     signal_of,
 )
+from .background import connect_initials
 from .conditions import connect_conditions
 from .coupling import couple
 from .freshness import add_freshness, flags_of
@@ -227,6 +228,7 @@ def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems:
     match_by_name(blocks, problems)
     infer(blocks, problems)
     connect_beside(blocks, problems)
+    connect_initials(blocks, problems)
     connect_conditions(blocks, scopes, problems)
     if rate:
         set_up_all(blocks, rate, problems)

@@ -27,7 +27,7 @@ from .systems import System
 T = TypeVar("T")
 
 _LINKS = {
-    Instance: ("condition", "conditions", "unresolved", "wires"),
+    Instance: ("condition", "conditions", "ready", "initial", "unresolved", "wires"),
     Scope: ("entries", "unresolved", "condition"),
     Repeat: ("entries",),
     Metric: ("probes",),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..errors import Problems
-from ..netlist import Instance
+from ..netlist import BACKGROUND, Instance
 
 
 def start_ports(block: Instance) -> tuple[str, ...]:
@@ -26,10 +26,6 @@ def check_starts(blocks: list[Instance], problems: Problems) -> None:
                 found = f"{port} comes through {delay.name}, which gives 0 until its first sample arrives"
                 cure = f"Use a `sensor` with a `delay`, or give {delay.name} the true start as its `initial`."
                 problems.add(block.wires[port][0].where, f"{block.name}: {found}, so it would command 0. {cure}")
-            for slow in (each for each in dict.fromkeys(_upstream(block, port)) if each.lag):
-                found = f"{port} comes through {slow.name}, which gives 0 until its first result"
-                cure = "Take the start from a block that is not in the background."
-                problems.add(block.wires[port][0].where, f"{block.name}: {found}, so it would command 0. {cure}")
 
 
 def _has_placeholder(block: Instance) -> bool:
@@ -46,6 +42,6 @@ def _upstream(block: Instance, port: str) -> Iterator[Instance]:
         yield ref.block
         needed = ref.block.needs(ref.port)
         passed = [name for name in needed if any(lane.feeds_through(name) for lane in ref.block.objects)]
-        new = [source for source in ref.block.refs(passed) if source not in seen]
+        new = [source for source in ref.block.refs([*passed, BACKGROUND]) if source not in seen]
         seen.update(new)
         refs += new

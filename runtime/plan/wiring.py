@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import limits
 from ..document import Node
 from ..errors import Invalid, Problems, Reported, Where, closest_name, suggest
-from ..netlist import Bundle, Element, Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource, Wire
+from ..netlist import READY, Bundle, Element, Entry, Instance, OutputRef, Repeat, Scope, Source, UnresolvedSource, Wire
 from ..signal import Labels
 from ..system import without_collector
 
@@ -181,6 +181,8 @@ class _Tracer:
                 raise Reported
             raise Invalid(f"{entry.name} has no outputs. Name another block.")
         port = keys[0] if keys else next(iter(ports))
+        if port == READY and port not in ports and isinstance(entry, Instance) and entry.ready:
+            return _Traced(OutputRef(entry.ready, "y")), keys[1:]
         if port not in ports:
             raise _no_output(entry, entry.name, port, _parts(entry))
         if isinstance(entry, Instance):
@@ -207,7 +209,8 @@ def _ports(entry: Instance | Scope) -> Collection[str]:
 
 def _parts(entry: Instance | Scope) -> list[str]:
     """What may follow an entry's name in a source."""
-    return list(dict.fromkeys([*_ports(entry), *(entry.entries if isinstance(entry, Scope) else ())]))
+    inner = entry.entries if isinstance(entry, Scope) else [READY] if entry.ready else []
+    return list(dict.fromkeys([*_ports(entry), *inner]))
 
 
 def _no_output(entry: Instance | Scope, name: str, key: str, known: list[str]) -> Exception:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..netlist import WHILE, Beside, Instance, OutputRef, Sender, Source, elements, signal_of
+from ..netlist import BACKGROUND, WHILE, Beside, Instance, OutputRef, Sender, Source, elements, signal_of
 from ..plan import Plan
 from .robot_tracks import watching_robots
 
@@ -33,7 +33,7 @@ def command_sources(plan: Plan) -> dict[str, Source]:
     sent = (ref for ref in output_refs(plan.devices) if not is_sensor(ref, outside))
     found: dict[str, Source] = {str(ref): ref for ref in sent if not _is_unused(ref)}
     for block in filter(outside.__contains__, plan.blocks):
-        for port in (*block.declared.inputs, WHILE):
+        for port in (*block.declared.inputs, WHILE, BACKGROUND):
             for index, wire in enumerate(block.wires.get(port, ())):
                 is_command = not all(is_sensor(ref, outside) for ref in wire.source.refs())
                 if is_command and not isinstance(wire.source, Beside):

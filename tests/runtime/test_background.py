@@ -61,7 +61,9 @@ def slow(keys, more=""):
 
 @pytest.mark.parametrize(("lag", "compiled"), [(1, False), (3, True), (4, False)])
 def test_a_result_comes_its_latency_after_its_inputs_and_is_fresh_then(graph, lag, compiled):
-    result = graph(slow(f"type: gain, k: 1, background: {10 * lag} ms")).run("0.2 s", compiled=compiled)
+    result = graph(slow(f"type: gain, k: 1, background: {{latency: {10 * lag} ms, initial: 0}}")).run(
+        "0.2 s", compiled=compiled
+    )
     k = np.arange(20)
     assert_array_equal(result["slow"], (k >= lag)[:, None] * result["u"][(k - lag) // 4 * 4])
     assert_array_equal(result["new"][:, 0], (k >= lag) & (k % 4 == lag % 4))
@@ -69,7 +71,9 @@ def test_a_result_comes_its_latency_after_its_inputs_and_is_fresh_then(graph, la
 
 def test_a_pause_drops_the_result_on_its_way_and_a_resume_counts_anew(graph):
     on = "on: {type: formula, y: t < 45 ms or t > 85 ms}"
-    result = graph(slow("type: gain, k: 1, background: 20 ms, while: on", on)).run("0.16 s", compiled=False)
+    result = graph(slow("type: gain, k: 1, background: {latency: 20 ms, initial: 0}, while: on", on)).run(
+        "0.16 s", compiled=False
+    )
     assert result["slow"][:, 0].round().tolist() == [0, 0, *[1] * 7, 0, 0, 10, 10, 10, 10, 14]
     assert np.flatnonzero(result["new"][:, 0]).tolist() == [2, 11, 15]
 
@@ -79,14 +83,17 @@ def test_a_loop_through_it_is_not_algebraic(graph):
         rate: 100 Hz
         blocks:
           one: {type: constant, value: 1}
-          count: {type: sum, in: [count, one], background: 10 ms}
+          count: {type: sum, in: [count, one], background: {latency: 10 ms, initial: 0}}
         """
     assert graph(text).run("50 ms", compiled=False)["count"].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_another_process_gives_what_simulation_and_replay_give(graph, tmp_path):
     on = "on: {type: formula, y: abs(t - 130 ms) > 5 ms and abs(t - 300 ms) > 45 ms}"
-    made = graph(slow("type: slow.py:Slow, k: $k, background: 30 ms, while: on", on) + "log: [slow, new]")
+    made = graph(
+        slow("type: slow.py:Slow, k: $k, background: {latency: 30 ms, initial: u}, while: on", on)
+        + "log: [slow, new, slow.ready]"
+    )
     options = {"changes": {"0.21 s": {"k": 3}}, "compiled": False}
     beside = made.run("0.5 s", realtime=True, log=tmp_path / "run.mcap", **options)
     inline = made.run("0.5 s", **options)
@@ -97,12 +104,14 @@ def test_another_process_gives_what_simulation_and_replay_give(graph, tmp_path):
 
 def test_a_failure_in_its_process_stops_the_run(graph):
     with pytest.raises(Fault, match=r"stopped at tick 10 .* slow .*at tick 8 .*it has no plan"):
-        graph(slow("type: slow.py:Slow, fails: 0.08, background: 20 ms")).run("1 s", realtime=True, compiled=False)
+        graph(slow("type: slow.py:Slow, fails: 0.08, background: {latency: 20 ms, initial: 0}")).run(
+            "1 s", realtime=True, compiled=False
+        )
 
 
 @pytest.mark.verify
 def test_the_loop_does_not_wait_for_it(graph, tmp_path):
-    text = slow("type: slow.py:Slow, nap: 0.008, background: 40 ms") + "log: [slow.process]"
+    text = slow("type: slow.py:Slow, nap: 0.008, background: {latency: 40 ms, initial: 0}") + "log: [slow.process]"
     result = graph(text).run("2 s", realtime=True, log=tmp_path / "run.mcap")
     timing = read_recording(tmp_path / "run.mcap").timing
     assert result["slow.process"][-1, 0] not in (0, os.getpid())
@@ -113,7 +122,7 @@ ON_A_SERVO = """
     rate: 100 Hz
     blocks:
       u: {type: constant, value: 0}
-      slow: {type: slow.py:Slow, in: u, nap: 1, rate: 10 Hz, background: 100 ms}
+      slow: {type: slow.py:Slow, in: u, nap: 1, rate: 10 Hz, background: {latency: 100 ms, initial: 0}}
       goal: {type: formula, in: [u, slow], y: u + 0.001 * slow}
     rigs:
       sim:
@@ -136,27 +145,62 @@ def test_a_result_that_stays_away_stops_the_joints(graph, tmp_path):
     assert not any("NOT" in text for text in stops)
 
 
-def test_a_device_is_not_commanded_with_the_zero_before_the_first_result(refused):
-    [problem] = refused(ON_A_SERVO.replace("in: goal", "in: slow"), rig="real")
-    assert "arm would be commanded with 0 until slow gives its first result" in problem.message
+@pytest.mark.parametrize(("initial", "compiled"), [("[$k, -7]", False), ("u", True), ("{y: u}", False)])
+def test_it_gives_its_initial_until_a_result_at_the_start_and_at_each_resume(graph, initial, compiled):
+    on = "on: {type: formula, y: 5 ms < t < 55 ms or t > 85 ms}"
+    text = slow(f"type: gain, k: -1, background: {{latency: 20 ms, initial: {initial}}}, while: on", on)
+    made = graph(text + "log: [u, slow, slow.ready]")
+    result = made.run("0.13 s", compiled=compiled, changes={"70 ms": {"k": 3}})
+    waiting = [0, 1, 2, 9, 10]
+    assert np.flatnonzero(result["slow.ready"] == 0).tolist() == waiting
+    chosen = result["u"][waiting] if "u" in initial else [[1, -7]] * 3 + [[3, -7]] * 2
+    assert_array_equal(result["slow"][waiting], chosen)
+    assert_array_equal(result["slow"][[3, 8, 11]], -result["u"][[1, 1, 9]])
+
+
+def test_with_no_latency_it_runs_in_the_tick_and_is_ready(graph):
+    text = slow("type: gain, k: 1, background: {latency: unset, initial: 5}") + "log: [u, slow, slow.ready]"
+    result = graph(text).run("10 ms", compiled=False)
+    assert_array_equal(result["slow"], result["u"])
+    assert result["slow.ready"].all()
+
+
+@pytest.mark.parametrize(
+    ("background", "said"),
+    [
+        ("20 ms", "must say what it gives until its first result"),
+        ("{latency: 20 ms}", "must say what it gives until its first result"),
+        ("{latency: 20 ms, intial: 0}", "has the keys latency, intial"),
+        ("{latency: 20 ms, initial: [1, 2, 3]}", "`initial` gives 3 values"),
+        ("{latency: 20 ms, initial: 1 m}", "`initial` is in m, but y is in rad"),
+        ("{latency: 20 ms, initial: swapped}", "has the elements b, a"),
+        ("{latency: 20 ms, initial: {z: 0}}", "z, which is no output"),
+        ("{latency: 20 ms, initial: {}}", "does not say what y is"),
+        ("{latency: 20 ms, initial: slow}", "algebraic loop"),
+    ],
+)
+def test_an_initial_that_is_missing_or_does_not_fit_is_refused(refused, background, said):
+    swapped = "swapped: {type: constant, value: [1, 2], names: [b, a]}"
+    [problem] = refused(slow(f"type: gain, k: 1, unit: rad, names: [a, b], background: {background}", swapped))
+    assert said in problem.message
 
 
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ("background: 50 ms", "longer than its period of 0.04 s"),
-        ("background: 15 ms", "not a whole number of ticks, from 1 up. Use 0.02 s"),
-        ("background: 0", "Use 0.01 s"),
-        ("background: 2 m", "expected a value in s"),
+        ("50 ms", "longer than its period of 0.04 s"),
+        ("15 ms", "not a whole number of ticks, from 1 up. Use 0.02 s"),
+        ("0", "Use 0.01 s"),
+        ("2 m", "expected a value in s"),
     ],
 )
 def test_a_latency_that_cannot_be_kept_is_refused(refused, keys, said):
-    [problem] = refused(slow(f"type: gain, k: 1, {keys}"))
+    [problem] = refused(slow(f"type: gain, k: 1, background: {{latency: {keys}, initial: 0}}"))
     assert said in problem.message
 
 
 def test_a_run_keeps_its_latency_and_linearize_does_not_ignore_it(graph):
-    made = graph(slow("type: low_pass, cutoff: 1 Hz, background: $k * 10 ms"))
+    made = graph(slow("type: low_pass, cutoff: 1 Hz, background: {latency: $k * 10 ms, initial: 0}"))
     with made.start(compiled=False) as simulation, pytest.raises(GraphError, match="Start a new run"):
         simulation.set(k=2)
     with pytest.raises(GraphError, match="slow runs in the background"):

@@ -133,11 +133,13 @@ class _Builder:
 
 
 def _inputs(entry: Entry) -> Inputs:
-    """The wired inputs, in the order they are declared, and then the entry's `while`."""
+    """The wired inputs, in the order they are declared, and then those of the entry's `background` and `while`."""
     if isinstance(entry, Repeat):
         return _repeat_inputs(entry)
     condition = [(NodePort(WHILE, WHILE), [entry.condition])] if entry.condition else []
-    return _declared_inputs(entry) + condition
+    initials = entry.initial.items() if isinstance(entry, Instance) else ()
+    wired = {f"until ready {port}".strip(): feed for port, feed in initials if isinstance(feed, UnresolvedSource)}
+    return _declared_inputs(entry) + [(NodePort(name, name), [feed]) for name, feed in wired.items()] + condition
 
 
 def _declared_inputs(entry: Instance | Scope) -> Inputs:

@@ -24,6 +24,12 @@ _WIRING = {
         {"type": "null"},
     ]
 }
+_BACKGROUND = {
+    "type": "object",
+    "properties": {"latency": {"anyOf": [quantity("s", exclusiveMinimum=0), {"const": "unset"}]}, "initial": {}},
+    "required": ["latency", "initial"],
+    "additionalProperties": False,
+}
 _ENTRY = {
     "in": (_WIRING, "One source, a list in the order of the ports, or {port: source}."),
     "rate": (
@@ -32,8 +38,8 @@ _ENTRY = {
     ),
     "while": (ref("source"), "It runs only while this source is not 0, and starts afresh each time it resumes."),
     "background": (
-        {"anyOf": [quantity("s", exclusiveMinimum=0), {"const": "unset"}]},
-        "It runs beside a real-time loop, and its outputs come this long after its inputs.",
+        {"anyOf": [or_param(_BACKGROUND), {"const": "unset"}]},
+        "It runs beside a real-time loop. Its outputs come `latency` after its inputs, and are `initial` until then.",
     ),
     "each": (or_param({"type": "object"}), "Makes copies: for one or more keys, a list, a mapping or a model file."),
     "only": (ref("names"), "The copies to keep, in this order."),
