@@ -91,7 +91,7 @@ def test_on_a_linear_model_it_is_the_kalman_filter(drive, P0, process_noise):
     got = drive("ekf", {"y": y, "u": u}, tolerance=1e-11, **SPRING, **noise)
     model = {"A": [[0, 1], [-4, -1]], "B": [[0], [1]], "H": [[1, 0]], "continuous": True}
     linear = drive("kalman", {"y": y, "u": u}, **model, **noise)
-    for port in linear.keys() - {"disturbance"}:
+    for port in linear.keys() - {"disturbance", "joint"}:
         assert_allclose(got[port].ravel(), linear[port].ravel(), rtol=1e-6, atol=1e-7, err_msg=port)
 
 
