@@ -22,6 +22,8 @@ class Track(NamedTuple):
     signal: Signal
     times: np.ndarray
     rows: np.ndarray
+    period: float
+    is_cut: bool  # the run went on after the file's last row
 
 
 class RecordingSource(Block):
@@ -49,9 +51,10 @@ class RecordingSource(Block):
         return {**outputs, "y": self.track().signal}
 
     def track(self) -> Track:
-        signal, times, rows = _read_track(self.file, size_and_mtime(self.file), self.signal)
+        track = _read_track(self.file, size_and_mtime(self.file), self.signal)
         if not self.joints:
-            return Track(signal, times, rows)
+            return track
+        signal = track.signal
         names = signal.axis_names(0) or ()
         for joint in self.joints:
             if joint not in names:
@@ -61,11 +64,16 @@ class RecordingSource(Block):
             raise Invalid("a joint is named twice. Remove one.", param="joints")
         picked = [names.index(joint) for joint in self.joints]
         own_units = units.compact(tuple(signal.element_units[index] for index in picked))
-        return Track(Signal((len(picked),), own_units, (self.joints,)), times, rows[:, picked])
+        return track._replace(signal=Signal((len(picked),), own_units, (self.joints,)), rows=track.rows[:, picked])
 
     def setup(self) -> None:
-        _, self.times, self.samples = self.track()
+        _, self.times, self.samples, period, is_cut = self.track()
         last = float(self.times[-1])
+        found = f"{self.file.name} {'is cut off' if is_cut else 'ends'} at {last:.10g} s"
+        if self.end is None and is_cut:
+            raise Invalid(f"{found}. Record it again, or play what is left with `end: {last:.10g} s`.", param="file")
+        if self.end is not None and round((self.end - last) / period, 6) > 1:  # the last row stands for its whole tick
+            raise Invalid(f"it would play until {self.end:g} s, but {found}. End sooner.", param="end")
         self.finish = last if self.end is None else min(self.end, last)
         if self.start > self.finish:
             found = f"it would start at {self.start:g} s, after its end at {self.finish:g} s"
@@ -101,4 +109,6 @@ def _read_track(path: Path, stamp: object, name: str) -> Track:
     names = recorded.names[len(recorded.shape) - len(shape) :] if shape else ()
     written = (run.manifest["units"][column] for column in columns)
     own_units = units.compact(tuple(units.si_unit(unit) if unit else None for unit in written))
-    return Track(Signal((len(columns),), own_units, names), run.t[sound], rows[sound])
+    end = next((event for event in run.events if event.kind == "end"), None)
+    is_cut = not end or bool(end.facts["cut_off"]) or end.tick > int(run.tick[-1]) + 1
+    return Track(Signal((len(columns),), own_units, names), run.t[sound], rows[sound], 1 / run.rate, is_cut)

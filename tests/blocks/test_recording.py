@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from blockrun import load
+from blockrun import load, read_recording
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +39,22 @@ def test_it_waits_at_its_start_until_it_is_given_a_speed(graph):
         ("signal: arms", "arms was not recorded. Did you mean"),
         ("signal: arm, joints: [jaws]", "has no jaws. Did you mean"),
         ("signal: arm, start: 2 s", "after its end at 1 s"),
+        ("signal: arm, end: 1.03 s", "until 1.03 s, but taught.mcap ends at 1 s"),
     ],
 )
 def test_it_refuses_what_was_not_recorded(refused, keys, said):
     [problem] = refused(playing(keys))
     assert said in str(problem)
+
+
+def test_a_file_that_is_cut_off_plays_only_to_an_end_within_it(graph, refused, tmp_path):
+    path = tmp_path / "taught.mcap"
+    path.unlink()
+    text = "{rate: 1 kHz, blocks: {arm: {type: ramp, slope: 1}, more: {type: noise, std: [1, 1, 1, 1]}}}"
+    graph(text).run("60 s", log=path)
+    assert graph(playing("signal: arm, start: 59.9 s, end: 60 s")).run("0.2 s", compiled=False)["play.done"][-1]
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    for keys in ("signal: arm", "signal: arm, end: 59 s"):
+        [problem] = refused(playing(keys))
+        assert f"is cut off at {read_recording(path).t[-1]:g} s" in problem.message
+    assert_allclose(graph(playing("signal: arm, end: 0.1 s")).run("0.2 s", compiled=False)["play"][-1], 0.1)
