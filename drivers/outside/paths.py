@@ -10,6 +10,7 @@ from ...runtime import Invalid, Names, Signal
 from ...runtime.authoring import Value
 from ...runtime.document import Node
 from ...runtime.netlist import BadMessage
+from ...runtime.signal import show_names
 
 MOST_VALUES = 500
 
@@ -60,8 +61,24 @@ def with_element_names(outputs: Mapping[str, Signal]) -> dict[str, Signal]:
     }
 
 
-def nest(paths: Sequence[str]) -> Any:
-    """The message that these paths describe, with each one's index in place of its number."""
+def check_order(paths: Sequence[str], signals: Sequence[Signal]) -> None:
+    """Refuse paths that name the elements of their signal in another order."""
+    start = 0
+    for signal in signals:
+        own = paths[start : start + signal.size]
+        start += signal.size
+        names = list(signal.axis_names(0) or ())
+        for meant in ([path.rpartition(".")[2] for path in own], list(map(element_name, own))):
+            if meant != names and sorted(meant) == sorted(names):
+                found = f"its fields are {show_names(own)}, but their signal has {show_names(names)}"
+                raise Invalid(f"{found}. Reorder them.", param="fields")
+
+
+def nest(paths: Sequence[str], gaps: bool = False) -> Any:
+    """The message that these paths describe, with each one's index in place of its number.
+
+    With `gaps`, numbered places make a list even if some are missing, which hold None.
+    """
     root: dict[str, Any] = {}
     for index, path in enumerate(paths):
         *parents, leaf = keys = path.split(".")
@@ -73,20 +90,25 @@ def nest(paths: Sequence[str]) -> Any:
         if not isinstance(branch, dict) or leaf in branch:
             raise Invalid(f"{path} would share its place in the message with another value. Rename or remove one.")
         branch[leaf] = index
-    return _with_lists(root)
+    return _with_lists(root, gaps)
 
 
-def _with_lists(branch: Any) -> Any:
+def _with_lists(branch: Any, gaps: bool) -> Any:
     if not isinstance(branch, dict):
         return branch
-    indices = [str(index) for index in range(len(branch))]
-    if branch.keys() == set(indices):
-        return [_with_lists(branch[index]) for index in indices]
-    return {key: _with_lists(inner) for key, inner in branch.items()}
+    numbered = all(re.fullmatch("0|[1-9][0-9]{0,17}", key) for key in branch)
+    length = max(map(int, branch)) + 1 if numbered else 0
+    if gaps and length > MOST_VALUES:
+        raise Invalid(f"the place {length - 1} would make a list of more than {MOST_VALUES} values. Give it a name.")
+    if numbered and (gaps or length == len(branch)):
+        return [_with_lists(branch.get(str(index)), gaps) for index in range(length)]
+    return {key: _with_lists(inner, gaps) for key, inner in branch.items()}
 
 
 def fill(nested: Any, values: Sequence[float]) -> Any:
     """The message of `nest`, with these numbers."""
+    if nested is None:
+        return None
     if isinstance(nested, dict):
         return {key: fill(inner, values) for key, inner in nested.items()}
     return [fill(inner, values) for inner in nested] if isinstance(nested, list) else values[nested]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,11 +18,16 @@ VECTORS = {
     "Imu": {"orientation": "1", "angular_velocity": "rad/s", "linear_acceleration": "m/s^2"},
 }
 ABSENT = -1.0  # as the first element of a covariance, it marks a vector that an Imu does not give
+LENGTH_ERROR = 0.05  # of a quaternion. Rounding leaves far less, and a message that was never filled in has 1
 
 
 def components(vector: str) -> list[str]:
     """A vector's fields. A quaternion's are in blockrun's order, which is not that of ROS."""
     return [f"{vector}.{axis}" for axis in ("wxyz" if vector == "orientation" else "xyz")]
+
+
+def is_rotation(q: Any) -> bool:
+    return abs(math.hypot(q.w, q.x, q.y, q.z) - 1) <= LENGTH_ERROR
 
 
 class Layout:
@@ -75,6 +81,8 @@ class VectorLayout(Layout):
         for vector in self.vectors if self.kind == "Imu" else ():
             if getattr(message, f"{vector}_covariance")[0] == ABSENT:
                 raise BadMessage(f"without {vector}")
+        if "orientation" in self.vectors and not is_rotation(message.orientation):
+            raise BadMessage("with an orientation that is no unit quaternion")
         return [getattr(getattr(message, vector), axis) for vector, axis in self.fields]
 
     def pack(self, ros: Any, header: Any, values: list[float]) -> Any:
@@ -88,7 +96,8 @@ class VectorLayout(Layout):
             )
         if self.kind == "Twist":
             return ros.Twist(**members)
-        covariances = {f"{name}_covariance": [0.0 if name in self.vectors else ABSENT, *[0.0] * 8] for name in members}
+        present = [name for name in self.vectors if name != "orientation" or is_rotation(members[name])]
+        covariances = {f"{name}_covariance": [0.0 if name in present else ABSENT, *[0.0] * 8] for name in members}
         return ros.Imu(header, **members, **covariances)
 
 

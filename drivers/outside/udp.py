@@ -12,7 +12,7 @@ import orjson
 from ...runtime import Input, Invalid, Param, Signal, Text
 from ...runtime.authoring import REQUIRED
 from ...runtime.netlist import BadMessage, Link, Reading, Receiver, Sender
-from .paths import MOST_VALUES, PathList, Paths, fill, nest, pick, with_element_names
+from .paths import MOST_VALUES, PathList, Paths, check_order, fill, nest, pick, with_element_names
 
 LOOPBACK = "127.0.0.1"
 PLOTJUGGLER_PORT = 9870
@@ -57,10 +57,11 @@ class UdpOut(Sender):
         size = sum(signal.size for signal in self.wired["u"])
         if size > MOST_VALUES:
             raise Invalid(f"a datagram takes at most {MOST_VALUES} values, but u has {size:,}. Use several blocks.")
-        nest(["timestamp", *(self.fields or ())])
+        nest(["timestamp", *(self.fields or ())], gaps=True)
+        check_order(self.fields or (), self.wired["u"])
 
     def link(self, names: Sequence[str]) -> Link:
-        return UdpSender(self.host, self.port, nest(["timestamp", *(self.fields or names)]))
+        return UdpSender(self.host, self.port, nest(["timestamp", *(self.fields or names)], gaps=bool(self.fields)))
 
 
 class UdpLink(Link):

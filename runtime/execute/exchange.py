@@ -21,12 +21,18 @@ from .link_process import QUEUE, Traffic, serve_links
 CLOSING_TIME = 5.0  # in seconds
 
 
+class Muted(Link):
+    """Stands for a sender's link in a read-only run, as a message may command another machine."""
+
+    note = "A read-only run sends nothing."
+
+
 class Exchange:
     """The links of one run. Making one has another process open them."""
 
-    def __init__(self, endpoints: Sequence[Instance]) -> None:
-        self._endpoints = endpoints
-        links = {block.name: _link(block) for block in endpoints}
+    def __init__(self, endpoints: Sequence[Instance], read_only: bool) -> None:
+        self._endpoints = [block for block in endpoints if not read_only or isinstance(block.objects[0], Receiver)]
+        links = {block.name: _link(block) if block in self._endpoints else Muted() for block in endpoints}
         traffic = {block.name: Traffic(sends=isinstance(block.objects[0], Sender)) for block in endpoints}
         with ExitStack() as files:
             paths = []

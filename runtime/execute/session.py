@@ -101,7 +101,8 @@ class Session:
             self.hardware = hardware_class(plan, options.device_options, options.seed) if hardware_class else None
             if self.hardware:
                 stack.callback(self.hardware.close)
-            self.exchange = stack.enter_context(closing(Exchange(plan.endpoints))) if plan.endpoints else None
+            exchange = Exchange(plan.endpoints, options.device_options.read_only) if plan.endpoints else None
+            self.exchange = exchange and stack.enter_context(closing(exchange))
             logs = open_logs(self.paths, plan, options.seed, self.paced, options.keep, options.compiled)
             self.logs = stack.enter_context(logs)
             simulation = Simulation(

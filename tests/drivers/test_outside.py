@@ -156,6 +156,7 @@ SAFE = "initial: 0, on_silence: hold"
         (f"udp_in, port: 1, fields: [a..b], {SAFE}", "not a path"),
         ("udp_out, in: one, fields: [timestamp]", "share its place"),
         ("udp_out, in: one, fields: [a, b]", "takes 2 values"),
+        ("udp_out, in: one, fields: [q.99999999999]", "a list of more than 500"),
         ("udp_out, in: one, while: one", "cannot pause"),
         (f"gamepad, controls: [left_y], {SAFE}", "deadman"),
         (f"gamepad, controls: [left_y], deadman: left_x, {SAFE}", "not a button"),
@@ -286,3 +287,39 @@ def test_a_gamepad_counts_only_while_it_is_plugged_in_and_its_button_is_held(gra
         press(b"leftshoulder")
         press(b"dpup")
         assert poll() == [[0, 0, 0, 0, 0, 1]]
+
+
+def test_a_read_only_run_sends_nothing(graph, peer):
+    text = """
+        rate: 50 Hz
+        blocks:
+          goal: {type: constant, value: 0}
+          tell: {type: udp_out, in: goal, port: PORT}
+        rigs:
+          sim:
+            blocks:
+              arm: &arm {type: feetech, in: goal, joints: [j], ids: [1], offset: -180 deg, min: -1, max: 1,
+                max_speed: 1, max_effort: 1, kp: 20, kd: 1, timeout: 0.3 s}
+              body: {type: planar_chain, in: arm, mass: 0.1, length: 0.1, armature: 0.1}
+          real:
+            blocks:
+              arm: {<<: *arm, port: /dev/ttyUSB0}
+    """.replace("PORT", str(peer.getsockname()[1]))
+    result = graph(text, rig="real").run(0.1, emulate=True, lock_step=True, read_only=True, compiled=False)
+    assert "read-only" in result.traffic["tell"].note
+    peer.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        peer.recv(9999)
+
+
+def test_numbered_fields_are_sent_as_a_list(graph, peer):
+    tell = f"{{type: udp_out, in: q, fields: [q.3, q.1], port: {peer.getsockname()[1]}}}"
+    graph(f"{{rate: 50 Hz, blocks: {{q: {{type: constant, value: [1, 2]}}, tell: {tell}}}}}").run(0.02, compiled=False)
+    assert told(peer, bool)["q"] == [None, 2, None, 1]
+
+
+@pytest.mark.parametrize(("names", "fields"), [("[a, b]", "[q.b, q.a]"), ("[q_0, q_1]", "[q.1, q.0]")])
+def test_nested_fields_in_another_order_than_their_signal_are_refused(refused, names, fields):
+    blocks = f"q: {{type: constant, value: [1, 2], names: {names}}}, tell: {{type: udp_out, in: q, fields: {fields}}}"
+    [problem] = refused(f"{{rate: 50 Hz, blocks: {{{blocks}}}}}")
+    assert "Reorder them" in problem.message

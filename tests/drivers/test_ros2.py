@@ -16,6 +16,8 @@ from mcap_ros2._dynamic import generate_dynamic, serialize_dynamic
 
 import blockrun
 from blockrun.drivers.outside import dds, ros2_types
+from blockrun.drivers.outside.ros2_messages import VectorLayout, components
+from blockrun.runtime.netlist import BadMessage
 
 DOMAIN = 87
 PREFIX = f"blockrun_test_{os.getpid()}"
@@ -166,3 +168,14 @@ def test_a_mistake_is_explained(refused, entry, words):
     q = "{type: constant, value: [1 rad, 2 rad], names: [hip, knee]}"
     [problem] = refused(f"rate: 50 Hz\nblocks:\n  q: {q}\n  it: {{type: {entry}}}")
     assert words in problem.message
+
+
+@pytest.mark.parametrize("w", [0.0, 0.5, 2.0])
+def test_a_quaternion_that_is_no_rotation_is_dropped_and_is_sent_as_absent(w):
+    whole = VectorLayout("Imu", [*components("orientation"), "angular_velocity.z"])
+    message = whole.pack(ros2_types, None, [w, 0, 0, 0, 3])
+    assert (message.orientation_covariance[0], message.angular_velocity_covariance[0]) == (-1, 0)
+    message.orientation_covariance[0] = 0.0
+    with pytest.raises(BadMessage, match="no unit quaternion"):
+        whole.unpack(message)
+    assert VectorLayout("Imu", ["angular_velocity.z"]).unpack(message) == [3]
