@@ -56,9 +56,9 @@ class Interpreter:
             return index + 1
         return 0
 
-    def run_outputs(self) -> int:
-        """Make only the steps that compute the outputs. Gives what `run` does."""
-        for index, step in enumerate(self.schedule.steps[: self.schedule.output_steps]):
+    def run_outputs(self, count: int) -> int:
+        """Make only the first steps, which compute the outputs. Gives what `run` does."""
+        for index, step in enumerate(self.schedule.steps[:count]):
             if (not step.gate or self.integers[step.gate]) and self.run_step(index):
                 return index + 1
         return 0

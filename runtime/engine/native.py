@@ -99,9 +99,9 @@ class TickLinker:
         return {kernel: code for kernel, code in codes.items() if code.text and kernel not in self._users}
 
 
-def link_outputs(schedule: Schedule, codes: Mapping[Kernel, KernelCode]) -> LinkedTick:
-    """A tick that only computes the outputs, from the `codes` of the whole one. Its last step ends the loop."""
-    steps = [*schedule.steps[: schedule.output_steps], schedule.steps[-1]]
+def link_outputs(schedule: Schedule, codes: Mapping[Kernel, KernelCode], count: int) -> LinkedTick:
+    """A tick of only the first `count` steps, from the `codes` of the whole one. Its last step ends the loop."""
+    steps = [*schedule.steps[:count], schedule.steps[-1]]
     used = {step.kernel: codes[step.kernel] for step in steps}
     return LinkedTick(tick_engine(steps, used, _extent(schedule)._replace(links=()), lambda: None), used)
 

@@ -54,7 +54,8 @@ class Schedule:
 
     `lanes[i][j]` is the block and element that call j of step i serves; the engine's own steps have none.
     `links` has the address of the link of each system that is integrated.
-    The first `output_steps` steps compute the outputs, and check that they are finite.
+    The first `output_steps` steps compute the outputs, and check that they are finite. The first
+    `checked_steps` also make the blocks' own checks.
     """
 
     @without_collector()
@@ -94,6 +95,7 @@ class Schedule:
         self._check_finite()
         output_batches = len(self._batches)
         self._add_method(self._families(blocks, "check"), "check")
+        checked_batches = len(self._batches)
         self._add_method(self._families(blocks, "write"), "write")
         recorded = (address for probe in plan.probes for address in memory.addresses_of(probe.source))
         self._add(engine_kernels.RECORD, list(enumerate(recorded)))
@@ -109,11 +111,13 @@ class Schedule:
         self.steps: list[TickStep] = []
         self.lanes: list[list[Lane]] = []
         self.output_steps = 0
+        self.checked_steps = 0
         for index, (kernel, gate, rows, lanes) in enumerate(self._batches):
             for step, served in even_steps(kernel, gate, rows):
                 self.steps.append(step)
                 self.lanes.append(lanes[served])
                 self.output_steps += index < output_batches
+                self.checked_steps += index < checked_batches
 
     @cached_property
     def holders(self) -> list[Lane]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -229,10 +229,11 @@ class Simulation:
         """A copy of the start of `memory`, which has every output."""
         return self.memory[: self._layout.outputs.stop].copy()
 
-    def preview(self, finite: bool = True) -> np.ndarray:
+    def preview(self, finite: bool = True, checked: bool = False) -> np.ndarray:
         """What `shown` would give after the coming tick. The simulation stays as it is.
 
         No block's `read` is called. It raises `Fault` if an output fails, or should be `finite` and is not.
+        If it is `checked`, so does a block's `check`, such as that of a `trip`.
         """
         if self._fault:
             raise self._fault
@@ -244,7 +245,7 @@ class Simulation:
         try:
             self._header[ON_TIME] = False
             with self.generators:
-                failed = self._run_outputs()
+                failed = self._run_checks() if checked else self._run_outputs()
             if failed and (finite or self.structure.schedule.lanes[failed - 1]):
                 raise self._diagnosis(failed)
             return self.shown()
@@ -304,13 +305,26 @@ class Simulation:
 
     @cached_property
     def _run_outputs(self) -> _Entry:
+        return self._first_steps(self.structure.schedule.output_steps)
+
+    @cached_property
+    def _run_checks(self) -> _Entry:
+        return self._first_steps(self.structure.schedule.checked_steps)
+
+    def _first_steps(self, count: int) -> _Entry:
         if not self.compiled:
-            return _quietly(self._interpreter.run_outputs)
+            return _quietly(partial(self._interpreter.run_outputs, count))
         from .native import link_outputs
 
-        linked = link_outputs(self.structure.schedule, self._linked.codes)
-        native = self._native_outputs = linked.bind(self.memory.ctypes.data, defer=True)
+        linked = link_outputs(self.structure.schedule, self._linked.codes, count)
+        native = linked.bind(self.memory.ctypes.data, defer=True)
+        self._native_previews.append(native)
         return _quietly(native.step) if native.in_python else native.step
+
+    @cached_property
+    def _native_previews(self) -> list[object]:
+        """Keeps alive the code that the previews call."""
+        return []
 
     @cached_property
     def _savers(self) -> list[Lane]:

@@ -36,11 +36,28 @@ def test_a_step_gives_the_state_that_its_clipped_action_led_to(graph):
     env = cart(graph(CART), terminated="far", ticks=2)
     assert env.reset()[0].tolist() == [1, 0]
     steps = [env.step([5.0]) for _ in range(5)]
-    x = 1 + 0.2 * np.arange(1, 6)
+    x = np.array([1.2, 1.4, 1.6, 1.7, 1.8])  # once it is terminated, a step is one tick
     assert_allclose([step[0][0] for step in steps], x)
     assert_allclose([step[1] for step in steps], -(x**2) - 1)
-    assert [step[2:4] for step in steps] == [(False, False)] * 2 + [(True, False)] * 2 + [(True, True)]
+    assert [step[2:4] for step in steps] == [(False, False)] * 2 + [(True, False)] * 3
+    assert [env.step([0])[3] for _ in range(2)] == [False, True]
     assert env.reset(options={"x0": -2})[0].tolist() == [-2, 0]
+
+
+def test_a_step_ends_at_the_tick_that_is_terminated(graph):
+    env = cart(graph(CART.replace("x > 1.55", "1.15 < x < 1.25")), terminated="far", ticks=5)
+    env.reset()
+    observation, _, terminated, *_ = env.step([1])
+    assert (observation[0], terminated) == (pytest.approx(1.2), True)
+
+
+def test_a_trip_is_a_fault_of_the_step_that_breaks_it(graph):
+    env = cart(graph(CART.replace("log:", "  guard: {type: trip, in: x, max: 1.35}\nlog:")), ticks=2)
+    for _ in range(2):
+        env.reset()
+        env.step([1])
+        with pytest.raises(blockrun.Fault, match=r"guard.* tick 4"):
+            env.step([1])
 
 
 def test_an_episode_is_the_run_of_its_seed_and_the_next_is_another(graph):
@@ -74,6 +91,9 @@ def test_a_bad_action_is_refused_or_is_a_fault(graph):
     env.reset()
     with pytest.raises(blockrun.Invalid, match=r"shape \(2,\)"):
         env.step([0, 0])
+    for action in (None, "up", [0, [1]]):
+        with pytest.raises(blockrun.Invalid, match="Give numbers"):
+            env.step(action)
     with pytest.raises(blockrun.Fault, match=r"u\.y became NaN"):
         env.step([np.nan])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import gymnasium
@@ -53,15 +53,18 @@ class GraphEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return self.simulation.preview()[self._observation], {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        """Hold an action for a step's ticks. A fault of the graph raises `Fault`."""
+        """Hold an action for a step's ticks, or until it is terminated. A fault of the graph raises `Fault`."""
         simulation = self.simulation
-        action = np.asarray(action)
+        action = _numbers(action)
         if action.size != len(self._action):
             raise Invalid(f"the action has the shape {action.shape}, but should have {self._action.shape}.")
         simulation.memory[self._action] = np.minimum(np.maximum(action.ravel(), self._low), self._high)
-        for _ in range(self._ticks):
+        simulation.step()
+        for _ in range(self._ticks - 1):
+            if self._terminated is not None and simulation.preview(checked=True).item(self._terminated):
+                break
             simulation.step()
-        outputs = simulation.preview()
+        outputs = simulation.preview(checked=True)
         terminated = self._terminated is not None and outputs.item(self._terminated) != 0
         truncated = simulation.tick >= self._last_tick
         return outputs[self._observation], outputs.item(self._reward), terminated, truncated, {}
@@ -86,6 +89,13 @@ class GraphEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         if len(addresses) != 1:
             raise Invalid(f"{argument}: {name} has {len(addresses)} elements. Name a signal of one number.")
         return addresses.item()
+
+
+def _numbers(action: Any) -> np.ndarray:
+    with suppress(ValueError):  # a ragged list
+        if (numbers := np.asarray(action)).dtype.kind in "biuf":
+            return numbers
+    raise Invalid(f"the action is {action!r:.40}. Give numbers, as in `action_space`.")
 
 
 def _bounds(low: Any, high: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
