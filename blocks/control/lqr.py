@@ -29,6 +29,8 @@ from .regulator import Regulator, steady_command
 
 # A reference coasts if the model, with no command, predicts its move to within this share.
 COASTING = 1e-6
+# A reference has stopped once its next sample has taken this many times as long as its last one did.
+OVERDUE = 2
 
 
 class Lqr(Block):
@@ -88,6 +90,8 @@ class Lqr(Block):
     fresh = Fresh("reference")
     last_reference = State("r", bookkeeping=True)
     last_change = State("r", bookkeeping=True)
+    age = State("r", bookkeeping=True)  # the ticks since the newest sample
+    interval = State("r", bookkeeping=True)  # and those between it and the one before
     integral = State()
     step = Scratch()
     excess = Scratch("m")
@@ -182,6 +186,10 @@ class Lqr(Block):
         for i in range(len(self.reference)):
             self.last_change[i] = self.change(i)
             self.last_reference[i] = self.reference[i]
+            if self.fresh[i]:
+                self.interval[i] = self.age[i]
+                self.age[i] = 0.0
+            self.age[i] += 1
         if len(self.integral) > 0:
             self.find_step()
             self.advance_integrals()
@@ -204,10 +212,12 @@ class Lqr(Block):
             self.integral[i] += self.step[i]
 
     def change(self, i: int) -> float:
-        """How far an element of the reference went with its newest sample."""
+        """How far an element of the reference went with its newest sample, unless the next is overdue."""
         if self.tick == 0:
             return 0.0
-        return self.reference[i] - self.last_reference[i] if self.fresh[i] else self.last_change[i]
+        if self.fresh[i]:
+            return self.reference[i] - self.last_reference[i]
+        return self.last_change[i] if self.age[i] < OVERDUE * self.interval[i] else 0.0
 
     def find_coast(self, start: np.ndarray) -> None:
         """Fill `coast` with how far the model goes from this state in a tick, with no command."""

@@ -161,3 +161,18 @@ def test_a_new_cost_in_a_run_keeps_the_integral(graph):
                 states.append(simulation["plant"].item())
     assert_allclose(states, 2, atol=0.02)
     assert states[-1] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("rate", [100, 20])
+def test_a_ramp_is_fed_forward_between_its_samples_and_not_after_its_last(rate):
+    def commands(goal, **keys):
+        builder = Builder(rate=1 / DT, duration=1)
+        builder.add("on", "step", at=0.5, before=1, after=0)
+        builder.add("goal", "formula", y=goal, **keys)
+        builder.add("lqr", "lqr", ["goal", "goal"], Q=[10, 1], R=0.01, **CART)
+        return builder.build().run(compiled=False)["lqr"].ravel()
+
+    held = commands(["t / 1 s", "1"], rate=rate, **{"while": "on"})
+    assert_allclose(held[5:50], 1)  # what holds a speed of 1 against the cart's friction
+    assert_allclose(held[55:], commands(["0.5", "1"])[-1])
+    assert abs(held[-1] - 1) > 1
