@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import textwrap
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -121,5 +122,6 @@ def _check_size(path: Path, tensors: tuple[Tensor, ...]) -> None:
 
 
 def plain(message: str) -> str:
-    """A message of onnxruntime on one line, without its codes."""
-    return re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(message.split()))[:400].rstrip(".")
+    """A message of onnxruntime on one line, without its codes and places in its own source."""
+    words = re.sub(r"(\S+\.(cc|h):\d+ .*?)?\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(message.split()))
+    return textwrap.shorten(words, 1000, placeholder=" [...]").rstrip(".")

@@ -98,4 +98,6 @@ def _last_seen(joint: JointStop) -> str:
     place = group.outside(joint.index) or f"{math.degrees(group.position(joint.index)):.1f} deg"
     if motion.at_rest:
         return f"came to rest at {place}"
+    if round(math.degrees(motion.speed)) == 0:
+        return f"was last seen at {place}, and may not have come to rest"
     return f"was last seen moving at {math.degrees(motion.speed):.0f} deg/s, at {place}"

@@ -70,6 +70,13 @@ def test_a_failure_in_a_run_gives_the_cause(drive, tmp_path):
         drive("onnx", {"i": [2, 3]}, file=file)
 
 
+def test_a_long_cause_is_given_whole(drive, tmp_path):
+    text = "(float[3] a) => (float[N] x) { m = Less(a, half)\n x = Compress(a, m) }"
+    file = write_network(tmp_path / "n.onnx", text, half=np.array(0.5, np.float32))
+    with pytest.raises(Fault, match=r"Message: The output .* computed output shape for .*\{2\}"):
+        drive("onnx", {"a": [[-1, 3, -2]]}, file=file, compiled=False)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [

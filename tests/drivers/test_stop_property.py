@@ -73,7 +73,7 @@ def test_a_joint_keeps_its_limits_or_the_run_says_that_it_could_not_stop_it(seed
     assert np.abs(whole.torque).max() <= (1.25 if unguarded else 1.1) * most
     assert speed <= 3 * params["max_speed"] or "could not stop it" in joint.fault
     assert np.abs(kept.position).max() <= LIMIT + MARGIN + stopping_distance
-    if "was last seen moving" not in joint.report:
+    if "was last seen" not in joint.report:
         assert np.ptp(afterwards.position) < math.radians(1.5)
     if not holds and abs(afterwards.position[0]) > LIMIT + 2 * MARGIN:
         assert "outside its range" in joint.report
