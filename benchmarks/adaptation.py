@@ -26,6 +26,7 @@ class Plant(NamedTuple):
     loads: list[float]  # only the first has a module, and only the first two are tuned on
     limit: float
     noise: float  # the most that the command may move in a tick at rest, RMS
+    pid_seeds: int  # in a search. A PID rings, so its noise differs more from run to run
     searches: int  # for each controller, of which the best counts
     candidates: int
     pid: dict[str, Any]
@@ -47,15 +48,16 @@ def one_joint(kp: float, kd: float, process_noise: list[float]) -> tuple[dict, R
 
 G1_ERRORS = np.array([[1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, -1]])  # ankles and hips on the pitch, the waist on itself
 PLANTS = {
-    "arm": Plant(None, [1.5, 1, 0.5, 2.5], 15, 0.1, 3, 800, *one_joint(50, 3, [1e-10, 1e-5])),
+    "arm": Plant(None, [1.5, 1, 0.5, 2.5], 15, 0.1, 8, 3, 800, *one_joint(50, 3, [1e-10, 1e-5])),
     "pendulum": Plant(
-        GRAPHS / "models/pendulum.yaml", [5, 3.5, 2, 8], 1.5, 0.02, 3, 800, *one_joint(5, 1, [1e-9, 5e-7])
+        GRAPHS / "models/pendulum.yaml", [5, 3.5, 2, 8], 1.5, 0.02, 8, 3, 800, *one_joint(5, 1, [1e-9, 5e-7])
     ),
     "g1": Plant(
         GRAPHS / "models/g1_lift.yaml",
         [3, 2, 1, 5],
         0.2,
         0.0006,
+        1,
         1,
         160,
         {"angles": np.kron([1, 0], G1_ERRORS).tolist(), "rates": np.kron([0, 1], G1_ERRORS).tolist()}
@@ -123,9 +125,9 @@ def controllers(plant: Plant, models: Path) -> dict[str, tuple[dict[str, Any], R
 def tuned_errors(name: str, title: str, graph: Graph) -> np.ndarray:
     """Tune on the first two loads, and give the mean error under each load, in degrees."""
     plant = PLANTS[name]
-    cases = {"load": plant.loads[:2]}
+    effort = {"seeds": plant.pid_seeds if title == "PID" else 1, "candidates": plant.candidates, "workers": 1}
     searches = [
-        tune(graph, minimise="error", over=cases, seed=SEARCH_SEED + i, candidates=plant.candidates, workers=1)
+        tune(graph, minimise="error", over={"load": plant.loads[:2]}, seed=SEARCH_SEED + i, **effort)
         for i in range(plant.searches)
     ]
     tuning = min(searches, key=lambda search: (not search.passed, search.after.objective))

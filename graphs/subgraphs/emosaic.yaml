@@ -20,7 +20,7 @@ params:
   mixing: false             # true makes the estimators an IMM filter
   jump: 0                   # with mixing, 1 lets a module that takes over find its disturbance at once
   against: all              # what each controller is checked on: all modules, its own, or none
-  min_margin: 0             # a design with no more margin than this is refused; 0 refuses the unstable
+  min_margin: 0.05          # a design with no more margin than this is refused; 0 refuses only the unstable
   spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, at most 4 ms, if unset
 blocks:
   estimators:
