@@ -10,6 +10,14 @@ import excesses
 import sparse_mpc
 from experiments import emosaic as emosaic_experiments
 from experiments import imitation as imitation_experiments
-from experiments import real_clips
+from experiments import real_clips, retargeting
 
-__all__ = ["browser", "emosaic_experiments", "excesses", "imitation_experiments", "real_clips", "sparse_mpc"]
+__all__ = [
+    "browser",
+    "emosaic_experiments",
+    "excesses",
+    "imitation_experiments",
+    "real_clips",
+    "retargeting",
+    "sparse_mpc",
+]

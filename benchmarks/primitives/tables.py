@@ -1,10 +1,12 @@
-"""The tables of docs/primitives.md. A pair of numbers is the median and the 95th percentile."""
+"""The tables of docs/primitives.md and docs/mocap.md. A pair of numbers is the median and the 95th percentile."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from from_tests import imitation_experiments as E
 from from_tests import real_clips as clips
+from from_tests import retargeting as R
 
 SEEDS = range(20)
 Rows = Iterator[tuple[str, ...]]
@@ -51,4 +53,21 @@ def real_clips() -> Rows:
         yield stretch.name, f"{cycles:.1f}", *(f"{100 * share:.0f}" for share in shares)
 
 
-TABLES = [held_out, *([real_clips] if clips.MOCAP.is_dir() else []), nine_ratios, humanoid]
+def retargeting() -> Rows:
+    yield "Robot", "Recording", "Error", "Within reach (%)", "Error within reach"
+    jacks = clips.SKELETONS[1]
+    slowed = jacks._replace(name=f"{jacks.name}, at half speed", fps=jacks.fps / 2)
+    for robot, clip in [*product(R.ROBOTS, clips.SKELETONS), ("Talos", slowed)]:
+        score = R.score(R.ROBOTS[robot], clip)
+        yield robot, clip.name, f"{score.error:.1f}", f"{100 * score.reachable:.0f}", f"{score.error_in_reach:.1f}"
+
+
+def g1() -> Rows:
+    yield "Recording", "Pitch (deg)", "With one module", "With PD alone", "Error (deg)", "Self-contact (s)"
+    for clip in clips.SKELETONS:
+        settings = {}, {"modules": "empty"}, {"reach": 0}
+        worst = np.array([[R.imitate(clip, seed, **params) for seed in range(3)] for params in settings]).max(axis=1)
+        yield clip.name, *(f"{pitch:.2f}" for pitch in worst[:, 0]), f"{worst[0, 1]:.1f}", f"{worst[0, 2] / 100:g}"
+
+
+TABLES = [held_out, nine_ratios, humanoid, *([real_clips, retargeting, g1] if clips.MOCAP.is_dir() else [])]

@@ -1,4 +1,4 @@
-"""The three shoulder angles of Amit and Mataric (2002), from a skeleton in motion.
+"""The three shoulder angles of Amit and Mataric (2002) and the elbow's bend, from a skeleton in motion.
 
 The trunk's axes are x forward, y left and z up. At zero the arm hangs along -z, and a bent elbow points the forearm
 along x. The left arm is turned by Rx(AA) Ry(-FE) Rz(HR), and the right arm is its mirror image.
@@ -12,6 +12,7 @@ from .arms import Arm, Body, underivable
 from .skeleton import Clip, turned
 
 NAMES = ("left_aa", "left_fe", "left_hr", "right_aa", "right_fe", "right_hr")
+ELBOWS = ("left_elbow", "right_elbow")
 # A skeleton is built along its axes, but a person's shoulders are a little uneven and the spine is curved.
 UNEVEN = np.radians(12)
 CURVED = np.radians(25)
@@ -29,6 +30,12 @@ def shoulder_angles(body: Body, motion: Clip) -> np.ndarray:
         along, pointer = arm_directions(body, arm, motion, axes)
         angles += left_angles(along @ seen, pointer @ seen)
     return np.column_stack(angles)
+
+
+def elbow_angles(body: Body, motion: Clip) -> np.ndarray:
+    """Each elbow's bend from straight in rad, with a row for each frame and a column for each of ELBOWS."""
+    limbs = [limb_directions(body, arm, motion) for arm in (body.left, body.right)]
+    return np.column_stack([np.arctan2(np.linalg.norm(np.cross(*each), axis=1), np.vecdot(*each)) for each in limbs])
 
 
 def trunk_axes(body: Body, motion: Clip) -> np.ndarray:
@@ -67,14 +74,20 @@ def across_and_up(body: Body, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
     return unit(np.median(left - right, axis=0)), unit(np.median(up, axis=0))
 
 
-def arm_directions(body: Body, arm: Arm, motion: Clip, trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Along the upper arm, and across it to where the elbow bends the forearm, in the axes of the trunk's joint."""
+def limb_directions(body: Body, arm: Arm, motion: Clip) -> tuple[np.ndarray, np.ndarray]:
+    """Along the upper arm and along the forearm, in the axes of the trunk's joint."""
     elbow, elbow_axes = motion.pose(arm.elbow, body.trunk)
     along = unit(elbow - motion.pose(arm.shoulder, body.trunk)[0])
     if not along.any(axis=1).all():
         raise underivable(f"the upper arm from {arm.shoulder.name} to {arm.elbow.name} has no length")
     reach = max(map(motion.offset, arm.elbow.children), key=np.linalg.norm, default=np.zeros_like(along))
-    bend = across(unit(turned(elbow_axes, reach)), along)
+    return along, unit(turned(elbow_axes, reach))
+
+
+def arm_directions(body: Body, arm: Arm, motion: Clip, trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Along the upper arm, and across it to where the elbow bends the forearm, in the axes of the trunk's joint."""
+    along, forearm = limb_directions(body, arm, motion)
+    bend = across(forearm, along)
     trust = np.clip((np.linalg.norm(bend, axis=1, keepdims=True) - STRAIGHT) / (BENT - STRAIGHT), 0, 1)
 
     # A straight arm bends the way it does elsewhere in the recording. Failing that, forward from its rest pose.

@@ -20,7 +20,8 @@ from .skeleton import Clip
 from .text import Channel, MotionText, shown
 
 MotionFile = BvhFile | AmcFile
-DERIVED = [Channel(name, is_angle=True) for name in shoulders.NAMES]
+DERIVED = [Channel(name, is_angle=True) for name in (*shoulders.NAMES, *shoulders.ELBOWS)]
+SETS = {"shoulders": shoulders.NAMES, "arms": (*shoulders.NAMES, *shoulders.ELBOWS)}
 OPENING = 12  # frames
 JUMP = np.radians(10)
 
@@ -33,13 +34,14 @@ class Mocap(Block):
     Angles are unwrapped. From a BVH skeleton it derives `shoulders`: left_aa,
     left_fe, left_hr, right_aa, right_fe and right_hr, each arm's abduction,
     flexion and humeral rotation from hanging with the forearm forward.
+    `arms` is those, then left_elbow and right_elbow, each bent from straight.
     """
 
     y = Output("n", doc="The channels, in rad. A position keeps the file's unit.")
     file = File(doc="The BVH or AMC file.")
     channels = Texts(
         default=None,
-        doc="Such as `RightArm.Xrotation`, `shoulders` or `left_aa`; for AMC, `rhumerus.0`. "
+        doc="Such as `RightArm.Xrotation`, `shoulders`, `arms` or `left_aa`; for AMC, `rhumerus.0`. "
         "Left out, `shoulders` for BVH and every angle for AMC.",
     )
     fps = Param(default=None, unit="Hz", min=1e-3, max=1e6, doc="The frame rate. Left out, a BVH's own; for AMC, 120.")
@@ -70,9 +72,7 @@ class Mocap(Block):
             return angles
         names = [channel.name for channel in motion.channels + DERIVED]
         keys = self.channels or ["shoulders"]
-        return [
-            channel_index(name, names) for key in keys for name in (shoulders.NAMES if key == "shoulders" else [key])
-        ]
+        return [channel_index(name, names) for key in keys for name in SETS.get(key, [key])]
 
     def body(self, motion: MotionFile) -> Body:
         if isinstance(motion, AmcFile):
@@ -94,7 +94,8 @@ class Mocap(Block):
         series = dict(zip(needed, values[skip:].T, strict=True))
         series |= {i: np.unwrap(series[i]) for i in chosen if i < stored and motion.channels[i].is_angle}
         if body:
-            derived = shoulders.shoulder_angles(body, Clip(series, len(self.times)))
+            clip = Clip(series, len(self.times))
+            derived = np.hstack([shoulders.shoulder_angles(body, clip), shoulders.elbow_angles(body, clip)])
             series.update(enumerate(derived.T, stored))
         self.samples = np.column_stack([series[i] for i in chosen])
         every = motion.channels + DERIVED
@@ -134,4 +135,4 @@ def channel_index(key: str, names: list[str]) -> int:
             raise Invalid(f"{len(found)} channels are called {key!r}. {cure}", param="channels")
         if found:
             return found[0]
-    raise Invalid(f"the file has no channel {key!r}. {suggest(key, [*names, 'shoulders'])}", param="channels")
+    raise Invalid(f"the file has no channel {key!r}. {suggest(key, [*names, *SETS])}", param="channels")

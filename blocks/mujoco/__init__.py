@@ -1,1 +1,3 @@
 """A robot that MuJoCo simulates."""
+
+from .proximity import load_proximity

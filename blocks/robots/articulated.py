@@ -1,4 +1,4 @@
-"""What `kinematics` and `ik` share: a robot's frames, where they are, and how its joints move them."""
+"""What `kinematics`, `ik` and `retarget` share: a robot's frames, where they are, and how its joints move them."""
 
 from __future__ import annotations
 
@@ -36,12 +36,11 @@ WXYZ = ("qw", "qx", "qy", "qz")
 
 
 class Articulated(Block):
-    """The base of a block that works on some frames of a robot."""
+    """The base of a block that works on a robot's joints."""
 
     is_sampled = True  # a digital controller, in a rig too
 
     robot = File(doc="The URDF or MJCF file.")
-    frame = Texts(doc="The name of a link or site, or a list of them.")
     joints = Texts(default=None, doc="Its joints, if not all. Others are as measured, or else at the file's zero.")
     positions = Scratch()  # of the joints that move, and then of the others that are measured
     bodies = Scratch()  # a row for each, in the axes of the base
@@ -74,13 +73,6 @@ class Articulated(Block):
         units = compact(tuple(si_unit(hinge if joint.kind == "hinge" else slide) for joint in joints))
         return Signal((len(joints),), units, (tuple(plain(joint.name) for joint in joints),))
 
-    def frame_signal(self, parts: Sequence[str], unit: str) -> Signal:
-        """These parts for each frame, end to end. With several frames, each name starts with the frame's."""
-        if len(set(map(plain, self.frame))) < len(self.frame):
-            raise Invalid("a frame is named twice. Remove one.", param="frame")
-        names = [f"{plain(name)}_{part}" for name in self.frame for part in parts] if self.frame[1:] else parts
-        return Signal((len(names),), (si_unit(unit) if unit else None,), (tuple(names),))
-
     def measured_joints(self, port: str) -> list[Joint]:
         """The joints whose positions an input holds, in its order. Refuses one that does not hold those it must."""
         found = self.wired[port][0]
@@ -101,7 +93,7 @@ class Articulated(Block):
                 raise Invalid(f"{takes}. Wire the joints' positions.", param=port)
         return joints
 
-    def build_tree(self, port: str) -> Tree:
+    def build_tree(self, port: str, frame_names: Sequence[str]) -> Tree:
         """Make the tables that the methods below read, for the joints that move and those that an input measures."""
         measured = [joint.name for joint in self.measured_joints(port)]
         joints = [*self.moving_joints(), *(joint for joint in self.other_joints() if joint.name in measured)]
@@ -111,7 +103,7 @@ class Articulated(Block):
         self.positions = np.zeros(len(joints))
         tree = Tree(read_robot(self.robot), names)
         bodies = tree.bodies
-        frames = [tree.frame(name) for name in self.frame]
+        frames = [tree.frame(name) for name in frame_names]
         self.parent: Any = np.array([BASE, *(body.place.body for body in bodies)])
         self.leader = np.array([0, *(names.index(body.leader) for body in bodies)])
         self.slides = np.array([0, *(int(body.joint.kind == "slide") for body in bodies)])
@@ -153,6 +145,19 @@ class Articulated(Block):
         if self.slides[i]:
             return axis, ZERO
         return cross(axis, subtract(point, vector_at(self.bodies[i], ORIGIN))), axis
+
+
+class NamedFrames(Articulated):
+    """The base of a block whose frames the graph names."""
+
+    frame = Texts(doc="The name of a link or site, or a list of them.")
+
+    def frame_signal(self, parts: Sequence[str], unit: str) -> Signal:
+        """These parts for each frame, end to end. With several frames, each name starts with the frame's."""
+        if len(set(map(plain, self.frame))) < len(self.frame):
+            raise Invalid("a frame is named twice. Remove one.", param="frame")
+        names = [f"{plain(name)}_{part}" for name in self.frame for part in parts] if self.frame[1:] else parts
+        return Signal((len(names),), (si_unit(unit) if unit else None,), (tuple(names),))
 
 
 def _names(joints: Sequence[Joint]) -> list[str]:

@@ -8,14 +8,14 @@ import numpy as np
 
 from ...runtime import Elements, Input, Invalid, Output, Scratch, Signal
 from ...runtime.robots import Joint, read_robot
-from .articulated import AXIS, ORIENTATION, ORIGIN, WXYZ, XYZ, Articulated
+from .articulated import AXIS, ORIENTATION, ORIGIN, WXYZ, XYZ, NamedFrames
 from .rotations import add, add_to, cross, dot, put, quaternion_at, rotate, scale, subtract, vector_at
 from .tree import BASE, Tree
 
 MASS = 3  # its place in a row of mass moments
 
 
-class Kinematics(Articulated):
+class Kinematics(NamedFrames):
     """The pose and Jacobian of a robot's frames, and the torque that holds it against gravity.
 
     position[k], orientation[k] = the frame's pose at q[k]
@@ -60,7 +60,7 @@ class Kinematics(Articulated):
         }
 
     def setup(self) -> None:
-        tree = self.build_tree("q")
+        tree = self.build_tree("q", self.frame)
         self.moments = tree.mass_moments()
         self.carried = np.zeros(self.moments.shape)
         self.g = float(np.linalg.norm(tree.robot.gravity))

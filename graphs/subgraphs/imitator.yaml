@@ -20,8 +20,9 @@ params:
   size: unset
   capacity: unset
   fade: unset
+  lag: unset       # how far behind it follows, which is 0.4 of `fade`. A rhythm is executed only if it does better
 blocks:
-  estimate: {type: observer.yaml, in: angles}
+  estimate: {type: observer.yaml, in: angles, lag: $lag}
   adaptive:
     type: adaptive_primitives.yaml
     in: {frequency: estimate.frequency, amplitude: estimate.amplitude, still: estimate.still, label: label, learn: learn,

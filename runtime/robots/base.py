@@ -17,7 +17,10 @@ GROUND = PLANE, mujoco.mjtGeom.mjGEOM_HFIELD
 
 
 def hold_base(spec: Any, base: str | None) -> list[str]:
-    """Make the base `fixed` or `free`, or leave it as the file has it. Returns a note of how it is held."""
+    """Make the base `fixed` or `free`, or leave it as the file has it. Returns a note of how it is held.
+
+    `unsaid` fixes it with no note, for a model that is not simulated.
+    """
     body = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint")), default=None)
     if body is None or (body.joints and body.joints[0].type != FREE):
         if base == "free":
@@ -25,8 +28,10 @@ def hold_base(spec: Any, base: str | None) -> list[str]:
             raise Invalid(f"{found}. Put a link with a mass between them.", param="base")
         return []
     name = f"the link {body.name}" if body.name else "the first link"
-    if base == "fixed" and body.joints:
+    if base in ("fixed", "unsaid") and body.joints:
         _fix(spec, body)
+    if base == "unsaid":
+        return []
     if base == "free":
         _free(spec, body)
     if not body.joints:

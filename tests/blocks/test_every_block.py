@@ -58,6 +58,9 @@ FITTED |= {"payload": 0.5, "push": [1, 0, 0], "loop": [[0, 20, 1, 5]] * 2}
 CIRCLE = {"frequency": np.tile([10.0, 8], (TICKS, 1)), "amplitude": np.tile([0.9, 0.7], (TICKS, 1))}
 CIRCLE["angles"] = np.column_stack([np.sin(SWING), np.cos(SWING)])
 SHAPES = "{version: 1, learned: {cycles of 0+1: {'1': [[0.6, 0, 0, 0.8, 0, 0, 0, 0, 0, 0, 0, 0]]}}}"
+ARM = """<mujoco><default><geom size="0.05"/></default><worldbody><geom pos="0.2 0 -0.3"/>
+<body name="upper"><joint axis="0 1 0"/><geom/><body name="fore" pos="0 0 -0.3"><joint axis="0 1 0"/><geom/>
+<site name="hand" pos="0.2 0 0"/></body></body></worldbody></mujoco>"""
 CART = """<mujoco><worldbody><body><joint name="rail" type="slide" axis="1 0 0"/><geom size="0.1"/>
 <body><joint name="pole" axis="0 1 0"/><geom pos="0 0 0.5" size="0.05"/><site name="tip"/></body></body></worldbody>
 <sensor><accelerometer site="tip"/></sensor></mujoco>"""
@@ -205,6 +208,9 @@ EXAMPLES = {
     "recogniser": [use({"evidence": rows(2, 3) ** 2, "verdict": np.ones((TICKS, 2, 3))})],
     "recording": [use({"speed": 1 + rows()}, file=record_waves, signal="waves", joints=["b", "a"], end=0.2)],
     "relay": [use({"u": rows(2)}, on_at=[0.5, 0], off_at=-0.2, off_value=-1)],
+    "retarget": [
+        use({"angles": rows(4), "initial": rows(2) / 9}, robot=ARM, left=["upper", "fore", "hand"], max_speed=9)
+    ],
     "responsibility": [
         use({"innovation": rows(3, 2)}, rule="paper", sensor_noise=1, continuity=0.1),
         use({"innovation": rows(3, 2), "correction": rows(3, 2)}, sensor_noise=1, process_noise=2),

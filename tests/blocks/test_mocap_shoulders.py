@@ -166,6 +166,12 @@ def test_a_damaged_skeleton_is_refused_or_gives_finite_angles(write):
     assert outcomes == {True, "refused"}
 
 
+def test_the_elbows_bend_as_the_rig_bent_them(write):
+    result = mocap_graph(write("take.bvh", rig()), 10, len(T), channels="arms").run(compiled=False)
+    for side in ("left", "right"):
+        assert_allclose(result[f"it.y.{side}_elbow"], BENT, atol=1e-4)
+
+
 def test_the_sample_holds_the_movements_of_its_script():
     script = runpy.run_path(CHECKOUT / "graphs/learn/make_figure8.py")
     result = mocap_graph(CHECKOUT / "graphs/models/figure8.bvh", 30, 840).run(compiled=False)

@@ -1,0 +1,179 @@
+"""Retargeting: a robot's arms take the directions of a person's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...runtime import Elements, Input, Invalid, Output, Param, Scratch, Signal, Texts
+from ...runtime.errors import count_of
+from ...runtime.linalg import solve
+from ...runtime.robots import Joint, read_robot
+from .articulated import ORIENTATION
+from .clearance import ClearSolver
+from .limbs import at_rest, find_limbs
+from .rotations import (
+    UNTURNED,
+    ZERO,
+    about,
+    conjugate,
+    cross,
+    dot,
+    multiply,
+    norm,
+    put,
+    quaternion_at,
+    rotate,
+    subtract,
+    vector_at,
+)
+from .tree import BASE, Place, Tree, independent_joints
+
+ANGLES = ("aa", "fe", "hr", "elbow")
+X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+# The weights of the upper arm, the forearm and the elbow's axis. That axis keeps a straight arm from spinning.
+WEIGHTS = (1.0, 1.0, 0.2)
+
+
+class Retarget(ClearSolver):
+    """Points a robot's upper arms and forearms as a person's point, within its limits and without self-collision.
+
+    R = Rx(AA) Ry(-FE) Rz(HR),  upper arm = R (0, 0, -1),  forearm = R (sin elbow, 0, -cos elbow)
+    y[k] = y[k-1] after the steps of `ik` towards those directions, within max_speed and `clearance`
+
+    That is the left arm, with x forward of the chest, y left and z up; the right is its mirror image.
+    The robot's limbs run between the origins of the links in `left` and `right`, so
+    its size does not matter. The joints from the trunk to the elbows move, and the
+    others are where `initial` has them, or else at the file's zero.
+    """
+
+    angles = Input("a", unit="rad", doc="Each arm's AA, FE, HR and elbow, as `mocap` gives and names them.")
+    initial = Input("m", doc="Where the joints start: wire their measured positions, which are matched by name.")
+    miss = Output("limbs", unit="rad", doc="The angle from each upper arm and forearm at y to the person's.")
+    left = Texts(default=None, doc="The links or sites at the left shoulder, elbow and wrist.")
+    right = Texts(default=None, doc="Those of the right arm.")
+    heading = Param(default=0, unit="rad", doc="Where the robot faces, about z from the x axis of its file.")
+    posture = Param(default=0.3, min=0, max=1, unit="1", doc="It avoids motions that turn a limb less per rad.")
+    goal, orientation, direction, error = (Scratch() for _ in range(4))
+    solution, start = (Scratch() for _ in range(2))
+
+    def arms(self) -> dict[str, tuple[str, ...]]:
+        arms = {side: links for side, links in (("left", self.left), ("right", self.right)) if links}
+        if not arms:
+            raise Invalid("has no arm. Give `left: [SHOULDER, ELBOW, WRIST]`, or `right`, or both.")
+        for side, links in arms.items():
+            if len(links) != 3:
+                found = f"{side} has {count_of(len(links), 'link')}"
+                raise Invalid(f"{found}. Name those at the shoulder, the elbow and the wrist.", param=side)
+        return arms
+
+    def moving_joints(self) -> list[Joint]:
+        robot = read_robot(self.robot)
+        joints = independent_joints(robot, self.joints)
+        tree = Tree(robot, [joint.name for joint in joints])
+        movers = []
+        for side, links in self.arms().items():
+            find_limbs(tree, links, side)
+            movers.append(tree.leaders_above(tree.frame(links[1])))
+        own = movers[0] ^ movers[1] if len(movers) == 2 else movers[0]
+        if not all(own & each for each in movers):
+            raise Invalid("left and right have the same elbow. Name two arms, or leave one out.", param="right")
+        return [joint for joint in joints if joint.name in own]
+
+    def input_elements(self) -> Mapping[str, Elements]:
+        names = [f"{side}_{angle}" for side in self.arms() for angle in ANGLES]
+        return {"initial": self.joint_elements(), "angles": Elements(names, among_others=True)}
+
+    def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        limbs = tuple(f"{side}_{limb}" for side in self.arms() for limb in ("upper_arm", "forearm"))
+        return {"y": self.joint_signal("rad", "m"), "miss": Signal((len(limbs),), outputs["miss"].units, (limbs,))}
+
+    def setup(self) -> None:
+        arms = self.arms()
+        if self.wired["angles"][0].size != 4 * len(arms):
+            found = f"angles has {count_of(self.wired['angles'][0].size, 'value')} for {count_of(len(arms), 'arm')}"
+            raise Invalid(f"{found}. Give {', '.join(ANGLES)} for each, as `channels: arms` does.", param="angles")
+        tree = self.build_tree("initial", [])
+        self.take_limits(tree.robot)
+        self.watch_links(tree)
+        limbs = [find_limbs(tree, links, side) for side, links in arms.items()]
+        self.mirror = np.array([1.0 if side == "left" else -1.0 for side in arms])
+        self.frame_body = np.ravel([(each.upper_body, each.fore_body, each.upper_body) for each in limbs])
+        self.frames = np.tile([*ZERO, *ZERO, *UNTURNED], (len(self.frame_body), 1))
+        self.axes = np.reshape([(each.upper, each.fore, each.hinge) for each in limbs], (-1, 3))
+        self.weight = np.tile(WEIGHTS, len(arms))
+        self.lever = 0.1
+        self.tolerance = 1e-3
+        self.has_goal = 0
+        self.has_turn = 1
+        self.goal = np.zeros(0)
+        self.orientation = np.zeros(0)
+        self.direction = np.zeros(self.axes.size)
+        self.make_room()
+        self.solution, self.start = np.zeros((2, len(self.low)))
+        self.chests = np.array([self.chest(each.upper_body) for each in limbs])
+        self.unbent = np.array([conjugate(at_rest(tree, Place(body)).orientation) for body in self.chests])
+        self.middle = (np.maximum(self.low, -math.pi) + np.minimum(self.high, math.pi)) / 2
+        shoulders = [at_rest(tree, tree.frame(links[0])).position for links in arms.values()]
+        if dot(subtract(shoulders[0], shoulders[-1]), rotate(about(Z, self.heading), Y)) < 0:
+            raise Invalid("the left shoulder is on the right. Swap the arms, or give `heading: 180 deg`.", param="left")
+
+    def chest(self, body: int) -> int:
+        """The body that carries the first of an arm's moving joints."""
+        while self.mover(body) != BASE:
+            body = self.parent[self.mover(body)]
+        return body
+
+    def output(self) -> None:
+        ready = self.resume()
+        self.place(self.y)
+        for arm in range(len(self.mirror)):
+            self.aim(arm)
+        if ready:
+            self.start = self.y
+            self.solution = self.y
+            self.look_around()
+            self.search(self.iterations)
+            self.follow()
+            self.back_off(self.start)
+        self.place(self.y)
+        for limb in range(len(self.miss)):
+            f = limb + limb // 2
+            pointing = rotate(self.frame_pose(f)[1], vector_at(self.axes[f], 0))
+            wanted = vector_at(self.direction, 3 * f)
+            self.miss[limb] = math.atan2(norm(cross(pointing, wanted)), dot(pointing, wanted))
+
+    def aim(self, arm: int) -> None:
+        """Set one arm's directions from its angles."""
+        aa, fe, hr, elbow = self.angles[4 * arm : 4 * arm + 4]
+        mirror = self.mirror[arm]
+        turn = multiply(quaternion_at(self.bodies[self.chests[arm]], ORIENTATION), quaternion_at(self.unbent[arm], 0))
+        turn = multiply(turn, multiply(about(Z, self.heading), about(X, mirror * aa)))
+        turn = multiply(turn, multiply(about(Y, -fe), about(Z, mirror * hr)))
+        put(self.direction, 9 * arm, rotate(turn, (0.0, 0.0, -1.0)))
+        put(self.direction, 9 * arm + 3, rotate(turn, (math.sin(elbow), 0.0, -math.cos(elbow))))
+        put(self.direction, 9 * arm + 6, rotate(turn, (0.0, -1.0, 0.0)))
+
+    def choose_step(self) -> None:
+        """Pull the joints towards the middles of their ranges, along those motions that hardly turn a limb.
+
+        Where a shoulder's axes line up, they would otherwise swing round to a pose that the next movement cannot leave.
+        """
+        n = len(self.d)
+        pull = (self.posture * self.lever) ** 2
+        M = self.work[:n]
+        towards = self.work[n]
+        for i in range(n):
+            self.H[i, i] += pull
+            towards[i] = pull * (self.middle[i] - self.solution[i])
+            for j in range(n):
+                M[i, j] = self.H[i, j]
+        solve(M, towards)
+        for i in range(n):
+            self.g[i] += pull * towards[i]
+        self.choose_clear_step()
+
+    def update(self) -> None:
+        self.remember()

@@ -1,0 +1,56 @@
+version: 1
+description: The Unitree G1 imitates a recording with both arms, while eMOSAIC keeps it upright.
+rate: 500 Hz
+duration: 21 s
+params:
+  robot: package://example-robot-data/robots/g1_description/urdf/g1_29dof_rev_1_0.urdf
+  file: models/exercises.bvh
+  fps: unset            # the file's own, if unset
+  maps: maps/arms.yaml  # learned by imitation.yaml or `blockrun train`
+  modules: unset        # --set modules=empty uses only the first module
+  reach: 0.2 rad        # the most that eMOSAIC adds to a joint's target; --set reach=0 uses only the PD servos
+  lead: 30 ms           # the lag of the imitator and the servos
+  lean: 0.025 rad       # of the legs, so that the weight stays off the heels as the arms come down
+  clearance: 3 cm
+  bound: 2 deg
+blocks:
+  person:   {type: mocap, rate: 100 Hz, file: $file, channels: arms, fps: $fps}
+  imitator: {type: subgraphs/imitator.yaml, rate: 100 Hz, in: person, maps: $maps, frozen: true, fade: 40 ms, lag: 20 ms}
+  joining:  # from the robot's first pose, with its forearms forward, to the imitator's in half a second
+    type: formula
+    rate: 100 Hz
+    in: {u: imitator.target, speed: imitator.target_rate}
+    let: {share: "(1 - cos(pi * min(2 * t, 1))) / 2"}
+    y: share * (u + $lead * speed) + (1 - share) * [0, 0, 0, 0, 0, 0, 1.4, 1.4]
+    names: [left_aa, left_fe, left_hr, right_aa, right_fe, right_hr, left_elbow, right_elbow]
+  retarget:
+    type: retarget
+    rate: 100 Hz
+    in: [joining, robot.position]
+    robot: $robot
+    left: [left_shoulder_roll_link, left_elbow_link, left_wrist_yaw_link]
+    right: [right_shoulder_roll_link, right_elbow_link, right_wrist_yaw_link]
+    max_speed: 8 rad/s
+    clearance: $clearance  # the servos overshoot, so these keep further from the trunk and from the stops
+    min: [-2.9, 0.12, -2.4, -0.9, -2.9, -2.1, -2.4, -0.9]
+    max: [2.5, 2.1, 2.4, 1.9, 2.5, -0.12, 2.4, 1.9]
+  arms:    {type: formula, rate: 100 Hz, in: {q: retarget}, y: "join(q[0:4], [0, 0, 0], q[4:8], [0, 0, 0])"}
+  speeds:  {type: derivative, rate: 100 Hz, in: arms, cutoff: 20 Hz}
+  lean:    {type: formula, y: "$lean * (1 - cos(pi * min(t, 1))) / 2"}
+  leaning: {type: formula, in: {state: robot.y, lean: lean}, y: "state + lean * [0, 1, 0, 0, 0, 0, 0, 0]"}
+  balance:  # softer at the waist than the lift's, as arms that hang leave the torso less inertia
+    type: subgraphs/g1_balance.yaml
+    in: leaning
+    modules: $modules
+    reach: $reach
+    Q: [10, 3, 0, 1, 0.03, 0.03, 0, 0]
+    R: [3, 3, 10]
+  add: {type: formula, in: [balance, lean], y: "balance + lean * [-1, 1, 0]"}
+rigs:
+  sim:
+    blocks:
+      robot: {type: subgraphs/g1_body.yaml, in: {add: add, arms: arms, arms_rate: speeds}, robot: $robot}
+log: [robot.pitch, imitator.recognised, retarget.miss, balance.weights, robot.position]
+metrics:
+  peak_pitch: {peak: robot.pitch, below: $bound}
+  limb_error: {rms: retarget.miss, below: 10 deg}

@@ -1,0 +1,101 @@
+"""`retarget` against SciPy's rotations, and MuJoCo's kinematics and distances."""
+
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+ARM = """<body name="{s}_upper" pos="0 {y} 0"><joint axis="0 1 0" range="-170 170"/>
+<joint axis="1 0 0" range="-170 170"/><joint axis="0 0 1" range="-150 150"/><geom fromto="0 0 0 0 0 -.2"/>
+<body name="{s}_fore" pos="0 0 -.3" euler="0 -90 0"><joint axis="0 {sign} 0" range="{range}"/>
+<geom fromto="0 0 0 0 0 -.25"/><body name="{s}_hand" pos="0 0 -.25"><joint/>
+<geom type="sphere"/></body></body></body>"""
+# The elbows rest bent, and turn in opposite senses. The base is free, and is away from the origin.
+ROBOT = f"""<mujoco><default><geom type="capsule" size=".03"/></default><worldbody>
+<body pos="1 2 3" euler="0 0 70"><freejoint/><geom name="trunk" type="box" size=".08 .12 .4" pos="0 0 -.3"/>
+{ARM.format(s="l", y=0.22, sign=1, range="-50 120")}{ARM.format(s="r", y=-0.22, sign=-1, range="-120 50")}
+</body></worldbody></mujoco>"""
+ARMS = {"left": ["l_upper", "l_fore", "l_hand"], "right": ["r_upper", "r_fore", "r_hand"]}
+MODEL = mujoco.MjModel.from_xml_string(ROBOT)
+
+
+@pytest.fixture
+def follow(drive, write):
+    def follow(angles, **params):
+        inputs = {"angles": angles, "initial": np.zeros((len(angles), 8))}
+        return drive("retarget", inputs, robot=write("robot.xml", ROBOT), **ARMS | {"max_speed": 10} | params)
+
+    return follow
+
+
+def posed(q):
+    data = mujoco.MjData(MODEL)
+    data.qpos = [0, 0, 0, 1, 0, 0, 0, *q[:4], 0, *q[4:], 0]
+    mujoco.mj_forward(MODEL, data)
+    return data
+
+
+def least_gap(q):
+    """Between any two of the trunk and the forearms."""
+    data = posed(q)
+    return min(mujoco.mj_geomDistance(MODEL, data, a, b, 1, None) for a, b in [(0, 2), (0, 5), (2, 5)])
+
+
+def test_the_limbs_point_as_the_persons_and_get_there_within_the_speed(follow):
+    person = np.array([[0.9, 0.5, -0.4, 1.9], [0.4, -0.6, 0.7, 0.3]])
+    got = follow(np.tile(person.ravel(), (20, 1)), posture=0)
+    assert np.abs(np.diff(got["y"], axis=0)).max() == pytest.approx(0.1)
+    data = posed(got["y"][-1])
+    for arm, (side, links) in enumerate(zip((1, -1), ARMS.values(), strict=True)):
+        *shoulder, elbow = person[arm]
+        turn = Rotation.from_euler("XYZ", np.multiply(shoulder, [side, -1, side]))
+        wanted = turn.apply([[0, 0, -1], [np.sin(elbow), 0, -np.cos(elbow)]])
+        limbs = np.diff([data.body(link).xpos for link in links], axis=0) / [[0.3], [0.25]]
+        miss = 2 * np.arcsin(np.linalg.norm(limbs - wanted, axis=1) / 2)
+        assert miss.max() < np.radians(0.1)
+        np.testing.assert_allclose(got["miss"][-1, 2 * arm : 2 * arm + 2], miss, atol=1e-6)
+
+
+def test_arms_that_would_cross_the_trunk_or_each_other_keep_clear_and_come_back(follow):
+    poses = [[-0.6, 0, 0, 0.3] * 2, [0, 1.2, -1.2, 1.4] * 2, [0.5, 0.2, 0, 1] * 2]
+    angles = np.repeat(poses, 22, axis=0)
+    got = follow(angles)
+    gaps = [least_gap(q) for q in got["y"]]
+    assert 0.01 <= min(gaps) < 0.021
+    assert got["miss"][-1].max() < np.radians(3)
+    assert min(map(least_gap, follow(angles[:12], clearance=0)["y"])) < -0.02
+
+
+def test_the_directions_turn_with_a_measured_waist(graph, write):
+    waist = '<body><joint name="waist" axis="1 1 0"/>'
+    text = ROBOT.replace("<freejoint/>", waist).replace("</worldbody>", "</body></worldbody>")
+    names = ["waist", *(f"joint{i}" for i in (1, 2, 3, 4))]
+    arm = f"""
+        rate: 10 Hz
+        params: {{waist: 0}}
+        blocks:
+          person: {{type: constant, value: [0.9, 0.5, 0, 1]}}
+          q:      {{type: constant, value: [$waist, 0, 0, 0, 0], names: {names}}}
+          arm:    {{type: retarget, in: [person, q], robot: {write("robot.xml", text).name}, left: {ARMS["left"]},
+                   joints: {names[1:]}, max_speed: 5, clearance: 0}}
+        log: [arm]
+    """
+    upright, bent = (graph(arm, waist=angle).run(0.6, compiled=False)["arm"] for angle in (0, 0.7))
+    assert np.abs(upright[-1]).max() > 0.5
+    np.testing.assert_allclose(bent, upright, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({}, "has no arm"),
+        ({"left": ["l_upper", "l_fore"]}, "left has 2 links"),
+        ({"left": ["l_hand", "l_fore", "l_upper"]}, "in that order"),
+        ({"left": ["l_upper", "l_fore", "l_fore"]}, "at one point"),
+        ({"left": ARMS["left"], "right": ARMS["left"]}, "same elbow"),
+        ({"left": ARMS["right"], "right": ARMS["left"]}, "Swap the arms"),
+    ],
+)
+def test_links_that_make_no_arm_are_refused(refusal, write, params, words):
+    inputs = {"angles": np.zeros((1, 8)), "initial": np.zeros((1, 8))}
+    assert words in refusal("retarget", inputs, robot=write("robot.xml", ROBOT), max_speed=9, **params)
