@@ -102,11 +102,11 @@ def _least(values: np.ndarray) -> int:
 
 def _crossings(loop: System, grid: np.ndarray, L: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The frequencies at which L is real, and those at which its size is 1. It is given on a grid."""
-    real = _brackets(L.imag[:-1])
+    real = _brackets(np.imag(L[:-1]))
     brackets = np.concatenate([real, _brackets(abs(L) - 1)])
 
     def miss(gains: np.ndarray) -> np.ndarray:
-        return np.concatenate([gains[: len(real)].imag, abs(gains[len(real) :]) - 1])
+        return np.concatenate([np.imag(gains[: len(real)]), abs(gains[len(real) :]) - 1])
 
     roots = _roots(lambda at: miss(loop.response(at.ravel()).reshape(at.shape)), grid[brackets], miss(L[brackets]))
     # At 0 and at half the sample rate, L is real whatever the loop.

@@ -88,7 +88,7 @@ def _grow(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: n
             break
         steps = steps * GROW
         # A long step may leave the range in which the graph works.
-        wider, bend = _differences(function, point, value, steps, blurred.any(axis=0), may_fault=True)
+        wider, bend = _differences(function, point, value, steps, np.any(blurred, axis=0), may_fault=True)
         blurred &= (abs(wider - slope) <= blur) & (bend <= blur / GROW)
         sloping = (blurred & (wider != 0)).any(axis=0)
         if sloping.any():  # a dead band bends both sides alike

@@ -128,14 +128,14 @@ class System:
         acts = self.A != 0
         parts = strong_parts(acts)
         if self.output:
-            seen = reached(acts, self.C.any(axis=0))
+            seen = reached(acts, np.any(self.C, axis=0))
         else:
             constant = (abs(self.A - np.eye(len(acts))) < 1e-10).all(axis=1)
             looped = acts.diagonal().copy()
             for part in parts:
                 looped[part] |= len(part) > 1
             seen = reached(acts, looped) & ~constant
-        driven = reached(acts.T, self.B.any(axis=1) | self.C[:named].any(axis=0)) if self.input else seen
+        driven = reached(acts.T, np.any(self.B, axis=1) | np.any(self.C[:named], axis=0)) if self.input else seen
         growing = np.zeros(len(acts), bool)
         for part in parts if (seen & ~driven).any() else ():
             growing[part] = seen[part[0]] and abs(self._eigenvalues(part)).max() > 1 + 1e-9
