@@ -19,6 +19,7 @@ import csv_files
 import env_steps
 import formulas
 import go1
+import identification
 import imitation
 import kinematics
 import live
@@ -100,6 +101,7 @@ PARTS = {
     "csv": csv_files.measure,
     "learning": learning,
     "adaptation": adaptation.measure,
+    "sippy": None,
     "imitation": imitation.measure,
     "endurance": realtime.flat_memory,
 }
@@ -123,6 +125,7 @@ def main() -> int:
         with_rivals = {
             "rivals": lambda _: rivals.compare(pythons),
             "jax": lambda folder: many_runs.compare(folder, options.environments.resolve()),
+            "sippy": lambda folder: identification.compare(folder, options.environments.resolve()),
             "punctuality": lambda folder: realtime.punctuality(folder, pythons.get("Drake")),
             "formulas": lambda folder: formulas.measure(folder, options.environments.resolve()),
         }

@@ -54,7 +54,7 @@ def test_the_recursion_agrees_with_scipy(length):
     rng = np.random.default_rng(length)
     F, w = 0.4 * rng.standard_normal((3, 3)), rng.standard_normal((length, 2, 3))
     expected = dlsim((F, np.eye(3), np.eye(3), np.zeros((3, 3)), 1), w[:, 1])[1]
-    np.testing.assert_allclose(propagate(F, w)[:, 1], expected, atol=1e-9)
+    np.testing.assert_allclose(propagate(F, np.eye(3), w)[:, 1], expected, atol=1e-9)
 
 
 def test_it_finds_the_order_the_poles_the_offset_and_the_noise_from_one_output():
@@ -117,9 +117,26 @@ def test_modules_are_found_and_their_filters_agree_on_the_hidden_state(tmp_path)
         builder.add(name, "kalman", logs, model=f"$models.{name}")
     builder.log("empty.x", "loaded.x")
     result = builder.build().run(compiled=False)
-    hidden = np.where(loaded[:5900], result["loaded.x"][:5900, 1], result["empty.x"][:5900, 1])[100:]
-    truth = np.c_[x[100:5900], np.ones(5800)]
-    assert np.std(hidden - truth @ np.linalg.lstsq(truth, hidden)[0]) < 0.1 * hidden.std()
+    settled = np.flatnonzero(np.arange(5900) % 1500 >= 200)
+    hidden = np.where(loaded[settled], result["loaded.x"][settled, 1], result["empty.x"][settled, 1])
+    truth = np.c_[x[settled], np.ones(len(settled))]
+    assert np.std(hidden - truth @ np.linalg.lstsq(truth, hidden)[0]) < 0.05 * hidden.std()
+    empty, heavy = model.modules.values()
+    assert empty.B[1, 0] / heavy.B[1, 0] == pytest.approx(1.3, rel=0.05)
+
+
+def test_short_stretches_do_not_inflate_the_order():
+    rng = np.random.default_rng(6)
+    u = rng.standard_normal(3000)
+    y = measured(([900], [1, 10, 900]), u, rng)
+    assert len(only(identify(y, u, DT, order="auto", gaps=range(40, 3000, 40))).poles) == 2
+
+
+def test_one_sine_is_refused():
+    t = np.arange(2000) * DT
+    y = 2 * np.sin(9 * t - 1) + 0.01 * np.random.default_rng(7).standard_normal(len(t))
+    with pytest.raises(Invalid, match="too few frequencies"):
+        identify(y, np.sin(9 * t), DT, order=3)
 
 
 def test_a_motors_position_alone_draws_a_warning_that_is_kept_in_the_file():

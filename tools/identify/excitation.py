@@ -53,6 +53,19 @@ def check_feedback(samples: Samples, steps: np.ndarray) -> None:
         raise _only_feedback(_listed(np.array(samples.names)[samples.n :][weak]))
 
 
+def check_frequencies(samples: Samples, steps: np.ndarray, driven: np.ndarray, order: int, span: int) -> None:
+    """Refuse a driven input of too few sines for this order. It is compared with itself over `span` steps."""
+    needed = max(order + -(-order // samples.n), 3)  # a sine counts as two
+    rng = np.random.default_rng(0)
+    lags = rng.permutation(max(span, 2 * needed))[: 2 * needed]
+    starts = rng.permutation(window_starts(steps, lags.max() + 1, 1))[:1000]
+    for j in np.flatnonzero(driven & (len(starts) > 10 * needed)):
+        values = np.linalg.eigvalsh(np.cov(samples.rows[starts[:, None] + lags, 2 * samples.n + j].T))
+        if values[-needed] < EXACT * values[-1]:
+            found = f"the input {samples.names[samples.n + j]} has too few frequencies to show the plant's dynamics"
+            raise Invalid(f"{found}. {_ADD_SIGNAL} it.")
+
+
 def check_excitation(samples: Samples, steps: np.ndarray, spectrum: Spectrum, fit: Fit) -> None:
     """Refuse what shows once the noise is known: mere feedback, a state lost in noise, or an input with no effect."""
     n = samples.n

@@ -119,7 +119,8 @@ def identify(
         span = window and window / dt
         outcome = fit_measured(samples, named, span, slow, MEMORY * typical, gaps if latency is None else None)
     else:
-        outcome = fit_hidden(samples, log, named, None if order == "auto" else order, latency is None, MEMORY * typical)
+        fixed = None if order == "auto" else order
+        outcome = fit_hidden(samples, log, driven, named, fixed, latency is None, MEMORY * typical)
     held = outcome.delay if order and outcome.delay * len(input) <= MOST_PAST_INPUTS else 0
     learned = dict(zip(_names(outcome.division, names, None), _modules(outcome, driven, held, dt), strict=True))
     warnings = list(_doubts(outcome, learned, order, dt))

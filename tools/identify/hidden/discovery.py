@@ -34,11 +34,11 @@ def discover(log: Log, whole: np.ndarray) -> Iterator[Division]:
     yield undivided(total)
     p = log.y.shape[1]
     length = max(log.memory // 2, SHORTEST_FRAME, total // MOST_FRAMES)
-    past = histories(np.vstack([log.y.T, log.u.T]), chain_poles(log.memory / 2, SECTIONS))
+    past = histories(np.hstack([log.y, log.u]), chain_poles(log.memory / 2, SECTIONS))
     starts = window_starts(whole, length, length)
     if len(starts) < 2 * SECTIONS:
         return
-    rows = np.vstack([log.y.T, past, np.ones(len(whole))]).T[starts[:, None] + np.arange(length)]
+    rows = np.column_stack([log.y, past, np.ones(len(whole))])[starts[:, None] + np.arange(length)]
     moments = rows.mT @ rows / length
     mixture = _settle(moments, p, length, np.ones((len(starts), 1)), TRIAL_ROUNDS)
     while True:

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..noise import LEAST_SENSOR_NOISE, balance
 from ..spectrum import Spectrum
-from .pieces import Pieces, flat
+from .pieces import Pieces, flat, powers
 from .predictor import Predictor
 from .refinement import response
 from .subspace import regress, remainder, whitener
 
 NOISE_ROUNDS = 25
+FAINT = 0.01  # of the hidden states' effect on the outputs: one with less is not worth matching
+MOST_GAIN = 10  # keeps a state that the first module lacks from vanishing or swelling
 
 
 def moments_of(signal: np.ndarray, data: Pieces) -> np.ndarray:
@@ -22,24 +24,32 @@ def moments_of(signal: np.ndarray, data: Pieces) -> np.ndarray:
     return rows.T @ rows / data.size
 
 
-def common_basis(gram: np.ndarray, n: int, p: int) -> list[np.ndarray]:
-    """For each module, the [T offset] under which its hidden states best agree with the first module's.
+def common_basis(models: Sequence[Predictor], grams: Sequence[np.ndarray], steps: int) -> list[np.ndarray]:
+    """For each module, the [T offset] under which a state foretells the same outputs as in the first module.
 
-    `gram` holds the `moments_of` all modules' estimates of the same log. Over that log, the hidden states come out
-    with a mean of 0 and a variance of 1, and uncorrelated with each other and with the measured ones.
+    The outputs are compared over a few `steps`, in which the modules hardly differ. `grams` are the `moments_of` each
+    module's states. In the first, the hidden ones get a mean of 0, a variance of 1 and no correlation with any other.
     """
-    one = len(gram) - 1
-    maps = []
-    for own in np.arange(one).reshape(-1, n):
-        given = np.append(own[:p], one)
-        hidden = np.eye(len(gram))[own[p:]]
-        hidden[:, given] = -regress(gram, own[p:], given)
-        hidden = whitener(remainder(gram, own[p:], given)) @ hidden
-        if maps:
-            left, _, right = np.linalg.svd(maps[0][0] @ gram @ hidden.T)
-            hidden = left @ right @ hidden  # the rotation of Procrustes
-        maps.append((hidden, np.vstack([np.eye(p, n + 1), hidden[:, np.append(own, one)]])))
-    return [T for _, T in maps]
+    n, p = models[0].K.shape
+    hidden = np.arange(p, n)
+    given = np.append(np.arange(p), n)
+    maps, courses = [], []
+    for model, gram in zip(models, grams, strict=True):
+        T = np.eye(n + 1)
+        T[np.ix_(hidden, given)] = -regress(gram, hidden, given)
+        T[hidden] = whitener(remainder(gram, hidden, given)) @ T[hidden]
+        affine = np.block([[model.A, model.B[:, -1:]], [np.eye(n + 1)[n]]])  # under the mean input
+        maps.append(T)
+        courses.append(flat(powers(affine, steps)[:, :p]) @ np.linalg.inv(T))
+    seen = courses[0][:, hidden]
+    information = seen.T @ seen
+    information += (FAINT**2 * np.trace(information) + 1e-30) * np.eye(n - p)
+    for T, course in zip(maps[1:], courses[1:], strict=True):
+        match = np.linalg.solve(information, seen.T @ (course - courses[0] * np.isin(np.arange(n + 1), given)))
+        left, gains, right = np.linalg.svd(match[:, hidden])
+        match[:, hidden] = left * np.clip(gains, 1 / MOST_GAIN, MOST_GAIN) @ right
+        T[hidden] = match @ T
+    return [T[:n] for T in maps]
 
 
 def independent_noise(
@@ -68,6 +78,6 @@ def independent_noise(
             observed = spectrum.moments + counts * LEAST_SENSOR_NOISE * np.eye(p)
             pulls = np.array([inverse @ observed @ inverse, counts * inverse])
             Qs[i] = balance(Qs[i], *(flat(T).conj().T @ (pulls @ T).reshape(2, -1, T.shape[2])).real)
-            for_R += (flat(S).conj().T @ (pulls @ S).reshape(2, -1, p)).real
+            for_R += np.real(flat(S).conj().T @ (pulls @ S).reshape(2, -1, p))
         R = balance(R, for_R[0], for_R[1])
     return Qs, R

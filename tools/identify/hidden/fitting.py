@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from ..conditions import Division
-from ..excitation import check_feedback, check_variety
+from ..excitation import check_feedback, check_frequencies, check_variety
 from ..outcome import Outcome, about, fewest, fit_each
 from ..samples import Samples
 from .modules import doubtful_poles, estimates
@@ -17,6 +19,7 @@ ERROR_FACTOR = 1.1
 def fit_hidden(
     samples: Samples,
     log: Log,
+    driven: np.ndarray,
     divisions: Iterable[tuple[Division, list[str]]],
     order: int | None,
     find_delay: bool,
@@ -30,7 +33,11 @@ def fit_hidden(
             with about(name, names):
                 check_variety(samples, own, order)
                 check_feedback(samples, own)
-        return division, Search(log, steps, order, find_delay)
+        search = Search(log, steps, order, find_delay)
+        for name, own in zip(names, steps, strict=True):
+            with about(name, names):
+                check_frequencies(samples, own, driven, search.best.order, 4 * log.memory)
+        return division, search
 
     def best_of(fitted: list[tuple[Division, Search]]) -> int:
         return fewest([search.error for _, search in fitted], ERROR_FACTOR)

@@ -11,7 +11,7 @@ from ..noise import at_least
 from ..samples import Samples
 from .filtering import common_basis, independent_noise, moments_of
 from .pieces import Pieces
-from .predictor import Predictor, predict, radius
+from .predictor import Predictor, predict
 from .refinement import Refined, refine, spectrum_along
 from .structure import Search
 
@@ -27,12 +27,9 @@ def estimates(search: Search, samples: Samples, memory: int) -> list[Estimate]:
     data = [log.pieces(own, best.delay) for own in search.steps]
     fits = [refine(fit.model, own, CLOSE) for fit, own in zip(best.fits, data, strict=True)]
     spectra = [spectrum_along(fit.run.e, own) for fit, own in zip(fits, data, strict=True)]
-    gram = np.zeros((len(fits) * n + 1,) * 2)
-    for j, own in enumerate(data):
-        runs = [fit.run if i == j else predict(fit.model, own, fit.run.covariance) for i, fit in enumerate(fits)]
-        gram += moments_of(np.concatenate([run.x for run in runs], axis=2), own) / len(data)
-    bases = common_basis(gram, n, p)
-    spreads = [_covariance(moments_of(fit.run.x, own)) for fit, own in zip(fits, data, strict=True)]
+    grams = [moments_of(fit.run.x, own) for fit, own in zip(fits, data, strict=True)]
+    bases = common_basis([fit.model for fit in fits], grams, max(2 * n, log.memory // 16))
+    spreads = list(map(_covariance, grams))
     Qs, R = independent_noise([fit.model for fit in fits], spectra, spreads)
 
     scale = np.append(samples.scale[:p], np.ones(n - p))
@@ -98,9 +95,10 @@ def _draws(fit: Refined, data: Pieces) -> Sequence[Predictor]:
     unknowns = fit.spread.shape[1]
     models = []
     for step in np.random.default_rng(0).standard_normal((DRAWS, unknowns)) @ fit.spread.T:
+        model = fit.model
         for share in (*0.5 ** np.arange(SHRINKINGS), 0):
             model = fit.model.moved(share * step).forgetting(len(data.y))
-            if radius(model.F) < 1 and predict(model, data, fit.run.covariance).loss < fit.run.loss + 2 * unknowns:
+            if predict(model, data, fit.run.covariance).loss < fit.run.loss + 2 * unknowns:
                 break
         models.append(model)
     return models

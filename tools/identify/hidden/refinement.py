@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..spectrum import Spectrum, spectrum_of
-from .pieces import Pieces, flat, propagate, times
-from .predictor import Prediction, Predictor, predict, radius
+from .pieces import Pieces, flat, propagate
+from .predictor import Prediction, Predictor, predict
 
 ROUNDS, STEPS = 20, 5  # the curvature is worked out once a round, and updated in each step
 DAMPING = 1e-6  # at first, as a share of each element's own curvature
 LEAST_DAMPING = 1e-13
+PACE, SLOW_ROUNDS = 0.1, 2  # a round is slow if it goes less than this share of the way to a rival
 
 
 class Refined(NamedTuple):
@@ -21,11 +22,18 @@ class Refined(NamedTuple):
     spread: np.ndarray  # a square root of the covariance of the elements of [A B K]
 
 
-def refine(model: Predictor, data: Pieces, tolerance: float) -> Refined:
-    """Lower the loss until a round gains less than `tolerance`: a Levenberg-Marquardt step, then some by BFGS."""
+def refine(model: Predictor, data: Pieces, tolerance: float, rival: float = np.inf) -> Refined:
+    """Lower the loss until a round gains less than `tolerance`: a Levenberg-Marquardt step, then some by BFGS.
+
+    It gives up once it is too slow to reach the loss of a `rival`.
+    """
     model = model.forgetting(len(data.y))
     run = predict(model, data)
+    if not np.isfinite(run.loss):
+        model = Predictor(np.eye(len(model.A), k=1), model.B * 0, model.K * 0)
+        run = predict(model, data)
     damping = DAMPING
+    slow = 0
     spread = np.empty(0)
     for _ in range(ROUNDS):
         first = run.loss
@@ -42,8 +50,9 @@ def refine(model: Predictor, data: Pieces, tolerance: float) -> Refined:
             if slope @ slope / 2 < tolerance / 10:
                 return Refined(model, run, spread)
             damping *= 10
-        model, run = _continue(*found, data, metric, slope, tolerance)
-        if first - run.loss < tolerance:
+        model, run = _continue(*found, data, metric, slope, max(tolerance, PACE**2 * (run.loss - rival)))
+        slow = slow + 1 if first - run.loss < PACE * (run.loss - rival) else 0
+        if first - run.loss < tolerance or slow == SLOW_ROUNDS:
             break
         damping = max(damping / 100, LEAST_DAMPING)
     return Refined(model, run, spread)
@@ -64,8 +73,6 @@ def response(model: Predictor, spectrum: Spectrum) -> np.ndarray:
 def _try(model: Predictor, run: Prediction, data: Pieces, step: np.ndarray) -> tuple[Predictor, Prediction] | None:
     """The model after a step and its run, if the step lowers the loss."""
     moved = model.moved(step).forgetting(len(data.y))
-    if radius(moved.F) >= 1:
-        return None
     after = predict(moved, data, run.covariance)
     return (moved, after) if after.loss < run.loss else None
 
@@ -93,8 +100,8 @@ def _continue(
 def _gradient(model: Predictor, run: Prediction, data: Pieces) -> np.ndarray:
     """Of the loss with respect to [A B K], by running the errors backwards through the predictor."""
     n, p = model.K.shape
-    pull = times(np.eye(n, p) @ np.linalg.inv(run.covariance), run.e[::-1])
-    adjoint = np.ascontiguousarray(flat(propagate(model.F.T, pull)[::-1]))
+    adjoint = propagate(model.F.T, np.eye(n, p) @ np.linalg.inv(run.covariance), run.e[::-1])
+    adjoint = np.ascontiguousarray(flat(adjoint[::-1]))
     return -np.hstack([adjoint.T @ flat(each) for each in (run.x, data.u, run.e)]).ravel()
 
 
@@ -105,7 +112,7 @@ def _curvature(model: Predictor, run: Prediction, data: Pieces) -> tuple[np.ndar
     T = response(model, spectrum)
     weights = T.conj().mT @ np.linalg.inv(run.covariance) @ T
     left = np.vstack([weights.real, -weights.imag])
-    right = np.vstack([spectrum.moments.real, spectrum.moments.imag]) * data.size / spectrum.counts.sum()
+    right = np.vstack([np.real(spectrum.moments), np.imag(spectrum.moments)]) * data.size / spectrum.counts.sum()
     information = np.tensordot(left, right, (0, 0)).transpose(0, 3, 1, 2).reshape(n * right.shape[1], -1)
 
     # Adding a little of any state to a hidden one changes the matrices, but no prediction.
