@@ -76,7 +76,7 @@ def compare(folder: Path, environments: Path) -> None:
             our_fit = fit(ours.A, u @ ours.B.T + ours.c, ours.C, y)
             what = f"identify, {name}, order {theirs['way']}"
             orders = (
-                f"order {len(ours.poles)}; SIPPY {100 - 100 * their_fit:.3g} %, order {len(A)}; the plant has {order}"
+                f"order {len(ours.poles)}; SIPPY {100 - 100 * their_fit:.3g} %, order {len(A)}; {order} is given"
             )
             row(f"{what}: free-run error", 100 - 100 * our_fit, "%", 100 * (1 - their_fit + TIE), orders)
             row(f"{what}: time", seconds, "s", theirs["seconds"] / 2, f"SIPPY {theirs['seconds']:.3g} s")

@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import control
 import numpy as np
 import pytest
 import yaml
 from scipy.signal import cont2discrete, dlsim, tf2ss
 
-from blockrun.runtime import Builder, Invalid
+from blockrun.runtime import Builder, Invalid, load
 from blockrun.tools.identify import identify
 from blockrun.tools.identify.hidden.pieces import propagate
 
@@ -123,6 +125,16 @@ def test_modules_are_found_and_their_filters_agree_on_the_hidden_state(tmp_path)
     assert np.std(hidden - truth @ np.linalg.lstsq(truth, hidden)[0]) < 0.05 * hidden.std()
     empty, heavy = model.modules.values()
     assert empty.B[1, 0] / heavy.B[1, 0] == pytest.approx(1.3, rel=0.05)
+
+
+@pytest.mark.verify
+def test_a_payload_of_3_kg_is_found_on_the_g1():
+    graph = load(Path(__file__).parents[2] / "graphs/learn/g1.yaml")
+    runs = [graph.with_params(payload=mass).run(duration=30) for mass in (0, 3)]
+    y, u = (np.vstack([run[name] for run in runs]) for name in ("robot.y", "add"))
+    model = identify(y, u, 0.002, order="auto", modules="auto", gaps=[15_000])
+    assert len(model.modules) == 2
+    assert np.mean(model.responsibility.argmax(axis=1) == (np.arange(len(y)) >= 15_000)) > 0.98
 
 
 def test_short_stretches_do_not_inflate_the_order():

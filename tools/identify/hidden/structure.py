@@ -19,7 +19,7 @@ from .subspace import Subspace, by_balance, by_past, chain_poles, histories, rem
 
 MOST_HIDDEN = 12  # in a search
 PATIENCE = 2  # orders that bring nothing, after which the search ends
-SLIGHT = 0.005  # of the log-likelihood of a measured value: a long log of a real plant always gives another state this
+SLIGHT = 0.005  # of the errors' variance: on a long log of a real plant, another state always gains this much
 LONGEST_DELAY = 64  # steps
 _cost = attrgetter("cost")
 ROUGH = 2.0  # of the log-likelihood: close enough to compare structures
@@ -67,7 +67,7 @@ class Search:
         self.training = [own & ~held for own, held in zip(steps, self.held, strict=True)]
         self.sizes = [int(own.sum()) for own in self.training]
         unknowns = 2 * p + log.u.shape[1] + 1  # that a state adds, whose price is Schwarz's (BIC)
-        self.price = sum(max(unknowns / 2 * np.log(size), SLIGHT * size / 2) for size in self.sizes)
+        self.price = sum(max(unknowns / 2 * np.log(size), SLIGHT * size * p / 2) for size in self.sizes)
         self._data = dict[int, list[Pieces]]()
         self._subspaces = dict[int, list[Subspace]]()
         shortest = min(len(each.y) for each in self._pieces(0))
