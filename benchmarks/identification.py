@@ -11,7 +11,8 @@ from environments import Unavailable, python_with
 from report import GRAPHS, row
 from scipy.signal import cont2discrete, lfilter, tf2ss
 
-import blockrun
+from blockrun.runtime import load
+from blockrun.tools.identify import identify
 
 SIPPY = ("sippy-unipi==1.0.1",)
 STEPS = 20_000  # in the log, and as many again to judge by
@@ -24,7 +25,7 @@ def logs() -> Iterator[tuple[str, np.ndarray, np.ndarray, int]]:
     rng = np.random.default_rng(0)
     white = rng.standard_normal((2 * STEPS, 2))
     steps = np.repeat(np.sign(white[: STEPS // 10]), 20, axis=0)
-    smooth = lfilter([1], np.poly([0.95, 0.95]), white, axis=0)
+    smooth = np.asarray(lfilter([1], np.poly([0.95, 0.95]), white, axis=0))
     stiffness = 400 * np.array([[2, -1, 0], [-1, 2, -1], [0, -1, 1]])
     A = np.block([[np.zeros((3, 3)), np.eye(3)], [-stiffness, -np.eye(3) - 0.002 * stiffness]])
     masses = A, 400 * np.eye(6)[:, [3, 5]], np.eye(6)[:3], np.zeros((3, 2))
@@ -34,10 +35,10 @@ def logs() -> Iterator[tuple[str, np.ndarray, np.ndarray, int]]:
         "masses": (masses, white, 0.05),
     }
     for name, (plant, u, noise) in plants.items():
-        A, B, C = map(np.asarray, cont2discrete(plant, DT)[:3])
+        A, B, C = map(np.asarray, cont2discrete(plant, DT)[:3])  # pyright: ignore[reportIndexIssue]
         y = _states(A, u @ B.T) @ C.T
         yield name, y + noise * y.std(axis=0) * rng.standard_normal(y.shape), u, len(A)
-    run = blockrun.load(GRAPHS / "learn/g1.yaml").run(duration=2 * STEPS * DT)
+    run = load(GRAPHS / "learn/g1.yaml").run(duration=2 * STEPS * DT)
     yield "G1", run["robot.y"], run["add"], 11
 
 
@@ -69,14 +70,12 @@ def compare(folder: Path, environments: Path) -> None:
         for theirs in map(json.loads, lines.splitlines()):
             options = {"order": "auto"} if theirs["way"] == "auto" else {"order": order, "latency": 0}
             started = time.process_time()
-            (ours,) = blockrun.identify(y[:STEPS], u[:STEPS], DT, **options).modules.values()
+            (ours,) = identify(y[:STEPS], u[:STEPS], DT, **options).modules.values()
             seconds = time.process_time() - started
             A, B, C = (np.array(theirs[key]) for key in "ABC")
             their_fit = fit(A, (u - u[:STEPS].mean(axis=0)) @ B.T, C, y - y[:STEPS].mean(axis=0))
             our_fit = fit(ours.A, u @ ours.B.T + ours.c, ours.C, y)
             what = f"identify, {name}, order {theirs['way']}"
-            orders = (
-                f"order {len(ours.poles)}; SIPPY {100 - 100 * their_fit:.3g} %, order {len(A)}; {order} is given"
-            )
+            orders = f"order {len(ours.poles)}; SIPPY {100 - 100 * their_fit:.3g} %, order {len(A)}; {order} is given"
             row(f"{what}: free-run error", 100 - 100 * our_fit, "%", 100 * (1 - their_fit + TIE), orders)
             row(f"{what}: time", seconds, "s", theirs["seconds"] / 2, f"SIPPY {theirs['seconds']:.3g} s")

@@ -39,7 +39,7 @@ def print_report(model: Model, gaps: int) -> None:
     if hidden := len(every[0].poles) - measured:
         console.print(f"The model has {count_of(hidden, 'hidden state')}.")
     if model.latency:
-        console.print(f"The input acts {1000 * model.latency:g} ms late. More states hold its past values.")
+        console.print(f"The input acts about {1000 * model.latency:g} ms late. More states hold its past values.")
     if any(module.fit != module.free_run_fit for module in every):
         smoothing = f"smoothed over {model.window:.3g} s" if model.window else "weighted by the inverse of its noise"
         console.print(f"The data was {smoothing}.", style="dim")

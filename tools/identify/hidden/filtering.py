@@ -77,7 +77,7 @@ def independent_noise(
             inverse = np.linalg.inv(T @ Qs[i] @ T.conj().mT + S @ R @ S.conj().mT)
             observed = spectrum.moments + counts * LEAST_SENSOR_NOISE * np.eye(p)
             pulls = np.array([inverse @ observed @ inverse, counts * inverse])
-            Qs[i] = balance(Qs[i], *(flat(T).conj().T @ (pulls @ T).reshape(2, -1, T.shape[2])).real)
+            Qs[i] = balance(Qs[i], *np.real(flat(T).conj().T @ (pulls @ T).reshape(2, -1, T.shape[2])))
             for_R += np.real(flat(S).conj().T @ (pulls @ S).reshape(2, -1, p))
         R = balance(R, for_R[0], for_R[1])
     return Qs, R

@@ -13,7 +13,7 @@ from ..samples import Samples
 from .modules import doubtful_poles, estimates
 from .structure import Log, Search
 
-ERROR_FACTOR = 1.1
+ERROR_FACTOR, VARIANCE_FACTOR = 1.1, 1.02
 
 
 def fit_hidden(
@@ -40,7 +40,10 @@ def fit_hidden(
         return division, search
 
     def best_of(fitted: list[tuple[Division, Search]]) -> int:
-        return fewest([search.error for _, search in fitted], ERROR_FACTOR)
+        # A free run alone can miss a condition: the held-out part may hold just one, which its first state absorbs.
+        variances = np.array([search.variance for _, search in fitted])
+        by_prediction = fewest(list(variances / variances.min()), VARIANCE_FACTOR)
+        return max(fewest([search.error for _, search in fitted], ERROR_FACTOR), by_prediction)
 
     fitted, limit = fit_each(divisions, fit, lambda fitted: len(fitted) > 1 and best_of(fitted) < len(fitted) - 1)
     division, chosen = fitted[best_of(fitted)]

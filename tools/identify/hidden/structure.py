@@ -99,6 +99,8 @@ class Search:
                 break
         prompt = self._fit(self.best.order, 0, [fit.model for fit in self.best.fits])
         self.best = min(self.best, prompt, key=_cost)
+        # The geometric mean of the prediction errors' variances, with the structure's price in it.
+        self.variance = float(np.exp(2 * self.best.cost / (p * sum(self.sizes))))
         held = (log.pieces(own, self.best.delay) for own in self.held)
         self.free_runs = [free_run(fit.model, own) for fit, own in zip(self.best.fits, held, strict=True)]
         self.error = overall_error(np.array([errors for errors, _ in self.free_runs]))
