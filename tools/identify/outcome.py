@@ -51,7 +51,11 @@ def fit_each(
         if enough(fitted):
             break
     if not fitted:
-        raise refusals[0] if refusals else Invalid("the log is too short to divide. Record for longer.")
+        raise (
+            refusals[0]
+            if refusals
+            else Invalid("the log does not show so many conditions. Record for longer, or fit fewer modules.")
+        )
     return fitted, ""
 
 

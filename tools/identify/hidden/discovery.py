@@ -18,6 +18,7 @@ from .structure import Log
 from .subspace import chain_poles, histories, regress
 
 SECTIONS = 7
+BRIEF, MOST_BRIEF = 0.04, 4  # a condition with less of the log, such as a robot settling, gets no module
 SHORTEST_FRAME, MOST_FRAMES = 32, 1500
 
 
@@ -41,12 +42,16 @@ def discover(log: Log, whole: np.ndarray) -> Iterator[Division]:
     rows = np.column_stack([log.y, past, np.ones(len(whole))])[starts[:, None] + np.arange(length)]
     moments = rows.mT @ rows / length
     mixture = _settle(moments, p, length, np.ones((len(starts), 1)), TRIAL_ROUNDS)
-    while True:
+    count = 1
+    while len(mixture.residuals) - count < MOST_BRIEF:
         trials = (_settle(moments, p, length, start, TRIAL_ROUNDS) for start in _splits(moments, p, mixture))
         best = max(trials, key=lambda trial: trial.log_likelihood)
         mixture = _settle(moments, p, length, best.responsibility * best.trust, MOST_ROUNDS)
-        shares = [np.interp(np.arange(total), starts + length / 2, own) for own in mixture.responsibility.T]
-        yield divide(np.column_stack(shares), length)
+        lasting = mixture.responsibility.T[mixture.responsibility.mean(axis=0) >= BRIEF]
+        if len(lasting) == count + 1:
+            count += 1
+            shares = [np.interp(np.arange(total), starts + length / 2, own) for own in lasting]
+            yield divide(np.column_stack(shares), length)
 
 
 def _settle(moments: np.ndarray, p: int, length: int, weights: np.ndarray, rounds: int) -> _Mixture:
