@@ -16,22 +16,26 @@ from ..common import disturbance_directions
 CIRCLE = np.exp(1j * math.pi * np.geomspace(1e-5, 1, 300))
 
 
-class System:
+class System(NamedTuple):
     """x[k+1] = A x + B u, y = C x + D u, with its frequency response on `CIRCLE`."""
 
-    def __init__(self, A: np.ndarray, B: np.ndarray, C: np.ndarray, D: np.ndarray | float = 0.0) -> None:
-        self.A = A
-        self.B = B
-        self.C = C
-        self.D = D
-        self.response = C @ np.linalg.solve(CIRCLE[:, None, None] * np.eye(len(A)) - A, B[None]) + D
+    A: np.ndarray
+    B: np.ndarray
+    C: np.ndarray
+    D: np.ndarray
+    response: np.ndarray
 
-    def delayed(self, ticks: int) -> System:
-        """A plant with no D, whose input arrives this many ticks late."""
-        n, m = self.B.shape
-        waiting = ticks * m
-        joint = np.block([[self.A, self.B, np.zeros((n, waiting))], [np.zeros((waiting, n + m)), np.eye(waiting)]])
-        return System(joint[:, :-m], joint[:, -m:], np.pad(self.C, ((0, 0), (0, waiting))))
+    @classmethod
+    def of(cls, A: np.ndarray, B: np.ndarray, C: np.ndarray, D: np.ndarray | None = None) -> System:
+        D = np.zeros((len(C), B.shape[1])) if D is None else D
+        return cls(A, B, C, D, C @ np.linalg.solve(CIRCLE[:, None, None] * np.eye(len(A)) - A, B[None]) + D)
+
+
+class Link(NamedTuple):
+    """The way of a command to the plant: how many ticks it takes, and whether the filter's u is as late."""
+
+    ticks: float
+    seen: bool
 
 
 class Filter(NamedTuple):
@@ -72,11 +76,32 @@ def settled_filter(
 
 
 def controller(estimator: Filter, B: np.ndarray, K: np.ndarray, u_per_w: np.ndarray) -> System:
-    """From y to u, for u = -K x + u_per_w w. Its state is the filter's prediction."""
+    """From [y, u] to the command -K x + u_per_w w. Its state is the filter's prediction."""
     feedback = np.hstack([-K, u_per_w @ estimator.directions])
     kept = np.eye(len(estimator.A)) - estimator.gain @ estimator.H
-    advance = estimator.A + np.pad(B, ((0, len(kept) - len(B)), (0, 0))) @ feedback
-    return System(advance @ kept, advance @ estimator.gain, feedback @ kept, feedback @ estimator.gain)
+    inputs = np.hstack([estimator.A @ estimator.gain, np.pad(B, ((0, len(kept) - len(B)), (0, 0)))])
+    direct = np.pad(feedback @ estimator.gain, ((0, 0), (0, len(K))))
+    return System.of(estimator.A @ kept, inputs, feedback @ kept, direct)
+
+
+def linked(control: System, link: Link) -> System:
+    """From y to what reaches the plant. A delay between ticks is interpolated, as in `actuator`."""
+    m, n = control.C.shape
+    p = control.B.shape[1] - m
+    ages = np.arange(math.ceil(link.ticks) + 1)
+    taps = np.maximum(1 - np.abs(ages - link.ticks), 0)
+    waiting = m * (len(ages) - 1)
+    # Each of these is a matrix on [the filter's state, the past commands, y].
+    command = np.hstack([control.C, np.zeros((m, waiting)), control.D[:, :p]])
+    commands = np.vstack([command, np.eye(waiting, n + waiting + p, n)])
+    applied = np.kron(taps, np.eye(m)) @ commands
+    prediction = np.hstack([control.A, np.zeros((n, waiting)), control.B[:, :p]])
+    advance = np.vstack([prediction + control.B[:, p:] @ (applied if link.seen else command), commands[:waiting]])
+
+    lag = (CIRCLE[:, None] ** -ages @ taps)[:, None, None]
+    from_y, from_u = np.split(control.response, [p], axis=2)
+    response = lag * np.linalg.solve(np.eye(m) - from_u * (lag if link.seen else 1), from_y)
+    return System(advance[:, :-p], advance[:, -p:], applied[:, :-p], applied[:, -p:], response)
 
 
 def close_loop(plant: System, control: System) -> Loop:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +12,19 @@ import numpy as np
 from ...runtime import Block, Flag, Invalid, Names, Output, Param, Text, Texts
 from ...runtime.authoring import ModuleSymmetric, zero_order_hold
 from ..common import TICK_ROUNDING
-from .module_loops import Filter, Loop, System, close_loop, controller, settled_filter
+from .module_loops import Filter, Link, Loop, System, close_loop, controller, linked, settled_filter
 from .regulator import Regulator, steady_command
 
 # The changes that are tried as a cure, the least first: a factor of R, and a divisor of drift.
 CURES = ((3, 1), (1, 3), (10, 1), (10, 3), (0.1, 1), (100, 1), (1, 10), (100, 10), (1e3, 1), (0.01, 1), (1e4, 100))
+CURES += tuple((10.0**power, divisor) for power in range(4, 17) for divisor in (1, 10))
 # A cure must leave at least this margin.
 ROOMY = 0.2
-# By default a loop must bear this many more ticks of delay, as far as they fit in this time.
+# By default a loop must bear this many more ticks of delay, or this time in whole ticks if that is less.
 SPARE_TICKS = 2
 SPARE_TIME = 0.004  # s
 MOST_TICKS = 50
+MOST_WAITING = 500  # the values on their way to the plant, each of which is a state of the loop
 
 
 class Case(NamedTuple):
@@ -31,6 +33,7 @@ class Case(NamedTuple):
     loop: Loop
     module: int
     other: int
+    link: Link
     drawn: bool = False
     late: bool = False
 
@@ -42,7 +45,8 @@ class ModuleMargins(Block):
 
     Each module's settled `kalman` and `lqr` are closed round its own model, round the draws that `identify` gives
     for the uncertainty of its fit, and round each other module, as the weights may be wrong for a while.
-    The modules are also tried with `spare_delay`, as a fit says little of frequencies that its data lacks.
+    The command acts `latency` late, and is also tried `spare_delay` later, as a fit says little of frequencies
+    that its data lacks. The filters' u may be as late as the plant's or not, so both are tried unless `u_from` says.
     A margin of 0.5 allows a gain from 2/3 to 2 times the model's, or 29 deg of lag. An unstable loop has none.
     It knows only the models: not limits, nor a resonance that they leave out.
     """
@@ -50,7 +54,11 @@ class ModuleMargins(Block):
     y = Output(unit="1", doc="The least margin of all the loops. 0 with `against: none`.")
     against = Text(default="all", choices=("all", "own", "none"), doc="`own` leaves out the other modules.")
     min_margin = Param(default=0, min=0, max=1, doc="A design whose margin is not above this is refused.")
-    spare_delay = Param(default=None, unit="s", min=0, doc="Delay to bear. Left out, 2 ticks but at most 4 ms.")
+    spare_delay = Param(
+        default=None, unit="s", min=0, doc="Delay to bear. Left out, 2 ticks or 4 ms if less. Rounded up."
+    )
+    latency = Param(default=0, unit="s", min=0, doc="The plant's delay that A and B leave out.")
+    u_from = Text(default="either", choices=("either", "applied", "command"), doc="What the filters get as u.")
     A = Param("M", "n", "n", doc="Each module's state matrix.")
     B = Param("M", "n", "m", doc="Each module's input matrix.")
     C = Param("M", "c", "n", default=None, doc="Each module's output matrix, which serves where there is no H.")
@@ -73,7 +81,7 @@ class ModuleMargins(Block):
         if self.against == "none":
             return
         design = Design(self)
-        worst = design.worst_case(1, self.drift)
+        worst = design.worst_case()
         self.margin = worst.loop.margin
         if self.margin <= self.min_margin:
             raise Invalid(f"{design.cause(worst)}. {design.cure(worst)}")
@@ -101,12 +109,17 @@ class Design:
             name: ModuleSymmetric.for_each(name, getattr(block, name), count, sizes[name]) for name in sizes
         }
         self.plants = {i: self.plant(i, block.A[i], block.B[i]) for i in self.used}
-        self.spare_ticks = min(SPARE_TICKS, math.floor(SPARE_TIME / block.dt + TICK_ROUNDING))
-        if block.spare_delay is not None:
-            self.spare_ticks = math.ceil(min(block.spare_delay / block.dt, MOST_TICKS + 1) - TICK_ROUNDING)
+        spare = min(SPARE_TICKS * block.dt, SPARE_TIME) if block.spare_delay is None else block.spare_delay
+        self.spare_ticks = math.ceil(min(spare / block.dt, MOST_TICKS + 1) - TICK_ROUNDING)
         if self.spare_ticks > MOST_TICKS:
             raise Invalid(f"spare_delay is over {MOST_TICKS} ticks. Put the delay in the models.", param="spare_delay")
-        self.late = {i: plant.delayed(self.spare_ticks) for i, plant in self.plants.items()}
+        self.latency_ticks = round(block.latency / block.dt, 9)
+        if self.latency_ticks * m > MOST_WAITING:
+            found = f"the latency is over {MOST_WAITING // m} ticks, which is too many to check"
+            raise Invalid(f"{found}. Use a lower rate.", param="latency")
+        seen = {"either": (False, True), "applied": (True,), "command": (False,)}[block.u_from]
+        delays = (self.latency_ticks, self.latency_ticks + self.spare_ticks)
+        self.links = sorted({Link(ticks, each and ticks > 0) for ticks in delays for each in seen})
         self.draws = {
             i: [self.plant(i, A, B) for A, B in zip(block.A_draws[i], block.B_draws[i], strict=True)]
             for i in self.used
@@ -116,7 +129,7 @@ class Design:
     def plant(self, module: int, A: np.ndarray, B: np.ndarray) -> System:
         if self.block.continuous:
             A, B = zero_order_hold(A, B, self.block.dt)
-        return System(A, B, self.H[module])
+        return System.of(A, B, self.H[module])
 
     def controller(self, module: int, R_factor: float, drift: float) -> System:
         plant = self.plants[module]
@@ -132,24 +145,48 @@ class Design:
             estimator = settled_filter(A, plant.C, own["process_noise"], own["sensor_noise"], per_tick)
         return controller(estimator, B, regulator.K, u_per_w)
 
-    def worst_case(self, R_factor: float, drift: float) -> Case:
-        """The loop with the least margin; of those that are unstable, the one that assumes least."""
-        cases = []
+    def cases(self, R_factor: float, drift: float) -> Iterator[Case]:
         for i in self.used:
-            control = self.controller(i, R_factor, drift)
-            others = self.used if self.block.against == "all" else [i]
-            cases += [Case(close_loop(self.plants[j], control), i, j) for j in others]
-            cases += [Case(close_loop(self.late[j], control), i, j, late=True) for j in others]
-            cases += [Case(close_loop(plant, control), i, i, drawn=True) for plant in self.draws.get(i, ())]
+            own = self.controller(i, R_factor, drift)
+            for link in self.links:
+                control = linked(own, link)
+                late = link.ticks > self.latency_ticks
+                for j in self.used if self.block.against == "all" else [i]:
+                    yield Case(close_loop(self.plants[j], control), i, j, link, late=late)
+                for plant in () if late else self.draws.get(i, ()):
+                    yield Case(close_loop(plant, control), i, i, link, drawn=True)
+
+    def worst_case(self) -> Case:
+        """The loop with the least margin; of those that are unstable, the one that assumes least."""
+        cases = self.cases(1, self.block.drift)
         return min(cases, key=lambda case: (case.loop.margin, case.late, case.drawn, case.other != case.module))
+
+    def roomy_margin(self, R_factor: float, drift: float) -> float:
+        """The margin of a changed design, or 0 as soon as it proves to be no cure."""
+        least = math.inf
+        try:
+            for case in self.cases(R_factor, drift):
+                least = min(least, case.loop.margin)
+                if least <= max(self.block.min_margin, ROOMY):
+                    return 0
+        except Invalid:  # so extreme an R may have no regulator
+            return 0
+        return least
+
+    def passes_with_command(self) -> bool:
+        """Whether the design passes if the filters get the command with no delay."""
+        cases = (case for case in self.cases(1, self.block.drift) if not case.link.seen)
+        return all(case.loop.margin > self.block.min_margin for case in cases)
 
     def cause(self, case: Case) -> str:
         subject = f"the controller of the module {self.names[case.module]}"
         plant = "its own model" if case.other == case.module else f"the plant of {self.names[case.other]}"
         if case.drawn:
             plant = "a model that fits its data as well as its own"
-        if case.late:
-            plant += f" with {1000 * self.spare_ticks * self.block.dt:g} ms more delay"
+        delays = [f"its latency of {1000 * self.block.latency:g} ms"] * (self.latency_ticks > 0)
+        delays += [f"{1000 * self.spare_ticks * self.block.dt:g} ms more delay"] * case.late
+        if delays:
+            plant += f" with {' and '.join(delays)}{', if u is the late command' * case.link.seen}"
         if case.loop.margin > 0:
             found = f"a margin of {case.loop.margin:.2g} on {plant}"
             return f"{subject} has {found}, but min_margin is {self.block.min_margin:g}"
@@ -160,16 +197,19 @@ class Design:
     def cure(self, case: Case) -> str:
         """A change of R or drift that passes, and what else would help."""
         otherwise = "learn from a longer log, with more excitation of every input"
-        if case.late:
-            otherwise = "if the models hold every delay and fast motion of the plant, give `spare_delay: 0`"
+        if case.link.seen and self.block.u_from == "either" and self.passes_with_command():
+            otherwise = "wire u to the command itself, and give `u_from: command`"
+        elif self.latency_ticks and not case.late and not case.drawn and case.other == case.module:
+            otherwise = "learn models that hold the delay, with `identify --order auto` and no --latency"
+        elif case.late:
+            otherwise = "if you have measured that the plant is never so late, lower `spare_delay`"
         elif case.other != case.module:
             otherwise = "if the weights can be trusted to tell the modules apart at once, give `against: own`"
         elif not case.drawn:
             otherwise = "lower min_margin"
         drift = self.block.drift
         for factor, divisor in CURES:
-            margin = self.worst_case(factor, drift / divisor).loop.margin
-            if margin > max(self.block.min_margin, ROOMY):
+            if margin := self.roomy_margin(factor, drift / divisor):
                 R = ", ".join(f"{factor * each:.3g}" for each in self.matrices["R"][case.module].diagonal())
                 changes = [f"multiply R by {factor:g}, to [{R}]"] * (factor != 1)
                 changes += [f"lower drift to {drift / divisor:.3g} Hz"] * (divisor > 1 and drift > 0)

@@ -21,7 +21,9 @@ params:
   jump: 0                   # with mixing, 1 lets a module that takes over find its disturbance at once
   against: all              # what each controller is checked on: all modules, its own, or none
   min_margin: 0.05          # a design with no more margin than this is refused; 0 refuses only the unstable
-  spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, at most 4 ms, if unset
+  spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, or 4 ms if less, if unset
+  latency: unset            # the plant's delay that the models leave out; the model file's, if unset
+  u_from: either            # for the check: u is `applied`, as late as the plant's input, or the `command` itself
 blocks:
   estimators:
     type: $estimator
@@ -49,4 +51,4 @@ blocks:
   value:    {type: blend, in: [weights, lqrs.value]}
   margin:   {type: module_margins, model: $models, used: $modules, against: $against, min_margin: $min_margin,
              spare_delay: $spare_delay, H: $H, Q: $Q, R: $R, drift: $drift, hold_bias: $hold_bias,
-             estimator: $estimator, <<: *noise}
+             latency: $latency, u_from: $u_from, estimator: $estimator, <<: *noise}

@@ -11,6 +11,6 @@ params:
   drift: 0.3 Hz  # at 1 Hz, a fast squat takes the centre of pressure to the heel
   mixing: true
 blocks:
-  emosaic: {type: emosaic.yaml, in: [y, add], models: $models, modules: $modules, Q: $Q, R: $R,
+  emosaic: {type: emosaic.yaml, in: [y, add], models: $models, modules: $modules, Q: $Q, R: $R, u_from: command,
             drift: $drift, mixing: $mixing}
   add:     {type: saturation, in: emosaic, min: -$reach, max: $reach}

@@ -24,7 +24,7 @@ FILE_KEYS = {
         *("params", "tunable", "blocks", "rigs", "log", "metrics"),
     ),
     "a subgraph": ("version", "description", "inputs", "optional", "outputs", "params", "blocks"),
-    "a model file": ("version", "description", "dt", "state", "input", "known", "units", "modules"),
+    "a model file": ("version", "description", "dt", "latency", "state", "input", "known", "units", "modules"),
     "a params file": ("version", "description", "params"),
 }
 _USES = {

@@ -32,6 +32,10 @@ def read_models(path: Path) -> Node:
             if read_measure(entries["dt"], "s") <= 0:
                 raise Invalid(f"must be above 0, but is {entries['dt'].shown()}. Give the time of one step.")
     shared = _elements(entries, problems)
+    if "latency" in entries:
+        shared["latency"] = entries["latency"]
+        with problems.at(entries["latency"].where, "latency"):
+            Param(unit="s", min=0).read(entries["latency"])
     if "state" not in shared or "modules" not in entries:
         raise GraphError(problems)
 

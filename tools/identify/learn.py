@@ -147,6 +147,7 @@ def identify(
         window=outcome.window and outcome.window * dt,
         horizon=outcome.horizon * dt,
         latency=held * dt,
+        latency_left_out=latency or ((outcome.delay - held) * dt if order else 0.0),
         responsibility=outcome.division.responsibility,
         errors=outcome.errors,
         limit=outcome.limit,

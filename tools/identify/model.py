@@ -69,6 +69,7 @@ class Model:
     window: float | None  # the seconds of the Hann window, or None where the data was weighted by its noise
     horizon: float  # how many seconds ahead `fit` predicts
     latency: float  # the input's delay in seconds, if the model holds it as states
+    latency_left_out: float  # and the delay that it does not hold, which is the file's `latency`
     responsibility: np.ndarray  # a row per sample and a column per module
     errors: dict[int, float]  # the held-out error, 1 - fit, of each number of modules that was tried
     limit: str  # a note of where the search ended, if the data ran out
@@ -84,6 +85,8 @@ class Model:
             f"state: {_row(self.state)}",
             f"input: {_row(self.input)}",
         ]
+        if self.latency_left_out:
+            lines.append(f"latency: {_scalar(self.latency_left_out)}")
         if self.known:
             lines.append(f"known: {_row(self.known)}")
         if self.units:

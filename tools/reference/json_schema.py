@@ -98,6 +98,7 @@ _TOP = {
     "inputs": (listed(ref("text")), "The subgraph's input ports."),
     "optional": (listed(ref("text")), "Input ports that may be left unwired."),
     "outputs": (mapping(ref("source")), "The subgraph's output ports, each with its source."),
+    "latency": (quantity("s", minimum=0), "A delay of the input that the modules leave out."),
     "dt": (quantity("s", exclusiveMinimum=0), "The time of one step."),
     "state": (ref("names"), "The names of the elements of x."),
     "input": (ref("names"), "The names of the elements of u."),
