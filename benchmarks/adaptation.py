@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,15 +123,21 @@ def controllers(plant: Plant, models: Path) -> dict[str, tuple[dict[str, Any], R
     }
 
 
-def tuned_errors(name: str, title: str, graph: Graph) -> np.ndarray:
-    """Tune on the first two loads, and give the mean error under each load, in degrees."""
+def tuned_errors(name: str, title: str, graph: Graph, found: dict[str, Any]) -> np.ndarray:
+    """Tune on the first two loads, and give the mean error under each load, in degrees.
+
+    `found` holds the params of the last controller that was tuned. A search that gains nothing starts again there.
+    """
     plant = PLANTS[name]
-    effort = {"seeds": plant.pid_seeds if title == "PID" else 1, "candidates": plant.candidates, "workers": 1}
-    searches = [
-        tune(graph, minimise="error", over={"load": plant.loads[:2]}, seed=SEARCH_SEED + i, **effort)
-        for i in range(plant.searches)
-    ]
-    tuning = min(searches, key=lambda search: (not search.passed, search.after.objective))
+    cases = {"load": plant.loads[:2]}
+    search = partial(tune, minimise="error", over=cases, candidates=plant.candidates, workers=1)
+    seeds = plant.pid_seeds if title == "PID" else 1
+    searches = [search(graph, seed=SEARCH_SEED + i, seeds=seeds) for i in range(plant.searches)]
+    tuning = min(searches, key=lambda each: (not each.passed, each.after.objective))
+    if tuning.after.objective >= tuning.before.objective and found:
+        tuning = search(graph.with_params(**found), seed=SEARCH_SEED)
+    found.clear()
+    found.update(tuning.params if title != "PID" else {})
     runs = sweep(tuning.graph, {"load": plant.loads}, seeds=SEEDS, workers=1)
     errors = np.degrees(runs["error"].mean(axis=1))
     noises = np.maximum(runs["empty"], runs["loaded"]).mean(axis=1) / plant.noise
@@ -143,7 +150,8 @@ def tuned_errors(name: str, title: str, graph: Graph) -> np.ndarray:
 def compare(name: str, folder: Path) -> None:
     plant = PLANTS[name]
     rivals = controllers(plant, plant.models or learn_arm(folder))
-    errors = {title: tuned_errors(name, title, trial(name, *rival, folder)) for title, rival in rivals.items()}
+    found: dict[str, Any] = {}
+    errors = {title: tuned_errors(name, title, trial(name, *rival, folder), found) for title, rival in rivals.items()}
     ours = {title: errors.pop(title) for title in rivals if title.startswith("eMOSAIC")}
     best_other = np.min(list(errors.values()), axis=0)
     for title, error in ours.items():
