@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -140,3 +141,9 @@ def is_reordered(names: Labels, others: Labels) -> bool:
 
 def show_shape(shape: Shape) -> str:
     return f"{'×'.join(map(str, shape))} values" if len(shape) > 1 else count_of(math.prod(shape), "value")
+
+
+def added_states(names: Sequence[str]) -> Labels:
+    """The last of a model's states, as far as they have the names that `identify` gives to those that it adds."""
+    added = itertools.takewhile(re.compile(r"hidden_\d+|.+_past_\d+").fullmatch, reversed(names[1:]))
+    return tuple(added)[::-1]

@@ -23,6 +23,7 @@ from ...runtime import (
 )
 from ...runtime.errors import count_of
 from ...runtime.linalg import add_matvec, dot, matvec, quadratic
+from ...runtime.signal import added_states
 from ..common import check_driven, check_range, discretise
 from .integral_action import integrated_rows, with_integrals
 from .regulator import Regulator, steady_command
@@ -31,6 +32,7 @@ from .regulator import Regulator, steady_command
 COASTING = 1e-6
 # A reference has stopped once its next sample has taken this many times as long as its last one did.
 OVERDUE = 2
+AGREE = "Make them agree."
 
 
 class Lqr(Block):
@@ -106,7 +108,9 @@ class Lqr(Block):
         if self.continuous:
             self.A, self.B, self.E, self.c = discretise(self.A, self.B, self.E, self.c, self.dt)
         n = len(self.A)
-        references = self.size_of("reference", n, "x has")
+        added = added_states(self.state or ())
+        cure = f"End it with a 0 for each state that the model adds: {', '.join(added)}." if added else AGREE
+        references = self.size_of("reference", n, "x has", cure)
         disturbances = self.size_of("disturbance", n, "x has")
         states = Signal((n,), names=(self.state or self.wired["x"][0].axis_names(0),))
         self.Ci = integrated_rows(states, self.integrate, self.Ci)
@@ -117,11 +121,11 @@ class Lqr(Block):
         self.error = np.zeros(n + len(self.Ci))
         self.design(states.axis_names(0) or [f"x.{i}" for i in range(n)], references, disturbances)
 
-    def size_of(self, port: str, wanted: int, reason: str) -> int:
+    def size_of(self, port: str, wanted: int, reason: str, cure: str = AGREE) -> int:
         """The size of an optional input, which is 0 if it is left out."""
         size = self.wired[port][0].size if port in self.wired else len(getattr(self, port))
         if size not in (0, wanted):
-            raise Invalid(f"{port} has {count_of(size, 'value')}, but {reason} {wanted}. Make them agree.", param=port)
+            raise Invalid(f"{port} has {count_of(size, 'value')}, but {reason} {wanted}. {cure}", param=port)
         return size
 
     def design(self, names: Sequence[str], references: int, disturbances: int) -> None:
@@ -130,7 +134,8 @@ class Lqr(Block):
         A, B, Q, N = with_integrals(self.A, self.B, self.Q, self.N, self.Ci, self.Qi, self.dt)
         regulator = Regulator(A, B, Q, self.R, N, [*names, *["an integral"] * len(self.Ci)])
         K = regulator.K
-        steady = steady_command(self.A, self.B, self.Q, self.R) if disturbances else None
+        has_added = bool(added_states(self.state or ()))
+        steady = steady_command(self.A, self.B, self.Q, self.R, has_added) if disturbances or has_added else None
 
         def response(push: np.ndarray, held: bool = True) -> tuple[np.ndarray, np.ndarray]:
             """-k and -centre for a constant push on x. If it is `held`, the command that opposes it is free."""

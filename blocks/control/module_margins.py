@@ -11,6 +11,7 @@ import numpy as np
 
 from ...runtime import Block, Flag, Invalid, Names, Output, Param, Text, Texts
 from ...runtime.authoring import ModuleSymmetric, zero_order_hold
+from ...runtime.signal import added_states
 from ..common import TICK_ROUNDING
 from .module_loops import Filter, Link, Loop, System, close_loop, controller, linked, settled_filter
 from .regulator import Regulator, steady_command
@@ -74,6 +75,7 @@ class ModuleMargins(Block):
     hold_bias = Flag(default=True, doc="As in `lqr`.")
     estimator = Text(default="kalman", doc="With `predictor`, the regulators act on y itself.")
     modules = Names("M", doc="The modules' names. `model:` takes a whole model file, and sets them.")
+    state = Names("n", doc="Names for the elements of x.")
     used = Texts(default=(), doc="The modules to check. Left out, all.")
 
     def setup(self) -> None:
@@ -137,7 +139,8 @@ class Design:
         A, B, Q, R = plant.A, plant.B, own["Q"], R_factor * own["R"]
         identity = np.eye(len(A))
         regulator = Regulator(A, B, Q, R, np.zeros_like(B), [f"x.{i}" for i in range(len(A))])
-        u_per_w, _ = regulator.response(identity, steady_command(A, B, Q, R) * self.block.hold_bias)
+        steady = steady_command(A, B, Q, R, bool(added_states(self.block.state or ())))
+        u_per_w, _ = regulator.response(identity, steady * self.block.hold_bias)
         if self.block.estimator == "predictor":
             estimator = Filter(A, plant.C, np.linalg.pinv(plant.C), identity[:, :0])
         else:

@@ -13,6 +13,9 @@ from .riccati import stabilising_solution
 # command has a clear effect, and stays small where the model gives it next to none.
 STEP_COST = 0.1
 STEPS = 10
+# Added states hide from B which command opposes a push, so the steps must go the whole way, however dear R is.
+# They then cost at most this share of the command's effect at the frequency where that is greatest.
+PEAK_SHARE = 1e-4
 
 
 class Regulator:
@@ -35,11 +38,19 @@ class Regulator:
         return free - np.linalg.solve(self.G, self.B.T @ (Pc + p)), np.linalg.lstsq(self.P, p)[0]
 
 
-def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> np.ndarray:
+def peak_effect(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> float:
+    """The greatest x'Qx / u'Ru of a sine in u."""
+    z = 1.000001 * np.exp(1j * np.pi * np.geomspace(1e-4, 1, 100))  # just off the circle, where a pole may lie
+    x = np.linalg.solve(z[:, None, None] * np.eye(len(A)) - A, B[None])
+    return np.abs(np.linalg.eigvals(np.linalg.solve(R, x.conj().swapaxes(1, 2) @ Q @ x))).max()
+
+
+def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, has_added: bool) -> np.ndarray:
     """The matrix from a constant push on x to the command whose state of rest has the least x'Qx."""
     n, m = B.shape
     at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
-    cost = np.block([[Q, np.zeros((n, m))], [np.zeros((m, n)), STEP_COST * R]])
+    step_cost = min(STEP_COST, PEAK_SHARE * peak_effect(A, B, Q, R)) if has_added else STEP_COST
+    cost = np.block([[Q, np.zeros((n, m))], [np.zeros((m, n)), step_cost * R]])
     some = np.linalg.pinv(at_rest)
     free = null_space(at_rest)
     step = (some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0])[n:]

@@ -11,7 +11,7 @@ from ..authoring import LinearSystem, ModuleSymmetric, Names, Param, Setting
 from ..document import Node, check_name, read_file, read_measure, top_level
 from ..errors import GraphError, Invalid, Problems, Where, suggest
 from ..files import REPLAYING
-from ..signal import show_shape
+from ..signal import added_states, show_shape
 from .instance import Instance
 
 _NAMED = ("state", "input", "known")
@@ -126,9 +126,42 @@ def with_model(block: Instance, spec: dict[str, Node], model: Node, dt: float | 
     """The keys of a block's entry, over those that its `model` gives. `dt` is the block's own step."""
     entries = _from_model(block, model, dt)
     _check_time_base(entries, spec)
+    if "Q" in spec and "Q" in block.declared.settings and added_states(states := _states(model)):
+        spec = spec | {"Q": _on_measured(spec["Q"], states)}
     if "H" in block.declared.settings and "C" not in block.declared.settings and "H" not in entries | spec:
         return entries | _measurement(entries) | spec
     return entries | spec
+
+
+def _states(model: Node) -> list[str]:
+    """The names of the states of a model file, or of one of its modules, that measures only some of them."""
+    entries = model.value if isinstance(model.value, dict) else {}
+    if "C" in entries and "state" in entries:
+        return list(entries["state"].names())
+    return _states(next(iter(entries.values()))) if entries else []
+
+
+def _on_measured(Q: Node, states: list[str]) -> Node:
+    """A cost for all the states, from one that may be for the measured ones alone. The added ones then cost nothing."""
+    if Q.value is None:
+        return Q
+    if isinstance(Q.value, dict):  # by module, or as {std: ...}
+        return Node.holding({key: _on_measured(each, states) for key, each in Q.value.items()}, Q.where)
+    added = added_states(states)
+    measured = states[: -len(added)]
+    if isinstance(Q.value, np.ndarray):
+        Q = Node.of(Q.value.tolist(), Q.where)
+    rows = Q.value if isinstance(Q.value, list) else [Q] * len(measured)
+    if len(rows) == len(states):
+        return Q
+    if len(rows) != len(measured):
+        found = f"Q has {len(rows)} entries, but the model measures {', '.join(measured)} and adds {', '.join(added)}"
+        raise Invalid(f"{found}. Give one number, or one for each measured state.", Q.where)
+    zero = Node.of(0, Q.where)
+    if all(isinstance(row.value, list) for row in rows):
+        rows = [Node.holding(row.value + [zero] * len(added), row.where) for row in rows]
+        zero = Node.of([0] * len(states), Q.where)
+    return Node.holding(rows + [zero] * len(added), Q.where)
 
 
 def _measurement(model: dict[str, Node]) -> dict[str, Node]:

@@ -110,6 +110,21 @@ def test_it_refuses_a_latency_for_just_the_wiring_with_which_a_run_grows(loop):
     assert "40 ms more delay, if u is the late" in refusal(loop, modules, u="drive", spare_delay=0.04, **STIFF)
 
 
+def test_a_stable_design_with_next_to_no_margin_is_refused(loop):
+    settings = STIFF | {"spare_delay": 0}
+    low, high = 1, 40
+    for _ in range(9):  # find the gain at which the loop is only just stable
+        gain = (low + high) / 2
+        modules = {"only": module(1, A_draws=[A], B_draws=[[[0], [0.01 * gain]]])}
+        try:
+            loop(modules, min_margin=0, **settings)
+            low = gain
+        except GraphError:
+            high = gain
+    modules = {"only": module(1, A_draws=[A], B_draws=[[[0], [0.01 * low]]])}
+    assert "but min_margin is 0.05" in refusal(loop, modules, **settings)
+
+
 def test_identify_writes_the_latency_that_it_was_given():
     rng = np.random.default_rng(0)
     u = rng.normal(size=600)
