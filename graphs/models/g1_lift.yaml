@@ -1,5 +1,4 @@
 # Learned by `blockrun identify`.
-# Warning: loaded: the held-out fit is only 68% in a free run. The noise may be large, the plant nonlinear, or a state, an input or a module missing. If a state is not measured, add --order auto.
 version: 1
 dt: 0.002
 state: [pitch, ankle, knee, waist, pitch_rate, ankle_rate, knee_rate, waist_rate]
