@@ -26,7 +26,7 @@ from ...runtime.linalg import add_matvec, dot, matvec, quadratic
 from ...runtime.signal import added_states
 from ..common import check_driven, check_range, discretise
 from .integral_action import integrated_rows, with_integrals
-from .regulator import Regulator, steady_command
+from .regulator import Regulator, Rest
 
 # A reference coasts if the model, with no command, predicts its move to within this share.
 COASTING = 1e-6
@@ -134,13 +134,14 @@ class Lqr(Block):
         A, B, Q, N = with_integrals(self.A, self.B, self.Q, self.N, self.Ci, self.Qi, self.dt)
         regulator = Regulator(A, B, Q, self.R, N, [*names, *["an integral"] * len(self.Ci)])
         K = regulator.K
-        has_added = bool(added_states(self.state or ()))
-        steady = steady_command(self.A, self.B, self.Q, self.R, has_added) if disturbances or has_added else None
+        added = len(added_states(self.state or ()))
+        rest = Rest(self.A, self.B, self.Q, self.R, added) if disturbances or added else None
 
         def response(push: np.ndarray, held: bool = True) -> tuple[np.ndarray, np.ndarray]:
             """-k and -centre for a constant push on x. If it is `held`, the command that opposes it is free."""
-            command = np.linalg.lstsq(self.B, -push)[0] if steady is None else steady @ push
-            return regulator.response(push, command * held)
+            if rest:
+                return rest.response(regulator, push, held)
+            return regulator.response(push, np.linalg.lstsq(self.B, -push)[0] * held)
 
         self.P = regulator.P
         self.K = K[:, :n].copy()

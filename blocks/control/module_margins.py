@@ -14,7 +14,7 @@ from ...runtime.authoring import ModuleSymmetric, zero_order_hold
 from ...runtime.signal import added_states
 from ..common import TICK_ROUNDING
 from .module_loops import Filter, Link, Loop, System, close_loop, controller, linked, settled_filter
-from .regulator import Regulator, steady_command
+from .regulator import Regulator, Rest
 
 # The changes that are tried as a cure, the least first: a factor of R, and a divisor of drift.
 CURES = ((3, 1), (1, 3), (10, 1), (10, 3), (0.1, 1), (100, 1), (1, 10), (100, 10), (1e3, 1), (0.01, 1), (1e4, 100))
@@ -139,8 +139,8 @@ class Design:
         A, B, Q, R = plant.A, plant.B, own["Q"], R_factor * own["R"]
         identity = np.eye(len(A))
         regulator = Regulator(A, B, Q, R, np.zeros_like(B), [f"x.{i}" for i in range(len(A))])
-        steady = steady_command(A, B, Q, R, bool(added_states(self.block.state or ())))
-        u_per_w, _ = regulator.response(identity, steady * self.block.hold_bias)
+        rest = Rest(A, B, Q, R, len(added_states(self.block.state or ())))
+        u_per_w, _ = rest.response(regulator, identity, self.block.hold_bias)
         if self.block.estimator == "predictor":
             estimator = Filter(A, plant.C, np.linalg.pinv(plant.C), identity[:, :0])
         else:

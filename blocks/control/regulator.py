@@ -45,16 +45,31 @@ def peak_effect(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> f
     return np.abs(np.linalg.eigvals(np.linalg.solve(R, x.conj().swapaxes(1, 2) @ Q @ x))).max()
 
 
-def steady_command(A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, has_added: bool) -> np.ndarray:
-    """The matrix from a constant push on x to the command whose state of rest has the least x'Qx."""
-    n, m = B.shape
-    at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
-    step_cost = min(STEP_COST, PEAK_SHARE * peak_effect(A, B, Q, R)) if has_added else STEP_COST
-    cost = np.block([[Q, np.zeros((n, m))], [np.zeros((m, n)), step_cost * R]])
-    some = np.linalg.pinv(at_rest)
-    free = null_space(at_rest)
-    step = (some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0])[n:]
-    command = -np.linalg.pinv(B)
-    for _ in range(STEPS):
-        command += step @ (np.eye(n) + B @ command)
-    return command
+class Rest:
+    """The state of rest of least x'Qx under a constant push on x, and its command, as matrices on the push.
+
+    The last `added` states are wherever that rest needs them, so their cost does not count.
+    """
+
+    def __init__(self, A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, added: int) -> None:
+        n, m = B.shape
+        self.added = added
+        Q = np.pad(Q[: n - added, : n - added], (0, added))
+        at_rest = np.hstack([np.eye(n) - A, -B])  # times [x, u], this is the push
+        step_cost = min(STEP_COST, PEAK_SHARE * peak_effect(A, B, Q, R)) if added else STEP_COST
+        cost = np.block([[Q, np.zeros((n, m))], [np.zeros((m, n)), step_cost * R]])
+        some = np.linalg.pinv(at_rest)
+        free = null_space(at_rest)
+        step = some - free @ np.linalg.lstsq(free.T @ cost @ free, free.T @ cost @ some)[0]
+        self.u = -np.linalg.pinv(B)
+        for _ in range(STEPS):
+            left = np.eye(n) + B @ self.u
+            self.x = step[:n] @ left
+            self.u += step[n:] @ left
+
+    def response(self, regulator: Regulator, push: np.ndarray, held: bool) -> tuple[np.ndarray, np.ndarray]:
+        """-k and -centre for a constant push on x. If it is `held`, the command that opposes it is free."""
+        if not (held and self.added):
+            return regulator.response(push, self.u @ push * held)
+        centre = np.eye(len(regulator.P), len(push)) @ self.x @ push
+        return self.u @ push + regulator.K @ centre, -centre

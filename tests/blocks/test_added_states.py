@@ -35,7 +35,7 @@ def end(graph):
     return graph.run(compiled=False)["plant.y"][-1].item()
 
 
-@pytest.mark.parametrize("Q", [1, [1], [[1]], {"std": 1}, np.ones(1), [1, 0, 0]], ids=str)
+@pytest.mark.parametrize("Q", [1, [1], [[1]], {"std": 1}, np.ones(1), [1, 0, 0], [1, 1, 1]], ids=str)
 def test_a_cost_of_the_measured_states_reaches_the_set_point_against_a_push(loop, Q):
     assert end(loop(Q)) == pytest.approx(0.1, abs=1e-4)
 
