@@ -186,13 +186,18 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", read(page))
 
 
+def lacks_robots(text):
+    """Whether a graph names robots that are not installed. They come with the extra `verify`."""
+    return "package://example-robot-data" in text and not any(distributions(name="example-robot-data"))
+
+
 def try_command(words, status):
     match words:
         case ["blockrun", *arguments] if NOT_RUN.isdisjoint(arguments):
             assert cli.main(arguments) == status, words
         case ["blockrun", *arguments]:
             given = usage.parse(arguments)
-            if "rig" in given:
+            if "rig" in given and not lacks_robots(read(given.graph) if (ROOT / given.graph).is_file() else ""):
                 graph = options.graph(given)
                 varied = [each.partition("=")[0] for each in getattr(given, "over", [])]
                 assert set(varied) <= set(graph.plan.document.mapping()["params"].mapping() if varied else ()), words
@@ -206,8 +211,8 @@ def try_command(words, status):
 
 def try_yaml(text):
     """A graph is run for a few ticks. Blocks, or a DBC drive's keys, are loaded with a graph around them."""
-    if "package://example-robot-data" in text and not any(distributions(name="example-robot-data")):
-        return  # it comes with the extra `verify`
+    if lacks_robots(text):
+        return
     if re.search(r"(?m)^rate:", text):
         Path("shown.yaml").write_text(text, encoding="utf-8")
         graph = load("shown.yaml")

@@ -203,7 +203,7 @@ class Design:
         if case.link.seen and self.block.u_from == "either" and self.passes_with_command():
             otherwise = "wire u to the command itself, and give `u_from: command`"
         elif self.latency_ticks and not case.late and not case.drawn and case.other == case.module:
-            otherwise = "learn models that hold the delay, with `identify --order auto` and no --latency"
+            otherwise = "learn models that hold the delay, with `blockrun identify --order auto` and no latency"
         elif case.late:
             otherwise = "if you have measured that the plant is never so late, lower `spare_delay`"
         elif case.other != case.module:

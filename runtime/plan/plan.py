@@ -295,7 +295,7 @@ def _flatten(
 def _check_devices_are_asked_for(blocks: list[Instance], asked_for: list[Instance], problems: Problems) -> None:
     """Refuse a device that a run would open without the user having named its rig."""
     for block in _devices(blocks):
-        if block not in asked_for:
+        if block not in asked_for and not block.broken:  # one with a mistake may have turned out to be simulated
             cure = f"Move it to a rig that is not called {DEFAULT_RIG}, and name that with `rig=`."
             problems.add(block.where, f"{block.name} is a device, which is opened only on request. {cure}")
 

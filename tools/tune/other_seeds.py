@@ -40,6 +40,8 @@ def confirm(ranked: list[Score], start: Candidate, run: Callable[[Candidate, ran
         if checked.has_room or (checked.passed and searched.candidate == start):
             if not tried:
                 return Winner(searched, checked)
+            if not checked.has_room:  # then it is no safer than a better one that held too
+                searched = next((each.searched for each in tried if each.checked.passed), searched)
             break
         tried.append(Winner(searched, checked))
     else:

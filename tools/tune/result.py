@@ -19,6 +19,8 @@ from .score import Reading, Score
 from .space import Dimension
 from .varied import Varied
 
+MUCH_WORSE = 0.2  # than the best of the search, as a share of it
+
 
 class ParamChange(NamedTuple):
     """A varied param or element, as text: its value before and after, and what it was allowed."""
@@ -51,6 +53,7 @@ class Tuning:
     before: Score
     after: Score
     checked: Score | None = None
+    best: Score | None = None  # in the search, which may have given way to a safer one
     without_effect: list[Dimension] = field(default_factory=list)
     candidates: int = 0
     runs: int = 0
@@ -157,6 +160,9 @@ class Tuning:
                     yield f"{lasted}, but {block.name} holds its last row from {end:g} s on, which would spoil a fit."
 
     def _warnings(self) -> Iterator[str]:
+        if self.best and abs(self.after.objective - self.best.objective) > MUCH_WORSE * abs(self.best.objective):
+            found = f"The best of the search, {self.best.mean}, came too near a bound on other seeds"
+            yield f"{found}, and gave way. Search with more, by `seeds=`."
         for dimension, value in zip(self.varied.space.dimensions, self.after.candidate, strict=True):
             name = dimension.name
             if not dimension.allows(dimension.start):

@@ -111,6 +111,7 @@ def tune(
             result.without_effect = search.finish()
             if passing := [score for score in search.ranked() if score.passed]:
                 result.after, result.checked = confirm(passing, space.start, run_again)
+                result.best = passing[0]
         except KeyboardInterrupt as stop:
             raise TuneInterrupted(result, stop.args[0] if stop.args else signal.SIGINT) from None
         except Fault as fault:  # a worker or the cluster is lost, or an input has changed
