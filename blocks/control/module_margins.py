@@ -146,6 +146,8 @@ class Design:
         else:
             per_tick = 2 * math.pi * drift * self.block.dt
             estimator = settled_filter(A, plant.C, own["process_noise"], own["sensor_noise"], per_tick)
+        if not np.isfinite(u_per_w).all():
+            raise Invalid(f"no finite command holds the module {self.names[module]} still. Check its B.", param="B")
         return controller(estimator, B, regulator.K, u_per_w)
 
     def cases(self, R_factor: float, drift: float) -> Iterator[Case]:

@@ -161,7 +161,8 @@ def test_a_search_varies_the_costs_and_passes_over_the_designs_that_are_refused(
         params: {{R: 1000}}
         tunable: {{R: [0.01, 1e4]}}
         blocks:
-          control: {{type: "{EMOSAIC}", in: [plant, control], models: models.yaml, Q: [1e4, 10], R: $R}}
+          control: {{type: "{EMOSAIC}", in: [plant, control], models: models.yaml, Q: [1e4, 10], R: $R,
+                    spare_delay: 0}}
           plant: {{type: state_space, in: control, c: [0, 0.01], model: {module(1)}}}
         metrics: {{error: {{rms: plant.x.0}}}}
     """)
