@@ -112,7 +112,7 @@ def write_inputs() -> None:
     top = top.replace("Frames: 840", f"Frames: {840 * 60}")
     Path("long.bvh").write_text(f"{top}Frame Time: 0.033333333\n{frames * 60}")
     maps = yaml.safe_load(Path("maps/arms.yaml").read_text())
-    for each in maps["learned"].values():
+    for each in (learned for learned in maps["learned"].values() if "units" in learned):
         each |= {"size": [SIDE, SIDE], "units": chance.random((SIDE**2, len(each["units"][0]))).tolist()}
     Path("maps.yaml").write_text(json.dumps(maps))
 
