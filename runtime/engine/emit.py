@@ -15,6 +15,7 @@ from llvmlite import ir
 from ..continuous import CODE, MEMORY, IntegratedSystem
 from .compiler.cache import KernelCode
 from .compiler.kernel import Kernel
+from .compiler.matrix_code import INT
 from .cpython_call import FROM_NUMBER, TO_ADDRESS
 from .memory import CALLBACK, DRAWN_UNTIL, FAILED_CALL, NOT_DRAWN, TAPE_AT, TICK, UNTIL
 from .schedule import TickStep
@@ -31,7 +32,6 @@ ATTRIBUTES = (
     '"no-builtin-memmove"',
 )
 
-INT = ir.IntType(64)
 STATUS = ir.IntType(32)
 POINTER = ir.PointerType()
 

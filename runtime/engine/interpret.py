@@ -21,7 +21,7 @@ from .compiler.kernel import Kernel, Slot
 from .engine_kernels import RENEW
 from .memory import FAILED_CALL, TICK, UNTIL, lane_count
 from .memory_view import make_view
-from .schedule import Lane, Row, Schedule
+from .schedule import Lane, Row, Schedule, lanes_of
 
 
 class Interpreter:
@@ -144,7 +144,7 @@ class Interpreter:
         """For each lane of a user's block that runs Python, a copy of its attributes, and which are from `setup`."""
         saved = []
         for block in self._stateful:
-            for lane in ((block, index) for index in range(lane_count(block))):
+            for lane in lanes_of(block):
                 assigned = self.assigned(lane)
                 made = {name: self._from_setup[lane][name] for name in objects_of(self._renewed_from[lane])}
                 state = made if _saves_itself(block) else made | assigned
@@ -200,7 +200,7 @@ class Interpreter:
     def _resume(self, block: Instance) -> None:
         """Give a block under `while` new Python objects, as the start of a run does."""
         self._start_afresh(block)
-        for lane in ((block, index) for index in range(lane_count(block))):
+        for lane in lanes_of(block):
             self.object(lane).reset()
             self.take_handles(lane)
 

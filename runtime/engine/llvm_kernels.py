@@ -14,8 +14,8 @@ from ..files import digest
 from . import engine_kernels
 from .compiler.cache import KernelCode
 from .compiler.kernel import Kernel
-from .compiler.matrix_code import WIDTHS, vector, vector_parts
-from .emit import INT, POINTER, STATUS, repeat
+from .compiler.matrix_code import INT, WIDTHS, vector, vector_parts
+from .emit import POINTER, STATUS, repeat
 from .maths.numbers import Numbers
 
 CHECKED_AT_ONCE = 128

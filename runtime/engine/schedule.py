@@ -125,7 +125,7 @@ class Schedule:
         hooks = ("reset", "snapshot", "restore", "close")
         running = (block for block in self.memory.cells if block not in self.idle and not self._is_detached(block))
         holders = [block for block in running if any(map(block.declared.overrides, hooks))]
-        return [(block, lane) for block in holders for lane in range(lane_count(block))]
+        return [lane for block in holders for lane in lanes_of(block)]
 
     def rows(self, block: Instance, kernel: Kernel) -> list[Row]:
         """The addresses that a kernel takes, in each lane of a block."""
@@ -163,7 +163,7 @@ class Schedule:
             rows = self.rows(block, kernel)
             if time != TIME:
                 rows = [tuple(time if address == TIME else address for address in row) for row in rows]
-            self._add(kernel, rows, gate, [(block, lane) for lane in range(lane_count(block))])
+            self._add(kernel, rows, gate, lanes_of(block))
 
     def _add_job(self, block: Instance) -> None:
         """One whole run of a background block. Its inputs are all known by now, and its outputs stay pending."""
@@ -283,6 +283,10 @@ class Schedule:
             self._batches.append(_Batch(kernel, gate, [], []))
         self._batches[-1].rows.extend(rows)
         self._batches[-1].lanes.extend(lanes)
+
+
+def lanes_of(block: Instance) -> list[Lane]:
+    return [(block, index) for index in range(lane_count(block))]
 
 
 def even_steps(kernel: Kernel, gate: int, rows: list[Row]) -> Iterator[tuple[TickStep, slice]]:

@@ -7,8 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
-REAL = ir.DoubleType()
-INT = ir.IntType(64)
+from ..compiler.matrix_code import INT, REAL
 
 
 def _operator(for_reals: str, for_integers: str) -> Callable[[Numbers, Any], Numbers]:
