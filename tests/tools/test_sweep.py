@@ -248,7 +248,10 @@ def test_the_table_csv_and_json_agree_with_single_runs(run, capfd):
 
 @pytest.mark.parametrize(
     ("default", "values", "expected"),
-    [("10 rad/s", "2,2Hz,60rpm", [2, 4 * np.pi, 2 * np.pi]), ("$one", "1,60rpm,2Hz", [1, 1, 2])],
+    [
+        ("10 rad/s", "2,2Hz,60rpm,3*1Hz", [2, 4 * np.pi, 2 * np.pi, 6 * np.pi]),
+        ("$one", "1,60rpm,2Hz,3*60rpm", [1, 1, 2, 3]),
+    ],
 )
 def test_a_frequency_is_written_as_the_run_had_it(run, write, default, values, expected):
     blocks = "blocks: {c: {type: constant, value: $w}}\nmetrics: {seen: {final: c}}"
@@ -256,6 +259,13 @@ def test_a_frequency_is_written_as_the_run_had_it(run, write, default, values, e
     points = json.loads(run(f"w.yaml --over w={values} -o w.csv --json")[1])["points"]
     written = [[float(row[name]) for row in rows("w.csv")] for name in ("w", "seen")]
     assert written[0] == written[1] == [point["params"]["w"] for point in points] == pytest.approx(expected)
+
+
+def test_a_formula_in_hertz_is_not_placed_on_an_axis_in_rpm(graph):
+    noisy = graph(NOISY)
+    mixed, alike = (sweep(noisy, {"note": ["60 rpm", other]}).grid.axes[0] for other in ("2 * 1 Hz", "2 * 60 rpm"))
+    assert (mixed.numbers, mixed.values) == (None, ["60 rpm", "2 * 1 Hz"])
+    assert (alike.numbers.unit, alike.values) == ("rpm", pytest.approx([2 * np.pi, 4 * np.pi]))
 
 
 def test_ctrl_c_during_the_check_says_so(run, monkeypatch):

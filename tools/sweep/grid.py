@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.document import Node, NumberColumn, read_quantity
+from ...runtime.document import Computed, Node, NumberColumn, evaluated, read_quantity
 from ...runtime.errors import Invalid, Problems
 from ...runtime.netlist import Params
 from ...runtime.plan import Plan
@@ -64,10 +64,10 @@ class SweepAxis:
         """Each value's number, kind and unit. The graph turns Hz into rad/s or back, to suit the param's default."""
         params = None
         for node in self.nodes:
-            quantity = read_quantity(node)
+            quantity = _quantity(node)
             if self._plan and quantity[1] in _FREQUENCIES:
                 params = params or _params_of(self._plan)
-                quantity = read_quantity(params.as_taken(self.name, node))
+                quantity = _quantity(params.as_taken(self.name, node))
             yield quantity
 
     @property
@@ -124,6 +124,15 @@ class Grid:
         """Every point, starting with a few that between them use every value, so that a bad one shows at once."""
         is_inner = np.count_nonzero(self.along_axes(), axis=0) > 1
         return np.argsort(is_inner, kind="stable")
+
+
+def _quantity(node: Node) -> tuple[float, Any, str]:
+    """One value's number, kind and unit. A formula that gives a frequency has that kind, though it states no unit."""
+    node = evaluated(node)
+    number, kind, written = read_quantity(node)
+    if isinstance(node.value, Computed) and node.value.dimension.unit in _FREQUENCIES:
+        kind = node.value.dimension.unit
+    return number, kind, written
 
 
 def _params_of(plan: Plan) -> Params:
