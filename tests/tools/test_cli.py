@@ -165,6 +165,27 @@ def test_a_signal_ends_forever_with_a_whole_log(run, tmp_path, stop):
     assert log.read_bytes().count(b"\n") == report["ticks"] + 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
+def test_closed_standard_streams_do_not_stop_a_run(run, write):
+    write(
+        "own.py",
+        """
+        import os
+        from blockrun import Block, Output
+
+        class Loud(Block):
+            y = Output()
+
+            def output(self):
+                self.y = os.write(1, b"out") + os.write(2, b"err")
+        """,
+    )
+    write("loud.yaml", "rate: 10\nduration: 0.2\nblocks: {loud: {type: 'own.py:Loud'}}\nlog: [loud]")
+    command = [*BLOCKRUN, "loud.yaml", "--no-compile", "--log", "log.csv"]
+    assert subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *command]).returncode == 0
+    assert np.loadtxt("log.csv", delimiter=",", skiprows=1).tolist() == [[0, 6], [0.1, 6]]
+
+
 def test_two_first_runs_can_share_a_cache(run, tmp_path, monkeypatch):
     monkeypatch.setenv("BLOCKRUN_CACHE", str(tmp_path / "cache"))
     both = [subprocess.Popen([*BLOCKRUN, "lag.yaml", "--json"], stdout=subprocess.PIPE) for _ in range(2)]

@@ -18,6 +18,7 @@ from .usage import parse
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the `blockrun` command with these arguments, or else the process's own, and return its exit status."""
+    _open_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -49,6 +50,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError:
         _drop_output()
     return FAULT
+
+
+def _open_closed_streams() -> None:
+    """Put the null device in place of each closed standard stream. Else a log or a port would get its descriptor."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            null = open(os.devnull, mode)  # noqa: SIM115  (it takes the lowest free descriptor, for good)
+            os.set_inheritable(null.fileno(), True)
+            setattr(sys, name, null)
 
 
 def _drop_output() -> None:
