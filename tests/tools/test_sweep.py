@@ -138,10 +138,10 @@ def test_long_work_moves_to_workers_and_loses_no_run(noisy, monkeypatch):
     monkeypatch.setattr(loky, "cpu_count", lambda: 2)
 
     def measure(run):
-        workers.SLICE = workers.WORTH = 0  # from now on, whatever is left looks long
+        workers.SLICE = workers.WORTH_SHARING = 0  # from now on, whatever is left looks long
         return {"process": os.getpid()}
 
-    for name in ("SLICE", "WORTH"):
+    for name in ("SLICE", "WORTH_SHARING"):
         monkeypatch.setattr(workers, name, 1e9)
     result = sweep(noisy, seeds=30, measure=measure)
     assert (result["process"] == os.getpid()).tolist() == [True] + [False] * 29

@@ -2,7 +2,7 @@
 
 from .evaluator import Evaluator
 from .grid import Grid, SweepAxis, at_least_one
-from .journal import discard
+from .journal import discard_journal
 from .points import MOST_POINTS
 from .result import Results, Sweep
 from .run import SweepInterrupted, sweep
@@ -16,6 +16,6 @@ __all__ = [
     "SweepAxis",
     "SweepInterrupted",
     "at_least_one",
-    "discard",
+    "discard_journal",
     "sweep",
 ]

@@ -18,7 +18,7 @@ from .word_table import WordTable
 MOST_BYTES = 16_000_000
 
 
-class Fit(NamedTuple):
+class FittingPoints(NamedTuple):
     """The `points` that fit an origin. `bounds` has each metric's above and below at each of them."""
 
     origin: Origin
@@ -27,11 +27,11 @@ class Fit(NamedTuple):
     bounds: dict[str, np.ndarray]
 
 
-class Findings(NamedTuple):
+class CheckResult(NamedTuple):
     """A worker's check of `size` points."""
 
     size: int
-    fits: list[Fit]
+    fits: list[FittingPoints]
     refused: dict[int, GraphError]
     inputs: set[Inputs]
 
@@ -95,14 +95,14 @@ class CheckedPoints:
     def inputs(self) -> Inputs:
         return Inputs.joined(self._inputs)
 
-    def add(self, findings: Iterable[Findings]) -> None:
+    def add(self, findings: Iterable[CheckResult]) -> None:
         for found in findings:
             self.refused |= found.refused
             self._inputs |= found.inputs
             for fit in found.fits:
                 self._add_fit(fit)
 
-    def _add_fit(self, fit: Fit) -> None:
+    def _add_fit(self, fit: FittingPoints) -> None:
         self._bytes += fit.table.words.nbytes
         group = self.groups.setdefault(fit.origin.key, Group(fit.origin))
         group.add(fit.points, fit.table, keep_words=self._bytes <= MOST_BYTES)

@@ -31,7 +31,7 @@ from .job_bundle import JobBundle
 from .loaded import Job, Origin
 from .points import describe
 from .release import RELEASE
-from .runner import ToRun
+from .runner import RunRequest
 from .runs import Runs
 from .work_sharing import LOOK_EVERY, Items, Work, share_out
 
@@ -197,7 +197,7 @@ class Cluster:
         task.add_done_callback(lambda task: self._deliver(task, packed, future))
         return future
 
-    def _deliver(self, task: Any, packed: ToRun, future: Future[list[Runs]]) -> None:
+    def _deliver(self, task: Any, packed: RunRequest, future: Future[list[Runs]]) -> None:
         try:
             runs, error = pickle.loads(task.result())
             if isinstance(error, ProcessDied) and not runs:

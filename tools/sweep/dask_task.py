@@ -24,7 +24,7 @@ from ...runtime.system import ChildProcess
 from .job_bundle import JobBundle, make_runs
 from .release import RELEASE
 from .runs import Runs
-from .work_sharing import LOOK_EVERY, one_thread
+from .work_sharing import LOOK_EVERY, single_thread_env
 
 
 class ProcessDied(Exception):
@@ -98,7 +98,7 @@ class _WorkerState:
     def _start(self) -> ChildProcess:
         # Compiled code is removed with the sweep, unless the worker was given a folder for it.
         cache = os.path.abspath(os.environ.get("BLOCKRUN_CACHE") or self.root / "cache")
-        env = os.environ | one_thread() | {"BLOCKRUN_CACHE": cache}
+        env = os.environ | single_thread_env() | {"BLOCKRUN_CACHE": cache}
         process = _starter.submit(ChildProcess, "sweep", make_runs, self.root, env=env).result()
         self._processes.append(process)
         return process

@@ -18,15 +18,15 @@ from ...runtime.plan import read_seed
 from ...runtime.system import optional
 from .checked import CheckedPoints, Group
 from .grid import at_least_one
-from .lane_costs import FEWEST, LaneCosts
+from .lane_costs import FEWEST_RUNS, LaneCosts
 from .lanes import Lanes
 from .loaded import Job, Measure, Origin, Progress
 from .points import Points
 from .result import Results
-from .runner import Runner, Shared, ToCheck, ToRun
+from .runner import CheckRequest, LaneInputs, Runner, RunRequest
 from .runs import Runs
 from .work_sharing import Items, Work
-from .workers import WORTH, Workers
+from .workers import WORTH_SHARING, Workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -81,7 +81,7 @@ class Evaluator:
         `points` has a column of values for each param. A point that the graph refuses is in the results' `refused`.
         """
         seeds = at_least_one("seeds", seeds)
-        seed = first_seed(seed)
+        seed = read_first_seed(seed)
         batch = Points.of(points)
         checked = CheckedPoints(batch)
         for _ in self.check(checked, range(batch.size)):
@@ -95,7 +95,7 @@ class Evaluator:
     def check(self, checked: CheckedPoints, order: Items) -> Iterator[int]:
         """Check the points in this order, and say now and then how many are done."""
         done = 0
-        work = Work(Runner.check, lambda rows: ToCheck(checked.points.take(rows), rows), most=16_384)
+        work = Work(Runner.check, lambda rows: CheckRequest(checked.points.take(rows), rows), most=16_384)
         for findings in self._local.map(work, order, eager=False):
             checked.add(findings)
             done += sum(found.size for found in findings)
@@ -118,7 +118,7 @@ class Evaluator:
             yield from self.run_alone(checked, results, results.lacking(points))
 
     def run_alone(self, checked: CheckedPoints, results: Results, indices: Items) -> Iterator[Runs]:
-        work = Work(Runner.run_alone, partial(_to_run, checked, results, None), most=2000)
+        work = Work(Runner.run_alone, partial(_run_request, checked, results, None), most=2000)
         yield from map(Runs.joined, (self._remote or self._local).map(work, indices))
 
     def _run_in_lanes(self, checked: CheckedPoints, results: Results, group: Group) -> Iterator[Runs]:
@@ -127,10 +127,10 @@ class Evaluator:
         origin = group.origin
         pool = self._remote or self._local
         costs = self._lane_costs.get(origin.code_key)
-        if not costs or len(indices) < FEWEST:
+        if not costs or len(indices) < FEWEST_RUNS:
             return
-        takes_every_core = self._remote or costs.seconds_alone(origin, len(indices)) > WORTH
-        if takes_every_core and len(indices) < FEWEST * pool.count:
+        takes_every_core = self._remote or costs.seconds_alone(origin, len(indices)) > WORTH_SHARING
+        if takes_every_core and len(indices) < FEWEST_RUNS * pool.count:
             return
 
         def make(report: Progress) -> Lanes | None:
@@ -138,8 +138,8 @@ class Evaluator:
 
         if not costs.choose(origin, len(indices), None if self._remote else make, self._compiling):
             return
-        yield Runs(0, np.zeros(0, np.int64), {}, read=self._runner.new_readings())  # if it was loaded anew
-        work = Work(Runner.run_in_lanes, partial(_to_run, checked, results, group), most=16_384)
+        yield Runs(0, np.zeros(0, np.int64), {}, read=self._runner.take_new_readings())  # if it was loaded anew
+        work = Work(Runner.run_in_lanes, partial(_run_request, checked, results, group), most=16_384)
         lanes = None if self._remote else make(self._compiling)
         if lanes and not lanes.has_margins:  # finding those holds the interpreter's lock
             parts = self._local.map_in_threads(work, indices, most=math.ceil(len(indices) / lanes.width))
@@ -165,15 +165,15 @@ class Evaluator:
         return self._open.enter_context(connect(cluster))
 
 
-def _to_run(checked: CheckedPoints, results: Results, group: Group | None, indices: np.ndarray) -> ToRun:
+def _run_request(checked: CheckedPoints, results: Results, group: Group | None, indices: np.ndarray) -> RunRequest:
     """All that a worker needs for some runs. With a `group`, they are to share its lanes."""
     seeds = results.shape[-1]
     points, repeats = np.divmod(indices, seeds)
     distinct, rows = np.unique(points, return_inverse=True)
-    shared = group and Shared(group.origin, group.addresses, seeds > 1, group.words(distinct))
-    return ToRun(checked.points.take(distinct), indices, rows, repeats, results.seed, shared)
+    shared = group and LaneInputs(group.origin, group.addresses, seeds > 1, group.words(distinct))
+    return RunRequest(checked.points.take(distinct), indices, rows, repeats, results.seed, shared)
 
 
-def first_seed(seed: Any) -> int | None:
+def read_first_seed(seed: Any) -> int | None:
     """Read the argument `seed`, where None stands for the graph's own."""
     return None if seed is None else read_argument("seed", seed, read_seed)

@@ -20,7 +20,7 @@ from ...runtime.usercode import is_installed
 from .inputs import Inputs
 from .loaded import Job, Origin
 from .runner import Runner
-from .work_sharing import become_worker, for_a_slice
+from .work_sharing import become_worker, within_time_slice
 
 SLICE = 0.5  # seconds; longer than a local worker's, as each batch passes through the scheduler
 _FILES = Path("files")
@@ -97,7 +97,7 @@ def make_runs(channel: PickleChannel, root: Path) -> None:
         while True:
             channel.send(None)
             task, packed = pickle.loads(channel.receive())
-            for runs in for_a_slice(task(runner, packed), SLICE):
+            for runs in within_time_slice(task(runner, packed), SLICE):
                 faults = {index: _with_client_paths(fault, root) for index, fault in runs.faults.items()}
                 channel.send(runs._replace(faults=faults, read=()))  # its files are copies
     except (Invalid, GraphError) as error:

@@ -55,7 +55,7 @@ class Journal:
         """Take the runs of an interrupted sweep, unless they would come out otherwise now."""
         if reason := self._why_stale(run_again):
             print(f"An interrupted sweep is not resumed, as {reason}.", file=sys.stderr)
-            discard(self.result.journal)
+            discard_journal(self.result.journal)
             return
         for files, runs in self._entries():
             self._hashes |= files
@@ -64,7 +64,7 @@ class Journal:
 
     def record(self, runs: Runs) -> None:
         """Keep some runs. Raises `Fault`, and keeps none, if they read another version of a file than earlier ones."""
-        files = self._first_read(runs.read)
+        files = self._note_readings(runs.read)
         if self.result.journal and (files or len(runs.indices)):
             self._append(self.result.journal, _encoded(files, runs))
         self.result.record(runs)
@@ -83,29 +83,29 @@ class Journal:
         sample = None
         for files, runs in self._entries():
             for name, then in files.items():
-                if _content(Path(name)) != then:
+                if _hash_or_nothing(Path(name)) != then:
                     return f"{name} has changed"
             if runs.size and (not sample or sample.failed):  # a message tells less than values do
                 sample = _Sample.of(runs)
         if sample and self.identity.runs_users_code:
             now = run_again(sample.run)
-            self._unwritten = self._first_read(now.read)
+            self._unwritten = self._note_readings(now.read)
             if _Sample.of(now) != sample:
                 return "one of its runs now gives another result"
         return ""
 
-    def _first_read(self, readings: Sequence[Reading]) -> dict[str, str]:
-        """The hashes of those files that the journal has yet to hold."""
+    def _note_readings(self, readings: Sequence[Reading]) -> dict[str, str]:
+        """Note the files that were read, and give the hashes of the new ones. Raises `Fault` if one has changed."""
         files = self._unwritten
         self._unwritten = {}
         for name, version in readings:
             path = Path(name)
             if name not in self._hashes:
-                files[name] = _content(path) if size_and_mtime(path) == version else "changed since"
+                files[name] = _hash_or_nothing(path) if size_and_mtime(path) == version else "changed since"
                 self._hashes[name] = files[name]
                 if version and version[1] > self._started:  # the runs' own doing, by way of another program
                     self._scratch.add(name)
-            elif name not in self._scratch and _content(path) != self._hashes[name]:
+            elif name not in self._scratch and _hash_or_nothing(path) != self._hashes[name]:
                 cure = "Give the command again: it resumes if the file is put back, and else starts afresh."
                 raise Fault(f"{name} changed during the sweep, so later runs would not go with the earlier. {cure}")
         return files
@@ -165,14 +165,14 @@ def _by_index(texts: dict[str, str]) -> dict[int, str]:
     return {int(index): text for index, text in texts.items()}
 
 
-def discard(journal: Path | None) -> None:
+def discard_journal(journal: Path | None) -> None:
     """Delete a sweep's journal, if it has one."""
     if journal:
         with suppress(OSError):
             journal.unlink()
 
 
-def _content(path: Path) -> str:
+def _hash_or_nothing(path: Path) -> str:
     """A file's hash, or nothing if it cannot be read."""
     with suppress(OSError):
         return hash_file(path)
@@ -185,4 +185,4 @@ def _prune(folder: Path, wanted: Path) -> None:
         others = sorted(set(folder.glob("*.journal")) - {wanted}, key=os.path.getmtime, reverse=True)
         for rank, path in enumerate(others):
             if rank >= MOST_KEPT or os.path.getmtime(path) < time.time() - DAYS_KEPT * 86400:
-                discard(path)
+                discard_journal(path)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from .loaded import LoadedGraph, Origin, Progress
 
-FEWEST = 6  # runs for each core. A whole vector takes about as long as this many alone
+FEWEST_RUNS = 6  # runs for each core. A whole vector takes about as long as this many alone
 
 # In seconds, and rough: they choose only between two ways to the same results.
 TO_START_A_RUN = 2e-4
@@ -29,7 +29,7 @@ class LaneCosts:
         return runs * (TO_START_A_RUN + origin.ticks * self._a_tick)
 
     def choose(self, origin: Origin, runs: int, make: Callable[[Progress], object] | None, report: Progress) -> bool:
-        """Whether some runs are to take lanes. `make` gives those, if they are to be made in this process."""
+        """Count some runs, and say whether they are to take lanes. `make` gives those, if in this process."""
         seconds = self.seconds_alone(origin, runs)
         self._by_origin[origin.key] += seconds
         if self._by_origin[origin.key] <= TO_LOAD:

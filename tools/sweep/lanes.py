@@ -10,7 +10,7 @@ import numpy as np
 from ...runtime import Fault, GraphError
 from ...runtime.engine import Scorer, SimdRunner, Structure
 from ...runtime.plan import Margin
-from .pace import Pace
+from .chunker import Chunker
 from .runs import Runs
 
 
@@ -19,7 +19,7 @@ class Lanes:
 
     def __init__(self, runner: SimdRunner, structure: Structure) -> None:
         self.width = runner.width
-        self.pace = Pace(runner.width)
+        self.chunker = Chunker(runner.width)
         self.has_margins = any(metric.loop for metric in structure.plan.metrics)
         self._runner = runner
         self._scorer = Scorer(structure.layout.metrics)
@@ -38,7 +38,7 @@ class Lanes:
         return Runs(len(finished), indices, values, {}, reasons)
 
 
-def with_their_margins(runs: Runs, rows: np.ndarray, margins_at: Callable[[int], Mapping[str, Margin]]) -> Runs:
+def with_point_margins(runs: Runs, rows: np.ndarray, margins_at: Callable[[int], Mapping[str, Margin]]) -> Runs:
     """The runs with the margins of their points, which are in these `rows`. It leaves out those that have an error."""
     values = {name: column.copy() for name, column in runs.values.items()}
     reasons = {name: dict(texts) for name, texts in runs.reasons.items()}

@@ -67,7 +67,7 @@ class LoadedGraph:
         self._structure = self._prepared.structure
         self._simulation: Simulation | None = None
         self._pinned = pinned
-        self._worded = {name for name, node in params.items() if not Parts.of(node).only_numbers}
+        self._non_numeric = {name for name, node in params.items() if not Parts.of(node).only_numbers}
         self._lanes: dict[tuple[bytes, bool], Lanes | None] = {}
         self._margin_finder = MarginFinder(self.plan, compiled=False)
         self._wanted = params
@@ -80,7 +80,7 @@ class LoadedGraph:
 
     @cached_property
     def origin(self) -> Origin:
-        """Raises `GraphError` if the graph cannot be swept."""
+        """What holds for every point that fits this graph. Raises `GraphError` if it cannot be swept."""
         self.plan.refuse_devices("Sweep a simulated rig.")
         if self.ticks == math.inf:
             where = (self.job.duration or self.plan.document).where
@@ -102,7 +102,7 @@ class LoadedGraph:
         if not points.columns.keys() >= self.params.keys():  # it holds a param of an earlier batch
             return unvaried(points.size, fits=False)
         agreeing = np.ones(points.size, bool)
-        for name in (self._pinned | self._worded) & self.params.keys():
+        for name in (self._pinned | self._non_numeric) & self.params.keys():
             agreeing &= may_equal(points.columns[name], self.params[name])
         if not agreeing.any():
             return unvaried(points.size, fits=False)
@@ -140,7 +140,7 @@ class LoadedGraph:
 
     @property
     def may_share_lanes(self) -> bool:
-        """False if its runs plainly cannot. Only `lanes` can tell for certain."""
+        """Whether nothing plainly keeps its runs out of lanes. Only `lanes` can tell for certain."""
         if self.job.measure or not self.options.compiled:  # a measure needs the log, which lanes do not keep
             return False
         return not self._structure.schedule.holders and not self.compile().in_python
@@ -163,7 +163,7 @@ class LoadedGraph:
         return sum(len(code.text) for code in self._prepared.tick(lambda *_: None).codes.values())
 
     def compile(self, report: Progress = lambda *_: None) -> Simulation:
-        """The simulation. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
+        """Make the simulation, once. It starts closed, since what goes wrong in a block's reset() belongs to a run."""
         if not self._simulation:
             self._simulation = Simulation(
                 self.plan, 0, self.options.compiled, report, defer=True, closed=True, kept=self._kept
@@ -173,7 +173,7 @@ class LoadedGraph:
     def move_to(self, params: dict[str, Node]) -> bool:
         """Make a point the one that `start` starts. Returns False if it needs a new plan."""
         if params is not self._wanted:
-            for name in (self._pinned | self._worded) & self.params.keys():
+            for name in (self._pinned | self._non_numeric) & self.params.keys():
                 if name not in params or not may_equal([params[name]], self.params[name]).all():
                     return False
             change = self._retuner.change_to(self.job.recipe.overrides | params)

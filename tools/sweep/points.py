@@ -60,7 +60,7 @@ def take(column: Column, rows: np.ndarray) -> Column:
 
 
 def may_equal(column: Column, node: Node) -> np.ndarray:
-    """False for each value that is plainly written otherwise than a node. It compares only numbers and words."""
+    """For each value, whether it may equal a node. Only numbers and words are compared."""
     if isinstance(column, NumberColumn):
         return column.values == node.value if type(node.value) is float else np.ones(len(column), bool)
     if not isinstance(node.value, str | int | float):

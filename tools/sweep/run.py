@@ -13,10 +13,10 @@ from ...runtime.document import check_argument, check_flags
 from ...runtime.errors import Problem, count_of
 from ...runtime.graph import check_graph
 from .checked import CheckedPoints
-from .evaluator import Evaluator, first_seed
+from .evaluator import Evaluator, read_first_seed
 from .grid import Grid
 from .identity import identity_of
-from .journal import Journal, discard
+from .journal import Journal, discard_journal
 from .loaded import Measure, Progress
 from .result import Sweep
 from .runs import Runs
@@ -79,7 +79,7 @@ def sweep(
     check_flags(afresh=afresh, keep_journal=keep_journal)
     check_graph(graph)
     grid = Grid(over, seeds, graph.plan)
-    seed = first_seed(seed)
+    seed = read_first_seed(seed)
     with Evaluator(
         graph, workers=workers, cluster=cluster, duration=duration, measure=measure, report=report, signals=signals
     ) as evaluator:
@@ -90,10 +90,10 @@ def sweep(
         evaluator.prepare(checked, result)
         journal = Journal(identity, result)
         if afresh:
-            discard(result.journal)
+            discard_journal(result.journal)
         _run(evaluator, checked, journal, report)
     if not keep_journal:
-        discard(result.journal)
+        discard_journal(result.journal)
         result.journal = None
     return result
 

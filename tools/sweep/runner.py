@@ -19,10 +19,10 @@ from ...runtime.engine import Variations
 from ...runtime.execute import RowBuffer, Sink, run_to_end
 from ...runtime.plan import Margin
 from ...runtime.usercode import OpenedFiles, Reading
-from .checked import Findings, Fit
-from .lanes import with_their_margins
+from .checked import CheckResult, FittingPoints
+from .chunker import Chunker
+from .lanes import with_point_margins
 from .loaded import Job, LoadedGraph, Origin, unvaried
-from .pace import Pace
 from .points import Points
 from .runs import Runs
 from .word_table import WordTable
@@ -30,15 +30,15 @@ from .word_table import WordTable
 MOST_HELD = 8  # loaded graphs
 
 
-class ToCheck(NamedTuple):
+class CheckRequest(NamedTuple):
     """Some points, and their `indices` in the batch."""
 
     points: Points
     indices: np.ndarray
 
 
-class Shared(NamedTuple):
-    """What lets runs share lanes: their origin, the `addresses` at which they differ, and each point's `words` there.
+class LaneInputs(NamedTuple):
+    """What runs in lanes need: their origin, the `addresses` at which they differ, and each point's `words` there.
 
     Words that were too many to keep are None.
     """
@@ -49,7 +49,7 @@ class Shared(NamedTuple):
     words: np.ndarray | None = None
 
 
-class ToRun(NamedTuple):
+class RunRequest(NamedTuple):
     """Runs to make, each with its index in the batch, its row in `points`, and its place among the seeds."""
 
     points: Points
@@ -57,7 +57,7 @@ class ToRun(NamedTuple):
     rows: np.ndarray
     repeats: np.ndarray
     seed: int | None  # the first, if not the graph's own
-    shared: Shared | None = None
+    shared: LaneInputs | None = None
 
 
 class Runner:
@@ -75,7 +75,7 @@ class Runner:
         self._held = list[LoadedGraph]()  # the latest first
         self._pinned = set[str]()
         self._opened = OpenedFiles()
-        self._pace = Pace(16)
+        self._chunker = Chunker(16)
         self._lock = threading.Lock()  # for the threads that run lanes
 
     def load(self, origin: Origin) -> LoadedGraph:
@@ -83,13 +83,13 @@ class Runner:
         with self._opened.watching():
             return self._hold(held or self._load(origin.params, origin.key))
 
-    def check(self, work: ToCheck) -> Iterator[Findings]:
-        for block in self._pace.blocks(work.points.size):
+    def check(self, work: CheckRequest) -> Iterator[CheckResult]:
+        for chunk in self._chunker.chunks(work.points.size):
             with self._opened.watching():
-                found = self._check(work, np.arange(block.start, block.stop))
+                found = self._check(work, np.arange(chunk.start, chunk.stop))
             yield found
 
-    def run_alone(self, work: ToRun) -> Iterator[Runs]:
+    def run_alone(self, work: RunRequest) -> Iterator[Runs]:
         params: dict[str, Node] = {}
         last_row = -1
         for index, row, repeat in zip(work.indices.tolist(), work.rows.tolist(), work.repeats.tolist(), strict=True):
@@ -98,10 +98,10 @@ class Runner:
                 last_row = row
             with self._opened.watching():
                 run = self._run(index, params, work.seed, repeat)
-            yield run._replace(read=self.new_readings())
+            yield run._replace(read=self.take_new_readings())
 
-    def run_in_lanes(self, work: ToRun) -> Iterator[Runs]:
-        """Several threads may do this at once. A run that does not finish is left out, to be made alone."""
+    def run_in_lanes(self, work: RunRequest) -> Iterator[Runs]:
+        """Make runs in lanes, on any number of threads. A run that does not finish is left out, to be made alone."""
         assert work.shared
         origin, addresses, seeds_differ, kept = work.shared
         with self._lock:
@@ -115,26 +115,26 @@ class Runner:
         def margins_at(row: int) -> Mapping[str, Margin]:
             return loaded.margins(work.points.params(row))
 
-        for block in lanes.pace.blocks(len(work.indices)):
-            indices = work.indices[block]
-            rows = work.rows[block]
+        for chunk in lanes.chunker.chunks(len(work.indices)):
+            indices = work.indices[chunk]
+            rows = work.rows[chunk]
             with self._lock:
                 words = loaded.words(work.points, rows, addresses) if kept is None else kept[rows]
-            seeds = first_seed + work.repeats[block].astype(object)  # a seed may have any number of digits
+            seeds = first_seed + work.repeats[chunk].astype(object)  # a seed may have any number of digits
             runs = lanes.run(indices, words, seeds, origin.ticks, self.stop)
             with self._lock, self._opened.watching():
                 if lanes.has_margins:
-                    runs = with_their_margins(runs, rows[np.isin(indices, runs.indices)], margins_at)
-                read = self.new_readings()
+                    runs = with_point_margins(runs, rows[np.isin(indices, runs.indices)], margins_at)
+                read = self.take_new_readings()
             yield runs._replace(read=read)
 
-    def new_readings(self) -> list[Reading]:
-        """The files that have been read since the last runs were given."""
+    def take_new_readings(self) -> list[Reading]:
+        """Take the files that have been read since the last call."""
         return self._opened.take_new()
 
-    def _check(self, work: ToCheck, rows: np.ndarray) -> Findings:
+    def _check(self, work: CheckRequest, rows: np.ndarray) -> CheckResult:
         """Try the points on each graph that is held, and then load one for each point that is still left."""
-        found = Findings(len(rows), [], {}, set())
+        found = CheckResult(len(rows), [], {}, set())
 
         def place(loaded: LoadedGraph, rows: np.ndarray, variations: Variations) -> np.ndarray:
             if variations.fits.any():
@@ -181,7 +181,7 @@ class Runner:
         return Runs(1, [index], columns, {}, reasons)
 
     def _move_to(self, params: dict[str, Node]) -> LoadedGraph:
-        """A graph at a point. It is not held meanwhile, so one whose reset() fails is not used again."""
+        """Move a held graph to a point, or load one. It is let go, so one whose reset() fails is not used again."""
         for at, loaded in enumerate(self._held):
             if loaded.move_to(params):
                 return self._held.pop(at)
@@ -198,10 +198,10 @@ class Runner:
         return loaded
 
 
-def _fit(loaded: LoadedGraph, points: np.ndarray, variations: Variations) -> Fit:
+def _fit(loaded: LoadedGraph, points: np.ndarray, variations: Variations) -> FittingPoints:
     addresses, words, fits = variations
     table = WordTable(addresses, words[fits], loaded.image[addresses])
-    return Fit(loaded.origin, points[fits], table, loaded.bounds(table))
+    return FittingPoints(loaded.origin, points[fits], table, loaded.bounds(table))
 
 
 def _measured(returned: object, metrics: Mapping[str, object]) -> dict[str, float | None]:

@@ -68,7 +68,7 @@ def share_out(
                 made = future.result()
                 if made:
                     finished.append(made)
-                if len(rest := left_of(stretch, made)):
+                if len(rest := remaining(stretch, made)):
                     waiting.append(rest)
     except Exception:
         yield from finished
@@ -90,11 +90,12 @@ def _failed(future: Future[list[T]]) -> bool:
     return future.cancelled() or future.exception() is not None
 
 
-def left_of(items: Items, made: Sequence[Part]) -> Items:
+def remaining(items: Items, made: Sequence[Part]) -> Items:
+    """The items after those that some parts have dealt with."""
     return items[sum(part.size for part in made) :]
 
 
-def for_a_slice(parts: Iterator[T], seconds: float) -> Iterator[T]:
+def within_time_slice(parts: Iterator[T], seconds: float) -> Iterator[T]:
     """The first parts: as many as fit in the time, and at least one."""
     until = time.perf_counter() + seconds
     for part in parts:
@@ -103,7 +104,7 @@ def for_a_slice(parts: Iterator[T], seconds: float) -> Iterator[T]:
             return
 
 
-def one_thread() -> dict[str, str]:
+def single_thread_env() -> dict[str, str]:
     """The environment that keeps a worker's BLAS to one thread, as there is a worker for each core already."""
     return {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
 

@@ -21,12 +21,21 @@ from ...runtime.errors import Fault, describe_exception
 from ...runtime.execute import handling_signals
 from .grid import at_least_one
 from .points import Points
-from .runner import Runner, ToCheck
-from .work_sharing import Items, T, Task, Work, become_worker, for_a_slice, left_of, one_thread, share_out
+from .runner import CheckRequest, Runner
+from .work_sharing import (
+    Items,
+    T,
+    Task,
+    Work,
+    become_worker,
+    remaining,
+    share_out,
+    single_thread_env,
+    within_time_slice,
+)
 
-# In seconds. A worker reports after a slice; work that takes less than WORTH is done before workers could start.
-SLICE = 0.1
-WORTH = 1.5
+SLICE = 0.1  # seconds, after which a worker reports
+WORTH_SHARING = 1.5  # seconds: shorter work is done before workers could start
 
 
 class Workers:
@@ -54,12 +63,12 @@ class Workers:
         If a count was asked for and the work is `eager`, the processes start however short it is.
         """
         if not self._pool and not self._refused and self._asked != 1:
-            if not (eager and self._asked) and self._spent < 2 * WORTH:
-                items = yield from self._while_short(work, items)
+            if not (eager and self._asked) and self._spent < 2 * WORTH_SHARING:
+                items = yield from self._map_here_while_short(work, items)
             if len(items) > 1 and self.count > 1:
                 self._start(work, items)
         if not self._pool:
-            yield from self._here(work, items)
+            yield from self._map_here(work, items)
             return
         self.used = max(self.used, min(self.count, len(items)))
         try:
@@ -74,7 +83,7 @@ class Workers:
         self.runner.stop.clear()
         threads = min(self.count, most)
         if threads < 2:
-            yield from self._here(work, items)
+            yield from self._map_here(work, items)
             return
         self.used = max(self.used, threads)
         pool = ThreadPoolExecutor(threads)
@@ -91,11 +100,11 @@ class Workers:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
 
-    def _here(self, work: Work[T], items: Items, budget: _TimeBudget | None = None) -> Iterator[list[T]]:
+    def _map_here(self, work: Work[T], items: Items, budget: _TimeBudget | None = None) -> Iterator[list[T]]:
         while len(items):
             made = list[T]()
             try:
-                for part in for_a_slice(work.task(self.runner, work.packed(items)), SLICE):
+                for part in within_time_slice(work.task(self.runner, work.packed(items)), SLICE):
                     made.append(part)
                     if budget:
                         budget.done += part.size
@@ -103,16 +112,16 @@ class Workers:
             finally:  # what was finished before a Ctrl-C is kept
                 if made:
                     yield made
-            items = left_of(items, made)
+            items = remaining(items, made)
 
-    def _while_short(self, work: Work[T], items: Items) -> Generator[list[T], None, Items]:
+    def _map_here_while_short(self, work: Work[T], items: Items) -> Generator[list[T], None, Items]:
         """Work in this process while that looks quick, and return the items that are left for the workers."""
         budget = _TimeBudget(len(items))
         started = time.process_time()  # on a busy machine, more processes would not help
         self.runner.sinks.append(budget)
         try:
             with suppress(_TooLong):
-                yield from self._here(work, items, budget)
+                yield from self._map_here(work, items, budget)
         finally:
             self.runner.sinks.remove(budget)
         seconds = time.process_time() - started
@@ -127,7 +136,7 @@ class Workers:
         try:
             job = cloudpickle.dumps(self.runner.job)  # with the functions and block classes of a script or notebook
             self._pool = loky.ProcessPoolExecutor(
-                min(self.count, len(items)), initializer=_start_worker, initargs=(job,), env=one_thread()
+                min(self.count, len(items)), initializer=_start_worker, initargs=(job,), env=single_thread_env()
             )
             # Ctrl-C goes to the workers too. They inherit this, and so ignore it even while they start.
             with handling_signals([signal.SIGINT], signal.SIG_IGN):  # pyright: ignore[reportArgumentType]
@@ -145,7 +154,7 @@ class _TooLong(Exception):
 
 
 class _TimeBudget:
-    """Ends work that is heading for more than WORTH. As a sink it can do so in the middle of a long run."""
+    """Ends work that is heading for more than WORTH_SHARING. As a sink it can do so in the middle of a long run."""
 
     def __init__(self, total: int) -> None:
         self.total = total
@@ -155,7 +164,7 @@ class _TimeBudget:
     def write(self, tick: int = 0, rows: object = None) -> None:
         spent = time.perf_counter() - self.started
         left = self.total - self.done - 1
-        if spent > SLICE and spent / (self.done + 1) * left > WORTH:
+        if spent > SLICE and spent / (self.done + 1) * left > WORTH_SHARING:
             raise _TooLong
 
 
@@ -176,7 +185,7 @@ def _runner() -> Runner:
 
 def _try_job(point: Points) -> None:
     """Load the graph at one point, which fails if the worker cannot import what it needs."""
-    (found,) = _runner().check(ToCheck(point, np.zeros(1, np.int64)))
+    (found,) = _runner().check(CheckRequest(point, np.zeros(1, np.int64)))
     if found.refused:
         _runner().job.recipe.make()
 
@@ -186,4 +195,4 @@ def _work(task: Task[T], packed: object) -> list[T]:
 
 
 def _slice(runner: Runner, task: Task[T], packed: object) -> list[T]:
-    return list(for_a_slice(task(runner, packed), SLICE))
+    return list(within_time_slice(task(runner, packed), SLICE))

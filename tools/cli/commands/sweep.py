@@ -15,7 +15,7 @@ from ....runtime.execute import STOPPING_SIGNALS, handling_signals
 from ...page import report_sweep
 from ...printing import as_options, print_json, print_written
 from ...suffixes import HTML, PICTURES
-from ...sweep import Sweep, SweepInterrupted, discard, sweep
+from ...sweep import Sweep, SweepInterrupted, discard_journal, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..over import graph_and_cases
@@ -53,7 +53,7 @@ def main(given: Namespace) -> int:
         print_report(given.graph.stem, result, stopped_by)
         print_written(*written)
     if result.journal and result.done.all():  # only now, so that a failure to write the outputs loses no run
-        discard(result.journal)
+        discard_journal(result.journal)
     if fault:
         raise fault
     if signal_number:
