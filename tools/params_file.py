@@ -53,7 +53,7 @@ def save_params(path: Path, values: Mapping[str, Node], description: str) -> Non
 
 
 def _is_params_file(path: Path) -> bool:
-    """One that cannot be read is not: a graph with a typo is still someone's work."""
+    """Whether a file reads as params. One that cannot be read does not: a graph with a typo is someone's work."""
     problems = Problems()
     with problems.at(Where(str(path))):
         top_level(read_file(path, problems), "a params file", problems)

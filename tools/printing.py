@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,6 +89,12 @@ def number_table(first: str, *others: str, overflow: OverflowMethod = "ellipsis"
     return Table(Column(first, overflow="fold"), *numbers, Column(others[-1], overflow=overflow), box=None)
 
 
+def print_unsqueezed(console: Console, table: Table) -> None:
+    """Print a table after an empty line. One that is too wide runs past the edge, as squeezing cuts digits off."""
+    table.width = console.measure(table, options=console.options.update_width(10**6)).maximum
+    console.print("", table, sep="\n", crop=False)
+
+
 def one_line(text: str, most: int | None = None) -> str:
     """Users' text without line breaks or control characters, which upset a terminal and which XML cannot hold."""
     text = " ".join("".join(char if char.isprintable() else " " for char in text).split())
@@ -111,6 +117,11 @@ def as_written(node: Node) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {as_written(item)}" for key, item in value.items()) + "}"
     return node.shown() if isinstance(value, bool) else str(value)
+
+
+def show_some(names: Sequence[str], most: int = 6) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def show_rate(rate: float) -> str:

@@ -20,7 +20,7 @@ from ..runtime.graph import load_with_nodes
 from ..runtime.learned import check_new_file, learned_text, write_new
 
 WATCH = Path(graphs.__file__).parent / "learn" / "watch.yaml"
-LONGEST = 86_400  # seconds of one recording
+LONGEST_RECORDING = 86_400  # seconds
 
 File = str | os.PathLike[str]
 
@@ -55,7 +55,7 @@ def train(recordings: Iterable[File | tuple[str, File]], save: File, /, **params
             graph = _load(file, label, labels, given)
             seconds = _length(graph, file)
             with graph.start() as simulation:
-                movements = _watch(graph, simulation, seconds)
+                movements = _learn_from_recording(graph, simulation, seconds)
                 lessons.append(Lesson(Path(file), label, seconds, movements))
                 so_far.write_text(learned_text(simulation), encoding="utf-8")
             given |= param_nodes({"maps": so_far})
@@ -91,13 +91,15 @@ def _length(graph: Graph, file: str) -> float:
     """The recording's length in seconds."""
     recording: Any = next(block.objects[0] for block in graph.plan.blocks if block.name == "recording")
     seconds = float(recording.times[-1]) / (1 if getattr(recording, "timed", True) else graph.plan.rate)
-    if seconds > LONGEST:
+    if seconds > LONGEST_RECORDING:
         cure = "Give the times their unit, like `t (us)`, or split it."
-        raise Invalid(f"the recording lasts {seconds:,.0f} s, and the limit is {LONGEST:,} s. {cure}", Where(file))
+        raise Invalid(
+            f"the recording lasts {seconds:,.0f} s, and the limit is {LONGEST_RECORDING:,} s. {cure}", Where(file)
+        )
     return seconds
 
 
-def _watch(graph: Graph, simulation: Simulation, seconds: float) -> int:
+def _learn_from_recording(graph: Graph, simulation: Simulation, seconds: float) -> int:
     """Play the recording, let the maps finish rehearsing, and count the movements that were learned."""
     maps = [block.name for block in graph.plan.blocks if isinstance(block.objects[0], SomPrimitive)]
     shapes = [f"{block.name}.shapes" for block in graph.plan.blocks if isinstance(block.objects[0], CycleRecogniser)]

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         if arguments is None:
-            _import_for_good(given.command)
+            _import_and_freeze(given.command)
         status = _dispatch(given)
         sys.stdout.flush()
         return status
@@ -66,7 +66,7 @@ def _drop_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _import_for_good(command: str) -> None:
+def _import_and_freeze(command: str) -> None:
     """Import a command, and keep the collector from searching what that made, during the import, later and at exit."""
     gc.disable()
     importlib.import_module(f".commands.{command}", __package__)

@@ -13,6 +13,7 @@ from rich.console import Console, RenderableType
 from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from ...runtime import Fault
 from ...runtime.files import cache
 from .exit_status import SIGNALLED
 
@@ -90,6 +91,13 @@ class BatchProgress(Bar):
 def interrupt(number: int, frame: FrameType | None) -> None:
     """A signal handler that ends a sweep or a search as Ctrl-C does."""
     raise KeyboardInterrupt(number)
+
+
+def show_stop(fault: Fault | None, signal_number: int) -> str:
+    """What ended a sweep or a search early, or nothing."""
+    if fault:
+        return "a fault"
+    return signal.Signals(signal_number).name if signal_number else ""
 
 
 def stopped_at_the_start(stop: KeyboardInterrupt) -> int:

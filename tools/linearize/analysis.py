@@ -12,6 +12,7 @@ from ...runtime.document import Node
 from ...runtime.errors import Where
 from ...runtime.netlist import OutputRef, has_beside
 from ...runtime.plan import Plan
+from ..printing import show_some
 from .equilibrium import equilibrium
 from .loop_rates import LoopRate, loop_rate
 from .machines import MOST_RUN, machine_states, time_to_run
@@ -123,7 +124,7 @@ class Analysis:
         function.put(self.wires.ports(self.flags, "added"), flags)
         function.put(self.wires.ports(self.flags, "cut"), 1)
         active = [state.words for state, flag in zip(self.states, flags, strict=True) if flag]
-        self.mode = f"with {_some(active)}, as at {function.time:g} s of a run without noise"
+        self.mode = f"with {show_some(active)}, as at {function.time:g} s of a run without noise"
         self.notes.append(f"This is {self.mode}. For another state, give another `time=`.")
 
     def _from_inputs_to_outputs(self, x: np.ndarray) -> tuple[System, list[str]]:
@@ -136,7 +137,7 @@ class Analysis:
         if named:
             system = system.in_terms_of(list(range(named)))
             if more := [each.name for each in system.state[named:]]:
-                self.notes.append(f"The signals named leave out part of the state, so it also has {_some(more)}.")
+                self.notes.append(f"The signals named leave out part of the state, so it also has {show_some(more)}.")
         system = system.picked(list(range(len(inputs))), list(range(named, len(rows))))
         return system, [name for name in self.function.names if name not in kept]
 
@@ -156,7 +157,9 @@ class Analysis:
             names = [block.name for block in self.loop_readers.get(each.ref, ()) if block in function.running]
             if len(names) > 1:
                 signal = each.ref.block.name if len(each.ref.block.declared.outputs) == 1 else each.ref
-                self.notes.append(f"The loop is cut for all of {_some(names)}. For one, write {signal}@{names[-1]}.")
+                self.notes.append(
+                    f"The loop is cut for all of {show_some(names)}. For one, write {signal}@{names[-1]}."
+                )
 
     def _operating_point(self, at_rest: bool) -> np.ndarray:
         """The state to linearise about. The free inputs are left at their values there."""
@@ -173,7 +176,7 @@ class Analysis:
         else:
             unsettled = function.settle(point)
         if unsettled:
-            self.notes.append(f"{_some(unsettled)} did not settle, so the result depends on when it is taken.")
+            self.notes.append(f"{show_some(unsettled)} did not settle, so the result depends on when it is taken.")
         function.put(free, point[function.size :])
         return point[: function.size]
 
@@ -248,7 +251,7 @@ class Analysis:
         rate = self._rates[key]
         self.function.ticks = rate.ticks
         if rate.ticks < self.function.period:
-            names = _some([each.name for each in loops])
+            names = show_some([each.name for each in loops])
             self.notes.append(f"The loop at {names} is analysed at its own rate, {1 / self.function.dt:g} Hz.")
         return rate
 
@@ -309,7 +312,7 @@ class Analysis:
             found = f"{effects[row]} jumps with {causes[column]} at the operating point, so it has no slope"
             raise Invalid(f"{found}. Move off the switch or step with `hold=` or a param.")
         if corners.any():
-            where = _some([causes[column] for column in np.flatnonzero(corners.any(axis=0))])
+            where = show_some([causes[column] for column in np.flatnonzero(corners.any(axis=0))])
             self.notes.append(f"The graph is at a corner, such as a limit, in {where}. The two slopes are averaged.")
 
         clear_conserved(jacobian, x)
@@ -330,7 +333,3 @@ class Analysis:
 
 def _quantities(elements: list[SignalElement], values: np.ndarray) -> list[Quantity]:
     return [Quantity(each.name, each.unit, value) for each, value in zip(elements, values.tolist(), strict=True)]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if len(names) > 6 else "")

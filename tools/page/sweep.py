@@ -79,7 +79,7 @@ def _rounded(result: Sweep, name: str, point: int, value: float) -> float:
 
 def _run(graph: Graph, result: Sweep, index: int) -> dict[str, Any]:
     point, repeat = divmod(index, result.grid.seeds)
-    run = (*result.grid.indices(point), repeat)
+    run = result.run_at(index)
     return {
         "point": point,
         "seed": str(result.first_seeds[point] + repeat),

@@ -58,7 +58,7 @@ class Results(Mapping[str, np.ndarray]):
         indices = runs.indices
         seeds = self.shape[-1]
         for index, fault in runs.faults.items():
-            self.faults[tuple(map(int, np.unravel_index(index, self.shape)))] = fault
+            self.faults[self.run_at(index)] = fault
             self.failed.flat[index] = True
         for name, values in runs.values.items():
             if name not in self._values:
@@ -71,6 +71,10 @@ class Results(Mapping[str, np.ndarray]):
         for name, reasons in runs.reasons.items():
             self.reasons.setdefault(name, {}).update({index // seeds: why for index, why in reasons.items()})
         self.done.put(indices, True)
+
+    def run_at(self, index: int) -> tuple[int, ...]:
+        """A run's index in the arrays and in `faults`, from its flat index."""
+        return tuple(map(int, np.unravel_index(index, self.shape)))
 
     def lacking(self, points: np.ndarray) -> range | np.ndarray:
         """The flat index of each run of these points that is not done."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -19,7 +18,7 @@ from ...sweep import Sweep, SweepInterrupted, discard_journal, sweep
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, FAULT, SIGNALLED
 from ..over import graph_and_cases
-from ..progress import BatchProgress, interrupt, stopped_at_the_start
+from ..progress import BatchProgress, interrupt, show_stop, stopped_at_the_start
 from ..reports.sweep import as_json, print_report, save_csv
 
 
@@ -45,8 +44,7 @@ def main(given: Namespace) -> int:
     result.faults = {run: as_options(text) for run, text in result.faults.items()}
     result.in_python = {name: as_options(reason) for name, reason in result.in_python.items()}
     written = _save(given, graph, result) if graph and result.done.any() else []
-    signal_name = signal.Signals(signal_number).name if signal_number else ""
-    stopped_by = "a fault" if fault else signal_name
+    stopped_by = show_stop(fault, signal_number)
     if given.json:
         print_json(as_json(result, bool(stopped_by)))
     else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -20,7 +19,7 @@ from ...tune import TuneInterrupted, Tuning, tune
 from .. import options
 from ..exit_status import BOUND_BROKEN, DONE, SIGNALLED
 from ..over import graph_and_cases
-from ..progress import BatchProgress, interrupt, stopped_at_the_start
+from ..progress import BatchProgress, interrupt, show_stop, stopped_at_the_start
 from ..reports.tune import as_json, print_report
 
 
@@ -41,7 +40,7 @@ def main(given: Namespace) -> int:
         result = error.result
         fault = error
 
-    stopped_by = "a fault" if fault else signal.Signals(signal_number).name if signal_number else ""
+    stopped_by = show_stop(fault, signal_number)
     # The values are shown first, so that a full disk does not lose them.
     if given.json:
         print_json(as_json(result, bool(stopped_by)))
@@ -92,5 +91,8 @@ def _save(given: Namespace, result: Tuning, stopped: bool) -> list[Path | None]:
 
 
 def _is_worth_writing(result: Tuning, path: Path, stopped: bool) -> bool:
-    """Values that fail might be loaded by mistake. Only a stopped search keeps them, and never in place of others."""
+    """Whether to write the params file.
+
+    Values that fail might be loaded by mistake. Only a stopped search keeps them, and never in place of others.
+    """
     return (result.after.passed or not path.exists()) if stopped else result.passed

@@ -21,6 +21,7 @@ from ...printing import (
     show_duration,
     show_range,
     show_score,
+    show_some,
     show_why,
 )
 from ...trace import Curve, Trace
@@ -28,6 +29,7 @@ from ..holds import show_holds
 from .states import print_states, states_as_json
 
 MOST_CURVES = 12
+MOST_NAMED = 5  # of the blocks that ran as Python for one reason
 
 
 def print_report(title: str, simulation: Simulation, outcome: Outcome, trace: Trace, compile_seconds: float) -> None:
@@ -84,8 +86,9 @@ def _print_python_blocks(simulation: Simulation, console: Console) -> None:
         console.print("Every block ran as Python.")
     for reason in dict.fromkeys(simulation.in_python.values()):
         names = [name for name, why in simulation.in_python.items() if why == reason]
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-        console.print(f"{listed} ran as Python, not compiled: {as_options(reason)}", style="yellow")
+        console.print(
+            f"{show_some(names, MOST_NAMED)} ran as Python, not compiled: {as_options(reason)}", style="yellow"
+        )
 
 
 def _print_unmeasured(outcome: Outcome, console: Console) -> None:

@@ -16,7 +16,7 @@ from rich.text import Text
 from ....runtime.errors import count_of
 from ....runtime.files import atomic_write
 from ....runtime.plan import UNSTABLE
-from ...printing import as_options, one_line, plain_console, show_beside
+from ...printing import as_options, one_line, plain_console, print_unsqueezed, show_beside
 from ...sweep import Sweep
 
 MOST_ROWS = 200
@@ -29,10 +29,8 @@ def print_report(title: str, result: Sweep, stopped_by: str) -> None:
     grid = result.grid
     size = f"{count_of(grid.points, 'point')} × {count_of(grid.seeds, 'seed')}"
     console.print(Text.assemble((title, "bold"), "  ", size, ", mean ± standard deviation" if grid.seeds > 1 else ""))
-    table = _table(result)
-    # A table that is too wide runs past the edge, since squeezing it would cut digits off.
-    table.width = console.measure(table, options=console.options.update_width(10**6)).maximum
-    console.print("", table, "", sep="\n", crop=False)
+    print_unsqueezed(console, _table(result))
+    console.print()
     for note, style in _notes(result, stopped_by):
         console.print(note, style=style, soft_wrap=True)
 
@@ -146,7 +144,7 @@ def _messages(result: Sweep, runs: np.ndarray) -> list[str]:
         messages[broke.take(runs)] += f" {name}"
     texts = [message[1:] for message in messages]
     for row in np.flatnonzero(result.failed.take(runs)):
-        texts[row] = result.faults[tuple(map(int, np.unravel_index(runs[row], result.shape)))]
+        texts[row] = result.faults[result.run_at(runs[row])]
     cells = {text: _text_cell(text) for text in set(texts)}
     return [cells[text] for text in texts]
 
@@ -174,7 +172,7 @@ def as_json(result: Sweep, stopped: bool) -> dict[str, Any]:
 
 
 def _header(result: Sweep) -> list[str]:
-    """A param or metric whose name another column has too is told apart by a prefix."""
+    """The names of the CSV columns. A param or metric that shares its name with another gets a prefix."""
     params = [axis.name for axis in result.grid.axes]
     own = ["seed", "status", "message"]
     metrics = [f"metric.{name}" if name in params + own else name for name in result]

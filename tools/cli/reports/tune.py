@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ....runtime.errors import count_of
-from ...printing import as_options, one_line, plain_console
+from ...printing import as_options, one_line, plain_console, print_unsqueezed
 from ...tune import Reading, Score, Tuning
 
 MOST_IN_PYTHON = 3
@@ -20,10 +20,8 @@ def print_report(title: str, result: Tuning, stopped_by: str) -> None:
     goal = result.after.goal
     size = f"{count_of(goal.cases.points, 'case')} × {count_of(goal.cases.seeds, 'seed')}"
     console.print(Text.assemble((title, "bold"), f"  the {goal}, over {size}"))
-    for table in (_params(result), _metrics(result)):
-        # A table that is too wide runs past the edge, since squeezing it would cut digits off.
-        table.width = console.measure(table, options=console.options.update_width(10**6)).maximum
-        console.print("", table, sep="\n", crop=False)
+    print_unsqueezed(console, _params(result))
+    print_unsqueezed(console, _metrics(result))
     console.print()
     for note, style in _notes(result, stopped_by):
         console.print(as_options(note), style=style, soft_wrap=True)
