@@ -1,7 +1,7 @@
 """Linear analysis of any graph. docs/linearize.md describes it.
 
 `selection` sorts the named signals and `splicing` puts inputs into their wires. `step_function` turns that plan into a
-function, `equilibrium` finds where it rests and `slopes` differentiates it, from which `analysis` makes a `System`.
+function, `equilibrium` finds where it rests and `jacobian` differentiates it. From that `analysis` makes a `System`.
 `margins` reads a loop's margins off its frequency response, and `periodic` serves a loop that has none.
 """
 

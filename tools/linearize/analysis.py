@@ -14,12 +14,12 @@ from ...runtime.netlist import OutputRef, has_beside
 from ...runtime.plan import Plan
 from ..printing import show_some
 from .equilibrium import equilibrium
+from .jacobian import clear_conserved, jacobian_at
 from .loop_rates import LoopRate, loop_rate
-from .machines import MOST_RUN, machine_states, time_to_run
+from .machines import MOST_RUN_TICKS, machine_states, time_to_run
 from .margins import Margins, margins, one_at_a_time
 from .periodic import periodic_margins
 from .selection import Selection
-from .slopes import clear_conserved, slopes
 from .splicing import OutputElement, SignalElement, SplicedPlan, readers
 from .step_function import StepFunction
 from .system import Quantity, System
@@ -85,7 +85,7 @@ class Analysis:
         return self.function.retune(overrides)
 
     def _refuse_continuous_loops(self, plan: Plan) -> None:
-        """To open a loop holds its signal over a tick, which inside a system would add a lag that is not there."""
+        """Refuse a loop signal inside a continuous system. To open it would hold it over a tick, and add a lag."""
         for system in plan.systems:
             for each in self.signals.loops:
                 if self.wires.splices[each.ref, each.reader] in system.members:
@@ -95,7 +95,7 @@ class Analysis:
 
     def run(self, at_rest: bool) -> Linearization:
         self._note_rates_and_readers()
-        x = self._opened_at_operating_point(at_rest)
+        x = self._open_at_operating_point(at_rest)
         system, dropped = self._from_inputs_to_outputs(x)
         loop, found = self._loops(x) if self.signals.loops else (None, {})
         cure = "Name a signal that is in a loop, and see that nothing in it is at a limit."
@@ -104,9 +104,10 @@ class Analysis:
         return Linearization(**vars(system), loop=loop, margins=found, dropped=dropped, notes=notes)
 
     def margins_only(self) -> dict[str, Margins]:
-        return self._loops(self._opened_at_operating_point(at_rest=True))[1]
+        return self._loops(self._open_at_operating_point(at_rest=True))[1]
 
-    def _opened_at_operating_point(self, at_rest: bool) -> np.ndarray:
+    def _open_at_operating_point(self, at_rest: bool) -> np.ndarray:
+        """Find the operating point, cut the opened signals there, and return its state."""
         signals = self.signals
         self.function.put(self.wires.ports(signals.cut, "cut"), 1)
         for each, value in signals.fixed:
@@ -186,7 +187,7 @@ class Analysis:
         try:
             return self._come_to_rest(point)
         except Invalid:
-            if self.states or function.time * function.plan.rate > MOST_RUN:
+            if self.states or function.time * function.plan.rate > MOST_RUN_TICKS:
                 raise
             with suppress(Fault, Invalid):
                 stepped = function(point)[: function.size]
@@ -202,7 +203,7 @@ class Analysis:
         for attempt in range(ROUNDS):
             rest = equilibrium(self.function, point, targets)
             if rest.worst is not None:
-                raise self._no_equilibrium(rest.worst, rest.misses[rest.worst])
+                raise self._no_equilibrium(rest.worst, rest.residuals[rest.worst])
             if rest.ran:
                 self.notes.append("No equilibrium was near the initial state. This one was reached by running.")
             if attempt and (unsettled or np.allclose(rest.point, point, rtol=1e-9, atol=1e-12)):
@@ -214,13 +215,13 @@ class Analysis:
                 break
         return point, unsettled
 
-    def _no_equilibrium(self, worst: int, miss: float) -> Invalid:
+    def _no_equilibrium(self, worst: int, residual: float) -> Invalid:
         function = self.function
         if worst < function.size:
-            speed = miss * function.scale[worst] / function.dt
+            speed = residual * function.scale[worst] / function.dt
             found = f"{function.names[worst]} still changes by {speed:.3g} {function.units[worst] or 'units'} per s"
         else:
-            found = f"{self.signals.goals[worst - function.size][0].name} stays {abs(miss):.3g} from its `hold=`"
+            found = f"{self.signals.goals[worst - function.size][0].name} stays {abs(residual):.3g} from its `hold=`"
         cure = "Hold a signal with `hold=` and free an input with `open=`, or start nearer to one"
         if self.signals.goals:
             cure = "Hold fewer signals, free more with `open=` or `input=`, or look for a limit that is in the way"
@@ -238,12 +239,13 @@ class Analysis:
     def _loops(self, x: np.ndarray) -> tuple[System | None, dict[str, Margins]]:
         """The loop gain, if the loops have one, and the margins of each. The step becomes that of the loops' blocks."""
         loops = self.signals.loops
-        if self._take_rate_of(loops).samples == 1:
+        if self._set_rate_for(loops).samples == 1:
             loop = self._loop_gain(x, loops)
-            return loop, {each.input[0].name: margins(self._noted(each)) for each in one_at_a_time(loop)}
+            return loop, {each.input[0].name: margins(self._note_if_open(each)) for each in one_at_a_time(loop)}
         return None, {each.name: self._margins_alone(x, each) for each in loops}
 
-    def _take_rate_of(self, loops: list[SignalElement]) -> LoopRate:
+    def _set_rate_for(self, loops: list[SignalElement]) -> LoopRate:
+        """Make the function's step that of the blocks in these loops, and return their rate."""
         key = tuple(loops)
         if key not in self._rates:
             cut = self.signals.cut + self.signals.opened + self.flags
@@ -256,19 +258,19 @@ class Analysis:
         return rate
 
     def _margins_alone(self, x: np.ndarray, signal: SignalElement) -> Margins:
-        samples = self._take_rate_of([signal]).samples
+        samples = self._set_rate_for([signal]).samples
         if samples == 1:
-            return margins(self._noted(self._loop_gain(x, [signal])))
+            return margins(self._note_if_open(self._loop_gain(x, [signal])))
         found = f"{signal.name} changes {samples:,} times in the {self.function.dt:g} s in which its loop repeats"
         cure = "Open the slower loop with `open=`, or name a slower signal"
         if samples > MOST_SAMPLES:
             raise Invalid(f"{found}, and the limit is {MOST_SAMPLES}. {cure}.", Where("`loop=`"))
         self.notes.append(f"{found}, so it has gain and phase margins but no frequency response. {cure}, to get one.")
         closed = self._system(x, [signal], [signal], self.wires.before([signal]), samples).relevant()
-        return periodic_margins(self._noted(closed))
+        return periodic_margins(self._note_if_open(closed))
 
-    def _noted(self, loop: System) -> System:
-        """A single loop, noted if it is none."""
+    def _note_if_open(self, loop: System) -> System:
+        """Add a single loop to `unlooped` if nothing comes back in it, and return it."""
         if not loop.state and not loop.D.any():
             self.unlooped.append(loop.input[0].name)
         return loop
@@ -303,7 +305,7 @@ class Analysis:
         inputs = inputs * samples
         outputs = outputs * samples
         value = function(point)
-        jacobian = slopes(function, point)
+        jacobian = jacobian_at(function, point)
         matrix, corners, jumps, _ = jacobian
         causes = function.names + [each.name for each in inputs]
         effects = function.names + [each.name for each in outputs]

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 
-def strong_parts(acts: np.ndarray) -> list[np.ndarray]:
+def strong_components(acts: np.ndarray) -> list[np.ndarray]:
     """The indices of each largest set of states that all act on one another, directly or not."""
-    return _strong_parts(acts.tobytes(), len(acts)) if len(acts) else []
+    return _strong_components(acts.tobytes(), len(acts)) if len(acts) else []
 
 
 def reached(edges: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def reached(edges: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def _strong_parts(acts: bytes, size: int) -> list[np.ndarray]:
+def _strong_components(acts: bytes, size: int) -> list[np.ndarray]:
     count, labels = connected_components(np.frombuffer(acts, bool).reshape(size, size), connection="strong")
     return [np.flatnonzero(labels == part) for part in range(count)]
 

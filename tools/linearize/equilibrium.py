@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Fault
-from .slopes import slopes
+from .jacobian import jacobian_at
 from .step_function import StepFunction
 
 STEPS = 40
 TOLERANCE = 1e-11  # of a state's change in a step, relative to the terms that make it up
-LEFT_OVER = 0.1  # the share of a miss that one step may leave to the next
+LEFT_OVER = 0.1  # the share of a residual that one step may leave to the next
 LEAST_SCALE = 1e-3  # of a row. One that vanishes at rest, such as a conserved length's, must not steer the search
-STRAIGHT = 1e-9  # the share of a miss by which a step may stray from its slopes, if those are to serve again
+STRAIGHT = 1e-9  # the share of a residual by which a step may stray from the Jacobian, if that is to serve again
 FREE_RUNS = (1.0, 10.0, 100.0)  # seconds
 MOST_FREE_TICKS = 100_000
 
@@ -25,8 +25,8 @@ class Equilibrium(NamedTuple):
     """Where a search ended. It has succeeded if `worst` is None."""
 
     point: np.ndarray
-    misses: np.ndarray  # each state's change, then each held signal's error
-    worst: int | None  # the index of the largest miss
+    residuals: np.ndarray  # each state's change, then each held signal's error
+    worst: int | None  # the index of the largest residual
     ran: bool = False  # whether the graph was run to get there
 
 
@@ -37,7 +37,7 @@ def equilibrium(function: StepFunction, start: np.ndarray, held: np.ndarray) -> 
     """
     if len(held):  # going there first spares Newton's method the hills on the way
         with suppress(Fault):
-            gains = slopes(function, start).matrix[function.size :]
+            gains = jacobian_at(function, start).matrix[function.size :]
             towards = np.linalg.lstsq(gains, held - function(start)[function.size :])[0]
             rest = _newton(function, start + towards, held)
             if rest.worst is None:
@@ -64,77 +64,77 @@ def equilibrium(function: StepFunction, start: np.ndarray, held: np.ndarray) -> 
 def _newton(function: StepFunction, point: np.ndarray, held: np.ndarray) -> Equilibrium:
     n = function.size
 
-    def misses(at: np.ndarray) -> np.ndarray:
+    def residuals(at: np.ndarray) -> np.ndarray:
         return function(at) - np.concatenate([at[:n], held])
 
-    miss = misses(point)
+    residual = residuals(point)
     size = np.ones(n + len(held))
-    tangent = None
+    solver = None
     for _ in range(STEPS):
-        if (abs(miss) <= 1e-4 * TOLERANCE * size).all():
+        if (abs(residual) <= 1e-4 * TOLERANCE * size).all():
             break
-        fresh = tangent is None
+        fresh = solver is None
         try:
-            tangent = tangent or _Tangent(function, point, miss)
+            solver = solver or _NewtonSolver(function, point, residual)
         except Fault:  # the search has strayed to the edge of a joint's range, say
             break
-        size = np.maximum(tangent.sizes @ abs(point), 1)
-        step = tangent.step(miss)
-        distance = tangent.norm(miss)
+        size = np.maximum(solver.sizes @ abs(point), 1)
+        step = solver.step(residual)
+        distance = solver.norm(residual)
         for halvings in range(20):
             share = 0.5**halvings
             with suppress(Fault):
-                trial = misses(point + share * step)
-                if tangent.norm(trial) < (1 - share / 10) * distance:
+                trial = residuals(point + share * step)
+                if solver.norm(trial) < (1 - share / 10) * distance:
                     break
         else:
-            if fresh or (abs(miss) <= TOLERANCE * size).all():
+            if fresh or (abs(residual) <= TOLERANCE * size).all():
                 break
-            tangent = None
+            solver = None
             continue
-        if tangent.norm(trial - miss - tangent.matrix @ step) > STRAIGHT * tangent.first_distance:
-            tangent = None
+        if solver.norm(trial - residual - solver.matrix @ step) > STRAIGHT * solver.first_distance:
+            solver = None
         point = point + share * step
-        miss = trial
+        residual = trial
     with suppress(Fault):  # what is left of a zero would clutter the model file
         tidy = np.where(abs(point) < 1e-13, 0, point)
-        trial = misses(tidy)
-        if (abs(trial) <= abs(miss) + 1e-4 * TOLERANCE * size).all():
+        trial = residuals(tidy)
+        if (abs(trial) <= abs(residual) + 1e-4 * TOLERANCE * size).all():
             point = tidy
-            miss = trial
-    relative = abs(miss) / size
-    return Equilibrium(point, miss, int(relative.argmax()) if relative.max(initial=0) > TOLERANCE else None)
+            residual = trial
+    relative = abs(residual) / size
+    return Equilibrium(point, residual, int(relative.argmax()) if relative.max(initial=0) > TOLERANCE else None)
 
 
-class _Tangent:
-    """The slopes of the misses at a point. `sizes` are the magnitudes of the function's own."""
+class _NewtonSolver:
+    """The Jacobian of the residuals at a point, with its SVD. `sizes` are the magnitudes of the function's own."""
 
-    def __init__(self, function: StepFunction, point: np.ndarray, miss: np.ndarray) -> None:
+    def __init__(self, function: StepFunction, point: np.ndarray, residual: np.ndarray) -> None:
         n = function.size
-        matrix, _, _, rounding = slopes(function, point)
+        matrix, _, _, rounding = jacobian_at(function, point)
         self.sizes = abs(matrix)
         matrix[:n, :n] -= np.eye(n)
         matrix[abs(matrix) < rounding] = 0
         # A state that nothing changes, such as the integral of a PD controller, keeps its value unless it is held.
-        constant = ~matrix[:n].any(axis=1) & ~matrix[n:, :n].any(axis=0) & (miss[:n] == 0)
+        constant = ~matrix[:n].any(axis=1) & ~matrix[n:, :n].any(axis=0) & (residual[:n] == 0)
         matrix[:, np.flatnonzero(constant)] = 0
         self.matrix = matrix
         scale = abs(matrix).max(axis=1, initial=0)
         self._scale = np.where(scale == 0, np.inf, np.maximum(scale, LEAST_SCALE))
-        self._directions = np.linalg.svd(matrix / self._scale[:, None], full_matrices=False)
-        self.first_distance = self.norm(miss)
+        self._svd = np.linalg.svd(matrix / self._scale[:, None], full_matrices=False)
+        self.first_distance = self.norm(residual)
 
-    def norm(self, miss: np.ndarray) -> float:
-        return math.hypot(*(miss / self._scale).tolist())
+    def norm(self, residual: np.ndarray) -> float:
+        return math.hypot(*(residual / self._scale).tolist())
 
-    def step(self, miss: np.ndarray) -> np.ndarray:
-        """Newton's step, in as few of the strongest directions as remove most of the miss.
+    def step(self, residual: np.ndarray) -> np.ndarray:
+        """Newton's step, in as few of the strongest directions as remove most of the residual.
 
         A direction that is free at rest, such as a quaternion's length, is weak near it, and would be followed far.
         """
-        left, strengths, right = self._directions
-        parts = left.T @ (miss / self._scale)
-        usable = strengths > 1e-11 * strengths.max(initial=0)
+        left, singular_values, right = self._svd
+        parts = left.T @ (residual / self._scale)
+        usable = singular_values > 1e-11 * singular_values.max(initial=0)
         remaining = np.cumsum((parts * usable)[::-1] ** 2)[::-1]
         taken = usable & (remaining > LEFT_OVER**2 * remaining[0])
-        return -right[taken].T @ (parts[taken] / strengths[taken])
+        return -right[taken].T @ (parts[taken] / singular_values[taken])

@@ -12,7 +12,7 @@ from ...runtime.plan import Plan
 from ...runtime.record import state_charts
 from .splicing import SignalElement
 
-MOST_RUN = 5_000_000  # ticks
+MOST_RUN_TICKS = 5_000_000
 
 
 class MachineState(NamedTuple):
@@ -41,7 +41,7 @@ def time_to_run(plan: Plan, machine: str, time: float | None) -> float:
         if plan.ticks is None or math.isinf(plan.ticks):
             raise Invalid(f"{found}, but the graph has no end and no time is given. Give one.", Where("`time=`"))
         time = plan.ticks / plan.rate
-    if time * plan.rate > MOST_RUN:
-        limit = f"{MOST_RUN / plan.rate:g} s"
+    if time * plan.rate > MOST_RUN_TICKS:
+        limit = f"{MOST_RUN_TICKS / plan.rate:g} s"
         raise Invalid(f"{found} of {time:g} s, and the limit is {limit}. Give an earlier time.", Where("`time=`"))
     return time

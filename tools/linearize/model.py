@@ -13,7 +13,7 @@ import yaml
 from ...runtime.document import VERSION, caller_location, check_argument, check_name, path_argument
 from ...runtime.errors import Invalid
 from ...runtime.files import atomic_write, refuse_unwritable
-from .system import Quantity, System, plain, values
+from .system import Quantity, System, as_identifier, values
 
 
 def save_models(path: str | os.PathLike[str], modules: Mapping[str, System]) -> list[str]:
@@ -73,4 +73,4 @@ def _short_names(named: list[Quantity]) -> list[str]:
     parts = [each.name.partition("@")[0].split(".") for each in named]
     short = [part[-1] if len(part) > 1 and not part[-1].isdecimal() else "_".join(part) for part in parts]
     uses = Counter(short)
-    return [name if uses[name] == 1 else plain(each.name) for name, each in zip(short, named, strict=True)]
+    return [name if uses[name] == 1 else as_identifier(each.name) for name, each in zip(short, named, strict=True)]

@@ -47,7 +47,7 @@ class StepFunction:
     """
 
     def __init__(self, plan: Plan, time: float, compiled: bool) -> None:
-        """Unless it is `compiled` from the start, it is compiled once that is worth the wait."""
+        """Start a simulation of the plan. Unless `compiled` at once, it is compiled when that is worth the wait."""
         self.plan = plan
         self.time = time
         self.running = [block for block in plan.blocks if block not in plan.idle]
@@ -70,7 +70,7 @@ class StepFunction:
         self._imperfections = self._find_imperfections(advancing)
         self._find_state()
         self._find_bookkeeping()
-        self._take_numbers()
+        self._read_params()
         self.names, self.units = self._names()
 
     def retune(self, overrides: dict[str, Node]) -> bool:
@@ -80,7 +80,7 @@ class StepFunction:
         self._change = self._retuner.change()
         self._simulation.apply(self._change)
         self._reset()
-        self._take_numbers()
+        self._read_params()
         return True
 
     @property
@@ -124,7 +124,7 @@ class StepFunction:
         ticks = int(self._base.view(np.int64)[TICK])
         if ticks // self.ticks * self._cost > WORTH_COMPILING and not self._simulation.compiled:
             self._start(compiled=True)
-        memory = self._go_to(self.initial * self.scale)
+        memory = self._load_state(self.initial * self.scale)
         memory[TIME] = 0
         memory.view(np.int64)[TICK] = 0
         for _ in range(ticks):
@@ -205,7 +205,7 @@ class StepFunction:
         self._bookkeeping += self._fields(moving)
         self._counter_addresses = _addresses(self._fields(hidden - moving))
 
-    def _take_numbers(self) -> None:
+    def _read_params(self) -> None:
         """Find all that depends on the params, from a simulation that is at its start."""
         self.ticks = self.period
         # Everything up to the tape, which holds only the draws.
@@ -236,7 +236,7 @@ class StepFunction:
 
     def _step(self, state: np.ndarray, inputs: np.ndarray, value: np.ndarray) -> None:
         """Fill `value` with the next state, in SI units, and the outputs."""
-        memory = self._go_to(state)
+        memory = self._load_state(state)
         for fed, read in self._sampling:
             memory[self._inputs] = inputs[fed]
             self._tick()
@@ -249,7 +249,7 @@ class StepFunction:
             oldest = memory.view(np.int64)[ring.oldest]
             line[:] = np.concatenate([line[oldest:], line[:oldest]])
 
-    def _go_to(self, state: np.ndarray) -> np.ndarray:
+    def _load_state(self, state: np.ndarray) -> np.ndarray:
         memory = self._simulation.memory
         memory[TICK : len(self._base)] = self._base[TICK:]
         memory[self._state] = state
@@ -298,7 +298,7 @@ class StepFunction:
         marked = self.initial + 1e-9 * np.maximum(1, abs(self.initial)) * (1 + np.arange(self.size) / (self.size + 1))
         shown: dict[tuple[Instance, float], tuple[str, str]] = {}
         self._check_repeats(marked, self(marked))
-        self._go_to(marked * self.scale)
+        self._load_state(marked * self.scale)
         self._tick()  # the first of a step, in which every block shows the state that it was given
         for block in {field.block for field in self._dynamic}:
             for ref in _outputs(block):

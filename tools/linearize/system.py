@@ -13,7 +13,7 @@ from scipy.linalg import matrix_balance, qr, schur
 from ...runtime.document import caller_location, check_argument
 from ...runtime.errors import GraphError, Invalid, Problem, Where
 from ...runtime.system import optional
-from .couplings import reached, strong_parts
+from .couplings import reached, strong_components
 
 ON_CIRCLE = 1e-9  # a pole this near to the unit circle neither grows nor decays, as far as can be told
 
@@ -67,7 +67,7 @@ class System:
     def poles(self) -> list[Pole]:
         """The poles, slowest to decay first."""
         # Part by part, since rounding would scatter the poles of a delay line that is in no loop over a circle.
-        found = [z for part in strong_parts(self.A != 0) for z in self._eigenvalues(part).tolist()]
+        found = [z for part in strong_components(self.A != 0) for z in self._eigenvalues(part).tolist()]
         return [_pole(complex(z), self.dt) for z in sorted(found, key=lambda z: (-abs(z), -z.imag))]
 
     @property
@@ -102,7 +102,9 @@ class System:
     def to_control(self) -> Any:
         """A python-control `StateSpace` of the changes about the operating point. Its names have _ for each dot."""
         control = optional("control", "to_control()", "control")
-        names = {f"{key}s": [plain(each.name) for each in getattr(self, key)] for key in ("state", "input", "output")}
+        names = {
+            f"{key}s": [as_identifier(each.name) for each in getattr(self, key)] for key in ("state", "input", "output")
+        }
         return control.ss(self.A, self.B, self.C, self.D, self.dt, **names)
 
     def picked(self, inputs: list[int], outputs: list[int]) -> System:
@@ -126,7 +128,7 @@ class System:
         if not self.state:
             return self
         acts = self.A != 0
-        parts = strong_parts(acts)
+        parts = strong_components(acts)
         if self.output:
             seen = reached(acts, np.any(self.C, axis=0))
         else:
@@ -138,7 +140,7 @@ class System:
         driven = reached(acts.T, np.any(self.B, axis=1) | np.any(self.C[:named], axis=0)) if self.input else seen
         growing = np.zeros(len(acts), bool)
         for part in parts if (seen & ~driven).any() else ():
-            growing[part] = seen[part[0]] and abs(self._eigenvalues(part)).max() > 1 + 1e-9
+            growing[part] = seen[part[0]] and abs(self._eigenvalues(part)).max() > 1 + ON_CIRCLE
         kept = np.flatnonzero(seen & (driven | reached(acts.T, growing)))
         if len(kept) == len(acts):
             return self
@@ -185,7 +187,7 @@ def values(quantities: list[Quantity]) -> np.ndarray:
     return np.array([each.value for each in quantities])
 
 
-def plain(name: str) -> str:
+def as_identifier(name: str) -> str:
     """A signal's name as an identifier."""
     return name.replace(".", "_").replace("@", "_")
 

@@ -18,8 +18,8 @@ ROUNDING = 100 * np.finfo(float).eps
 AGREEMENT = (1e-7, *[1e-5] * 10)  # between one step and the next. The first, with least rounding, must be straight
 
 
-class Slopes(NamedTuple):
-    """A Jacobian. `corners` marks entries whose slope differs on the two sides, and `jumps` those that have none.
+class Jacobian(NamedTuple):
+    """A matrix of slopes. `corners` marks those that differ on the two sides, and `jumps` entries that have none.
 
     `rounding` is how far rounding may have moved each entry, if the value of its row is 1.
     """
@@ -30,18 +30,18 @@ class Slopes(NamedTuple):
     rounding: np.ndarray
 
 
-def slopes(function: StepFunction, point: np.ndarray) -> Slopes:
+def jacobian_at(function: StepFunction, point: np.ndarray) -> Jacobian:
     """The Jacobian at a point. All its columns are worked on together, each with a step of its own."""
     value = function(point)[:, None]
     shape = len(value), len(point)
     steps = FIRST_STEP * 2.0 ** np.ceil(np.log2(np.maximum(abs(point), 1)))
-    found = Slopes(np.zeros(shape), np.zeros(shape, bool), np.ones(shape, bool), np.full(shape, ROUNDING / steps))
+    found = Jacobian(np.zeros(shape), np.zeros(shape, bool), np.ones(shape, bool), np.full(shape, ROUNDING / steps))
     _shrink(function, point, value, steps, found)
     _grow(function, point, value, steps, found)
     return found
 
 
-def clear_conserved(found: Slopes, state: np.ndarray) -> None:
+def clear_conserved(found: Jacobian, state: np.ndarray) -> None:
     """Make exact the rows of the states that only rounding changes, such as the length of a quaternion."""
     n = len(state)
     unchanged = np.eye(n, found.matrix.shape[1])
@@ -53,7 +53,7 @@ def clear_conserved(found: Slopes, state: np.ndarray) -> None:
     found.matrix[rows, rows] = 1
 
 
-def _shrink(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Slopes) -> None:
+def _shrink(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Jacobian) -> None:
     """Fill the matrix. A step shrinks until two in a row give the same slope."""
     unsure = found.jumps
     noise = ROUNDING * np.maximum(abs(value), 1)
@@ -75,7 +75,7 @@ def _shrink(function: StepFunction, point: np.ndarray, value: np.ndarray, steps:
         bend = finer_bend
 
 
-def _grow(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Slopes) -> None:
+def _grow(function: StepFunction, point: np.ndarray, value: np.ndarray, steps: np.ndarray, found: Jacobian) -> None:
     """Sharpen the entries that rounding blurs. A step grows for as long as the function is straight."""
     slope = found.matrix
     noise = ROUNDING * np.maximum(abs(value), 1)
