@@ -29,6 +29,8 @@ def build(plan: Plan, expand: bool) -> Diagram:
 
 
 class _Builder:
+    """Makes the sheet of a scope or a repeat, and with `expand` those inside it."""
+
     def __init__(self, plan: Plan, expand: bool) -> None:
         self.rate = plan.rate
         self.expand = expand

@@ -32,6 +32,8 @@ def _chart(chart: Chart, prefix: str) -> Iterator[str]:
 
 
 class _Writer:
+    """Writes sheets as Mermaid's lines, and numbers their nodes as it meets them."""
+
     def __init__(self) -> None:
         self.ids: dict[tuple[DiagramNode, str, str], str] = {}
 

@@ -2,7 +2,7 @@
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 5, 10, 100];
 
-/** It is made once and never redrawn, so that no press is lost. `onPace` is given a speed, and whether to pause. */
+/** The run's buttons. They are never redrawn, so no press is lost. `onPace` is given a speed, and whether to pause. */
 class Buttons {
   constructor({ simulated, readOnly }, { onStop, onPace }) {
     this.speed = el("select", { ariaLabel: "Speed", onchange: () => onPace(+this.speed.value, this.paused) },

@@ -2,7 +2,7 @@
 
 const WINDOWS = [2, 10, 30, 60];
 
-/** While it is frozen its store stays as it is, and the newest rows wait. */
+/** The live timeline. While it is frozen its store stays as it is, and the newest rows wait. */
 class Following extends Timeline {
   constructor(store) {
     super(store);

@@ -12,8 +12,10 @@ from ...runtime.record import Machine, TransitionLog
 from ..page import pack, transitions_between
 from ..plot import FRAMES_PER_SECOND
 
-SECONDS, LEAST_BUCKETS = 60, 600
-BUCKETS_A_SECOND, VALUES_A_SECOND = 1_000, 30_000
+SECONDS = 60
+LEAST_BUCKETS = 600
+BUCKETS_A_SECOND = 1_000
+VALUES_A_SECOND = 30_000
 # Packing more at once would keep a stop waiting.
 MOST_AT_ONCE = 100_000
 

@@ -26,7 +26,7 @@ class LivePage {
     document.body.prepend(this.buttons.element); // so that Stop is the first thing that Tab reaches
   }
 
-  /** Only the run's own word confirms a stop: its server may outlive it, or answer while it hangs. */
+  /** Sends Stop until the run itself confirms it: its server may outlive it, or answer while it hangs. */
   async stop() {
     if (this.stopAskedAt) return;
     this.stopAskedAt = performance.now();

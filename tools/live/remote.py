@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...runtime.errors import describe_exception
 from ...runtime.execute import PlannedChange, Session, Timing
 from ...runtime.plan import Meter
-from ..page import punctuality
+from ..page import timing_summary
 from .patch import Patch, Patcher
 from .shared_memory import HEARTBEATS, SPEED, STOP, STOPPING, LiveSharedMemory
 
@@ -47,7 +47,7 @@ class LiveRemote:
 
     def attend(self) -> float:
         for patch in self._shared.patches.take_events():
-            self._shared.rows.put_event(("answer", self._session.simulation.tick, self._make(patch)))
+            self._shared.rows.put_event(("answer", self._session.simulation.tick, self._apply(patch)))
         return self._switches[SPEED]
 
     def report(self, meters: Sequence[Meter], timing: Timing) -> None:
@@ -55,9 +55,9 @@ class LiveRemote:
         if now - self._reported > REPORT_EVERY:
             self._reported = now
             values = {index: meter.value for index, meter in enumerate(meters) if meter.ticks}
-            self._shared.rows.put_event(("report", values, punctuality(timing)))
+            self._shared.rows.put_event(("report", values, timing_summary(timing)))
 
-    def _make(self, patch: Patch) -> str:
+    def _apply(self, patch: Patch) -> str:
         """Apply a patch. Returns why it is refused, or nothing."""
         try:
             change = self._patcher.change(patch)

@@ -14,7 +14,7 @@ from ...runtime.errors import Fault, count_of
 from ...runtime.execute import Outcome, Session, Sink
 from ...runtime.record import RingShape, watched_machines
 from ...runtime.system import ChildProcess, share
-from ..page import RunReport, first_events, last_events, punctuality
+from ..page import RunReport, first_events, last_events, timing_summary
 from ..params_file import plain
 from ..printing import print_message
 from .controls import set_option
@@ -28,7 +28,7 @@ from .worker import WorkerSpec
 
 FOLDER = Path(__file__).parent
 SCRIPTS = [str(FOLDER / name) for name in ("link", "following", "readouts", "tuning", "buttons", "live")]
-PATIENCE = LINGER + 3  # for the server to end, in seconds
+EXIT_TIMEOUT = LINGER + 3  # for the server to end, in seconds
 
 
 class Live:
@@ -86,12 +86,12 @@ class Live:
     def _config(self, session: Session) -> ServerConfig:
         plan = session.plan
         page = self.report.live_page(session, SCRIPTS, (FOLDER / "live.css").read_text(encoding="utf-8"))
-        poses = [each for each in self.report.poses.probes if each.label.endswith(".pose")] if self.report.poses else []
+        poses = self.report.poses.by_robot if self.report.poses else {}
         return ServerConfig(
             page=page.encode(errors="replace"),
             rate=plan.rate,
             channels=sorted(self.report.channels.kept),
-            actors=[Actor(pose.label.removesuffix(".pose"), pose.signal.shape, pose.columns) for pose in poses],
+            actors=[Actor(name, pose.signal.shape, pose.columns) for name, pose in poses.items()],
             machines=watched_machines(plan),
             metrics=[replace(metric, probes=()) for metric in plan.metrics],
             events=list(first_events(session)),
@@ -106,14 +106,14 @@ def _ending(outcome: Outcome, pressed: bool) -> RunEnd:
     events = [
         (tick, kind, PRESSED if pressed and kind == "signal" else text) for tick, kind, text in last_events(outcome)
     ]
-    return RunEnd(events, [value for _, value in outcome.scores], outcome.timing and punctuality(outcome.timing))
+    return RunEnd(events, [value for _, value in outcome.scores], outcome.timing and timing_summary(outcome.timing))
 
 
 def _end_server(server: ChildProcess, ending: RunEnd, shared: LiveSharedMemory) -> None:
     """Tell the server how the run ended, wait for it to exit, and print what the page could not show."""
     server.send(ending)
     try:
-        server.process.wait(PATIENCE)
+        server.process.wait(EXIT_TIMEOUT)
     except subprocess.TimeoutExpired:
         server.kill()
     try:

@@ -15,17 +15,17 @@ from typing import Any, NamedTuple
 from ...runtime.errors import Invalid
 from ...runtime.plan import Metric, Tunable
 from ...runtime.record import LEAD, Machine
-from ..page import MOST_EVENTS, bands, change_text, score
+from ..page import MOST_EVENTS, Event, bands, change_text, score
 from .history import Actor, History
 from .shared_memory import HEARTBEATS, SPEED, STOP, STOPPING, LiveSharedMemory
 from .tuner import LiveTuner
 from .worker import WorkerSpec
 
-SLOWEST, FASTEST = 0.01, 100.0
+SLOWEST = 0.01  # times real time
+FASTEST = 100.0
 # Seconds with no sign of life from the loop. It gives none while it watches the joints come to rest.
-STALL, STALL_IN_A_STOP = 1.5, 10.0
-
-Event = tuple[int, str, str]
+STALL = 1.5
+STALL_IN_A_STOP = 10.0
 
 
 class ServerConfig(NamedTuple):

@@ -17,7 +17,7 @@ from .controls import farthest, numbers_of, parse_entry, slider_ends, slider_ste
 from .shared_memory import STOP, LiveSharedMemory
 from .worker import ChangeRequest, PreparedPatch, WorkerSpec, serve_changes
 
-PATIENCE = 60.0  # for the worker, in seconds
+WORKER_TIMEOUT = 60.0  # for the worker, in seconds
 MOST_WAITING = 2  # a browser has six connections, and a stop must find one free
 ENDED = "the run has ended."
 
@@ -135,11 +135,11 @@ class LiveTuner:
         self._check_running()
         self._worker.send(request)
         try:
-            answer = await asyncio.wait_for(asyncio.to_thread(self._worker.answer), PATIENCE)
+            answer = await asyncio.wait_for(asyncio.to_thread(self._worker.answer), WORKER_TIMEOUT)
         except (Fault, TimeoutError):
             self._kill_worker()
             self._check_running()
-            raise Invalid(f"working it out crashed, or took over {PATIENCE:g} s. Try another value.") from None
+            raise Invalid(f"working it out crashed, or took over {WORKER_TIMEOUT:g} s. Try another value.") from None
         if isinstance(answer, str):
             raise Invalid(answer)
         return answer

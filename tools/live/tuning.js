@@ -20,7 +20,7 @@ class Control {
       this.slider && [el("span.unit", {}, unit), this.slider], this.refusal);
   }
 
-  /** Only Enter sends, so that a click elsewhere, such as on Stop, sends no half-typed number. */
+  /** Makes the text box. Only Enter sends, so that a click elsewhere, such as on Stop, sends no half-typed number. */
   makeBox() {
     const box = el("input", { spellcheck: false, onblur: () => this.letGo(), oninput: () => this.hold(box.value) });
     box.addEventListener("keydown", ({ key, isComposing }) => {
@@ -50,7 +50,7 @@ class Control {
     this.draw();
   }
 
-  /** While one value is on its way, only the newest of those after it is kept. */
+  /** Sends a value. While one is on its way, only the newest of those after it is kept. */
   async send(value) {
     Object.assign(this, { next: value, held: false });
     if (this.busy) return;
@@ -89,7 +89,7 @@ class Control {
     this.makeRoom(text);
   }
 
-  /** The box never shrinks, and has room for the slider's values beforehand: a slider must not move under a drag. */
+  /** Widens the box for a text. It never shrinks, as a slider must not move under a drag. */
   makeRoom(text) {
     this.letters = Math.max(this.letters ?? 0, text.length);
     this.box.style.setProperty("--letters", this.letters);
@@ -112,7 +112,7 @@ class Tuning {
     this.fields.classList.toggle("stacked", columns.reduce((sum, texts) => sum + longest(texts), 0) > ONE_LINE);
   }
 
-  /** A change that waited for a run out of reach would be made at some later time, when nobody expects it. */
+  /** Posts a change, unless the run is out of reach: it would then be made later, when nobody expects it. */
   async post(asked) {
     if (!this.reachable) return "the run is out of reach.";
     const { refused, tuning } = await command("change", asked);
@@ -120,14 +120,14 @@ class Tuning {
     return refused;
   }
 
-  /** A feed that set out before a change may arrive after it. */
+  /** Shows the run's values, unless they are old: a feed that set out before a change may arrive after it. */
   show({ controls, file, revision }) {
     if (revision < this.revision) return;
     Object.assign(this, { file, revision });
     controls.forEach(({ values, ranges }, i) => values.forEach((value, j) => this.controls[i][j].show(value, ranges?.[j])));
   }
 
-  /** What is being typed outlasts a silence, so the controls are disabled only for good. */
+  /** Disables the controls once the run ends. A silence does not, so what is being typed outlasts it. */
   showState(state) {
     this.fields.disabled = ["ended", "stopping"].includes(state);
     this.reachable = IN_REACH.includes(state);

@@ -17,7 +17,9 @@ from ..page import to_json
 from .server_state import ServerState
 
 ADDRESS = "127.0.0.1"
-MOST_BODY, MOST_HEADERS, IDLE = 4_096, 32_768, 10.0
+MOST_BODY = 4_096  # bytes
+MOST_HEADERS = 32_768  # bytes
+IDLE = 10.0  # seconds
 # Requests a second, each kind by itself. A stop is never refused.
 RATES = {"": 5, "feed": 200, "change": 20, "pace": 20}
 HEADERS = {
@@ -67,6 +69,8 @@ class _RateLimit:
 
 
 class _Handler(RequestHandler):
+    """Checks a request's host, origin, token and rate, and then serves the page or does what it asks."""
+
     def initialize(self, state: ServerState) -> None:
         self.state = state
 

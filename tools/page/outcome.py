@@ -16,6 +16,8 @@ from .signals import Signals
 
 MOST_EVENTS = 500
 
+Event = tuple[int, str, str]  # its tick, kind and text
+
 
 def metrics(scores: Iterable[tuple[Metric, float | None]], signals: Signals) -> list[dict[str, Any]]:
     """Each metric with its score, its signal and the lines of its bounds. Values and bounds are in SI."""
@@ -61,8 +63,8 @@ def score(metric: Metric, value: float | None) -> dict[str, Any]:
     return {"value": value, "holds": bool(metric.holds(value))} | words
 
 
-def events(found: list[tuple[int, str, str]]) -> list[dict[str, Any]]:
-    """Sort events, each given as its tick, kind and text. If there are too many, keep the first and the last."""
+def events(found: list[Event]) -> list[dict[str, Any]]:
+    """Sort events. If there are too many, keep the first and the last."""
     found = sorted(found, key=lambda event: event[0])
     half = MOST_EVENTS // 2
     if len(found) > MOST_EVENTS:
@@ -71,7 +73,7 @@ def events(found: list[tuple[int, str, str]]) -> list[dict[str, Any]]:
     return [{"tick": tick, "kind": kind, "text": text} for tick, kind, text in found]
 
 
-def punctuality(timing: Timing) -> dict[str, Any]:
+def timing_summary(timing: Timing) -> dict[str, Any]:
     """How well a real-time run kept to the clock, in seconds."""
     shares = {"median": 0.5, "90 %": 0.9, "99 %": 0.99, "worst": 1}
     means = timing.total / max(timing.on_time, 1)
@@ -88,8 +90,7 @@ def actors(poses: Poses | None) -> list[dict[str, Any]]:
     if not poses or not poses.frames:
         return []
     return [
-        {"name": probe.label.removesuffix(".pose"), "rows": probe.signal.shape[0], "columns": probe.signal.shape[1]}
+        {"name": name, "rows": probe.signal.shape[0], "columns": probe.signal.shape[1]}
         | {"tick": 0, "span": poses.stride, "values": pack(np.array([frame[index] for frame in poses.frames]))}
-        for index, probe in enumerate(poses.probes)
-        if probe.label.endswith(".pose")
+        for index, (name, probe) in enumerate(poses.by_robot.items())
     ]

@@ -28,6 +28,7 @@ from .channels import Channels, OutputElement, key_sources
 from .graph import without_folders
 from .html_file import save
 from .machines import describe_machines
+from .outcome import Event
 from .run import SCRIPTS, change_text, run_data
 from .signals import Signals, entry
 from .trouble import point_to_trouble
@@ -156,11 +157,11 @@ def _add_timing(recording: Recording, data: dict[str, Any]) -> None:
     columns = list(range(first, first + len(_TIMES)))
     (chunk,) = _thinned(recording, 1e6 * table, Channels(range(len(_TIMES)))).chunks()
     data["chunks"].append(chunk | {"channels": [first + channel for channel in chunk["channels"]]})
-    data["timing"] = outcome.punctuality(timing) | {"signal": len(data["signals"])}
+    data["timing"] = outcome.timing_summary(timing) | {"signal": len(data["signals"])}
     data["signals"].append(entry("tick timing", columns, _TIMES, ["µs"] * len(_TIMES)))
 
 
-def _events(recording: Recording, ticks: int) -> Iterator[tuple[int, str, str]]:
+def _events(recording: Recording, ticks: int) -> Iterator[Event]:
     for event in recording.events:
         if event.kind == "change":
             yield event.tick, event.kind, change_text({name: Node.of(value) for name, value in event.params.items()})

@@ -27,7 +27,7 @@ from .channels import MOST_CHANNELS, Channels, columns_of, key_sources, other_ou
 from .graph import describe, without_folders, written
 from .html_file import document, save
 from .machines import describe_machines
-from .outcome import actors, add_bands, events, metrics, punctuality
+from .outcome import Event, actors, add_bands, events, metrics, timing_summary
 from .signals import Signals
 from .trouble import point_to_trouble
 
@@ -89,7 +89,7 @@ class RunReport:
             "seed": str(session.options.seed),
             "ticks": outcome.ticks,
             "seconds": outcome.seconds,
-            "timing": punctuality(timing) if timing and not timing.lock_step else None,
+            "timing": timing_summary(timing) if timing and not timing.lock_step else None,
             "notes": [without_folders(note, self.plan) for note in notes],
             "events": events(happened),
             "missing": NOT_KEPT,
@@ -125,8 +125,8 @@ def python_notes(session: Session) -> list[str]:
     return [f"{name} ran as Python: {why}" for name, why in list(session.simulation.in_python.items())[:10]]
 
 
-def first_events(session: Session) -> Iterable[tuple[int, str, str]]:
-    """The notes that a run starts with, each as its tick, kind and text."""
+def first_events(session: Session) -> Iterable[Event]:
+    """The notes that a run starts with."""
     if session.options.device_options.emulate:
         yield 0, "note", "The devices are emulated."
     if session.hardware:
@@ -134,7 +134,7 @@ def first_events(session: Session) -> Iterable[tuple[int, str, str]]:
             yield 0, "note", as_options(note)
 
 
-def _events(session: Session, outcome: Outcome) -> Iterable[tuple[int, str, str]]:
+def _events(session: Session, outcome: Outcome) -> Iterable[Event]:
     yield from first_events(session)
     for tick, params in session.changes.made:
         if tick < outcome.ticks + bool(outcome.fault):
@@ -142,7 +142,7 @@ def _events(session: Session, outcome: Outcome) -> Iterable[tuple[int, str, str]
     yield from last_events(outcome)
 
 
-def last_events(outcome: Outcome) -> Iterable[tuple[int, str, str]]:
+def last_events(outcome: Outcome) -> Iterable[Event]:
     """How a run ended, and what its joints did then."""
     if outcome.fault:
         yield outcome.ticks, "fault", as_options(str(outcome.fault))

@@ -63,6 +63,11 @@ class Poses:
         """How many panels the robots take in a picture: one for each solid robot, and one for all those in a plane."""
         return bool(self.flat) + len(self.solid)
 
+    @property
+    def by_robot(self) -> dict[str, Probe]:
+        """The probe of each robot's pose, by the robot's name. The poses come first among the `probes`."""
+        return dict(zip(self.flat + self.solid, self.probes, strict=False))
+
     def write(self, tick: int, rows: np.ndarray) -> None:
         while (due := len(self.frames) * self.stride - tick) < len(rows):
             self.frames.append([rows[due, p.columns].reshape(p.signal.shape).clip(-1e9, 1e9) for p in self.probes])
