@@ -7,6 +7,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import browser
 import excesses
+import fmus
 import sparse_mpc
 from experiments import emosaic as emosaic_experiments
 from experiments import imitation as imitation_experiments
@@ -16,6 +17,7 @@ __all__ = [
     "browser",
     "emosaic_experiments",
     "excesses",
+    "fmus",
     "imitation_experiments",
     "real_clips",
     "retargeting",

@@ -17,6 +17,7 @@ import cases
 import changes
 import csv_files
 import env_steps
+import fmu_ticks
 import formulas
 import go1
 import identification
@@ -92,6 +93,7 @@ PARTS = {
     "plants": plants.measure,
     "robot_files": robot_files.measure,
     "mujoco": mujoco_ticks.measure,
+    "fmu": fmu_ticks.measure,
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,

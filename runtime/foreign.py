@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 
-def call(function: int, *arguments: int) -> int:
-    """Call the C function at an address. It takes up to six integers or pointers, and returns an `int`."""
-    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_int64] * len(arguments))(int(function))(*arguments)
+def call(function: int, *arguments: float) -> int:
+    """Call the C function at an address. It takes up to six integers or pointers, and doubles, and returns an `int`."""
+    kinds = (ctypes.c_double if isinstance(argument, float) else ctypes.c_int64 for argument in arguments)
+    return ctypes.CFUNCTYPE(ctypes.c_int, *kinds)(int(function))(*arguments)
 
 
 def array_at(address: int, shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 LAYERS = {
     "runtime": """limits errors units signal linalg foreign files usercode system robots formula document csv
         integration authoring continuous netlist plan engine learned record execute graph replay""",
-    "blocks": "common signals plants mujoco onnx robots estimation control formulas mocap primitives",
+    "blocks": "common signals plants mujoco onnx fmu robots estimation control formulas mocap primitives",
     "drivers": """links buses driver description joints simulated rig stop blocks
         protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
         protocols.registers emulators hardware outside""",

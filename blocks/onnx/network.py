@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar
@@ -14,12 +13,12 @@ from ...runtime.authoring import Routine, Setting, Value
 from ...runtime.document import Node
 from ...runtime.errors import suggest
 from ...runtime.foreign import array_at, call
-from ...runtime.formula import Instruction, Program
+from ...runtime.formula import Program
 from ...runtime.signal import show_shape
+from ..common import Place, copy_routines, places_in, port_names
 from .binding import Binding, function_table, tensor_table
 from .model import BOOL, DOUBLE, FLOAT, INT32, Tensor, load_model
 
-Place = tuple[str, int]  # a field, and an element of it
 Pairs = tuple[tuple[str, str], ...]
 
 
@@ -171,41 +170,19 @@ def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 
-def _port_names(tensors: Iterable[Tensor]) -> dict[Tensor, str]:
-    """Each tensor's name, made fit for a port. One that is taken gets a _."""
-    ports: dict[Tensor, str] = {}
-    for tensor in tensors:
-        port = re.sub(r"\W", "_", tensor.name, flags=re.ASCII).lstrip("_")
-        port = port if port.isidentifier() else f"tensor_{port}"
-        while hasattr(Network, port) or port in Block.__annotations__ or port in ports.values():
-            port += "_"
-        ports[tensor] = port
-    return ports
-
-
-def _places(field: str, size: int) -> list[Place]:
-    return [(field, element) for element in range(size)]
-
-
-def _copying(to: list[Place], source: list[Place]) -> Program:
-    instructions: list[Instruction] = []
-    for stored, loaded in zip(to, source, strict=True):
-        instructions += [Instruction("load", (), *loaded), Instruction("store", (len(instructions),), *stored)]
-    return Program(tuple(instructions))
-
-
 @cache
 def _subclass(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...], pairs: Pairs) -> type[Block]:
     """The block with a port for each tensor, or a state for a recurrent input. Outputs that go back come last."""
     fed_by = dict(pairs)
-    names = _port_names([*inputs, *outputs])
+    tensors = (*inputs, *outputs)
+    names = dict(zip(tensors, port_names((tensor.name for tensor in tensors), Network, "tensor"), strict=True))
     members: dict[str, Any] = {"__module__": __name__, "__doc__": Onnx.__doc__}
     wired_to = {names[tensor]: tensor for tensor in inputs if tensor.name not in fed_by}
     members |= {port: Input(f"rows_of_{port}", f"columns_of_{port}") for port in wired_to}
     for tensor in sorted(outputs, key=lambda tensor: tensor.name in fed_by.values()):
         shape = _squeezed(tensor.shape)
         members[names[tensor]] = Output(*(shape if len(shape) == 2 else (tensor.size,)))
-    places = {tensor.name: _places(names[tensor], tensor.size) for tensor in (*inputs, *outputs)}
+    places = {tensor.name: places_in(names[tensor], tensor.size) for tensor in tensors}
     members |= {names[tensor]: State(tensor.size) for tensor in inputs if tensor.name in fed_by}
 
     def joined(tensor_names: Iterable[str]) -> list[Place]:
@@ -215,13 +192,11 @@ def _subclass(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...], pairs: Pa
     results = joined(tensor.name for tensor in outputs)
     members |= {"_given": Scratch(len(given)), "_results": Scratch(len(results)), "_wired_to": wired_to}
     copies = {
-        "_gather": (_places("_given", len(given)), given),
-        "_scatter": (results, _places("_results", len(results))),
+        "_gather": (places_in("_given", len(given)), given),
+        "_scatter": (results, places_in("_results", len(results))),
     }
     if pairs:
         copies["_remember"] = joined(fed_by), joined(fed_by.values())
-    for routine, (to, source) in copies.items():
-        members[routine] = Routine(*dict.fromkeys(field for field, _ in [*to, *source]))
-    members["_programs"] = {routine: _copying(*copy) for routine, copy in copies.items()}
+    members |= copy_routines(copies)
     base: Any = RecurrentNetwork if pairs else Network
     return type(Onnx.__name__, (base,), members)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from fmus import write_cart
 from lanes import compare, real_constants
 from mutations import explained, seeded, vary
 from networks import write_recurrent
@@ -117,6 +118,7 @@ EXAMPLES = {
             max_steps=30,
         )
     ],
+    "fmu": [use({"force": np.sin(np.arange(TICKS))}, file=write_cart, start={"mass": 3}, max_step=0.005)],
     "formula": [
         use({"a": rows(2), "b": rows()}, let={"gap": "a[0] - a[1]"}, y="tanh(a) * b + gap"),
         use(y={"wave": "sin(9 * dt)", "one": 1}),
@@ -366,7 +368,7 @@ def test_it_repeats_after_a_reset(made, compiled):
 @pytest.mark.verify
 def test_it_holds_in_a_pause_and_resumes_as_it_starts_a_run(bench, example):
     name, inputs, params = example
-    if name == "input":
+    if name in ("fmu", "input"):
         pytest.skip("it cannot pause")
     rng = random.Random(name)
     runs = ([1] * run + [0] * rng.randint(1, 3) for run in rng.sample([1, 3, 8], 3))

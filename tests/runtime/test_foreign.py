@@ -42,6 +42,21 @@ def test_each_element_calls_c_on_its_own_memory(compiled):
     assert (result["it"].tolist(), result.in_python) == ([[2 - 2, 4 - 2], [3 - 2, 6 - 2]], {})
 
 
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.verify)])
+def test_a_float_is_passed_as_a_double(compiled):
+    class Scaler(Halver):
+        def reset(self):
+            kind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, ctypes.c_int)
+            self.scale = kind(lambda x, factor: round(x * factor))
+            self.function = ctypes.cast(self.scale, ctypes.c_void_p).value
+
+        def output(self):
+            self.y = call(self.function, self.u / 8, 6)
+
+    result = built(Scaler).run(1, compiled=compiled)
+    assert (result["it"].tolist(), result.in_python) == ([[3, 6]], {})
+
+
 def test_a_handle_that_is_never_set_is_refused_before_it_is_used():
     class Forgetful(Halver):
         def reset(self):

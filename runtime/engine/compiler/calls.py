@@ -28,13 +28,17 @@ def _pointer(_typing: Any, address: Any) -> Any:
 def _call_address(_typing: Any, function: Any, arguments: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = zip(cgutils.unpack_tuple(builder, values[1]), arguments, strict=True)
-        whole = [context.cast(builder, value, kind, types.int64) for value, kind in given]
-        prototype = ir.FunctionType(ir.IntType(32), [value.type for value in whole])
-        result = builder.call(builder.inttoptr(values[0], prototype.as_pointer()), whole)
+        passed = [context.cast(builder, value, kind, _passed_as(kind)) for value, kind in given]
+        prototype = ir.FunctionType(ir.IntType(32), [value.type for value in passed])
+        result = builder.call(builder.inttoptr(values[0], prototype.as_pointer()), passed)
         return builder.sext(result, INT)
 
-    if all(isinstance(kind, types.Integer) for kind in arguments):
+    if all(isinstance(kind, types.Integer) or kind == types.float64 for kind in arguments):
         return types.int64(types.int64, arguments), lower
+
+
+def _passed_as(kind: Any) -> Any:
+    return types.int64 if isinstance(kind, types.Integer) else types.float64
 
 
 @compiled_form(foreign.call)

@@ -1,0 +1,1 @@
+"""Other tools' models, as co-simulation units of the Functional Mock-up Interface, run through FMPy."""
