@@ -151,6 +151,8 @@ class Background:
     def __enter__(self) -> Self:
         plan = self._simulation.plan
         indices = [index for index, block in enumerate(plan.blocks) if plan.is_detached(block)]
+        if indices:
+            plan.refuse_edited_files()  # each process makes its own plan
         with ExitStack() as stack:
             self._workers = [Worker(self._simulation, index, stack) for index in indices]
             for worker in self._workers:

@@ -48,6 +48,8 @@ class MarginFinder:
 
 def with_margins(plan: Plan, finder: MarginFinder | None = None) -> Plan:
     """The plan with the `margin` of each metric that has a `loop`. Give a `finder` to keep for other params."""
+    if not finder and any(metric.loop for metric in plan.metrics):
+        plan.refuse_edited_files()  # the analysis makes its own plan
     margins = (finder or MarginFinder(plan, compiled=False)).margins(plan.metrics, plan.overrides)
     return _with(plan, margins) if margins else plan
 

@@ -142,6 +142,13 @@ class Plan:
         """A plan for other params that shares nothing with this one. `revised_plan` is quicker."""
         return self.recipe.make(params)
 
+    def refuse_edited_files(self, among: Collection[Path] | None = None) -> None:
+        """Raise `GraphError` if one of its files, or one `among` these, is no longer as it was read."""
+        edited = [path for path in self.files.edited() if among is None or path in among]
+        if edited:
+            found = f"{edited[0].name} has changed since the graph was loaded, and would be read again"
+            raise GraphError([Problem(self.document.where, f"{found}. Put it back, or load the graph again.")])
+
     def refuse_devices(self, cure: str) -> None:
         """Raise `GraphError`, with this advice, if the plan has a device."""
         if self.devices:

@@ -12,7 +12,7 @@ import numpy as np
 from ..authoring import Block
 from ..document import Node, Parts, Points, distinct_rows, tracked_in
 from ..errors import GraphError
-from ..files import REPLAYING
+from ..files import REPLAYING, FileRef
 from ..netlist import Instance
 from .footprint import Footprint
 from .metrics import Metric
@@ -117,7 +117,19 @@ class Reviser:
 
 
 def revised_plan(plan: Plan, params: Mapping[str, Node]) -> Plan:
-    """What `plan.with_params` gives, but with the objects of unaltered blocks shared. Raises `GraphError`."""
+    """What `plan.with_params` gives, but with the objects of unaltered blocks shared. Raises `GraphError`.
+
+    It takes in no edit that has been made to a file since `plan` read it, unless one of the params names that file.
+    """
+    revised = _revised_or_new(plan, params)
+    if revised.files != plan.files and not REPLAYING.get():  # a replay takes each file as its run did
+        texts = (node for node in params.values() if isinstance(node.value, str))
+        named = {revised.files.mentions.get(FileRef(node.where.folder, node.value)) for node in texts}
+        plan.refuse_edited_files(among=[path for path in revised.inputs if path not in named])
+    return revised
+
+
+def _revised_or_new(plan: Plan, params: Mapping[str, Node]) -> Plan:
     overrides = {**plan.overrides, **params}
     points = Points.single(overrides)
     for reviser in _revisers(plan, points):

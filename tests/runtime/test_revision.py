@@ -8,7 +8,7 @@ import pytest
 from revisions import assert_revises_at_random, assert_revises_exactly, outcome
 from scipy.signal import StateSpace
 
-from blockrun.runtime import Block, Builder, Graph, Input, Output, Param, load
+from blockrun.runtime import Block, Builder, Graph, GraphError, Input, Output, Param, load
 from blockrun.runtime.document import NumberColumn, param_nodes
 from blockrun.runtime.engine import Retuner, Structure
 from blockrun.runtime.plan import PlanRecipe, revised_plan
@@ -233,13 +233,33 @@ def test_a_change_keeps_what_a_class_was_given_since_the_last_run():
             assert simulation["scaled"] == 5 * scale
 
 
-def test_a_file_that_has_changed_is_read_again(places, tmp_path):
+def test_an_edited_subgraph_is_not_taken_in_by_a_change_of_params(places, tmp_path):
     first = Graph(places).with_params(k=3.0)
-    (tmp_path / "inner.yaml").write_text((tmp_path / "inner.yaml").read_text().replace("-$half", "$half"))
-    gains = [
-        each.plan.scope.entries["inner"].entries["gain"].values["k"].data for each in (first, first.with_params(k=4.0))
-    ]
-    assert gains == [-3, 4]
+    inner = tmp_path / "inner.yaml"
+    text = inner.read_text()
+    inner.write_text(text.replace("-$half", "$half"))
+    with pytest.raises(GraphError, match=r"inner\.yaml has changed since the graph was loaded"):
+        first.with_params(k=4.0)
+    inner.write_text(text)
+    assert first.with_params(k=4.0).plan.scope.entries["inner"].entries["gain"].values["k"].data == -4
+
+
+def test_an_edited_data_file_is_read_only_if_a_new_value_names_it(graph, write):
+    write("a.csv", "x\n1\n")
+    write("b.csv", "x\n5\n")
+    loaded = graph("""
+        rate: 1
+        duration: 1
+        params: {k: 1, data: a.csv}
+        blocks: {data: {type: csv_source, file: $data}, y: {type: gain, in: data, k: $k}}
+    """)
+    write("a.csv", "x\n22\n")
+    with loaded.start(compiled=False) as simulation:
+        with pytest.raises(GraphError, match=r"a\.csv has changed"):
+            simulation.set(k=2)
+        simulation.step()
+        assert simulation["y"] == 1
+    assert [loaded.with_params(data=name).run(compiled=False)["y"].item() for name in ("a.csv", "b.csv")] == [22, 5]
 
 
 def test_a_param_that_picks_a_part_of_another_is_followed():

@@ -10,7 +10,7 @@ import pytest
 from live_runs import starting
 from pages import data_of
 
-from blockrun import load, read_recording, report_recording
+from blockrun import GraphError, linearize, load, read_recording, report_recording
 from blockrun.runtime.document import param_nodes
 from blockrun.runtime.plan import MarginFinder, with_margins
 from blockrun.tools.cli.dispatch import main
@@ -68,6 +68,16 @@ def test_an_unstable_loop_breaks_every_bound(graph, k, bound):
     text = LOOP.replace("above: 30 deg", bound % "deg").replace("above: 6 dB", bound % "dB")
     for metric in with_margins(graph(text.replace("[0, 1000]", "[-9, 9000]"), k=k).plan).metrics:
         assert not metric.holds(metric.margin.value)
+
+
+def test_no_margin_is_taken_from_a_file_that_the_run_has_not_read(graph, write):
+    inner = "{inputs: [u], outputs: {y: k}, blocks: {k: {type: gain, in: u, k: %d}}}"
+    write("inner.yaml", inner % 20)
+    loaded = graph(LOOP.replace("{type: gain, in: error, k: $k}", "{type: inner.yaml, in: error}"))
+    write("inner.yaml", inner % 1)
+    for use in (loaded.run, lambda: linearize(loaded, loop="u")):
+        with pytest.raises(GraphError, match=r"inner\.yaml has changed"):
+            use()
 
 
 def test_a_margin_with_no_limit_passes(graph):

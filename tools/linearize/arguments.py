@@ -60,6 +60,7 @@ def linearize(
     signals = {"input": input, "open": open, "output": output, "state": state, "loop": loop}
     for argument, names in signals.items():
         check_argument(argument, names, Iterable, "a signal's name, or a list of them")
+    graph.plan.refuse_edited_files()
     analysis = analyse(graph.plan.recipe.make(), signals, hold, time, compiled=False)
     with as_graph_errors(graph.plan.document):
         return analysis.run(equilibrium)
