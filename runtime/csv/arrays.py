@@ -87,7 +87,7 @@ class ArrayFile:
         arrays = _npz_arrays(self.path)
         described = {key: arrays.pop(key) for key in ("columns", "units") if key in arrays}
         known = next((key for key in arrays if key != "T" and is_time(key) and is_vector(arrays[key])), None)
-        self._split(arrays, time or known, is_log="units" in described or (time or known) == "t")
+        self._split(arrays, time or known, is_log="units" in described)
         texts = {key: each.astype(str).tolist() for key, each in described.items() if each.shape == (len(self.names),)}
         self.names = texts.get("columns", self.names)
         self.units = texts.get("units", self.units)

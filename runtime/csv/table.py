@@ -24,6 +24,7 @@ from .time_column import (
     check_times,
     count_steps,
     find_time,
+    is_log_time,
     is_rising,
     may_be_times,
     own_times,
@@ -183,8 +184,8 @@ class CsvFile:
             dates = " If a new day starts here, write the dates too. Otherwise sort" if is_time_of_day else " Sort"
             raise Invalid(f"{found}.{dates} the rows, or keep one recording to a file.", where)
         with located(self._layout.cell_of(self.time, lines[0])):
-            is_log = self.time.name == "t"  # as in blockrun's own logs, which may be of any rate
-            check_times(times, self.time.name, has_unit=is_log or bool(self._time_unit(self.time)))
+            has_unit = bool(self._time_unit(self.time)) or is_log_time(self.time, times, self._layout)
+            check_times(times, self.time.name, has_unit)
         return since_first(times) if is_time_of_day else times
 
     def _called(self, key: str) -> Column | None:

@@ -84,6 +84,13 @@ def time_scale(name: str, unit: str) -> Decimal:
     return known[0]
 
 
+def is_log_time(time: Column, times: np.ndarray, layout: CsvLayout) -> bool:
+    """Whether these are the times of a run's own log, which are in seconds however slow its rate."""
+    if (time.position, time.header) != (0, "t") or cells_of(0, layout.top[:1]) != ["0.0"]:
+        return False
+    return np.allclose(times, np.linspace(0, times[-1], len(times)), rtol=1e-12, atol=0)
+
+
 def check_times(times: np.ndarray, name: str, has_unit: bool) -> None:
     """Refuse times that stand still or may not be in seconds. `has_unit` is whether that is known."""
     if len(times) > 2 and times[0] == times[-1]:

@@ -299,12 +299,31 @@ def test_times_that_may_be_milliseconds_need_a_unit(saved, times, header, time):
     np.testing.assert_allclose(read(saved(text, f"{header} (s)")).times, times)
 
 
+@pytest.mark.parametrize("times", [range(0, 600, 10), np.arange(5210.0, 5810, 10), [0.0, 500.0, 1500.0]], ids=range(3))
+def test_t_may_be_milliseconds_too(saved, times):
+    with pytest.raises(Invalid, match=r"may not be in seconds.*`t \(ms\)`"):
+        read(saved("t,x\n" + "".join(f"{time},1\n" for time in times)))
+
+
+def test_t_may_be_milliseconds_in_an_npz_file(tmp_path):
+    np.savez(tmp_path / "mine.npz", t=np.arange(0, 600, 10), x=np.ones(60))
+    with pytest.raises(Invalid, match="may not be in seconds"):
+        ArrayFile(tmp_path / "mine.npz")
+
+
+@pytest.mark.parametrize(("name", "times_in"), [("log.csv", lambda path: read(CsvFile(path))), ("log.npz", ArrayFile)])
+def test_the_log_of_a_slow_run_is_in_seconds(graph, tmp_path, name, times_in):
+    slow = graph("{rate: 0.3 Hz, duration: 200 s, blocks: {x: {type: constant, value: 1}}}")
+    result = slow.run(log=tmp_path / name, compiled=False)
+    np.testing.assert_array_equal(times_in(tmp_path / name).times, result.t)
+
+
 @pytest.mark.parametrize(
     ("header", "times"),
     [
         ("t", [0, 10, 60, 300]),
         ("time", STEPS / 2),
-        *((header, STEPS) for header in ("t", "time (s)", "time_s", "clock_s", "Seconds", "elapsedSec")),
+        *((header, STEPS) for header in ("time (s)", "time_s", "clock_s", "Seconds", "elapsedSec")),
     ],
 )
 def test_other_times_are_in_seconds(saved, header, times):
