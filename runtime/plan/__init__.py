@@ -1,5 +1,6 @@
 """Checks a netlist and makes it a plan: wires, shapes, units, set-up, order and metrics."""
 
+from .latency import return_path
 from .margins import MarginFinder, plain_margins, with_margins, with_recorded_margins
 from .meter import Breach, Meter, MeterReading, first_tick
 from .metrics import KINDS, LEVELS, MARGINS, STEPS, UNSTABLE, Loop, Margin, Metric, Obstacle, Probe

@@ -47,9 +47,7 @@ def find_latencies(blocks: list[Instance], rate: float, problems: Problems) -> N
     for block in blocks:
         for name, field in block.declared.of_kind(Latency).items():
             if field.port in block.wires:
-                ends = tracer.feeding(block, field.port)
-                starts = [OutputElement(OutputRef(block, field.since), lane) for lane in range(math.prod(block.lanes))]
-                paths = list(map(tracer.path, starts, itertools.cycle(ends)))
+                paths = tracer.paths(block, field)
                 with problems.at(block.where, block.name):
                     check_in_step(block, (hop.block for path in paths for hop in path), rate)
                 found = [_ages(path, block.period) for path in paths]
@@ -58,6 +56,11 @@ def find_latencies(blocks: list[Instance], rate: float, problems: Problems) -> N
         if block.latencies:
             with problems.at(block.where, block.name):
                 set_up(block, rate)
+
+
+def return_path(block: Instance, field: Latency) -> set[Instance]:
+    """The blocks by which a `Latency` field's output comes back to its input, which must be wired."""
+    return {hop.block for path in _Tracer().paths(block, field) for hop in path}
 
 
 def _ages(path: Sequence[Hop], period: int) -> tuple[float, ...]:
@@ -89,6 +92,12 @@ class _Tracer:
     def __init__(self) -> None:
         self.feeding = cache(_feeding)
         self._routes = cache(_routes)
+
+    def paths(self, block: Instance, field: Latency) -> list[list[Hop]]:
+        """The path of each of a block's lanes, from the field's output round to its input."""
+        ends = self.feeding(block, field.port)
+        starts = [OutputElement(OutputRef(block, field.since), lane) for lane in range(math.prod(block.lanes))]
+        return list(map(self.path, starts, itertools.cycle(ends)))
 
     def path(self, start: OutputElement, end: OutputElement) -> list[Hop]:
         """The quickest path from `start` to `end`, last block first; nothing if there is none."""

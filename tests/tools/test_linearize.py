@@ -160,10 +160,26 @@ def test_a_pid_loop_is_found_past_its_limit_with_latency_and_without_quantisatio
     assert_response(found, lambda z: np.prod(motor_loop(z)[:2], axis=0) / (1 + loop(z)))
 
 
-def test_a_cut_for_every_reader_takes_in_the_anti_windup_at_any_time_and_says_so():
-    early, late = (linearize(load(MOTOR), loop="drive", time=time) for time in (0, 2))
-    np.testing.assert_allclose(early.loop.response(HZ), late.loop.response(HZ), rtol=1e-6)
-    assert "write drive@volts" in early.notes[0]
+@pytest.mark.parametrize("loop", ["pid", "drive", "pid@drive", "drive@pid"])
+def test_a_cut_that_would_open_an_anti_windup_is_refused(loop):
+    with pytest.raises(GraphError, match=r"comes back as pid\.applied"):
+        linearize(load(MOTOR), loop=loop)
+
+
+def test_the_loop_is_the_same_on_both_sides_of_the_plant_and_at_any_time():
+    command = linearize(load(MOTOR), loop="drive@volts", time=0)
+    measurement = linearize(load(MOTOR), loop="encoder", time=2)
+    np.testing.assert_allclose(command.loop.response(HZ), measurement.loop.response(HZ), rtol=1e-6)
+
+
+def test_a_cut_for_several_readers_says_so():
+    graph = built(
+        ("plant", "transfer_function", "u", {"num": 1, "den": [1, 1], "continuous": True}),
+        ("both", "sum", ["plant", "echo"], {"signs": "--"}),
+        ("u", "gain", "both", {"k": 0.5}),
+        ("echo", "delay", "u", {"time": 0.01}),
+    )
+    assert "write u@echo" in linearize(graph, loop="u").notes[0]
 
 
 def test_the_integral_of_a_pd_controller_is_no_state_and_takes_no_load():

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...runtime import Fault, Invalid
+from ...runtime import Fault, Invalid, Latency
 from ...runtime.document import Node
 from ...runtime.errors import Where
 from ...runtime.netlist import OutputRef, has_beside
-from ...runtime.plan import Plan
+from ...runtime.plan import Plan, return_path
 from ..printing import show_some
 from .equilibrium import equilibrium
 from .jacobian import clear_conserved, jacobian_at
@@ -70,6 +70,7 @@ class Analysis:
             needed += [self.wires.seen(OutputRef(block, port), "") for block in plan.blocks for port in block.signals]
         running = self.wires.plan.running_only(needed, ())
         self._refuse_continuous_loops(running)
+        self._refuse_cut_anti_windup(running)
         self.states = [each for each in states if self.wires.seen(each.flag.ref, "").block not in running.idle]
         self.flags = [each.flag for each in self.states]
         self.mode = ""  # the states in which the machines are held, in words
@@ -92,6 +93,23 @@ class Analysis:
                     found = f"{each.name} is a continuous signal inside {system.block.name}, so it has no samples"
                     cure = "Name the command that enters the system, or what a controller reads, as signal@block."
                     raise Invalid(f"{found} to open the loop at. {cure}", Where("`loop=`"))
+
+    def _refuse_cut_anti_windup(self, plan: Plan) -> None:
+        """Refuse a loop that is opened between a block's command and its reading of what was applied.
+
+        The block would take the cut for saturation, and the margins would be those of its anti-windup as well.
+        """
+        for block in plan.blocks:
+            fields = block.declared.of_kind(Latency).values()
+            for field in (each for each in fields if each.port in block.wires and block not in plan.idle):
+                path = return_path(block, field)
+                for each in self.signals.loops:
+                    if self.wires.splices[each.ref, each.reader] in path:
+                        found = (
+                            f"{each.name} comes back as {block.name}.{field.port}, so a cut there opens its anti-windup"
+                        )
+                        cure = f"Name the wire into the plant, as signal@block, or what {block.name} measures."
+                        raise Invalid(f"{found} too. {cure}", Where("`loop=`"))
 
     def run(self, at_rest: bool) -> Linearization:
         self._note_rates_and_readers()
