@@ -8,7 +8,7 @@ import pytest
 from scipy import constants
 
 from blockrun.runtime import Invalid
-from blockrun.runtime.csv import table
+from blockrun.runtime.csv import ArrayFile, table
 from blockrun.runtime.csv import text as csv_text
 from blockrun.runtime.csv.table import CsvFile
 from blockrun.runtime.document.node import NAME

@@ -105,11 +105,9 @@ class Analysis:
                 path = return_path(block, field)
                 for each in self.signals.loops:
                     if self.wires.splices[each.ref, each.reader] in path:
-                        found = (
-                            f"{each.name} comes back as {block.name}.{field.port}, so a cut there opens its anti-windup"
-                        )
+                        found = f"{each.name} comes back as {block.name}.{field.port}"
                         cure = f"Name the wire into the plant, as signal@block, or what {block.name} measures."
-                        raise Invalid(f"{found} too. {cure}", Where("`loop=`"))
+                        raise Invalid(f"{found}, so a cut there opens its anti-windup. {cure}", Where("`loop=`"))
 
     def run(self, at_rest: bool) -> Linearization:
         self._note_rates_and_readers()
