@@ -17,7 +17,7 @@ ODD = [0, 0.0, -0.0, -1.5, 1, 2, 1e300, 1e-300, math.inf, math.nan, "2 kg", "3 H
 
 def defaults(plan):
     """The params whose defaults are numbers, or lists or mappings of them."""
-    values = Sections(plan.document, plan.rig, Problems()).context({}, {}).params.values
+    values = Sections(plan.document, plan.rig, Problems()).context({}).params.values
     return {name: node for name, node in values.items() if is_numbers(node)}
 
 

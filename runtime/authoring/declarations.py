@@ -39,6 +39,7 @@ class Declaration:
         self.fixed_in_a_run = [name for handle in self.of_kind(Handle).values() for name in handle.made_from]
         self.elementwise = not any(port.shape for port in (self.inputs | self.outputs).values())
         self.methods = [name for name in PHASES if self.overrides(name)]
+        self.does_io = "read" in self.methods or "write" in self.methods
         in_code = {name: self._names_used(name) for name in [*self.methods, "explain"]}
         self.routines_alone_use = {name: self._behind_routines(names) for name, names in in_code.items()}
         self.uses = {name: names + self.routines_alone_use[name] for name, names in in_code.items()}

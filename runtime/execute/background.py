@@ -10,7 +10,6 @@ from __future__ import annotations
 import copy
 import math
 import pickle
-import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,7 +23,7 @@ from ..engine import TICK, TIME, BlockWords, Change, Simulation
 from ..errors import BlockrunError, Fault, describe_exception
 from ..netlist import Instance
 from ..plan import Plan, PlanRecipe
-from ..system import ChildProcess, PickleChannel, attach, end_with_parent, memory_fence, share
+from ..system import ChildProcess, PickleChannel, attach, end_with_parent, memory_fence, share, unlink_shared
 from ..usercode import is_blockruns
 
 # How long a loop that drives devices waits for a late result, in seconds. It sends nothing meanwhile.
@@ -73,14 +72,14 @@ class Worker:
         path, page = share(8 * (1 + len(words.results)))
         self._page = np.frombuffer(page, np.int64)
         self._path = path
-        stack.callback(path.unlink, missing_ok=True)
+        stack.callback(unlink_shared, path)
         recipe = simulation.plan.recipe
         self._process = ChildProcess("background", _serve, recipe, index, simulation.seed, simulation.compiled, path)
         stack.callback(self._close)
 
     def wait_until_ready(self) -> None:
         self._simulation.in_python.update(self._answer())
-        self._path.unlink()
+        unlink_shared(self._path)
 
     def submit(self, tick: int) -> None:
         """After a tick: start the block's run, if it was due. A run that a resume has overtaken is dropped."""
@@ -135,10 +134,7 @@ class Worker:
 
     def _close(self) -> None:
         self._process.close()
-        try:
-            self._process.process.wait(CLOSING_TIME)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
+        self._process.wait_or_kill(CLOSING_TIME)
 
 
 class Background:

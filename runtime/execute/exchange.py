@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from ..engine import Simulation
 from ..errors import Fault, Invalid
 from ..netlist import Instance, Link, OutputRef, Reading, Receiver, Sender, Source, elements, signal_of
 from ..record import Ring
-from ..system import ChildProcess, share
+from ..system import ChildProcess, share, unlink_shared
 from .link_process import QUEUE, Traffic, serve_links
 
 CLOSING_TIME = 5.0  # in seconds
@@ -39,7 +37,7 @@ class Exchange:
             rings = []
             for _ in range(2):
                 path, memory = share(QUEUE.size)
-                files.callback(_remove, path)
+                files.callback(unlink_shared, path)
                 paths.append(path)
                 rings.append(Ring(memory, QUEUE))
                 rings[-1].touch()
@@ -89,10 +87,9 @@ class Exchange:
             traffic = self._child.answer()
         except Fault as fault:
             return {}, [f"{fault} From then on its sources were silent, and nothing was sent."]
-        lost = self._outbound.lost_events
-        return traffic, [
-            f"{lost:,} messages were not sent, as the links fell behind. Lower their rate."
-        ] if lost else []
+        if lost := self._outbound.lost_events:
+            return traffic, [f"{lost:,} messages were not sent, as the links fell behind. Lower their rate."]
+        return traffic, []
 
     def close(self) -> None:
         with self._files:
@@ -102,10 +99,7 @@ class Exchange:
     def _end(self) -> None:
         if not self._child.outgoing.closed:
             self._child.send("end")
-        try:
-            self._child.process.wait(CLOSING_TIME)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
+        self._child.wait_or_kill(CLOSING_TIME)
 
 
 class _Inlet:
@@ -153,8 +147,3 @@ def _link(block: Instance) -> Link:
         return endpoint.link([f"{ref}{suffixes[ref][index]}" for ref, index in sent])
     except Invalid as error:
         raise Invalid(f"{block.name}: {error}") from None
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):  # Windows removes no open file
-        path.unlink()

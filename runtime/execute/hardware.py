@@ -5,14 +5,12 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib.metadata import entry_points
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from ..engine import Simulation
 from ..errors import Invalid
 from ..plan import Plan
-from ..system import Clock
+from ..system import Clock, entry_point
 
 
 class Operator(Protocol):
@@ -97,18 +95,12 @@ class Hardware(ABC):
 
 def hardware_of(plan: Plan) -> type[Hardware] | None:
     """The class that opens the plan's devices, if it has any."""
-    return _installed("hardware") if plan.devices else None
+    return entry_point("devices", "hardware") if plan.devices else None
 
 
 def installed_operator() -> Operator:
     """The operator of a run that is given none: the person at the terminal."""
-    return _installed("operator")()
-
-
-@cache
-def _installed(name: str) -> Any:
-    """A class from a folder that the runtime does not import, by its entry point."""
-    return entry_points(group="blockrun.devices")[name].load()
+    return entry_point("devices", "operator")()
 
 
 def check_device_options(plan: Plan, options: DeviceOptions) -> None:

@@ -124,7 +124,7 @@ class PacedRun:
         hardware = self.hardware
         stopper = self.stopper
         background = self.background or None
-        drives = bool(hardware) and type(self.clock) is Clock
+        drives = bool(hardware) and not self.timing.lock_step
         handshake = self.handshake
         now = self.clock.now
         tick = 0

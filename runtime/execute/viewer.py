@@ -17,7 +17,7 @@ from ..errors import Fault, Invalid
 from ..plan import Plan
 from ..record import RobotTrack, robot_tracks
 from ..robots import show_robot
-from ..system import ChildProcess, PickleChannel, attach, share
+from ..system import ChildProcess, PickleChannel, attach, share, unlink_shared
 
 NICE = 10
 _CURE = "Leave out `view=True`, and look at a recording instead."
@@ -32,7 +32,7 @@ class Viewer:
             found = "`view=True` shows a `mujoco` block or servos with a `robot`, and this rig has neither"
             raise Invalid(f"{found}. Add one, or leave it out.")
         self._path, page = share(8 * (1 + plan.width))
-        stack.callback(self._path.unlink, missing_ok=True)
+        stack.callback(unlink_shared, self._path)
         self._page = np.frombuffer(page)  # whether there is a row yet, and the row
         self._row = self._page[1:]
         self._children: list[ChildProcess] = []
@@ -49,8 +49,7 @@ class Viewer:
                 child.answer()
         except (Fault, Invalid) as error:
             raise Invalid(f"{error} {_CURE}") from None
-        with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
-            self._path.unlink()
+        unlink_shared(self._path)
 
     def put(self, row: np.ndarray) -> None:
         """Show a row. A picture may mix two that follow each other, which no eye can see."""

@@ -1,13 +1,14 @@
 """Files on disk: the inputs of a plan, outputs that are written whole, and the cache."""
 
 from . import cache
-from .cache import digest
+from .cache import digest, processor
 from .inputs import (
     INPUT_FILES,
     REPLAYING,
     SUBSTITUTE_FILE,
     FileRef,
     InputFiles,
+    Stamp,
     has_more_lines,
     input_files,
     locate_input,

@@ -14,6 +14,7 @@ import numpy as np
 from .packages import find_in_package, is_package_uri
 
 T = TypeVar("T")
+Stamp = tuple[int, int] | None  # a file's size and time of change, or None if it cannot be reached
 
 
 class FileRef(NamedTuple):
@@ -36,7 +37,7 @@ class InputFiles:
     graph: dict[str, bytes] = field(default_factory=dict)  # the graph's own text, by the name that messages give it
     mentions: dict[FileRef, Path] = field(default_factory=dict)  # the file that each name led to
     texts: dict[Path, bytes] = field(default_factory=dict)  # what each YAML and Python file held when it was read
-    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)  # the size and time of each data file
+    stamps: dict[Path, Stamp] = field(default_factory=dict)  # of each data file
     neighbours: dict[Path, list[Path]] = field(default_factory=dict)  # what each block file imports from its folder
     notes: dict[str, None] = field(default_factory=dict)  # what their readers tell the user, such as repairs
 
@@ -81,7 +82,7 @@ def locate_input(reference: FileRef, search: Callable[[], Path] | None = None) -
     return path
 
 
-def size_and_mtime(path: Path) -> tuple[int, int] | None:
+def size_and_mtime(path: Path) -> Stamp:
     """A file's size and time of change, or None if it cannot be reached."""
     with suppress(OSError):
         status = path.stat()

@@ -25,6 +25,7 @@ from .instance import (
     Wire,
     elements,
     has_beside,
+    nested_entries,
     report_block_errors,
     signal_of,
 )

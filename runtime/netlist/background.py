@@ -57,9 +57,7 @@ def read_lag(node: Node, period: int, rate: float) -> int:
 
 def check_background(block: Instance, in_rig: bool) -> None:
     """Refuse a block in the background that is no part of the controller's arithmetic."""
-    declared = block.declared
-    exchanges = {"read", "write"} & set(declared.methods) or any(port.external for port in declared.outputs.values())
-    if exchanges or issubclass(declared.cls, Device | Endpoint):
+    if block.has_io or issubclass(block.declared.cls, Device | Endpoint):
         found = "it cannot run in the background, as it exchanges values with the world outside the graph"
         raise Invalid(f"{found}. Remove `background`, or do its slow work in a block of its own.")
     if in_rig:

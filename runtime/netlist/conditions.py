@@ -38,11 +38,7 @@ def check_pausable(block: Instance) -> None:
     choose = f"{cure}, and choose between signals with a `switch` or a `blend`."
     if issubclass(declared.cls, Device):
         found = f"a device cannot pause, as it needs a command and its limits in every tick. {choose}"
-    elif (
-        issubclass(declared.cls, Endpoint)
-        or {"read", "write"} & set(declared.methods)
-        or any(port.external for port in declared.outputs.values())
-    ):
+    elif block.has_io or issubclass(declared.cls, Endpoint):
         found = f"it cannot pause, as it exchanges values with the world outside the graph. {choose}"
     elif declared.overrides("close") and block.has_state_in_python:
         found = f"it cannot start afresh within a tick, as it opens something that close() releases. {choose}"

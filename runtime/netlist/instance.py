@@ -102,6 +102,11 @@ class Instance:
         """Whether it may keep state outside its fields. A built-in block that does so has a `snapshot`."""
         return self.declared.overrides("snapshot") or not is_blockruns(self.declared.cls)
 
+    @property
+    def has_io(self) -> bool:
+        """Whether it reads or writes outside the graph, or has an output that is written from there."""
+        return self.declared.does_io or any(port.external for port in self.declared.outputs.values())
+
     def needs(self, output: str | None) -> tuple[str, ...]:
         """The inputs that an output, or with None any of them, depends on within a tick."""
         if self.lag:
@@ -159,6 +164,15 @@ class Repeat:
 
 
 Entry = Instance | Scope | Repeat
+
+
+def nested_entries(entry: Entry | None) -> Iterator[Entry]:
+    """An entry and all those inside it, each before its own."""
+    if entry:
+        yield entry
+    if isinstance(entry, Scope | Repeat):
+        for inner in entry.entries.values():
+            yield from nested_entries(inner)
 
 
 class OutputRef(NamedTuple):

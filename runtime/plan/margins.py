@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..document import Node, Points
-from ..system import analysis
+from ..system import entry_point
 from .metrics import Loop, Margin, Metric
 from .plan import Plan, PlanRecipe
 from .sections import DEFAULT_RIG
@@ -43,7 +43,7 @@ class MarginFinder:
         return {metric.name: found[metric.loop][metric.kind] for metric in metrics if metric.loop}
 
     def _prepare(self, loop: Loop) -> Any:
-        return analysis("margins")(self._recipe, loop, self._compiled)
+        return entry_point("analysis", "margins")(self._recipe, loop, self._compiled)
 
 
 def with_margins(plan: Plan, finder: MarginFinder | None = None) -> Plan:

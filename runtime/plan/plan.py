@@ -23,6 +23,7 @@ from ..netlist import (
     Scope,
     Source,
     check_background,
+    elements,
     signal_of,
 )
 from .background import connect_initials
@@ -96,6 +97,11 @@ class Plan:
         return self.log[-1].columns.stop if self.log else 0
 
     @property
+    def row_elements(self) -> list[tuple[OutputRef, int]]:
+        """For each column of a recorded row, the output that it comes from and its index there."""
+        return [element for probe in self.probes for element in elements(probe.source)]
+
+    @property
     def inputs(self) -> list[Path]:
         """Every file that the plan was made from, which no output may replace."""
         return [Path(self.document.where.file), *self.files.texts, *self.files.stamps]
@@ -163,6 +169,11 @@ class Plan:
         """The plan with a probe more for each of these outputs."""
         return self._probing((str(ref), ref) for ref in refs)
 
+    def watching_unrecorded(self, refs: Iterable[OutputRef]) -> Plan:
+        """The plan with a probe more for each of these outputs that a row does not hold whole."""
+        recorded = set(self.row_elements)
+        return self.watching(ref for ref in refs if not recorded.issuperset(elements(ref)))
+
     def watching_metrics(self) -> Plan:
         """The plan that also records the signals of its metrics, for a plot, a page or a recording."""
         measured = {probe.label: probe.source for metric in self.metrics for probe in metric.probes}
@@ -220,7 +231,7 @@ def make_plan(document: Node, overrides: dict[str, Node], rig: str | None, probl
 
 def _plan(document: Node, overrides: dict[str, Node], rig: str | None, problems: Problems) -> Plan:
     sections = Sections(document, rig, problems)
-    context = sections.context(overrides, models={})
+    context = sections.context(overrides)
     params = context.params
     if "rate" not in sections.of_graph:
         problems.add(document.where, "the graph has no rate. Add a line like `rate: 500 Hz`.")

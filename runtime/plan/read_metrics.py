@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from .. import limits
 from ..authoring import Param, Symmetric
 from ..document import Node, check_name, read_measure
 from ..errors import Invalid, Reported, located, suggest
-from ..netlist import Entry, Instance, Params
+from ..netlist import Instance, Params, nested_entries
 from ..signal import show_shape
 from ..units import Unit, clash, expand, multiply_unit, parse_unit, show_units
 from .metrics import KINDS, MARGINS, STEPS, Loop, Metric, Probe
@@ -101,18 +100,11 @@ def _loop_signal(node: Node, probes: Probes) -> Node:
     name, at, reader = node.text().partition("@")
     signal = Node(name, node.where)
     refs = set(probes.find(signal).source.refs())
-    readers = [block.name for block in _blocks(probes.scope) if not refs.isdisjoint(block.refs())]
+    blocks = (entry for entry in nested_entries(probes.scope) if isinstance(entry, Instance))
+    readers = [block.name for block in blocks if not refs.isdisjoint(block.refs())]
     if at and not probes.problems and not any(f"{each}.".startswith(f"{reader}.") for each in readers):
         raise Invalid(f"no block in {reader} reads {name}. {suggest(reader, readers)}", node.where)
     return signal
-
-
-def _blocks(entry: Entry | None) -> Iterator[Instance]:
-    if isinstance(entry, Instance):
-        yield entry
-    elif entry:
-        for inner in entry.entries.values():
-            yield from _blocks(inner)
 
 
 def _step(kind: str, spec: dict[str, Node], probe: Probe) -> tuple[float, float | None]:

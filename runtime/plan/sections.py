@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 from .. import limits
@@ -54,9 +53,9 @@ class Sections:
                 return written.text().strip()
         return ""
 
-    def context(self, overrides: dict[str, Node], models: dict[Path, Node | None]) -> Context:
-        """An empty scope for the graph's blocks, and its params. `models` are the model files read so far."""
-        params = Params(models)
+    def context(self, overrides: dict[str, Node]) -> Context:
+        """An empty scope for the graph's blocks, and its params."""
+        params = Params({})
         params.define(self.get("params"), overrides, self.problems)
         for name, node in overrides.items():
             if name not in params.values:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,7 @@ from ..authoring import Latency
 from ..document import Node, Parts, Points, pin, read_each_number, tracked_in
 from ..errors import Invalid, Problems
 from ..formula import Worksheet, decide
-from ..netlist import ENTRY_KEYS, Device, Endpoint, Entry, Instance, Params, Scope
+from ..netlist import ENTRY_KEYS, Device, Endpoint, Instance, Params, Scope, nested_entries
 from .metrics import Metric
 from .plan import PlanRecipe
 from .probes import Probes
@@ -71,7 +70,7 @@ class Template:
 
     def _follow_blocks(self) -> None:
         plan = self.plan
-        for scope in _scopes(plan.scope):
+        for scope in (entry for entry in nested_entries(plan.scope) if isinstance(entry, Scope)):
             for key in scope.keys.keys() & ENTRY_KEYS:
                 pin(scope.keys[key])
         hidden = set(plan.in_order).difference(plan.blocks)
@@ -93,7 +92,7 @@ class Template:
 
     def _follow_sections(self, sections: Sections) -> None:
         plan = self.plan
-        params = sections.context(plan.overrides, models={}).params
+        params = sections.context(plan.overrides).params
         for key in sections.of_graph | sections.of_rig:
             for node in () if key in _FOLLOWED_KEYS else sections.both(key):
                 pin(params.resolve(node))
@@ -131,11 +130,3 @@ def _is_tracked(node: Node) -> bool:
 
 def _has_latency(block: Instance) -> bool:
     return any(field.port in block.wires for field in block.declared.of_kind(Latency).values())
-
-
-def _scopes(entry: Entry | None) -> Iterator[Scope]:
-    if isinstance(entry, Scope):
-        yield entry
-    if entry and not isinstance(entry, Instance):
-        for inner in entry.entries.values():
-            yield from _scopes(inner)

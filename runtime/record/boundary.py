@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..netlist import BACKGROUND, WHILE, Beside, Instance, OutputRef, Sender, Source, elements, signal_of
+from ..netlist import BACKGROUND, WHILE, Beside, Instance, OutputRef, Sender, Source
 from ..plan import Plan
 from .robot_tracks import watching_robots
 
 
 def external_blocks(plan: Plan) -> set[Instance]:
     """The blocks that a replay never runs: a simulated rig, and any that do input or output of their own."""
-    with_io = {block for block in plan.blocks if {"read", "write"} & set(block.declared.methods)}
+    with_io = {block for block in plan.blocks if block.declared.does_io}
     with_io |= {block for block in plan.endpoints if issubclass(block.declared.cls, Sender)}
     return with_io if plan.devices else with_io | set(plan.rig_blocks)
 
@@ -57,6 +57,4 @@ def for_replay(plan: Plan) -> Plan:
     for ref in sensors:
         if ref in read or ref.block not in outside or ref.port in ref.block.declared.fresh:
             wanted.add(ref)
-    held = {element for probe in plan.probes for element in elements(probe.source)}
-    missing = (ref for ref in output_refs(plan.blocks) if ref in wanted and not held.issuperset(elements(ref)))
-    return plan.watching(ref for ref in missing if signal_of(ref).size).watching_freshness()
+    return plan.watching_unrecorded(filter(wanted.__contains__, output_refs(plan.blocks))).watching_freshness()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import numpy as np
 from ..errors import Fault, Invalid, count_of
 from ..files import check_suffix
 from ..plan import Plan, plain_margins
-from ..system import ChildProcess, share
+from ..system import ChildProcess, share, unlink_shared
 from . import manifest
 from .columns import describe_probes
 from .log_writer import TABLES, LogSpec, LogWriter, Loss
@@ -167,5 +166,4 @@ class _ProcessLogs(Logs):
             return [Loss(self._paths, f"{self._names} lacks at least {lost}: {error}")] if ending == CLOSE else []
         finally:
             self.child.close()
-            with suppress(OSError):
-                self._shared.unlink()
+            unlink_shared(self._shared)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..files import InputFiles, digest
+from ..files import InputFiles, digest, processor
 from ..netlist import Instance, OutputRef, Scope, Source, elements, signal_of
 from ..plan import Plan, Probe, look_up, plain_margins
 from .boundary import command_sources
@@ -61,7 +61,7 @@ def row_fields(plan: Plan) -> list[LoggedSignal]:
 
 def run_facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
     """The run's settings, and the columns in which to find each signal, output, command and machine's state."""
-    tape = [element for probe in plan.probes for element in elements(probe.source)]
+    tape = plan.row_elements
     row = [element for field in row_fields(plan) for element in tape[field.columns]]
     column_of = {element: at for at, element in reversed(list(enumerate(row)))}
 
@@ -103,14 +103,13 @@ def run_facts(plan: Plan, seed: int, compiled: bool) -> dict[str, Any]:
 @cache
 def software_build() -> dict[str, str]:
     """The software and the processor in use: all that can change the last bit of a result."""
-    import llvmlite.binding as llvm
-
+    model, features = processor()
     engine = sorted(Path(__file__).parent.with_name("engine").rglob("*.py"))
     return {name: version(name) for name in ("blockrun", "numpy", "scipy", "numba", "llvmlite")} | {
         "engine": digest([path.read_bytes() for path in engine])[:12],
         "python": platform.python_version(),
         "system": " ".join([platform.system(), platform.machine(), *platform.libc_ver()]).strip(),
-        "processor": f"{llvm.get_host_cpu_name()} {digest(llvm.get_host_cpu_features().flatten())[:12]}",
+        "processor": f"{model} {digest(features)[:12]}",
     }
 
 

@@ -54,15 +54,14 @@ def robot_blocks(plan: Plan) -> dict[Instance, ShownRobot]:
 
 def watching_robots(plan: Plan) -> Plan:
     """The plan that also records its robots' joints."""
-    held = {element for probe in plan.probes for element in elements(probe.source)}
     refs = (OutputRef(block, port) for block in robot_blocks(plan) for port in PORTS)
-    return plan.watching(ref for ref in refs if not held.issuperset(elements(ref)))
+    return plan.watching_unrecorded(refs)
 
 
 def robot_tracks(plan: Plan) -> list[RobotTrack]:
     """The robots of a plan that is `watching_robots`. Blocks with other joints of the same file are one robot."""
     blocks = robot_blocks(plan)
-    row = [element for probe in plan.probes for element in elements(probe.source)] if blocks else []
+    row = plan.row_elements if blocks else []
     column_of = {element: column for column, element in enumerate(row)}
     tracks: list[RobotTrack] = []
     for block, shown in blocks.items():

@@ -67,9 +67,7 @@ def state_charts(plan: Plan) -> dict[Instance, StateChart]:
 
 def watching_machines(plan: Plan) -> Plan:
     """The plan with a probe for each machine whose state is not recorded already."""
-    held = {element for probe in plan.probes for element in elements(probe.source)}
-    outputs = map(_state_output, state_charts(plan))
-    return plan.watching(ref for ref in outputs if not held.issuperset(elements(ref)))
+    return plan.watching_unrecorded(map(_state_output, state_charts(plan)))
 
 
 def watched_machines(plan: Plan, row: Sequence[tuple[OutputRef, int]] | None = None) -> list[Machine]:
@@ -77,7 +75,7 @@ def watched_machines(plan: Plan, row: Sequence[tuple[OutputRef, int]] | None = N
     charts = state_charts(plan)
     if not charts:
         return []
-    row = row or [element for probe in plan.probes for element in elements(probe.source)]
+    row = row or plan.row_elements
     column_of = {element: column for column, element in enumerate(row)}
     outputs = {block: elements(_state_output(block)) for block in charts}
     return [

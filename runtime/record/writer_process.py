@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 import numpy as np
 
 from ..errors import Invalid
-from ..system import PickleChannel, attach
+from ..system import PickleChannel, attach, unlink_shared
 from .log_writer import LogSpec, LogWriter
 from .ring import LEAD, Ring, RingShape
 
@@ -23,8 +23,7 @@ CLOSE, DISCARD, KILLED = "close", "discard", "killed"
 def write_logs(channel: PickleChannel, spec: LogSpec, shared: Path, shape: RingShape) -> None:
     """Copy the ring to the files. Answers None once they are open, and the losses once they are closed."""
     ring = Ring(attach(shared), shape)
-    with suppress(OSError):  # so that no kill can leave it behind; Windows refuses
-        shared.unlink()
+    unlink_shared(shared)
     try:
         writer = LogWriter(spec)
     except Invalid as error:

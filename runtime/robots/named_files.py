@@ -8,14 +8,14 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..errors import Invalid
-from ..files import FileRef, input_files, is_package_uri, locate_input, size_and_mtime
+from ..files import FileRef, Stamp, input_files, is_package_uri, locate_input, size_and_mtime
 
 
 class NamedFiles:
     """The files that one reading used, besides the first."""
 
     def __init__(self) -> None:
-        self._used: dict[FileRef, tuple[Path, tuple[int, int] | None]] = {}
+        self._used: dict[FileRef, tuple[Path, Stamp]] = {}
 
     def find(self, name: str, named_in: Path, guesses: Callable[[str], Iterable[Path]]) -> Path:
         """The file for a name: a package's, or the first of `guesses` that exists."""
@@ -38,7 +38,7 @@ class NamedFiles:
         return all(_noted(reference, lambda was=was: was[0]) == was for reference, was in self._used.items())
 
 
-def _noted(reference: FileRef, search: Callable[[], Path]) -> tuple[Path, tuple[int, int] | None]:
+def _noted(reference: FileRef, search: Callable[[], Path]) -> tuple[Path, Stamp]:
     path = locate_input(reference, search).absolute()
     stamp = input_files().stamps[path] = size_and_mtime(path)
     return path, stamp

@@ -83,6 +83,13 @@ class ChildProcess(PickleChannel):
             with suppress(OSError):
                 pipe.close()
 
+    def wait_or_kill(self, seconds: float) -> None:
+        """Give the child this long to end, and then kill it."""
+        try:
+            self.process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.kill()
+
     def kill(self) -> int:
         """End the child at once, and return its exit status. What it has sent can still be read."""
         self.process.kill()

@@ -29,11 +29,11 @@ def missing(feature: str, requirement: str, found: str) -> Missing:
 
 
 @cache
-def analysis(name: str) -> Any:
-    """A function from the entry-point group `blockrun.analysis`."""
-    return entry_points(group="blockrun.analysis")[name].load()
+def entry_point(group: str, name: str) -> Any:
+    """A class or function from a folder that the runtime does not import, by its name in the group `blockrun.GROUP`."""
+    return entry_points(group=f"blockrun.{group}")[name].load()
 
 
 def view(name: str, *parts: object) -> dict[str, Any]:
     """What Jupyter shows, by MIME type, from the entry-point group `blockrun.views`. If empty, it shows the repr."""
-    return next((point.load()(*parts) for point in entry_points(group="blockrun.views", name=name)), {})
+    return entry_point("views", name)(*parts)

@@ -7,6 +7,7 @@ import mmap
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _FENCE = "define void @fence() {\n  fence acq_rel\n  ret void\n}"
 
 
 def share(size: int, prefix: str = "blockrun-") -> tuple[Path, mmap.mmap]:
-    """New zeroed memory that only this user's processes can `attach` to. The caller removes the file."""
+    """New zeroed memory that only this user's processes can `attach` to. Follow it with `unlink_shared`."""
     descriptor, name = tempfile.mkstemp(prefix=prefix, dir=SHARED_FOLDER)
     with open(descriptor, "wb") as file:
         file.write(bytes(size))
@@ -27,6 +28,12 @@ def attach(path: Path) -> mmap.mmap:
     """Map the memory that `share` made."""
     with path.open("r+b") as file:
         return mmap.mmap(file.fileno(), 0)
+
+
+def unlink_shared(path: Path) -> None:
+    """Remove the file of shared memory. Once all have attached, this keeps a kill from leaving it behind."""
+    with suppress(OSError):  # it may be gone already, and Windows removes no open file
+        path.unlink()
 
 
 @cache

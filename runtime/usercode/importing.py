@@ -16,9 +16,9 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from ..errors import Invalid, describe_exception
-from ..files import input_files, size_and_mtime
+from ..files import Stamp, input_files, size_and_mtime
 from .authorship import is_blockruns, is_installed, is_users, package_of
-from .opened_files import OpenedFiles, Stamp
+from .opened_files import OpenedFiles
 from .random_state import GlobalGenerators
 
 # The file of each block module, by the module's name.

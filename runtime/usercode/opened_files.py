@@ -12,10 +12,9 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from ..files import cache, set_context, size_and_mtime
+from ..files import Stamp, cache, set_context, size_and_mtime
 from .authorship import is_installed
 
-Stamp = tuple[int, int] | None
 Reading = tuple[str, Stamp]
 
 _watchers = ContextVar[tuple["OpenedFiles", ...]]("watchers", default=())
