@@ -53,7 +53,8 @@ class Invalid(BlockrunError, ValueError):
 
     def __init__(self, message: str, where: Where | None = None, *, param: str = "") -> None:
         super().__init__(message)
-        self.where, self.param = where, param
+        self.where = where
+        self.param = param
 
 
 @contextmanager

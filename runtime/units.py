@@ -110,7 +110,7 @@ def multiply_unit(a: Unit, b: Unit, power: int = 1) -> Unit:
 
 
 @lru_cache(maxsize=1024)
-def parse_formula(
+def parse_unit_formula(
     text: str, known: Callable[[str], tuple[Decimal, Unit]] | None = None
 ) -> tuple[Decimal, Unit, dict[str, int]]:
     """Read a formula like `[u]/ms` into its scale to SI, its unit, and the power of each `[field]`.
@@ -148,13 +148,13 @@ def lookup(name: str) -> tuple[Decimal, Unit]:
         cure = "Write a temperature in K, or as a bare number." if is_celsius else suggest(name, NAMES, most=50)
         raise Invalid(f"{name!r} is not a unit. {cure}")
     size, formula = _DERIVED[name]
-    scale, unit, _ = parse_formula(formula)
+    scale, unit, _ = parse_unit_formula(formula)
     return Decimal(size) * scale, unit
 
 
 def parse_unit(text: str) -> tuple[float, Unit]:
     """The factor that turns a value in this unit into SI, and the unit."""
-    scale, unit, fields = parse_formula(text)
+    scale, unit, fields = parse_unit_formula(text)
     if fields:
         raise Invalid(f"cannot read the unit {text!r}. Write it like rad/s, N m or kg m^2.")
     return float(scale), unit
@@ -178,7 +178,7 @@ def parse_quantity(text: str) -> tuple[float, Unit | None, str]:
         return float(match[1]), None, ""
     unit = parse_unit(match[2])[1]
     # Decimal arithmetic makes 0.1 ms the same float as 0.0001.
-    return float(_EXACT.multiply(Decimal(match[1]), parse_formula(match[2])[0])), unit, match[2]
+    return float(_EXACT.multiply(Decimal(match[1]), parse_unit_formula(match[2])[0])), unit, match[2]
 
 
 @lru_cache(maxsize=256)

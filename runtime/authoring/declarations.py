@@ -7,7 +7,7 @@ from functools import cache
 from typing import TypeVar
 
 from ..errors import Invalid, suggest
-from ..units import parse_formula
+from ..units import parse_unit_formula
 from ..usercode import mentioned, reached
 from .block import PHASES, Block
 from .fields import REQUIRED, Field, Fresh, Handle, Input, Latency, Output, Random, Routine, State
@@ -81,7 +81,7 @@ class Declaration:
 
     def _references(self, field: Field) -> list[tuple[str, Collection[str]]]:
         """Each name of another field that a field's declaration gives, with the names that it may be."""
-        found: list[tuple[str, Collection[str]]] = [(name, self.fields) for name in parse_formula(field.unit)[2]]
+        found: list[tuple[str, Collection[str]]] = [(name, self.fields) for name in parse_unit_formula(field.unit)[2]]
         if isinstance(field, Fresh):
             found.append((field.port, self.inputs | self.outputs))
         if isinstance(field, Latency):

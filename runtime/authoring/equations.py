@@ -57,8 +57,8 @@ class Equations(Block):
     def variant(cls, given: Mapping[str, Any]) -> type[Block]:
         base = cls.__mro__[1]
         own = cls._own_names(given)
-        for name in filter(own.__contains__, cls._ports):
-            raise Invalid(f"{name} is both an input and one of the block's own values. Rename the input.")
+        if both := [name for name in cls._ports if name in own]:
+            raise Invalid(f"{both[0]} is both an input and one of the block's own values. Rename the input.")
         reads = {name: {name} for name in cls._ports} | {name: set() for name in (*own, *CLOCK_NAMES)}
         lets: Mapping[str, Expression] = given.get("let", {})
         too_early = dict.fromkeys(lets, "A result may read only those above it. Change their order.")

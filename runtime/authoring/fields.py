@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Final
 
 from ..errors import Invalid
-from ..units import parse_formula, show_unit
+from ..units import parse_unit_formula, show_unit
 
 Dims = tuple[str | int, ...]
 
@@ -32,13 +32,14 @@ class Field:
     variable_length = False  # its length is data, so that changing it compiles nothing
 
     def __init__(self, *shape: str | int, unit: str = "", doc: str = "") -> None:
-        scale, base, _ = parse_formula(unit)
+        scale, base, _ = parse_unit_formula(unit)
         if scale != 1:
             raise Invalid(f"fields hold SI values, so declare the unit {show_unit(base)} and not {unit}.")
         if not all(isinstance(dim, int) or (isinstance(dim, str) and dim.isidentifier()) for dim in shape):
             raise Invalid(f"a shape is whole numbers or names, not {shape}. Give a default as default=... .")
         self.shape: Dims = shape
-        self.unit, self.doc = unit, doc
+        self.unit = unit
+        self.doc = doc
 
     if TYPE_CHECKING:  # inside a block's methods a field is its value
 
@@ -72,7 +73,9 @@ class Input(Field):
         doc: str = "",
     ) -> None:
         super().__init__(*shape, unit=unit, doc=doc)
-        self.default, self.many, self.feedthrough = default, many, feedthrough
+        self.default = default
+        self.many = many
+        self.feedthrough = feedthrough
         self.beside = beside
 
 
@@ -99,7 +102,8 @@ class Output(Field):
         doc: str = "",
     ) -> None:
         super().__init__(*shape, unit=unit, doc=doc)
-        self.needs, self.external = needs, external
+        self.needs = needs
+        self.external = external
         self.beside = beside
 
 
@@ -162,7 +166,8 @@ class Latency(Table):
 
     def __init__(self, port: str, *, since: str) -> None:
         super().__init__()
-        self.port, self.since = port, since
+        self.port = port
+        self.since = since
 
 
 class Scratch(Field):

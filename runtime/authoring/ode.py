@@ -70,7 +70,7 @@ class Integrated(Block):
             x[i] = work[X, i]
 
     def _put_rate(self) -> None:
-        """What the block runs in place of `update`, at each trial state of a system that it is a member of."""
+        """Put the rate in `_rate`. A member of a system runs this in place of `update`, at each trial state."""
         rate_at(self, self.t, self.x_now)
 
     def explain(self) -> str:

@@ -85,7 +85,9 @@ class Param(Setting):
         doc: str = "",
     ) -> None:
         super().__init__(*shape, default=default, unit=unit, doc=doc)
-        self.min, self.max, self.above = min, max, above
+        self.min = min
+        self.max = max
+        self.above = above
         self.spread = spread
         self.infinite = infinite
         self.integer = integer
@@ -144,7 +146,8 @@ class Symmetric(Param):
             roots, units = Param(min=0, max=1e150).read(node.value["std"])
             if np.ndim(roots) > 1:
                 raise Invalid("std is a number or a list, not a matrix. Give the covariance itself.")
-            data, units = roots**2, product(units, units)
+            data = roots**2
+            units = product(units, units)
         else:
             data, units = super().read(node)
         matrix = self._matrix(data)

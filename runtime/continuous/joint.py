@@ -102,7 +102,7 @@ class IntegratedSystem(Integrated):
         self.x_now = self.result  # for `explain`
 
     def check(self) -> None:
-        """This follows `update`, once the members' outputs are back as they were."""
+        """Raise `Fault` for a lost state. It follows `update`, once the members' outputs are back as they were."""
         if self._lost >= 0:
             raise Fault
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import Invalid
 from ..files import REPLAYING
-from ..units import Unit, lookup, parse_formula, parse_unit
+from ..units import Unit, lookup, parse_unit, parse_unit_formula
 
 SECOND = parse_unit("s")[1]
 
@@ -91,14 +91,14 @@ def read_unit(text: str) -> tuple[Decimal, Unit] | None:
     # In lower case, MA or MV would have a prefix that their writer may not have meant.
     for spelling, known in ((text, _lookup), (text.lower() if len(text) > 1 else text, lookup)):
         with suppress(Invalid):
-            return parse_formula(spelling, known)[:2]
+            return parse_unit_formula(spelling, known)[:2]
     return None
 
 
 def _lookup(name: str) -> tuple[Decimal, Unit]:
     """A graph's units, the others that logs use, and either with a prefix."""
     if meaning := _MEANINGS.get(name) or (len(name) > 2 and _MEANINGS.get(name.lower())):
-        scale, unit, _ = parse_formula(meaning[1])
+        scale, unit, _ = parse_unit_formula(meaning[1])
         return Decimal(meaning[0]) * scale, unit
     with suppress(Invalid):
         return lookup(name)

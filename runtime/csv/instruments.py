@@ -43,7 +43,7 @@ def instrument_heading(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
 
 
 def _labview(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
-    """Settings come first, with a value over each channel's column. The last column, Comment, is seldom in the rows."""
+    """Read LabVIEW's heading: settings, with a value over each channel. Its column Comment is seldom in the rows."""
     settings: dict[str, list[str]] = {}
     for line, cells in rows:
         if cells[0] == "X_Value" and "***End_of_Header***" in settings:
@@ -80,7 +80,7 @@ def _rigol_dho(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
 
 
 def _tektronix(rows: Sequence[tuple[int, list[str]]]) -> Heading | None:
-    """The settings are in the first three columns, beside the first of the times and values."""
+    """Read a Tektronix's heading: settings in the first three columns, beside the first times and values."""
     line, first = rows[0]
     if first[0] != "Record Length" or len(first) != 5 or first[3].isalpha():
         return None

@@ -41,7 +41,9 @@ def read_each_number(node: Node, frequency: bool = False) -> ParamValue:
     values: list[float] = []
     dimensions: list[Dimension] = []
     shape = _collect(node, values, dimensions, MOST_AXES)
-    for index, dimension in enumerate(dimensions if frequency else ()):
+    if not frequency:
+        return ParamValue(values, shape, dimensions)
+    for index, dimension in enumerate(dimensions):
         with located(node.where):
             is_angular = dimension.is_angular_frequency()
         if is_angular:

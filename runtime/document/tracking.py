@@ -93,7 +93,7 @@ class Renumbering(NamedTuple):
         return bound
 
     def _written(self, number: Tracked) -> Node:
-        """A number that is not `Computed` is a leaf as it was written, or the negative of such a number."""
+        """The node of a number that is not `Computed`: a leaf as it was written, or the negative of one."""
         if number.index < len(self.leaves):
             return self.leaves[number.index]
         return negated_number(self._written(*number.sheet.operands_of(number)))

@@ -148,7 +148,9 @@ class _Reader:
     """Builds nodes from the parser's events, so that a limit stops it before the rest of the file is read."""
 
     def __init__(self, events: Iterator[Any], origin: Where, problems: Problems) -> None:
-        self.events, self.origin, self.problems = events, origin, problems
+        self.events = events
+        self.origin = origin
+        self.problems = problems
         self.anchors: dict[str, Node] = {}
         self.aliased = 0  # how many values the aliases so far stand for
 

@@ -18,7 +18,10 @@ Edit = Callable[[], None]
 
 
 class Handshake:
-    """The user's loop calls `step` and `end`, and the real-time loop the rest. Only that one touches the simulation."""
+    """The queues between a user's loop and the real-time loop.
+
+    The user's loop calls `step` and `end`, and the real-time loop the rest. Only that one touches the simulation.
+    """
 
     def __init__(self) -> None:
         self._requests = SimpleQueue[Sequence[Edit]]()

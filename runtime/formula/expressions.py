@@ -97,7 +97,7 @@ class Formula(Expression):
                     cure = hints.get(token.text) or _cure_for_name(token.text, known)
                     raise FormulaMistake(f"there is no name {token.text[:60]} here. {cure}", token.offset)
             for token in self._syntax.tokens:
-                for name in filter(known.__contains__, token.unit_names):
+                if name := next(filter(known.__contains__, token.unit_names), None):
                     cure = f"To multiply by {name}, write * with spaces around it. To mean the unit, rename {name}."
                     raise FormulaMistake(f"in {token.text}, {name} is both a unit and a name. {cure}", token.offset)
 

@@ -49,7 +49,7 @@ class Term:
         return self.alike(operation, other).having(PURE)
 
     def term(self, number: Term | float) -> Term:
-        """A plain number is a pure one that belongs to the code, such as the 2 in a function's definition."""
+        """A number as a term. A plain one is pure, and belongs to the code, like the 2 in a function's definition."""
         return number if isinstance(number, Term) else self.builder.literal(number)
 
     def __add__(self, other: Term | float) -> Term:

@@ -51,7 +51,8 @@ class Flattener:
     """Turns a graph's `blocks` into instances and scopes. `rate` is None if the graph's own is at fault."""
 
     def __init__(self, rate: float | None, problems: Problems) -> None:
-        self.rate, self.problems = rate, problems
+        self.rate = rate
+        self.problems = problems
         self._subgraphs = Subgraphs(problems)
         self._classes: dict[tuple[str, Path], type[Block]] = {}
         self._expanded: list[_UnreadBlock] = []
@@ -184,7 +185,9 @@ class Flattener:
             return added
 
         block.ready = add(READY, Ready, context, lag=Node.of(block.lag, node.where))
-        for port, value in initial.items() if block.lag else ():
+        if not block.lag:
+            return
+        for port, value in initial.items():
             block.initial[port] = (
                 UnresolvedSource(context.scope, value)
                 if is_source(value)

@@ -58,8 +58,10 @@ class Subgraphs:
 
     def least_blocks(self, blocks: Node, depth: int = 0) -> int:
         """How many entries `blocks` expands to at the least, whatever the params are."""
+        if not isinstance(blocks.value, dict):
+            return 0
         total = 0
-        for entry in blocks.value.values() if isinstance(blocks.value, dict) else ():
+        for entry in blocks.value.values():
             total += 1
             kind = entry.value.get("type") if isinstance(entry.value, dict) else None
             if kind and kind.names_yaml() and not kind.may_refer and depth < limits.SUBGRAPH_DEPTH:

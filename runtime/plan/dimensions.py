@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..authoring import Declaration
-from ..units import ONE, UNKNOWN, Units, clash, compact, parse_formula, product, unit_pairs
+from ..units import ONE, UNKNOWN, Units, clash, compact, parse_unit_formula, product, unit_pairs
 
 # A field, and which of its sources where it takes many.
 Key = tuple[str, int]
@@ -45,7 +45,7 @@ def _spread(declared: Declaration, keys: list[Key], known: dict[Key, Units]) -> 
         changed = False
         for key in keys:
             if formula := declared.fields[key[0]].unit:
-                _, factor, powers = parse_formula(formula)
+                _, factor, powers = parse_unit_formula(formula)
                 # The formula as one product that equals 1, solved for each of its terms.
                 terms = {key: -1} | {(name, 0): power for name, power in powers.items()}
                 for target, power in terms.items():

@@ -60,7 +60,7 @@ class Footprint:
                 forms = [form(column[0])] * len(column) if _is_uniform(column) else list(map(form, column))
                 self._clear(fits, forms, own_forms)
         lanes = len(self._lanes)
-        for variant in () if fits.all() else np.flatnonzero(~fits).tolist():
+        for variant in np.flatnonzero(~fits).tolist():
             for name, column in changed.items():
                 column[variant * lanes : (variant + 1) * lanes] = self._values[name][0]
         return changed

@@ -12,8 +12,9 @@ from ..netlist import OutputRef, Wire, signal_of
 
 
 class FormulaFresh(Block):
-    """An element is new once all that it reads have been new since it last was. So it keeps pace with the slowest.
+    """The flags of a formula's output, each of which keeps pace with the slowest element that it reads.
 
+    An element is new once all that it reads have been new since it last was.
     Link k says that element `reader[k]` of y reads element `source[k]` of u.
     Of the elements that read the same ones, only the first has links. It is the `twin` of them all.
     """

@@ -30,7 +30,10 @@ class Hold(NamedTuple):
 
 
 def find_holds(blocks: list[Instance], rig: Collection[Instance], systems: list[System]) -> list[Hold]:
-    """Maths outside the rig that reads or drives it is a controller, so the hold there is meant."""
+    """The holds between continuous blocks.
+
+    Maths outside the rig that reads or drives it is a controller, so the hold there is meant.
+    """
 
     def counts(source: Instance, reader: Instance) -> bool:
         return (source in rig) == (reader in rig) or (is_continuous(source) and is_continuous(reader))

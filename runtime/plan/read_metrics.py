@@ -74,7 +74,7 @@ def _metric(name: str, node: Node, probes: Probes) -> Metric:
 
 
 def _margin(name: str, kind: str, spec: dict[str, Node], probes: Probes) -> Metric:
-    for key in filter(spec.__contains__, ("from", "to")):
+    if key := next(filter(spec.__contains__, ("from", "to")), None):
         found = f"a margin belongs to the loop and not to a part of a run, so it has no `{key}`"
         raise Invalid(f"{found}. Remove it; `time` chooses the operating point.", spec[key].start)
     probe = probes.find(_loop_signal(spec[kind], probes))

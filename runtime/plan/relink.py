@@ -92,7 +92,7 @@ class _Copier:
         return tuple.__new__(type(value), map(self.copy, value))
 
     def _bundle(self, value: Bundle) -> Bundle:
-        """Every reader of a stack of copies shares its bundle."""
+        """A bundle's one copy, as every reader of a stack of copies shares it."""
         if id(value) not in self._copies:
             self._copies[id(value)] = self._headed(value)
         return self._copies[id(value)]

@@ -21,7 +21,7 @@ from .relink import relinked
 from .setup import input_signals
 from .systems import System
 from .template import Template
-from .varied_block import Variants, Worked
+from .varied_block import Variants, WorkedSheet
 
 MOST_TEMPLATES = 8
 
@@ -32,7 +32,7 @@ class Revision(NamedTuple):
     fits: np.ndarray
     blocks: dict[Instance, Variants]
     metrics: dict[int, tuple[list[Metric], np.ndarray]]  # by index in the plan: the variants, and that of each point
-    worked: Worked
+    worked: WorkedSheet
 
 
 class _Misfit(Exception):
@@ -62,7 +62,10 @@ class Reviser:
                 self.own[system.block] = replace(system.block, objects=[made])
 
     def revise(self, points: Points, whole: bool = False) -> Revision:
-        """With `whole` there is one point, and each of its variants has the revised block."""
+        """Work out what some points alter in the plan.
+
+        With `whole` there is one point, and each of its variants has the revised block.
+        """
         with np.errstate(all="ignore"):
             worked, fits = self.template.work(points)
             blocks: dict[Instance, Variants] = {}
@@ -108,7 +111,7 @@ class Reviser:
         changed = self._footprints[own].compare(objects, fits)
         return Variants(which, fits, objects, changed, replace(own, objects=objects) if whole else None)
 
-    def _vary_metric(self, index: int, worked: Worked, fits: np.ndarray) -> tuple[list[Metric], np.ndarray]:
+    def _vary_metric(self, index: int, worked: WorkedSheet, fits: np.ndarray) -> tuple[list[Metric], np.ndarray]:
         own = self.metrics[index]
         firsts, which = distinct_rows(worked.table(list(tracked_in(self.template.metrics[index]))))
         found = [self.template.metric(index, worked, point) for point in firsts.tolist()]

@@ -68,7 +68,7 @@ def _values_held(block: Instance, lane: Block) -> int:
 def set_up(block: Instance, rate: float) -> None:
     """Fill the block's `objects`: one for each lane whose parameters differ."""
     with report_block_errors(block, "setup"):
-        block.objects = finish(block, Setups(block, rate).run(0))
+        block.objects = convert_arrays(block, Setups(block, rate).run(0))
 
 
 def set_up_again(block: Instance, rate: float) -> list[Block]:
@@ -76,10 +76,10 @@ def set_up_again(block: Instance, rate: float) -> list[Block]:
     lanes = math.prod(block.lanes)
     setups = Setups(block, rate, count=lanes)
     with report_block_errors(block, "setup"), np.errstate(all="ignore"), _setups_generators(threading.get_ident()):
-        return finish(block, [setups.run_lane(lane, lane) for lane in range(lanes)])
+        return convert_arrays(block, [setups.run_lane(lane, lane) for lane in range(lanes)])
 
 
-def finish(block: Instance, objects: list[Block]) -> list[Block]:
+def convert_arrays(block: Instance, objects: list[Block]) -> list[Block]:
     """Make arrays of the states and tables that `setup` gave some objects, and return those."""
     kinds = {name: np.int64 if state.integer else np.float64 for name, state in block.declared.of_kind(State).items()}
     tables = block.declared.of_kind(Table)
@@ -110,10 +110,10 @@ class Setups:
         for name, setting in declared.settings.items():
             data = block.values[name].data
             if isinstance(setting, Param) and data is not None and name not in block.wires:
-                self._give(name, setting, varied.get(name, [data]), count)
+                self._fit_param(name, setting, varied.get(name, [data]), count)
         self._states: list[tuple[str, str | None, Shape]] = []  # those that each object needs its own of
         for name, state in declared.of_kind(State).items():
-            self._start(name, state.initial, block.shape(name))
+            self._start_state(name, state.initial, block.shape(name))
         self._rows = list(zip(*self._by_variant.values(), strict=True)) or [()] * count
         self._names = [*self._by_variant, *self._by_lane]
 
@@ -124,9 +124,9 @@ class Setups:
         return made
 
     def run(self, variant: int) -> list[Block]:
-        """A variant's objects, which are still to be `finish`ed: one for each lane, or one for all."""
+        """A variant's objects, before `convert_arrays`: one for each lane, or one for all."""
         row = self._rows[variant]
-        make = self._repeatably if self._may_draw else self._make
+        make = self._make_without_draws if self._may_draw else self._make
         if not self._by_lane:
             return [make(row)]
         lanes = list(zip(*(column[variant] for column in self._by_lane.values()), strict=True))
@@ -143,7 +143,7 @@ class Setups:
         own = tuple(column[variant][lane] for column in self._by_lane.values())
         return self._make(self._rows[variant] + own)
 
-    def _give(self, name: str, setting: Param, column: Sequence[Any], count: int) -> None:
+    def _fit_param(self, name: str, setting: Param, column: Sequence[Any], count: int) -> None:
         """Fit a parameter to the block. Its column has a value for each variant, or one for all."""
         first = column[0]
         copies = count // len(column)
@@ -163,7 +163,7 @@ class Setups:
         else:
             self._by_lane[name] = column
 
-    def _start(self, name: str, initial: Any, shape: Shape) -> None:
+    def _start_state(self, name: str, initial: Any, shape: Shape) -> None:
         """Give a state its first value, which may be that of the parameter `initial`."""
         if isinstance(initial, str) and (initial in self._by_variant or initial in self._by_lane):
             self._states.append((name, initial, shape))
@@ -183,8 +183,8 @@ class Setups:
         made.setup()
         return made
 
-    def _repeatably(self, row: tuple[Any, ...]) -> Block:
-        """Refuse a `setup` that draws at random. It comes before any run, so no run's seed could reach it."""
+    def _make_without_draws(self, row: tuple[Any, ...]) -> Block:
+        """Make an object, and refuse a `setup` that draws at random: it comes before any run's seed."""
         for _ in range(2):  # the first time, a library may draw as it is imported
             with _setups_generators(threading.get_ident()) as generators:
                 made = self._make(row)
@@ -204,7 +204,9 @@ def _first_state(initial: Any, shape: Shape) -> Any:
 
 def _check_shapes_agree(block: Instance, objects: list[Block]) -> None:
     first, *others = objects
-    for name, value in vars(first).items() if others else ():
+    if not others:
+        return
+    for name, value in vars(first).items():
         field = block.declared.fields.get(name)
         variable_length = bool(field and field.variable_length)
         values = (vars(other).get(name, 0) for other in others)

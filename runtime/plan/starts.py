@@ -19,7 +19,10 @@ def is_delay(block: Instance) -> bool:
 
 
 def check_starts(blocks: list[Instance], problems: Problems) -> None:
-    """A block passes its start on while it waits for a sample, so that must be a value that somebody chose."""
+    """Refuse a start that comes through a delay with no `initial`.
+
+    A block passes its start on while it waits for a sample, so that must be a value that somebody chose.
+    """
     for block in blocks:
         for port in start_ports(block):
             for delay in filter(_has_placeholder, dict.fromkeys(_upstream(block, port))):

@@ -21,7 +21,7 @@ MOST_STATES = 1000
 MOST_SIGNALS = 10_000
 MOST_INPUTS = 1000
 
-Value = tuple[tuple[Instance, str], int]  # a block's field, and an index into it that runs on through the lanes
+FieldElement = tuple[tuple[Instance, str], int]  # a block's field, and an index into it that runs on through the lanes
 
 
 class _Part(NamedTuple):
@@ -31,8 +31,8 @@ class _Part(NamedTuple):
     number: int
     lane: Any
     state: range
-    inputs: list[Value]
-    outputs: list[Value]
+    inputs: list[FieldElement]
+    outputs: list[FieldElement]
 
 
 class SystemEquations:
@@ -56,13 +56,13 @@ class SystemEquations:
             start += size * len(self._parts[block])
         self._dynamic = [part for parts in self._parts.values() for part in parts]
 
-    def block(self, dt: float) -> tuple[Block, list[Value]]:
+    def block(self, dt: float) -> tuple[Block, list[FieldElement]]:
         """The hidden block, and the values that it is to be fed."""
         made, fed = self._exact(dt) or self._integrated()
         made.dt = dt
         return made, fed
 
-    def _exact(self, dt: float) -> tuple[Block, list[Value]] | None:
+    def _exact(self, dt: float) -> tuple[Block, list[FieldElement]] | None:
         members = dict.fromkeys(self._members)
         signals = sum(signal.size for block in members for signal in block.signals.values())
         if signals > MOST_SIGNALS or not all(_is_linear(lane) for block in members for lane in self._objects(block)):
@@ -78,7 +78,7 @@ class SystemEquations:
         A, driven = zero_order_hold(rates[:, : self._size], rates[:, self._size :], dt)
         return ExactSystem(np.hstack([A, driven[:, :-1]]), driven[:, -1]), fed
 
-    def _rates(self, in_order: list[_Part], fed: list[Value]) -> np.ndarray:
+    def _rates(self, in_order: list[_Part], fed: list[FieldElement]) -> np.ndarray:
         """The rate of the joint state x, as a matrix that multiplies (x, fed, 1). Each signal is such a row too."""
         unit = np.eye(self._size + len(fed) + 1)
         rows = dict(zip(fed, unit[self._size :], strict=False))
@@ -101,8 +101,8 @@ class SystemEquations:
             rates[part.state, -1] = own.c
         return rates
 
-    def _integrated(self) -> tuple[Block, list[Value]]:
-        fed: list[Value] = []
+    def _integrated(self) -> tuple[Block, list[FieldElement]]:
+        fed: list[FieldElement] = []
         entries: list[tuple[int, int, float]] = []
         by_state: list[tuple[Any, ...]] = []
         for part in self._dynamic:
@@ -143,7 +143,7 @@ class SystemEquations:
         inputs = [elements(wire.source) for port in declared.inputs for wire in block.wires.get(port, ())]
         outputs = [elements(OutputRef(block, port)) for port in declared.outputs]
 
-        def in_lane(ports: list[Any], index: int) -> list[Value]:
+        def in_lane(ports: list[Any], index: int) -> list[FieldElement]:
             if declared.elementwise:
                 return [port[index % len(port)] for port in ports]
             return [value for port in ports for value in port]

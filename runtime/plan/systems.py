@@ -11,7 +11,7 @@ from ..errors import GraphError, Invalid, Problems
 from ..netlist import Instance
 from ..usercode import is_blockruns
 from .digraph import digraph, postorder, reverse, weak_components
-from .system_equations import SystemEquations, Value
+from .system_equations import FieldElement, SystemEquations
 
 MOST_NAMED = 4
 _HOOKS = ("read", "write", "reset", "snapshot")
@@ -23,7 +23,7 @@ class System(NamedTuple):
     members: list[Instance]  # in the order of their outputs, where one in a loop may stand twice
     block: Instance
     states: list[tuple[Instance, str]]  # the fields that make up the joint state
-    fed: list[Value]  # what `block` is given beside that state
+    fed: list[FieldElement]  # what `block` is given beside that state
 
     @property
     def is_integrated(self) -> bool:
@@ -108,7 +108,7 @@ def obstacle(block: Instance) -> str:
 
 
 def list_names(blocks: Iterable[Instance]) -> str:
-    """Like "a, b and c"."""
+    """The blocks' names for a message, like "a, b and c"."""
     names = list(dict.fromkeys(block.name for block in blocks))
     if len(names) > MOST_NAMED:
         names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1:,} more"]

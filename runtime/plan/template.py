@@ -18,7 +18,7 @@ from .read_metrics import read_metrics
 from .sections import Sections
 from .starts import start_ports
 from .tunables import Tunable
-from .varied_block import VariedBlock, Worked, can_follow
+from .varied_block import VariedBlock, WorkedSheet, can_follow
 
 # A number under any other key of a graph, such as `rate`, is pinned.
 _FOLLOWED_KEYS = ("params", "blocks", "rigs", "metrics", "description")
@@ -51,19 +51,19 @@ class Template:
         values = [value for block in blocks for lane in block.objects for value in vars(lane).values()]
         return 1 + sum(value.size + 16 if isinstance(value, np.ndarray) else 8 for value in values)
 
-    def work(self, points: Points) -> tuple[Worked, np.ndarray]:
+    def work(self, points: Points) -> tuple[WorkedSheet, np.ndarray]:
         """The worksheet for some points of this form, and for each whether the template holds there."""
         columns, holds = self.sheet.redo(points.numbers)
-        return Worked(points, columns), holds
+        return WorkedSheet(points, columns), holds
 
-    def metric(self, index: int, worked: Worked, point: int) -> Metric | None:
+    def metric(self, index: int, worked: WorkedSheet, point: int) -> Metric | None:
         """One of `metrics` at a point, or None if it has a mistake there."""
         node = worked.renumbering(point).of(self.metrics[index])
         section = Node({self.plan.metrics[index].name: node}, node.where)
         found = read_metrics([section], Params({}), Probes(self.plan.scope, Problems()))
         return found[0] if found else None
 
-    def tunables(self, worked: Worked) -> dict[str, Tunable]:
+    def tunables(self, worked: WorkedSheet) -> dict[str, Tunable]:
         """The plan's `tunable` at a single point."""
         renumbering = worked.renumbering(0)
         return {name: each._replace(value=renumbering.of(each.value)) for name, each in self.plan.tunable.items()}
@@ -94,15 +94,17 @@ class Template:
         plan = self.plan
         params = sections.context(plan.overrides).params
         for key in sections.of_graph | sections.of_rig:
-            for node in () if key in _FOLLOWED_KEYS else sections.both(key):
-                pin(params.resolve(node))
+            if key not in _FOLLOWED_KEYS:
+                for node in sections.both(key):
+                    pin(params.resolve(node))
         for name in plan.tunable.keys() - plan.overrides:
             _keep_within(plan.tunable[name])
         written = {name: node for section in sections.both("metrics") for name, node in section.mapping().items()}
         for index, metric in enumerate(plan.metrics):
             node = params.resolve(written[metric.name])
-            for key in node.value.keys() - {"above", "below"} if metric.loop else ():
-                pin(node.value[key])
+            if metric.loop:
+                for key in node.value.keys() - {"above", "below"}:
+                    pin(node.value[key])
             if _is_tracked(node):
                 self.metrics[index] = node
 

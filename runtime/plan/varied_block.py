@@ -16,7 +16,7 @@ from ..netlist import Instance
 from ..usercode import has_users_code
 from .footprint import Footprint
 from .lockstep import in_lockstep
-from .setup import Setups, finish
+from .setup import Setups, convert_arrays
 from .sizes import only_zero_spreads
 
 
@@ -34,7 +34,7 @@ class Variants(NamedTuple):
         return self.objects[variant * count : (variant + 1) * count]
 
 
-class Worked(NamedTuple):
+class WorkedSheet(NamedTuple):
     """The `columns` of a worksheet that was done again for some points."""
 
     points: Points
@@ -88,7 +88,7 @@ class VariedBlock:
         """Whether its outputs may depend on its numbers. Those of formulas do so only through a decision."""
         return self.block.declared.overrides("describe") and not self._is_traced
 
-    def vary(self, worked: Worked, whole: bool, with_objects: bool) -> Variants | None:
+    def vary(self, worked: WorkedSheet, whole: bool, with_objects: bool) -> Variants | None:
         """The block's variants, or None if it stays as it is. With `whole` there is one point, which is to run."""
         table = worked.table(self._tracked)
         key = table.tobytes()
@@ -104,7 +104,7 @@ class VariedBlock:
             latest = self._latest = key, self._variants(worked, only, only, whole)
         return latest[1]
 
-    def _in_lockstep(self, worked: Worked, firsts: np.ndarray, which: np.ndarray) -> Variants | None:
+    def _in_lockstep(self, worked: WorkedSheet, firsts: np.ndarray, which: np.ndarray) -> Variants | None:
         """The variants without objects, from one `setup` for all that take the same branches in it, if that works."""
 
         def set_up(numbers: dict[str, Any]) -> Block | None:
@@ -119,7 +119,7 @@ class VariedBlock:
         groups = in_lockstep(set_up, columns)
         return Variants(which, fits, [], self._footprint.columns(groups)) if groups else None
 
-    def _variants(self, worked: Worked, firsts: np.ndarray, which: np.ndarray, whole: bool) -> Variants:
+    def _variants(self, worked: WorkedSheet, firsts: np.ndarray, which: np.ndarray, whole: bool) -> Variants:
         block = self.block
         fits = np.ones(len(firsts), bool)
         data = {name: self._read_plain(name, worked, firsts, fits) for name in self._plain}
@@ -135,10 +135,10 @@ class VariedBlock:
             return Variants(which, fits, objects, changed)
         revised = copy.copy(block)
         revised.values = block.values | {name: Value(each, block.values[name].units) for name, (each,) in data.items()}
-        revised.objects = finish(block, objects)
+        revised.objects = convert_arrays(block, objects)
         return Variants(which, fits, objects, changed, revised)
 
-    def _read_plain(self, name: str, worked: Worked, firsts: np.ndarray, fits: np.ndarray) -> list[Any]:
+    def _read_plain(self, name: str, worked: WorkedSheet, firsts: np.ndarray, fits: np.ndarray) -> list[Any]:
         """The values of a `Param`, which are checked as a whole column unless one is at fault."""
         setting: Any = self.block.declared.settings[name]
         own = self.block.values[name].data
@@ -166,7 +166,7 @@ class VariedBlock:
                 fits[variant] = False
         return column
 
-    def _traces(self, worked: Worked, firsts: np.ndarray) -> list[Trace]:
+    def _traces(self, worked: WorkedSheet, firsts: np.ndarray) -> list[Trace]:
         """The trace of a block of formulas, with the constants of each variant."""
         own = vars(self.block.objects[0])["_trace"]
         tables = [worked.table(numbers)[firsts] for numbers in own.constants.values()]

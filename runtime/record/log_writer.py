@@ -61,9 +61,8 @@ class LogWriter:
             if spec.keep:
                 with refuse_unwritable(spec.keep):
                     self.logs.append(RawLog(spec.keep, spec.signals))
-            for path in sorted(
-                spec.paths, key=lambda path: path.suffix.lower() in ARRAY_SUFFIXES
-            ):  # the slowest to close
+            # Those that are slow to close come last.
+            for path in sorted(spec.paths, key=lambda path: path.suffix.lower() in ARRAY_SUFFIXES):
                 with refuse_unwritable(path):
                     if table := TABLES.get(path.suffix.lower()):
                         self.logs.append(table(path, spec.signals, spec.rate))
@@ -74,7 +73,7 @@ class LogWriter:
     def write(self, ticks: np.ndarray, rows: np.ndarray, timing: np.ndarray) -> None:
         """Write the rows of some consecutive ticks."""
         for log in self.logs:
-            with self._noting(log):
+            with self._catching_failure(log):
                 self._mark_gap(log, int(ticks[0]))
                 log.write(ticks, rows, timing)
                 self._next[log] = int(ticks[-1]) + 1
@@ -84,7 +83,7 @@ class LogWriter:
         for log in self.logs:
             if isinstance(log, Recorder):
                 self._lost_events[log] += 1
-                with self._noting(log):
+                with self._catching_failure(log):
                     log.event(tick, kind, facts)
                     self._lost_events[log] -= 1
 
@@ -108,7 +107,7 @@ class LogWriter:
             if isinstance(log, Recorder):
                 events = lost_events + self._lost_events[log]
                 log.make_room()
-                with self._noting(log):
+                with self._catching_failure(log):
                     self._mark_gap(log, ticks)
                     text = "the run was cut off: its process was killed" if cut_off else ""
                     log.event(ticks, "end", {"text": text, "cut_off": cut_off, "lost_events": events})
@@ -138,7 +137,8 @@ class LogWriter:
             self._next[log] = tick
 
     @contextmanager
-    def _noting(self, log: Log) -> Iterator[None]:
+    def _catching_failure(self, log: Log) -> Iterator[None]:
+        """Keep the reason for a write that fails inside, and go on."""
         try:
             yield
         except OSError as error:

@@ -103,6 +103,8 @@ class Logs:
 
 
 class _DirectLogs(Logs):
+    """Files that the run's own process writes."""
+
     def __init__(self, spec: LogSpec) -> None:
         super().__init__(spec)
         self._writer = LogWriter(spec)
@@ -129,6 +131,8 @@ class _DirectLogs(Logs):
 
 
 class _ProcessLogs(Logs):
+    """Files that a child process writes, from a shared ring."""
+
     def __init__(self, spec: LogSpec) -> None:
         super().__init__(spec)
         shape = RingShape.of(spec.width, spec.rate)

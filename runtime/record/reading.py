@@ -224,7 +224,8 @@ class _Contents:
         elif isinstance(record, Channel):
             self._topics[record.id] = record.topic if record.message_encoding == "cdr" else ""
         elif isinstance(record, tuple):
-            topic, payloads = self._topics[record[0]], record[1]
+            channel, payloads = record
+            topic = self._topics[channel]
             if topic == SIGNALS:
                 self.rows += payloads[:, len(CDR) :].copy().data
             elif topic == EVENTS:

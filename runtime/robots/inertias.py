@@ -7,7 +7,7 @@ from xml.etree.ElementTree import SubElement
 import numpy as np
 
 from .urdf_checks import link_at, number
-from .wording import repair
+from .wording import note_on
 from .xml_tree import Element
 
 LEAST_RADIUS = 1e-3  # m, of gyration
@@ -35,8 +35,8 @@ def repair_inertias(root: Element) -> list[str]:
     for name in massless:
         _write(links[name], TOKEN_MASS, TOKEN_INERTIA * np.eye(3))
     return [
-        *repair("inertias that no body can have were raised until one can", impossible),
-        *repair(f"moving links without mass were given {TOKEN_MASS * 1e6:g} mg", massless),
+        *note_on("inertias that no body can have were raised until one can", impossible),
+        *note_on(f"moving links without mass were given {TOKEN_MASS * 1e6:g} mg", massless),
     ]
 
 

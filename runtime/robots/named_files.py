@@ -30,15 +30,15 @@ class NamedFiles:
                 return found
             raise Invalid(f"{name} cannot be found. Put it at {os.path.normpath(tried[0])}, or correct its name.")
 
-        self._used[reference] = _noted(reference, search)
+        self._used[reference] = _locate_and_note(reference, search)
         return self._used[reference][0]
 
-    def unchanged(self) -> bool:
-        """Whether all are as they were. This notes them again, for the plan that is now being made."""
-        return all(_noted(reference, lambda was=was: was[0]) == was for reference, was in self._used.items())
+    def note_again(self) -> bool:
+        """Note the files for the plan that is now being made, and return whether all are as they were."""
+        return all(_locate_and_note(reference, lambda was=was: was[0]) == was for reference, was in self._used.items())
 
 
-def _noted(reference: FileRef, search: Callable[[], Path]) -> tuple[Path, Stamp]:
+def _locate_and_note(reference: FileRef, search: Callable[[], Path]) -> tuple[Path, Stamp]:
     path = locate_input(reference, search).absolute()
     stamp = input_files().stamps[path] = size_and_mtime(path)
     return path, stamp

@@ -29,7 +29,7 @@ def read_robot(file: str | Path, param: str = "robot") -> Robot:
     with _refusing(file, param):
         from .loading import load_robot
 
-        robot = _kept(load_robot, file.absolute(), version=size_and_mtime(file))
+        robot = _cached(load_robot, file.absolute(), version=size_and_mtime(file))
     _note(file, robot.repairs)
     return robot
 
@@ -51,7 +51,7 @@ def read_scene(
         from .drives import set_armature
         from .loading import load_scene
 
-        scene = _kept(load_scene, robot, base, visuals)
+        scene = _cached(load_scene, robot, base, visuals)
         spec = scene.spec.copy()
         if armature is not None:
             set_armature(spec, robot, np.ravel(armature))
@@ -96,10 +96,10 @@ def note_jolts(model: Any, data: Any, file: Path) -> None:
     _note(file, jolts(model, data))
 
 
-def _kept(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:
+def _cached(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:
     """What `load` gave for these arguments, unless a file that it read has changed since."""
     slot = _slot(load, arguments, version)
-    if not slot or not slot[0].unchanged():
+    if not slot or not slot[0].note_again():
         files = NamedFiles()
         slot[:] = files, load(files, *arguments)
     return slot[1]

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from .description import Robot
-from .wording import repair
+from .wording import note_on
 
 TOUCHING = 1e-4  # m; shapes that are this close at the start would rub
 JOLT = 2e-3  # m or rad; a robot at rest sinks less than this into its floor and its limits
@@ -33,7 +33,7 @@ def start_within_limits(spec: Any, robot: Robot) -> list[str]:
         if position := first[joint.name]:
             spec.joint(joint.name).ref = position
             _move(spec.body(robot.links[joint.link].name), joint.kind, joint.axis * position)
-    return repair("joints whose range leaves out 0 start at their nearest limit", moved)
+    return note_on("joints whose range leaves out 0 start at their nearest limit", moved)
 
 
 def _move(body: Any, kind: str, motion: np.ndarray) -> None:
@@ -68,7 +68,7 @@ def separate_links(spec: Any) -> list[str]:
     for pair in sorted(pairs):
         for one, other in product(*([body for body in solid if part_of[body] == part] for part in pair)):
             spec.add_exclude(bodyname1=model.body(one).name, bodyname2=model.body(other).name)
-    return repair("links that overlap at the start do not collide", overlapping)
+    return note_on("links that overlap at the start do not collide", overlapping)
 
 
 def jolts(model: Any, data: Any) -> list[str]:
@@ -79,7 +79,7 @@ def jolts(model: Any, data: Any) -> list[str]:
     broken = data.efc_id[: data.ne][np.abs(data.efc_pos[: data.ne]) > JOLT]
     followers = model.eq_obj1id[broken[model.eq_type[broken] == mujoco.mjtEq.mjEQ_JOINT]]
     return [
-        *repair("at q0, links overlap and will be pushed apart", list(dict.fromkeys(pairs))),
-        *repair("at q0, joints are beyond their limits and will jump", [model.joint(each).name for each in beyond]),
-        *repair("at q0, mimic joints are out of place and will jump", [model.joint(each).name for each in followers]),
+        *note_on("at q0, links overlap and will be pushed apart", list(dict.fromkeys(pairs))),
+        *note_on("at q0, joints are beyond their limits and will jump", [model.joint(each).name for each in beyond]),
+        *note_on("at q0, mimic joints are out of place and will jump", [model.joint(each).name for each in followers]),
     ]

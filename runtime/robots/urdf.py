@@ -20,7 +20,7 @@ from .inertias import has_masses, repair_inertias
 from .meshes import read_mesh
 from .named_files import NamedFiles
 from .urdf_checks import check_urdf, number, numbers
-from .wording import repair
+from .wording import note_on
 from .xml_tree import Element, as_text
 
 ONE_AXIS = "revolute", "continuous", "prismatic"
@@ -38,7 +38,7 @@ def read_urdf(root: Element, files: NamedFiles, shapes: tuple[str, ...]) -> tupl
         repairs = ["no link has a mass, so each weighs as much as its collision shapes would in water."]
         shapes = (*shapes, "collision")
     mimics, unmatched = _take_mimics(root, joints)
-    repairs += repair("joints that mimic a missing or fixed joint were left to move on their own", unmatched)
+    repairs += note_on("joints that mimic a missing or fixed joint were left to move on their own", unmatched)
     speeds = _take_speeds(joints)
     repairs += _repair_ranges(joints)
     _keep_shapes(root, shapes)
@@ -91,7 +91,7 @@ def _repair_ranges(joints: list[Element]) -> list[str]:
                 limit.attrib |= {"lower": repr(lower), "upper": repr(upper)}
             elif bounded:
                 empty.append(joint.attrib["name"])
-    return repair("joints whose range is empty were left without limits", empty)
+    return note_on("joints whose range is empty were left without limits", empty)
 
 
 def _take_mimics(root: Element, joints: list[Element]) -> tuple[dict[str, Mimic], list[str]]:
@@ -126,7 +126,7 @@ def _tie(spec: Any, name: str, mimic: Mimic) -> None:
 
 
 def _keep_fixed_links_and_visuals(root: Element) -> None:
-    """MuJoCo's parser would drop both, and with them such frames as a tool's."""
+    """Have MuJoCo's parser keep both. It would drop them, and with them such frames as a tool's."""
     extension = (root.findall("mujoco") or [SubElement(root, "mujoco")])[0]
     compiler = (extension.findall("compiler") or [SubElement(extension, "compiler")])[0]
     compiler.attrib |= {"fusestatic": "false", "discardvisual": "false"}

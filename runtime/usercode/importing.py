@@ -52,7 +52,7 @@ def import_file(path: Path) -> ModuleType:
 
 
 class _SourceLoader(SourceFileLoader):
-    """Neither reads nor writes a `.pyc` file, as Python's check of one misses an edit within the same second."""
+    """A loader that uses no `.pyc` file, as Python's check of one misses an edit within the same second."""
 
     def get_code(self, fullname: str) -> CodeType:
         self.source = self.get_data(self.path)
@@ -151,16 +151,16 @@ def _names_to_hide(folder: Path) -> list[str]:
         file = Path(spec.origin).resolve()
         if not any(file.is_relative_to(folder / own) for own in (package_of(name), f"{name}.py")):
             hidden.add(package_of(name))
-        elif _is_edited(file, spec, folder):
+        elif _note_and_check_edit(file, spec, folder):
             return names  # any of the others may have imported it
     return [name for name in names if package_of(name) in hidden]
 
 
-def _is_edited(file: Path, spec: ModuleSpec, folder: Path) -> bool:
-    """Whether a neighbour that the program imported has changed since it was first shared. A reload has a new spec."""
+def _note_and_check_edit(file: Path, spec: ModuleSpec, folder: Path) -> bool:
+    """Note a neighbour that the program imported, and return whether it has changed since it was first shared."""
     _data[folder][file] = size_and_mtime(file)
     text = file.read_bytes()
-    if file not in _shared or _shared[file][0] is not spec:
+    if file not in _shared or _shared[file][0] is not spec:  # a reload has a new spec
         _shared[file] = spec, text
     return _shared[file][1] != text
 
