@@ -102,6 +102,13 @@ def test_another_process_gives_what_simulation_and_replay_give(graph, tmp_path):
     assert read_recording(tmp_path / "run.mcap").replay().same
 
 
+def test_its_process_does_not_run_code_that_was_edited_after_the_load(graph, write):
+    loaded = graph(slow("type: slow.py:Slow, background: {latency: 20 ms, initial: 0}"))
+    write("slow.py", BLOCKS + "\n")
+    with pytest.raises(ValueError, match=r"slow\.py has changed since the graph was loaded"):
+        loaded.run("0.1 s", realtime=True, compiled=False)
+
+
 def test_a_failure_in_its_process_stops_the_run(graph):
     with pytest.raises(Fault, match=r"stopped at tick 10 .* slow .*at tick 8 .*it has no plan"):
         graph(slow("type: slow.py:Slow, fails: 0.08, background: {latency: 20 ms, initial: 0}")).run(

@@ -244,7 +244,7 @@ def test_an_edited_subgraph_is_not_taken_in_by_a_change_of_params(places, tmp_pa
     assert first.with_params(k=4.0).plan.scope.entries["inner"].entries["gain"].values["k"].data == -4
 
 
-def test_an_edited_data_file_is_read_only_if_a_new_value_names_it(graph, write):
+def test_an_edited_data_file_is_read_only_if_a_new_value_names_it(graph, write, tmp_path):
     write("a.csv", "x\n1\n")
     write("b.csv", "x\n5\n")
     loaded = graph("""
@@ -259,7 +259,8 @@ def test_an_edited_data_file_is_read_only_if_a_new_value_names_it(graph, write):
             simulation.set(k=2)
         simulation.step()
         assert simulation["y"] == 1
-    assert [loaded.with_params(data=name).run(compiled=False)["y"].item() for name in ("a.csv", "b.csv")] == [22, 5]
+    named = [loaded.with_params(data=tmp_path / name) for name in ("a.csv", "b.csv")]
+    assert [each.run(compiled=False)["y"].item() for each in named] == [22, 5]
 
 
 def test_a_param_that_picks_a_part_of_another_is_followed():

@@ -422,7 +422,7 @@ def test_what_the_csv_module_writes_comes_back_exactly(tmp_path, seed):
         quoting = int(rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
         writer = csv.writer(file, delimiter=rng.choice([",", ";", "\t"]), quoting=quoting)
         writer.writerows([["A title; of sorts, 2"]] * rng.integers(2))
-        writer.writerow(["t", *(f"x{i}" for i in range(width))])
+        writer.writerow(["t (s)", *(f"x{i}" for i in range(width))])
         for row in data.tolist():
             writer.writerows([[repr(value).replace(".", mark) for value in row], *[[]] * rng.integers(2)])
     samples = read(CsvFile(path))
