@@ -44,6 +44,8 @@ from .runtime.learned import save_learned as save_learned
 from .runtime.replay import Difference as Difference
 from .runtime.replay import Replay as Replay
 from .tools.env import env as env
+from .tools.export import Export as Export
+from .tools.export import export as export
 from .tools.identify import Model as Model
 from .tools.identify import Module as Module
 from .tools.identify import identify as identify

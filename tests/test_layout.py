@@ -22,7 +22,7 @@ LAYERS = {
         protocols.can_drives protocols.dbc protocols.lines protocols.mit protocols.moteus protocols.odrive
         protocols.registers emulators hardware outside""",
     "tools": """terminal printing suffixes params_file trace reference diagram plot notebook profile train env
-        identify sweep tune linearize page live cli __main__""",
+        identify sweep tune linearize export page live cli __main__""",
 }
 ORDER = [f"{folder}.{layer}" for folder, layers in LAYERS.items() for layer in layers.split()]
 MAY_IMPORT = {

@@ -1,8 +1,9 @@
 """From a checked graph to a tick: memory, schedule, and the compiled and Python ways to run it."""
 
-from . import engine_kernels, metric_kernels
+from . import ccode, engine_kernels, metric_kernels
 from .block_words import BlockWords
-from .memory import TICK, TIME
+from .cells import Role
+from .memory import TICK, TIME, MemoryLayout
 from .pauses import pauses
 from .playback import play_back
 from .prepared import Prepared, PreparedPlans

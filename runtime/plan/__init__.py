@@ -1,5 +1,6 @@
 """Checks a netlist and makes it a plan: wires, shapes, units, set-up, order and metrics."""
 
+from .freshness import add_freshness
 from .latency import return_path
 from .margins import MarginFinder, plain_margins, with_margins, with_recorded_margins
 from .meter import Breach, Meter, MeterReading, first_tick

@@ -59,7 +59,8 @@ class Tally(Block):
     total = State(bookkeeping=True)
 
     def output(self) -> None:
-        self.y = self.total + self.u
+        count = self.total + self.u
+        self.y = count if count < 2**24 else 0.0  # beyond that, a float32 export would stop counting
 
     def update(self) -> None:
         self.total = self.y

@@ -16,6 +16,7 @@ COMMANDS = {
     "identify": "learn linear models from data, and write a model file",
     "train": "learn arm movements from recordings, and write their maps",
     "linearize": "find an equilibrium, and the linear model, poles and margins there",
+    "export": "write a graph's controller as C, for firmware",
     "report": "turn a recording into an HTML report",
     "replay": "feed a recording's sensors to a controller, and compare its commands",
     "scan": "find the devices on a port, and print a rig for them",
@@ -71,6 +72,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     _identify_options(commands["identify"])
     _train_options(commands["train"])
     _linearize_options(commands["linearize"])
+    _export_options(commands["export"])
     _replay_options(commands["replay"])
     _scan_options(commands["scan"])
     for name in ("directions", "release", "emulate"):
@@ -191,6 +193,12 @@ def _linearize_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", dest="model", **_FILE, help="the model file to write: .yaml")
     parser.add_argument("--plot", **_FILE, help="Bode plots and step responses: .png, .svg or .pdf")
     _json_option(parser, "report")
+
+
+def _export_options(parser: argparse.ArgumentParser) -> None:
+    _graph_options(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="the folder to write into")
+    parser.add_argument("--float32", action="store_true", help="compute in single precision")
 
 
 def _run_options(parser: argparse._ActionsContainer) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from .assembly import ENTRY, EXIT, Blocks, NotWidenable
+from ..assembly import ENTRY, EXIT, Blocks, NotWidenable
 
 
 class Region(NamedTuple):

@@ -13,10 +13,10 @@ import llvmlite.binding as llvm
 
 from ...continuous import IntegratedSystem
 from ...files import cache as disk
+from ..assembly import Blocks, Instruction, NotWidenable, read_blocks
 from ..compiler import optimise
 from ..compiler.cache import KernelCode, source_digest, toolchain
 from ..compiler.kernel import Kernel, Slot
-from .assembly import Blocks, Instruction, NotWidenable, read_blocks
 
 GATE = Slot("gate", integer=True)  # the last slot of a kernel that runs in only some cases
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ..assembly import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, Instruction, NotWidenable, Operand, is_long, parts_of
 from ..maths import FUNCTIONS
-from .assembly import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, Instruction, NotWidenable, Operand, is_long, parts_of
 from .variance import Variance
 
 Parts = list[str]

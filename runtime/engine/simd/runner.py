@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..assembly import NotWidenable
 from ..memory import TICK, UNTIL, DrawColumns, aligned_copy
 from ..native import LinkedTick, Report, TickLinker, kernel_codes, tick_engine
 from ..structure import Structure
 from ..tape import fill, generator_for, is_used
-from .assembly import NotWidenable
 from .memory import Detour, first_memory
 from .schedule import SimdSchedule
 

@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import engine_kernels, llvm_kernels
+from ..assembly import NotWidenable
 from ..compiler.cache import KernelCode
 from ..compiler.kernel import Kernel, Slot
 from ..emit import MemoryExtent
 from ..memory import MOST_TAPE_ROWS, TAPE_WORDS, TICK
 from ..schedule import Schedule, TickStep, even_steps
-from .assembly import NotWidenable
 from .kernels import GATE, WideCode, wide_code
 
 MOST_WIDE_WORDS = 2**22  # past this the cases crowd each other out of the caches

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from .assembly import Blocks, Instruction, NotWidenable
+from ..assembly import Blocks, Instruction, NotWidenable
 from .flow import Flow, Region
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 
-from .assembly import ENTRY, EXIT, Blocks, Instruction, NotWidenable, Operand, parts_of
+from ..assembly import ENTRY, EXIT, Blocks, Instruction, NotWidenable, Operand, parts_of
 from .flow import Flow
 from .operations import Parts, VectorWriter
 from .variance import Variance

@@ -1,0 +1,161 @@
+"""Writes the functions of a tick's kernels, and the statements that call them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from ...netlist import Instance
+from .. import engine_kernels
+from ..schedule import TickStep, even_steps
+from .calls import Call, Calls, Form
+from .dialect import HELPERS, SHORT, Dialect, NotExportable, comment, filled, indented, table
+from .names import Namespace
+from .variables import Variable, Variables
+
+MOST_LISTED = 8  # first values that are assigned one by one. More are copied from a table
+
+
+class TickCode:
+    """The C of a tick. A statement that fails gives `s->failed` the number of its block, and returns that.
+
+    `numbers` has that number for each block. A block whose kernel has no C joins `calls.refused`.
+    """
+
+    def __init__(
+        self, calls: Calls, variables: Variables, numbers: Mapping[Instance, int], dialect: Dialect, names: Namespace
+    ) -> None:
+        from .functions import write_kernel
+
+        self._calls = calls
+        self._variables = variables
+        self._numbers = numbers
+        self._dialect = dialect
+        self._names: dict[Form, str] = {}
+        self._functions: list[str] = []
+        for form in dict.fromkeys(call.form for call in calls.live if not _is_copy(call)):
+            blocks = [call.block for call in calls.live if call.form == form and call.block]
+            owner = (
+                re.sub(r"(?<=[a-z])(?=[A-Z])|Block$", "_", form.kernel.owner.__name__) if form.kernel.owner else "clock"
+            )
+            name = self._names[form] = names.add(f"{owner}_{form.kernel.function.__name__}")
+            _, module, functions = calls.optimised[form]
+            try:
+                self._functions.append(write_kernel(name, form.kernel, module, functions, dialect, names))
+            except NotExportable as error:
+                if not blocks:
+                    raise
+                calls.refused |= dict.fromkeys(blocks, str(error))
+
+    def definitions(self, statements: Iterable[str]) -> list[str]:
+        """The helpers, tables and functions that the tick's statements need."""
+        used = set(re.findall(r"\w+", "\n".join([*statements, *self._functions])))
+        constants = (each for each in self._variables.all if not each.changes)
+        tables = (
+            table(each.type, each.name, self._dialect.numbers(each.values)) for each in constants if each.name in used
+        )
+        helpers = [text for name, text in HELPERS.items() if name in used]
+        return [*helpers, *filter(None, ["\n".join(itertools.chain(*tables))]), *self._functions]
+
+    def first_values(self) -> Iterator[str]:
+        """The statements that put the state as it is before tick 0."""
+        for variable in self._variables.all:
+            if variable.changes:
+                yield from self._first_values(variable)
+
+    def stage(self, stage: int, takes: Callable[[Instance | None], bool] = lambda _: True) -> Iterator[str]:
+        """The statements of one stage of the tick, for the blocks that it `takes`."""
+        calls = (call for call in self._calls.live if call.stage == stage and takes(call.block))
+        for gate, gated in itertools.groupby(calls, lambda call: call.gate * self._calls.changing[call.gate]):
+            lines = [line for _, run in itertools.groupby(gated, self._arrays) for line in self._run(list(run))]
+            yield from [f"if ({self._variables.element(gate)}) {{", *indented(lines), "}"] if gate else lines
+
+    def finite_check(self, outputs: Iterable[tuple[Instance, range]]) -> Iterator[str]:
+        """The statements that stop at the first of some outputs that is not finite, as far as those are computed."""
+        pieces = []
+        for block, words in outputs:
+            kept = (at for at in words if self._calls.changing[at] and self._variables.has(at))
+            for variable, part in itertools.groupby(kept, lambda at: self._variables.find(at)[0].name):
+                addresses = list(part)
+                pieces.append(((variable, addresses[-1] + 1 - addresses[0]), (addresses[0], self._numbers[block])))
+        for (_, size), run in itertools.groupby(pieces, lambda piece: piece[0]):
+            for step, _ in even_steps(engine_kernels.COPY, 0, [row for _, row in run]):
+                pointer = self._pointer(step.starts[0], step.strides[0])
+                yield from _repeated(step, [f"if (!all_finite({pointer}, {size})) {_failure(step)}"])
+
+    def _arrays(self, call: Call) -> tuple[Form, list[str]]:
+        """What the calls of one loop share."""
+        used = (words for _, words in self._calls.arguments(call))
+        return call.form, [self._variables.find(words.start)[0].name if words else "" for words in used]
+
+    def _run(self, calls: Sequence[Call]) -> Iterator[str]:
+        first = calls[0]
+        may_fail = self._calls.may_fail(first)
+        rows = []
+        for call in calls:
+            number = self._numbers[call.block] if may_fail and call.block else len(self._numbers) + 1
+            rows.append((*(words.start if words else 0 for _, words in self._calls.arguments(call)), number))
+        for step, served in even_steps(first.form.kernel, 0, rows):
+            places = list(zip(step.starts[:-1], step.strides, strict=False))
+            if blocks := list(
+                dict.fromkeys(call.block.name for call in calls[served] if call.block and not _is_copy(call))
+            ):
+                yield f"/* {comment(', '.join(blocks) if len(blocks) < 4 else f'{blocks[0]} to {blocks[-1]}')} */"
+            if _is_copy(first):
+                lines = [self._copy(first, places)]
+            elif may_fail:
+                pointers = list(itertools.starmap(self._pointer, places))
+                lines = filled(f"if ({self._names[first.form]}(", pointers or [""], f")) {_failure(step)}")
+            else:
+                lines = filled(f"{self._names[first.form]}(", list(itertools.starmap(self._pointer, places)), ");")
+            yield from _repeated(step, lines)
+
+    def _copy(self, call: Call, places: list[tuple[int, int]]) -> str:
+        to, *source = ((*self._variables.find(start), stride) for start, stride in places)
+        if source:
+            value = f"{source[0][0].path}[{_index(*source[0][1:])}]"
+        else:
+            values = self._calls.image[call.words[1]]
+            [value] = self._dialect.numbers(values.view("i8") if to[0].integer else values)
+        return f"{to[0].path}[{_index(*to[1:])}] = {value};"
+
+    def _pointer(self, address: int, stride: int) -> str:
+        if not address:  # an empty array
+            return "0"
+        variable, index = self._variables.find(address)
+        return f"&{variable.path}[{_index(index, stride)}]" if index or stride else variable.path
+
+    def _first_values(self, variable: Variable) -> list[str]:
+        literals = self._dialect.numbers(variable.values)
+        if len(literals) == 1:
+            return [f"{variable.path}[0] = {literals[0]};"]
+        loop = f"for ({SHORT} i = 0; i < {len(literals)}; i++) {variable.path}[i] ="
+        usual = max(dict.fromkeys(literals[:MOST_LISTED]), key=literals.count)
+        others = [f"{variable.path}[{index}] = {each};" for index, each in enumerate(literals) if each != usual]
+        if len(others) <= max(MOST_LISTED, len(literals) // 4):
+            return [f"{loop} {usual};", *others]
+        return ["{", *indented([*table(variable.type, "first", literals), f"{loop} first[i];"]), "}"]
+
+
+def _is_copy(call: Call) -> bool:
+    """Whether a call is the engine's copy of one word, which reads better as an assignment."""
+    return call.form.kernel.function is engine_kernels.COPY.function and call.form.lengths == (None, None)
+
+
+def _index(start: int, stride: int) -> str:
+    if not stride:
+        return str(start)
+    turn = "i" if abs(stride) == 1 else f"{abs(stride)} * i"
+    return turn if stride > 0 and not start else f"{start} {'+' if stride > 0 else '-'} {turn}"
+
+
+def _failure(step: TickStep) -> str:
+    number = _index(step.starts[-1], step.strides[-1])
+    return f"return s->failed = {f'(int)({number})' if step.strides[-1] else number};"
+
+
+def _repeated(step: TickStep, lines: list[str]) -> list[str]:
+    if step.calls == 1:
+        return lines
+    return [f"for ({SHORT} i = 0; i < {step.calls}; i++) {{", *indented(lines), "}"]

@@ -1,0 +1,20 @@
+"""`blockrun export` writes a graph's controller as C."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ....runtime.errors import Where, located
+from ...export import export
+from ...printing import print_written
+from .. import options
+from ..exit_status import DONE
+
+
+def main(given: Namespace) -> int:
+    code = export(options.graph(given), float32=given.float32)
+    with located(Where("-o")):
+        written = code.write(given.output)
+    print(code)
+    print_written(*written)
+    return DONE
