@@ -80,9 +80,10 @@ class OdriveDevice:
         most_speed = settings[codec.SPEED_LIMIT] * math.tau
         limit = max(settings[codec.MOST_TORQUE], -settings[codec.LEAST_TORQUE])
         if mode < codec.VELOCITY_CONTROL:
-            low = kd * (-most_speed - velocity)
-            high = kd * (most_speed - velocity)
-            return Drive(torque=clip(self.torque, low, high) if kd else self.torque, limit=limit)
+            torque = self.torque
+            if kd:
+                torque = clip(torque, kd * (-most_speed - velocity), kd * (most_speed - velocity))
+            return Drive(torque=torque, limit=limit)
         gain = settings[codec.POSITION_GAIN] if mode == codec.POSITION_CONTROL else 0.0
         goal = self.position * math.tau
         speed = self.velocity * math.tau

@@ -16,6 +16,7 @@ from ...runtime.plan import DEFAULT_RIG, Plan, look_up, make_plan, rig_names
 from ...runtime.signal import is_reordered
 from ..driver import POSITION, VELOCITY
 from ..joints import clip
+from ..protocols.registers import loops
 from ..rig import DeviceGroup, ServoGroup
 from ..simulated import SimulatedServos
 from .firmware import Drive, Motor
@@ -52,9 +53,11 @@ class Physics:
         problems = Problems()
         sim = make_plan(plan.document, plan.overrides, DEFAULT_RIG, problems)
         connections = dict[DeviceGroup, _Connections]()
+        self.motors = dict[DeviceGroup, list[Motor]]()
         for block, group in groups.items():
             with problems.at(block.given.get("emulate", block.where), block.name):
                 connections[group] = _connect(block, group, sim)
+                self.motors[group] = _motors(group, connections[group].twin)
         problems.raise_any()
         fed = {ref.block for each in connections.values() if each.torque for ref in each.torque.refs()}
         wanted = [ref for each in connections.values() for source in each.measured for ref in source.refs()]
@@ -63,7 +66,6 @@ class Physics:
                 raise Invalid(f"{ref} is read from the block whose torque is replaced. Name the plant's own signal.")
         plant = dataclasses.replace(sim, probes=[], log=[]).running_only(wanted, fed)
         self.simulation = simulation = Simulation(plant, seed, True, lambda *_: None)
-        self.motors = {group: _motors(group, connection.twin) for group, connection in connections.items()}
         self.reversed: set[tuple[DeviceGroup, int]] = set()
         self._measured = {
             group: np.concatenate([*map(simulation.addresses_of, each.measured)]) for group, each in connections.items()
@@ -85,14 +87,14 @@ class Physics:
         seconds = max(now - self._since, 0.0)
         self._since = max(now, self._since)
         for group, impulse in self._impulse.items():
-            loops = []
+            rows = []
             for i, motor in enumerate(self.motors[group]):
                 backwards = (group, i) in self.reversed and not (motor.drive and motor.drive.shorted)
                 impulse[i] += _torque(motor) * (-seconds if backwards else seconds)
                 if group in self._loops:
-                    loops.append((-_torque(motor), 0.0, 0.0, UNLIMITED) if backwards else _loop(motor))
-            if loops:
-                self._loops[group] += np.multiply(loops, seconds)
+                    rows.append((-_torque(motor), 0.0, 0.0, UNLIMITED) if backwards else _loop(motor))
+            if rows:
+                self._loops[group] += np.multiply(rows, seconds)
 
     def step(self, now: float) -> None:
         """Advance a tick under the mean torque, so that a command that came late counts for less."""
@@ -195,11 +197,25 @@ def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
 
 
 def _motors(group: DeviceGroup, twin: Any) -> list[Motor]:
-    """A group's motors. Their stored gains are the rig's `kp` and `kd`, or else those of its simulated twin."""
+    """A group's motors. Their stored gains are the rig's `kp` and `kd`, or else those of its simulated twin.
+
+    With only a kd, the stiffness is that of a velocity loop's integral, so that the drive can hold a load.
+    """
     if not isinstance(group, ServoGroup):
         return [Motor() for _ in group.labels]
     motors = []
     for i, (axis, scale) in enumerate(zip(group.driver.axes, group.scales, strict=True)):
         kp, kd = (twin.max_kp[i] / scale**2, twin.max_kd[i] / scale**2) if twin else (0.0, 0.0)
-        motors.append(Motor(kp=kp if math.isnan(axis.kp) else axis.kp, kd=kd if math.isnan(axis.kd) else axis.kd))
+        kp = kp if math.isnan(axis.kp) else axis.kp
+        kd = kd if math.isnan(axis.kd) else axis.kd
+        if not kd and _stops_by_own_loop(group, i):
+            found = f"to {group.stops[i]} {group.labels[i]} at a stop, a real drive uses the gains that it stores"
+            cure = f"Give `kp` and `kd` to this block, or to the simulated one in the rig {DEFAULT_RIG}."
+            raise Invalid(f"{found}, and its emulator has none. {cure}")
+        motors.append(Motor(kp=loops.integral_gain(kp, kd), kd=kd))
     return motors
+
+
+def _stops_by_own_loop(group: ServoGroup, i: int) -> bool:
+    """Whether a joint's stop is kept up by its drive's position or velocity loop."""
+    return bool(group.stops) and group.stop_of(i).by in (POSITION, VELOCITY)

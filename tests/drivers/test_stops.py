@@ -17,7 +17,7 @@ from blockrun.drivers.buses.can_link import CanLink
 from blockrun.drivers.links import LinkFault
 from blockrun.drivers.protocols.registers.feetech import FeetechDrives
 from blockrun.drivers.rig import review
-from blockrun.runtime import Fault, Invalid
+from blockrun.runtime import Fault, GraphError, Invalid
 from blockrun.runtime.system.interrupts import POLL, ctrl_c_in_thread
 from blockrun.runtime.system.priority import realtime_priority
 
@@ -70,6 +70,22 @@ def test_a_load_that_sags_far_from_its_goal_does_not_drop_again_at_the_stop(prot
         joint.run(1.5)
     assert (joint.fault, joint.failures) == ("", "")
     np.testing.assert_allclose(joint.trace(joint.stop_began).position, 0.7 / 5, atol=0.01)
+
+
+@pytest.mark.parametrize("protocol", ["moteus", "odrive"])
+def test_an_emulated_drive_with_no_gains_is_refused_only_if_its_stop_needs_them(protocol):
+    no_gains = {"mode": "torque", "kp": "unset", "kd": "unset"}
+    with pytest.raises(GraphError, match=r"to hold a at a stop.*its emulator has none. Give `kp` and `kd`"):
+        WatchedJoint(protocol, **no_gains)
+    with WatchedJoint(protocol, stop="release", **no_gains) as joint:
+        assert not joint.run(0.02).failures
+
+
+@pytest.mark.parametrize("mode", mostly_verify(["torque", "velocity"], "torque"))
+def test_an_emulated_drive_with_only_kd_holds_its_load(mode):
+    with WatchedJoint("moteus", mode=mode, kp="unset", weight=0.05) as joint:
+        joint.run(0.1)
+    assert (joint.failures, joint.trace().torque[-1]) == ("", pytest.approx(-0.05, abs=0.005))
 
 
 def test_a_blocked_joint_stops_pushing_at_the_stop():
