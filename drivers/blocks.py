@@ -13,7 +13,7 @@ from ..runtime import Block, Flag, Fresh, Invalid, Output, Param, Signal, Text, 
 from ..runtime.authoring import declaration
 from ..runtime.netlist import Device
 from ..runtime.units import compact, parse_unit
-from .driver import DAMP, HOLD, POSITION, TORQUE, Axis, Driver, Drives, Terms
+from .driver import POSITION, TORQUE, Axis, Driver, Drives, Terms
 from .joints import Joints, show_range
 from .links import Port
 from .rig import DeviceGroup, Limits, ServoGroup, review
@@ -146,9 +146,8 @@ class Servos(Joints, BusDevice):
             if action not in possible:
                 cure = f"Set `stop` to {' or '.join(possible)}."
                 raise Invalid(f"{name} cannot {action} in {self.mode} mode on this protocol. {cure}", param="stop")
-            gains = {HOLD: ("kp", "kd"), DAMP: ("kd",)}[action] if possible[action].by == TORQUE else ()
-            if missing := [gain for gain in gains if not self.has_gain(gain)]:
-                cure = f"Add {' and '.join(missing)}, or choose another `stop`."
+            if possible[action].by == TORQUE and (missing := self.missing_gains(action)):
+                cure = f"Add {missing}, or choose another `stop`."
                 raise Invalid(f"to {action} {name} after the run, the host closes a loop around it. {cure}")
 
     def _check_span(self, driver: Drives) -> None:

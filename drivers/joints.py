@@ -13,11 +13,13 @@ from ..runtime.authoring import ShownRobot
 from ..runtime.errors import suggest
 from ..runtime.units import clash, parse_unit, show_units
 from .description import JointNames, Limit, robot_limits, servo_joints
-from .driver import HOLD, MODES, POSITION, STOPS, TORQUE, VELOCITY, Terms
+from .driver import DAMP, HOLD, MODES, POSITION, RELEASE, STOPS, TORQUE, VELOCITY, Terms
 
 UNITS = {POSITION: "rad", VELOCITY: "rad/s", TORQUE: "N m"}
 LIMITS = ("min", "max", "max_speed", "max_effort")
 GAINS = ("kp", "kd")
+# The gains of the loop that each mode and each stop closes.
+LOOP_GAINS = {POSITION: GAINS, VELOCITY: ("kd",), TORQUE: (), HOLD: GAINS, DAMP: ("kd",), RELEASE: ()}
 SPEED, FEEDFORWARD, KP, KD, LIMP = range(len(Terms._fields))
 # Below this share of max_kp a wired kp is 0, as a filter's output may never quite get there.
 LEAST_KP = 0.001
@@ -103,6 +105,10 @@ class Joints(Block):
 
     def has_gain(self, gain: str) -> bool:
         return gain in self.given or gain in self.wired
+
+    def missing_gains(self, use: str) -> str:
+        """The gains that a mode or a stop needs and the graph does not give, in words, or ""."""
+        return " and ".join(gain for gain in LOOP_GAINS[use] if not self.has_gain(gain))
 
     def _set_up_limits(self) -> None:
         """Take the narrowest of the limits that the graph and its files give."""
@@ -238,7 +244,7 @@ class Joints(Block):
         if approach <= RACING * limit or self.effort_limit[i] == 0:
             return goal
         share = easing(approach, limit)
-        return clip(position + share * (goal - position), min(self.min[i], goal), max(self.max[i], goal))
+        return clip_widened(position + share * (goal - position), self.min[i], self.max[i], goal)
 
     def saturated(self, i: int) -> bool:
         return 0 < SATURATED * self.effort_limit[i] <= abs(self.effort[i])
@@ -295,6 +301,11 @@ class Joints(Block):
 
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+def clip_widened(value: float, low: float, high: float, include: float) -> float:
+    """Clip to a range that is widened to `include` a goal, so that one outside it is not made to jump."""
+    return clip(value, min(low, include), max(high, include))
 
 
 def easing(speed: float, speed_limit: float) -> float:

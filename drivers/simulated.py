@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from ..runtime import Elements, Flag, Input, Invalid, Output, State
 from ..runtime.netlist import Actuators
-from .driver import POSITION, TORQUE
 from .joints import FEEDFORWARD, KD, KP, SPEED, Joints, clip
 
 
@@ -46,7 +45,8 @@ class SimulatedServos(Joints, _PlantInputs):
         return {**elements, **dict.fromkeys(("q", "v", "exerted"), elements["u"]._replace(among_others=True))}
 
     def setup(self) -> None:
-        if missing := [port for port in ("q", "v")[: 1 + ("u" in self.wired)] if port not in self.wired]:
+        needed = ("q", "v") if "u" in self.wired else ("q",)
+        if missing := [port for port in needed if port not in self.wired]:
             cure = f"name it in a plant's `in`, or wire {' and '.join(missing)}"
             if hasattr(self, "port"):
                 raise Invalid(f"has no `port`, and no plant. For real servos add `port`; to simulate them, {cure}.")
@@ -54,9 +54,8 @@ class SimulatedServos(Joints, _PlantInputs):
         super().setup()
         self.effort_limit = self.max_effort
         self.plant_reports = "exerted" in self.wired
-        needed = {POSITION: ("kp", "kd"), TORQUE: ()}.get(self.mode, ("kd",)) if self.driven else ()
-        if missing := [name for name in needed if not self.has_gain(name)]:
-            raise Invalid(f"in {self.mode} mode the servo's own loop needs {' and '.join(missing)}. Add it.")
+        if self.driven and (gains := self.missing_gains(self.mode)):
+            raise Invalid(f"in {self.mode} mode the servo's own loop needs {gains}. Add it.")
 
     def output(self) -> None:
         late = self.late_feedback and self.tick > 0

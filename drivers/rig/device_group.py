@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...runtime import Fault
 from ..driver import DAMP, HOLD, POSITION, RELEASE, STOPS, TORQUE, Driver, Drives, Setpoint, Stop, Terms
-from ..joints import SATURATED, SLOWEST_MEASURED, clip, show_outside
+from ..joints import SATURATED, SLOWEST_MEASURED, clip, clip_widened, show_outside
 
 # A joint that is further than this from its goal lags, is blocked, or sags under a load.
 FOLLOWING = math.radians(3)
@@ -238,7 +238,7 @@ class ServoGroup(DeviceGroup):
             return goal
         at = self.positions[i]
         plain = at + (terms.kp * (goal - at) + terms.feedforward) / axis.kp
-        return clip(plain, min(axis.min, goal), max(axis.max, goal))
+        return clip_widened(plain, axis.min, axis.max, goal)
 
     def anchor(self, i: int) -> float:
         """Where to hold: at the last goal, so that a load sags no further, unless the joint is seen to be off it."""

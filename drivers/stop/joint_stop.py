@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..driver import DAMP, HOLD, POSITION, RELEASE, STAY, TORQUE, Setpoint, Stop
-from ..joints import SATURATED, clip, measurable
+from ..joints import SATURATED, clip, clip_widened, measurable
 from ..links import REPLY_ALLOWANCE
 from ..rig import FOLLOWING, ServoGroup
 from .motion import WINDOW, Motion
@@ -168,7 +168,7 @@ class JointStop:
         overwound = abs(overshoot) > wound if wound else abs(effort) >= SATURATED * most
         if overwound:
             goal = group.positions[i] - math.copysign(wound, overshoot)
-            self.anchor = clip(goal, min(axis.min, self.anchor), max(axis.max, self.anchor))
+            self.anchor = clip_widened(goal, axis.min, axis.max, self.anchor)
             self._ask_again(now)
 
     def _ask_again(self, now: float) -> None:

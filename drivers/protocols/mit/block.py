@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from ....runtime import Invalid, Param, Text
 from ...blocks import Servos
-from ...driver import DAMP, HOLD, POSITION, VELOCITY, Axis, Terms
+from ...driver import Axis, Terms
 from . import codec
 from .codec import MitLayout
 from .cubemars import CubeMars
 from .damiao import Damiao
 from .drives import MitDrives
 
-GAINS = {POSITION: ("kp", "kd"), HOLD: ("kp", "kd"), VELOCITY: ("kd",), DAMP: ("kd",)}
 MAKERS: dict[str, type[MitDrives]] = {"damiao": Damiao, "cubemars": CubeMars}
 
 
@@ -81,8 +80,8 @@ class Mit(Servos):
 
     def _check_gains(self, name: str, axis: Axis, stop: str) -> None:
         for use, words in ((self.mode, f"in {self.mode} mode"), (stop, f"to {stop} at a stop")):
-            if self.driven and (missing := [gain for gain in GAINS.get(use, ()) if not self.has_gain(gain)]):
-                raise Invalid(f"{name} needs {' and '.join(missing)} {words}, as the drive stores no gains. Add each.")
+            if self.driven and (missing := self.missing_gains(use)):
+                raise Invalid(f"{name} needs {missing} {words}, as the drive stores no gains. Add each.")
         for gain, value, field in (("kp", axis.kp, codec.KP), ("kd", axis.kd, codec.KD)):
             if value < field.step or value > field.high:
                 key = f"max_{gain}" if gain in self.wired else gain

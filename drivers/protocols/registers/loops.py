@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...joints import clip
+from ...joints import clip, clip_widened
 
 # The velocity loop's integral gain over its proportional one, in 1/s, where the rig gives no kp.
 INTEGRAL_RATE = 10.0
@@ -10,7 +10,7 @@ INTEGRAL_RATE = 10.0
 
 def shifted_goal(goal: float, shift: float, low: float, high: float) -> float:
     """A servo takes no torque, so its own spring is wound up to give one, as far as the joint's range allows."""
-    return clip(goal + shift, min(low, goal), max(high, goal))
+    return clip_widened(goal + shift, low, high, goal)
 
 
 def integral_gain(kp: float, kd: float) -> float:
