@@ -11,6 +11,7 @@ from ..runtime import Fault
 
 # The lengths that a CAN FD frame can have, by their code.
 FD_LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)
+LAST_STANDARD_ID = 0x7FF  # a greater CAN id needs an extended frame
 # How long an answer may take beyond its time on the wire, in seconds: a USB adapter may hold it for 16 ms.
 REPLY_ALLOWANCE = 0.025
 _CAN_NAME = re.compile(r"([A-Za-z_]\w+):(.+)")
@@ -24,6 +25,11 @@ class Frame(NamedTuple):
     extended: bool = False
     fd: bool = False
     remote: bool = False
+
+
+def padded_length(size: int) -> int:
+    """The length of the shortest CAN FD frame that holds this many bytes."""
+    return next(length for length in FD_LENGTHS if length >= size)
 
 
 class LinkFault(Fault):

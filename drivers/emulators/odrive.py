@@ -103,10 +103,10 @@ class OdriveFirmware(Firmware):
         self.devices = [OdriveDevice(motor) for motor in motors]
 
     def receive(self, frame: Frame, now: float) -> Iterator[Reply]:
-        command = frame.id & 31
+        addressed, command = codec.node_and_command(frame)
         for i, (node, device) in enumerate(zip(self.driver.ids, self.devices, strict=True)):
             device.detect_bit_rate(now)
-            if device.detecting or frame.extended or frame.id >> 5 not in (node, codec.BROADCAST):
+            if device.detecting or frame.extended or addressed not in (node, codec.BROADCAST):
                 continue
             if command == codec.RX_SDO:
                 yield from self._access(i, frame.data)
@@ -143,7 +143,7 @@ class OdriveFirmware(Firmware):
             settings = self.devices[i].settings
             if not data[0]:
                 answer = data[: codec.SDO.size] + codec.SETTINGS[name].pack(settings[name])
-                yield Reply(i, Frame(self.driver.ids[i] << 5 | codec.TX_SDO, answer))
+                yield Reply(i, Frame(codec.can_id(self.driver.ids[i], codec.TX_SDO), answer))
             elif value is not None:
                 settings[name] = value
 

@@ -11,7 +11,7 @@ from typing import Any
 from ....runtime import Invalid
 from ....runtime.errors import suggest
 from ....runtime.system import optional
-from ...links import FD_LENGTHS, Frame
+from ...links import FD_LENGTHS, Frame, padded_length
 from .signal import Condition, DbcSignal, Values, make_signal
 from .text import Excerpt, excerpts
 
@@ -27,7 +27,7 @@ class Message:
         if not 0 <= self.size <= FD_LENGTHS[-1]:
             raise Invalid(f"{self.name} has {self.size} bytes, but a frame holds 64 at most. Use another message.")
         self.cycle: float = (parsed.cycle_time or 0) / 1000
-        length = next(length for length in FD_LENGTHS if length >= self.size)
+        length = padded_length(self.size)
         self.blank = Frame(parsed.frame_id, bytes(length), parsed.is_extended_frame, parsed.is_fd or length > 8)
         self.address = self.blank.id, self.blank.extended
         self.signals: dict[str, DbcSignal] = {}

@@ -14,8 +14,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ....runtime import Invalid
+from ...links import LAST_STANDARD_ID
 
-LAST_STANDARD_ID = 0x7FF
 EXTENDED = 1 << 31
 
 _COMMENT = re.compile(r'\bCM_ [^"\n]{0,200}"(?:\\.|[^"\\])*+"\s*;', re.DOTALL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 
-from ...links import FD_LENGTHS, Frame
+from ...links import FD_LENGTHS, LAST_STANDARD_ID, Frame, padded_length
 
 WANTS_REPLY, BROADCAST = 0x8000, 0x7F
 WRITE = 0x00
@@ -24,7 +24,7 @@ INT16 = 0x4
 INT32 = 0x8
 FLOAT = 0xC
 FORMATS = {INT8: ("b", 1), INT16: ("h", 2), INT32: ("i", 4), FLOAT: ("f", 4)}
-_PADS = [bytes([PADDING]) * (min(size for size in FD_LENGTHS if size >= length) - length) for length in range(65)]
+_PADS = [bytes([PADDING]) * (padded_length(size) - size) for size in range(FD_LENGTHS[-1] + 1)]
 
 MODE = 0x00
 POSITION = 0x01
@@ -92,7 +92,7 @@ def varint(number: int) -> bytes:
 
 
 def frame(number: int, data: bytes) -> Frame:
-    return Frame(number, data + _PADS[len(data)], number > 0x7FF, True)
+    return Frame(number, data + _PADS[len(data)], number > LAST_STANDARD_ID, True)
 
 
 def subframes(data: bytes) -> Iterator[tuple[int, int, int, Sequence]]:

@@ -24,7 +24,7 @@ from ...driver import (
     Terms,
 )
 from ...joints import RACING, easing, measurable
-from ...links import Frame, Port
+from ...links import LAST_STANDARD_ID, Frame, Port
 from ..can_drives import RETRY, TRIES, CanDrives, can_address
 from . import codec
 from .codec import FLOAT
@@ -82,7 +82,7 @@ class MoteusDrives(CanDrives):
     def addresses(self) -> Collection[Hashable]:
         """The ids of the replies, and every id that ends in a drive's own, as the drive obeys all of those."""
         obeyed = (source << 8 | number for number in self.ids for source in (*range(8), codec.WANTS_REPLY >> 8))
-        return [*(can_address(number, number > 0x7FF) for number in (*obeyed, *self._index)), *self.shared]
+        return [*(can_address(number, number > LAST_STANDARD_ID) for number in (*obeyed, *self._index)), *self.shared]
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
         sent = self._commands[0].running[self.mode].fill(0.0) if driven else codec.QUERY

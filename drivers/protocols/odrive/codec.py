@@ -12,6 +12,7 @@ from ....runtime import Invalid
 from ...links import Frame
 
 BROADCAST = 63
+COMMANDS = 32  # a CAN id holds the node above five bits for the command
 VERSION = 0x00
 HEARTBEAT = 0x01
 ESTOP = 0x02
@@ -119,7 +120,7 @@ class Endpoints(NamedTuple):
     def access(self, node: int, name: str, value: float | None = None) -> Frame:
         """Reads a setting, or with a value writes it."""
         data = b"" if value is None else SETTINGS[name].pack(value).ljust(4, b"\0")
-        return Frame(node << 5 | RX_SDO, SDO.pack(value is not None, self.numbers[name]) + data)
+        return Frame(can_id(node, RX_SDO), SDO.pack(value is not None, self.numbers[name]) + data)
 
     def setting_in(self, data: bytes) -> tuple[str, float | None] | None:
         """The setting that a request or an answer is about, and its value if it has one."""
@@ -136,18 +137,27 @@ class Endpoints(NamedTuple):
 EMULATED = Endpoints((0, 0, 0), (0, 6, 11), {name: number for number, name in enumerate(SETTINGS, 1)})
 
 
+def can_id(node: int, command: int) -> int:
+    return node * COMMANDS + command
+
+
+def node_and_command(frame: Frame) -> tuple[int, int]:
+    return divmod(frame.id, COMMANDS)
+
+
 def encode(node: int, command: int, *values: float) -> Frame:
-    return Frame(node << 5 | command, PAYLOADS[command].pack(*values))
+    return Frame(can_id(node, command), PAYLOADS[command].pack(*values))
 
 
 def poll(node: int, command: int) -> Frame:
     """The request for a message: a remote frame, as an empty one could collide with the drive's cyclic message."""
-    return Frame(node << 5 | command, b"", remote=True)
+    return Frame(can_id(node, command), b"", remote=True)
 
 
 def values_in(frame: Frame) -> tuple | None:
     """A frame's values, or None if it is cut short or its command has no entry in PAYLOADS."""
-    payload = PAYLOADS.get(frame.id & 31)
+    _, command = node_and_command(frame)
+    payload = PAYLOADS.get(command)
     return payload.unpack_from(frame.data) if payload and len(frame.data) >= payload.size else None
 
 

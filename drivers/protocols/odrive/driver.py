@@ -35,6 +35,10 @@ HEARTBEAT, LISTENING = 0.02, 0.35
 BEACON, DETECTING = 0.05, 3.0
 
 
+def _addresses_of(node: int) -> tuple[str, ...]:
+    return tuple(can_address(codec.can_id(node, command)) for command in range(codec.COMMANDS))
+
+
 class OdriveDrives(CanDrives):
     """The driver of ODrives. They keep the torque limit, so a stop switches their watchdog off and needs no host."""
 
@@ -43,7 +47,7 @@ class OdriveDrives(CanDrives):
     scans_silently = True
     answers_within = DETECTING
     left_behind = "keeps this run's gains and torque limit, and has no watchdog, until its power is cycled"
-    shared = tuple(can_address(codec.BROADCAST << 5 | command) for command in range(32))
+    shared = _addresses_of(codec.BROADCAST)
 
     def __init__(self, *common: Any, endpoints: Endpoints = codec.EMULATED) -> None:
         super().__init__(*common)
@@ -52,7 +56,7 @@ class OdriveDrives(CanDrives):
         self._found: list[dict[str, float]] = [{} for _ in self.ids]  # the changed settings, as they were before
 
     def addresses(self) -> Collection[Hashable]:
-        return [*(can_address(node << 5 | command) for node in self.ids for command in range(32)), *self.shared]
+        return [*(address for node in self.ids for address in _addresses_of(node)), *self.shared]
 
     def label(self, index: int) -> str:
         return f"node {self.ids[index]}"
@@ -62,8 +66,8 @@ class OdriveDrives(CanDrives):
         return len(self.ids) * (2 * empty + (2 + driven + dt / HEARTBEAT + dt / codec.FACTORY_ESTIMATES) * full)
 
     def decode(self, frame: Frame) -> None:
-        i = self._index.get(frame.id >> 5)
-        command = frame.id & 31
+        node, command = codec.node_and_command(frame)
+        i = self._index.get(node)
         if i is None or frame.extended:
             return
         answers = self.answers[i]
