@@ -46,7 +46,7 @@ class DynamixelServo(Servo):
         memory[x.TABLE.mode] = 3
         memory[x.PWM_LIMIT] = x.FULL_PWM
         memory[x.CURRENT_LIMIT] = round(model.amps / model.amps_unit) if model.amps else 0
-        memory[x.VELOCITY_LIMIT] = round(model.rpm * table.RPM / x.SPEED_UNIT)
+        memory[x.VELOCITY_LIMIT] = round(model.free_speed / x.SPEED_UNIT)
         self.lost = self._homing()  # the rig's angles are those with the offset applied
         self.restart()
 
@@ -68,7 +68,7 @@ class DynamixelServo(Servo):
     def measure(self) -> None:
         _, speed, effort = self.motor.sample
         if self.model.senses_supply:  # which carries the winding's current for the PWM's duty only
-            effort *= abs(effort / self.stall + speed / (self.model.rpm * table.RPM))
+            effort *= abs(effort / self.stall + speed / self.model.free_speed)
         self.memory[EFFORT] = round(effort / self.unit)
         self.memory[SPEED] = round(speed / x.SPEED_UNIT)
         self.memory[x.TABLE.position] = self.count() + self._homing()
@@ -119,7 +119,7 @@ class DynamixelServo(Servo):
         if self._stopped_at is not None:
             return self.loop(mode, self._stopped_at if mode == POSITION else 0.0, math.inf, limit, seconds)
         if mode == TORQUE and goal * (speed := self.motor.sample[1]) > 0:  # the back EMF takes its share of the PWM
-            limit = max(limit - self.stall * abs(speed) / (self.model.rpm * table.RPM), 0.0)
+            limit = max(limit - self.stall * abs(speed) / self.model.free_speed, 0.0)
         if mode == POSITION:
             goal = (goal - self._homing()) * STEP
         else:
@@ -136,7 +136,7 @@ class DynamixelServo(Servo):
     def _torque(self, current: int) -> float:
         if not self.model.senses_supply:
             return current * self.unit
-        speed = self.motor.sample[1] / (self.model.rpm * table.RPM)
+        speed = self.motor.sample[1] / self.model.free_speed
         return self.stall * x.winding_current(current * self.unit / self.stall, speed)
 
     def _homing(self) -> int:

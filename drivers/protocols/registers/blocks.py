@@ -23,9 +23,6 @@ class Dynamixel(RegisterServos):
     baud = Param(
         default=57_600, integer=True, above=0, unit="1/s", doc="As the servos are set; 57600 from the factory."
     )
-    stall_torque = Param(
-        "n", default=None, spread=True, above=0, unit="N m", doc="At the supply in use. Left out: the model's."
-    )
     effort_unit = Param(
         "n", default=None, spread=True, above=0, unit="N m", doc="One count of register 126. Left out: the model's."
     )
@@ -41,9 +38,8 @@ class Dynamixel(RegisterServos):
     def drives(self, axes: list[Axis], watchdog: float) -> Drives:
         if self.driven and 2 * self.dt > dynamixel_codec.LONGEST_WATCHDOG * dynamixel_codec.WATCHDOG_UNIT:
             raise Invalid(f"the servos' watchdog would fire between ticks {self.dt:g} s apart. Use 1 Hz or more.")
-        stalls, units = ([] if given is None else given.tolist() for given in (self.stall_torque, self.effort_unit))
-        common = self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model
-        return self.with_homing(DynamixelDrives(*common, effort_units=units))
+        units = [] if self.effort_unit is None else self.effort_unit.tolist()
+        return self.make_driver(DynamixelDrives, axes, watchdog, effort_units=units)
 
 
 class Feetech(RegisterServos):
@@ -60,9 +56,6 @@ class Feetech(RegisterServos):
     baud = Param(
         default=1_000_000, integer=True, above=0, unit="1/s", doc="As the servos are set; 1000000 from the factory."
     )
-    stall_torque = Param(
-        "n", default=None, spread=True, above=0, unit="N m", doc="At the supply in use. Left out: the model's."
-    )
     emulated_model = Text(
         default="STS3215",
         choices=[model.name for model in feetech_codec.TABLE.models.values()],
@@ -76,6 +69,4 @@ class Feetech(RegisterServos):
         most = feetech_codec.MOST_SERVOS
         if len(axes) > most:
             raise Invalid(f"found {len(axes)} joints, but a packet holds {most}. Use two blocks.", param="ids")
-        stalls = [] if self.stall_torque is None else self.stall_torque.tolist()
-        common = self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model
-        return self.with_homing(FeetechDrives(*common))
+        return self.make_driver(FeetechDrives, axes, watchdog)

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ....runtime import File, Invalid, State
+from ....runtime import File, Invalid, Param, State
 from ....runtime.errors import suggest
 from ....runtime.robots import ServoCalibration, read_calibration
 from ...blocks import Servos
 from ...description import Limit
+from ...driver import Axis
 from ...joints import FEEDFORWARD, KD, KP, Joints, clip
 from ...simulated import SimulatedServos
 from .driver import RegisterDrives
@@ -31,23 +32,26 @@ class Calibrated(Joints):
     offset: Any
 
     def setup(self) -> None:
+        self.calibrated_limits = self.apply_calibration() if self.calibration else []
         super().setup()
         if "feedforward" in self.inputs and not self.has_gain("kp"):
             cure = "Add `kp`: the stiffness that the servo's own gains give the joint."
             raise Invalid(f"these servos take a feedforward as a shift of their goal by feedforward / kp. {cure}")
 
     def limits_from_files(self) -> list[Limit]:
-        limits = super().limits_from_files()
-        if not self.calibration:
-            return limits
+        return super().limits_from_files() + self.calibrated_limits
+
+    def apply_calibration(self) -> list[Limit]:
+        """Set `ids`, `sign` and `offset` from the calibration, and return the joints' ranges."""
         if "ids" in self.given:
             raise Invalid("the calibration gives the ids. Remove `ids`.", param="ids")
         servos = self.calibrations()
-        least = {limit.joint: limit.value for limit in limits if limit.name == "min"}
+        least = {limit.joint: limit.value for limit in super().limits_from_files() if limit.name == "min"}
         self.ids = np.array([servo.id for servo in servos])
         if (self.device or self).applies_drive_mode:
             self.sign = self.sign * [-1 if servo.drive_mode else 1 for servo in servos]
         offsets = []
+        limits = []
         for name, servo, scale, trim in zip(self.joints, servos, self.sign * self.gear, self.offset, strict=True):
             low, high = servo.travel(name, least.get(name, 0.0), abs(scale))
             offsets.append(trim + low - min(count * STEP / scale for count in (servo.range_min, servo.range_max)))
@@ -57,12 +61,14 @@ class Calibrated(Joints):
 
     def calibrations(self) -> list[ServoCalibration]:
         """The entry of each joint, or none."""
-        entries = read_calibration(self.calibration) if self.calibration else {}
-        for name in self.joints if entries else ():
+        if not self.calibration:
+            return []
+        entries = read_calibration(self.calibration)
+        for name in self.joints:
             if name not in entries:
                 found = f"{self.calibration.name} has no joint {name}"
                 raise Invalid(f"{found}. {suggest(name, entries)}", param="calibration")
-        return [entries[name] for name in self.joints if entries]
+        return [entries[name] for name in self.joints]
 
 
 class SimulatedRegisterServos(Calibrated, SimulatedServos):
@@ -105,11 +111,20 @@ class SimulatedRegisterServos(Calibrated, SimulatedServos):
 class RegisterServos(Calibrated, Servos):
     """A block for serial servos."""
 
+    stall_torque = Param(
+        "n", default=None, spread=True, above=0, unit="N m", doc="At the supply in use. Left out: the model's."
+    )
+
+    emulated_model: Any  # a subclass declares it, with its family's models
     takes = ("feedforward", "limp")
     simulation = SimulatedRegisterServos
 
-    def with_homing(self, driver: RegisterDrives) -> RegisterDrives:
-        """The driver, told of the homing offsets that its servos must store."""
+    def make_driver(
+        self, family: type[RegisterDrives], axes: list[Axis], watchdog: float, **own: Any
+    ) -> RegisterDrives:
+        """A family's driver, with its `own` arguments and the homing offsets that its servos must store."""
+        stalls = [] if self.stall_torque is None else self.stall_torque.tolist()
+        driver = family(self.wire, self.ids.tolist(), self.mode, axes, watchdog, stalls, self.emulated_model, **own)
         driver.homing_offsets = [servo.homing_offset for servo in self.calibrations()]
         for name, offset in zip(self.joints, driver.homing_offsets, strict=False):
             try:

@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 from ...blocks import WATCHDOG_TIMEOUTS
 from ...buses import Bus
 from ...driver import BRAKE, DAMP, POSITION, RELEASE, TORQUE, VELOCITY, Axis, Drives, Found, Refusal, Setpoint, Terms
-from ...joints import clip, show_range
+from ...joints import show_range
 from ...links import REPLY_ALLOWANCE, Port
 from .loops import shifted_goal
 from .table import BROADCAST, COUNTS, DAMPING, OFF, ON, STEP, ControlTable, Register, RegisterFile, ServoModel
@@ -41,6 +41,12 @@ class Goal(NamedTuple):
     low: int
     high: int
     tail: bytes = b""
+
+    def count_of(self, value: float) -> int:
+        """The count within the bounds that is nearest to a value in SI units."""
+        unit, low, high, _ = self
+        count = round(value / unit)
+        return low if count < low else high if count > high else count
 
 
 class RegisterDrives(Drives):
@@ -184,9 +190,8 @@ class RegisterDrives(Drives):
                 if kind == RELEASE or mode == POSITION:
                     continue
             if self.enabled[i] is not False:
-                unit, low, high, tail = self.goals[i]
-                count = round(value / unit)
-                rows.append(_BYTE[self.ids[i]] + pack(low if count < low else high if count > high else count) + tail)
+                goal = self.goals[i]
+                rows.append(_BYTE[self.ids[i]] + pack(goal.count_of(value)) + goal.tail)
         packets = self.table.codec.packet(BROADCAST, self._goals_head + b"".join(rows)) if rows else b""
         return packets + self.packets(switched) if switched else packets
 
@@ -220,7 +225,7 @@ class RegisterDrives(Drives):
         self.enabled = [bool(self.found[i][self.table.torque]) for i in self.indices]
         self._check_turns(self.read_all(self.table.state), [value for _, value in setpoints])
         self.enabled = [True] * len(self.ids)
-        goals = {i: {self.goal_register: self._count(i, value)} for i, (_, value) in enumerate(setpoints)}
+        goals = {i: {self.goal_register: self.goals[i].count_of(value)} for i, (_, value) in enumerate(setpoints)}
         prepared = {i: goals[i] | self.preparation(i) for i in self.indices}
         self.write(prepared, self.table.state, self.first_goals(setpoints))
         self.write({i: {self.table.torque: ON} for i in self.indices}, self.table.state)
@@ -239,7 +244,7 @@ class RegisterDrives(Drives):
         torque = state[self.table.torque]
         if setpoint.kind != self.mode:
             return torque == _switch_for(setpoint.kind)
-        taken = self.mode == TORQUE or state[self.goal_register] == self._count(i, setpoint.value)
+        taken = self.mode == TORQUE or state[self.goal_register] == self.goals[i].count_of(setpoint.value)
         return torque == ON and taken
 
     @classmethod
@@ -336,10 +341,6 @@ class RegisterDrives(Drives):
     def _tries(self) -> int:
         """How often to ask, so that a busy machine or a slow adapter gets as long as the rig allows it in a run."""
         return max(TRIES, math.ceil(self.watchdog / WATCHDOG_TIMEOUTS / REPLY_ALLOWANCE))
-
-    def _count(self, i: int, value: float) -> int:
-        unit, low, high, _ = self.goals[i]
-        return round(clip(value / unit, low, high))
 
     def _seconds_to_read(self, addresses: range, servos: int) -> float:
         codec = self.table.codec

@@ -12,7 +12,7 @@ from ...links import REPLY_ALLOWANCE
 from . import dynamixel_codec as codec
 from .driver import Goal, Rating, RegisterDrives
 from .dynamixel_codec import TABLE
-from .table import COUNTS, OFF, ON, RPM, STEP, Register, RegisterFile
+from .table import COUNTS, OFF, ON, STEP, Register, RegisterFile
 
 _unpack_sample = struct.Struct("<xBhii").unpack
 
@@ -75,7 +75,7 @@ class DynamixelDrives(RegisterDrives):
         for i, memory in self.found.items():
             if (model := self.model(memory)) and model.senses_supply:
                 supply = self.supply(memory)
-                free = model.rpm * RPM * supply / codec.SPEED_UNIT
+                free = model.free_speed * supply / codec.SPEED_UNIT
                 self._winding_scales[i] = codec.counts_at_stall(model, supply), free
 
     def configure(self) -> None:
@@ -207,7 +207,7 @@ class DynamixelDrives(RegisterDrives):
         model = self.model(memory)
         pwm = self._pwm_at_max_effort(i)
         if self.mode == TORQUE:  # the current bounds the torque, so this bounds a runaway: max_effort at max_speed
-            free = model.rpm * RPM * self.supply(memory) if model else 0.0
+            free = model.free_speed * self.supply(memory) if model else 0.0
             pwm += math.ceil(codec.FULL_PWM * self.axes[i].max_speed / free) if free else codec.FULL_PWM
         limits = {codec.GOAL_PWM: min(pwm, memory[codec.PWM_LIMIT])}
         if self.mode == POSITION:

@@ -76,6 +76,11 @@ class ServoModel(NamedTuple):
     amps_unit: float = 0.0
     senses_supply: bool = False
 
+    @property
+    def free_speed(self) -> float:
+        """Its speed with no load, in rad/s."""
+        return self.rpm * RPM
+
 
 # A servo's id, and the bytes between the length and the checksum.
 Packet = tuple[int, bytes]
