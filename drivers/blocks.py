@@ -133,7 +133,7 @@ class Servos(Joints, BusDevice):
 
     def check(self) -> None:
         if self.armed:
-            self.keep_within_limits()
+            self.check_limits()
 
     def update(self) -> None:
         self.remember(not self.skipped)

@@ -267,7 +267,7 @@ class Joints(Block):
     def too_fast(self, i: int) -> bool:
         return abs(self.velocity[i]) > self.max_speed[i] if self.by_torque else self.next_overspeed(i) >= 1
 
-    def keep_within_limits(self) -> None:
+    def check_limits(self) -> None:
         for i in range(len(self.position)):
             if not self.is_passive(i) and (self.out_of_range(i) or self.too_fast(i)):
                 raise Fault

@@ -87,7 +87,7 @@ class SimulatedServos(Joints, _PlantInputs):
 
     def check(self) -> None:
         if self.driven:
-            self.keep_within_limits()
+            self.check_limits()
 
     def update(self) -> None:
         self.advance()

@@ -8,7 +8,17 @@ from itertools import cycle
 
 from ..driver import POSITION, TORQUE
 from ..links import Frame
-from ..protocols.dbc import CLEARING, RELEASED, Counting, DbcDrives, DbcListener, DbcSignal, MuxPage, Values, differing
+from ..protocols.dbc import (
+    CLEARING,
+    RELEASED,
+    DbcDrives,
+    DbcListener,
+    DbcSignal,
+    MuxPage,
+    RollingCounters,
+    Values,
+    differing,
+)
 from .firmware import Drive, Every, Firmware, Motor, Reply
 
 _ROLES = {"value": 0, "position": 0, "velocity": 1, "effort": 2}
@@ -26,7 +36,7 @@ class DbcFirmware(Firmware):
         self.layout = layout = driver.layout
         self.faults = [""] * len(motors)
         self._asleep = {frame for frame, _ in layout.wake}
-        self._counting = Counting(layout.counters)
+        self._counters = RollingCounters(layout.counters)
         self._streams = [
             (Every(period), cycle(layout.reported[name])) for name, period in layout.cycles.items() if period
         ]
@@ -61,7 +71,7 @@ class DbcFirmware(Firmware):
                 part = self.layout.parts[i]
                 values |= self._other_than({} if self.motors[i].drive else part.enabled, "")
                 values |= self._other_than(part.healthy if self.faults[i] else {}, self.faults[i])
-            yield Reply(senders[0], page.encode(values | self._counting.advanced(page)))
+            yield Reply(senders[0], page.encode(values | self._counters.advance(page)))
 
     def _measured(self, i: int, role: str) -> float:
         value = self.motors[i].sample[_ROLES[role]]
@@ -89,11 +99,13 @@ class DbcDriveFirmware(DbcFirmware):
         self._fed_at = [0.0] * len(motors)
         self._unset = {frame for frame, _ in self.layout.startup}
         self._addressed = [{name for state in part.states for name in part.sends(state)} for part in self.layout.parts]
-        self._orders = {each.address: each for name, each in self.layout.messages.items() if name not in self._senders}
+        self._commands = {
+            each.address: each for name, each in self.layout.messages.items() if name not in self._senders
+        }
 
     def receive(self, frame: Frame, now: float) -> Iterable[Reply]:
         self._unset.discard(frame)
-        message = self._orders.get((frame.id, frame.extended))
+        message = self._commands.get((frame.id, frame.extended))
         values = message.decode(frame.data, message.signals.values()) if message and not self._asleep else {}
         if message and values and not self.layout.repeats(values, self.told):
             self.told |= values

@@ -72,7 +72,7 @@ class EmulatedRig:
     def inject(self, injection: Injection) -> None:
         group, devices, kind, _ = injection
         wire = self.wires[group.driver.port]
-        self._exert()
+        self._accumulate_torque()
         if kind == "overload":
             self._overload(group, devices)
         elif kind == "reversed":
@@ -165,13 +165,13 @@ class EmulatedRig:
         self._at(origin + (tick + 1 - LEAD) * self.dt, partial(self._step, origin, tick + 1))
 
     def _cycle(self) -> None:
-        self._exert()
+        self._accumulate_torque()
         for group, firmware in self.firmware.items():
             self._answer(group, firmware.cycle(self.now))
 
     def _deliver(self, wire: EmulatedPort, frame: Any) -> None:
         wire.received.append((self.now, frame))
-        self._exert()
+        self._accumulate_torque()
         powered = [group for group in self._sharing[wire.port] if group in self.firmware]
         if not powered:
             wire.keep_unheard(frame)
@@ -180,9 +180,9 @@ class EmulatedRig:
         if self._self_starting and not self.going and any(each.is_driving() for each in self.firmware.values()):
             self.go(self.now + LEAD * self.dt)
 
-    def _exert(self) -> None:
+    def _accumulate_torque(self) -> None:
         if self.going:
-            self.physics.exert(self.now)
+            self.physics.accumulate_torque(self.now)
 
     def _answer(self, group: DeviceGroup, replies: Iterable[Reply]) -> None:
         wire = self.wires[group.driver.port]

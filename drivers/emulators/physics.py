@@ -82,7 +82,7 @@ class Physics:
     def begin(self, now: float) -> None:
         self._since = self._tick_began = now
 
-    def exert(self, now: float) -> None:
+    def accumulate_torque(self, now: float) -> None:
         """Add up each motor's torque and loop until now. Call it before any drive changes."""
         seconds = max(now - self._since, 0.0)
         self._since = max(now, self._since)
@@ -98,7 +98,7 @@ class Physics:
 
     def step(self, now: float) -> None:
         """Advance a tick under the mean torque, so that a command that came late counts for less."""
-        self.exert(now)
+        self.accumulate_torque(now)
         self.simulation.restore(self._before)
         memory = self.simulation.memory
         seconds = now - self._tick_began

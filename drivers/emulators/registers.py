@@ -22,7 +22,7 @@ class Refused(Exception):
 
 
 class Servo:
-    """One servo. `lost` is how many counts its shaft is ahead of what it reports."""
+    """One servo. `count_offset` is how many counts its shaft is ahead of what it reports."""
 
     id_register: ClassVar[Register]
     size: ClassVar[int]
@@ -41,7 +41,7 @@ class Servo:
         self.memory[self.table.voltage] = round(10 * self.model.volts)
         if driver.homing_offsets:
             self.memory[self.table.homing] = driver.homing_offsets[index]
-        self.lost = 0
+        self.count_offset = 0
         self.now = -math.inf
         self.received_at = -math.inf  # of the last sound packet for it
         self.deaf_until = -math.inf
@@ -110,11 +110,11 @@ class Servo:
         self._aim = self.motor.sample[0]
 
     def count(self) -> int:
-        return round(self.motor.sample[0] / STEP) - self.lost
+        return round(self.motor.sample[0] / STEP) - self.count_offset
 
     def fold(self) -> None:
         """Bring the reported position into one turn."""
-        self.lost += self.count() // COUNTS * COUNTS
+        self.count_offset += self.count() // COUNTS * COUNTS
 
     def loop(self, mode: str, goal: float, speed: float, limit: float, seconds: float) -> Drive:
         """Drive towards a goal in SI units. `speed` bounds the approach to a position."""
@@ -123,7 +123,7 @@ class Servo:
             return Drive(torque=goal, limit=limit)
         if mode == POSITION:
             reach = speed * seconds if speed < math.inf else speed
-            self._aim += clip(goal + self.lost * STEP - self._aim, -reach, reach)
+            self._aim += clip(goal + self.count_offset * STEP - self._aim, -reach, reach)
             return Drive(self._aim, 0.0, kp, kd, limit=limit)
         assert mode == VELOCITY
         kp = loops.integral_gain(kp, kd) * bool(self.memory[self.table.integral])

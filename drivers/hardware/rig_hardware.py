@@ -131,7 +131,7 @@ class RigHardware(Hardware):
             self.guardian.beat()
 
     def read(self, tick: int) -> None:
-        started = self._read_at = self._check_stall()
+        started = self._read_at = self._beat_and_check_stall()
         for bus in self.buses:
             bus.take_in()
             if bus.refused_since is not None and started - bus.refused_since > self.timeout / 2:
@@ -139,7 +139,7 @@ class RigHardware(Hardware):
                 raise Fault(f"{found}. Nothing acknowledges them: check the power, termination and bit rate.")
         for turn in self._turns:
             for group in turn:
-                group.forget()
+                group.drop_samples()
                 group.driver.ask()
             for group in turn:
                 group.driver.bus.wait(group.all_sampled, started + bring_up.READING * group.dt - self.clock.now())
@@ -155,7 +155,7 @@ class RigHardware(Hardware):
             raise Fault("the guardian process has gone, so nothing would stop the robot if this one died.")
 
     def skip(self, tick: int) -> None:
-        self._check_stall()
+        self._beat_and_check_stall()
         for binding in self._bindings:
             if tick % binding.period == 0:
                 self._feed(binding)
@@ -163,7 +163,7 @@ class RigHardware(Hardware):
                 self._memory[binding.skipped] = 1
 
     def write(self, tick: int) -> None:
-        self._check_stall()
+        self._beat_and_check_stall()
         for binding in self._bindings:
             group, late = binding.group, binding.late
             if tick % binding.period == 0:
@@ -232,7 +232,7 @@ class RigHardware(Hardware):
         except Fault as fault:
             return stopped._replace(failures=[*stopped.failures, f"Nothing holds on: {fault}"])
 
-    def _check_stall(self) -> float:
+    def _beat_and_check_stall(self) -> float:
         self.beat()
         now = self.clock.now()
         if now - self._read_at > max(self.timeout, 3 / self.plan.rate):

@@ -50,7 +50,7 @@ class DeviceGroup:
         self.fresh = [False] * size
         self.missed = [0] * size
 
-    def forget(self) -> None:
+    def drop_samples(self) -> None:
         """Drop the samples that have not been collected, as too old."""
         self.driver.samples[:] = [None] * len(self.labels)
 
@@ -65,7 +65,7 @@ class DeviceGroup:
             if sample and self.fresh[i]:
                 self.readings[i] = self.in_graph(i, sample)
                 self.received_at[i] = now
-        self.forget()
+        self.drop_samples()
 
     def count_missed(self, tick: int) -> None:
         """Count the replies that did not come. A device that streams owes no sample to any one tick."""

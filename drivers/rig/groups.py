@@ -52,7 +52,7 @@ def read_fresh(group: DeviceGroup, seconds: float | None = None) -> None:
     bus = driver.bus
     seconds = reply_timeout(group) if seconds is None else seconds
     bus.take_in()
-    group.forget()  # what was waiting in buffers is too old
+    group.drop_samples()  # what was waiting in buffers is too old
     until = bus.clock.now() + seconds
     while True:
         driver.ask()

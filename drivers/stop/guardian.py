@@ -123,11 +123,11 @@ class _Supervisor:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def watch(self) -> None:
-        kind, content = self._next()
+        kind, content = self._next_message()
         while kind == "arm":
             self.groups = content
             self.channel.send("armed")
-            kind, content = self._next()
+            kind, content = self._next_message()
         if kind == "hold":
             self._take_over(content)
         elif kind != "done" and self.groups:
@@ -142,7 +142,7 @@ class _Supervisor:
     def _heartbeat(self) -> None:
         self.state.values[GuardianField.GUARDIAN_SEEN] = time.monotonic()
 
-    def _next(self) -> tuple[str, Any]:
+    def _next_message(self) -> tuple[str, Any]:
         """The run's next message, or how it ended. Counting polls, not seconds, forgives a pause of the machine."""
         most = HANG_TIMEOUTS * min((group.timeout for group in self.groups), default=float("inf")) / POLL
         beats = -1.0
@@ -182,10 +182,10 @@ class _Supervisor:
     def _hold(self, stopping: Stopping, tell: Callable[[], None]) -> None:
         """Keep up the stops that need a host, and watch them, for as long as they are needed."""
         self.state.values[GuardianField.HOLDING] = 1
-        threading.Thread(target=_leave_pipes, args=(tell,)).start()
-        while self._needed(stopping):
+        threading.Thread(target=_tell_and_close_pipes, args=(tell,)).start()
+        while self._still_needed(stopping):
             runaways = stopping.runaways()
-            stopping.keep(lambda: self._needed(stopping) and stopping.runaways() == runaways)  # noqa: B023
+            stopping.keep(lambda: self._still_needed(stopping) and stopping.runaways() == runaways)  # noqa: B023
             if stopping.runaways() != runaways:
                 stopping.finish()
                 stopping.tell_meanwhile(["blockrun: a stop that its guardian kept has failed.", *stopping.failures()])
@@ -221,13 +221,14 @@ class _Supervisor:
             with suppress(Exception):  # the stop reports it
                 read_fresh(group, group.timeout if needs_reading else REPLY_ALLOWANCE)
 
-    def _needed(self, stopping: Stopping) -> bool:
+    def _still_needed(self, stopping: Stopping) -> bool:
+        """Beat, and say whether a device is still heard and nobody has asked for its release."""
         self._heartbeat()
         received = max((max(group.received_at) for group in stopping.live), default=-float("inf"))
         return self.clock.now() - received < SWITCHED_OFF and not self.state.values[GuardianField.RELEASE]
 
 
-def _leave_pipes(tell: Callable[[], None]) -> None:
+def _tell_and_close_pipes(tell: Callable[[], None]) -> None:
     """Report, then let a program that reads the run's output see its end. It runs in a thread: a terminal may block."""
     tell()
     nowhere = os.open(os.devnull, os.O_WRONLY)

@@ -125,7 +125,7 @@ class Stopping:
         for joint in joints:
             joint.allow_for_silence(self.clock.now())
         setpoints = [joint.setpoint() for joint in joints]
-        group.forget()
+        group.drop_samples()
         group.driver.halt(setpoints)
         self._sent[group] = setpoints
         self.errors.pop(group, None)

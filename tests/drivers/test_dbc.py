@@ -422,7 +422,7 @@ def test_a_streaming_sensor_is_read_in_si_units_and_saturates(rig, dbc_rig):
 def test_a_frozen_counter_stops_the_run(rig, dbc_rig):
     def freeze(emulated):
         if emulated.now > 0.3:
-            emulated.firmware[emulated.groups[0]]._counting.counters = []
+            emulated.firmware[emulated.groups[0]]._counters.counters = []
 
     with pytest.raises(Fault, match=r"nothing has come from gyro\.rate_x \(Gyro\)"):
         dbc_rig(rig(GYRO, counters="Gyro.counter"), watch=freeze).run()

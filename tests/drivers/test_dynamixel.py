@@ -139,7 +139,7 @@ def test_a_drive_mode_that_would_defeat_the_limits_is_cleared_before_any_goal(se
 
 def test_a_servo_that_has_counted_past_a_turn_starts_where_it_is(serial_arm):
     arm = serial_arm(goal=POSE)
-    arm.elbow.lost = -4096
+    arm.elbow.count_offset = -4096
     assert_allclose(arm.run()["arm.position.elbow_flex"], POSE[2], atol=0.05)
 
 
@@ -226,7 +226,7 @@ def test_a_homing_offset_that_the_change_of_mode_would_move_is_refused_before_an
 ):
     arm = serial_arm(mode=mode, goal=0)
     arm.elbow.memory[x.TABLE.mode], arm.elbow.memory[x.HOMING_OFFSET] = found, homing
-    arm.elbow.lost = homing * (found != 3)
+    arm.elbow.count_offset = homing * (found != 3)
     assert arm.run(0.02, read_only=True)["arm.position.elbow_flex"][0] == pytest.approx(POSE[2], abs=0.01)
     with pytest.raises(Fault, match=f"elbow_flex .id 3. has {homing} as its homing offset .* Set it to 0"):
         arm.run()
@@ -237,7 +237,7 @@ def test_a_homing_offset_that_the_change_of_mode_would_move_is_refused_before_an
 def test_any_other_homing_offset_keeps_the_joints_zero(serial_arm, found, homing):
     arm = serial_arm(goal=POSE, min=-1, max=1)
     arm.elbow.memory[x.TABLE.mode], arm.elbow.memory[x.HOMING_OFFSET] = found, homing
-    arm.elbow.lost = homing * (found != 3)
+    arm.elbow.count_offset = homing * (found != 3)
     arm.run(0.4)
     assert_allclose(arm.angles(), POSE, atol=np.radians(5))
 

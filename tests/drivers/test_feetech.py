@@ -51,7 +51,9 @@ def test_the_driver_reads_the_fact_sheets_replies_with_a_load_behind_them():
 
 
 def test_a_release_needs_no_knowledge_of_the_servos_and_writes_no_goal():
-    assert driver_for("feetech").packets_for([Setpoint("release")] * 2) == CODEC.sync_write(40, {1: b"\0", 2: b"\0"})
+    assert driver_for("feetech").command_packets([Setpoint("release")] * 2) == CODEC.sync_write(
+        40, {1: b"\0", 2: b"\0"}
+    )
 
 
 def test_the_vendors_sdk_drives_the_emulator(serve, monkeypatch):
@@ -124,7 +126,7 @@ def test_a_damped_arm_sinks_slowly(serial_arm, monkeypatch):
 def test_a_count_of_many_turns_is_refused(serial_arm):
     arm = serial_arm()
     arm.elbow.memory[sts.PHASE] |= sts.MANY_TURNS
-    arm.elbow.lost = -4096
+    arm.elbow.count_offset = -4096
     with pytest.raises(Fault, match=r"elbow_flex .id 3. counts 585.0 deg"):
         arm.run()
     assert arm.written() == []

@@ -208,7 +208,7 @@ def test_a_reading_that_set_up_moves_is_refused(monkeypatch):
 
         def shifting(driver):
             configure(driver)
-            joint.emulated.firmware[joint.group].servos[0].lost -= 114  # counts, or 10 deg
+            joint.emulated.firmware[joint.group].servos[0].count_offset -= 114  # counts, or 10 deg
 
         configure = FeetechDrives.configure
         monkeypatch.setattr(FeetechDrives, "configure", shifting)

@@ -2,5 +2,5 @@
 
 from .driver import DbcDrives, DbcListener
 from .file import MuxPage
-from .layout import CLEARING, RELEASED, Counting, differing
+from .layout import CLEARING, RELEASED, RollingCounters, differing
 from .signal import DbcSignal, Values

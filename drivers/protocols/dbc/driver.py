@@ -10,7 +10,7 @@ from ...driver import DAMP, HOLD, POSITION, RELEASE, TORQUE, Driver, Drives, Ref
 from ...links import Frame, Port
 from ..can_drives import EFFORT_LEEWAY, can_address
 from .file import Message, MuxPage, message_of
-from .layout import CLEARING, RELEASED, Counting, DbcLayout, DeviceLayout, differing
+from .layout import CLEARING, RELEASED, DbcLayout, DeviceLayout, RollingCounters, differing
 from .settings import show_frame
 from .signal import Values
 
@@ -30,7 +30,7 @@ class DbcListener(Driver):
         self.dt = dt
         self.feedback = "polled" if layout.sync else "streamed"
         self.latest: Values = {}  # each signal's last value
-        self._counting = Counting(layout.counters)
+        self._counters = RollingCounters(layout.counters)
         self._readers: dict[tuple[int, bool], tuple[Message, list[int]]] = {}
         for message in map(layout.messages.__getitem__, layout.cycles):
             users = [i for i, part in enumerate(layout.parts) if message.name in part.read]
@@ -108,7 +108,7 @@ class DbcListener(Driver):
         return messages | {key: key for key in keys if self.layout.signal(key).conditions}
 
     def _send(self, page: MuxPage, values: Values) -> None:
-        self.bus.send(page.encode(values | self._counting.advanced(page)))
+        self.bus.send(page.encode(values | self._counters.advance(page)))
 
     def _readings(self, i: int) -> dict[str, float] | None:
         """A device's readings by role, or None if one is outside its signal's range, which stands for no value."""
@@ -151,7 +151,7 @@ class DbcDrives(DbcListener, Drives):
         # The guardian's copy is made before `enable`, and must go on from where that ends.
         self._states = [self.last_step] * len(self.ids)
         self._stepped_at = 0.0
-        self._orders: dict[tuple[int, ...], tuple[list[MuxPage], Values]] = {}
+        self._commands: dict[tuple[int, ...], tuple[list[MuxPage], Values]] = {}
         self._positions = [0.0] * len(self.ids)
         self._position_at = [math.nan] * len(self.ids)
         self._commanded = [0.0] * len(self.ids)
@@ -212,12 +212,14 @@ class DbcDrives(DbcListener, Drives):
         if min(self._states) < self.last_step and (now := self.bus.clock.now()) - self._stepped_at >= STEP:
             self._states = [state + (0 <= state < self.last_step) for state in self._states]
             self._stepped_at = now
-        self._order(setpoints)
+        self._send_setpoints(setpoints)
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
         # Its enable signal could switch a drive on again that has gone off by itself.
         off = [enabled is False for enabled in self.enabled]
-        self._order([Setpoint(RELEASE) if off[i] else self._yielding(i, each) for i, each in enumerate(setpoints)])
+        self._send_setpoints(
+            [Setpoint(RELEASE) if off[i] else self._yielding(i, each) for i, each in enumerate(setpoints)]
+        )
         self._overloaded.clear()
 
     def halted(self, setpoints: Sequence[Setpoint]) -> list[bool]:
@@ -230,7 +232,7 @@ class DbcDrives(DbcListener, Drives):
             self._yielded[i, setpoint] = Setpoint(POSITION, self._positions[i] + lead)
         return self._yielded.get((i, setpoint), setpoint)
 
-    def _order(self, setpoints: Sequence[Setpoint]) -> None:
+    def _send_setpoints(self, setpoints: Sequence[Setpoint]) -> None:
         pairs = zip(setpoints, self._states, strict=True)
         self._states = [RELEASED if setpoint.kind == RELEASE else state for setpoint, state in pairs]
         pages, values = self._compose(setpoints, self._states)
@@ -238,9 +240,9 @@ class DbcDrives(DbcListener, Drives):
             self._send(page, values)
 
     def _compose(self, setpoints: Sequence[Setpoint], states: Sequence[int]) -> tuple[list[MuxPage], Values]:
-        if (key := tuple(states)) not in self._orders:
-            self._orders[key] = self.layout.orders(states)
-        pages, values = self._orders[key]
+        if (key := tuple(states)) not in self._commands:
+            self._commands[key] = self.layout.commands_for(states)
+        pages, values = self._commands[key]
         for i, (part, (kind, value)) in enumerate(zip(self.layout.parts, setpoints, strict=True)):
             if kind == RELEASE and self.mode == POSITION:
                 value = self._positions[i]
@@ -251,7 +253,7 @@ class DbcDrives(DbcListener, Drives):
         return pages[::-1] if max(states) < 0 else pages, values
 
     def _driving_pages(self) -> list[MuxPage]:
-        return self.layout.orders([self.last_step] * len(self.ids))[0]
+        return self.layout.commands_for([self.last_step] * len(self.ids))[0]
 
     def _take_sample(self, i: int, now: float) -> None:
         if not (readings := self._readings(i)):

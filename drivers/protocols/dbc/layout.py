@@ -107,7 +107,7 @@ class DbcLayout:
         """Whether a frame's counter is the one that came before."""
         return any(each.key in values and values[each.key] == before.get(each.key) for each in self.counters)
 
-    def orders(self, states: Sequence[int]) -> tuple[list[MuxPage], Values]:
+    def commands_for(self, states: Sequence[int]) -> tuple[list[MuxPage], Values]:
         """What puts the joints in these states, but for commands and counters. A setpoint precedes what enables it.
 
         Where joints share a signal, the one that is furthest on wins: none is dropped for another's sake.
@@ -174,14 +174,14 @@ class DbcLayout:
         return {key for message in self.messages.values() for key in message.switches()}
 
 
-class Counting:
+class RollingCounters:
     """The rolling counters of a sender."""
 
     def __init__(self, counters: Sequence[DbcSignal]) -> None:
         self.counters = counters
         self.counts = {signal.key: signal.high for signal in counters}
 
-    def advanced(self, page: MuxPage) -> Values:
+    def advance(self, page: MuxPage) -> Values:
         """Advance the counters that a page carries, and give all the counts."""
         for signal in self.counters:
             if signal.key in page.signals:

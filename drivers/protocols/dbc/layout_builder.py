@@ -166,9 +166,9 @@ class ServoLayoutBuilder(LayoutBuilder):
         signals = self.signals(names[0]) if len(names) == 1 else [self.dbc.signal(name) for name in names]
         if role not in SENT and len({signal.key for signal in signals}) < len(joints):
             raise Invalid(f"two joints have one signal as their {role}. Put <joint> or <id> in it, or give a list.")
-        return [self._in(unit, signal, i) for i, signal in enumerate(signals)]
+        return [self._in_unit(unit, signal, i) for i, signal in enumerate(signals)]
 
-    def _in(self, wanted: str, signal: DbcSignal, i: int) -> DbcSignal:
+    def _in_unit(self, wanted: str, signal: DbcSignal, i: int) -> DbcSignal:
         signal, unit = self.in_si(signal)
         if wanted == "N m" and unit == parse_unit("A")[1]:
             if self.block.torque_constant is None:
@@ -242,7 +242,7 @@ class ServoLayoutBuilder(LayoutBuilder):
         if given == "off":
             return math.inf
         if isinstance(given, str):
-            signals = [self._in("s", signal, i) for i, signal in enumerate(self.signals(given))]
+            signals = [self._in_unit("s", signal, i) for i, signal in enumerate(self.signals(given))]
             for part, signal in zip(parts, signals, strict=True):
                 part.settings[signal.key] = signal.raw(wanted)
             given = min(signal.value(signal.raw(wanted)) for signal in signals)
@@ -262,7 +262,7 @@ class ServoLayoutBuilder(LayoutBuilder):
             words = {RELEASED: " at a release", CLEARING: " as a fault is cleared"}.get(state, " while driving")
             for i in range(len(parts)):
                 for others in dict.fromkeys((state, RELEASED)):
-                    pages, values = layout.orders([state if j == i else others for j in range(len(parts))])
+                    pages, values = layout.commands_for([state if j == i else others for j in range(len(parts))])
                     for page in pages:
                         _check_complete(layout, page, values | commands, words)
         joints = list(zip(block.joints, parts, block.stop, strict=True))
@@ -315,7 +315,7 @@ def _check_carried(signal: DbcSignal, param: str, joint: str, *values: float) ->
 def _check_constants(layout: DbcLayout) -> None:
     pages = [layout.sync_page] if layout.sync_page else []
     for state in layout.parts[0].states:
-        pages += layout.orders([state] * len(layout.parts))[0]
+        pages += layout.commands_for([state] * len(layout.parts))[0]
     for key, raw in layout.constants.items():
         if not any(key in page.signals and page.selected.get(key, raw) == raw for page in pages):
             raise Invalid(f"{key} would have no effect, as no frame with it is sent. Remove it.", param="constants")

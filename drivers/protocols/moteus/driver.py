@@ -128,7 +128,7 @@ class MoteusDrives(CanDrives):
 
     def clear_faults(self) -> None:
         for i in self.faulted():
-            self._stop(i)
+            self._disable_and_clear(i)
         self.request(codec.MODE, lambda i: [self._frame(i, codec.QUERY)], "does not answer. Check the wiring.")
 
     def configure(self) -> None:
@@ -138,8 +138,9 @@ class MoteusDrives(CanDrives):
             self._commands[i] = Commands(axis, self.watchdog, self._stored(i))
 
         def query(i: int) -> list[Frame]:
-            """A recapture does nothing to a stopped drive, but shows whether its firmware has it."""
-            return [self._frame(i, codec.RECAPTURING * (not self.enabled[i]) + codec.QUERY + codec.TRACKING)]
+            """The query, with a recapture if the drive is off: that only shows whether its firmware has one."""
+            recapture = b"" if self.enabled[i] else codec.RECAPTURING
+            return [self._frame(i, recapture + codec.QUERY + codec.TRACKING)]
 
         self.request(codec.CONTROL_POSITION, query, "does not answer. Check the wiring.")
         for i, sample in enumerate(self.latest):
@@ -207,7 +208,7 @@ class MoteusDrives(CanDrives):
                 data = codec.QUERY
             else:
                 if self.starting[i] and self.answers[i].get(codec.MODE) == codec.TIMED_OUT:
-                    self._stop(i)
+                    self._disable_and_clear(i)
                 data = self._driving_command(i, kind, value, lasting)
                 if terms and self.mode == POSITION and not terms[i].limp and data != codec.QUERY:
                     data += self._terms(i, terms[i])
@@ -226,25 +227,27 @@ class MoteusDrives(CanDrives):
                 return codec.QUERY
             return codec.RECAPTURING + template.fill(value) + _RECEIPT
         elif not lasting:
-            return template.fill(value) + self._softening(i)
+            self._note_chasing(i)
+            return template.fill(value) + (softening(self._spring_share(i)) if self._chasing[i] else b"")
         return template.fill(value)
 
     def _terms(self, i: int, terms: Terms) -> bytes:
+        self._note_chasing(i)
         axis = self.axes[i]
         kp_scale = terms.kp / axis.kp if "kp" in self.inputs else 1.0
         kd_scale = terms.kd / axis.kd if "kd" in self.inputs else 1.0
         return feeding_forward(terms.speed, terms.feedforward, kp_scale * self._spring_share(i), kd_scale)
 
-    def _softening(self, i: int) -> bytes:
-        share = self._spring_share(i)
-        return softening(share) if self._chasing[i] else b""
-
-    def _spring_share(self, i: int) -> float:
-        """Less of kp, from when it pushes a racing shaft until that slows. Its control position cannot jump back."""
+    def _note_chasing(self, i: int) -> None:
+        """Mark a drive as chasing from when it pushes a racing shaft, until that has slowed."""
         _, velocity, effort = self.latest[i] or (0.0, 0.0, 0.0)
         limit = measurable(self.axes[i].max_speed)
         self._chasing[i] = abs(velocity) > RACING * limit and (self._chasing[i] or effort * velocity > 0)
-        return easing(abs(velocity), limit) if self._chasing[i] else 1.0
+
+    def _spring_share(self, i: int) -> float:
+        """The share of kp to use: less in a chase, as the drive's control position cannot jump back."""
+        _, velocity, _ = self.latest[i] or (0.0, 0.0, 0.0)
+        return easing(abs(velocity), measurable(self.axes[i].max_speed)) if self._chasing[i] else 1.0
 
     def _nears_bound(self, i: int) -> bool:
         """Whether its control position has drifted half way from the shaft to a bound."""
@@ -253,7 +256,8 @@ class MoteusDrives(CanDrives):
         twice_as_far = 2 * control - sample[0] if sample else math.nan
         return twice_as_far < self._commands[i].stored.min or twice_as_far > self._commands[i].stored.max
 
-    def _stop(self, i: int) -> None:
+    def _disable_and_clear(self, i: int) -> None:
+        """Put a drive in its stopped mode, which lets go and clears a fault or a timeout."""
         self.answers[i].pop(codec.MODE, None)
         self.bus.send(codec.frame(self.ids[i], codec.set_mode(codec.STOPPED)))
 

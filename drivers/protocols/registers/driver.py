@@ -90,7 +90,7 @@ class RegisterDrives(Drives):
         """Fill `samples` and `faults` from a reply to `ask`."""
         raise NotImplementedError
 
-    def rate(self, i: int, memory: RegisterFile) -> Rating:
+    def rating(self, i: int, memory: RegisterFile) -> Rating:
         """A servo's units and strength. Raise `Refusal` if its counts cannot be turned into SI units."""
         raise NotImplementedError
 
@@ -106,7 +106,7 @@ class RegisterDrives(Drives):
         """What the run needs of the registers that may change only with the torque off."""
         return {self.table.mode: self.table.modes[self.mode][0]}
 
-    def preparation(self, i: int) -> dict[Register, int]:
+    def enabling_writes(self, i: int) -> dict[Register, int]:
         """What to write, beside the goal, before the torque goes on."""
         raise NotImplementedError
 
@@ -118,13 +118,13 @@ class RegisterDrives(Drives):
         """The count from which the servo's position loop will set out."""
         return memory[self.table.position]
 
-    def reach(self, memory: RegisterFile) -> tuple[int, int]:
+    def goal_range(self, memory: RegisterFile) -> tuple[int, int]:
         """The goal positions that the servo accepts."""
         return max(memory[self.table.least], 0), min(memory[self.table.greatest], COUNTS - 1)
 
     def remarks(self, memory: RegisterFile) -> list[str]:
         """What a scan says of a servo."""
-        low, high = self.reach(memory)
+        low, high = self.goal_range(memory)
         limited = f"limited to {show_range(low * STEP, high * STEP)} deg" if high - low < COUNTS - 1 else ""
         return [self.table.in_words(memory[self.table.errors]), "torque on" * bool(memory[self.table.torque]), limited]
 
@@ -161,7 +161,7 @@ class RegisterDrives(Drives):
                     self._answers[index[number]] = body[self._head_size :]
 
     def command(self, setpoints: Sequence[Setpoint]) -> None:
-        self.bus.send(self.packets_for(setpoints))
+        self.bus.send(self.command_packets(setpoints))
 
     def command_with(self, setpoints: Sequence[Setpoint], terms: Sequence[Terms]) -> None:
         """Switch limp servos off. The others get their goals, and after those a few unconfirmed switchings on."""
@@ -176,9 +176,9 @@ class RegisterDrives(Drives):
             elif self._waking[i]:
                 self._waking[i] -= 1
                 woken[i] = {self.table.torque: ON}
-        self.bus.send(self.packets_for(shifted) + self.packets(woken))
+        self.bus.send(self.command_packets(shifted) + self.write_packets(woken))
 
-    def packets_for(self, setpoints: Sequence[Setpoint]) -> bytes:
+    def command_packets(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The packets for a command. A goal may turn the torque on, so an off servo gets none, and off comes last."""
         rows = []
         switched = {}
@@ -193,7 +193,7 @@ class RegisterDrives(Drives):
                 goal = self.goals[i]
                 rows.append(_BYTE[self.ids[i]] + pack(goal.count_of(value)) + goal.tail)
         packets = self.table.codec.packet(BROADCAST, self._goals_head + b"".join(rows)) if rows else b""
-        return packets + self.packets(switched) if switched else packets
+        return packets + self.write_packets(switched) if switched else packets
 
     def seconds_on_wire(self, dt: float, driven: bool) -> float:
         codec = self.table.codec
@@ -204,7 +204,7 @@ class RegisterDrives(Drives):
     def inspect(self) -> None:
         self.found = self.read_all(self.table.whole)
         for i, memory in self.found.items():
-            self.ratings[i] = self.rate(i, memory)
+            self.ratings[i] = self.rating(i, memory)
             self._check_calibration(i, memory)
             self.faults[i] = self.table.in_words(memory[self.table.errors])
             self.enabled[i] = memory[self.table.torque] == ON or None  # the guardian's copy of it is never updated
@@ -226,20 +226,20 @@ class RegisterDrives(Drives):
         self._check_turns(self.read_all(self.table.state), [value for _, value in setpoints])
         self.enabled = [True] * len(self.ids)
         goals = {i: {self.goal_register: self.goals[i].count_of(value)} for i, (_, value) in enumerate(setpoints)}
-        prepared = {i: goals[i] | self.preparation(i) for i in self.indices}
+        prepared = {i: goals[i] | self.enabling_writes(i) for i in self.indices}
         self.write(prepared, self.table.state, self.first_goals(setpoints))
         self.write({i: {self.table.torque: ON} for i in self.indices}, self.table.state)
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The packets that go before the torque is switched on."""
-        return self.packets_for(setpoints)
+        return self.command_packets(setpoints)
 
     def halted(self, setpoints: Sequence[Setpoint]) -> list[bool]:
         answered = [i for i, sample in enumerate(self.samples) if sample]
         states = self.read(self.table.state, answered, tries=1)
-        return [i in states and self.shows(i, states[i], setpoint) for i, setpoint in enumerate(setpoints)]
+        return [i in states and self.has_taken_stop(i, states[i], setpoint) for i, setpoint in enumerate(setpoints)]
 
-    def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
+    def has_taken_stop(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
         """Whether the servo has taken this stop."""
         torque = state[self.table.torque]
         if setpoint.kind != self.mode:
@@ -286,7 +286,7 @@ class RegisterDrives(Drives):
     def model(self, memory: RegisterFile) -> ServoModel | None:
         return self.table.models.get(memory[self.table.model])
 
-    def limit(self, i: int, name: str, unit: float) -> int:
+    def limit_in_counts(self, i: int, name: str, unit: float) -> int:
         """One of a joint's limits in whole counts. It is never 0, which a servo may take for no limit."""
         value = getattr(self.axes[i], name)
         if value < unit:
@@ -294,7 +294,7 @@ class RegisterDrives(Drives):
             raise Refusal(i, f"{found}. Raise it.")
         return math.floor(value / unit + 1e-9)
 
-    def packets(self, writes: Writes) -> bytes:
+    def write_packets(self, writes: Writes) -> bytes:
         """A sync write for each register."""
         data: dict[Register, dict[int, bytes]] = {}
         for i, values in writes.items():
@@ -329,7 +329,7 @@ class RegisterDrives(Drives):
         written = [(i, register) for i, each in writes.items() for register in each]
         wrong = []
         for _ in range(TRIES):
-            self.bus.send(first + self.packets(writes))
+            self.bus.send(first + self.write_packets(writes))
             memories = self.read_all(addresses)
             wrong = [(i, each, memories[i][each]) for i, each in written if memories[i][each] != writes[i][each]]
             if not wrong:

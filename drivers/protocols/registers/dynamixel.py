@@ -90,7 +90,7 @@ class DynamixelDrives(RegisterDrives):
         if any(gains.values()):
             self.found = self.write(gains, TABLE.whole)
 
-    def rate(self, i: int, memory: RegisterFile) -> Rating:
+    def rating(self, i: int, memory: RegisterFile) -> Rating:
         model = self.model(memory)
         effort = self.effort_units[i]
         if memory[TABLE.model] not in codec.X_SERIES:
@@ -104,10 +104,10 @@ class DynamixelDrives(RegisterDrives):
         return Rating(codec.SPEED_UNIT, effort, stall)
 
     def goal(self, i: int, memory: RegisterFile) -> Goal:
-        self.preparation(i)  # it refuses a limit that is too small
+        self.enabling_writes(i)  # it refuses a limit that is too small
         self._check_homing(i, memory)
         if self.mode == POSITION:
-            return Goal(STEP, *self.reach(memory))
+            return Goal(STEP, *self.goal_range(memory))
         if self.mode == VELOCITY:
             name = "max_speed"
             unit = codec.SPEED_UNIT
@@ -121,7 +121,7 @@ class DynamixelDrives(RegisterDrives):
             name = "max_effort"
             unit = self.ratings[i].effort
             own = codec.CURRENT_LIMIT
-        if (most := self.limit(i, name, unit)) > memory[own]:  # it would drop greater goals in silence
+        if (most := self.limit_in_counts(i, name, unit)) > memory[own]:  # it would drop greater goals in silence
             found = f"has a {name} of {most * unit:.3g} at its shaft, but its {own} is {memory[own] * unit:.3g}"
             raise Refusal(i, f"{found}. Lower {name}, or raise that with the maker's tool.")
         return Goal(unit, -most, most)
@@ -131,7 +131,7 @@ class DynamixelDrives(RegisterDrives):
         needed = {codec.DRIVE_MODE: drive_mode} | super().settings(memory)
         return needed if memory[TABLE.torque] else needed | {codec.RETURN_DELAY: 0}
 
-    def preparation(self, i: int) -> dict[Register, int]:
+    def enabling_writes(self, i: int) -> dict[Register, int]:
         return self._limits(i) | {codec.PROFILE_ACCELERATION: 0, codec.WATCHDOG: self._watchdog_count()}
 
     def effort_bounds(self, i: int, memory: RegisterFile) -> dict[str, float]:
@@ -144,8 +144,8 @@ class DynamixelDrives(RegisterDrives):
         offset = codec.homing_offset(self.found[i])
         return position if memory[TABLE.torque] else (position - offset) % COUNTS + offset
 
-    def reach(self, memory: RegisterFile) -> tuple[int, int]:
-        low, high = super().reach(memory)
+    def goal_range(self, memory: RegisterFile) -> tuple[int, int]:
+        low, high = super().goal_range(memory)
         offset = codec.homing_offset(memory)
         return max(low, offset), min(high, COUNTS - 1 + offset)
 
@@ -156,7 +156,7 @@ class DynamixelDrives(RegisterDrives):
         return remarks
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
-        return self._clearing_watchdogs() + self.packets_for(setpoints)
+        return self._clearing_watchdogs() + self.command_packets(setpoints)
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
         """Send the stops. To STAY, a servo changes to velocity mode, where its own loop holds it at zero speed."""
@@ -165,17 +165,17 @@ class DynamixelDrives(RegisterDrives):
         setpoints = [Setpoint(TORQUE) if i in staying else setpoint for i, setpoint in enumerate(setpoints)]
         # A servo that restarts with its torque on has lost its limits.
         holding = [i for i, (kind, _) in enumerate(setpoints) if kind in (POSITION, VELOCITY)]
-        limits = self.packets({i: self._limits(i) for i in holding})
+        limits = self.write_packets({i: self._limits(i) for i in holding})
         armed = [i for i, setpoint in enumerate(setpoints) if self._needs_watchdog(i, setpoint) and i not in staying]
-        arming = self.packets({i: {codec.WATCHDOG: self._watchdog_count()} for i in armed})
-        self.bus.send(self._clearing_watchdogs() + limits + self.packets_for(setpoints) + arming)
+        arming = self.write_packets({i: {codec.WATCHDOG: self._watchdog_count()} for i in armed})
+        self.bus.send(self._clearing_watchdogs() + limits + self.command_packets(setpoints) + arming)
         if staying:
             self._hold_at_zero_speed(staying)
 
-    def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
+    def has_taken_stop(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
         if setpoint.kind == STAY:
             return self._holds_at_zero_speed(i, state)
-        if taken := super().shows(i, state, setpoint):
+        if taken := super().has_taken_stop(i, state, setpoint):
             self._at_rest.add(i)
         return taken and (setpoint.kind in (TORQUE, RELEASE) or not state[codec.WATCHDOG])
 
@@ -211,21 +211,24 @@ class DynamixelDrives(RegisterDrives):
             pwm += math.ceil(codec.FULL_PWM * self.axes[i].max_speed / free) if free else codec.FULL_PWM
         limits = {codec.GOAL_PWM: min(pwm, memory[codec.PWM_LIMIT])}
         if self.mode == POSITION:
-            speed = self.limit(i, "max_speed", codec.SPEED_UNIT)
+            speed = self.limit_in_counts(i, "max_speed", codec.SPEED_UNIT)
             limits[codec.PROFILE_VELOCITY] = min(speed, memory[codec.VELOCITY_LIMIT] or 1)
         return limits
 
     def _pwm_at_max_effort(self, i: int) -> int:
-        return min(self.limit(i, "max_effort", self.ratings[i].stall / codec.FULL_PWM), self.found[i][codec.PWM_LIMIT])
+        return min(
+            self.limit_in_counts(i, "max_effort", self.ratings[i].stall / codec.FULL_PWM),
+            self.found[i][codec.PWM_LIMIT],
+        )
 
     def _hold_at_zero_speed(self, servos: Sequence[int]) -> None:
         """Change these to velocity mode, only once as that needs the torque off, and command zero speed."""
         switch = {codec.GOAL_VELOCITY: 0, TABLE.torque: OFF, TABLE.mode: TABLE.modes[VELOCITY][0]}
-        if packets := self.packets({i: switch for i in servos if i not in self._switched}):
+        if packets := self.write_packets({i: switch for i in servos if i not in self._switched}):
             self.bus.send(packets)
             self.bus.listen(codec.STORING + self.port.byte_seconds(len(packets)))
             self._switched.update(servos)
-        self.bus.send(self.packets({i: self._at_zero_speed(i) for i in servos}))
+        self.bus.send(self.write_packets({i: self._at_zero_speed(i) for i in servos}))
 
     def _holds_at_zero_speed(self, i: int, state: RegisterFile) -> bool:
         memory = self.read(TABLE.whole, [i], tries=1).get(i)  # `state` lacks the mode
@@ -239,7 +242,7 @@ class DynamixelDrives(RegisterDrives):
 
     def _clearing_watchdogs(self) -> bytes:
         """The packets that clear every watchdog, as one that has fired refuses goals."""
-        return self.packets({i: {codec.WATCHDOG: 0} for i in self.indices})
+        return self.write_packets({i: {codec.WATCHDOG: 0} for i in self.indices})
 
     def _needs_watchdog(self, i: int, setpoint: Setpoint) -> bool:
         # A hold must outlast the watchdog. But only that stops a spinning servo that has missed its goal of zero.

@@ -48,7 +48,7 @@ class FeetechDrives(RegisterDrives):
         super().inspect()
         self._lasting = [codec.lasting_load(memory) for memory in self.found.values()]
 
-    def rate(self, i: int, memory: RegisterFile) -> Rating:
+    def rating(self, i: int, memory: RegisterFile) -> Rating:
         if memory[codec.BYTE_ORDER]:
             raise Refusal(i, "is not of the STS series: it counts in the other byte order. Leave it out of the rig.")
         if memory[codec.RESOLUTION] != 1:
@@ -63,7 +63,7 @@ class FeetechDrives(RegisterDrives):
         torque = codec.TORQUE_LIMIT.pack(self._torque_limit(i))
         if self.mode == VELOCITY:
             return Goal(self.ratings[i].speed, -speed, speed, torque)
-        return Goal(STEP, *self.reach(memory), bytes(2) + codec.GOAL_SPEED.pack(speed) + torque)
+        return Goal(STEP, *self.goal_range(memory), bytes(2) + codec.GOAL_SPEED.pack(speed) + torque)
 
     def goal_size(self) -> int:
         return codec.TORQUE_LIMIT.address + codec.TORQUE_LIMIT.size - self.goal_register.address
@@ -75,7 +75,7 @@ class FeetechDrives(RegisterDrives):
             needed[codec.PHASE] = memory[codec.PHASE] & ~codec.ZERO_IS_FULL_SPEED
         return needed if memory[TABLE.torque] else {codec.LOCK: 1} | needed
 
-    def preparation(self, i: int) -> dict[Register, int]:
+    def enabling_writes(self, i: int) -> dict[Register, int]:
         return {codec.TORQUE_LIMIT: self._torque_limit(i)}
 
     def effort_bounds(self, i: int, memory: RegisterFile) -> dict[str, float]:
@@ -84,10 +84,10 @@ class FeetechDrives(RegisterDrives):
 
     def first_goals(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The goals, and an acceleration of 0. That is not read back, as a servo may store its greatest instead."""
-        return super().first_goals(setpoints) + self.packets({i: {codec.ACCELERATION: 0} for i in self.indices})
+        return super().first_goals(setpoints) + self.write_packets({i: {codec.ACCELERATION: 0} for i in self.indices})
 
-    def reach(self, memory: RegisterFile) -> tuple[int, int]:
-        low, high = super().reach(memory)
+    def goal_range(self, memory: RegisterFile) -> tuple[int, int]:
+        low, high = super().goal_range(memory)
         return (low, high) if high else (0, COUNTS - 1)  # both are 0 where it is set to many turns
 
     def remarks(self, memory: RegisterFile) -> list[str]:
@@ -98,13 +98,13 @@ class FeetechDrives(RegisterDrives):
         warning = ", which is reported to garble replies: update it with the maker's tool"
         return [*remarks, f"firmware {major}.{minor}" + warning * ((major, minor) == codec.GARBLING_FIRMWARE)]
 
-    def packets_for(self, setpoints: Sequence[Setpoint]) -> bytes:
+    def command_packets(self, setpoints: Sequence[Setpoint]) -> bytes:
         """The goals, after the settings if need be: a restart brings back a mode in which they mean something else."""
-        goals = super().packets_for(setpoints)
+        goals = super().command_packets(setpoints)
         if not self.may_have_restarted():
             return goals
         driven = {i: memory for i, memory in self.found.items() if setpoints[i].kind != RELEASE}
-        return self.packets({i: {codec.LOCK: 1} | self.settings(memory) for i, memory in driven.items()}) + goals
+        return self.write_packets({i: {codec.LOCK: 1} | self.settings(memory) for i, memory in driven.items()}) + goals
 
     def halt(self, setpoints: Sequence[Setpoint]) -> None:
         """Send the stops with only the torque that can last, as nobody watches the load afterwards."""
@@ -112,7 +112,7 @@ class FeetechDrives(RegisterDrives):
         for i in lasting:
             self._ease(i, True)
         damped = {i: {codec.TORQUE_LIMIT: self._torque_limit(i)} for i in lasting if setpoints[i].kind != self.mode}
-        self.bus.send(self.packets(damped) + self.packets_for(setpoints))
+        self.bus.send(self.write_packets(damped) + self.command_packets(setpoints))
 
     def halted(self, setpoints: Sequence[Setpoint]) -> list[bool]:
         halted = super().halted(setpoints)
@@ -121,10 +121,10 @@ class FeetechDrives(RegisterDrives):
             halted[i] = False
         return halted
 
-    def shows(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
+    def has_taken_stop(self, i: int, state: RegisterFile, setpoint: Setpoint) -> bool:
         # A fault weakens a servo with its torque still on, and a restart may bring back another mode.
         sound = not self.faults[i] and state[TABLE.mode] == TABLE.modes[self.mode][0]
-        return (sound or setpoint.kind != self.mode) and super().shows(i, state, setpoint)
+        return (sound or setpoint.kind != self.mode) and super().has_taken_stop(i, state, setpoint)
 
     def clear_faults(self) -> None:
         self.write({i: {TABLE.torque: OFF} for i in self.faulted()}, TABLE.state)
@@ -133,11 +133,11 @@ class FeetechDrives(RegisterDrives):
         """max_speed in counts. A servo resolves no less than COARSE_SPEED, and may take less for no limit."""
         unit = self.ratings[i].speed
         least = round(codec.COARSE_SPEED / unit) if self.mode == POSITION else 1
-        return min(max(self.limit(i, "max_speed", unit), least), codec.FASTEST)
+        return min(max(self.limit_in_counts(i, "max_speed", unit), least), codec.FASTEST)
 
     def _torque_limit(self, i: int) -> int:
         most = self._lasting[i] if i in self._eased else codec.FULL_LOAD
-        return min(self.limit(i, "max_effort", self.ratings[i].effort), self.found[i][codec.MAX_TORQUE], most)
+        return min(self.limit_in_counts(i, "max_effort", self.ratings[i].effort), self.found[i][codec.MAX_TORQUE], most)
 
     def _avoid_overload(self, i: int, load: int) -> None:
         """Ease a servo off half-way to its overload protection, which would end the run, until its load falls."""
@@ -165,10 +165,11 @@ class FeetechDrives(RegisterDrives):
         found = self.found or self.read(TABLE.whole, released, tries=1)  # `blockrun release` has inspected none
         known = [i for i in released if i in found]
         speeds = {
-            self.ids[i]: codec.GOAL_SPEED.pack(codec.first_speed(found[i])) + codec.TORQUE_LIMIT.pack(0) for i in known
+            self.ids[i]: codec.GOAL_SPEED.pack(codec.speed_to_leave(found[i])) + codec.TORQUE_LIMIT.pack(0)
+            for i in known
         }
-        switching_off = self.packets({i: {TABLE.torque: OFF} for i in known})
+        switching_off = self.write_packets({i: {TABLE.torque: OFF} for i in known})
         self.bus.send(TABLE.codec.sync_write(codec.GOAL_SPEED.address, speeds) + switching_off)
         off = [i for i, state in self.read(TABLE.state, known, tries=1).items() if state[TABLE.torque] == OFF]
-        self.bus.send(self.packets({i: {codec.TORQUE_LIMIT: found[i][codec.MAX_TORQUE]} for i in off}))
+        self.bus.send(self.write_packets({i: {codec.TORQUE_LIMIT: found[i][codec.MAX_TORQUE]} for i in off}))
         return set(released) - set(off)

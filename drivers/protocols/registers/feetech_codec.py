@@ -95,7 +95,7 @@ def lasting_load(memory: RegisterFile) -> int:
     return max(memory[OVERLOAD_LEVEL] - 1, 0) * PERCENT if memory[PROTECTIONS] & OVERLOAD else FULL_LOAD
 
 
-def first_speed(memory: RegisterFile) -> int:
+def speed_to_leave(memory: RegisterFile) -> int:
     """The goal speed to leave in a servo: 0, unless that would keep it from moving in position mode."""
     stuck = memory[TABLE.mode] == TABLE.modes[POSITION][0] and not memory[PHASE] & ZERO_IS_FULL_SPEED
     return memory[GOAL_SPEED] if stuck else 0
