@@ -94,13 +94,13 @@ class Planner(Block):
     def optimise(self, most: int) -> tuple[int, int]:
         """Fill the plan, within `most` iterations. Returns the status, and the iterations taken.
 
-        The solver is shown only the bounds that some plan has passed, as checking the rest is quicker here.
+        The solver is given only the bounds that some plan has violated, as checking the rest is quicker here.
         """
         steps = len(self.plan)
         w = array_at(self.w_at, (steps, self.M.shape[1] // steps), np.float64)
         sense = array_at(self.sense_at, self.plan.shape, np.int32)
         self.ignore_bounds(w, sense)
-        if not self.show_passed_bounds(sense):
+        if not self.add_violated_bounds(sense):
             return SOLVED, 0
         self.start_solver(sense)
         iterations = 0
@@ -113,7 +113,7 @@ class Planner(Block):
             self.predict(w)
             if flag == ITERATION_LIMIT:
                 return OUT_OF_ITERATIONS, iterations
-            if not self.show_passed_bounds(sense):
+            if not self.add_violated_bounds(sense):
                 self.put_on_active_bounds(sense)
                 return SOLVED, iterations
 
@@ -129,8 +129,8 @@ class Planner(Block):
         sense[:] = IGNORED
         self.predict(w)
 
-    def show_passed_bounds(self, sense: np.ndarray) -> bool:
-        """Show the solver each bound that it has ignored and the plan passes. Returns whether there is any."""
+    def add_violated_bounds(self, sense: np.ndarray) -> bool:
+        """Give the solver each ignored bound that the plan violates. Returns whether there is any."""
         found = False
         for j in range(len(sense)):
             for i in range(len(self.kind)):

@@ -60,7 +60,7 @@ def follow(ramp: Ramp, motion: Motion, limits: Limits, t: float) -> Motion:
     return motion
 
 
-def stop(motion: Motion, limits: Limits) -> tuple[float, float]:
+def end_of_braking(motion: Motion, limits: Limits) -> tuple[float, float]:
     """Where braking ends, and how long it takes."""
     braking = ramp_to(0.0, motion, limits)
     return follow(braking, motion, limits, length(braking))[0], length(braking)
@@ -77,13 +77,13 @@ def follow_push(push: float, motion: Motion, limits: Limits, t: float) -> Motion
 
 def end_of_push(push: float, motion: Motion, limits: Limits) -> tuple[float, float]:
     """Where and when a push and the stop after it end."""
-    position, braking = stop(follow_push(push, motion, limits, abs(push)), limits)
+    position, braking = end_of_braking(follow_push(push, motion, limits, abs(push)), limits)
     return position, abs(push) + braking
 
 
 def shortest_push(motion: Motion, goal: float, duration: float, limits: Limits) -> float:
     """The shortest push that ends at or past the goal, and no sooner than `duration`, by the Illinois method."""
-    position, time = stop(motion, limits)
+    position, time = end_of_braking(motion, limits)
     gap = goal - position
     if gap == 0:
         return 0.0
@@ -101,7 +101,7 @@ def shortest_push(motion: Motion, goal: float, duration: float, limits: Limits) 
         push = low + (high - low) * below / (below - above)
         if low == 0:
             push = max(push, high / 8)  # a tiny move would otherwise be crept up on
-        position, braking = stop(follow(ramp, motion, limits, push), limits)
+        position, braking = end_of_braking(follow(ramp, motion, limits, push), limits)
         found = excess((position - goal) / gap, push + braking, duration)
         if abs(found) <= PRECISION or high - low <= PRECISION * high:
             return sign * push
@@ -123,6 +123,6 @@ def excess(past_goal: float, time: float, duration: float) -> float:
 def can_stop_before(goal: float, motion: Motion, limits: Limits) -> bool:
     """Whether braking keeps within the speed limit, and ends on the way to the goal without turning round."""
     settled = settled_velocity(motion, limits)
-    end, _ = stop(motion, limits)
+    end, _ = end_of_braking(motion, limits)
     steady = abs(settled) <= limits[0] * (1 + PRECISION) and settled * motion[1] >= 0
     return steady and min(motion[0], goal) <= end <= max(motion[0], goal)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Block, Flag, Fresh, Input, Invalid, Output, Param, Scratch, State
 from ..common import TICK_ROUNDING
-from .s_curve import PRECISION, Limits, Motion, can_stop_before, end_of_push, follow_push, shortest_push, stop
+from .s_curve import PRECISION, Limits, Motion, can_stop_before, end_of_braking, end_of_push, follow_push, shortest_push
 
 # In seconds, where a limit is left out: the time to reach max_speed, and to reach max_acceleration.
 SPEED_RISE, ACCELERATION_RISE = 0.5, 0.1
@@ -168,7 +168,7 @@ class Trajectory(Block):
             self.target = self.wanted
             return
         for i in range(len(self.x)):
-            self.target[i] = self.x[i] + stop(self.motion(i), row(self.in_force, i))[0]
+            self.target[i] = self.x[i] + end_of_braking(self.motion(i), row(self.in_force, i))[0]
 
     def distance(self, i: int) -> float:
         return self.wanted[i] - self.x[i]
@@ -236,7 +236,7 @@ class Trajectory(Block):
         limits = row(self.in_force, i)
         distance = self.target[i] - self.x[i]
         self.push[i] = shortest_push(self.motion(i), distance, duration, limits)
-        near, _ = stop(self.motion(i), limits)
+        near, _ = end_of_braking(self.motion(i), limits)
         far, time = end_of_push(self.push[i], self.motion(i), limits)
         too_far = abs(far - near) > abs(distance - near) * (1 + PRECISION)
         self.weight[i] = (distance - near) / (far - near) if too_far else 1.0

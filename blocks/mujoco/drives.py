@@ -64,16 +64,16 @@ class Drives(Loads):
         row = self.row()
         for i in range(len(self.driven)):
             row[self.first_control + self.driven[i]] = self.u[i]
-        self.hush()
+        self.mute_warnings()
         steps = self.substeps
         if self.has_loops:
             self.make_loops_implicit()
             self.close_loops()
             for _ in range(self.substeps - 1):
-                self.stop_if(call(self.step, self.batch, 0, 0, 1, 0))
+                self.raise_if_failed(call(self.step, self.batch, 0, 0, 1, 0))
                 self.close_loops()
             steps = 1
-        self.stop_if(call(self.step, self.batch, 0, 0, steps, self.stage))
+        self.raise_if_failed(call(self.step, self.batch, 0, 0, steps, self.stage))
         self.count_chatter()
 
     def make_loops_implicit(self) -> None:

@@ -102,8 +102,8 @@ class LentState(Block):
         if not self.remembers:
             array_at(self.tolerance_at, (1,), np.float64)[0] = 0
             array_at(self.iterations_at, (1,), np.int32)[0] = ITERATIONS
-        self.hush()
-        self.stop_if(call(self.forward, self.batch, 0, 0, self.stage))
+        self.mute_warnings()
+        self.raise_if_failed(call(self.forward, self.batch, 0, 0, self.stage))
 
     def take_back(self) -> None:
         row = self.row()
@@ -118,13 +118,13 @@ class LentState(Block):
         for i in range(len(self.late)):
             self.late[i] = readings[self.late_reading[i]]
 
-    def hush(self) -> None:
-        """MuJoCo prints a warning only as its count leaves 0. The fault will say it better."""
+    def mute_warnings(self) -> None:
+        """Start each warning's count at 1, as MuJoCo prints one only as it leaves 0. The fault says it better."""
         warnings = array_at(self.warnings_at, (self.kinds_of_warning, 2), np.int32)
         for i in range(len(warnings)):
             warnings[i, 1] = 1
 
-    def stop_if(self, failed: int) -> None:
+    def raise_if_failed(self, failed: int) -> None:
         """Raise `Fault` if a call failed or gave a warning."""
         warnings = array_at(self.warnings_at, (self.kinds_of_warning, 2), np.int32)
         for i in range(len(warnings)):

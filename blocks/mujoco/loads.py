@@ -63,9 +63,9 @@ class Loads(LentState):
                 row[self.first_push[i] + 3 + axis] = self.push_torque[i, axis]
         for i in range(len(self.carried)):
             self.carried[i] = self.payload[i]
-        self.carry()
+        self.set_masses()
 
-    def carry(self) -> None:
+    def set_masses(self) -> None:
         """Give each payload's body its mass, and each body the mass of all that it bears."""
         payloads = self.carried
         if len(payloads):

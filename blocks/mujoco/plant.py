@@ -127,7 +127,7 @@ class MujocoPlant(Drives, Mechanism):
 
     def output(self) -> None:
         if not self.is_lent():
-            self.carry()
+            self.set_masses()
             self.lend()
         for i in range(len(self.position)):
             self.position[i] = self.x[i]

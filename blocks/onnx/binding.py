@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.system import missing
-from .model import DTYPES, FATAL, REQUIREMENT, Model, Tensor, onnxruntime, plain
+from .model import DTYPES, FATAL, REQUIREMENT, Model, Tensor, one_line, onnxruntime
 
 API_VERSION = 5
 # Where each function is in the table OrtApi of onnxruntime_c_api.h. Later versions only add to its end.
@@ -63,7 +63,7 @@ def _call(name: str, *arguments: Any) -> None:
     if status := _function(name, c_void_p)(*(c_int64(each) if isinstance(each, int) else each for each in arguments)):
         message = _function("GetErrorMessage", c_char_p)(c_void_p(status))
         _function("ReleaseStatus", None)(c_void_p(status))
-        raise RuntimeError(plain(message.decode(errors="replace")))
+        raise RuntimeError(one_line(message.decode(errors="replace")))
 
 
 class _Owned:

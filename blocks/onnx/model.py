@@ -74,7 +74,7 @@ def _load(path: Path, stamp: object) -> Model:
     try:
         results = session.run(None, {each.name: np.zeros(each.shape, DTYPES[each.kind]) for each in inputs})
     except Exception as error:
-        found = f"{path.name} fails on zeros for {', '.join(map(str, inputs))}: {plain(str(error))}"
+        found = f"{path.name} fails on zeros for {', '.join(map(str, inputs))}: {one_line(str(error))}"
         raise Invalid(f"{found}. Export it with the size of every input fixed.") from None
     pairs = zip(session.get_outputs(), results, strict=True)
     outputs = tuple(_tensor(path, each, np.shape(result) if hasattr(result, "shape") else ()) for each, result in pairs)
@@ -97,7 +97,7 @@ def _open(path: Path, data: bytes) -> Any:
         if re.search(rf"external|{re.escape(path.name)}[/\\]", str(error), re.IGNORECASE):
             cure = "Join them in one file: `onnx.save(onnx.load(OLD), NEW)`."
             raise Invalid(f"{path.name} keeps its weights in another file. {cure}") from None
-        found = f"onnxruntime {runtime.__version__} cannot load {path.name}: {plain(str(error))}"
+        found = f"onnxruntime {runtime.__version__} cannot load {path.name}: {one_line(str(error))}"
         raise Invalid(f"{found}. Check that it is a whole ONNX file, or upgrade onnxruntime.") from None
 
 
@@ -121,7 +121,7 @@ def _check_size(path: Path, tensors: tuple[Tensor, ...]) -> None:
         raise Invalid(f"{found}. Call it from a block of your own.")
 
 
-def plain(message: str) -> str:
+def one_line(message: str) -> str:
     """A message of onnxruntime on one line, without its codes and places in its own source."""
     words = re.sub(r"(\S+\.(cc|h):\d+ .*?)?\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(message.split()))
     return textwrap.shorten(words, 1000, placeholder=" [...]").rstrip(".")
