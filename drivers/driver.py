@@ -72,7 +72,7 @@ class Found(NamedTuple):
 
 
 class Driver:
-    """Listens to some devices, or to the channels of a sensor. It is pickled for the guardian, without its `bus`.
+    """The base of a driver, which reads devices or a sensor's channels. It is pickled without its `bus`.
 
     Attributes
     ----------
@@ -159,7 +159,7 @@ class Refusal(Exception):
 
 
 class Drives(Driver):
-    """Commands some actuators as well.
+    """The base of a driver that commands actuators as well as reading them.
 
     Attributes
     ----------

@@ -224,7 +224,7 @@ class Joints(Block):
         return min(self.max_speed[i], self.resume_speed) if resumes else self.max_speed[i]
 
     def next_goal(self, i: int) -> float:
-        """The goal moves towards u at max_speed, but waits for a joint whose drive has no more to give.
+        """The next goal, which moves towards u at max_speed but waits for a joint whose drive is saturated.
 
         It stays with a loose joint, and sets out from there.
         """
@@ -268,6 +268,7 @@ class Joints(Block):
         return abs(self.velocity[i]) > self.max_speed[i] if self.by_torque else self.next_overspeed(i) >= 1
 
     def check_limits(self) -> None:
+        """Raise `Fault` if a joint that is driven is out of range or too fast."""
         for i in range(len(self.position)):
             if not self.is_passive(i) and (self.out_of_range(i) or self.too_fast(i)):
                 raise Fault

@@ -36,6 +36,8 @@ def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
 
 
 class _Settings(ctypes.Structure):
+    """DAQPSettings, with room for the fields that a later version may add."""
+
     _fields_ = _fields(
         (c_double, "primal_tol dual_tol zero_tol pivot_tol progress_tol"),
         (c_int, "cycle_tol iter_limit"),
@@ -47,6 +49,8 @@ class _Settings(ctypes.Structure):
 
 
 class _Workspace(ctypes.Structure):
+    """DAQPWorkspace, with room for the fields that a later version may add."""
+
     _fields_ = _fields(
         (c_void_p, "qp"),
         (c_int, "n m ms"),

@@ -77,7 +77,7 @@ class Drives(Loads):
         self.count_chatter()
 
     def make_loops_implicit(self) -> None:
-        """Damping the speed at a step's end, and not at its start, is the same as adding h kd to the joint's inertia.
+        """Add h kd to each joint's inertia, which is the same as damping its speed at the step's end.
 
         With h kp in place of a smaller kd, no gains can make the step unstable, and nor can a torque at its limit.
         """

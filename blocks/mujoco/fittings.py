@@ -35,7 +35,7 @@ class Fittings(NamedTuple):
     push_at: tuple[str, ...]
 
     def add_to(self, spec: Any) -> None:
-        """The sensors follow the file's own: those of `IMU` in its order, and then the contacts'."""
+        """Add them to a model. Its own sensors are followed by those of `IMU` in order, and then the contacts'."""
         sites = list(spec.sites)
         frames = [*sites, *spec.bodies]
         solids = [*spec.bodies, *spec.geoms]
@@ -82,7 +82,7 @@ def _add_imu(spec: Any, frame: Any) -> None:
 
 
 def _add_massless_body(name: str, frame: Any) -> None:
-    """MuJoCo has masses and pushes at the centres of bodies, so each place gets a body of its own."""
+    """Add a body at a site or body, as MuJoCo takes masses and pushes only at the centres of bodies."""
     if isinstance(frame, mujoco.MjsBody):
         frame.add_body(name=name, ipos=[0, 0, 0])
         return

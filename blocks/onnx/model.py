@@ -79,8 +79,8 @@ def _load(path: Path, stamp: object) -> Model:
     pairs = zip(session.get_outputs(), results, strict=True)
     outputs = tuple(_tensor(path, each, np.shape(result) if hasattr(result, "shape") else ()) for each, result in pairs)
     _check_size(path, inputs + outputs)
-    for name in {each.name for each in inputs}.intersection(each.name for each in outputs):
-        raise Invalid(f"{name} is both an input and an output of {path.name}. Export it with a name for each.")
+    if both := {each.name for each in inputs} & {each.name for each in outputs}:
+        raise Invalid(f"{min(both)} is both an input and an output of {path.name}. Export it with a name for each.")
     return Model(data, inputs, outputs)
 
 

@@ -38,7 +38,7 @@ class Kinematics(NamedFrames):
     carried = Scratch()  # the mass moments of each body and all beyond it
 
     def optional_joints(self) -> list[Joint]:
-        """Fingers too: slides that carry no frame and no other joint. No servo block measures them."""
+        """The joints that q may lack. Those include fingers: slides that carry no frame and no other joint."""
         joints = self.moving_joints()
         tree = Tree(read_robot(self.robot), [joint.name for joint in joints])
         carried = [*map(tree.frame, self.frame), *(body.place for body in tree.bodies)]
@@ -87,9 +87,10 @@ class Kinematics(NamedFrames):
             self.carried[i, MASS] += self.payload[f]
             while i != BASE:
                 v, w = self.motion(i, position)
-                for axis in range(3 if self.leader[i] < len(self.gravity) else 0):
-                    self.jacobian[6 * f + axis, self.leader[i]] += v[axis]
-                    self.jacobian[6 * f + 3 + axis, self.leader[i]] += w[axis]
+                if self.leader[i] < len(self.gravity):  # its joint is one of those that move
+                    for axis in range(3):
+                        self.jacobian[6 * f + axis, self.leader[i]] += v[axis]
+                        self.jacobian[6 * f + 3 + axis, self.leader[i]] += w[axis]
                 i = self.parent[i]
         self.hold_bodies()
 

@@ -108,7 +108,7 @@ class Tree:
 
 
 def hinges_and_slides(robot: Robot) -> list[Joint]:
-    """Those that mimic no other."""
+    """A robot's hinges and slides that mimic no other joint."""
     return [joint for joint in robot.joints if joint.kind in ("hinge", "slide") and not joint.mimic]
 
 

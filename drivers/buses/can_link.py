@@ -64,6 +64,8 @@ class _ReadAhead(_AdapterPort):
 
 
 class CanLink(Link):
+    """A CAN bus on any interface of python-can."""
+
     def __init__(self, port: Port) -> None:
         import can
 

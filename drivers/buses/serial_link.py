@@ -29,6 +29,8 @@ def lock_port(descriptor: int | None, locked: bool) -> None:
 
 
 class SerialLink(Link):
+    """A serial port, locked against other programs while it is open."""
+
     def __init__(self, port: Port) -> None:
         import serial
 

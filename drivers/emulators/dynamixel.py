@@ -188,6 +188,8 @@ class DynamixelServo(Servo):
 
 
 class DynamixelFirmware(RegisterFirmware):
+    """Dynamixel servos on a line. They also answer a damaged packet and a fast sync read."""
+
     servo = DynamixelServo
     longest = 2048
 

@@ -120,5 +120,7 @@ class FeetechServo(Servo):
 
 
 class FeetechFirmware(RegisterFirmware):
+    """Feetech servos on a line."""
+
     servo = FeetechServo
     longest = 254

@@ -24,6 +24,8 @@ class MitDevice:
 
 
 class MitFirmware(Firmware):
+    """Drives in MIT mode, as far as both makers' behave alike."""
+
     def __init__(self, driver: MitDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
         self.layouts = list(driver.layouts)

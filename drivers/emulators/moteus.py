@@ -167,7 +167,8 @@ class MoteusDevice:
         low, high = self._bounds()
         self.control.capture(self.motor)
         if mode == codec.POSITION_MODE and not low <= self.control.position <= high:
-            self.mode, self.fault = codec.FAULTED, codec.STARTED_OUTSIDE
+            self.mode = codec.FAULTED
+            self.fault = codec.STARTED_OUTSIDE
 
     def _read(self, kind: int, registers: Sequence[int], command: dict[int, float]) -> bytes:
         position, velocity, torque = self.motor.sample
@@ -197,6 +198,8 @@ class MoteusDevice:
 
 
 class MoteusFirmware(Firmware):
+    """The moteus controllers of one block."""
+
     def __init__(self, driver: MoteusDrives, motors: Sequence[Motor], dt: float) -> None:
         super().__init__(driver, motors, dt)
         self.devices = [MoteusDevice(motor) for motor in motors]
@@ -214,7 +217,8 @@ class MoteusFirmware(Firmware):
         return ()
 
     def overload(self, device: int) -> None:
-        self.devices[device].mode, self.devices[device].fault = codec.FAULTED, codec.TOO_HOT
+        self.devices[device].mode = codec.FAULTED
+        self.devices[device].fault = codec.TOO_HOT
         self.motors[device].drive = None
 
 

@@ -177,7 +177,7 @@ def _connect(block: Instance, group: DeviceGroup, sim: Plan) -> _Connections:
         if is_reordered(tuple(group.labels), connection.twin.joints):
             raise Invalid(f"its joints are in another order in the rig {DEFAULT_RIG}. Give both the same `joints`.")
     else:
-        ports = ("position", "velocity", "torque")[: 2 + bool(group.stops)]
+        ports = ("position", "velocity", "torque") if group.stops else ("position", "velocity")
         like = f"`emulate: [{', '.join(ports).upper() if servo else 'SOURCE, ...'}]`"
         if names and servo and len(names) != len(ports):
             raise Invalid(f"expected {len(ports)} signals, found {len(names)}. Write {like}.")

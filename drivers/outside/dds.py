@@ -72,7 +72,7 @@ def _descriptors() -> set[int]:
 
 
 def _confine_to_loopback(descriptors: set[int]) -> None:
-    """Cyclone listens on every interface, whichever it is told to use, and has no setting for that."""
+    """Bind these sockets to loopback. Cyclone listens on every interface, whichever it is told to use."""
     for descriptor in descriptors:
         with socket.socket(fileno=os.dup(descriptor)) as same:
             try:
@@ -113,7 +113,7 @@ class TopicLink(Link):
 
 
 class Subscription(TopicLink):
-    """Best effort, which hears both reliable publishers and those with the QoS for sensor data."""
+    """A best-effort subscription, which hears both reliable publishers and those with the QoS for sensor data."""
 
     def join(self, member: Any, topic: Any) -> None:
         from cyclonedds.sub import DataReader
@@ -134,7 +134,7 @@ class Subscription(TopicLink):
 
 
 class Publisher(TopicLink):
-    """Has ROS 2's default QoS, which every subscription that is not transient-local hears."""
+    """A publisher with ROS 2's default QoS, which every subscription that is not transient-local hears."""
 
     frame = ""
 

@@ -55,7 +55,7 @@ class Gamepad(Receiver):
 
 
 class GamepadLink(Link):
-    """Looks at the gamepad in each poll, and for one while there is none."""
+    """The link of `gamepad`. Each poll reads the pad, or looks for one if there is none."""
 
     def __init__(
         self, controls: Sequence[str], scales: Sequence[float], deadman: str, dead_zone: float, index: int
@@ -81,7 +81,7 @@ class GamepadLink(Link):
         closing.callback(self.pygame.quit)
 
     def start(self, closing: ExitStack) -> None:
-        """A gamepad has no backlog."""
+        """Do nothing, as a gamepad has no backlog to drop."""
 
     def receive(self) -> Sequence[Any]:
         self.pygame.event.clear()  # which also has SDL read the devices

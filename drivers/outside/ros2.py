@@ -43,7 +43,7 @@ class Fields(Names):
 
 
 class TopicBlock(Endpoint):
-    """What a subscription and a publisher share."""
+    """The base of `ros2_in` and `ros2_out`: a topic, its type and its domain."""
 
     topic = Text(doc="Its name, like /cmd_vel.")
     message = Text(choices=MESSAGES, doc="Its type.")

@@ -78,8 +78,8 @@ class VectorLayout(Layout):
         self.vectors = dict.fromkeys(vector for vector, _ in self.fields)
 
     def unpack(self, message: Any) -> list[float]:
-        for vector in self.vectors if self.kind == "Imu" else ():
-            if getattr(message, f"{vector}_covariance")[0] == ABSENT:
+        for vector in self.vectors:
+            if self.kind == "Imu" and getattr(message, f"{vector}_covariance")[0] == ABSENT:
                 raise BadMessage(f"without {vector}")
         if "orientation" in self.vectors and not is_rotation(message.orientation):
             raise BadMessage("with an orientation that is no unit quaternion")

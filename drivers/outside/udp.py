@@ -82,6 +82,8 @@ class UdpLink(Link):
 
 
 class UdpListener(UdpLink):
+    """The link of `udp_in`, which picks its `fields` from each datagram."""
+
     def __init__(self, host: str, port: int, fields: PathList) -> None:
         super().__init__(host, port)
         self.fields = fields
@@ -120,6 +122,8 @@ class UdpListener(UdpLink):
 
 
 class UdpSender(UdpLink):
+    """The link of `udp_out`, which fills the `nested` message with each reading."""
+
     def __init__(self, host: str, port: int, nested: Any) -> None:
         super().__init__(host, port)
         self.nested = nested

@@ -189,8 +189,10 @@ class ServoGroup(DeviceGroup):
 
     def _check_turns(self, firmest: Sequence[str]) -> None:
         """Refuse to wake a servo that was moved across the end of its count: it would go the long way round."""
+        if not (self.driver.wraps and self.driver.mode == POSITION):
+            return
         low, high = self.driver.span
-        for i in self.indices if self.driver.wraps and self.driver.mode == POSITION else ():
+        for i in self.indices:
             if self.firmest[i] == RELEASE != firmest[i] and not low - 1e-9 <= self.positions[i] <= high + 1e-9:
                 found = f"{self.named([i])} was moved past the end of its servo's count while it was limp"
                 raise Fault(f"{found}, so it would swing right round. Move it well inside its range.")

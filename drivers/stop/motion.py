@@ -53,7 +53,8 @@ class Motion:
         """Look for rest. The speed counts too, as a position at the end of its signal's range stands still."""
         self._mean_velocity += (velocity - self._mean_velocity) / SAMPLES
         if abs(position - self._still_at) > STILL or abs(self._mean_velocity) > SLOWEST_MEASURED:
-            self._still_at, self._still_since = position, now
+            self._still_at = position
+            self._still_since = now
         self.at_rest = now - self._still_since >= RESTING
         self.has_rested |= self.at_rest
 
@@ -70,7 +71,8 @@ class Motion:
     def _observe_resistance(self, now: float, resistance: float) -> None:
         """Look for a runaway. A drive with effort to spare may yet win; one that reports none may have no way to."""
         if self.speed < SLOWEST_MEASURED or (resistance != 0 and resistance < SATURATED * self.effort_limit):
-            self._resisting, self.runs_away = None, False
+            self._resisting = None
+            self.runs_away = False
             return
         resisting = self._resisting = self._resisting or _Resistance(now)
         resisting.add(self.speed)

@@ -265,7 +265,8 @@ class DbcDrives(DbcListener, Drives):
             cycle = max(self.layout.cycles[name] for name in self.layout.parts[i].sampled) or self.dt
             moved = math.remainder(position - self._positions[i], self.wraps or math.inf)
             velocity = moved / (cycle * max(round(elapsed / cycle), 1))
-        self._positions[i], self._position_at[i] = position, now
+        self._positions[i] = position
+        self._position_at[i] = now
         self._efforts[i] = readings.get("effort", self._commanded[i] if self.mode == TORQUE else 0.0)
         if self.driving and self.mode != TORQUE and abs(self._efforts[i]) > EFFORT_LEEWAY * self.axes[i].max_effort:
             self._overloaded.add(i)

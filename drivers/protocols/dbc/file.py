@@ -74,7 +74,8 @@ class MuxPage:
     """A message as it is sent with its switches at the `selected` values. A plain message has one page."""
 
     def __init__(self, message: Message, selected: Mapping[str, float]) -> None:
-        self.message, self.selected = message, selected
+        self.message = message
+        self.selected = selected
         self.signals = {
             key: signal
             for key, signal in message.signals.items()

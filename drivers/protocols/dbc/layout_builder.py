@@ -128,7 +128,7 @@ class LayoutBuilder:
 
 
 class ServoLayoutBuilder(LayoutBuilder):
-    """Adds what drives need: commands, the states of enabling, and the watchdog."""
+    """The builder of a layout for drives, which adds commands, the states of enabling, and the watchdog."""
 
     block: DbcServoBlock  # pyright: ignore[reportIncompatibleVariableOverride]
 
@@ -139,7 +139,7 @@ class ServoLayoutBuilder(LayoutBuilder):
     def servo_layout(self, axes: Sequence[Axis], watchdog: float) -> DbcLayout:
         block = self.block
         with about_param("signals"):
-            for role in ("position", "command")[: 1 + block.driven]:
+            for role in ("position", "command") if block.driven else ("position",):
                 if role not in block.signals:
                     raise Invalid(f"`signals` has no {role}. Add `{role}: MESSAGE.SIGNAL`.")
             read = {role: self._role(role, unit) for role, unit in READ.items() if role in block.signals}
@@ -198,8 +198,9 @@ class ServoLayoutBuilder(LayoutBuilder):
             for role, limit in (("velocity", "max_speed"), ("effort", "max_effort")):
                 for signal in limited.get(role, ()):
                     _check_carried(signal, limit, block.joints[i], -getattr(axis, limit), getattr(axis, limit))
+            ends = ("min", "max") if block.sign[i] > 0 else ("max", "min")  # the joint's, at the device's min and max
             for signal in limited[POSITION]:
-                for limit, end in zip(("min", "max")[:: block.sign[i]], (axis.min, axis.max), strict=True):
+                for limit, end in zip(ends, (axis.min, axis.max), strict=True):
                     _check_carried(signal, limit, block.joints[i], end)
             for role, signals in sent.items():
                 if math.isnan(value := getattr(axis, role)):

@@ -28,6 +28,8 @@ OVERLOAD = 0xE
 
 
 class BitField(NamedTuple):
+    """A number from `low` to `high`, sent as an unsigned integer of so many `bits`."""
+
     low: float
     high: float
     bits: int

@@ -16,7 +16,7 @@ TICKS_AHEAD = 2
 
 
 class MitDrives(CanDrives):
-    """What both makers share. Only the host can keep the torque within max_effort, so a hold needs it."""
+    """The base of both makers' drivers. Only the host can keep the torque within max_effort, so a hold needs it."""
 
     feedback = "replied"
     speeds = (1_000_000,)

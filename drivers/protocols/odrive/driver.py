@@ -135,7 +135,8 @@ class OdriveDrives(CanDrives):
         self._write(codec.WATCHDOG_ON, switched_on, lambda i: [_frame(self.ids[i], setpoints[i])])
         for i in self._only_timed_out(self.indices):
             self.send(_frame(self.ids[i], setpoints[i]), codec.encode(self.ids[i], codec.CLEAR_ERRORS, 0))
-            self.enabled[i], self.starting[i] = False, True
+            self.enabled[i] = False
+            self.starting[i] = True
         for node, enabled in zip(self.ids, self.enabled, strict=True):
             if not enabled:  # asking again would restart the loop of one that holds a load
                 self.send(codec.encode(node, codec.SET_STATE, codec.CLOSED_LOOP))

@@ -134,7 +134,8 @@ class RegisterDrives(Drives):
             self._order.append(self._order.pop(self._answered))
             self._request = b""
         self._request = self._request or self.table.codec.sync_read(self.table.sample, self._order)
-        self._answered, self._unread = 0, b""
+        self._answered = 0
+        self._unread = b""
         self.bus.send(self._request)
 
     def may_have_restarted(self) -> bool:

@@ -9,12 +9,12 @@ INTEGRAL_RATE = 10.0
 
 
 def shifted_goal(goal: float, shift: float, low: float, high: float) -> float:
-    """A servo takes no torque, so its own spring is wound up to give one, as far as the joint's range allows."""
+    """The goal, shifted within the joint's range so that the servo's own spring gives a feedforward torque."""
     return clip_widened(goal + shift, low, high, goal)
 
 
 def integral_gain(kp: float, kd: float) -> float:
-    """That of the velocity loop. The integral of a speed is a position, so it is a stiffness."""
+    """The velocity loop's integral gain. The integral of a speed is a position, so this is a stiffness."""
     return kp if kp != 0 else INTEGRAL_RATE * kd
 
 
