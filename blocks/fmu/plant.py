@@ -34,7 +34,7 @@ from .instance import (
     Saved,
 )
 from .ports import Port, choose_ports
-from .start_values import StartValues, assignments
+from .start_values import StartValues, assignments, in_si
 from .transfers import WARNING, receive, send
 from .variables import Variable
 
@@ -86,6 +86,8 @@ class CoSimulation(Fmu):
         self._step = self.dt / self._substeps
         if self.feedthrough is None and not self._first:
             _refuse_feedthrough(archive, [self._inputs[name] for name in self.wired], self._outputs.values())
+        for name in self._inputs.keys() - self.wired.keys():
+            setattr(self, name, in_si(self._inputs[name], self._start))
         vars(self).update(self._programs)
 
     def reset(self) -> None:
@@ -93,8 +95,8 @@ class CoSimulation(Fmu):
         self._address = instance.address
         self._do_step = instance.do_step
         self._progress_at = instance.progress.ctypes.data
-        self._to_set = instance.transfer("Set", _places(self._inputs, self.wired))
-        self._to_set_first = instance.transfer("Set", _places(self._inputs, self.wired.keys() & self._first))
+        self._to_set = instance.transfer("Set", _places(self._inputs, self._inputs))
+        self._to_set_first = instance.transfer("Set", _places(self._inputs, self._first))
         self._to_get = instance.transfer("Get", _places(self._outputs, self._outputs))
 
     def snapshot(self) -> Saved:

@@ -68,6 +68,13 @@ def assignments(archive: Archive, start: tuple[Written, ...]) -> Assignments:
     return found
 
 
+def in_si(port: Port, start: Assignments) -> np.ndarray:
+    """The start of an input, all of whose variables are given one."""
+    given = dict(start)
+    values = [each.scale.factor * value + each.scale.offset for each in port.variables for value in given[each]]
+    return np.reshape(values, port.shape or (1,))
+
+
 def _assign(port: Port, entry: Written) -> Assignments:
     first = port.variables[0]
     if first.type == "String" and not port.shape:

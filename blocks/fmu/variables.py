@@ -66,10 +66,10 @@ def read_variables(description: Any, xml: bytes) -> dict[str, Variable]:
     dependencies = _dependencies(description)
     variables = {}
     for each in description.modelVariables:
-        own: Any = each.alias or each
+        own = str((each.alias or each).name)
         unit = _inherited(each, "unit", "")
         scale = scale_of(unit, bases.get(unit)) if unit else Scale()
-        is_relative = own.name in relative or _inherited(each, "relativeQuantity", False)
+        is_relative = own in relative or _inherited(each, "relativeQuantity", False)
         accessor, dtype = types.get(each.type, (each.type, ""))
         has_start = each.variability != "constant" and each.initial in ("exact", "approx")
         variables[each.name] = Variable(
@@ -81,9 +81,9 @@ def read_variables(description: Any, xml: bytes) -> dict[str, Variable]:
             shape=each.shape,
             causality=each.causality,
             takes_start=has_start and each.causality != "structuralParameter",
-            is_alias=own is not each,
+            is_alias=own != each.name,
             scale=scale._replace(offset=0.0) if is_relative else scale,
-            depends_on=dependencies.get(own.name),
+            depends_on=dependencies.get(own),
             bounds=(float(_inherited(each, "min", "-inf")), float(_inherited(each, "max", "inf"))),
             items=tuple((item.name, int(item.value)) for item in getattr(each.declaredType, "items", ())),
         )
