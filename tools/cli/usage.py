@@ -197,7 +197,7 @@ def _linearize_options(parser: argparse.ArgumentParser) -> None:
 
 def _export_options(parser: argparse.ArgumentParser) -> None:
     _graph_options(parser)
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="the folder to write into")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder for C, or NAME.fmu")
     parser.add_argument("--float32", action="store_true", help="compute in single precision")
 
 

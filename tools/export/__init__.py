@@ -3,4 +3,4 @@
 from .host import HostController
 from .interface import Export, Parameter, Port
 from .recorded import Recorded, record
-from .run import export
+from .run import export, write_export

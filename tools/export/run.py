@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...runtime import Graph, GraphError
-from ...runtime.document import check_argument, check_flags
+from ...runtime.document import check_argument, check_flags, path_argument
 from ...runtime.engine import TIME, MemoryLayout, Role, Schedule, ccode
 from ...runtime.errors import Problem
 from ...runtime.graph import check_graph
@@ -15,6 +15,7 @@ from ...runtime.netlist import Instance, OutputRef, Source, signal_of
 from ...runtime.plan import Tunable
 from ...runtime.units import parse_unit, show_unit
 from .controller import Controller
+from .fmu import is_fmu, write_fmu
 from .header import write_header
 from .interface import Export, Parameter, Port
 from .source import LOCALS, Member, SourceFile, state_bytes
@@ -31,7 +32,7 @@ def export(
     graph
         The controller is all that lies outside its rig.
     folder
-        Where to write NAME.c and NAME.h. If left out, nothing is written.
+        Where to write NAME.c and NAME.h, or a file that ends in .fmu. If left out, nothing is written.
     name
         NAME, in place of that of the graph's file.
     float32
@@ -42,8 +43,13 @@ def export(
     check_flags(float32=float32)
     code = _export(graph, _name(graph, name), ccode.Dialect(float32))
     if folder is not None:
-        code.write(folder)
+        write_export(code, graph, path_argument("folder", folder))
     return code
+
+
+def write_export(code: Export, graph: Graph, path: Path) -> list[Path]:
+    """Write a graph's export into a folder, or as the FMU that the path names. Returns the files' paths."""
+    return write_fmu(code, graph.plan, path) if is_fmu(path) else code.write(path)
 
 
 def _name(graph: Graph, given: str | None) -> str:
