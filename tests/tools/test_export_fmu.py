@@ -220,11 +220,14 @@ def test_an_examples_unit_is_valid_and_gives_the_simulations_commands(name, tmp_
 
 
 @pytest.mark.verify
-@pytest.mark.parametrize("float32", [False, True])
-def test_an_exported_controller_takes_its_own_place_in_the_loop(graph, tmp_path, float32):
-    text = (GRAPHS / "motor_pid.yaml").read_text().replace("resolution: 0.02 deg", "resolution: 0")
+@pytest.mark.parametrize(("latency", "float32"), [("1 ms", False), ("1 ms", True), ("0 ms", False)])
+def test_an_exported_controller_takes_its_own_place_in_the_loop(graph, tmp_path, latency, float32):
+    text = (
+        (GRAPHS / "motor_pid.yaml").read_text().replace("0.02 deg", "0").replace("latency: 1 ms", f"latency: {latency}")
+    )
     original = graph(text)
-    blockrun.export(original, tmp_path / "unit.fmu", float32=float32)
-    block = "pid: {type: fmu, file: unit.fmu, in: {encoder: encoder, drive: before}}"
+    code = blockrun.export(original, tmp_path / "unit.fmu", float32=float32)
+    drive = "before" if any(port.previous for port in code.inputs) else "drive"
+    block = f"pid: {{type: fmu, file: unit.fmu, in: {{encoder: encoder, drive: {drive}}}}}"
     text = re.sub(r"pid: +\{.*", block + "\n  before: {type: delay, in: drive, time: 1 ms}", text)
     assert_allclose(graph(text).run()["motor"], original.run()["motor"], atol=1e-4 if float32 else 1e-9)
