@@ -1,16 +1,29 @@
-"""For blocks whose ports follow from a file: the ports' names, and programs that copy between them and a buffer."""
+"""For blocks whose ports follow from a file: reading it, naming the ports, and copying them to and from a buffer."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
-from ...runtime import Block
+from ...runtime import Block, Invalid
 from ...runtime.authoring import Routine
+from ...runtime.files import size_and_mtime
 from ...runtime.formula import Instruction, Program
 
+T = TypeVar("T")
 Place = tuple[str, int]  # a field, and an element of it
+
+
+def read_file(path: Path, read: Callable[[Path, object], T]) -> T:
+    """Call `read` with a path and a stamp that changes with the file. Raises `Invalid`, at the parameter `file`."""
+    try:
+        return read(path, size_and_mtime(path))
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.", param="file") from None
+    except Invalid as error:
+        raise type(error)(str(error), param="file") from None
 
 
 def port_names(names: Iterable[str], owner: type[Block], prefix: str, reserved: Collection[str] = ()) -> list[str]:

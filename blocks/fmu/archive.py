@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ...runtime import Invalid, limits
-from ...runtime.files import size_and_mtime
 from ...runtime.system import optional
+from ..common import read_file
 from .variables import Variable, read_variables
 
 REQUIREMENT = "fmpy>=0.3.32,<0.4"
@@ -40,12 +40,7 @@ def fmpy() -> Any:
 
 def load_archive(path: Path) -> Archive:
     """Read an FMU that can run here. Raises `Invalid`, at the parameter `file`."""
-    try:
-        return _load(path, size_and_mtime(path))
-    except OSError as error:
-        raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.", param="file") from None
-    except Invalid as error:
-        raise type(error)(str(error), param="file") from None
+    return read_file(path, _load)
 
 
 @lru_cache(maxsize=8)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Invalid, limits
-from ...runtime.files import size_and_mtime
 from ...runtime.system import optional
+from ..common import read_file
 
 REQUIREMENT = "onnxruntime>=1.20,<2"
 # The types of element that a wire can stand for, by their numbers in the ONNX standard.
@@ -55,12 +55,7 @@ def onnxruntime() -> Any:
 
 def load_model(path: Path) -> Model:
     """Read a file, and run it once on zeros. Raises `Invalid`, at the parameter `file`."""
-    try:
-        return _load(path, size_and_mtime(path))
-    except OSError as error:
-        raise Invalid(f"cannot read {path}: {error.strerror}. Check the path.", param="file") from None
-    except Invalid as error:
-        raise type(error)(str(error), param="file") from None
+    return read_file(path, _load)
 
 
 @lru_cache(maxsize=4)

@@ -45,6 +45,14 @@ def file(tmp_path):
     return tmp_path / "cart.fmu"
 
 
+@pytest.fixture
+def temp(tmp_path, monkeypatch):
+    """The folder for temporary files."""
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
+    return tmp_path / "temp"
+
+
 @BOTH
 def test_another_exporters_unit_follows_its_closed_form_and_fmpy(drive, file, version):
     found = drive("fmu", {"force": FORCE}, file=write_cart(file, version), start={"mass": "500 g", "v": 3})
@@ -213,17 +221,15 @@ def test_only_a_loop_through_feedthrough_is_algebraic(graph, refused, passing):
     assert "algebraic loop" in refused(text.replace("it.y", "it.echo"))[0].message
 
 
-def test_instances_and_runs_of_a_unit_with_globals_stay_apart_and_leave_no_folder(graph, file, tmp_path, monkeypatch):
+def test_instances_and_runs_of_a_unit_with_globals_stay_apart_and_leave_no_folder(graph, file, temp):
     write_integrator(file)
-    (tmp_path / "temp").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
     text = "{rate: 1, blocks: {a: {type: fmu, file: cart.fmu, start: {u: 1}}, b: {type: fmu, file: cart.fmu, in: a.y}}}"
     both = graph(text)
-    assert os.listdir(tmp_path / "temp") == []
+    assert os.listdir(temp) == []
     for _ in range(2):
         result = both.run(4, compiled=False)
         assert (result["a.y"].tolist(), result["b.y"].tolist()) == ([0, 1, 2, 3], [0, 0, 1, 3])
-        assert os.listdir(tmp_path / "temp") == []
+        assert os.listdir(temp) == []
 
 
 @BOTH
@@ -254,11 +260,12 @@ def test_a_unit_that_cannot_save_its_state_can_be_previewed_but_not_taken_back(b
     ("status", "message"),
     [(2, "tick 4 .* could not finish its last step"), *((s, "tick 3 .* failed to take a step") for s in (3, 4))],
 )
-def test_a_failed_step_is_a_fault_with_the_units_own_words(drive, file, version, compiled, status, message):
+def test_a_failed_step_is_a_fault_with_the_units_own_words(drive, file, temp, version, compiled, status, message):
     words = r"It says: no solution at 0\.03 s\." if version == 2 else r"It says: no solution\."
     start = {"fail_at": 0.025, "status": status}
     with pytest.raises(Fault, match=f"it stopped the run at {message}. {words}"):
         drive("fmu", {"u": FORCE}, file=write_integrator(file, version), start=start, compiled=compiled)
+    assert os.listdir(temp) == []
 
 
 @BOTH

@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ....blocks.fmu import REQUIREMENT
 from ....runtime.errors import Invalid
 from ....runtime.files import atomic_write, check_output, digest, refuse_unwritable
 from ....runtime.plan import Plan
@@ -33,9 +34,9 @@ def is_fmu(path: Path) -> bool:
 
 def write_fmu(code: Export, plan: Plan, path: Path) -> list[Path]:
     """Write the FMU of a plan's export, and return its path. It replaces only an export that nobody has edited."""
-    fmpy = optional("fmpy", "an FMU", "fmpy>=0.3.32,<0.4")
+    fmpy = optional("fmpy", "an FMU", REQUIREMENT)
     with refuse_unwritable(path):
-        if os.path.lexists(path) and not (path.is_file() and _sealed(data := path.read_bytes()) == data):
+        if os.path.lexists(path) and not _is_unedited(path):
             raise Invalid(f"{path} would be lost, being edited or not an export. Move it away, or choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
     check_output(path, [SUFFIX])
@@ -79,3 +80,8 @@ def _zipped(entries: Mapping[str, bytes]) -> bytes:
 def _sealed(data: bytes) -> bytes:
     body = data[:-_DIGITS]
     return body + hashlib.sha256(body).hexdigest()[:_DIGITS].encode()
+
+
+def _is_unedited(path: Path) -> bool:
+    data = path.read_bytes() if path.is_file() else b""
+    return data == _sealed(data)

@@ -21,7 +21,7 @@ def model_description(code: Export, plan: Plan, variables: Sequence[Variable], t
     root = Element("fmiModelDescription", fmiVersion="3.0", modelName=code.name, instantiationToken=token)
     root.attrib.update(description=about, generationTool=f"blockrun {version('blockrun')}")
     root.set("variableNamingConvention", "structured")
-    abilities = dict.fromkeys(_ABILITIES, "true")
+    abilities: dict[str, str] = dict.fromkeys(_ABILITIES, "true")
     SubElement(root, "CoSimulation", abilities, modelIdentifier=code.name, fixedInternalStepSize=repr(code.period))
     units = SubElement(root, "UnitDefinitions")
     for unit in sorted({variable.unit for variable in variables} - {""}):
