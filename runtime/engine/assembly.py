@@ -60,7 +60,7 @@ def read_blocks(body: str) -> Blocks:
             instructions = blocks[names[f"%{label[1]}"]] = []
         elif line.strip() and not _HINTS.search(line):
             without_metadata = re.sub(r", ![\w.]+ !\d+", "", line.strip())
-            instructions.append(_instruction(re.sub(f"%{_NAME}", renamed, without_metadata)))
+            instructions.append(read_instruction(re.sub(f"%{_NAME}", renamed, without_metadata)))
     return blocks | {EXIT: []}
 
 
@@ -84,7 +84,7 @@ def _elements_of(type: str) -> list[str]:
     return type.strip("{ }").split(", ")
 
 
-def _instruction(text: str) -> Instruction:
+def read_instruction(text: str) -> Instruction:
     result, _, rest = _PROMISES.sub("", text).rpartition(" = ")
     opcode, _, rest = rest.partition(" ")
     known = Instruction(text, result, opcode)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from exports import STRICT, assert_builds_clean
 from fmus import write_cart
 from lanes import compare, real_constants
 from mutations import explained, seeded, vary
@@ -21,6 +22,7 @@ from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 from blockrun.runtime.netlist import Device, Endpoint
 from blockrun.runtime.netlist.registry import find_block, installed_blocks
+from blockrun.tools.export import HostController, export
 
 TICKS = 25
 _rng = np.random.default_rng(0)
@@ -355,6 +357,31 @@ def test_it_gives_in_vector_lanes_what_it_gives_alone(made):
         others = simulation.memory[constants] * np.linspace(1, 0.999, TICKS)[:, None]
         words = np.hstack([*(np.reshape(rows, (TICKS, -1)) for rows in made.rows.values()), others])
         assert compare(simulation, np.hstack([*inputs, constants]), words, TICKS, np.arange(TICKS)).any()
+
+
+@pytest.mark.verify
+def test_it_gives_in_exported_c_what_it_gives_in_a_simulation(made):
+    declared = made.block.declared
+    ports = [port for port in declared.outputs if made.block.signals[port].size]
+    made.builder.log(*(f"it.{port}" for port in ports), *made.rows)
+    graph = made.builder.build()
+    if declared.overrides("reset"):
+        with pytest.raises(GraphError, match="it cannot be exported"):
+            export(graph)
+        return
+    try:
+        code = export(graph)
+    except GraphError as error:
+        if "draws random numbers" in str(error):
+            pytest.skip("it draws random numbers")
+        raise
+    assert_builds_clean(export(graph, float32=True))
+    with graph.start() as simulation:
+        expected = made.play(simulation, TICKS)
+    inputs = [made.rows.get(port.signal, np.zeros((TICKS, port.size))).reshape(TICKS, -1) for port in code.inputs]
+    given = HostController(code, STRICT).run(np.hstack([np.empty((TICKS, 0)), *inputs]))
+    wanted = np.hstack([np.empty((TICKS, 0)), *(expected[port].reshape(TICKS, -1) for port in ports)])
+    assert_allclose(given[:, : wanted.shape[1]], wanted, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("compiled", [False, True])

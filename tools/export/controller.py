@@ -23,6 +23,7 @@ class Controller:
     """
 
     def __init__(self, whole: Plan) -> None:
+        whole.refuse_edited_files()
         plan = whole.recipe._replace(adaptations=()).make()  # its blocks are altered below
         rig = set(plan.rig_blocks)
         self._aliases = _subgraph_outputs(plan.scope)

@@ -53,10 +53,10 @@ def write_export(code: Export, graph: Graph, path: Path) -> list[Path]:
 
 
 def _name(graph: Graph, given: str | None) -> str:
-    """The export's name, which must not hide a header that its files include."""
+    """The export's name, which must not hide a header that its files include, or give a name that they use."""
     document = graph.plan.document
     own = Path(document.where.file).stem if document.source else "controller"
-    return ccode.Namespace(["math", "stdint", "features"]).add(given or own).rstrip("_")
+    return ccode.Namespace(["math", "stdint", "features", "tick", "to"]).add(given or own).rstrip("_")
 
 
 def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:

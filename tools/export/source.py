@@ -11,7 +11,7 @@ from .files import sealed
 from .interface import Export, Parameter, Port
 from .tunables import Copy
 
-LOCALS = ("s", "in", "out", "i", "value", "first", "failed", "started")
+LOCALS = ("s", "in", "out", "i", "value", "first", "zero", "tick_state", "failed", "started")
 
 _PREAMBLE = """/* Written by `blockrun export`. {name}.h says how to use it. */
 #include "{name}.h"
@@ -21,11 +21,16 @@ _PREAMBLE = """/* Written by `blockrun export`. {name}.h says how to use it. */
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "-ffast-math and -ffinite-math-only would remove the checks for NaN. Build this file without them."
 #endif
+#if defined(__GNUC__) && !defined(__clang__) && defined(__arm__)
+/* These two would hold more numbers than there are registers. */
+#pragma GCC optimize("no-schedule-insns", "no-inline-functions-called-once")
+#endif
 #ifdef __cplusplus
 #define restrict __restrict
 #endif
 
-typedef {name}_real real;"""
+typedef {name}_real real;
+typedef {name}_state tick_state;"""
 
 
 class Member(NamedTuple):

@@ -37,12 +37,27 @@ static int64_t to_whole(real x)
     if (a == 0 || a == -1) return a == -1 && b == INT64_MIN;
     return (int64_t)((uint64_t)a * (uint64_t)b) / a != b;
 }""",
-    "all_finite": """/* 0 times a number is 0, unless that is infinite or NaN. */
-static inline int all_finite(const real *x, int32_t count)
+    "to_real": """/* A 32-bit processor converts a short number in one instruction, and a long one in dozens. */
+static real to_real(int64_t n)
 {
-    real zero = 0 * x[0];
-    for (int32_t i = 1; i < count; i++) zero += 0 * x[i];
-    return zero == 0;
+    return n >= INT32_MIN && n <= INT32_MAX ? (real)(int32_t)n : (real)n;
+}""",
+    "plus_zeros": """/* Adds 0 times each number, which is 0 unless that is infinite or NaN. */
+static inline real plus_zeros(real sum, const real *x, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) sum += 0 * x[i];
+    return sum;
+}""",
+    "all_finite": """#ifdef __GNUC__
+#define SELDOM __attribute__((cold, noinline))
+#else
+#define SELDOM
+#endif
+
+SELDOM static int all_finite(const real *x, int32_t count)
+{
+    while (count > 0 && 0 * x[count - 1] == 0) count--;
+    return count == 0;
 }""",
 }
 # What a variable of a function may not hide.

@@ -171,7 +171,8 @@ class Arithmetic:
         elif opcode[0] != "s" and self._intervals.of(source).low < 0:
             a = _unsigned(source.type, a)
         if instruction.type == "double":
-            return cast(REAL, a)
+            is_long = opcode == "sitofp" and not is_short(self._intervals.of(source))
+            return call("to_real", a) if is_long else cast(REAL, a)
         return cast(SHORT if is_short(self._intervals.unwrapped(instruction) or whole_range("i64")) else WHOLE, a)
 
     def _call(self, instruction: Instruction, operands: list[Expression]) -> Expression:

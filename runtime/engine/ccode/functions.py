@@ -35,7 +35,10 @@ def write_kernel(
         if instruction.opcode == "call" and "NRT_" in instruction.detail:
             raise unsupported(instruction)
     pointers = Pointers(functions, ["i64" if slot.integer else "double" for slot in kernel.arguments])
-    names = {each: name if each == f"@{MAIN}" else outer.add(f"{name}_part") for each in functions}
+    names = {
+        each: name if each == f"@{MAIN}" else outer.add(f"{name}_{'product' if '.product.' in each else 'part'}")
+        for each in functions
+    }
     tables = {}
     for symbol, type, items in _TABLE.findall(module):
         slot = re.fullmatch(r"@slot(\d+)", symbol)

@@ -20,6 +20,7 @@ from ..compiler.kernel import Kernel, Slot
 from .binding import MAIN, Binding
 from .dialect import NotExportable
 from .products import with_scalar_templates
+from .vectors import without_vectors
 
 # Its pointers are words, as the kernels assume, and LLVM neither vectorises for it nor unrolls a loop in part.
 _PLAIN_TARGET = "riscv64-unknown-elf"
@@ -40,7 +41,7 @@ def scalar_module(kernel: Kernel, code: KernelCode, bindings: tuple[Binding, ...
     if adapts:
         module.link_in(_parsed(_adapt_module(), context))
         module.get_function(ADAPT).linkage = "internal"
-    text = _inlined(module)
+    text = without_vectors(_inlined(module))
     for index, binding in enumerate(bindings):
         if binding.length is not None:
             text = _with_length(text, index, binding.length)
@@ -135,11 +136,13 @@ def _inlined(module: Any) -> str:
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_global_dead_code_eliminate_pass()
+    passes.add_instruction_namer_pass()
     passes.run(module, _builder())
     return str(module)
 
 
 def _optimised(module: Any) -> str:
+    llvm.set_option("", "-memdep-block-scan-limit=1000")  # as a tick's link does, for the whole process
     builder = _builder()
     passes = builder.getModulePassManager()
     passes.add_lower_switch_pass()

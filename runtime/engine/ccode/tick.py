@@ -10,17 +10,16 @@ from ...netlist import Instance
 from .. import engine_kernels
 from ..schedule import TickStep, even_steps
 from .calls import Call, Calls, Form
-from .dialect import HELPERS, SHORT, Dialect, NotExportable, comment, filled, indented, table
+from .dialect import HELPERS, SHORT, WIDTH, Dialect, NotExportable, comment, filled, indented, table
 from .names import Namespace
 from .variables import Variable, Variables
-
-MOST_LISTED = 8  # first values that are assigned one by one. More are copied from a table
 
 
 class TickCode:
     """The C of a tick. A statement that fails gives `s->failed` the number of its block, and returns that.
 
-    `numbers` has that number for each block. A block whose kernel has no C joins `calls.refused`.
+    `s` points at a `tick_state`. `numbers` has that number for each block.
+    A block whose kernel has no C joins `calls.refused`.
     """
 
     def __init__(
@@ -29,6 +28,7 @@ class TickCode:
         from .functions import write_kernel
 
         self._calls = calls
+        self._outer = names
         self._variables = variables
         self._numbers = numbers
         self._dialect = dialect
@@ -79,10 +79,18 @@ class TickCode:
             for variable, part in itertools.groupby(kept, lambda at: self._variables.find(at)[0].name):
                 addresses = list(part)
                 pieces.append(((variable, addresses[-1] + 1 - addresses[0]), (addresses[0], self._numbers[block])))
+        sums = list[str]()
+        search = list[str]()
         for (_, size), run in itertools.groupby(pieces, lambda piece: piece[0]):
             for step, _ in even_steps(engine_kernels.COPY, 0, [row for _, row in run]):
-                pointer = self._pointer(step.starts[0], step.strides[0])
-                yield from _repeated(step, [f"if (!all_finite({pointer}, {size})) {_failure(step)}"])
+                numbers = f"{self._pointer(step.starts[0], step.strides[0])}, {size}"
+                sums += _repeated(step, [f"zero = plus_zeros(zero, {numbers});"])
+                search += _repeated(step, [f"if (!all_finite({numbers})) return {_number(step)};"])
+        if sums:
+            name = self._outer.add("first_not_finite")
+            body = indented([*search, "return 0;"])
+            self._functions.append("\n".join([f"SELDOM static int {name}(const tick_state *s)", "{", *body, "}"]))
+            yield from ["{", *indented(["real zero = 0;", *sums, f"if (zero != 0) return s->failed = {name}(s);"]), "}"]
 
     def _arrays(self, call: Call) -> tuple[Form, list[str]]:
         """What the calls of one loop share."""
@@ -106,7 +114,9 @@ class TickCode:
                 lines = [self._copy(first, places)]
             elif may_fail:
                 pointers = list(itertools.starmap(self._pointer, places))
-                lines = filled(f"if ({self._names[first.form]}(", pointers or [""], f")) {_failure(step)}")
+                lines = filled(
+                    f"if ({self._names[first.form]}(", pointers or [""], f")) return s->failed = {_number(step)};"
+                )
             else:
                 lines = filled(f"{self._names[first.form]}(", list(itertools.starmap(self._pointer, places)), ");")
             yield from _repeated(step, lines)
@@ -131,9 +141,9 @@ class TickCode:
         if len(literals) == 1:
             return [f"{variable.path}[0] = {literals[0]};"]
         loop = f"for ({SHORT} i = 0; i < {len(literals)}; i++) {variable.path}[i] ="
-        usual = max(dict.fromkeys(literals[:MOST_LISTED]), key=literals.count)
+        usual = max(dict.fromkeys(literals[:2]), key=literals.count)
         others = [f"{variable.path}[{index}] = {each};" for index, each in enumerate(literals) if each != usual]
-        if len(others) <= max(MOST_LISTED, len(literals) // 4):
+        if len(others) <= len(literals) // 4:
             return [f"{loop} {usual};", *others]
         return ["{", *indented([*table(variable.type, "first", literals), f"{loop} first[i];"]), "}"]
 
@@ -150,12 +160,15 @@ def _index(start: int, stride: int) -> str:
     return turn if stride > 0 and not start else f"{start} {'+' if stride > 0 else '-'} {turn}"
 
 
-def _failure(step: TickStep) -> str:
+def _number(step: TickStep) -> str:
+    """The number of the block that a call serves, which is the last in its row."""
     number = _index(step.starts[-1], step.strides[-1])
-    return f"return s->failed = {f'(int)({number})' if step.strides[-1] else number};"
+    return f"(int)({number})" if step.strides[-1] else number
 
 
 def _repeated(step: TickStep, lines: list[str]) -> list[str]:
     if step.calls == 1:
         return lines
-    return [f"for ({SHORT} i = 0; i < {step.calls}; i++) {{", *indented(lines), "}"]
+    loop = f"for ({SHORT} i = 0; i < {step.calls}; i++)"
+    is_short = len(lines) == 1 and len(loop + lines[0]) < WIDTH
+    return [f"{loop} {lines[0]}"] if is_short else [f"{loop} {{", *indented(lines), "}"]

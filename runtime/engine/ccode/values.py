@@ -6,6 +6,7 @@ import re
 import struct
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ..assembly import Instruction, Operand
 from .binding import Function
@@ -15,6 +16,7 @@ from .intervals import Intervals, constant
 from .pointers import Pointers, name_of, size_of
 
 DEEPEST = 12  # operations in one expression
+FARTHEST = 6  # instructions that a sum is moved. The sums of a tile lie further apart, and keep their order
 
 ELEMENTS = {
     "double": REAL,
@@ -26,6 +28,14 @@ ELEMENTS = {
     "i1": "int8_t",
 }
 _ON_BITS = "works on the bits of a number, which differ between processors and precisions"
+
+
+class _Use(NamedTuple):
+    """The place in its block of what uses a value, and for its statement the later effects and the nesting."""
+
+    place: int
+    effects: int
+    depth: int
 
 
 class Values:
@@ -238,24 +248,27 @@ class Values:
     def _inlined(self, block: list[Instruction]) -> set[str]:
         """The values of a block that need no variable: addresses, and those that one nearby instruction uses once."""
         inlined = set[str]()
-        users: dict[str, tuple[int, int]] = {}  # the effects that follow its user's statement, and its depth there
+        users: dict[str, _Use] = {}
         effects = 0
-        for instruction in reversed(block):
+        for place, instruction in reversed(list(enumerate(block))):
             value = instruction.result
-            effects += self.has_effect(instruction) and instruction.opcode != "br"
             opcode = instruction.opcode
-            at, depth = users.get(value, (effects, DEEPEST))
-            is_movable = opcode not in ("phi", "alloca") and not self.has_effect(instruction)
-            is_movable &= instruction.type != "ptr" and (opcode != "load" or at == effects)
+            effects += self.has_effect(instruction) and opcode != "br"
             if opcode == "getelementptr" or ".with.overflow" in instruction.detail:
                 inlined.add(value)
                 continue
-            if is_movable and self._uses[value] == 1 and depth < DEEPEST:
+            use = users.get(value, _Use(place, effects, DEEPEST))
+            is_movable = (
+                opcode not in ("phi", "alloca") and instruction.type != "ptr" and not self.has_effect(instruction)
+            )
+            is_movable &= opcode != "load" or use.effects == effects
+            is_movable &= "fmuladd" not in instruction.detail or use.place - place <= FARTHEST
+            if is_movable and self._uses[value] == 1 and use.depth < DEEPEST:
                 inlined.add(value)
             else:
-                at, depth = effects, 0
+                use = _Use(place, effects, 0)
             if opcode != "phi" and not _repeats_operands(instruction):
-                users |= dict.fromkeys(self._sources(instruction), (at, depth + 1))
+                users |= dict.fromkeys(self._sources(instruction), _Use(place, use.effects, use.depth + 1))
         return inlined
 
 
