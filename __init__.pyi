@@ -45,6 +45,7 @@ from .runtime.replay import Difference as Difference
 from .runtime.replay import Replay as Replay
 from .tools.env import env as env
 from .tools.export import Export as Export
+from .tools.export import HostController as HostController
 from .tools.export import export as export
 from .tools.identify import Model as Model
 from .tools.identify import Module as Module

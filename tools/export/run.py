@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...runtime import Graph, GraphError
@@ -105,7 +106,7 @@ def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:
         state_bytes=state_bytes(variables, dialect),
     )
     source = SourceFile(code, tick, variables, dialect, controller.late).text(inputs, outputs, computed, params)
-    return Export(**vars(code) | {"header": write_header(code, graph.plan, variables, dialect), "source": source})
+    return replace(code, header=write_header(code, graph.plan, variables, dialect), source=source)
 
 
 def _member(names: ccode.Namespace, label: str, source: Source, layout: MemoryLayout) -> Member:

@@ -11,17 +11,19 @@ from typing import Any
 from llvmlite import ir
 
 from ..compiler.matrix_code import REAL, Matrix, MatrixCode, Number, vector, within
-from ..compiler.specialise import PRODUCT, SINCOS, SOLUTION, WHITENING, Template
+from ..compiler.specialise import _TEMPLATES, PRODUCT, _write
 
 TILE = 3  # nine sums and their factors fit the 16 registers of a Cortex-M7
 LEAST_TILED = 100  # multiplications. Fewer are written into their kernel
 
-_TEMPLATES = {template.name: template for template in (PRODUCT, WHITENING, SOLUTION, SINCOS)}
 _DEFINITION = re.compile(r'^define internal void @"((blockrun\.[a-z]+)\.([-\w.]+))"\(.*?^}', re.MULTILINE | re.DOTALL)
 
 
 class _ScalarCode(MatrixCode):
     """Takes every range one number at a time, so each vector has one element."""
+
+    def __init__(self, code: MatrixCode) -> None:
+        self.builder = code.builder
 
     def pieces(self, start: Number, stop: Number, *steps: int) -> Iterator[tuple[Number, int]]:
         return super().pieces(start, stop, 1) if isinstance(stop, int) else super().pieces(start, stop)
@@ -42,22 +44,12 @@ def _scalar_function(found: re.Match[str]) -> str:
     template = _TEMPLATES[found[2]]
     function = ir.Function(ir.Module(), template.prototype, found[1])
     known = [None if word == "None" else int(word) for word in found[3].split(".")]
-    _write(template._replace(write=_product) if template is PRODUCT else template, function, known)
+    write = _product if template is PRODUCT else template.write
+    _write(template._replace(write=lambda code, *rest: write(_ScalarCode(code), *rest)), function, known)
     scalar = re.sub(r"<double ([^>]*)>", r"\1", str(function))
     if template is PRODUCT and _is_tiled(*known[2:5]):  # C compilers share out registers well only in a short function
         scalar = scalar.replace("alwaysinline", "noinline")
     return scalar.replace("<1 x double>", "double").replace(".v1f64", ".f64")
-
-
-def _write(template: Template, function: Any, known: list[int | None]) -> None:
-    function.linkage = "internal"
-    function.attributes.add("alwaysinline")
-    integers = [given if number is None else number for number, given in zip(known, function.args, strict=False)]
-    strides = integers[template.numbers :]
-    matrices = list(map(Matrix, function.args[-template.matrices :], strides[::2], strides[1::2]))
-    code = _ScalarCode(function)
-    template.write(code, integers[: template.numbers], matrices, *function.args[template.integers : -template.matrices])
-    code.builder.ret_void()
 
 
 def _is_tiled(*sizes: Number) -> bool:
