@@ -56,12 +56,19 @@ def _following(seeds: range) -> range:
 
 
 def _worth_checking(ranked: list[Score], start: Candidate, tried: list[Winner]) -> Iterator[Score]:
-    """The best; then each that should have room, going by the latest that was `tried`; then the one with the most."""
-    due = 0.0
+    """The best; then each that should have room, going by the latest that was `tried`; then the one with the most.
+
+    One that failed wildly leaves no hope for any other, though it says little of those that are unlike it.
+    So no step passes over more than half of those that still beat the start.
+    """
+    end = next((place for place, score in enumerate(ranked) if score.candidate == start), len(ranked))
+    due = halfway = 0.0
     for place, score in enumerate(ranked):
-        if not tried or score.candidate == start or (place >= due and tried[-1].forecast(score) < 0):
+        is_overdue = halfway <= place < end
+        if not tried or score.candidate == start or is_overdue or (place >= due and tried[-1].forecast(score) < 0):
             yield score
             due = place + STRIDE ** (len(tried) - 1)
+            halfway = (place + end) / 2
     safest = min(ranked, key=tried[-1].forecast)
     if all(safest is not each.searched for each in tried):
         yield safest
