@@ -27,7 +27,7 @@ class Plant(NamedTuple):
     loads: list[float]  # only the first has a module, and only the first two are tuned on
     limit: float
     noise: float  # the most that the command may move in a tick at rest, RMS
-    pid_seeds: int  # in a search. A PID rings, so its noise differs more from run to run
+    seeds: int  # in a search. On one, a controller that rings or switches at rest can be quiet by luck
     searches: int  # for each controller, of which the best counts
     candidates: int
     pid: dict[str, Any]
@@ -60,7 +60,7 @@ PLANTS = {
         0.0006,
         1,
         1,
-        160,
+        320,
         {"angles": np.kron([1, 0], G1_ERRORS).tolist(), "rates": np.kron([0, 1], G1_ERRORS).tolist()}
         | {"kp": "$kp", "ki": "$ki", "kd": "$kd", "cutoff": "$cutoff"},
         {
@@ -118,26 +118,17 @@ def controllers(plant: Plant, models: Path) -> dict[str, tuple[dict[str, Any], R
         "PID": ({"type": str(PARTS / "pid.yaml"), "in": "robot.y"} | plant.pid, plant.pid_ranges),
         "one filter, empty": (emosaic | {"modules": "empty"}, plant.lqg_ranges),
         "one filter, loaded": (emosaic | {"modules": "loaded"}, plant.lqg_ranges),
-        "eMOSAIC, default": (emosaic, plant.lqg_ranges),
-        "eMOSAIC, jump": (emosaic | {"mixing": True, "jump": "$jump"}, plant.lqg_ranges | {"jump": (1, 0.03, 10)}),
+        "eMOSAIC": (emosaic, plant.lqg_ranges),
     }
 
 
-def tuned_errors(name: str, title: str, graph: Graph, found: dict[str, Any]) -> np.ndarray:
-    """Tune on the first two loads, and give the mean error under each load, in degrees.
-
-    `found` holds the params of the last controller that was tuned. A search that gains nothing starts again there.
-    """
+def tuned_errors(name: str, title: str, graph: Graph) -> np.ndarray:
+    """Tune on the first two loads, and give the mean error under each load, in degrees."""
     plant = PLANTS[name]
     cases = {"load": plant.loads[:2]}
-    search = partial(tune, minimise="error", over=cases, candidates=plant.candidates, workers=1)
-    seeds = plant.pid_seeds if title == "PID" else 1
-    searches = [search(graph, seed=SEARCH_SEED + i, seeds=seeds) for i in range(plant.searches)]
+    search = partial(tune, graph, "error", over=cases, seeds=plant.seeds, candidates=plant.candidates, workers=1)
+    searches = [search(seed=SEARCH_SEED + i) for i in range(plant.searches)]
     tuning = min(searches, key=lambda each: (not each.passed, each.after.objective))
-    if tuning.after.objective >= tuning.before.objective and found:
-        tuning = search(graph.with_params(**found), seed=SEARCH_SEED)
-    found.clear()
-    found.update(tuning.params if title != "PID" else {})
     runs = sweep(tuning.graph, {"load": plant.loads}, seeds=SEEDS, workers=1)
     errors = np.degrees(runs["error"].mean(axis=1))
     noises = np.maximum(runs["empty"], runs["loaded"]).mean(axis=1) / plant.noise
@@ -150,12 +141,10 @@ def tuned_errors(name: str, title: str, graph: Graph, found: dict[str, Any]) -> 
 def compare(name: str, folder: Path) -> None:
     plant = PLANTS[name]
     rivals = controllers(plant, plant.models or learn_arm(folder))
-    found: dict[str, Any] = {}
-    errors = {title: tuned_errors(name, title, trial(name, *rival, folder), found) for title, rival in rivals.items()}
-    ours = {title: errors.pop(title) for title in rivals if title.startswith("eMOSAIC")}
-    best_other = np.min(list(errors.values()), axis=0)
-    for title, error in ours.items():
-        row(f"{name}: {title}, over the best other", (error / best_other)[2:].max(), "×", 1.1, "the goal is 0.5")
+    errors = {title: tuned_errors(name, title, trial(name, *rival, folder)) for title, rival in rivals.items()}
+    ratios = errors.pop("eMOSAIC") / np.min(list(errors.values()), axis=0)
+    for kg, ratio in zip(plant.loads[2:], ratios[2:], strict=True):
+        row(f"{name}, {kg:g} kg: eMOSAIC over the best other", ratio, "×", 1.1, "the goal is 0.5")
 
 
 def measure(folder: Path) -> None:

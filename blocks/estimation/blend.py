@@ -11,7 +11,7 @@ from ...runtime.linalg import matvec
 from .responsibility import DWELL, redraw_chance
 
 # Changes of module are remembered for about this long, and each weakens a jump by exp(-CAUTION).
-UNREST_TIME = 0.25  # s
+UNREST_TIME = 0.5  # s
 CAUTION = 4.0
 
 
@@ -53,7 +53,8 @@ class Mix(Block):
     Filters with `drift` give their `joint` as x. With `jump`, a change of plant need not be to a module exactly:
     the covariance of filter j's disturbance gains (1 - share_jj) jump^2 exp(-4 unrest) times that of the models' c.
     So the filter that takes over finds a load between or beyond the modules at once. `unrest` counts the changes
-    of module in about the last 0.25 s. Frequent ones mean that no model fits, and then haste would do harm.
+    of module in about the last 0.5 s. Frequent ones mean that no model fits, and then haste would do harm.
+    The start counts as one, lest a robot that is still settling jump to the wrong module and stay there.
     """
 
     weights = Input("M", doc="Each filter's weight, as from `responsibility`.")
@@ -67,7 +68,7 @@ class Mix(Block):
     jump = Param(default=0, min=0, max=1e6, doc="How far a new load may be from a module, in the spread of c.")
     continuous = Flag(default=False, doc="Whether c is part of the state's rate.")
     modules = Names("K", doc="Set by `model:`, which takes a whole model file for its c.")
-    unrest = State(bookkeeping=True)
+    unrest = State(initial=1, bookkeeping=True)
     last = State("M", bookkeeping=True)
     mean = Scratch("n")
     covariance = Scratch("n", "n")

@@ -17,8 +17,8 @@ params:
   start: 0                  # the module that suits the robot as it starts
   drift: 1 Hz               # how fast each module follows a disturbance; 0, as in the paper, leaves a steady error
   hold_bias: true           # false, as in the paper, gives the command that holds a load a cost
-  mixing: false             # true makes the estimators an IMM filter
-  jump: 0                   # with mixing, 1 lets a module that takes over find its disturbance at once
+  mixing: true              # whether the estimators are an IMM filter; unmixed, each drifts until it fits any load
+  jump: 0.5                 # with mixing, how far a new load may be from its module, in the spread of the modules
   against: all              # what each controller is checked on: all modules, its own, or none
   min_margin: 0.05          # a design with no more margin than this is refused; 0 refuses only the unstable
   spare_delay: unset        # the delay that each loop must bear beyond its model's; 2 ticks, or 4 ms if less, if unset
