@@ -1,6 +1,5 @@
 """eMOSAIC under loads and pushes that it has no module for, on a plant whose truth is known."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,7 @@ def errors(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("settings", [{}, {"mixing": True, "jump": 1}], ids=["default", "jump"])
+@pytest.mark.parametrize("settings", [{}, {"mixing": False}], ids=["default", "unmixed"])
 @pytest.mark.parametrize(("kg", "push"), [(0.75, 0), (2.5, 0), (0, -1)])
 def test_a_load_or_a_push_leaves_no_error_and_no_chatter(errors, kg, push, settings):
     angle, torque = errors(kg, push, **settings)
@@ -56,9 +55,14 @@ def test_a_load_or_a_push_leaves_no_error_and_no_chatter(errors, kg, push, setti
 
 
 @pytest.mark.parametrize("kg", [0.75, 2.5])
-def test_a_jump_halves_the_error_of_a_load_that_has_no_module(errors, kg):
-    slow, quick = (abs(errors(kg, **settings)[0][500:1000]).mean() for settings in ({}, {"mixing": True, "jump": 1}))
-    assert quick < slow / 2
+def test_two_modules_halve_the_error_of_either_alone_under_a_load_that_has_no_module(errors, kg):
+    both = abs(errors(kg)[0][500:1000]).mean()
+    for module in ("empty", "loaded"):
+        assert both < abs(errors(kg, modules=module)[0][500:1000]).mean() / 2
+
+
+def test_one_module_is_a_fixed_filter(errors):
+    assert_array_equal(errors(1, modules="loaded"), errors(1, modules="loaded", mixing=False))
 
 
 @pytest.mark.verify
@@ -71,12 +75,3 @@ def test_the_papers_subgraph_is_the_method_of_its_experiments(tmp_path):
     (tmp_path / "graph.yaml").write_text(yaml.safe_dump(graph, sort_keys=False))
     by_name = load(tmp_path / "graph.yaml", models=GRAPHS / "models/pendulum.yaml").run()
     assert_array_equal(by_name["target"], load(GRAPHS / "pendulum_lift.yaml", rule="paper").run()["target"])
-
-
-@pytest.mark.verify
-def test_a_jump_does_not_shake_the_g1_in_a_squat_that_its_modules_fit_poorly(tmp_path):
-    for name in ("g1_squat.yaml", "models", "subgraphs"):
-        (shutil.copytree if (GRAPHS / name).is_dir() else shutil.copy)(GRAPHS / name, tmp_path / name)
-    emosaic = tmp_path / "subgraphs/emosaic.yaml"
-    emosaic.write_text(emosaic.read_text().replace("jump: $jump", "jump: 1"))
-    assert load(tmp_path / "g1_squat.yaml", frequency=1.5).run().metrics["peak_pitch"] < np.radians(2)

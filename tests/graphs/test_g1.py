@@ -39,6 +39,12 @@ def test_it_names_the_load_and_recovers_when_that_is_taken_away():
     assert peak_degrees(result) < 1
 
 
+def test_it_does_not_take_the_settling_of_its_feet_for_a_load():
+    graph = load(LIFT, payload=0)
+    for seed in range(10):
+        assert graph.run(1, seed=seed)["balance.weights.loaded"][250:].max() < 0.1
+
+
 def test_the_servos_alone_stand_empty_and_topple_under_four_kilograms():
     assert peak_degrees(load(LIFT, reach=0, payload=0).run()) < 0.5
     assert peak_degrees(load(LIFT, reach=0, payload=4).run(3.5)) > 15

@@ -182,6 +182,27 @@ def test_a_winner_leaves_room_for_other_noise():
         assert set(result.checked.seeds).isdisjoint(result.after.seeds)
 
 
+def test_a_best_that_fails_wildly_on_other_seeds_gives_way_to_one_that_holds_and_not_to_the_start(graph):
+    """Above k = 5, noise of one sign breaks the bound by far. The search's seed has the other sign."""
+    cliff = graph("""
+        rate: 10 Hz
+        duration: 0.1 s
+        params: {k: 1}
+        tunable: {k: [0, 10]}
+        blocks:
+          noise: {type: noise, std: 1}
+          f:     {type: formula, in: {n: noise}, let: {shake: "100 * max(n, 0) if $k > 5 else 0"}, y: $k + 0 * n}
+        metrics:
+          height: {final: f}
+          shake:  {final: f.shake, below: 1}
+    """)
+    seed = next(seed for seed in range(9) if cliff.with_params(k=10).run(seed=seed).passed)
+    result = tune(cliff, maximise="height", seed=seed, candidates=96, workers=1)
+    assert result.best.objective == 10
+    assert result.passed
+    assert 2 < result.params["k"] <= 5
+
+
 def test_a_winner_that_fails_on_other_seeds_says_so(run):
     seed = next(seed for seed in range(9) if load("bowl.yaml", std=100).run(seed=seed).passed)
     status, printed = run(f"--minimise height --set std=100 --seed {seed} --candidates 16 -o best.yaml")
