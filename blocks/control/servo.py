@@ -111,8 +111,6 @@ class Pid(Block):
         self.ages = np.array(self.ages, dtype=float)
         self.line = np.zeros(math.ceil(max(self.ages)))
         self.tracking = self.tracking or 0.0
-        self.scheduled = not self.wired.keys().isdisjoint(("kp", "ki", "kd"))
-        self.fixed_unwind = 0.0 if self.scheduled else self.unwind()
 
     def unwind(self) -> float:
         """b, the share of a shortfall that I takes up in a tick."""
@@ -151,7 +149,7 @@ class Pid(Block):
         shortfall = applied - asked if self.filled >= age else 0.0
         self.filled = min(self.filled + 1, len(self.line))
         self.oldest = push(self.line, self.oldest, wanted)
-        unwind = self.unwind() if self.scheduled else self.fixed_unwind
+        unwind = self.unwind()
         self.integral += self.ki * self.dt * self.difference(self.reference, self.measured) + unwind * shortfall
         self.last_rate = self.rate()
         self.last_measured = self.measured

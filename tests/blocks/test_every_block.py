@@ -378,7 +378,8 @@ def test_it_gives_in_exported_c_what_it_gives_in_a_simulation(made):
     assert_builds_clean(export(graph, float32=True))
     with graph.start() as simulation:
         expected = made.play(simulation, TICKS)
-    inputs = [made.rows.get(port.signal, np.zeros((TICKS, port.size))).reshape(TICKS, -1) for port in code.inputs]
+    fed = made.rows | {"it": expected.get("y")}  # an `input` block is one itself
+    inputs = [fed[port.signal].reshape(TICKS, -1) for port in code.inputs]
     given = HostController(code, STRICT).run(np.hstack([np.empty((TICKS, 0)), *inputs]))
     wanted = np.hstack([np.empty((TICKS, 0)), *(expected[port].reshape(TICKS, -1) for port in ports)])
     assert_allclose(given[:, : wanted.shape[1]], wanted, rtol=1e-9, atol=1e-9)

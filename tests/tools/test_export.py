@@ -95,6 +95,17 @@ def test_params_that_need_no_set_up_change_within_their_ranges(loop):
     assert_allclose(controller.run(changed.inputs), changed.outputs, atol=1e-12)
 
 
+def test_the_gains_of_a_pid_change():
+    code = export(load(GRAPHS / "motor_pid.yaml"))
+    assert "drive.applied (V). What reaches the plant in this tick." in code.header
+    controller = HostController(code, STRICT)
+    gains = {"kp": 50, "ki": 20, "kd": 2}
+    for name, value in gains.items():
+        controller.set(name, value)
+    changed = record(load(GRAPHS / "motor_pid.yaml", **gains), code, 500)
+    assert_allclose(controller.run(changed.inputs), changed.outputs, atol=1e-9)
+
+
 def test_a_failure_names_its_block_leaves_the_commands_and_latches(loop):
     code = export(loop(f"{SERVO}      guard: {{type: trip, in: sensed, max: 2}}"))
     controller = HostController(code, STRICT)
@@ -170,6 +181,13 @@ def test_all_that_cannot_be_exported_is_refused_by_name_and_nothing_is_written(l
     assert not (tmp_path / "out").exists()
 
 
+def test_an_endpoint_is_refused_and_a_rig_of_devices_is_not_opened(loop):
+    with pytest.raises(GraphError, match="pad cannot be exported: it talks to the world"):
+        export(loop("  pad: {type: keyboard}\n      command: {type: gain, in: pad, k: 2}"))
+    code = export(load(GRAPHS / "pendulum_lift_bench.yaml", rig="can"))
+    assert "Rig: can" in code.header
+
+
 def test_a_command_cannot_wait_for_the_answer_to_another(graph):
     text = """
         rate: 100 Hz
@@ -225,7 +243,7 @@ def test_a_block_that_allocates_is_refused():
 def test_a_generated_body_does_in_c_what_it_does_in_a_tick(seed):
     names = {"__name__": "generated", "Output": Output}
     statements = body(seed, arrays=False).replace("\n", "\n        ")
-    shown = "self.shown = (self.x, float(self.n), self.out, self.last_f, float(self.last_i), self.v[0], self.M[1, 0])"
+    shown = "self.shown = (self.x, 1.0 * self.n, self.out[0], self.last_f, 1.0 * self.last_i, self.v[0], self.M[1, 0])"
     methods = f"    def output(self):\n        {shown}\n    def update(self):\n        {statements}"
     exec(f"{HEAD}\nclass Body(Base):\n    shown = Output(7)\n{methods}", names)
     builder = Builder(rate=1)

@@ -48,6 +48,12 @@ class Controller:
         self.previous = _following(commands, plan.rig_blocks).intersection(fed) - commands.keys()
         self.refused = {block: reason for block in self.blocks if (reason := _obstacle(block))}
 
+        self.docs: dict[Source, str] = {
+            OutputRef(block, port): output.doc
+            for block in plan.blocks
+            for port, output in block.declared.outputs.items()
+        }
+
         for block in plan.rig_blocks:
             _stand_in(block)
         plan = _with_new_freshness(plan).running_only(wanted, rig)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ typedef {real} {name}_real;
 
 #define {upper}_PERIOD {period} /* s */
 
-/* What the controller reads. Units are SI. */
+/* What the controller reads, as it is at the time of the step. Units are SI. */
 {inputs}
 
 /* What it commands. */
@@ -115,17 +116,19 @@ def _members(name: str, ports: Sequence[Port]) -> Iterator[str]:
     if not ports:
         yield f"{name}_real unused; /* C has no empty struct */"
     for port in ports:
-        notes = [port.signal]
-        if port.stale:
-            notes = [f"0 where {port.signal} is a new sample, and 1 where it is an old one"]
-        elif len(set(port.units)) > 1 or not all(key.replace(".", "").isdecimal() for key in port.elements if key):
-            units = (f" ({unit})" if unit else "" for unit in port.units)
-            notes.append(", ".join(key[1:] + unit for key, unit in zip(port.elements, units, strict=True)))
-        elif port.units[0]:
-            notes = [f"{port.signal} ({port.units[0]})"]
-        when = ". As it was after the commands of the step before" * port.previous
-        yield from _comment([": ".join(notes) + when]).splitlines()
+        when = " Give it as it was after the commands of the step BEFORE." * port.previous
+        yield from _comment([_meaning(port) + when]).splitlines()
         yield f"{name}_real {port.name}{f'[{port.size}]' if port.size > 1 else ''};"
+
+
+def _meaning(port: Port) -> str:
+    if port.stale:
+        return f"0 where {port.signal} is a new sample, and 1 where it is an old one."
+    units = [f" ({unit})" if unit else "" for unit in port.units]
+    is_plain = len(set(units)) == 1 and all(key.replace(".", "").isdecimal() for key in port.elements if key)
+    elements = units[0] if is_plain else ": " + ", ".join(map(operator.add, (key[1:] for key in port.elements), units))
+    label = port.origin if port.origin.startswith(f"{port.signal}.") else port.signal
+    return f"{label}{elements}. {port.doc if label == port.origin else ''}".strip()
 
 
 def _struct(name: str, members: Iterable[str]) -> str:

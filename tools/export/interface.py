@@ -26,6 +26,8 @@ class Port(NamedTuple):
     units: tuple[str, ...]  # of each number, in SI, or "" if it has none
     stale: bool = False  # it holds flags: 0 where `signal` has a new sample, and 1 where it has not
     previous: bool = False  # it answers a command in the same tick, so a step takes that of the step before
+    origin: str = ""  # the block and the port that give it
+    doc: str = ""  # what that block says of the port
 
     @property
     def size(self) -> int:

@@ -72,7 +72,7 @@ def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:
 
     inputs = list(_inputs(controller, calls))
     members = ccode.Namespace()
-    outputs = [_member(members, label, source, layout) for label, source in controller.outputs.items()]
+    outputs = [_member(members, label, source, layout, controller) for label, source in controller.outputs.items()]
     copies = {key: found and [copy for copy in found if calls.read[copy.address]] for key, found in copies.items()}
     setters = ccode.Namespace()
     params = {
@@ -109,10 +109,14 @@ def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:
     return replace(code, header=write_header(code, graph.plan, variables, dialect), source=source)
 
 
-def _member(names: ccode.Namespace, label: str, source: Source, layout: MemoryLayout) -> Member:
+def _member(names: ccode.Namespace, label: str, source: Source, layout: MemoryLayout, controller: Controller) -> Member:
     signal = signal_of(source)
     units = tuple(show_unit(unit) if unit and any(unit) else "" for unit in signal.element_units)
     port = Port(names.add(label), label, tuple(signal.suffixes()), units)
+    if isinstance(source, OutputRef):
+        port = port._replace(
+            previous=source in controller.previous, origin=str(source), doc=controller.docs.get(source, "")
+        )
     return Member(port, list(layout.addresses_of(source)), next(source.refs()).block)
 
 
@@ -121,8 +125,7 @@ def _inputs(controller: Controller, calls: ccode.Calls) -> Iterator[Member]:
     names = ccode.Namespace()
     flagged = []
     for label, ref in controller.inputs.items():
-        member = _member(names, label, ref, calls.layout)
-        member = member._replace(port=member.port._replace(previous=ref in controller.previous))
+        member = _member(names, label, ref, calls.layout, controller)
         yield member
         if (flags := controller.flags(ref)) and calls.read[words := list(calls.layout.addresses_of(flags))].any():
             flagged.append(member._replace(addresses=words))

@@ -116,6 +116,8 @@ class Arithmetic:
             return binary(condition, "&&", a)
         if instruction.type == "i1" and a.text == "1":
             return binary(condition, "||", b)
+        if instruction.type not in ("double", "i1") and re.fullmatch(r"-?\d{1,5}", a.text):  # an int may have 16 bits
+            a = cast(SHORT, a)
         return choice(condition, a, b)
 
     def _whole(self, instruction: Instruction, a: Expression, b: Expression) -> Expression:
@@ -129,7 +131,7 @@ class Arithmetic:
             return binary(a, _WHOLE_OPERATORS[opcode], b)
         if opcode[1:] in _DIVISIONS:  # LLVM never moves one out of its guard
             if opcode[0] == "s" or min(left.low, right.low) >= 0:
-                return binary(a, _DIVISIONS[opcode[1:]], b)
+                return binary(cast(WHOLE, a) if left.low == -(2**31) else a, _DIVISIONS[opcode[1:]], b)
             return _signed(type, binary(_unsigned(type, a), _DIVISIONS[opcode[1:]], _unsigned(type, b)))
         if opcode in ("add", "sub", "mul", "shl") and exact and exact.within(whole_range(type)):
             b = Expression(whole(2**right.low)) if opcode == "shl" else b
