@@ -19,9 +19,9 @@ from blockrun.tools.cli import main
 from blockrun.tools.export import HostController, record
 
 GRAPHS = Path(blockrun.__file__).parent / "graphs"
-QUICK = ["motor_pid", "pendulum_lift"]
+QUICK = ["motor_pid", "twolink_linearised"]
 SLOW = """aircraft_pitch arm cbi_lift cbi_lift_published cbi_squat dc_motor furuta g1_lift motor_fit pendulum_lift_bench
-    quadrotor so101_pick spring twolink_linearised twolink_squat""".split()  # noqa: SIM905
+    quadrotor so101_pick so101_teach spring pendulum_lift twolink_squat""".split()  # noqa: SIM905
 
 LOOP = """
     rate: 100 Hz
@@ -181,11 +181,21 @@ def test_all_that_cannot_be_exported_is_refused_by_name_and_nothing_is_written(l
     assert not (tmp_path / "out").exists()
 
 
-def test_an_endpoint_is_refused_and_a_rig_of_devices_is_not_opened(loop):
-    with pytest.raises(GraphError, match="pad cannot be exported: it talks to the world"):
-        export(loop("  pad: {type: keyboard}\n      command: {type: gain, in: pad, k: 2}"))
-    code = export(load(GRAPHS / "pendulum_lift_bench.yaml", rig="can"))
-    assert "Rig: can" in code.header
+def test_an_endpoint_is_refused(loop):
+    blocks = """
+      keys:    {type: keyboard, keys: [up], initial: 0, on_silence: initial, timeout: 1 s}
+      command: {type: gain, in: keys, k: 2}
+    """
+    with pytest.raises(GraphError, match="keys cannot be exported: it talks to the world"):
+        export(loop(blocks))
+
+
+@pytest.mark.verify
+def test_a_rig_of_devices_gives_the_same_controller():
+    simulated = load(GRAPHS / "cbi_lift.yaml")
+    rows = record(simulated, export(simulated), 500)
+    code = export(load(GRAPHS / "cbi_lift.yaml", rig="can"))
+    assert_allclose(HostController(code, STRICT).run(rows.inputs), rows.outputs, atol=1e-9)
 
 
 def test_a_command_cannot_wait_for_the_answer_to_another(graph):
