@@ -1,10 +1,12 @@
 """CasADi: the tick as one symbolic function, generated as C and compiled with the system's compiler at -O3.
 
-This is also what Archimedes runs and deploys.
+This is also what Archimedes runs and deploys. `--emit WORKLOAD` only prints the C and the first state, as JSON.
 """
 
 import ctypes
+import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -104,4 +106,8 @@ MODELS = {"chain20": lambda: chain(20), "chain200": lambda: chain(200), "lqg": l
 TICKS = {"chain20": 50_000, "chain200": 20_000, "lqg": 100_000, "bank": 20_000}  # as for blockrun
 
 if __name__ == "__main__":
-    W.main("casadi", "casadi", {name: (compiled(make), TICKS[name]) for name, make in MODELS.items()}, jit=True)
+    if "--emit" in sys.argv:
+        text, start, _ = source(MODELS[sys.argv[-1]]())
+        print(json.dumps({"source": text, "start": start.tolist()}))
+    else:
+        W.main("casadi", "casadi", {name: (compiled(make), TICKS[name]) for name, make in MODELS.items()}, jit=True)
