@@ -6,6 +6,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import browser
+import cortex
 import excesses
 import fmus
 import sparse_mpc
@@ -15,6 +16,7 @@ from experiments import real_clips, retargeting
 
 __all__ = [
     "browser",
+    "cortex",
     "emosaic_experiments",
     "excesses",
     "fmus",

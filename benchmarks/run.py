@@ -17,6 +17,7 @@ import cases
 import changes
 import csv_files
 import env_steps
+import exported
 import fmu_ticks
 import formulas
 import go1
@@ -94,6 +95,7 @@ PARTS = {
     "robot_files": robot_files.measure,
     "mujoco": mujoco_ticks.measure,
     "fmu": fmu_ticks.measure,
+    "export": None,
     "formulas": None,
     "mpc": mpc.measure,
     "trajectories": trajectories.measure,
@@ -129,6 +131,7 @@ def main() -> int:
             "jax": lambda folder: many_runs.compare(folder, options.environments.resolve()),
             "sippy": lambda folder: identification.compare(folder, options.environments.resolve()),
             "punctuality": lambda folder: realtime.punctuality(folder, pythons.get("Drake")),
+            "export": lambda folder: exported.measure(folder, options.environments.resolve()),
             "formulas": lambda folder: formulas.measure(folder, options.environments.resolve()),
         }
         for part, measure in PARTS.items():

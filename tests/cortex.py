@@ -130,12 +130,15 @@ def _instructions(halfwords):
     return count
 
 
+def controller_files(code):
+    return {f"{code.name}.h": code.header, f"{code.name}.c": code.source}
+
+
 class Firmware(Board):
     """An export on a board, to be stepped as a `HostController` is."""
 
     def __init__(self, chip, code, flags):
-        files = {name: code.files[name] for name in (f"{code.name}.h", f"{code.name}.c")}
-        super().__init__(chip, files, [f"{code.name}_init", f"{code.name}_step"], flags)
+        super().__init__(chip, controller_files(code), [f"{code.name}_init", f"{code.name}_step"], flags)
         self.code = code
         self._sizes = [sum(port.size for port in ports) for ports in (code.inputs, code.outputs)]
         self._state = self.allocate(code.state_bytes)
@@ -147,6 +150,10 @@ class Firmware(Board):
         if failed := self.call(f"{self.code.name}_step", self._state, self._inputs, self._outputs):
             raise RuntimeError(f"{self.code.blocks[failed - 1]} failed")
         return self.read(self._outputs, self._sizes[1], self.code.dtype)
+
+    def profile_step(self):
+        """The instructions of one more step with the last inputs, by function."""
+        return self.profile(f"{self.code.name}_step", self._state, self._inputs, self._outputs)
 
     @property
     def ram(self):
