@@ -19,6 +19,7 @@ from .hidden.fitting import fit_hidden
 from .hidden.modules import with_delay
 from .hidden.structure import Log
 from .latency import delayed
+from .marginal import with_marginal_poles
 from .measured import fit_measured
 from .mixture import discover
 from .model import Model, Module
@@ -121,6 +122,7 @@ def identify(
     else:
         fixed = None if order == "auto" else order
         outcome = fit_hidden(samples, log, driven, named, fixed, latency is None, MEMORY * typical)
+    outcome = with_marginal_poles(outcome, slow)
     held = outcome.delay if order and outcome.delay * len(input) <= MOST_PAST_INPUTS else 0
     learned = dict(zip(_names(outcome.division, names, None), _modules(outcome, driven, held, dt), strict=True))
     warnings = list(_doubts(outcome, learned, order, dt))

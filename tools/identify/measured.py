@@ -70,13 +70,16 @@ def _estimate(chosen: Candidate, module: int, Q: np.ndarray) -> Estimate:
     correlation = covariance / scale / scale[:, None]
     steps = np.random.default_rng(0).multivariate_normal(0 * scale, correlation, DRAWS, "ignore", method="eigh") * scale
     draws = [samples.in_units(fit.W + step.reshape(fit.W.shape)) for step in steps]
-    spread = samples.rows[chosen.steps[module], samples.n : -1].std(axis=0) * samples.scale
+    rows = samples.rows[chosen.steps[module], samples.n : -1]
+    mean = rows.mean(axis=0) * samples.scale + samples.centre
+    spread = rows.std(axis=0) * samples.scale
     return Estimate(
         A=A,
         B=B,
         c=c,
         process_noise=samples.covariance_in_units(Q),
         sensor_noise=samples.covariance_in_units(fit.R),
+        x_mean=mean[: samples.n],
         x_std=spread[: samples.n],
         u_std=spread[samples.n :],
         A_draws=np.array([draw[0] for draw in draws]),

@@ -26,6 +26,7 @@ class Estimate(NamedTuple):
     c: np.ndarray
     process_noise: np.ndarray
     sensor_noise: np.ndarray
+    x_mean: np.ndarray
     x_std: np.ndarray
     u_std: np.ndarray
     A_draws: np.ndarray

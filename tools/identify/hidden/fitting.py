@@ -47,7 +47,7 @@ def fit_hidden(
 
     fitted, limit = fit_each(divisions, fit, lambda fitted: len(fitted) > 1 and best_of(fitted) < len(fitted) - 1)
     division, chosen = fitted[best_of(fitted)]
-    found = estimates(chosen, samples, memory)
+    found = estimates(chosen, samples, driven, memory)
     return Outcome(
         division=division,
         estimates=found,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..marginal import pole_error
 from ..model import DRAWS, Estimate
 from ..noise import at_least
 from ..samples import Samples
@@ -14,13 +15,17 @@ from .pieces import Pieces
 from .predictor import Predictor, predict
 from .refinement import Refined, refine, spectrum_along
 from .structure import Search
+from .wander import without_wander
 
 CLOSE = 0.5  # of the log-likelihood: as near to its peak as a standard error
 SHRINKINGS = 8
+# A filter that trusts a clean log's model is slow to see a load, and makes a fragile loop (Doyle and Stein 1979).
+# So it expects white noise on each driven input, with this share of its variance over the time the outputs take to change.
+PUSH = 0.02
 EXACT = 1e-8  # the share of its variance by which a past input is in doubt
 
 
-def estimates(search: Search, samples: Samples, memory: int) -> list[Estimate]:
+def estimates(search: Search, samples: Samples, driven: np.ndarray, memory: int) -> list[Estimate]:
     """Each module. Its process noise is large enough for a Kalman filter to forget within about `memory` steps."""
     log, best = search.log, search.best
     n, p = best.order, samples.n
@@ -35,22 +40,26 @@ def estimates(search: Search, samples: Samples, memory: int) -> list[Estimate]:
     scale = np.append(samples.scale[:p], np.ones(n - p))
     centre = np.append(samples.centre[:p], np.zeros(n - p))
     found = []
-    for fit, own, basis, Q, spread in zip(fits, data, bases, Qs, spreads, strict=True):
+    for fit, own, basis, Q, gram, spread in zip(fits, data, bases, Qs, grams, spreads, strict=True):
         T = scale[:, None] * basis[:, :-1]
         offset = scale * basis[:, -1] + centre
-        models = [each.in_basis(T, offset) for each in (fit.model, *_draws(fit, own))]
+        calm = without_wander([fit.model, *_draws(fit, own)], fit.run, own, log.memory)
+        models = [each.in_basis(T, offset) for each in calm]
         A = np.array([each.A for each in models])
         B = np.array([each.B[:, :-1] for each in models]) / samples.scale[p:]
+        u_std = np.sqrt(_covariance(moments_of(own.u[..., :-1], own)).diagonal()) * samples.scale[p:]
         Q = at_least(Q, R.diagonal().min() / memory**2 * spread)
+        pushes = B[0] * u_std * driven
         found.append(
             Estimate(
                 A=A[0],
                 B=B[0],
                 c=models[0].B[:, -1] - B[0] @ samples.centre[p:],
-                process_noise=_symmetric(T @ Q @ T.T),
+                process_noise=_symmetric(T @ Q @ T.T + PUSH * log.memory * pushes @ pushes.T),
                 sensor_noise=samples.covariance_in_units(R),
+                x_mean=T @ gram[-1, :-1] + offset,
                 x_std=np.sqrt((T @ spread @ T.T).diagonal()),
-                u_std=np.sqrt(_covariance(moments_of(own.u[..., :-1], own)).diagonal()) * samples.scale[p:],
+                u_std=u_std,
                 A_draws=A[1:],
                 B_draws=B[1:],
             )
@@ -80,14 +89,8 @@ def with_delay(estimate: Estimate, steps: int) -> Estimate:
 
 def doubtful_poles(estimate: Estimate, steps: int) -> list[complex]:
     """The unstable poles that are within three standard errors of stable, or too slow to show in so many steps."""
-    drawn = np.linalg.eigvals(estimate.A_draws)
-    doubtful = []
-    for pole in np.linalg.eigvals(estimate.A):
-        nearest = drawn[np.arange(DRAWS), np.abs(drawn - pole).argmin(axis=1)]
-        error = np.sqrt(np.mean((np.abs(nearest) - abs(pole)) ** 2))
-        if pole.imag >= 0 and 1e-9 < abs(pole) - 1 < max(3 * error, 1 / steps):
-            doubtful.append(complex(pole))
-    return doubtful
+    poles = [complex(pole) for pole in np.linalg.eigvals(estimate.A) if pole.imag >= 0]
+    return [pole for pole in poles if 1e-9 < abs(pole) - 1 < max(3 * pole_error(estimate, pole), 1 / steps)]
 
 
 def _draws(fit: Refined, data: Pieces) -> Sequence[Predictor]:
