@@ -28,7 +28,7 @@ def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
     """The `Spectrum` of the rows at the marked steps."""
     runs = stretches(steps)
     taper = np.concatenate([_taper(end - start) for start, end in runs])
-    tapered = np.concatenate([rows[start:end] for start, end in runs]).T * taper
+    tapered = np.multiply(np.concatenate([rows[start:end] for start, end in runs]).T, taper, order="C")
     unit = 2 ** max(len(taper).bit_length() - 4, 0)
     length = -(-len(taper) // unit) * unit  # one with small factors only, for speed
     lines = np.fft.rfft(tapered, length)

@@ -17,7 +17,7 @@ from .refinement import Refined, refine, spectrum_along
 from .structure import Search
 from .wander import without_wander
 
-CLOSE = 0.5  # of the log-likelihood: as near to its peak as a standard error
+CLOSE = 0.05  # of the log-likelihood, for each unknown: a tenth of what noise alone puts between the fit and the truth
 SHRINKINGS = 8
 # A filter that trusts a clean log's model is slow to see a load, and makes a fragile loop (Doyle and Stein 1979).
 # So it expects white noise on each driven input, with this share of its variance over the time the outputs take to change.
@@ -30,7 +30,8 @@ def estimates(search: Search, samples: Samples, driven: np.ndarray, memory: int)
     log, best = search.log, search.best
     n, p = best.order, samples.n
     data = [log.pieces(own, best.delay) for own in search.steps]
-    fits = [refine(fit.model, own, CLOSE) for fit, own in zip(best.fits, data, strict=True)]
+    close = CLOSE * best.fits[0].spread.shape[1]
+    fits = [refine(fit.model, own, close) for fit, own in zip(best.fits, data, strict=True)]
     spectra = [spectrum_along(fit.run.e, own) for fit, own in zip(fits, data, strict=True)]
     grams = [moments_of(fit.run.x, own) for fit, own in zip(fits, data, strict=True)]
     bases = common_basis([fit.model for fit in fits], grams, max(2 * n, log.memory // 16))

@@ -99,8 +99,11 @@ def in_strides(signal: np.ndarray, length: int) -> np.ndarray:
 
 def powers(F: np.ndarray, count: int) -> np.ndarray:
     """I, F, F F and so on."""
-    found = np.eye(len(F))[None]
-    while len(found) < count:
-        found = np.concatenate([found, times(F.T, found[: count - len(found)])])
-        F = F @ F * (np.abs(F).max() > FORGOTTEN)
-    return found
+    n = len(F)
+    found = np.eye(count * n, n)  # one below the other
+    done = n
+    while done < len(found) and np.vdot(F, F) > FORGOTTEN**2:
+        np.dot(found[: min(done, len(found) - done)], F, out=found[done : 2 * done])
+        done *= 2
+        F = F @ F
+    return found.reshape(count, n, n)

@@ -79,11 +79,14 @@ def predict(model: Predictor, data: Pieces, covariance: np.ndarray | None = None
     e[data.padding] = 0
     if not np.abs(e).max() < RUNAWAY:  # rounding can undo a predictor that is stable on paper
         return Prediction(x, e, np.eye(p), np.inf)
-    transient = _transient(F, e, data.lengths, np.eye(p) if covariance is None else covariance)
-    x[: len(transient)] += transient
-    e[: len(transient)] -= transient[..., :p]
-    e[data.padding] = 0
-    covariance = flat(e).T @ flat(e) / data.size + LEAST_SENSOR_NOISE * np.eye(p)
+    passes = 2 if covariance is None and p > 1 else 1  # the first finds how to weigh the outputs
+    covariance = np.eye(p) if covariance is None else covariance
+    for _ in range(passes):
+        transient = _transient(F, e, data.lengths, covariance)
+        x[: len(transient)] += transient
+        e[: len(transient)] -= transient[..., :p]
+        e[data.padding] = 0
+        covariance = flat(e).T @ flat(e) / data.size + LEAST_SENSOR_NOISE * np.eye(p)
     return Prediction(x, e, covariance, data.size / 2 * np.linalg.slogdet(covariance)[1])
 
 

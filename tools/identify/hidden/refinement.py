@@ -11,9 +11,9 @@ from .pieces import Pieces, flat, propagate
 from .predictor import Prediction, Predictor, predict
 
 ROUNDS, STEPS = 20, 5  # the curvature is worked out once a round, and updated in each step
-DAMPING = 1e-6  # at first, as a share of each element's own curvature
+DAMPING = 1e-4  # at first, as a share of each element's own curvature
 LEAST_DAMPING = 1e-13
-PACE, SLOW_ROUNDS = 0.1, 2  # a round is slow if it goes less than this share of the way to a rival
+PACE, SLOW_ROUNDS = 0.25, 2  # a round is slow if it goes less than this share of the way to a rival
 
 
 class Refined(NamedTuple):
@@ -54,7 +54,7 @@ def refine(model: Predictor, data: Pieces, tolerance: float, rival: float = np.i
         slow = slow + 1 if first - run.loss < PACE * (run.loss - rival) else 0
         if first - run.loss < tolerance or slow == SLOW_ROUNDS:
             break
-        damping = max(damping / 100, LEAST_DAMPING)
+        damping = max(damping / 10, LEAST_DAMPING)
     return Refined(model, run, spread)
 
 
@@ -88,8 +88,9 @@ def _continue(
         slope = slope + change
         if step @ change <= 0:
             break
-        turn = np.eye(len(step)) - np.outer(step, change) / (step @ change)
-        inverse = turn @ inverse @ turn.T + np.outer(step, step) / (step @ change)
+        share = step / (step @ change)
+        inverse -= np.outer(share, change @ inverse)
+        inverse += np.outer(step - inverse @ change, share)
         step = -inverse @ slope
         if -step @ slope < tolerance / 2 or not (found := _try(model, run, data, metric @ step)):
             break

@@ -83,18 +83,10 @@ class Search:
         self.rivals = np.full(len(steps), np.inf)  # by module, the least costs that are known to be within reach
         earliest, self.longest = self._delays()
         self._scout(earliest)
-        self.best = self._best_order(earliest, self.orders[0])
+        self.best = self._best_order(earliest)
         while self.longest:
             before = self.best
-            self.best = self._best_delay(before)
-            if self.best is not before:
-                self.best = min(self.best, self._best_order(self.best.delay, self.best.order), key=_cost)
-            for order in sorted({self.best.order - 1, self.best.order - 2} & {*self.orders}, reverse=True):
-                # States may have stood in for some of the delay.
-                fewer = self._fit(order, (self.best.delay + self.longest + 1) // 2)
-                if fewer.cost > self.best.cost + 10 * self.price:
-                    break
-                self.best = min(self.best, self._best_delay(fewer), key=_cost)
+            self.best = self._traded(self._best_delay(before))
             if self.best is before:
                 break
         prompt = self._fit(self.best.order, 0, [fit.model for fit in self.best.fits])
@@ -150,9 +142,9 @@ class Search:
                 return
             self.rivals = min(self.rivals, costs, key=sum)
 
-    def _best_order(self, delay: int, lowest: int) -> Structure:
-        best = self._fit(lowest, delay)
-        for order in range(lowest + 1, self.orders.stop):
+    def _best_order(self, delay: int) -> Structure:
+        best = self._fit(self.orders[0], delay)
+        for order in self.orders[1:]:
             if order > best.order + PATIENCE and best.cost < self.rivals.sum() + self.price:
                 break
             best = min(best, self._fit(order, delay), key=_cost)
@@ -182,6 +174,22 @@ class Search:
             if best is before and stride == 1:
                 return best
             stride = 1 if best is before else 2 * stride
+
+    def _traded(self, best: Structure) -> Structure:
+        """Trade one or two states for more delay if that pays, as they may have stood in for it."""
+        for dropped in (1, 2):
+            if best.order - dropped not in self.orders:
+                break
+            # A state can stand for one step exactly, or for several roughly.
+            gains = (0, dropped, 2 * dropped, (self.longest - best.delay + 1) // 2)
+            delays = sorted({min(best.delay + gain, self.longest) for gain in gains})
+            fewer = min((self._fit(best.order - dropped, delay) for delay in delays), key=_cost)
+            if fewer.cost > best.cost + 10 * self.price:
+                break
+            fewer = self._best_delay(fewer)
+            if fewer.cost < best.cost:
+                return fewer
+        return best
 
     def _delays(self) -> tuple[int, int]:
         """The shortest and the longest delay with which a regression on the past does about its best."""
