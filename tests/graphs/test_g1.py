@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from manual import ROOT, commands, fenced
 
-from blockrun import load
+from blockrun import Builder, GraphError, load
 from blockrun.tools.cli import main
 
 pytestmark = pytest.mark.verify
@@ -64,3 +64,20 @@ def test_it_squats_within_one_degree_without_chatter(frequency):
         assert peak_degrees(result) < 1
         assert np.ptp(result["robot.body.position.pelvis_z"]) > 0.08
         assert np.degrees(np.diff(result["balance.add"], axis=0).std()) < 0.1
+
+
+def test_costs_of_1_are_refused_as_they_would_shake_it():
+    def graph(**settings):
+        builder = Builder(rate=500, duration=4)
+        emosaic, models = str(ROOT / "graphs/subgraphs/emosaic.yaml"), str(ROOT / "graphs/models/g1_lift.yaml")
+        builder.add("control", emosaic, ["robot.y", "add"], models=models, **settings)
+        builder.add("add", "saturation", "control", min=-0.2, max=0.2)
+        builder.add("payload", "step", at=1, after=3)
+        builder.add("robot", str(ROOT / "graphs/subgraphs/g1_body.yaml"), ["add", "payload"])
+        builder.log("robot.pitch")
+        return builder.build()
+
+    with pytest.raises(GraphError, match="is unstable on"):
+        graph(Q=1, R=1)
+    assert np.degrees(abs(graph(Q=1, R=1, against="none").run()["robot.pitch"]).max()) > 4
+    assert np.degrees(abs(graph().run()["robot.pitch"]).max()) < 2

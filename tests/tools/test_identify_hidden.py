@@ -137,6 +137,15 @@ def test_a_payload_of_3_kg_is_found_on_the_g1():
     assert np.mean(model.responsibility.argmax(axis=1) == (np.arange(len(y)) >= 15_000)) > 0.98
 
 
+@pytest.mark.verify
+def test_a_poor_fit_of_the_g1_draws_a_warning():
+    run = load(Path(__file__).parents[2] / "graphs/learn/g1.yaml").run()
+    model = identify(run["robot.y"][:, [0, 3, 4, 7]], run["add"], 0.002)
+    print(only(model).fit, only(model).free_run_fit, model.warnings)
+    assert 0.5 < only(model).fit < 0.75
+    assert any("the held-out fit is only" in warning for warning in model.warnings)
+
+
 def test_short_stretches_do_not_inflate_the_order():
     rng = np.random.default_rng(6)
     u = rng.standard_normal(3000)
@@ -161,6 +170,38 @@ def test_a_motors_position_alone_draws_a_warning_that_is_kept_in_the_file():
     whole = identify(y, u, DT, order="auto")
     np.testing.assert_allclose(in_s(only(whole).poles), [-10, 0], atol=0.05)
     assert yaml.safe_load(whole.text())["modules"]["module_1"]["C"] == [[1, 0]]
+
+
+@pytest.mark.parametrize("order", [None, 2])
+def test_an_integrator_is_never_unstable_and_draws_no_warning(order):
+    on_circle = 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        u = steps_of(rng, 2000)
+        y = np.c_[5 + measured(([50], [1, 10, 0]), u, rng), measured(([50], [1, 10]), u, rng)]
+        model = identify(y[:, 0] if order else y, u, DT, order=order, latency=0)
+        module = only(model)
+        assert model.warnings == []
+        assert -0.01 < in_s(module.poles)[-1].real < 1e-9
+        free = dlsim((module.A, np.c_[module.B, module.c], module.C, np.zeros((len(module.C), 2)), DT), np.c_[u, u**2])
+        assert np.std(free[1][200:, 0] - y[200:, 0]) < 0.05
+        on_circle += abs(module.poles[0] - 1) < 1e-12
+    assert on_circle
+
+
+def test_a_slow_pole_that_is_surely_unstable_stays_so():
+    rng = np.random.default_rng(0)
+    u = steps_of(rng)
+    y = measured(([50], np.polymul([1, 10], [1, -0.01])), u, rng)
+    assert in_s(only(identify(y, u, DT, order=2, latency=0)).poles)[-1] == pytest.approx(0.01, rel=0.05)
+
+
+@pytest.mark.parametrize("delay", [2, 3])
+def test_no_states_stand_in_for_a_short_delay(delay):
+    rng = np.random.default_rng(0)
+    u = steps_of(rng, 2000)
+    model = identify(measured(([5], [1, 5]), np.append(np.zeros(delay), u[:-delay]), rng, 0.005), u, DT, order="auto")
+    assert (len(only(model).poles), model.latency) == (1, pytest.approx(delay * DT))
 
 
 def test_an_output_that_ignores_the_input_draws_a_warning():

@@ -88,8 +88,8 @@ def check_order(order: object, outputs: int, inputs: int, window: float | None) 
 
 def check_free(added: Sequence[str], given: Sequence[str]) -> None:
     """Refuse a column that has the name of a state that the fit adds."""
-    for name in set(added) & set(given):
-        raise Invalid(f"{name} is the name of a state that the fit adds. Rename that column.")
+    if taken := set(added) & set(given):
+        raise Invalid(f"{min(taken)} is the name of a state that the fit adds. Rename that column.")
 
 
 def check_not_held(x: np.ndarray, state: Sequence[str]) -> None:

@@ -89,6 +89,7 @@ def identify(
     arguments.check_order(order, len(state), len(input), window)
     arguments.check_not_held(x, state)
     driven = arguments.driven(input, known)
+    units = arguments.known_units(units, state + input)
     x, glitches = without_glitches(x)
     if latency is not None:
         if latency < 0:
@@ -135,7 +136,6 @@ def identify(
         distorts = f"which distorts the fit. Add `latency={late / 1000:g}`, or else the state of a lag that is missing"
         left_out = "which is too long to hold as states. The model leaves it out: delay its input by as much"
         warnings.append(f"{found}, {left_out if order else distorts}.")
-    units = arguments.known_units(units, state + input)
     past = {f"{name}_past_{k + 1}": name for k in range(held) for name in input}
     hidden = [f"hidden_{i + 1}" for i in range(len(outcome.estimates[0].A) - len(state))]
     arguments.check_free([*hidden, *past], state + input)

@@ -1,4 +1,4 @@
-"""Puts back on the unit circle the poles that noise has pushed just outside it, as it does to half of all integrators."""
+"""Puts back on the unit circle a pole that noise has pushed just outside it, such as an integrator's."""
 
 from __future__ import annotations
 

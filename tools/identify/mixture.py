@@ -6,7 +6,8 @@ form a Markov chain that seldom switches. Modules are added one at a time, each 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,10 +25,12 @@ SURE = 0.9
 PIECE, OVERLAP = 120, 30  # frames
 
 
-class _Mixture(NamedTuple):
+class Mixture(NamedTuple):
+    """Which module explains each frame, and how well."""
+
     responsibility: np.ndarray  # a row per frame
     trust: np.ndarray  # in the same shape: small where a frame is an outlier
-    errors: np.ndarray  # by module, frame and state, whitened
+    errors: np.ndarray  # by module, whitened
     log_likelihood: float
 
 
@@ -39,14 +42,15 @@ class _Search:
         self.n = samples.n
         self.centres = starts + length / 2
         self.frames = np.asfortranarray(smoothed(samples.rows, starts, length))  # the work goes by columns
-        self.mixture = _settle(self.frames, self.n, np.ones((len(starts), 1)), TRIAL_ROUNDS)
+        self.refined = partial(settle, partial(_round, self.frames, self.n), 1e-4 * len(starts))
+        self.mixture = self.refined(np.ones((len(starts), 1)), TRIAL_ROUNDS)
 
     def add_module(self, *hints: np.ndarray) -> None:
         """Split a module in the way that fits best. `hints` are more responsibilities to start from."""
         starts = chain(_splits(self.frames, self.n, self.mixture), hints)
-        trials = (_settle(self.frames, self.n, start, TRIAL_ROUNDS) for start in starts)
+        trials = (self.refined(start, TRIAL_ROUNDS) for start in starts)
         best = max(trials, key=lambda trial: trial.log_likelihood)
-        self.mixture = _settle(self.frames, self.n, best.responsibility * best.trust, MOST_ROUNDS)
+        self.mixture = self.refined(best.responsibility * best.trust, MOST_ROUNDS)
 
     def responsibility_at(self, steps: np.ndarray) -> np.ndarray:
         return np.column_stack([np.interp(steps, self.centres, own) for own in self.mixture.responsibility.T])
@@ -69,18 +73,18 @@ def discover(samples: Samples, frame: int) -> Iterator[Division]:
         yield divide(search.responsibility_at(np.arange(total)), frame // 2)
 
 
-def _settle(frames: np.ndarray, n: int, weights: np.ndarray, rounds: int) -> _Mixture:
-    """Repeat `_round` until the likelihood stops rising, or for `rounds` at most."""
-    mixture = _round(frames, n, weights)
+def settle(one_round: Callable[[np.ndarray], Mixture], tolerance: float, weights: np.ndarray, rounds: int) -> Mixture:
+    """Repeat a round until the log-likelihood moves by less than `tolerance`, or for `rounds` at most."""
+    mixture = one_round(weights)
     for _ in range(rounds - 1):
         before = mixture
-        mixture = _round(frames, n, mixture.responsibility * mixture.trust)
-        if abs(mixture.log_likelihood - before.log_likelihood) < 1e-4 * len(frames):
+        mixture = one_round(mixture.responsibility * mixture.trust)
+        if abs(mixture.log_likelihood - before.log_likelihood) < tolerance:
             break
     return mixture
 
 
-def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
+def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> Mixture:
     """One round of expectation-maximisation: fit each module to its weighted frames, then weigh the frames again."""
     change = frames.T[:n]
     z = frames.T[n:]
@@ -96,7 +100,7 @@ def _round(frames: np.ndarray, n: int, weights: np.ndarray) -> _Mixture:
     squares = np.einsum("mfi,mfi->mf", errors, errors).T
     log_density = -(TAILS + n) / 2 * np.log1p(squares / TAILS) - np.log(root.diagonal()).sum()
     responsibility, log_likelihood = forward_backward(log_density)
-    return _Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
+    return Mixture(responsibility, (TAILS + n) / (TAILS + squares), errors, log_likelihood)
 
 
 def forward_backward(log_density: np.ndarray) -> tuple[np.ndarray, float]:
@@ -120,7 +124,7 @@ def forward_backward(log_density: np.ndarray) -> tuple[np.ndarray, float]:
     return posterior / (posterior @ ones), float(np.log(forward @ ones).sum() + best.sum())
 
 
-def _splits(frames: np.ndarray, n: int, mixture: _Mixture) -> Iterator[np.ndarray]:
+def _splits(frames: np.ndarray, n: int, mixture: Mixture) -> Iterator[np.ndarray]:
     """Starting responsibilities with one more module: a few ways to halve each of the two that fit worst."""
     responsibility = mixture.responsibility
     misfit = np.einsum("fm,mfi,mfi->m", responsibility, mixture.errors, mixture.errors)

@@ -57,6 +57,12 @@ def stretches(steps: np.ndarray, shortest: int = SHORTEST) -> np.ndarray:
     return runs[runs[:, 1] - runs[:, 0] >= shortest]
 
 
+def typical_length(steps: np.ndarray) -> int:
+    """The length of the stretch that a typical marked step is in."""
+    lengths = np.sort(np.diff(stretches(steps)).ravel())
+    return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+
+
 def window_starts(steps: np.ndarray, length: int, hop: int) -> np.ndarray:
     """Where windows start that lie wholly within marked steps."""
     starts = [np.arange(start, end - length + 1, hop) for start, end in stretches(steps, length)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ def spectrum_of(rows: np.ndarray, steps: np.ndarray) -> Spectrum:
     total = lines.shape[1]
     edges = np.geomspace(1, total, int(BANDS_PER_OCTAVE * np.log2(total)) + 2).round().astype(int)
     edges = np.unique([0, *edges])
-    moments = np.array([band @ band.conj().T for band in np.split(lines, edges[1:-1], axis=1)]) / length
+    conjugates = lines.conj().T
+    moments = np.array([lines[:, low:high] @ conjugates[low:high] for low, high in pairwise(edges.tolist())]) / length
     widths = np.diff(edges)
     energy = taper @ taper
     shift = np.add.reduceat(np.exp(2j * np.pi * np.arange(total) / length), edges[:-1]) / widths

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .regression import invert, refit
-from .samples import Fit, Samples, hann, state_matrix, stretches, to_residual, window_starts
+from .samples import Fit, Samples, hann, state_matrix, to_residual, typical_length, window_starts
 from .spectrum import spectrum_of
 
 LONGEST_HORIZON = 2000  # steps
@@ -45,13 +45,7 @@ def natural_horizon(samples: Samples, share: float) -> int:
 def longest_horizon(fold: Fold) -> int:
     """The longest horizon that fits in the held-out stretches, and that an unstable pole does not swamp."""
     growth = np.log(max(np.abs(np.linalg.eigvals(state_matrix(fold.W))).max(), 1 + 1 / LONGEST_HORIZON))
-    return max(2, min(_room(fold), int(1 / growth)))
-
-
-def _room(fold: Fold) -> int:
-    """Half the length of the stretch that a typical held-out step is in."""
-    lengths = np.sort(np.diff(stretches(fold.held)).ravel())
-    return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]) // 2
+    return max(2, min(typical_length(fold.held) // 2, int(1 / growth)))
 
 
 def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
@@ -59,7 +53,7 @@ def prediction_errors(samples: Samples, fold: Fold, horizon: int) -> np.ndarray:
 
     The model runs on the recorded inputs. Both ends are smoothed, so that sensor noise does not hide its errors.
     """
-    horizon = min(horizon, _room(fold))
+    horizon = min(horizon, typical_length(fold.held) // 2)
     n = samples.n
     smoothing = hann(horizon // 2)
     length = horizon + len(smoothing) - 1

@@ -20,7 +20,7 @@ from .wander import without_wander
 CLOSE = 0.05  # of the log-likelihood, for each unknown: a tenth of what noise alone puts between the fit and the truth
 SHRINKINGS = 8
 # A filter that trusts a clean log's model is slow to see a load, and makes a fragile loop (Doyle and Stein 1979).
-# So it expects white noise on each driven input, with this share of its variance over the time the outputs take to change.
+# So it expects white noise on each driven input, whose mean over the log's `memory` has this share of its variance.
 PUSH = 0.02
 EXACT = 1e-8  # the share of its variance by which a past input is in doubt
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....runtime.errors import Invalid
-from ..samples import SHORTEST, stretches
+from ..samples import SHORTEST, stretches, typical_length
 
 FORGOTTEN = 1e-10  # a power of a matrix that is this small has no more effect
 STRIDE = 8
@@ -39,11 +39,9 @@ class Pieces(NamedTuple):
 
 def pieces_of(y: np.ndarray, u: np.ndarray, steps: np.ndarray) -> Pieces:
     """The rows at the marked steps. A stretch much longer than the typical one is cut, so that little is padding."""
-    runs = stretches(steps)
-    if not len(runs):
+    if not len(stretches(steps)):
         raise Invalid(f"part of the data has no unbroken stretch of {SHORTEST} steps. Record longer stretches.")
-    lengths = np.sort(np.diff(runs).ravel())
-    typical = int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+    typical = typical_length(steps)
     starts, ends = [], []
     for start, end in stretches(steps, max(SHORTEST, typical // 16)):
         cuts = np.linspace(start, end, max(round((end - start) / typical), 1) + 1).astype(int)
