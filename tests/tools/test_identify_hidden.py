@@ -140,8 +140,7 @@ def test_a_payload_of_3_kg_is_found_on_the_g1():
 @pytest.mark.verify
 def test_a_poor_fit_of_the_g1_draws_a_warning():
     run = load(Path(__file__).parents[2] / "graphs/learn/g1.yaml").run()
-    model = identify(run["robot.y"][:, [0, 3, 4, 7]], run["add"], 0.002)
-    print(only(model).fit, only(model).free_run_fit, model.warnings)
+    model = identify(run["robot.y"], run["add"][:, :2], 0.002)  # without the waist's input
     assert 0.5 < only(model).fit < 0.75
     assert any("the held-out fit is only" in warning for warning in model.warnings)
 

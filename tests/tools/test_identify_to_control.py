@@ -109,3 +109,18 @@ def test_the_g1_stands_under_the_defaults_of_a_model_with_hidden_states(tmp_path
     pitch = np.degrees(np.abs(builder.build().run()["robot.pitch"]))
     assert pitch.max() < 5
     assert pitch[-500:].max() < 1
+
+
+@pytest.mark.verify
+def test_the_pendulum_is_held_up_by_its_angle_alone(tmp_path):
+    run = load(ROOT / "graphs/learn/pendulum.yaml").run()
+    model = identify(run["robot.y"][:, 0], run["target"], 0.002, order="auto", labels=run["payload"].ravel())
+    model.save(tmp_path / "pendulum.yaml")
+    builder = Builder(rate=500, duration=8)
+    builder.add("control", EMOSAIC, ["robot.y.angle", "control"], models=str(tmp_path / "pendulum.yaml"))
+    builder.add("payload", "step", at=1, after=8)
+    builder.add("robot", str(ROOT / "graphs/subgraphs/pendulum.yaml"), ["control", "payload"])
+    builder.log("robot.x.angle")
+    angle = np.degrees(np.abs(builder.build().run()["robot.x.angle"]))
+    assert angle.max() < 5
+    assert angle[-500:].mean() < 0.1

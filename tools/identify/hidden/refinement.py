@@ -11,7 +11,7 @@ from .pieces import Pieces, flat, propagate
 from .predictor import Prediction, Predictor, predict
 
 ROUNDS, STEPS = 20, 5  # the curvature is worked out once a round, and updated in each step
-DAMPING = 1e-4  # at first, as a share of each element's own curvature
+DAMPING = 1e-6  # at first, as a share of each element's own curvature
 LEAST_DAMPING = 1e-13
 PACE, SLOW_ROUNDS = 0.25, 2  # a round is slow if it goes less than this share of the way to a rival
 
