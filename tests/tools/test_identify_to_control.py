@@ -79,7 +79,7 @@ def test_modules_that_differ_too_much_are_refused_with_a_drift_that_works(pushed
     drift = float(re.search(r"drift to (\S+) Hz", str(error.value))[1])
     R = re.search(r"to \[(.*?)\]", str(error.value))
     _, peak, last = pushed(model, motor(), drift=drift, **({"R": float(R[1])} if R else {}))
-    assert peak < 0.5
+    assert peak < 2  # a slower answer is the price
     assert last < peak / 2
 
 

@@ -37,7 +37,7 @@ def _on_circle(estimate: Estimate, pole: complex) -> Estimate:
     """A shrunk along the pole's eigenvector, which moves no other pole. The step from the mean state stays as it is."""
     poles, vectors = np.linalg.eig(estimate.A)
     vector = vectors[:, np.abs(poles - pole).argmin()]
-    plane = np.column_stack([vector.real, vector.imag])
+    plane = np.column_stack([np.real(vector), np.imag(vector)])
     projector = plane @ np.linalg.pinv(plane / estimate.x_std[:, None]) / estimate.x_std
     excess = (1 - 1 / abs(pole)) * estimate.A @ projector
     return estimate._replace(A=estimate.A - excess, c=estimate.c + excess @ estimate.x_mean)

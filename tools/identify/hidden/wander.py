@@ -35,8 +35,10 @@ def _projector(model: Predictor, run: Prediction, data: Pieces, memory: int) -> 
     inputs = data.u - data.u[inside].mean(axis=0)
     spread = data.y[inside].var(axis=0)
     projector = np.zeros_like(model.A)
-    for i in np.flatnonzero((poles.imag == 0) & (poles.real > 1 - 1 / memory)):
-        pole, row, shape = poles[i, None, None].real, left[i, None].real, right[:, i].real
+    for i in np.flatnonzero((np.imag(poles) == 0) & (np.real(poles) > 1 - 1 / memory)):
+        pole = np.real(poles[i, None, None])
+        row = np.real(left[i, None])
+        shape = np.real(right[:, i])
         driven = propagate(pole, row @ model.B, inputs)[inside].var()
         noisy = propagate(pole, row @ model.K, run.e)[inside].var()
         if driven < noisy and (driven * shape[: len(spread)] ** 2 < NEGLIGIBLE * spread).all():
