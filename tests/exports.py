@@ -38,12 +38,14 @@ def assert_builds_clean(code, compilers=COMPILERS):
             assert done.returncode == 0, done.stderr[:3000]
 
 
-def assert_agrees(graph, ticks, code=None):
-    """In the loop with the rig, the export gives the commands of the simulation. Returns the export."""
+def assert_agrees(graph, ticks, code=None, closed_loop=False):
+    """Fed the simulation's inputs, or in the loop with its rig, the export gives the same commands. Returns it."""
     code = code or export(graph)
-    outputs = record(graph, code, ticks).outputs
+    inputs, outputs = record(graph, code, ticks)
     assert np.ptp(outputs, axis=0).any()
-    assert_allclose(record(graph, code, ticks, HostController(code, STRICT).step).outputs, outputs, rtol=0, atol=1e-9)
+    controller = HostController(code, STRICT)
+    given = record(graph, code, ticks, controller.step).outputs if closed_loop else controller.run(inputs)
+    assert_allclose(given, outputs, rtol=0, atol=1e-9)
     return code
 
 
