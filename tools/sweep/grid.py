@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime.document import Computed, Node, NumberColumn, evaluated, read_quantity
-from ...runtime.errors import Invalid, Problems
+from ...runtime.errors import GraphError, Invalid, Problem, Problems
 from ...runtime.netlist import Params
 from ...runtime.plan import Plan
 from ...runtime.units import parse_unit
@@ -111,6 +111,10 @@ class Grid:
 
     def describe(self, point: int) -> str:
         return describe(self.params(point))
+
+    def error_at(self, point: int, error: GraphError) -> GraphError:
+        """The same error, with the point named in each problem."""
+        return GraphError(Problem(where, f"{message} (at {self.describe(point)})") for where, message in error.problems)
 
     def along_axes(self) -> np.ndarray:
         """A row for each axis, with every point's index along it."""

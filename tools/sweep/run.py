@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...runtime import Fault, Graph, GraphError
+from ...runtime import Fault, Graph
 from ...runtime.document import check_argument, check_flags
-from ...runtime.errors import Problem, count_of
+from ...runtime.errors import count_of
 from ...runtime.graph import check_graph
 from .checked import CheckedPoints
 from .evaluator import Evaluator, read_first_seed
@@ -103,8 +103,8 @@ def _check(evaluator: Evaluator, grid: Grid, report: Progress) -> CheckedPoints:
     for done in evaluator.check(checked, grid.checking_order()):
         if checked.refused:
             point = min(checked.refused)
-            at = f" (at {grid.describe(point)})" if point else ""
-            raise GraphError(Problem(where, message + at) for where, message in checked.refused[point].problems)
+            error = checked.refused[point]
+            raise grid.error_at(point, error) if point else error
         report("Checking", done, grid.points)
     return checked
 

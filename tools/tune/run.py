@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...runtime import Fault, Graph, GraphError, Invalid
 from ...runtime.document import check_argument
-from ...runtime.errors import Problem, suggest
+from ...runtime.errors import suggest
 from ...runtime.graph import check_graph, run_options
 from ...runtime.plan import Plan, revised_plan
 from ..sweep import Evaluator, Grid, at_least_one
@@ -90,7 +90,7 @@ def tune(
     space = varied.space
     budget = None if candidates is None else at_least_one("candidates", candidates)
     first = run_options(plan, seed).seed
-    settings = {"workers": workers, "cluster": cluster, "duration": duration, "report": _compiling(report)}
+    settings = {"workers": workers, "cluster": cluster, "duration": duration, "report": report}
 
     with Evaluator(Graph(plan), **settings, signals=signals) as evaluator:
         trials = Trials(evaluator, space, goal, inputs)
@@ -145,8 +145,7 @@ def _check_cases(plan: Plan, cases: Grid) -> set[Path]:
         try:
             found = revised_plan(plan, cases.params(case))
         except GraphError as error:
-            at = f" (at {cases.describe(case)})" if cases.axes else ""
-            raise GraphError(Problem(where, message + at) for where, message in error.problems) from None
+            raise cases.error_at(case, error) if cases.axes else error from None
         found.refuse_devices("Tune on a simulated rig.")
         inputs.update(found.inputs)
     return inputs - {Path(plan.document.where.file)}
@@ -170,8 +169,3 @@ def _standing(best: Score | None) -> str:
     if best and best.passed:
         return f"Searching, {best.goal} {best.mean}"
     return "Searching for values that keep the bounds"
-
-
-def _compiling(report: Callable[[str, int, int], None]) -> Callable[[str, int, int], None]:
-    """Pass on only the progress of compiling. That of each batch would hide the search's."""
-    return lambda what, done, total: report(what, done, total) if what.startswith("Compiling") else None
