@@ -12,7 +12,7 @@ import fmus
 import sparse_mpc
 from experiments import emosaic as emosaic_experiments
 from experiments import imitation as imitation_experiments
-from experiments import real_clips, retargeting
+from experiments import made_movements, real_clips, retargeting
 
 __all__ = [
     "browser",
@@ -21,6 +21,7 @@ __all__ = [
     "excesses",
     "fmus",
     "imitation_experiments",
+    "made_movements",
     "real_clips",
     "retargeting",
     "sparse_mpc",

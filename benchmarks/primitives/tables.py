@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 from from_tests import imitation_experiments as E
+from from_tests import made_movements
 from from_tests import real_clips as clips
 from from_tests import retargeting as R
 
@@ -53,6 +54,12 @@ def real_clips() -> Rows:
         yield stretch.name, f"{cycles:.1f}", *(f"{100 * share:.0f}" for share in shares)
 
 
+def generated() -> Rows:
+    yield "Condition", "Taught: named (%)", "Misnamed (%)", "Untaught: named (%)"
+    for condition, shares in made_movements.table(range(100, 110)).items():
+        yield condition, *(f"{share:.1f}" for share in shares)
+
+
 def retargeting() -> Rows:
     yield "Robot", "Recording", "Error", "Within reach (%)", "Error within reach"
     jacks = clips.SKELETONS[1]
@@ -70,4 +77,4 @@ def g1() -> Rows:
         yield clip.name, *(f"{pitch:.2f}" for pitch in worst[:, 0]), f"{worst[0, 1]:.1f}", f"{worst[0, 2] / 100:g}"
 
 
-TABLES = [held_out, nine_ratios, humanoid, *([real_clips, retargeting, g1] if clips.MOCAP.is_dir() else [])]
+TABLES = [held_out, nine_ratios, humanoid, generated, *([real_clips, retargeting, g1] if clips.MOCAP.is_dir() else [])]

@@ -33,8 +33,8 @@ class Groups(Texts):
 class CycleRecogniser(Learns, CycleWatcher):
     """Learns the shapes of labelled cycles, phases included, and names the movement whose shape is nearest.
 
-    z_h = each joint's complex amplitude at harmonic h = 1, 2, 3 of the latest cycle,  |z| = 1
-    distance^2 = 2 - 2 (|z_1* w_1| + |z_2* w_2| + |z_3* w_3|) to the nearest shape w that was kept
+    z_h = each joint's complex amplitude at harmonic h = 1, 2, 3 of the latest cycle, times sqrt(h),  |z| = 1
+    distance^2 = 2 - 2 Re(z* w) to the nearest shape w that was kept, shifted in time to suit z
     y_l = 1 for the label of w if distance < tolerance, and otherwise for the first, `none`
 
     So tempo, size and posture do not count, and a joint that only sways counts little.

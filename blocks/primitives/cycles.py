@@ -12,8 +12,11 @@ from .kohonen import normalise
 
 BINS = 16  # a cycle
 HARMONICS = 3
+SWAY = 0.25  # how much a joint that does not repeat counts against the others' repetition
 LONGEST = 10.0  # s: a cycle and a half of the slowest rhythm that the estimator looks for
 MINOR = 0.25  # a joint whose swing is under this share of the largest does not set the period
+WHOLE = 0.08  # nor does one whose period is further than this share from a multiple of the largest's
+TINY = 1e-30
 
 
 class CycleWatcher(Block):
@@ -57,7 +60,9 @@ class CycleWatcher(Block):
             return 0.0
         for joint in self.index:
             if self.frequency[joint] > 0 and self.amplitude[joint] > MINOR * self.amplitude[leader]:
-                slowest = min(slowest, self.frequency[joint])
+                ratio = self.frequency[leader] / self.frequency[joint]
+                if abs(ratio - np.rint(ratio)) < WHOLE * ratio:
+                    slowest = min(slowest, self.frequency[joint])
         return np.rint(self.frequency[leader] / slowest) / (self.frequency[leader] * self.dt)
 
     def sum_until(self, i: int, ago: float) -> float:
@@ -84,7 +89,7 @@ class CycleWatcher(Block):
         return change / variance if dot(self.shape, self.shape) > 0 else math.inf
 
     def measure_joint(self, i: int, width: float) -> tuple[float, float]:
-        """Fill joint i's part of `shape`. Returns its mean square change over a period, and its variance."""
+        """Fill joint i's part of `shape`. Returns its mean square change over a period, and its variance, weighted."""
         later = self.sum_until(i, 0.0)
         for k in range(len(self.bins)):
             earlier = self.sum_until(i, (k + 1) * width)
@@ -103,17 +108,34 @@ class CycleWatcher(Block):
             at = 2 * (h * len(self.index) + i)
             self.shape[at] = weight * dot(cycle, self.cosines[h])
             self.shape[at + 1] = weight * dot(cycle, self.sines[h])
-        return change, variance
+        return max(weight, SWAY) * change, max(weight, SWAY) * variance
+
+
+def product(a: np.ndarray, b: np.ndarray, h: int) -> tuple[float, float]:
+    """The size and the angle of a* b in harmonic h, counted h times so that a figure 8's lesser loop tells."""
+    width = len(a) // HARMONICS
+    real = imaginary = 0.0
+    for k in range((h - 1) * width, h * width, 2):
+        real += a[k] * b[k] + a[k + 1] * b[k + 1]
+        imaginary += a[k] * b[k + 1] - a[k + 1] * b[k]
+    return h * math.hypot(real, imaginary), math.atan2(imaginary, real)
 
 
 def shape_distance(a: np.ndarray, b: np.ndarray) -> float:
-    """The distance between two shapes of unit length, with each harmonic of one shifted in time to suit the other."""
-    width = len(a) // HARMONICS
-    overlap = 0.0
-    for h in range(HARMONICS):
-        real = imaginary = 0.0
-        for k in range(h * width, (h + 1) * width, 2):
-            real += a[k] * b[k] + a[k + 1] * b[k + 1]
-            imaginary += a[k] * b[k + 1] - a[k + 1] * b[k]
-        overlap += math.sqrt(real**2 + imaginary**2)
-    return math.sqrt(max(2 - 2 * overlap, 0.0))
+    """The distance between two shapes at unit length, once one is shifted in time to suit their strongest harmonic."""
+    strongest = 1
+    a_squared = b_squared = 0.0
+    for h in range(1, HARMONICS + 1):
+        a_squared += product(a, a, h)[0]
+        b_squared += product(b, b, h)[0]
+        if product(a, b, h)[0] > product(a, b, strongest)[0]:
+            strongest = h
+    best = 0.0
+    for turns in range(strongest):
+        shift = (product(a, b, strongest)[1] + math.tau * turns) / strongest
+        overlap = 0.0
+        for h in range(1, HARMONICS + 1):
+            size, angle = product(a, b, h)
+            overlap += size * math.cos(angle - h * shift)
+        best = max(best, overlap / math.sqrt(a_squared * b_squared + TINY))
+    return math.sqrt(max(2 - 2 * best, 0.0))

@@ -43,7 +43,7 @@ def circle(watch, tmp_path):
 def test_the_distance_is_that_of_the_phases_at_any_tempo_size_and_posture(watch, circle, lead):
     phase = [1, 1 + np.radians(lead), 0]
     label, distance = watch(maps=circle, f=[0.7, 0.7, 1], a=[0.9, 0.9, 0], offset=2, phase=phase)
-    assert distance == pytest.approx(np.sqrt(2 - 2 * np.cos(np.radians(90 - lead) / 2)), abs=0.01)
+    assert distance == pytest.approx(np.sqrt(2 - 2 * np.cos(np.radians(90 - lead) / 2)), abs=0.02)
     assert label == ("circle" if lead > 45 else "other")
 
 
@@ -51,6 +51,13 @@ def test_a_second_lesson_adds_to_the_first_and_an_idle_joint_may_sway(watch, cir
     watch(tmp_path / "both.yaml", maps=circle, shown=[0, 1])
     swaying = {"maps": tmp_path / "both.yaml", "a": [0.3, 0.3, 0.07]}
     assert (watch(**swaying)[0], watch(**swaying, **CIRCLE)[0]) == ("line", "circle")
+
+
+@pytest.mark.parametrize(("lead", "lift", "name"), [(0, 0.7, "line"), (90, 0.7, ""), (180, 0.7, ""), (0, 0, "")])
+def test_a_figure_8_is_not_an_arc_nor_its_reverse_nor_one_of_its_joints(watch, tmp_path, lead, lift, name):
+    watch(tmp_path / "eight.yaml", shown=[0, 1], f=[1, 2, 1], a=[1, 0.7, 0])
+    phase = [1, 2 + np.radians(lead), 0]
+    assert watch(maps=tmp_path / "eight.yaml", f=[0.8, 1.6, 1], a=[1, lift, 0], phase=phase)[0] == (name or "other")
 
 
 def test_a_full_store_keeps_the_rare_label(watch, circle, tmp_path):
