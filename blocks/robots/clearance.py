@@ -9,13 +9,12 @@ import numpy as np
 from ...runtime import Fault, Handle, Param, Scratch
 from ...runtime.foreign import array_at, call
 from ...runtime.linalg import dot as inner
-from ..mujoco import load_proximity
+from ..mujoco import DISTANCE, FOUND, NORMAL, POINT, load_proximity
 from .bounded_step import bounded_step
 from .ik_solver import IkSolver
 from .rotations import dot, vector_at
 from .tree import BASE, Tree
 
-FOUND, DISTANCE, POINT, NORMAL = 0, 1, 2, 5  # where each starts in a pair's readings
 NEAR = 0.04  # m beyond the clearance: links this near are watched
 MOST_PAIRS = 64  # that a step allows for. Any others can only make it shorter
 STIFFNESS = 100.0  # how much more a squared metre of lost clearance costs than one of e
@@ -26,7 +25,7 @@ HALVINGS = 3
 class ClearSolver(IkSolver):
     """The base of a block whose inverse kinematics keep the links apart.
 
-    The distances are MuJoCo's, between the file's collision shapes. Each step allows for them to first order, and the
+    The distances are MuJoCo's, between the links' shapes. Each step allows for them to first order, and the
     pose that results is checked before it is given out.
     """
 
@@ -50,10 +49,9 @@ class ClearSolver(IkSolver):
         self.near = self.clearance + NEAR
         self.proximity: Any = load_proximity(tree.robot, bodies.tolist(), self.near if self.clearance else 0)
         self.pair_bodies: Any = bodies[self.proximity.pairs]
-        first = self.proximity.first_readings
         # Links that are built close together, as at a shoulder, keep half the gap that they have.
-        self.wanted = np.minimum(self.clearance, np.where(first[:, FOUND], first[:, DISTANCE] / 2, np.inf))
-        self.gaps = np.zeros(len(first))
+        self.wanted = np.minimum(self.clearance, self.proximity.room / 2)
+        self.gaps = np.zeros(len(self.wanted))
         self.slopes = np.zeros((MOST_PAIRS, len(self.low)))
         self.slot: Any = np.array([0, *(self.proximity.slots[body.joint.name] for body in tree.bodies)])
         self.reference = np.array([0, *(body.joint.reference for body in tree.bodies)])
@@ -104,7 +102,7 @@ class ClearSolver(IkSolver):
         for pair in range(len(readings)):
             reading = readings[pair]
             self.gaps[pair] = reading[DISTANCE] if reading[FOUND] else self.near
-            if reading[FOUND] and near < MOST_PAIRS:
+            if reading[FOUND] and self.wanted[pair] > -np.inf and near < MOST_PAIRS:
                 missing = self.wanted[pair] - reading[DISTANCE]
                 self.needed[near] = RETREAT * missing if missing > 0 else missing
                 self.slopes[near].fill(0.0)

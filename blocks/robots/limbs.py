@@ -1,4 +1,4 @@
-"""Finds how a robot's arm corresponds to a person's: where its limbs point, and which way its elbow bends."""
+"""Finds how a robot's arm corresponds to a person's: which bodies are its limbs, and which way its elbow bends."""
 
 from __future__ import annotations
 
@@ -14,13 +14,11 @@ from .tree import BASE, Place, Tree
 
 
 class Limbs(NamedTuple):
-    """Unit vectors of an arm, each in the frame of the body that carries it."""
+    """The bodies that carry an upper arm and a forearm."""
 
     upper_body: int
     fore_body: int
-    upper: Vector  # from the shoulder to the elbow
-    fore: Vector  # from the elbow to the wrist
-    hinge: Vector  # about which the elbow bends, on the upper arm
+    hinge: Vector  # the unit vector about which the elbow bends, in the upper arm's frame
 
 
 def at_rest(tree: Tree, place: Place) -> Place:
@@ -52,10 +50,4 @@ def find_limbs(tree: Tree, links: Sequence[str], side: str) -> Limbs:
     bend = math.atan2(dot(cross(upper, fore), hinge), dot(upper, fore))
     low, high = np.clip(elbow.joint.range, -math.tau, math.tau) - elbow.joint.reference
     hinge = scale(1 if bend + (low + high) / 2 >= 0 else -1, hinge)
-    return Limbs(
-        elbow.place.body,
-        fore_body,
-        rotate(conjugate(upper_axes), scale(1 / norm(upper), upper)),
-        rotate(conjugate(fore_axes), scale(1 / norm(fore), fore)),
-        rotate(conjugate(upper_axes), hinge),
-    )
+    return Limbs(elbow.place.body, fore_body, rotate(conjugate(upper_axes), hinge))

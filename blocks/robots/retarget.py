@@ -11,13 +11,16 @@ from ...runtime import Elements, Input, Invalid, Output, Param, Scratch, Signal,
 from ...runtime.errors import count_of
 from ...runtime.linalg import solve
 from ...runtime.robots import Joint, read_robot
-from .articulated import ORIENTATION
+from .articulated import ORIENTATION, ORIGIN
 from .clearance import ClearSolver
 from .limbs import at_rest, find_limbs
 from .rotations import (
+    TINY,
     UNTURNED,
     ZERO,
+    Vector,
     about,
+    add,
     conjugate,
     cross,
     dot,
@@ -26,6 +29,7 @@ from .rotations import (
     put,
     quaternion_at,
     rotate,
+    scale,
     subtract,
     vector_at,
 )
@@ -41,7 +45,7 @@ class Retarget(ClearSolver):
     """Points a robot's upper arms and forearms as a person's point, within its limits and without self-collision.
 
     R = Rx(AA) Ry(-FE) Rz(HR),  upper arm = R (0, 0, -1),  forearm = R (sin elbow, 0, -cos elbow)
-    y[k] = y[k-1] after the steps of `ik` towards those directions, within max_speed and `clearance`
+    y[k] = y[k-1] after the steps of `ik` towards those directions, within max_speed, max_momentum and `clearance`
 
     That is the left arm, with x forward of the chest, y left and z up; the right is its mirror image.
     The robot's limbs run between the origins of the links in `left` and `right`, so
@@ -51,13 +55,25 @@ class Retarget(ClearSolver):
 
     angles = Input("a", unit="rad", doc="Each arm's AA, FE, HR and elbow, as `mocap` gives and names them.")
     initial = Input("m", doc="Where the joints start: wire their measured positions, which are matched by name.")
+    allowance = Input(default=1, doc="The share of `max_momentum` that may be used now.")
     miss = Output("limbs", unit="rad", doc="The angle from each upper arm and forearm at y to the person's.")
     left = Texts(default=None, doc="The links or sites at the left shoulder, elbow and wrist.")
     right = Texts(default=None, doc="Those of the right arm.")
     heading = Param(default=0, unit="rad", doc="Where the robot faces, about z from the x axis of its file.")
     posture = Param(default=0.3, min=0, max=1, unit="1", doc="It avoids motions that turn a limb less per rad.")
-    goal, orientation, direction, error = (Scratch() for _ in range(4))
+    max_momentum = Param(
+        3,
+        default=math.inf,
+        spread=True,
+        above=0,
+        infinite=True,
+        unit="kg m^2/s",
+        doc="Limits both arms' angular momentum about the base's x, y and z.",
+    )
+    pivot = Param(3, default=(0, 0, 0), unit="m", doc="The point that it is taken about, such as between the feet.")
+    goal, orientation, direction, axes, error = (Scratch() for _ in range(5))
     solution, start = (Scratch() for _ in range(2))
+    before = Scratch()  # each body's centre of mass at `start`
 
     def arms(self) -> dict[str, tuple[str, ...]]:
         arms = {side: links for side, links in (("left", self.left), ("right", self.right)) if links}
@@ -98,11 +114,19 @@ class Retarget(ClearSolver):
         tree = self.build_tree("initial", [])
         self.take_limits(tree.robot)
         self.watch_links(tree)
+        moments = tree.mass_moments(whole=True)
+        self.masses = moments[:, 3]
+        self.centres = moments[:, :3] / (moments[:, 3:] + TINY)
+        self.before = np.zeros(self.centres.shape)
         limbs = [find_limbs(tree, links, side) for side, links in arms.items()]
         self.mirror = np.array([1.0 if side == "left" else -1.0 for side in arms])
         self.frame_body = np.ravel([(each.upper_body, each.fore_body, each.upper_body) for each in limbs])
         self.frames = np.tile([*ZERO, *ZERO, *UNTURNED], (len(self.frame_body), 1))
-        self.axes = np.reshape([(each.upper, each.fore, each.hinge) for each in limbs], (-1, 3))
+        self.hinges = np.array([each.hinge for each in limbs])
+        points = [tree.frame(link) for links in arms.values() for link in links]
+        self.point_body = np.array([point.body for point in points])
+        self.points = np.array([point.position for point in points])
+        self.axes = np.zeros(self.points.shape)
         self.weight = np.tile(WEIGHTS, len(arms))
         self.lever = 0.1
         self.tolerance = 1e-3
@@ -131,19 +155,54 @@ class Retarget(ClearSolver):
         self.place(self.y)
         for arm in range(len(self.mirror)):
             self.aim(arm)
+        self.find_axes()
         if ready:
             self.start = self.y
             self.solution = self.y
             self.look_around()
             self.search(self.iterations)
             self.follow()
+            self.limit_momentum()
             self.back_off(self.start)
         self.place(self.y)
+        self.find_axes()
         for limb in range(len(self.miss)):
             f = limb + limb // 2
             pointing = rotate(self.frame_pose(f)[1], vector_at(self.axes[f], 0))
             wanted = vector_at(self.direction, 3 * f)
             self.miss[limb] = math.atan2(norm(cross(pointing, wanted)), dot(pointing, wanted))
+
+    def limit_momentum(self) -> None:
+        """Shorten the tick's step to `max_momentum`. Each body counts as a point mass."""
+        self.place(self.start)
+        for i in range(len(self.masses)):
+            put(self.before[i], 0, self.locate(i, self.centres[i]))
+        self.place(self.y)
+        total = ZERO
+        for i in range(len(self.masses)):
+            centre = self.locate(i, self.centres[i])
+            momentum = scale(self.masses[i] / self.dt, subtract(centre, vector_at(self.before[i], 0)))
+            total = add(total, cross(subtract(centre, vector_at(self.pivot, 0)), momentum))
+        limit = self.max_momentum
+        excess = norm((total[0] / limit[0], total[1] / limit[1], total[2] / limit[2])) / max(self.allowance, TINY)
+        if excess > 1:
+            for i in range(len(self.y)):
+                self.y[i] = self.start[i] + (self.y[i] - self.start[i]) / excess
+
+    def locate(self, body: int, point: np.ndarray) -> Vector:
+        """A point of a body, in the axes of the base."""
+        own = rotate(quaternion_at(self.bodies[body], ORIENTATION), vector_at(point, 0))
+        return add(vector_at(self.bodies[body], ORIGIN), own)
+
+    def find_axes(self) -> None:
+        """Find where each limb points in its body's frame. That changes if a joint lies between its ends."""
+        for f in range(len(self.axes)):
+            if f % 3 == 2:
+                put(self.axes[f], 0, vector_at(self.hinges[f // 3], 0))
+            else:
+                near = self.locate(self.point_body[f], self.points[f])
+                limb = subtract(self.locate(self.point_body[f + 1], self.points[f + 1]), near)
+                put(self.axes[f], 0, rotate(conjugate(self.frame_pose(f)[1]), scale(1 / (norm(limb) + TINY), limb)))
 
     def aim(self, arm: int) -> None:
         """Set one arm's directions from its angles."""

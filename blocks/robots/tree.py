@@ -95,14 +95,14 @@ class Tree:
             place = body.place
         return found
 
-    def mass_moments(self) -> np.ndarray:
+    def mass_moments(self, whole: bool = False) -> np.ndarray:
         """A row for each body: its mass times its centre of mass in its own frame, and then its mass.
 
-        They leave out the share whose weight the robot compensates.
+        Unless `whole`, they leave out the share whose weight the robot compensates.
         """
         moments = np.zeros((len(self.bodies) + 1, 4))
         for link, place in zip(self.robot.links, self.links, strict=True):
-            mass = link.mass * (1 - link.compensated)
+            mass = link.mass if whole else link.mass * (1 - link.compensated)
             moments[place.body] += mass * np.append(place.shifted(vector_at(link.centre, 0)).position, 1)
         return moments
 

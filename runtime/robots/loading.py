@@ -30,11 +30,11 @@ def load_robot(files: NamedFiles, file: Path) -> Robot:
         return describe(file, read_mjcf(root, reader, files, bare=True).compile(), {}, ())
 
 
-def load_scene(files: NamedFiles, robot: Robot, base: str | None, visuals: bool) -> Scene:
+def load_scene(files: NamedFiles, robot: Robot, base: str | None, shapes: tuple[str, ...]) -> Scene:
     with _opened(robot.file) as (root, reader):
         is_urdf = root.tag == "robot"
         if is_urdf:
-            spec, _, _ = read_urdf(root, files, shapes=("collision", "visual") if visuals else ("collision",))
+            spec, _, _ = read_urdf(root, files, ("collision", *shapes))
             notes = start_within_limits(spec, robot)
         else:
             spec = read_mjcf(root, reader, files, bare=False)

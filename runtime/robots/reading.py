@@ -30,7 +30,7 @@ def read_robot(file: str | Path, param: str = "robot") -> Robot:
         from .loading import load_robot
 
         robot = _cached(load_robot, file.absolute(), version=size_and_mtime(file))
-    _note(file, robot.repairs)
+    note(file, robot.repairs)
     return robot
 
 
@@ -41,21 +41,23 @@ def read_scene(
     base: str | None = None,
     armature: ArrayLike | None = None,
     visuals: bool = False,
+    outlines: bool = False,
 ) -> Scene:
     """The robot to simulate: with its collision shapes, and with motors if it has no actuators.
 
     `base` and `armature` are those of the `mujoco` block. `visuals` adds a URDF's visual shapes, for a viewer.
+    `outlines` adds only those of its links that have no collision shape, as hulls.
     """
     robot = read_robot(file, param)
     with _refusing(robot.file, param):
         from .drives import set_armature
         from .loading import load_scene
 
-        scene = _cached(load_scene, robot, base, visuals)
+        scene = _cached(load_scene, robot, base, ("visual",) if visuals else ("outline",) if outlines else ())
         spec = scene.spec.copy()
         if armature is not None:
             set_armature(spec, robot, np.ravel(armature))
-    _note(robot.file, scene.notes)
+    note(robot.file, scene.notes)
     return scene._replace(spec=spec)
 
 
@@ -93,7 +95,7 @@ def note_jolts(model: Any, data: Any, file: Path) -> None:
     """Tell the user of overlaps and broken limits in the first pose, which is in the MjData."""
     from .start import jolts
 
-    _note(file, jolts(model, data))
+    note(file, jolts(model, data))
 
 
 def _cached(load: Callable[..., T], *arguments: Hashable, version: Hashable = None) -> T:
@@ -110,7 +112,8 @@ def _slot(*key: Hashable) -> list[Any]:
     return []
 
 
-def _note(file: Path, notes: Sequence[str]) -> None:
+def note(file: Path, notes: Sequence[str]) -> None:
+    """Add these lines about a file to the graph's notes."""
     input_files().notes.update(dict.fromkeys(f"{file.name}: {note}" for note in notes))
 
 

@@ -28,7 +28,10 @@ HIDDEN_GROUP = 3  # MuJoCo's viewer shows the groups below this
 
 
 def read_urdf(root: Element, files: NamedFiles, shapes: tuple[str, ...]) -> tuple[Any, dict[str, float], list[str]]:
-    """The spec, the joints' speed limits and the repairs. `shapes` has those of collision and visual to keep."""
+    """The spec, the joints' speed limits and the repairs.
+
+    `shapes` has those of collision and visual to keep. With outline, a link with no collision keeps its visuals' hulls.
+    """
     check_urdf(root)
     root[:] = [child for child in root if child.tag in ("link", "joint", "material", "mujoco")]
     joints = [joint for joint in root.all("joint") if joint.get("type") in ONE_AXIS]
@@ -42,7 +45,7 @@ def read_urdf(root: Element, files: NamedFiles, shapes: tuple[str, ...]) -> tupl
     speeds = _take_speeds(joints)
     repairs += _repair_ranges(joints)
     _keep_shapes(root, shapes)
-    meshes = _take_meshes(root, files)
+    meshes = _take_meshes(root, files, outlines="outline" in shapes)
     _keep_fixed_links_and_visuals(root)
     spec = mujoco.MjSpec.from_string(as_text(root))
     for mesh in spec.meshes:
@@ -133,18 +136,19 @@ def _keep_fixed_links_and_visuals(root: Element) -> None:
 
 
 def _keep_shapes(root: Element, shapes: tuple[str, ...]) -> None:
-    if "visual" not in shapes:
+    if not {"visual", "outline"} & {*shapes}:
         root[:] = [child for child in root if child.tag != "material"]
     names = set()
     for link in root.all("link"):
-        link[:] = [child for child in link if child.tag in ("inertial", *shapes)]
+        outline = ["visual"] if "outline" in shapes and not link.all("collision") else []
+        link[:] = [child for child in link if child.tag in ("inertial", *shapes, *outline)]
         for shape in link:
             if shape.get("name") in names:  # MuJoCo would warn of each
                 shape.attrib.pop("name", None)
             names.add(shape.get("name"))
 
 
-def _take_meshes(root: Element, files: NamedFiles) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _take_meshes(root: Element, files: NamedFiles, outlines: bool) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Read every mesh, and leave its key in place of its file's name. A visual one that is unreadable is left out."""
     compiler = root.first("mujoco/compiler")
     meshdir = "" if compiler is None else compiler.get("meshdir", compiler.get("assetdir", ""))
@@ -172,6 +176,6 @@ def _take_meshes(root: Element, files: NamedFiles) -> dict[str, tuple[np.ndarray
             link.remove(visual)
             with suppress(Invalid):
                 for mesh in visual.all("geometry/mesh"):
-                    take(mesh, hull=False)
+                    take(mesh, hull=outlines)
                 link.append(visual)
     return meshes

@@ -21,9 +21,9 @@ MODEL = mujoco.MjModel.from_xml_string(ROBOT)
 
 @pytest.fixture
 def follow(drive, write):
-    def follow(angles, **params):
+    def follow(angles, text=ROBOT, **params):
         inputs = {"angles": angles, "initial": np.zeros((len(angles), 8))}
-        return drive("retarget", inputs, robot=write("robot.xml", ROBOT), **ARMS | {"max_speed": 10} | params)
+        return drive("retarget", inputs, robot=write("robot.xml", text), **ARMS | {"max_speed": 10} | params)
 
     return follow
 
@@ -64,6 +64,38 @@ def test_arms_that_would_cross_the_trunk_or_each_other_keep_clear_and_come_back(
     assert 0.01 <= min(gaps) < 0.021
     assert got["miss"][-1].max() < np.radians(3)
     assert min(map(least_gap, follow(angles[:12], clearance=0)["y"])) < -0.02
+
+
+def test_a_link_with_only_visual_shapes_is_kept_clear(follow):
+    unseen = ROBOT.replace('name="trunk"', 'name="trunk" contype="0" conaffinity="0"')
+    assert min(map(least_gap, follow(np.tile([-0.6, 0, 0, 0.3] * 2, (14, 1)), unseen)["y"])) >= 0.01
+
+
+def test_the_miss_is_true_if_a_joint_lies_between_a_limbs_ends(follow):
+    text = ROBOT.replace('<joint axis="0 0 1" range', '<joint axis="0 0 1" pos=".04 0 0" range')
+    text = text.replace('<joint axis="0 0 1"', '<geom size=".01" type="sphere"/><body><joint axis="0 0 1"')
+    text = text.replace("</body></body></body>", "</body></body></body></body>")
+    got = follow(np.tile([np.pi / 2, 0, 1, 1] * 2, (25, 1)), text, clearance=0, posture=0)
+    model = mujoco.MjModel.from_xml_string(text)
+    data = mujoco.MjData(model)
+    data.qpos[:11] = [0, 0, 0, 1, 0, 0, 0, *got["y"][-1, :4]]
+    mujoco.mj_kinematics(model, data)
+    x, y, z = data.body("l_fore").xpos - data.body("l_upper").xpos
+    assert got["miss"][-1, 0] == pytest.approx(np.arctan2(np.hypot(x, z), y), abs=1e-6)
+    assert got["miss"][-1, 0] < 0.01
+
+
+@pytest.mark.parametrize("other", [1, -1])
+def test_arms_that_swing_together_keep_to_the_momentum_and_opposed_ones_cancel(follow, other):
+    angles = np.tile([0, 1, 0, np.pi / 2, 0, other, 0, np.pi / 2], (5, 1))
+    q = follow(angles, clearance=0, max_speed=2, max_momentum=[np.inf, 0.5, np.inf], pivot=[0, 0, -5])["y"]
+    centres = np.array([posed(each).xipos for each in q[:2]])
+    momenta = MODEL.body_mass[:, None] * (centres[1] - centres[0]) / 0.01
+    pitching = np.cross(centres[1] - [0, 0, -5], momenta).sum(axis=0)[1]
+    if other > 0:
+        assert abs(pitching) == pytest.approx(0.5, rel=0.02)
+    else:
+        assert np.abs(q[0]).max() > 0.005
 
 
 def test_the_directions_turn_with_a_measured_waist(graph, write):

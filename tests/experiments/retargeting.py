@@ -1,5 +1,6 @@
 """Retargeting of real recordings, judged by MuJoCo's own kinematics and contacts."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import mujoco
@@ -16,6 +17,7 @@ from blockrun.runtime.robots import read_robot, read_scene
 from .real_clips import MOCAP, ROOT, Stretch
 
 IMITATE = ROOT / "graphs" / "g1_imitate.yaml"
+FIGURE_8 = ROOT / "graphs" / "models" / "figure8.bvh"
 SETTLED = 50  # ticks, in which the arms go from their first pose to the person's
 
 
@@ -104,6 +106,51 @@ def imitate(clip: Stretch, seed: int = 0, **params: Any) -> tuple[float, float, 
     joints = [joint.name for joint in read_robot(ROBOTS["G1"].file).joints]
     made, touching = judge(ROBOTS["G1"], joints, run["robot.position"][::5])
     return float(np.degrees(run.metrics["peak_pitch"])), worst_limb(degrees_between(shown, made)), int(touching.sum())
+
+
+def gap(arms: Arms, pose: dict[str, float], links: set[str]) -> float:
+    """The distance between two links, by their visual shapes if they have no others."""
+    model = read_scene(arms.file, outlines=True).spec
+    for geom in model.geoms:
+        geom.contype = 1
+    model = model.compile()
+    data = mujoco.MjData(model)
+    for joint, position in pose.items():
+        data.joint(joint).qpos = position
+    mujoco.mj_kinematics(model, data)
+    ones, others = (np.flatnonzero(model.geom_bodyid == model.body(link).id) for link in links)
+    return min(mujoco.mj_geomDistance(model, data, a, b, 1, None) for a in ones for b in others)
+
+
+def flail(seed: int, folder: Path) -> float:
+    """The G1's peak pitch in 10 s of wide swings at up to 2.5 Hz, or of jumps from pose to pose."""
+    rng = np.random.default_rng(seed)
+    t = np.arange(601)[:, None] / 60
+    frequency = rng.uniform(0.3, 2.5)
+    low, high = np.radians([[-20, -80, -80, 0], [170, 170, 80, 140]])
+
+    def arm() -> np.ndarray:
+        if seed % 3 == 0:
+            return np.repeat(rng.uniform(low, high, (60, 4)), rng.integers(15, 70), axis=0)[: len(t)]
+        a, b = rng.uniform(low, high, (2, 4))
+        return (a + b) / 2 + (a - b) / 1.5 * np.sin(2 * np.pi * frequency * t + rng.uniform(0, 7, 4))
+
+    left = arm()
+    right = [left, arm(), np.roll(left, int(30 / frequency), axis=0), left][seed % 4]
+    joint = "JOINT {}\n{{\nOFFSET {}\nCHANNELS {}\n"
+    text = "HIERARCHY\nROOT Hips\n{\nOFFSET 0 0 0\nCHANNELS 1 Zposition\n" + joint.format(
+        "Spine", "0 0 5", "1 Zrotation"
+    )
+    columns = [np.zeros((len(t), 2))]
+    for name, side, angles in (("Left", 1, left), ("Right", -1, right)):
+        text += joint.format(f"{name}Arm", f"0 {2 * side} 1", "3 Xrotation Yrotation Zrotation")
+        text += joint.format(f"{name}ForeArm", "0 0 -3", "1 Yrotation")
+        text += joint.format(f"{name}Hand", "0 0 -3", "1 Zrotation") + "End Site\n{\nOFFSET 0 0 -1\n" + "}\n" * 4
+        columns += [np.degrees(angles) * [side, -1, side, -1], 0 * t]
+    file = folder / f"{seed}.bvh"
+    header = f"{text}}}\n}}\nMOTION\nFrames: {len(t)}\nFrame Time: {1 / 60}"
+    np.savetxt(file, np.hstack(columns), "%.3f", header=header, comments="")
+    return load(IMITATE, file=file).run(10).metrics["peak_pitch"]
 
 
 def within_reach(arms: Arms, side: str, limbs: np.ndarray) -> np.ndarray:
