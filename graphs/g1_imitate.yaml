@@ -9,10 +9,10 @@ params:
   maps: maps/arms.yaml  # learned by imitation.yaml or `blockrun train`
   modules: unset        # --set modules=empty uses only the first module
   reach: 0.2 rad        # the most that eMOSAIC adds to a joint's target; --set reach=0 uses only the PD servos
-  lead: 45 ms           # the lag of the imitator, the filter and the servos
+  lead: 30 ms           # the lag of the imitator and the servos
   lean: 0.037 rad       # of the legs, so that the weight stays off the heels when the arms hang
-  momentum: [2.5, 2.2, 0.8]  # kg m^2/s: the most that the arms may roll, pitch and turn the robot about its feet
-  sway: 3.3 deg              # of the waist, at which they get half of that
+  momentum: [2.5, 2.3, 0.8]  # kg m^2/s: the most that the arms may roll, pitch and turn the robot about its feet
+  sway: 3.4 deg              # of the waist, at which they get half of that
   clearance: 3 cm
   bound: 2 deg
 blocks:
@@ -43,10 +43,9 @@ blocks:
     pivot: [0, 0, -0.78]
     max_momentum: $momentum
     clearance: $clearance  # the servos overshoot, so these keep further from the trunk and from the stops
-    min: [-2.9, 0.12, -2.4, -0.9, -2.9, -2.1, -2.4, -0.9]
+    min: [-2.7, 0.12, -2.4, -0.9, -2.7, -2.1, -2.4, -0.9]
     max: [2.5, 2.1, 2.4, 1.9, 2.5, -0.12, 2.4, 1.9]
-  eased:   {type: low_pass, rate: 100 Hz, in: retarget, cutoff: 8 Hz}
-  arms:    {type: formula, rate: 100 Hz, in: {q: eased}, y: "join(q[0:4], [0, 0, 0], q[4:8], [0, 0, 0])"}
+  arms:    {type: formula, rate: 100 Hz, in: {q: retarget}, y: "join(q[0:4], [0, 0, 0], q[4:8], [0, 0, 0])"}
   speeds:  {type: derivative, rate: 100 Hz, in: arms, cutoff: 20 Hz}
   weight:  # the legs lean back as the arms reach forward, and forward as they reach back
     type: kinematics

@@ -112,7 +112,8 @@ def _share_in_contact(robot: Robot, model: Any, bodies: Sequence[int]) -> np.nda
     joints = np.flatnonzero(model.jnt_limited & moving & (model.jnt_type != mujoco.mjtJoint.mjJNT_BALL))
     data = mujoco.MjData(model)
     overlaps = np.zeros(model.nsensor)
-    for pose in np.random.default_rng(0).uniform(*model.jnt_range[joints].T, (POSES, len(joints))):
+    low, high = model.jnt_range[joints].T
+    for pose in np.random.default_rng(0).uniform(low, high, (POSES, len(joints))):
         data.qpos[model.jnt_qposadr[joints]] = pose
         mujoco.mj_forward(model, data)
         overlaps += data.sensordata[DISTANCE::READINGS] < 0
@@ -122,7 +123,7 @@ def _share_in_contact(robot: Robot, model: Any, bodies: Sequence[int]) -> np.nda
 def _outline_links(robot: Robot, links: Sequence[Any], bodies: Sequence[int]) -> list[int]:
     """Let the visual shapes collide in each of the robot's links that has no others, and give those links' indices."""
     roots = robot.skeleton.body_rootid
-    own = np.flatnonzero(roots == roots[np.flatnonzero(bodies)[0]])
+    own = np.flatnonzero(roots == roots[np.flatnonzero(bodies)[0]]).tolist()
     bare = [index for index in own if not any(geom.contype or geom.conaffinity for geom in links[index].geoms)]
     for index in bare:
         for geom in links[index].geoms:
