@@ -95,19 +95,24 @@ def test_a_sensor_that_wandered_leaves_no_slow_pole_to_steer(pushed):
     assert last < 0.01
 
 
+def degrees_under_load(model, folder, robot, sensed, mass, angle):
+    model.save(folder / "model.yaml")
+    builder = Builder(rate=500, duration=8)
+    builder.add("control", EMOSAIC, [sensed, "control"], models=str(folder / "model.yaml"))
+    builder.add("payload", "step", at=1, after=mass)
+    builder.add("robot", str(ROOT / "graphs/subgraphs" / robot), ["control", "payload"])
+    builder.log(angle)
+    return np.degrees(np.abs(builder.build().run()[angle]))
+
+
 @pytest.mark.verify
 def test_the_g1_stands_under_the_defaults_of_a_model_with_hidden_states(tmp_path):
     graph = load(ROOT / "graphs/learn/g1.yaml")
     runs = [graph.with_params(payload=mass).run(seed=1000 + mass) for mass in (0, 3)]
     y, u, mass = (np.concatenate([run[name] for run in runs]) for name in ("robot.y", "add", "payload"))
-    identify(y, u, 0.002, order="auto", labels=mass.ravel(), gaps=[len(y) // 2]).save(tmp_path / "g1.yaml")
-    builder = Builder(rate=500, duration=8)
-    builder.add("control", EMOSAIC, ["robot.y", "control"], models=str(tmp_path / "g1.yaml"))
-    builder.add("payload", "step", at=1, after=5)
-    builder.add("robot", str(ROOT / "graphs/subgraphs/g1_body.yaml"), ["control", "payload"])
-    builder.log("robot.pitch")
-    pitch = np.degrees(np.abs(builder.build().run()["robot.pitch"]))
-    assert pitch.max() < 5
+    model = identify(y, u, 0.002, order="auto", labels=mass.ravel(), gaps=[len(y) // 2])
+    pitch = degrees_under_load(model, tmp_path, "g1_body.yaml", "robot.y", 5, "robot.pitch")
+    assert pitch.max() < 2
     assert pitch[-500:].max() < 1
 
 
@@ -115,12 +120,6 @@ def test_the_g1_stands_under_the_defaults_of_a_model_with_hidden_states(tmp_path
 def test_the_pendulum_is_held_up_by_its_angle_alone(tmp_path):
     run = load(ROOT / "graphs/learn/pendulum.yaml").run()
     model = identify(run["robot.y"][:, 0], run["target"], 0.002, order="auto", labels=run["payload"].ravel())
-    model.save(tmp_path / "pendulum.yaml")
-    builder = Builder(rate=500, duration=8)
-    builder.add("control", EMOSAIC, ["robot.y.angle", "control"], models=str(tmp_path / "pendulum.yaml"))
-    builder.add("payload", "step", at=1, after=8)
-    builder.add("robot", str(ROOT / "graphs/subgraphs/pendulum.yaml"), ["control", "payload"])
-    builder.log("robot.x.angle")
-    angle = np.degrees(np.abs(builder.build().run()["robot.x.angle"]))
+    angle = degrees_under_load(model, tmp_path, "pendulum.yaml", "robot.y.angle", 8, "robot.x.angle")
     assert angle.max() < 5
     assert angle[-500:].mean() < 0.1
