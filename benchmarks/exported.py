@@ -87,7 +87,7 @@ def _run(name: str, board: cortex.Board, state: int) -> Cost:
     log = board.allocate(expected.nbytes)
     instructions = board.profile("run", TICKS, state, log).total()
     np.testing.assert_allclose(board.read(log, expected.size, np.float64), expected.ravel(), rtol=0, atol=1e-9)
-    return Cost(instructions / TICKS, board.program.flash, sum(each.flash for each in board.objects.values()))
+    return Cost(instructions / TICKS, board.program.flash, board.own_flash)
 
 
 def _lift(chip: str) -> None:

@@ -116,6 +116,12 @@ class Board:
         return counts
 
     @property
+    def own_flash(self):
+        """The bytes of the program that come from its own files, and not from a library."""
+        own = {name for each in self.objects.values() for name in each.symbols.keys() - each.undefined}
+        return sum(each["st_size"] for name, each in self.program.symbols.items() if name in own)
+
+    @property
     def stack(self):
         """The most bytes of stack that any call has used."""
         return len(self._cpu.mem_read(STACK.start, len(STACK)).lstrip(PAINT))

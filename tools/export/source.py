@@ -22,8 +22,8 @@ _PREAMBLE = """/* Written by `blockrun export`. {name}.h says how to use it. */
 #error "-ffast-math and -ffinite-math-only would remove the checks for NaN. Build this file without them."
 #endif
 #if defined(__GNUC__) && !defined(__clang__) && defined(__arm__)
-/* These two would hold more numbers than there are registers. */
-#pragma GCC optimize("no-schedule-insns", "no-inline-functions-called-once")
+/* The first would hold more numbers than there are registers. The second would copy them a few bytes at a time. */
+#pragma GCC optimize("no-schedule-insns", "no-tree-loop-distribute-patterns")
 #endif
 #ifdef __cplusplus
 #define restrict __restrict
@@ -98,9 +98,7 @@ class SourceFile:
         parts = [
             _PREAMBLE.format(name=name),
             *self._tick.definitions(step),
-            _function(
-                f"void {name}_init({name}_state *s)", ["s->failed = 0;", "s->started = 0;", *self._tick.first_values()]
-            ),
+            _function(f"void {name}_init({name}_state *s)", self._tick.first_values()),
             _function(step_signature(name), step),
             *(_function(setter_signature(name, param), self._setter(param, found)) for param, found in params.items()),
         ]
@@ -126,7 +124,7 @@ class SourceFile:
             yield from ["if (s->started) {", *ccode.indented(rest), "}", "s->started = 1;"]
         yield from _section("Inputs", self._taken([member for member in inputs if not member.port.previous]))
         yield from _section("The blocks' outputs", tick.stage(ccode.OUTPUT))
-        yield from _section("Checks", [*tick.finite_check(computed), *checks])
+        yield from _section("Checks", [*tick.finite_check(computed, after=ccode.OUTPUT), *checks])
         yield from _section("The state for the next step", [] if previous else update)
         given = (line for member in outputs for line in self._copies(member, "out->{field} = {word};"))
         yield from _section("Commands", [*given, "return 0;"])
@@ -145,9 +143,10 @@ class SourceFile:
         done = 0
         for span in member.spans:
             variable, start = self._variables.find(span.start)
-            if len(span) == 1:
-                field = member.port.name + (f"[{done}]" if member.port.size > 1 else "")
-                yield form.format(field=field, word=f"{variable.path}[{start}]")
+            if len(span) <= ccode.MOST_UNROLLED:
+                for offset in range(len(span)):
+                    field = member.port.name + (f"[{done + offset}]" if member.port.size > 1 else "")
+                    yield form.format(field=field, word=f"{variable.path}[{start + offset}]")
             else:
                 field, word = (f"{f'{offset} + ' if offset else ''}i" for offset in (done, start))
                 statement = form.format(field=f"{member.port.name}[{field}]", word=f"{variable.path}[{word}]")

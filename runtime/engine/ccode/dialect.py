@@ -37,11 +37,24 @@ static int64_t to_whole(real x)
     if (a == 0 || a == -1) return a == -1 && b == INT64_MIN;
     return (int64_t)((uint64_t)a * (uint64_t)b) / a != b;
 }""",
-    "to_real": """/* A 32-bit processor converts a short number in one instruction, and a long one in dozens. */
+    "to_real": """/* For a long number, a 32-bit processor would call a kilobyte of library code. */
 static real to_real(int64_t n)
 {
-    return n >= INT32_MIN && n <= INT32_MAX ? (real)(int32_t)n : (real)n;
+    if (n == (int32_t)n) return (real)(int32_t)n;
+    return (real)(int32_t)(n >> 32) * (real)4294967296 + (real)(uint32_t)n;
 }""",
+    "RELOAD": """/* Past this, numbers are read from the state again. GCC would keep copies of them on the stack. */
+#if defined(__GNUC__) && defined(__arm__)
+#define RELOAD __asm__("" ::: "memory")
+#else
+#define RELOAD
+#endif""",
+    "APART": """/* A function that needs all the registers. */
+#ifdef __GNUC__
+#define APART __attribute__((noinline))
+#else
+#define APART
+#endif""",
     "plus_zeros": """/* Adds 0 times each number, which is 0 unless that is infinite or NaN. */
 static inline real plus_zeros(real sum, const real *x, int32_t count)
 {
@@ -62,7 +75,7 @@ SELDOM static int all_finite(const real *x, int32_t count)
 }
 # What a variable of a function may not hide.
 CALLED = frozenset(
-    {REAL, "isnan", "signbit", *HELPERS, *LIBRARY, *(f"{name}f" for name in LIBRARY)},
+    {REAL, "SELDOM", "isnan", "signbit", *HELPERS, *LIBRARY, *(f"{name}f" for name in LIBRARY)},
 )
 
 

@@ -15,6 +15,7 @@ from .dialect import CALLED, SHORT, Dialect, NotExportable, filled, indented, ta
 from .expressions import negation, unsupported
 from .names import Namespace
 from .pointers import Pointers, size_of
+from .products import is_tile
 from .values import ELEMENTS, Values, read_real
 
 _TABLE = re.compile(
@@ -36,7 +37,7 @@ def write_kernel(
             raise unsupported(instruction)
     pointers = Pointers(functions, ["i64" if slot.integer else "double" for slot in kernel.arguments])
     names = {
-        each: name if each == f"@{MAIN}" else outer.add(f"{name}_{'product' if '.product.' in each else 'part'}")
+        each: name if each == f"@{MAIN}" else outer.add(f"{name}_{'tile' if is_tile(each) else 'part'}")
         for each in functions
     }
     tables = {}
@@ -93,6 +94,7 @@ class _Writer:
     ) -> None:
         self.is_main = symbol == f"@{MAIN}"
         self._name = names[symbol]
+        self._qualifiers = "APART static" if is_tile(symbol) else "static"
         self._function = function
         local = Namespace([*CALLED, *names.values()])
         self._parameters = {}
@@ -117,7 +119,7 @@ class _Writer:
         returned = (
             "int " if self.is_main else self._returns and self._values.type_of(Operand(self._function.returns, "%"))
         )
-        start = f"static {returned if self._returns else 'void '}{self._name}("
+        start = f"{self._qualifiers} {returned if self._returns else 'void '}{self._name}("
         return "\n".join(filled(start, declared or ["void"], ")"))
 
     def lines(self) -> list[str]:

@@ -34,7 +34,7 @@ def scalar_module(kernel: Kernel, code: KernelCode, bindings: tuple[Binding, ...
     key = disk.digest(toolchain(), own, code.symbol, kernel.slots, bindings, adapts and fingerprint(adapt).digest)
     if stored := disk.read(key):
         return stored.decode()
-    text = with_scalar_templates(code.text) + _caller(kernel, code.symbol, bindings)
+    text = with_scalar_templates(code.text) + _caller(kernel, code.symbol)
     context = llvm.create_context()
     module = _parsed(_calling_adapt(text) if adapts else text, context)
     module.get_function(code.symbol).linkage = "internal"
@@ -51,8 +51,9 @@ def scalar_module(kernel: Kernel, code: KernelCode, bindings: tuple[Binding, ...
     return text
 
 
-def _caller(kernel: Kernel, symbol: str, bindings: tuple[Binding, ...]) -> str:
-    declared = ", ".join(f"ptr noalias %slot{index}" for index in range(len(bindings)))
+def _caller(kernel: Kernel, symbol: str) -> str:
+    promises = ("noalias" if slot.writable else "noalias readonly" for slot in kernel.arguments)
+    declared = ", ".join(f"ptr {promise} %slot{index}" for index, promise in enumerate(promises))
     passed = "".join(f", ptr %slot{index}" for index in range(len(kernel.arguments)))
     return f"""
 define i32 @{MAIN}({declared}) {_NO_LIBRARY} {{
