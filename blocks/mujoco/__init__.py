@@ -1,3 +1,3 @@
 """A robot that MuJoCo simulates."""
 
-from .proximity import DISTANCE, FOUND, NORMAL, POINT, load_proximity
+from .proximity import DISTANCE, FOUND, NORMAL, POINT, READINGS, load_proximity

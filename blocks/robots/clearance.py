@@ -9,7 +9,7 @@ import numpy as np
 from ...runtime import Fault, Handle, Param, Scratch
 from ...runtime.foreign import array_at, call
 from ...runtime.linalg import dot as inner
-from ..mujoco import DISTANCE, FOUND, NORMAL, POINT, load_proximity
+from ..mujoco import DISTANCE, FOUND, NORMAL, POINT, READINGS, load_proximity
 from .bounded_step import bounded_step
 from .ik_solver import IkSolver
 from .rotations import dot, vector_at
@@ -65,7 +65,7 @@ class ClearSolver(IkSolver):
             self.batch = stepper.batch
             self.forward = stepper.forward
             self.row_at = stepper.state
-            self.readings_at = stepper.output("sensordata", 8 * len(self.gaps))
+            self.readings_at = stepper.output("sensordata", READINGS * len(self.gaps))
             self.sense_row()
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ class ClearSolver(IkSolver):
             row[self.slot[i]] = position
         if moved:
             self.sense_row()
-        return array_at(self.readings_at, (len(self.gaps), 8), np.float64)
+        return array_at(self.readings_at, (len(self.gaps), READINGS), np.float64)
 
     def look_around(self) -> None:
         """Fill `gaps`, `slopes` and `needed` for the pose y."""
