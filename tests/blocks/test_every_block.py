@@ -22,7 +22,7 @@ from blockrun.runtime.authoring.declarations import declaration
 from blockrun.runtime.engine.compiler.fingerprint import fingerprint
 from blockrun.runtime.netlist import Device, Endpoint
 from blockrun.runtime.netlist.registry import find_block, installed_blocks
-from blockrun.tools.export import HostController, export
+from blockrun.tools.export import HostController, export, translate
 
 TICKS = 25
 _rng = np.random.default_rng(0)
@@ -375,7 +375,7 @@ def test_it_gives_in_exported_c_what_it_gives_in_a_simulation(made):
         if "draws random numbers" in str(error):
             pytest.skip("it draws random numbers")
         raise
-    assert_builds_clean(export(graph, float32=True))
+    assert_builds_clean(translate(graph, float32=True))
     with graph.start() as simulation:
         expected = made.play(simulation, TICKS)
     fed = made.rows | {"it": expected.get("y")}  # an `input` block is one itself

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_equal
 import blockrun
 from blockrun import Block, Builder, Fault, GraphError, Input, Invalid, Output, State, export, load
 from blockrun.tools.cli import main
-from blockrun.tools.export import HostController, record
+from blockrun.tools.export import HostController, record, translate
 
 GRAPHS = Path(blockrun.__file__).parent / "graphs"
 QUICK = ["motor_pid", "twolink_linearised"]
@@ -64,7 +64,7 @@ def test_an_example_agrees_with_its_simulation(name):
 @pytest.mark.parametrize("name", QUICK + SLOW)
 def test_an_example_builds_clean_and_has_no_undefined_behaviour(name, float32):
     graph = load(GRAPHS / f"{name}.yaml")
-    code = export(graph, float32=float32)
+    code = translate(graph, float32=float32)
     assert_builds_clean(code)
     rows = record(graph, code, 300).inputs
     wild = rows * np.random.default_rng(0).choice([1, -1, 0, 1e9, 1e30], rows.shape)

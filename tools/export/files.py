@@ -21,7 +21,7 @@ def write_files(folder: Path, files: Mapping[str, str]) -> list[Path]:
     """Write sealed texts under their names, or none of them if one is in the way of a user's file."""
     paths = [folder / name for name in files]
     with refuse_unwritable(folder):
-        if taken := [str(path) for path in paths if os.path.lexists(path) and not _is_unedited(path)]:
+        if taken := [str(path) for path in paths if not is_replaceable(path)]:
             found = f"{' and '.join(taken)} would be lost, being edited or not an export's"
             raise Invalid(f"{found}. Move {'it' if len(taken) == 1 else 'them'} away, or choose another folder.")
         for path in paths:
@@ -34,8 +34,9 @@ def write_files(folder: Path, files: Mapping[str, str]) -> list[Path]:
     return paths
 
 
-def _is_unedited(path: Path) -> bool:
+def is_replaceable(path: Path) -> bool:
+    """Whether nothing is at a path, or an export's file that nobody has edited."""
     if not path.is_file():
-        return False
+        return not os.path.lexists(path)
     text = path.read_text(encoding="utf-8", errors="replace")  # with any line ends, which Git may have changed
     return text == sealed("".join(text.splitlines(keepends=True)[:-1]))

@@ -28,7 +28,7 @@ extern "C" {{
 #endif
 
 typedef {real} {name}_real;
-
+{width_check}
 #define {upper}_PERIOD {period} /* s */
 
 /* What the controller reads, as it is at the time of the step. Units are SI. */
@@ -53,27 +53,36 @@ void {name}_init({name}_state *s);
 #endif
 """
 
+_WIDTH_CHECK = """
+/* Some compilers, such as AVR's, have a double of 32 bits. This code has not been tried in that precision. */
+#if defined(__SIZEOF_DOUBLE__) && __SIZEOF_DOUBLE__ < 8
+#error "double has only 32 bits here. Export again with --float32, which checks that those are enough."
+#endif
+typedef char {name}_needs_a_double_of_64_bits[sizeof(double) >= sizeof(int64_t) ? 1 : -1];
+"""
 
-def write_header(code: Export, plan: Plan, variables: ccode.Variables, dialect: ccode.Dialect) -> str:
+
+def write_header(code: Export, plan: Plan, dialect: ccode.Dialect) -> str:
     name = code.name
-    changing = sorted((each for each in variables.all if each.changes), key=lambda each: not each.integer)
+    changing = code.internals.state
     state = [f"{'int64_t' if each.integer else f'{name}_real'} {each.name}[{len(each.words)}];" for each in changing]
-    setters = [f"{_comment([_setting(param)])}\n{setter_signature(name, param)};" for param in code.params]
+    setters = [f"{block_comment([_setting(param)])}\n{setter_signature(name, param)};" for param in code.params]
     if code.fixed_params:
         found = f"Not to be changed here, as they may need a set-up: {', '.join(code.fixed_params)}."
-        setters.append(_comment([f"{found} Export again with other values."]))
+        setters.append(block_comment([f"{found} Export again with other values."]))
     text = _HEADER.format(
-        about=_comment(_about(code, plan)),
+        about=block_comment(_about(code, plan)),
         name=name,
         upper=name.upper(),
         guard=f"BLOCKRUN_{name.upper()}_H",
         real=dialect.type,
+        width_check="" if code.float32 else _WIDTH_CHECK.format(name=name),
         period=dialect.real(code.period),
         inputs=_struct(f"{name}_inputs", _members(name, code.inputs)),
         outputs=_struct(f"{name}_outputs", _members(name, code.outputs)),
         bytes=code.state_bytes,
         state=_struct(f"{name}_state", [*state, "int failed;", "int started;"]),
-        stepping=_comment(_stepping(code)),
+        stepping=block_comment(_stepping(code)),
         step=step_signature(name),
         setters="".join(f"\n{setter}\n" for setter in setters),
     )
@@ -93,10 +102,9 @@ def _about(code: Export, plan: Plan) -> Iterator[str]:
     yield f"Memory: {code.state_bytes:,} bytes of state, and the stack. It allocates nothing, and no global changes."
     yield ""
     yield f"{NO_SAFETY} The firmware must limit the commands, and stop the machine when a step fails or comes late."
-    if code.float32 and code.timed:
-        hours = 2**23 * code.period / 3600
+    for note in code.comparison.notes if code.comparison else ():
         yield ""
-        yield f"The time is a float, which tells ticks apart for {hours:.3g} h. It is read by {', '.join(code.timed)}."
+        yield note
 
 
 def _stepping(code: Export) -> Iterator[str]:
@@ -117,7 +125,7 @@ def _members(name: str, ports: Sequence[Port]) -> Iterator[str]:
         yield f"{name}_real unused; /* C has no empty struct */"
     for port in ports:
         when = " Give it as it was after the commands of the step BEFORE." * port.previous
-        yield from _comment([_meaning(port) + when]).splitlines()
+        yield from block_comment([_meaning(port) + when]).splitlines()
         yield f"{name}_real {port.name}{f'[{port.size}]' if port.size > 1 else ''};"
 
 
@@ -135,7 +143,7 @@ def _struct(name: str, members: Iterable[str]) -> str:
     return "\n".join(["typedef struct {", *ccode.indented(members), f"}} {name};"])
 
 
-def _comment(paragraphs: Iterable[str]) -> str:
+def block_comment(paragraphs: Iterable[str]) -> str:
     lines = [line for text in paragraphs for line in textwrap.wrap(ccode.comment(text), WIDTH) or [""]]
     if len(lines) == 1:
         return f"/* {lines[0]} */"

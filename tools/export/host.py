@@ -43,16 +43,16 @@ class HostController:
             path = Path(folder, "controller.so")
             build_library(code, path, flags)
             self._library = ctypes.CDLL(str(path))
-        self._state = ctypes.create_string_buffer(code.state_bytes)
+        self.state = ctypes.create_string_buffer(code.state_bytes)
         self._inputs = np.zeros(sum(port.size for port in code.inputs), code.dtype)
         self._outputs = np.zeros(sum(port.size for port in code.outputs), code.dtype)
         self._step = self._library[f"{code.name}_step"]
-        self._arguments = self._state, self._inputs.ctypes, self._outputs.ctypes
+        self._arguments = self.state, self._inputs.ctypes, self._outputs.ctypes
         self.reset()
 
     def reset(self) -> None:
         """Go back to before the first step, and to the params as they were exported."""
-        self._library[f"{self.code.name}_init"](self._state)
+        self._library[f"{self.code.name}_init"](self.state)
 
     def step(self, inputs: ArrayLike = ()) -> np.ndarray:
         """Take one step, and return its outputs. Raises `Fault`, which names the block, if it fails."""
@@ -73,5 +73,5 @@ class HostController:
         param = params[name]
         numbers = np.full(len(param.values), value, self.code.dtype)
         argument = numbers.ctypes if len(numbers) > 1 else np.ctypeslib.as_ctypes_type(numbers.dtype)(numbers[0])
-        if self._library[param.setter](self._state, argument):
+        if self._library[param.setter](self.state, argument):
             raise Invalid(f"{name} takes {param.low:g} to {param.high:g}, found {value}. Keep within that.")

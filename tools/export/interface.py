@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ import numpy as np
 
 from ...runtime.document import path_argument
 from ...runtime.errors import count_of
+from .comparison import Comparison
 from .files import write_files
+from .internals import Internals
 
 NO_SAFETY = "The rig's limits and its safe stop are not in this code."
 
@@ -67,6 +69,8 @@ class Export:
         The names of the blocks that read the time.
     state_bytes
         The size of the state.
+    comparison
+        With `float32`, how it differed from the simulation, and how long it is good for.
     """
 
     name: str
@@ -81,6 +85,8 @@ class Export:
     blocks: tuple[str, ...]
     timed: tuple[str, ...]
     state_bytes: int
+    internals: Internals = field(compare=False)
+    comparison: Comparison | None = field(default=None, compare=False)
 
     @property
     def dtype(self) -> np.dtype:
@@ -98,4 +104,5 @@ class Export:
     def __repr__(self) -> str:
         counts = (count_of(len(ports), kind) for ports, kind in ((self.inputs, "input"), (self.outputs, "output")))
         sizes = f"{', '.join(counts)} and {self.state_bytes:,} bytes of state"
-        return f"{self.name}: a step every {self.period:g} s, with {sizes}. {NO_SAFETY}"
+        summary = f"{self.name}: a step every {self.period:g} s, with {sizes}. {NO_SAFETY}"
+        return f"{summary}\n{self.comparison}" if self.comparison else summary

@@ -13,13 +13,18 @@ from ...runtime.engine import TIME, MemoryLayout, Role, Schedule, ccode
 from ...runtime.errors import Problem
 from ...runtime.graph import check_graph
 from ...runtime.netlist import Instance, OutputRef, Source, signal_of
-from ...runtime.plan import Tunable
+from ...runtime.plan import DEFAULT_RIG, Tunable
 from ...runtime.units import parse_unit, show_unit
+from .comparison import Comparison
 from .controller import Controller
+from .files import write_files
 from .fmu import is_fmu, write_fmu
 from .header import write_header
 from .interface import Export, Parameter, Port
+from .internals import Internals
+from .precision import compare, untested
 from .source import LOCALS, Member, SourceFile, state_bytes
+from .target import target_files
 from .tunables import find_copies, values_of
 
 
@@ -33,16 +38,21 @@ def export(
     graph
         The controller is all that lies outside its rig.
     folder
-        Where to write NAME.c and NAME.h, or a file that ends in .fmu. If left out, nothing is written.
+        Where to write NAME.c, NAME.h, a self-test and an example, or a file that ends in .fmu. If left out, nothing is
+        written.
     name
         NAME, in place of that of the graph's file.
     float32
-        Compute in single precision.
+        Compute in single precision. This needs a C compiler, to run the graph's simulation in that form too. It raises
+        `GraphError` if that spoils the controller.
     """
     check_graph(graph)
     check_argument("name", name, str | None, "text")
     check_flags(float32=float32)
-    code = _export(graph, _name(graph, name), ccode.Dialect(float32))
+    code = translate(graph, name, float32)
+    if float32:
+        code = replace(code, comparison=_comparison(code, graph))
+        code = replace(code, header=write_header(code, graph.plan, ccode.Dialect(True)))
     if folder is not None:
         write_export(code, graph, path_argument("folder", folder))
     return code
@@ -50,7 +60,20 @@ def export(
 
 def write_export(code: Export, graph: Graph, path: Path) -> list[Path]:
     """Write a graph's export into a folder, or as the FMU that the path names. Returns the files' paths."""
-    return write_fmu(code, graph.plan, path) if is_fmu(path) else code.write(path)
+    if is_fmu(path):
+        return write_fmu(code, graph.plan, path)
+    return write_files(path, {**code.files, **target_files(code, graph.plan, path)})
+
+
+def _comparison(code: Export, graph: Graph) -> Comparison:
+    """How an export in float32 does. A rig with devices has the same controller as the one that simulates them."""
+    if not graph.plan.devices:
+        return compare(code, graph.plan)
+    try:
+        simulated = Graph(graph.plan.recipe._replace(rig=DEFAULT_RIG).make())
+    except GraphError:
+        return untested(code)
+    return compare(translate(simulated, code.name, float32=True), simulated.plan)
 
 
 def _name(graph: Graph, given: str | None) -> str:
@@ -60,7 +83,10 @@ def _name(graph: Graph, given: str | None) -> str:
     return ccode.Namespace(["math", "stdint", "features", "tick", "to"]).add(given or own).rstrip("_")
 
 
-def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:
+def translate(graph: Graph, name: str | None = None, float32: bool = False) -> Export:
+    """The C of a graph's controller, which has not been run."""
+    name = _name(graph, name)
+    dialect = ccode.Dialect(float32)
     controller = Controller(graph.plan)
     schedule = Schedule(controller.plan)
     layout = schedule.memory
@@ -104,9 +130,19 @@ def _export(graph: Graph, name: str, dialect: ccode.Dialect) -> Export:
         blocks=tuple(dict.fromkeys(block.name for block in sorted(numbers, key=numbers.__getitem__))),
         timed=_timed(calls),
         state_bytes=state_bytes(variables, dialect),
+        internals=Internals(
+            controller,
+            schedule,
+            variables,
+            computed=calls.changing,
+            taken=[at for member in inputs for at in member.addresses],
+            given=commands,
+            feeders=[member.block for member in inputs],
+            givers=[member.block for member in outputs],
+        ),
     )
     source = SourceFile(code, tick, variables, dialect, controller.late).text(inputs, outputs, computed, params)
-    return replace(code, header=write_header(code, graph.plan, variables, dialect), source=source)
+    return replace(code, header=write_header(code, graph.plan, dialect), source=source)
 
 
 def _member(names: ccode.Namespace, label: str, source: Source, layout: MemoryLayout, controller: Controller) -> Member:

@@ -6,7 +6,7 @@ names. `tick` writes the statements, and `finite` chooses what they check.
 """
 
 from .calls import CHECK, OUTPUT, UPDATE, Calls
-from .dialect import CALLED, Dialect, comment, indented
+from .dialect import CALLED, Dialect, comment, filled, indented
 from .names import Namespace
 from .tick import MOST_UNROLLED, TickCode
-from .variables import Variables
+from .variables import Variable, Variables
