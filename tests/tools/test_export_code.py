@@ -52,7 +52,7 @@ def outcome(controller, rows, word, value):
     """The commands, or the failure, of a step after a word of the state is spoilt."""
     controller.reset()
     controller.run(rows[:-1])
-    np.frombuffer(controller._state, np.float64)[word] = value
+    np.frombuffer(controller.state, np.float64)[word] = value
     try:
         return controller.step(rows[-1])
     except Fault as fault:

@@ -111,14 +111,20 @@ class _Tables:
         self.dialect = ccode.Dialect(code.float32)
         self.lines: list[str] = []
         self.bytes = 0
+        self._names: dict[tuple[str, bytes], str] = {}
 
-    def add(self, name: str, values: np.ndarray) -> None:
+    def add(self, name: str, values: np.ndarray) -> str:
+        """Define a table, and return its name, or that of an earlier one with the same numbers."""
+        first = self._names.setdefault((values.dtype.kind, values.tobytes()), name)
+        if first != name:
+            return first
         is_real = values.dtype.kind == "f"
         self.bytes += values.size * (self.dialect.dtype.itemsize if is_real else 8)
         self.lines.append(f"static STORED {'real' if is_real else 'int64_t'} {name}[{values.size}] = {{")
         for row in np.atleast_2d(values):
             self.lines += ccode.filled("    ", self.dialect.numbers(row), ",")
         self.lines.append("};")
+        return name
 
 
 def _statements(code: Export, stretch: Stretch, before: int, tables: _Tables) -> Iterator[str]:
@@ -129,10 +135,10 @@ def _statements(code: Export, stretch: Stretch, before: int, tables: _Tables) ->
     if stretch.start is not None:
         yield from _loading(code, stretch.start, f"state_{tick}", tables)
     rows = np.hstack([stretch.inputs, stretch.outputs])
-    tables.add(f"rows_{tick}", rows)
-    tables.add(f"tolerance_{tick}", stretch.tolerance)
+    table = tables.add(f"rows_{tick}", rows)
+    tolerance = tables.add(f"tolerance_{tick}", stretch.tolerance)
     yield f"for (int i = 0; i < {len(rows)}; i++) {{"
-    arguments = f"s, &rows_{tick}[{rows.shape[1]} * i], tolerance_{tick}, i < {stretch.compared}"
+    arguments = f"s, &{table}[{rows.shape[1]} * i], {tolerance}, i < {stretch.compared}"
     yield f"    if (is_wrong({arguments})) return {before + 1} + i;"
     yield "}"
 
@@ -148,8 +154,7 @@ def _loading(code: Export, words: np.ndarray, prefix: str, tables: _Tables) -> I
         if len(values) == 1:
             yield f"{variable.path}[0] = {tables.dialect.numbers(values)[0]};"
         else:
-            table = f"{prefix}_{variable.name}"
-            tables.add(table, values)
+            table = tables.add(f"{prefix}_{variable.name}", values)
             yield f"for (int32_t i = 0; i < {len(values)}; i++) {variable.path}[i] = {table}[i];"
 
 
