@@ -1,6 +1,7 @@
 """The parts of exported C that are shaped for speed: the finite check, tiled products and long counts."""
 
 import ctypes
+import math
 import subprocess
 from pathlib import Path
 
@@ -22,25 +23,26 @@ class Hiding(Block):
     """Gives a finite number for an infinite input, in each way that could pass for arithmetic."""
 
     u = Input(5)
-    y = Output(5)
+    divided, branched, limited, indexed, looped = Output(), Output(), Output(), Output(2), Output()
 
     def output(self):
-        self.y[0] = 1 / self.u[0]
-        self.y[1] = 2 * self.u[1]
+        self.divided = 1 / self.u[0]
+        self.branched = 2 * self.u[1]
         if self.u[1] > 9:
-            self.y[1] = 9
-        self.y[2] = min(self.u[2] + 1, 9)
-        self.y[3] = 2 * self.u[3]
-        self.y[3 if self.u[3] > 9 else 4] = 9
-        self.y[4] = self.u[4] + 1
-        while self.y[4] > 9:
-            self.y[4] = min(self.y[4] / 2, 99)
+            self.branched = math.exp(-self.u[1])
+        self.limited = min(self.u[2] + 1, 9)
+        self.indexed[0] = 2 * self.u[3]
+        self.indexed[0 if self.u[3] > 9 else 1] = 9
+        self.looped = self.u[4] + 1
+        while self.looped > 9:
+            self.looped = min(self.looped / 2, 99)
 
 
 def test_an_output_is_checked_although_the_next_block_hides_it():
     builder = Builder(rate=10)
     large = builder.add("large", "gain", builder.add("u", "input", initial=[0] * 5), k=1e300)
-    builder.log(builder.add("hiding", Hiding, large))
+    builder.add("it", Hiding, large)
+    builder.log("it.divided", "it.branched", "it.limited", "it.indexed", "it.looped")
     controller = HostController(export(builder.build()), STRICT)
     for row in 1e-300 + 1e300 * np.eye(5):
         controller.reset()
