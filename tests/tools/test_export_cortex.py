@@ -21,7 +21,8 @@ pytestmark = pytest.mark.verify
 
 GRAPHS = Path(blockrun.__file__).parent / "graphs"
 EXAMPLES = ["cbi_lift", "furuta", "quadrotor"]
-COMPILERS_OWN = {"memcpy", "memmove", "memset", "__aeabi_l2f", "__aeabi_ul2f"}  # the last two convert 64-bit counts
+# What GCC calls of itself: to copy and clear, and to convert and divide 64-bit counts.
+COMPILERS_OWN = {"memcpy", "memmove", "memset", "__aeabi_l2f", "__aeabi_ul2f", "__aeabi_ldivmod"}
 SOFT_DOUBLE = re.compile(r"__aeabi_(c?d\w+|\w+2d)|__[a-z]+df[a-z]*\d?")
 
 
