@@ -25,13 +25,9 @@ import identification
 import imitation
 import kinematics
 import live
-<<<<<<< Updated upstream
 import many_runs
 import mpc
 import mujoco_ticks
-=======
-import mpc
->>>>>>> Stashed changes
 import plants
 import realtime
 import refusals
@@ -96,7 +92,6 @@ PARTS = {
     "codecs": codecs,
     "scale": scale.measure,
     "plants": plants.measure,
-<<<<<<< Updated upstream
     "robot_files": robot_files.measure,
     "mujoco": mujoco_ticks.measure,
     "fmu": fmu_ticks.measure,
@@ -108,9 +103,6 @@ PARTS = {
     "go1": go1.measure,
     "env": env_steps.measure,
     "csv": csv_files.measure,
-=======
-    "mpc": mpc.measure,
->>>>>>> Stashed changes
     "learning": learning,
     "adaptation": adaptation.measure,
     "sippy": None,

@@ -159,7 +159,6 @@ EXAMPLES = {
         use(file=":DEGREES\n1\narm 10 170\n2\narm 20 -170\n3\narm 0 -150\n", fps=15),
         use(file=(Path(__file__).parents[2] / "graphs/models/figure8.bvh").read_text()),
     ],
-<<<<<<< Updated upstream
     "module_margins": [
         use(A=[[[0.9]], [[1.01]]], B=[[[1]], [[0.8]]], Q=1, R=99, process_noise=1, sensor_noise=1, drift=0.1)
     ],
@@ -167,12 +166,6 @@ EXAMPLES = {
         use({"x": rows(2)}, A=values(2, 2), B=values(2, 1), Q=1, R=1, horizon=15, max_rate=20, x_max=0.5, penalty=10)
     ],
     "mujoco": [use({"u": rows(2)}, file=CART, q0=[0, 0.1], **FITTED), use(file=CART, v0=[1, 1], max_step=0.004)],
-=======
-    "mpc": [
-        use({"x": rows(2)}, A=values(2, 2), B=values(2, 1), Q=1, R=0.1, horizon=15, min=-0.3, max_rate=50, x_max=0.5)
-    ],
-    "mujoco": [use({"u": rows(2)}, file=CART, at="tip", q0=[0, 0.1]), use(file=CART, v0=[1, 1], max_step=0.004)],
->>>>>>> Stashed changes
     "multisine": [use(std=[1, 2], low=1, high=20)],
     "mux": [use({"u": [rows(2), rows()]})],
     "noise": [use(), use(std=[1, 2], mean=3, rate=50)],
