@@ -103,8 +103,8 @@ def one_line(text: str, most: int | None = None) -> str:
 
 def print_written(*paths: Path | None) -> None:
     """Name the files that a command wrote. None stands for one that was not asked for."""
-    if any(paths):
-        print(f"Wrote {' and '.join(str(path) for path in paths if path)}")
+    if names := [str(path) for path in paths if path]:
+        print(f"Wrote {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}")
 
 
 def as_written(node: Node) -> str:

@@ -156,9 +156,10 @@ def test_a_controller_that_is_unstable_by_itself_passes(graph, sensor):
 
 
 @slow
-def test_a_switch_that_is_taken_a_tick_apart_passes(chain):
+@pytest.mark.parametrize("rate", [1000, 20])
+def test_a_switch_that_is_taken_a_step_apart_passes(chain, rate):
     graph = chain(
-        "{type: formula, in: [sensed], y: 1 if sensed > 1.999999999 else 0}",
+        f"{{type: formula, rate: {rate}, in: [sensed], y: 1 if sensed > 1.999999999 else 0}}",
         sensed="{type: ramp, slope: 1}",
         duration="3 s",
     )

@@ -137,3 +137,16 @@ def test_the_example_keeps_time_and_stops_when_it_should(graph, tmp_path):
     assert run(sketch, "as it stands") == ["0 1"]
     filled_in = sketch.replace("return false;", "in->u = reading; return true;")
     assert run(filled_in, "usual", "late", "nan") == ["9000 0", "4499 1", "4499 1"]
+
+
+@pytest.mark.verify
+def test_a_controller_that_no_known_input_runs_is_written_by_itself(graph, tmp_path):
+    text = "{rate: 100, blocks: {u: {type: input}, low: {type: trip, in: u, min: 20}}, log: [u]}"
+    export(graph(text), tmp_path / "out", name="it")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"it.c", "it.h"}
+
+
+@pytest.mark.verify
+def test_a_rig_with_devices_has_a_self_test(tmp_path):
+    export(load(GRAPHS / "cbi_lift.yaml", rig="can"), tmp_path, name="it")
+    assert passes(tmp_path)

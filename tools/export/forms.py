@@ -122,9 +122,10 @@ class BuiltForm(Form):
     def __init__(self, code: Export) -> None:
         super().__init__(code)
         self.controller = HostController(code, [*FLAGS, "-ffp-contract=off"])
+        state = memoryview(self.controller.state)
         whole = self.internals.whole
-        self._whole = np.frombuffer(self.controller.state, np.float64, whole)
-        self.reals = np.frombuffer(self.controller.state, code.dtype, len(self.internals.addresses) - whole, 8 * whole)
+        self._whole = np.frombuffer(state, np.float64, whole)
+        self.reals = np.frombuffer(state, code.dtype, len(self.internals.addresses) - whole, 8 * whole)
 
     def reset(self) -> None:
         self.controller.reset()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -42,11 +43,11 @@ def errors(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.abs(found[:count] - expected[:count]), nan=np.inf, posinf=np.inf)
 
 
-def forgiving_errors(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """As `errors`, but a value may come a tick early or late, as it does when a switch is taken a tick apart."""
-    early = np.vstack([expected[1:], expected[-1:]])
-    late = np.vstack([expected[:1], expected[:-1]])
-    return np.minimum.reduce([errors(found, rows) for rows in (early, expected, late)])
+def forgiving_errors(found: np.ndarray, expected: np.ndarray, periods: Iterable[int]) -> np.ndarray:
+    """As `errors`, but a value may come one of these periods early or late, as when a switch is taken a step apart."""
+    ticks = np.arange(len(expected))
+    shifts = {0, *(sign * period for period in periods for sign in (1, -1))}
+    return reduce(np.minimum, (errors(found, expected.take(ticks + shift, axis=0, mode="clip")) for shift in shifts))
 
 
 def rms(rows: np.ndarray) -> np.ndarray:

@@ -53,6 +53,7 @@ class _Trial:
         self._ticks = len(expected.rows.outputs)
         self._words = BlockWords(code.internals)
         self._loop = Loop(code, plan)
+        self._periods = {block.period for block in self._words.blocks}
         self._ports = code.outputs + code.inputs
         self._scales = movement(_joined(self._rows), self._ports)
 
@@ -113,7 +114,8 @@ class _Trial:
         """Which differences are beyond those that any small change makes, as by tipping an encoder's count."""
         replayed = self._built.replay(self._rows.inputs)
         width = self._rows.outputs.shape[1]
-        replay_share = (lasting(forgiving_errors(replayed.outputs, self._rows.outputs)) / self._scales[:width]).max()
+        error = forgiving_errors(replayed.outputs, self._rows.outputs, self._periods)
+        replay_share = (lasting(error) / self._scales[:width]).max()
         noise = np.random.default_rng(0).normal(0, NUDGE * self._scales[:width], (self._ticks, width))
         nudged = self._loop.run_nudged(noise)
         scatter = np.full(len(shares), np.inf) if nudged.fault else MARGIN * self._shares(nudged.rows)
@@ -121,7 +123,7 @@ class _Trial:
         return (shares > scatter) | (scatter > CHAOTIC) & is_replay_spoilt
 
     def _shares(self, rows: Recorded) -> np.ndarray:
-        return lasting(forgiving_errors(_joined(rows), _joined(self._rows))) / self._scales
+        return lasting(forgiving_errors(_joined(rows), _joined(self._rows), self._periods)) / self._scales
 
     def _differences(self, outputs: np.ndarray) -> Iterator[tuple[str, Difference]]:
         error = errors(outputs, self._rows.outputs)

@@ -14,7 +14,10 @@ from .stretches import choose_stretches
 
 def target_files(code: Export, plan: Plan, folder: Path) -> dict[str, str]:
     """The text of each file, by its path in a folder. An example that has been edited there is left to its user."""
-    files = write_selftest(code, choose_stretches(code, plan))
+    stretches = choose_stretches(code, plan)
+    if not stretches.all:
+        return {}
+    files = write_selftest(code, stretches)
     # The Arduino IDE would join an .ino beside a sketch to that sketch, which has its own setup and loop.
     example = f"example/{code.name}_example.ino"
     if is_replaceable(folder / example):

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....runtime import GraphError
-from ....runtime.errors import Problem
 from ....runtime.plan import Plan
 from ..forms import BuiltForm, Form, SimulatedForm
 from ..interface import Export
@@ -41,12 +39,11 @@ class Stretches(NamedTuple):
 
 
 def choose_stretches(code: Export, plan: Plan) -> Stretches:
-    """The first steps of a run, those in which the commands move most, and the last."""
+    """The first steps of a run, those in which the commands move most, and the last. None if every step fails."""
     simulated = SimulatedForm(code)
     inputs, outputs, made_up = _run(code, plan, simulated)
     if not len(outputs):
-        found = "the controller fails in its first step, so there is nothing for a self-test to repeat"
-        raise GraphError([Problem(plan.document.where, f"{found}. Give the graph a rig with which it runs.")])
+        return Stretches([], made_up)
     slowest = max(block.period for block in code.internals.controller.plan.blocks)
     fitting = NUMBERS // (inputs.shape[1] + outputs.shape[1])
     steps = min(max(fitting, FEWEST_STEPS, slowest + 1), MOST_STEPS, len(outputs))
@@ -74,7 +71,7 @@ def _run(code: Export, plan: Plan, form: Form) -> tuple[np.ndarray, np.ndarray, 
             inputs, outputs = recorded
             if moves(outputs).any() or not width:
                 return inputs, outputs, False
-    turns = np.outer(np.arange(MADE_UP_STEPS), np.linspace(0.02, 0.05, width))
+    turns = 1 + np.outer(np.arange(MADE_UP_STEPS), np.linspace(0.02, 0.05, width))
     is_flag = [port.stale for port in code.inputs for _ in port.elements]
     made_up = inputs[-1] + np.where(is_flag, 0, 0.1 * np.sin(turns)).round(4)
     answers = form.replay(made_up).outputs
