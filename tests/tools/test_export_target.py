@@ -150,3 +150,15 @@ def test_a_controller_that_no_known_input_runs_is_written_by_itself(graph, tmp_p
 def test_a_rig_with_devices_has_a_self_test(tmp_path):
     export(load(GRAPHS / "cbi_lift.yaml", rig="can"), tmp_path, name="it")
     assert passes(tmp_path)
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("chip", ["M4F", "M7"])
+@pytest.mark.parametrize("name", ["cbi_lift", "furuta", "quadrotor"])
+def test_the_self_test_passes_with_the_libm_and_the_fused_operations_of_a_cortex(tmp_path, name, chip):
+    import cortex  # late, as only the extra `verify` has its packages
+
+    code = export(load(GRAPHS / f"{name}.yaml"), tmp_path, name="it", float32=chip == "M4F")
+    files = {path.name: path.read_text() for path in tmp_path.glob("*.[ch]")}
+    board = cortex.Board(chip, files, ["it_selftest"], ["-O2", "-ffp-contract=fast"])
+    assert board.call("it_selftest", board.allocate(code.state_bytes)) == 0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.errors import Fault
-from .host import FLAGS, HostController
+from .host import HostController
 from .interface import Export
 
 
@@ -121,7 +121,7 @@ class BuiltForm(Form):
 
     def __init__(self, code: Export) -> None:
         super().__init__(code)
-        self.controller = HostController(code, [*FLAGS, "-ffp-contract=off"])
+        self.controller = HostController(code, ["-std=c99", "-O0", "-ffp-contract=off"])  # -O1 takes longer than it saves
         state = memoryview(self.controller.state)
         whole = self.internals.whole
         self._whole = np.frombuffer(state, np.float64, whole)
