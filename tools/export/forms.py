@@ -121,7 +121,8 @@ class BuiltForm(Form):
 
     def __init__(self, code: Export) -> None:
         super().__init__(code)
-        self.controller = HostController(code, ["-std=c99", "-O0", "-ffp-contract=off"])  # -O1 takes longer than it saves
+        # Optimising would take longer than it saves.
+        self.controller = HostController(code, ["-std=c99", "-O0", "-ffp-contract=off"])
         state = memoryview(self.controller.state)
         whole = self.internals.whole
         self._whole = np.frombuffer(state, np.float64, whole)
