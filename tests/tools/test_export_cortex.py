@@ -16,6 +16,7 @@ from blockrun import export, load
 from blockrun.runtime.engine import Simulation, read_meters
 from blockrun.runtime.plan import Meter, look_up
 from blockrun.tools.export import record
+from blockrun.tools.export.run import write_export
 
 pytestmark = pytest.mark.verify
 
@@ -68,6 +69,24 @@ def test_in_the_loop_with_its_plant_it_keeps_the_bounds_of_its_graph(cortex, nam
     assert not missed(scores(graph, code, commands))
     if not code.float32:  # not for the whole run: a pendulum magnifies rounding until an encoder's count differs
         assert_allclose(commands[:500], record(graph, code, 500).outputs, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("chip", ["M4F", "M7"])
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_self_test_passes_and_fails_once_the_commands_are_wrong(cortex, name, chip, tmp_path):
+    graph, code = exported(name, chip)
+    write_export(code, graph, tmp_path)
+    files = {path.name: path.read_text() for path in tmp_path.glob("*.[ch]")}
+
+    def first_wrong_step(files, *flags):
+        board = cortex.Board(chip, files, [f"{name}_selftest"], [*flags, *WARNINGS])
+        assert not (code.float32 and any(map(SOFT_DOUBLE.fullmatch, board.program.symbols)))
+        return board.call(f"{name}_selftest", board.allocate(code.state_bytes))
+
+    for flags in (["-Os"], ["-O2", "-std=c99"], ["-O3"]):  # under c99, no product is fused with a sum
+        assert first_wrong_step(files, *flags) == 0
+    doubled = re.sub(r"(out->\S+ =)", r"\1 2 *", code.source)
+    assert first_wrong_step(files | {f"{name}.c": doubled}, "-Os") > 0
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
