@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
@@ -51,6 +52,13 @@ class Worksheet:
 
     def operands_of(self, number: Tracked) -> tuple[Any, ...]:
         return next(step.operands for step in list(self._steps.values()) if step.result is number)
+
+    def is_given_or_negated(self, number: Tracked) -> bool:
+        """Whether a number is one of the given ones, but for its sign."""
+        if number.index < len(self.given):
+            return True
+        step = list(self._steps.values())[number.index - len(self.given)]
+        return step.function is operator.neg and self.is_given_or_negated(*step.operands)
 
     def decision(self, function: Callable[..., T], operands: tuple[Any, ...]) -> T:
         step = self._decisions[_key(function, operands)] = _Step(function, operands, function(*operands))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -142,6 +143,25 @@ class Setups:
         """An object for one lane of a variant."""
         own = tuple(column[variant][lane] for column in self._by_lane.values())
         return self._make(self._rows[variant] + own)
+
+    def attributes_read(self) -> set[str]:
+        """The names of the attributes that `setup` reads from an object."""
+        read: set[str] = set()
+        cls = self._cls
+
+        def noted(made: Block, name: str) -> Any:
+            read.update(object.__getattribute__(made, name) if name == "__dict__" else [name])
+            return cls.__getattribute__(made, name)
+
+        def setup(made: Block) -> None:
+            made.__class__ = watched
+            cls.setup(made)
+
+        watched = type(cls.__name__, (cls,), {"__getattribute__": noted})
+        watching = copy.copy(self)
+        watching._cls = type(cls.__name__, (cls,), {"setup": setup})
+        watching.run(0)
+        return read
 
     def _fit_param(self, name: str, setting: Param, column: Sequence[Any], count: int) -> None:
         """Fit a parameter to the block. Its column has a value for each variant, or one for all."""

@@ -13,7 +13,7 @@ from ..document import Node, Points, Renumbering, distinct_rows, read_each_numbe
 from ..errors import Invalid
 from ..formula import Tracked
 from ..netlist import Instance
-from ..usercode import has_users_code
+from ..usercode import has_users_code, is_blockruns
 from .footprint import Footprint
 from .lockstep import in_lockstep
 from .setup import Setups, convert_arrays
@@ -87,6 +87,20 @@ class VariedBlock:
     def _describes(self) -> bool:
         """Whether its outputs may depend on its numbers. Those of formulas do so only through a decision."""
         return self.block.declared.overrides("describe") and not self._is_traced
+
+    def derives_numbers(self) -> bool:
+        """Whether a formula computes with its tracked numbers, or a `setup` that is not blockrun's reads them."""
+        block = self.block
+        numbers = [each for node in self._nodes.values() for each in tracked_in(node, follow=False)]
+        if self._is_traced:
+            constants = vars(block.objects[0])["_trace"].constants.values()
+            numbers += (each for field in constants for each in field if isinstance(each, Tracked))
+        if not all(each.sheet.is_given_or_negated(each) for each in numbers):
+            return True
+        if is_blockruns(block.declared.cls.setup):
+            return False
+        read = Setups(block, self._rate).attributes_read()
+        return any(block.declared.attributes.get(name, name) in read for name in self._nodes)
 
     def vary(self, worked: WorkedSheet, whole: bool, with_objects: bool) -> Variants | None:
         """The block's variants, or None if it stays as it is. With `whole` there is one point, which is to run."""

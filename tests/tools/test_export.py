@@ -14,7 +14,7 @@ from exports import STRICT, assert_agrees, assert_builds_clean, sanitised
 from numpy.testing import assert_allclose, assert_equal
 
 import blockrun
-from blockrun import Block, Builder, Fault, GraphError, Input, Invalid, Output, State, export, load
+from blockrun import Block, Builder, Fault, GraphError, Input, Invalid, Names, Ode, Output, State, Table, export, load
 from blockrun.tools.cli import main
 from blockrun.tools.export import HostController, record, translate
 
@@ -208,8 +208,17 @@ def test_a_command_cannot_wait_for_the_answer_to_another(graph):
           second: {type: gain, in: echo, k: 2}
         rigs: {sim: {blocks: {echo: {type: gain, in: first, k: 2}, plant: {type: integrator, in: second}}}}
     """
-    with pytest.raises(GraphError, match=r"second cannot be exported: it needs what the rig answers .*\(echo\)"):
+    found = "second cannot be exported: it needs echo, which the rig works out from the command first .* in echo"
+    with pytest.raises(GraphError, match=found):
         export(graph(text))
+    delayed = text.replace("echo: {type: gain, in: first, k: 2}", "echo: {type: delay, in: first}")
+    assert_agrees(graph(delayed), 20)
+
+
+@pytest.mark.verify
+def test_the_squat_is_refused_as_its_rig_counts_the_joints_from_a_command():
+    with pytest.raises(GraphError, match=r"needs robot.y, .* the command cpg.* in robot.sensed.squat, "):
+        export(load(GRAPHS / "g1_squat.yaml"))
 
 
 class Summed(Block):
@@ -230,6 +239,30 @@ class Doubled(Block):
         self.y = np.sort(self.u) * 2
 
 
+class Signed(Block):
+    u, y = Input("n"), Output("n")
+
+    def output(self):
+        for i in range(len(self.u)):
+            self.y[i] = np.sign(int(self.u[i]))
+
+
+class Lag(Ode):
+    u = Input("n")
+    state = Names("n", default=["x"])
+
+    def setup(self):
+        super().setup()
+        self.rates = np.linspace(1, 2, 5)
+
+    def derivative(self, t, x):
+        return (self.rates[min(int(t), 4)] * (self.u[0] - x[0]),)
+
+
+class TabledLag(Lag):
+    rates = Table()
+
+
 def alone(cls, size):
     builder = Builder(rate=10)
     builder.add("it", cls, builder.add("u", "input", initial=[0] * size))
@@ -242,6 +275,19 @@ def test_a_graph_without_a_rig_takes_its_input_blocks_and_gives_its_log():
     rows = np.random.default_rng(0).normal(size=(5, 70))
     given = HostController(export(alone(Summed, 70)), STRICT).run(rows)
     assert_allclose(given[1:], np.tile(rows.sum(axis=1).cumsum()[:-1, None], 70))
+
+
+@pytest.mark.verify
+def test_the_sign_of_a_whole_number():
+    assert_equal(HostController(export(alone(Signed, 3)), STRICT).step([-7, 0.5, 3]), [-1, 0, 1])
+
+
+@pytest.mark.verify
+def test_an_ode_with_a_table_is_refused_and_one_with_a_plain_array_is_not():
+    with pytest.raises(GraphError, match=r"it cannot be exported: it integrates .* `Table`.* a plain array"):
+        export(alone(TabledLag, 1))
+    given = HostController(export(alone(Lag, 1)), STRICT).run(np.ones((10, 1)))
+    assert_allclose(given[:, 0], 1 - np.exp(-0.1 * np.arange(10)), atol=1e-5)
 
 
 @pytest.mark.verify

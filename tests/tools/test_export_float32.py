@@ -138,6 +138,15 @@ def test_a_counter_that_stops_is_refused(chain):
 
 
 @slow
+def test_a_large_difference_that_passes_is_explained(servo):
+    hunting = "{type: pid, in: [error, sensed], kp: 20, ki: 300, kd: 0.3}"
+    comparison = export(servo(hunting, sensor="round(plant * 1000) / 1000"), float32=True).comparison
+    assert comparison.excused == ("command",)
+    assert "The large difference in command passes" in str(comparison)
+    assert not export(servo(), float32=True).comparison.excused
+
+
+@slow
 def test_a_multi_turn_encoder_is_named_and_not_its_derivative(chain):
     turning = "{type: ramp, offset: 1e5, slope: 100}"
     assert "spoil sensed:" in refusal(chain("{type: derivative, in: sensed, cutoff: .inf}", sensed=turning))

@@ -38,6 +38,8 @@ class Comparison:
         Why that is less than the graph's duration, or "".
     differences
         For each output, with the controller in the loop.
+    excused
+        The outputs that differ by more than is allowed, but only briefly or as they would after any small change.
     bounds, unchecked_bounds
         The metrics whose bounds it keeps, and those whose signals the exported code does not keep.
     unexcited
@@ -51,6 +53,7 @@ class Comparison:
     seconds: float = 0
     cut_short: str = ""
     differences: Mapping[str, Difference] = field(default_factory=dict)
+    excused: tuple[str, ...] = ()
     bounds: tuple[str, ...] = ()
     unchecked_bounds: tuple[str, ...] = ()
     unexcited: tuple[str, ...] = ()
@@ -79,7 +82,11 @@ class Comparison:
         lines = [first]
         for name, (largest, share, unit) in self.differences.items():
             most = f"{largest:.2g} {unit}".strip()
-            lines.append(f"  {name} differs by at most {most}, and in RMS by {100 * share:.2g} % of its movement")
+            percent = float(f"{100 * share:.2g}")
+            lines.append(f"  {name} differs by at most {most}, and in RMS by {percent:g} % of its movement")
+        if self.excused:
+            why = "it is brief or a tick's shift, or a small noise does as much in double precision"
+            lines.append(f"  The large difference in {show_some(self.excused)} passes: {why}")
         if self.bounds:
             lines.append(f"  It keeps {count_of(len(self.bounds), 'bound')}: {show_some(self.bounds)}")
         if self.unchecked_bounds:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -45,7 +45,8 @@ class Controller:
         every = (OutputRef(block, port) for block in plan.blocks for port in block.declared.outputs)
         fed = [ref for ref in every if ref in read and signal_of(ref).size and (ref.block in rig or _is_external(ref))]
         self.inputs = {self._label(ref): ref for ref in fed}
-        self.previous = _following(commands, plan.rig_blocks).intersection(fed) - commands.keys()
+        self._answers = _following(commands, plan.rig_blocks)
+        self.previous = (self._answers.keys() & fed) - commands.keys()
         self.refused = {block: reason for block in self.blocks if (reason := _obstacle(block))}
 
         self.docs: dict[Source, str] = {
@@ -67,14 +68,24 @@ class Controller:
     def _late_blocks(self, running: list[Instance]) -> set[Instance]:
         """The blocks whose outputs or checks need a `previous` input. It refuses those that a command needs."""
         late = _following([each for ref in self.previous for each in (ref, self.flags(ref)) if each], running)
-        commands = {ref for source in self.outputs.values() for ref in source.refs()}
+        commands = [ref for source in self.outputs.values() for ref in source.refs()]
         for block in running:
-            if not late.isdisjoint([*(ref for ref in commands if ref.block is block), *block.refs([WHILE])]):
-                answers = ", ".join(label for label, ref in self.inputs.items() if ref in self.previous)
-                found = f"needs what the rig answers to a command of the same tick ({answers})"
-                self.refused[block] = f"{found}. Put a `delay` between, or move that block out of the rig"
+            needed = [*(ref for ref in commands if ref.block is block), *block.refs([WHILE])]
+            if waiting := [ref for ref in needed if ref in late]:
+                self.refused[block] = self._answered_too_late(_chain(late, waiting[0])[0])
         checking = (block for block in running if "check" in block.declared.methods)
-        return {ref.block for ref in late} | {block for block in checking if not late.isdisjoint(block.refs())}
+        return {ref.block for ref in late} | {block for block in checking if not late.keys().isdisjoint(block.refs())}
+
+    def _answered_too_late(self, given: OutputRef) -> str:
+        """Why a command cannot wait for one of the `previous` inputs, or for its flags."""
+        label, answer = next(item for item in self.inputs.items() if given in (item[1], self.flags(item[1])))
+        command, *way = _chain(self._answers, answer)
+        blocks = ", ".join(dict.fromkeys(ref.block.name for ref in way))
+        return (
+            f"needs {label}, which the rig works out from the command {self._label(command)} of the same tick, in "
+            f"{blocks}. A step takes all its inputs before it gives a command. If that is the controller's work, move "
+            "it out of the rig. If it is the plant's, put a `delay` on the way, as a real sensor would have"
+        )
 
     def _label(self, ref: OutputRef) -> str:
         is_first = ref.port == next(iter(ref.block.declared.outputs))
@@ -103,13 +114,21 @@ def _is_external(ref: OutputRef) -> bool:
     return bool(output and output.external)
 
 
-def _following(sources: Iterable[OutputRef], blocks: Collection[Instance]) -> set[OutputRef]:
-    """Some outputs, and those of the blocks that depend on them within a tick."""
-    found = set(sources)
-    needs = {OutputRef(block, port): set(_needed(block, port)) for block in blocks for port in block.signals}
-    while more := {ref for ref, needed in needs.items() if ref not in found and not found.isdisjoint(needed)}:
+def _following(sources: Iterable[OutputRef], blocks: Collection[Instance]) -> dict[OutputRef, OutputRef | None]:
+    """Some outputs, and those of the blocks that depend on them within a tick, each with one through which it does."""
+    found: dict[OutputRef, OutputRef | None] = dict.fromkeys(sources)
+    needs = {OutputRef(block, port): list(_needed(block, port)) for block in blocks for port in block.signals}
+    while more := {ref: each for ref, needed in needs.items() if ref not in found for each in needed if each in found}:
         found |= more
     return found
+
+
+def _chain(following: Mapping[OutputRef, OutputRef | None], last: OutputRef) -> list[OutputRef]:
+    """The outputs from one of the sources of `_following` to one that it found."""
+    chain = [last]
+    while before := following[chain[-1]]:
+        chain.append(before)
+    return chain[::-1]
 
 
 def _needed(block: Instance, output: str) -> Iterator[OutputRef]:

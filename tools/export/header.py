@@ -13,7 +13,7 @@ from ...runtime.plan import Plan
 from ..printing import as_written
 from .files import sealed
 from .interface import NO_SAFETY, Export, Parameter, Port
-from .source import setter_signature, step_signature
+from .source import setter_signature, step_signature, waiting_params
 
 WIDTH = 114
 
@@ -66,6 +66,9 @@ def write_header(code: Export, plan: Plan, dialect: ccode.Dialect) -> str:
     name = code.name
     changing = code.internals.state
     state = [f"{'int64_t' if each.integer else f'{name}_real'} {each.name}[{len(each.words)}];" for each in changing]
+    if waiting := waiting_params(code.inputs, code.params):
+        count = sum(len(param.values) for param in waiting)
+        state += [f"{name}_real waiting[{count}];", f"int32_t is_waiting[{len(waiting)}];"]
     setters = [f"{block_comment([_setting(param)])}\n{setter_signature(name, param)};" for param in code.params]
     if code.fixed_params:
         found = f"Not to be changed here, as they may need a set-up: {', '.join(code.fixed_params)}."
@@ -116,7 +119,10 @@ def _stepping(code: Export) -> Iterator[str]:
 
 def _setting(param: Parameter) -> str:
     first = ", ".join(f"{value:.9g}" for value in param.values)
-    found = f"{param.name}, at first {first}, from {param.low:.9g} to {param.high:.9g} {param.unit}".strip()
+    low, high = (
+        repr(float(end)).removesuffix(".0") for end in (param.low, param.high)
+    )  # rounded, one might be refused
+    found = f"{param.name}, at first {first}, from {low} to {high} {param.unit}".strip()
     return f"Change {found}. Outside that, it changes nothing and returns 1."
 
 

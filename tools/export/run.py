@@ -23,7 +23,7 @@ from .header import write_header
 from .interface import Export, Parameter, Port
 from .internals import Internals
 from .precision import compare, untested
-from .source import LOCALS, Member, SourceFile, state_bytes
+from .source import LOCALS, Member, SourceFile, state_bytes, waiting_params
 from .target import target_files
 from .tunables import find_copies, values_of
 
@@ -129,7 +129,7 @@ def translate(graph: Graph, name: str | None = None, float32: bool = False) -> E
         fixed_params=tuple(key for key, found in copies.items() if found is None),
         blocks=tuple(dict.fromkeys(block.name for block in sorted(numbers, key=numbers.__getitem__))),
         timed=_timed(calls),
-        state_bytes=state_bytes(variables, dialect),
+        state_bytes=state_bytes(variables, dialect, waiting_params((member.port for member in inputs), params)),
         internals=Internals(
             controller,
             schedule,

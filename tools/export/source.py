@@ -12,6 +12,7 @@ from .interface import Export, Parameter, Port
 from .tunables import Copy
 
 LOCALS = ("s", "in", "out", "i", "value", "first", "zero", "tick_state", "failed", "started")
+LOCALS += ("waiting", "is_waiting")
 
 _PREAMBLE = """/* Written by `blockrun export`. {name}.h says how to use it. */
 #include "{name}.h"
@@ -50,9 +51,15 @@ class Member(NamedTuple):
         return runs
 
 
-def state_bytes(variables: ccode.Variables, dialect: ccode.Dialect) -> int:
+def waiting_params(inputs: Iterable[Port], params: Iterable[Parameter]) -> list[Parameter]:
+    """The params whose new values wait in the state, because a step begins by finishing the one before."""
+    return list(params) if any(port.previous for port in inputs) else []
+
+
+def state_bytes(variables: ccode.Variables, dialect: ccode.Dialect, waiting: Sequence[Parameter]) -> int:
     """The size of the state on a processor that aligns each number to its own size."""
     sizes = [(8 if each.integer else dialect.dtype.itemsize, len(each.words)) for each in variables.all if each.changes]
+    sizes += [size for param in waiting for size in ((dialect.dtype.itemsize, len(param.values)), (4, 1))]
     alignment = max((size for size, _ in sizes), default=4)
     total = 8 + sum(size * count for size, count in sizes)
     return total + -total % alignment
@@ -84,6 +91,7 @@ class SourceFile:
         self._tick = tick
         self._variables = variables
         self._dialect = dialect
+        self._waiting = waiting_params(code.inputs, code.params)
 
     def text(
         self,
@@ -94,7 +102,7 @@ class SourceFile:
     ) -> str:
         """The whole file. `computed` are the outputs of the blocks, in the order of a tick."""
         name = self._name
-        step = list(self._step(inputs, outputs, computed))
+        step = list(self._step(inputs, outputs, computed, params))
         parts = [
             _PREAMBLE.format(name=name),
             *self._tick.definitions(step),
@@ -105,7 +113,11 @@ class SourceFile:
         return sealed("\n\n".join(parts) + "\n\n")
 
     def _step(
-        self, inputs: Sequence[Member], outputs: Sequence[Member], computed: Iterable[tuple[Instance, range]]
+        self,
+        inputs: Sequence[Member],
+        outputs: Sequence[Member],
+        computed: Iterable[tuple[Instance, range]],
+        params: Mapping[Parameter, list[Copy]],
     ) -> Iterator[str]:
         tick = self._tick
         previous = [member for member in inputs if member.port.previous]
@@ -122,6 +134,7 @@ class SourceFile:
             ]
             rest = [*self._taken(previous), *late, *update]
             yield from ["if (s->started) {", *ccode.indented(rest), "}", "s->started = 1;"]
+        yield from _section("Params that have been set since", self._taken_params(params))
         yield from _section("Inputs", self._taken([member for member in inputs if not member.port.previous]))
         yield from _section("The blocks' outputs", tick.stage(ccode.OUTPUT))
         yield from _section("Checks", [*tick.finite_check(computed, after=ccode.OUTPUT), *checks])
@@ -158,9 +171,32 @@ class SourceFile:
         values = ["value"] if size == 1 else [f"value[{index}]" for index in range(size)]
         low, high = map(self._dialect.real, (param.low, param.high))
         yield from (f"if (!({value} >= {low} && {value} <= {high})) return 1;" for value in values)
+        if param in self._waiting:
+            flag, places = self._waiting_place(param)
+            yield from (f"{place} = {value};" for place, value in zip(places, values, strict=True))
+            yield f"{flag} = 1;"
+        else:
+            yield from self._assigned(copies, values)
+        yield "return 0;"
+
+    def _taken_params(self, params: Mapping[Parameter, list[Copy]]) -> Iterator[str]:
+        for param in self._waiting:
+            flag, places = self._waiting_place(param)
+            yield from [
+                f"if ({flag}) {{",
+                *ccode.indented([*self._assigned(params[param], places), f"{flag} = 0;"]),
+                "}",
+            ]
+
+    def _waiting_place(self, param: Parameter) -> tuple[str, list[str]]:
+        """The flag of a waiting param, and where each of its numbers waits."""
+        index = self._waiting.index(param)
+        first = sum(len(each.values) for each in self._waiting[:index])
+        return f"s->is_waiting[{index}]", [f"s->waiting[{first + at}]" for at in range(len(param.values))]
+
+    def _assigned(self, copies: list[Copy], values: Sequence[str]) -> Iterator[str]:
         for address, element, sign in copies:
             yield f"{self._variables.element(address)} = {'-' * (sign < 0)}{values[element]};"
-        yield "return 0;"
 
 
 def _section(title: str, statements: Iterable[str] | None = None) -> list[str]:

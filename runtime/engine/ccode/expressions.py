@@ -19,7 +19,10 @@ _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">
 _NEGATIONS = {"lt": ">=", "le": ">", "gt": "<=", "ge": "<"}
 _RENAMED = {"roundeven": "rint", "minnum": "fmin", "maxnum": "fmax", "powi": "pow", "atan2_fixed": "atan2"}
 _OVERFLOWS = {"sadd": "sum_overflows", "ssub": "difference_overflows", "smul": "product_overflows"}
-_ALLOCATES = "makes a new array in each tick. Write into a `Scratch` field, with a loop or `linalg`"
+_ALLOCATES = (
+    "makes a new array in each tick, as arithmetic on whole arrays or a copy between slices does. "
+    "Write into a `Scratch` field or the output, with a loop or `linalg`"
+)
 
 
 class Expression(NamedTuple):
@@ -187,6 +190,10 @@ class Arithmetic:
                 return choice(binary(a, "<" if name == "smin" else ">", b), a, b)
             case "umin" | "umax", a, b:
                 return choice(binary(_unsigned(type, a), "<" if name == "umin" else ">", _unsigned(type, b)), a, b)
+            case "scmp" | "ucmp", a, b:
+                if name == "ucmp":
+                    a, b = (_unsigned(instruction.operands[0].type, each) for each in (a, b))
+                return binary(binary(a, ">", b), "-", binary(a, "<", b))
             case "usub", a, b if ".sat." in instruction.detail:
                 enough = binary(_unsigned(type, a), ">", _unsigned(type, b))
                 return choice(enough, _wrapping(type, a, "-", b), Expression("0"))

@@ -94,7 +94,8 @@ def _with_length(text: str, index: int, length: int) -> str:
     for pointer, value in [(slot, 0), *((word, length) for word in second_words)]:
         body = re.sub(rf"= load i64, ptr {re.escape(pointer)},.*", f"= add i64 0, {value}", body)
     if re.search(rf"^(?!.* = getelementptr ).*{slot}\b", body, re.MULTILINE):
-        raise NotExportable("integrates an equation that uses a `Table` or a long `State`")
+        found = "integrates an equation in a block with a `Table`, or another field that is `long`"
+        raise NotExportable(f"{found}. Make that a `Param` with a shape, or a plain array that `setup` assigns")
     return before + body + after
 
 

@@ -72,10 +72,12 @@ class _Trial:
 
         kept = [each.name for each in self._loop.measured if each.holds(found.values[each.name])]
         measured = {each.name for each in self._loop.measured}
+        differences = dict(self._differences(found.rows.outputs))
         return Comparison(
             seconds=self._ticks * code.period,
             cut_short=self._why_cut_short(),
-            differences=dict(self._differences(found.rows.outputs)),
+            differences=differences,
+            excused=tuple(name for name, each in differences.items() if each.share > TOLERANCE),
             bounds=tuple(kept),
             unchecked_bounds=tuple(each.name for each in self._loop.bounded if each.name not in measured),
             unexcited=tuple(dict.fromkeys(self._unexcited(samples))),
