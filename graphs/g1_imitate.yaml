@@ -42,7 +42,8 @@ blocks:
     max_speed: 8 rad/s
     pivot: [0, 0, -0.78]
     max_momentum: $momentum
-    clearance: $clearance  # the servos overshoot, so these keep further from the trunk and from the stops
+    clearance: $clearance  # the servos overshoot, so these keep clear of the trunk and slow before the stops
+    braking: 0.1 s
     min: [-2.7, 0.12, -2.4, -0.9, -2.7, -2.1, -2.4, -0.9]
     max: [2.5, 2.1, 2.4, 1.9, 2.5, -0.12, 2.4, 1.9]
   arms:    {type: formula, rate: 100 Hz, in: {q: retarget}, y: "join(q[0:4], [0, 0, 0], q[4:8], [0, 0, 0])"}

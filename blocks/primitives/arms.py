@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...runtime import Block, Input, Output, Param, Scratch, Signal
+from ...runtime import Block, Input, Output, Param, Signal
+from ..robots.rotations import Vector, add, put, rotate, scale, shoulder_rotation
 
 LIMB = 0.04  # m: the radius that an arm is drawn with
 
@@ -30,8 +31,6 @@ class ArmKinematics(Block):
     forearm = Param(default=0.3, unit="m", above=0, doc="The length from elbow to hand.")
     elbow = Param(default=math.pi / 4, unit="rad", doc="The elbow's bend.")
     shoulder = Param(3, default=[0, 0.22, 1.44], unit="m", doc="Where the left shoulder is.")
-    upper = Scratch(3)
-    lower = Scratch(3)
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
         return {**outputs, "hands": outputs["hands"]._replace(names=(("left", "right"), ("x", "y", "z")))}
@@ -52,28 +51,21 @@ class ArmKinematics(Block):
     def output(self) -> None:
         self.pose = self.figure
         for arm in range(2):
-            aa = self.angles[3 * arm]
-            fe = self.angles[3 * arm + 1]
-            hr = self.angles[3 * arm + 2]
-            bent = self.forearm * math.sin(self.elbow)
-            turn(self.upper, 0.0, 0.0, -self.upper_arm, aa, fe)
-            turn(self.lower, bent * math.cos(hr), bent * math.sin(hr), -self.forearm * math.cos(self.elbow), aa, fe)
-            for i in range(3):
-                mirror = -1.0 if i == arm == 1 else 1.0
-                start = mirror * self.shoulder[i]
-                upper = mirror * self.upper[i]
-                lower = mirror * self.lower[i]
-                self.hands[arm, i] = start + upper + lower
-                self.pose[arm, i] = start + upper / 2
-                self.pose[arm, 3 + i] = upper / 2
-                self.pose[2 + arm, i] = start + upper + lower / 2
-                self.pose[2 + arm, 3 + i] = lower / 2
+            mirror = 1.0 - 2 * arm
+            aa, fe, hr = self.angles[3 * arm : 3 * arm + 3]
+            turn = shoulder_rotation(aa, fe, hr, mirror)
+            upper = rotate(turn, (0.0, 0.0, -self.upper_arm))
+            lower = rotate(turn, scale(self.forearm, (math.sin(self.elbow), 0.0, -math.cos(self.elbow))))
+            shoulder = (self.shoulder[0], mirror * self.shoulder[1], self.shoulder[2])
+            elbow = add(shoulder, upper)
+            put(self.hands[arm], 0, add(elbow, lower))
+            draw_limb(self.pose[arm], shoulder, upper)
+            draw_limb(self.pose[2 + arm], elbow, lower)
         self.points = self.hands
 
 
-def turn(out: np.ndarray, x: float, y: float, z: float, aa: float, fe: float) -> None:
-    """out = Rx(aa) Ry(-fe) (x, y, z)"""
-    x, z = x * math.cos(fe) - z * math.sin(fe), x * math.sin(fe) + z * math.cos(fe)
-    out[0] = x
-    out[1] = y * math.cos(aa) - z * math.sin(aa)
-    out[2] = y * math.sin(aa) + z * math.cos(aa)
+def draw_limb(row: np.ndarray, start: Vector, limb: Vector) -> None:
+    """Write a limb's centre, and the vector from there to its end, in a row of `pose`."""
+    half = scale(0.5, limb)
+    put(row, 0, add(start, half))
+    put(row, 3, half)

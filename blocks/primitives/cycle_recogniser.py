@@ -12,22 +12,24 @@ from ...runtime import File, Flag, Input, Invalid, Output, Param, Signal, State,
 from ...runtime.authoring import Value
 from ...runtime.document import Node
 from ...runtime.learned import Learns
-from ..common import index_in
 from .cycles import HARMONICS, CycleWatcher, shape_distance
+from .labels import chosen_joints, rows_by_label, taught_labels, write_tagged
 from .map_file import read_cycles
 from .methods import fill_in, method_choice
 
-REPEATS = 0.5  # the most change from one cycle to the next, as `measure` gives it, that is still a repetition
+REPEATS = 0.5  # the most change from one cycle to the next, as `fill_shape` gives it, that is still a repetition
 HOLD = 1.3  # times `tolerance`: how far a movement may stray and keep its name
 NEW = 0.5  # a cycle is kept if those of its label are all further than this share of `tolerance`
 
 
 class Groups(Texts):
-    """The texts of a list, or of all the lists in a mapping."""
+    """The texts of a list, or of all the lists in a mapping, which may share some."""
 
     def read(self, node: Node) -> Value:
-        groups = node.value.values() if isinstance(node.value, dict) and node.value else [node]
-        return Value(tuple(text for group in groups for text in Texts.read(self, group).data))
+        if not (isinstance(node.value, dict) and node.value):
+            return super().read(node)
+        texts = [text for group in node.value.values() for text in Texts.read(self, group).data]
+        return Value(tuple(dict.fromkeys(texts)))
 
 
 class CycleRecogniser(Learns, CycleWatcher):
@@ -63,31 +65,23 @@ class CycleRecogniser(Learns, CycleWatcher):
     kept = State(bookkeeping=True)
     tags, totals = (State(integer=True, bookkeeping=True) for _ in range(2))  # each shape's label; each label's shapes
     held = State(integer=True, bookkeeping=True)  # the label of the last tick
-    count, shown, lesson = (State(integer=True, bookkeeping=True) for _ in range(3))  # `lesson` is in ticks
-
-    def chosen(self) -> dict[str, int]:
-        """The name and the index of each of its joints, in the order of the names."""
-        source = self.wired["frequency"][0]
-        names = source.axis_names(0) or [str(i) for i in range(source.size)]
-        indices = [index_in(source, key, "among the joints", "joints") for key in self.joints or names]
-        return dict(sorted((names[index], index) for index in indices))
+    count = State(integer=True, bookkeeping=True)  # of the shapes kept
+    shown, shown_for = (State(integer=True, bookkeeping=True) for _ in range(2))  # the label being taught; its ticks
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
-        shapes = Signal((int(np.max(self.capacity)), 2 * HARMONICS * len(self.chosen()) + 1))
+        joints = chosen_joints(self, self.joints)
+        shapes = Signal((int(np.max(self.capacity)), 2 * HARMONICS * len(joints) + 1))
         return {**outputs, "y": self.wired["named"][0], "shapes": shapes}
 
     def setup(self) -> None:
         fill_in(self, self.method, "by_shape")
-        joints = self.chosen()
+        joints = dict(sorted(chosen_joints(self, self.joints).items()))
         self.watch([*joints.values()])
         self.subject = f"cycles of {'+'.join(joints)}"
         self.active = self.by_shape and "angles" in self.wired
         named = self.wired["named"][0]
         self.names = named.axis_names(0) or tuple(map(str, range(named.size)))
-        taught = self.wired["label"][0].axis_names(0) if "label" in self.wired else ()
-        if taught is None:
-            raise Invalid("label has no names. Wire it to a block that has some, like `names: [wave, circle]`.")
-        self.tag_of = np.array([0, *(self.tag(name, "label") for name in taught)])
+        self.tag_of = np.array([0, *(self.tag(name, "label") for name in taught_labels(self))])
         try:
             saved = read_cycles(self.file, self.subject, len(self.shape)) if self.file else {}
         except Invalid as error:
@@ -107,8 +101,8 @@ class CycleRecogniser(Learns, CycleWatcher):
         return self.names.index(name)
 
     def learned(self, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        kept = outputs["shapes"]
-        return {name: kept[kept[:, -1] == tag, :-1].tolist() for tag, name in enumerate(self.names) if tag}
+        shapes = rows_by_label(outputs["shapes"], self.names)
+        return {name: shapes[name].tolist() for name in self.names[1:]}
 
     def output(self) -> None:
         self.y = self.named
@@ -116,14 +110,11 @@ class CycleRecogniser(Learns, CycleWatcher):
         self.distance = 2.0
         if self.active and self.count > 0:
             self.recognise()
-        for i in range(len(self.shapes)):
-            for k in range(len(self.shape)):
-                self.shapes[i, k] = self.kept[i, k]
-            self.shapes[i, -1] = self.tags[i] if i < self.count else -1
+        write_tagged(self.shapes, self.kept, self.tags, self.count)
 
     def recognise(self) -> None:
         label = 0
-        change = self.measure(self.period())
+        change = self.fill_shape(self.period())
         if change < math.inf:
             for i in range(self.count):
                 distance = shape_distance(self.shape, self.kept[i])
@@ -150,12 +141,12 @@ class CycleRecogniser(Learns, CycleWatcher):
         for i in range(len(self.tag_of) - 1):
             if self.label[i] > 0.5 and self.learn > 0:
                 shown = self.tag_of[i + 1]
-        self.lesson = self.lesson + 1 if shown == self.shown else 0
+        self.shown_for = self.shown_for + 1 if shown == self.shown else 0
         self.shown = shown
         if self.active and shown > 0 and not self.frozen:
             period = self.period()
             # What came before the label was another movement.
-            if self.lesson > 1.5 * period and self.measure(period) < REPEATS and self.is_new(shown):
+            if self.shown_for > 1.5 * period and self.fill_shape(period) < REPEATS and self.is_new(shown):
                 self.keep(shown)
         for tag in range(len(self.y)):
             if self.y[tag] > 0:

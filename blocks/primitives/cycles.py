@@ -72,8 +72,8 @@ class CycleWatcher(Block):
         earlier = self.sums[(self.ticks - whole - 1) % len(self.sums), i]
         return later + (ago - whole) * (earlier - later)
 
-    def measure(self, period: float) -> float:
-        """Fill `shape`, at unit length. Returns how far the movement is from repeating, or infinity if it has no shape.
+    def fill_shape(self, period: float) -> float:
+        """Fill `shape`, at unit length. Returns how far the movement is from repeating, or infinity if it has none.
 
         That is the mean square of the latest half cycle's change since a period before, over the cycle's variance.
         """
@@ -82,13 +82,13 @@ class CycleWatcher(Block):
             return math.inf
         change = variance = 0.0
         for i in range(len(self.index)):
-            own_change, own_variance = self.measure_joint(i, width)
+            own_change, own_variance = self.fill_joint(i, width)
             change += own_change
             variance += own_variance
         normalise(self.shape)
         return change / variance if dot(self.shape, self.shape) > 0 else math.inf
 
-    def measure_joint(self, i: int, width: float) -> tuple[float, float]:
+    def fill_joint(self, i: int, width: float) -> tuple[float, float]:
         """Fill joint i's part of `shape`. Returns its mean square change over a period, and its variance, weighted."""
         later = self.sum_until(i, 0.0)
         for k in range(len(self.bins)):

@@ -28,19 +28,19 @@ class Rehearser(Block):
     capacity = Param(default=200, integer=True, min=1, max=10_000, doc="The most movements that are kept.")
     chance = Uniform()
     # `kept` holds the movements, `tags` their labels, and `homes` the unit nearest to each. A rehearsal presents the
-    # first `batch` of them, and `behind` says that another is due. `blank` says that the map has no random start yet.
+    # first `batch` of them. `blank` says that the map has no random start yet.
     weights, draft, kept, votes, draft_votes, totals = (State(bookkeeping=True) for _ in range(6))
     tags, homes, order, used = (State(integer=True, bookkeeping=True) for _ in range(4))
-    count, batch, step, behind, blank, random = (State(integer=True, bookkeeping=True) for _ in range(6))
+    count, batch, step, rehearsal_due, blank, random = (State(integer=True, bookkeeping=True) for _ in range(6))
     columns: int
 
-    def begin(self, weights: np.ndarray, movements: np.ndarray, tags: np.ndarray, labels: int, behind: bool) -> None:
+    def begin(self, weights: np.ndarray, movements: np.ndarray, tags: np.ndarray, labels: int, due: bool) -> None:
         """Set the first state. A map of zeros has yet to be given its random start."""
         spare = self.capacity - len(tags)
         self.weights = weights
         self.draft = weights.copy()
         self.blank = not weights.any()
-        self.behind = behind
+        self.rehearsal_due = due
         self.kept = np.pad(movements, ((0, spare), (0, 0)))
         self.tags = np.pad(tags, (0, spare))
         self.count = len(tags)
@@ -73,17 +73,17 @@ class Rehearser(Block):
         self.tags[slot] = tag
         self.homes[slot] = -1
         self.count = max(self.count, slot + 1)
-        self.behind = 1
+        self.rehearsal_due = 1
 
     def rehearse(self) -> None:
         """Do one tick's share of a rehearsal: `passes` shuffled passes, then a pass that counts the labels."""
         self.random = 1 + int(self.chance * (MODULUS - 1))
         if self.blank:
             self.randomise()
-        if self.behind and not self.batch:
+        if self.rehearsal_due and not self.batch:
             self.batch = self.count
             self.step = 0
-            self.behind = 0
+            self.rehearsal_due = 0
             self.draft_votes.fill(0.0)
         if not self.batch:
             return

@@ -27,7 +27,7 @@ class Segmenter(Block):
     )
     anchor = State(bookkeeping=True)  # each joint's frequency and amplitude as the movement began
     age = State(bookkeeping=True)  # the seconds since then
-    lesson = State(bookkeeping=True)  # the seconds for which it has been fit to learn
+    learnable_for = State(bookkeeping=True)  # the seconds for which it has been fit to learn
     shown = State(integer=True, bookkeeping=True)  # the index of its label, or -1
     taken = State(integer=True, bookkeeping=True)  # 1 once it has been learned
     index: np.ndarray
@@ -57,8 +57,8 @@ class Segmenter(Block):
                 others = min(others, self.frequency[joint])
         return own if own < math.inf else others
 
-    def cut(self) -> bool:
-        """Follow the stream for a tick. True once in each movement, when it has lasted."""
+    def track_movement(self) -> None:
+        """Age the movement by a tick, or begin a new one if its label or its rhythm has changed."""
         shown = -1
         slowest = self.slowest()
         for i in range(len(self.label)):
@@ -74,15 +74,15 @@ class Segmenter(Block):
         if not same:
             self.shown = shown
             self.age = 0.0
-            self.lesson = 0.0
+            self.learnable_for = 0.0
             self.taken = 0
             for i, joint in enumerate(self.index):
                 self.anchor[i, 0] = self.frequency[joint]
                 self.anchor[i, 1] = self.amplitude[joint]
-            return False
-        self.age += self.dt
-        self.lesson = self.lesson + self.dt if self.learn > 0 and self.is_settled() else 0.0
-        if self.taken or self.lesson < max(self.steady / slowest, SHORTEST):
-            return False
-        self.taken = 1
-        return True
+        else:
+            self.age += self.dt
+            self.learnable_for = self.learnable_for + self.dt if self.learn > 0 and self.is_settled() else 0.0
+
+    def is_ripe(self) -> bool:
+        """Whether the movement has lasted long enough to be learned, and has not been yet."""
+        return not self.taken and self.learnable_for >= max(self.steady / self.slowest(), SHORTEST)

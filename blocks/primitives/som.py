@@ -11,8 +11,8 @@ import numpy as np
 from ...runtime import File, Flag, Invalid, Output, Param, Scratch, Signal, Texts, limits
 from ...runtime.learned import Learns
 from ...runtime.linalg import dot
-from ..common import index_in
 from .kohonen import nearest, normalise, project, squared_distance
+from .labels import chosen_joints, rows_by_label, taught_labels, write_tagged
 from .map_file import Map, read_map
 from .methods import fill_in, method_choice
 from .rehearsal import Rehearser
@@ -66,18 +66,9 @@ class SomPrimitive(Learns, Rehearser, Segmenter):
             "movements": Signal((int(np.max(self.capacity)), width + 1)),
         }
 
-    def chosen(self) -> dict[str, int]:
-        """The name and the index of each of its joints."""
-        source = self.wired["frequency"][0]
-        names = source.axis_names(0) or [str(i) for i in range(source.size)]
-        indices = [index_in(source, key, "among the joints", "joints") for key in self.joints or names]
-        if len(set(indices)) < len(indices):
-            raise Invalid(f"a joint is listed twice in {', '.join(self.joints)}. Remove one.", param="joints")
-        return {names[index]: index for index in indices}
-
     def first_map(self) -> Map:
         """The map to start from: the file's, or else one of zeros."""
-        joints = self.chosen()
+        joints = chosen_joints(self, self.joints)
         size = tuple(np.resize(self.size, 2).astype(int))
         if math.prod(size) * 2 * len(joints) > limits.SIGNAL_SIZE:
             raise Invalid(f"the map would have more than {limits.SIGNAL_SIZE:,} values. Shrink it.", param="size")
@@ -92,26 +83,17 @@ class SomPrimitive(Learns, Rehearser, Segmenter):
             raise Invalid(f"{found}. Leave size out.", param="size")
         return saved
 
-    def taught(self) -> tuple[str, ...]:
-        """The names of the labels that `label` can show."""
-        if "label" not in self.wired and "label" not in self.given:
-            return ()
-        names = self.wired["label"][0].axis_names(0) if "label" in self.wired else None
-        if not names:
-            raise Invalid("label has no names. Wire it to a block that has some, like `names: [wave, circle]`.")
-        return names
-
     def labels(self, first: Map) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([NO_LABEL, *first.movements, *self.taught()]))
+        return tuple(dict.fromkeys([NO_LABEL, *first.movements, *taught_labels(self)]))
 
     def setup(self) -> None:
         fill_in(self, self.method, "learning_rate", "radius", "tolerance", "rescale")
         first = self.first_map()
-        joints = self.chosen()
+        joints = chosen_joints(self, self.joints)
         self.subject = "+".join(joints)
         self.index = np.array([*joints.values()])
         self.names = self.labels(first)
-        self.tag_of = np.array([self.names.index(name) for name in (NO_LABEL, *self.taught())])
+        self.tag_of = np.array([self.names.index(name) for name in (NO_LABEL, *taught_labels(self))])
         _, self.columns, width = first.units.shape
         self.seen = np.zeros(width)
         self.v = np.zeros(width)
@@ -124,9 +106,8 @@ class SomPrimitive(Learns, Rehearser, Segmenter):
         self.begin(first.units.reshape(-1, width), movements, tags, len(self.names), not first.rehearsed)
 
     def learned(self, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        kept = outputs["movements"]
         units = outputs["units"]
-        movements = {name: kept[kept[:, -1] == tag, :-1] for tag, name in enumerate(self.names)}
+        movements = rows_by_label(outputs["movements"], self.names)
         return Map(units.reshape(-1, self.columns, units.shape[1]), movements, not outputs["rehearsing"]).entry()
 
     def encode(self) -> None:
@@ -151,11 +132,8 @@ class SomPrimitive(Learns, Rehearser, Segmenter):
         else:
             self.set_evidence(len(self.weights), 1.0)
         self.units = self.weights
-        self.rehearsing = self.behind > 0 or self.batch > 0
-        for i in range(len(self.movements)):
-            for j in range(len(self.v)):
-                self.movements[i, j] = self.kept[i, j]
-            self.movements[i, -1] = self.tags[i] if i < self.count else -1
+        self.rehearsing = self.rehearsal_due > 0 or self.batch > 0
+        write_tagged(self.movements, self.kept, self.tags, self.count)
 
     def fit(self) -> None:
         # A unit that no movement chose lies between the learned ones, where an unknown movement might be.
@@ -187,7 +165,9 @@ class SomPrimitive(Learns, Rehearser, Segmenter):
             self.evidence[tag] = self.votes[unit, tag] / self.totals[tag] if self.totals[tag] > 0 else unseen
 
     def update(self) -> None:
-        if self.cut() and not self.frozen:
+        self.track_movement()
+        if self.is_ripe() and not self.frozen:
+            self.taken = 1
             self.encode()
             tag = self.tag_of[self.shown + 1]
             if tag > 0 or dot(self.v, self.v) > 0:

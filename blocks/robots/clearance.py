@@ -10,7 +10,6 @@ from ...runtime import Fault, Handle, Param, Scratch
 from ...runtime.foreign import array_at, call
 from ...runtime.linalg import dot as inner
 from ..mujoco import DISTANCE, FOUND, NORMAL, POINT, READINGS, load_proximity
-from .bounded_step import bounded_step
 from .ik_solver import IkSolver
 from .rotations import dot, vector_at
 from .tree import BASE, Tree
@@ -35,7 +34,7 @@ class ClearSolver(IkSolver):
     gaps = Scratch()  # of each pair at the last y
     slopes = Scratch()  # of the gaps of those that are near
     needed = Scratch(MOST_PAIRS)  # how much each of those must grow. Negative if it may shrink
-    pressed = Scratch(MOST_PAIRS)
+    has_spring = Scratch(MOST_PAIRS)
 
     def mover(self, body: int) -> int:
         """The nearest body, from this one towards the base, whose joint the block moves."""
@@ -79,9 +78,9 @@ class ClearSolver(IkSolver):
         if call(self.forward, self.batch, 0, 0, self.stage):
             raise Fault
 
-    def sense(self) -> np.ndarray:
-        """Each pair's readings at the pose y."""
-        self.place(self.y)
+    def sense(self, q: np.ndarray) -> np.ndarray:
+        """Each pair's readings at the pose q."""
+        self.place(q)
         row = array_at(self.row_at, (self.row_size,), np.float64)
         moved = False
         for i in range(1, len(self.slot)):
@@ -92,12 +91,12 @@ class ClearSolver(IkSolver):
             self.sense_row()
         return array_at(self.readings_at, (len(self.gaps), READINGS), np.float64)
 
-    def look_around(self) -> None:
+    def measure_gaps(self) -> None:
         """Fill `gaps`, `slopes` and `needed` for the pose y."""
         self.needed[:] = -np.inf
         if not len(self.gaps):
             return
-        readings = self.sense()
+        readings = self.sense(self.y)
         near = 0
         for pair in range(len(readings)):
             reading = readings[pair]
@@ -118,30 +117,31 @@ class ClearSolver(IkSolver):
         """Find d within a tick's reach of y, and again with a stiff spring on each gap that it would close too far."""
         for i in range(len(self.d)):
             ahead = self.solution[i] - self.y[i]
-            self.room[0, i] = max(self.room[0, i], min(-self.most_step[i] - ahead, 0.0))
-            self.room[1, i] = min(self.room[1, i], max(self.most_step[i] - ahead, 0.0))
-        self.pressed.fill(0.0)
+            self.bounds[0, i] = max(self.bounds[0, i], min(-self.most_step[i] - ahead, 0.0))
+            self.bounds[1, i] = min(self.bounds[1, i], max(self.most_step[i] - ahead, 0.0))
+        self.has_spring.fill(0.0)
         again = True
         while again:
-            bounded_step(self.d, self.H, self.g, self.room[0], self.room[1], self.work)
+            self.choose_bounded_step()
             worst = -1
             most = 0.0
             for pair in range(MOST_PAIRS):
-                if self.needed[pair] > -np.inf and not self.pressed[pair]:
+                if self.needed[pair] > -np.inf and not self.has_spring[pair]:
                     lost = self.shortfall(pair) - inner(self.slopes[pair], self.d)
                     if lost > most:
                         worst = pair
                         most = lost
             again = worst >= 0
             if again:
-                self.press(worst)
+                self.add_spring(worst)
 
     def shortfall(self, pair: int) -> float:
         """How much a near pair's gap must still grow, at the solution."""
         return self.needed[pair] - inner(self.slopes[pair], self.solution) + inner(self.slopes[pair], self.y)
 
-    def press(self, pair: int) -> None:
-        self.pressed[pair] = 1.0
+    def add_spring(self, pair: int) -> None:
+        """Add a near pair's squared shortfall to the cost of the step."""
+        self.has_spring[pair] = 1.0
         slope = self.slopes[pair]
         shortfall = self.shortfall(pair)
         for i in range(len(slope)):
@@ -149,11 +149,11 @@ class ClearSolver(IkSolver):
             for j in range(len(slope)):
                 self.H[i, j] += STIFFNESS * slope[i] * slope[j]
 
-    def is_clear(self) -> bool:
-        """Whether at y each pair has half the gap that it should, or is no nearer than it was."""
+    def is_clear(self, q: np.ndarray) -> bool:
+        """Whether at q each pair has half the gap that it should, or is no nearer than it was."""
         clear = True
         if len(self.gaps):
-            readings = self.sense()
+            readings = self.sense(q)
             for pair in range(len(readings)):
                 if readings[pair, FOUND] and readings[pair, DISTANCE] < min(self.wanted[pair] / 2, self.gaps[pair]):
                     clear = False
@@ -162,7 +162,7 @@ class ClearSolver(IkSolver):
     def back_off(self, start: np.ndarray) -> None:
         """Move y back towards where the tick started, until it is clear."""
         for _ in range(HALVINGS):
-            if self.is_clear():
+            if self.is_clear(self.y):
                 return
             for i in range(len(self.y)):
                 self.y[i] = (self.y[i] + start[i]) / 2

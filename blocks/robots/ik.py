@@ -83,7 +83,7 @@ class Ik(IkSolver, NamedFrames):
         tree = self.build_tree("initial", self.frame)
         self.take_goals()
         self.take_limits(tree.robot)
-        self.make_room()
+        self.size_arrays()
         self.last_solution = np.zeros(len(self.low))
 
     def take_goals(self) -> None:

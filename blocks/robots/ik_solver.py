@@ -58,8 +58,8 @@ class IkSolver(Articulated):
     H = Scratch()
     g = Scratch()
     d = Scratch()
-    room = Scratch()
-    work = Scratch()
+    bounds = Scratch()  # the least and the most d
+    workspace = Scratch()  # of `bounded_step`
     # A subclass makes each of these a field, or sets it in `setup`.
     initial: Any
     goal: Any
@@ -74,7 +74,7 @@ class IkSolver(Articulated):
     has_goal: Any
     has_turn: Any
 
-    def make_room(self) -> None:
+    def size_arrays(self) -> None:
         """The part of `setup` that sizes the arrays of a step."""
         n = len(self.low)
         rows = 3 * len(self.frames) * (self.has_goal + self.has_turn)
@@ -83,8 +83,8 @@ class IkSolver(Articulated):
         self.Jt = np.zeros((n, rows))
         self.last_y, self.g, self.d = (np.zeros(n) for _ in range(3))
         self.H = np.zeros((n, n))
-        self.room = np.zeros((2, n))
-        self.work = np.zeros((n + 2, n))
+        self.bounds = np.zeros((2, n))
+        self.workspace = np.zeros((n + 2, n))
 
     def calibrated(self, joint: Joint, servos: Mapping[str, ServoCalibration]) -> Joint:
         """A joint within the travel of its servo, if it has one."""
@@ -196,16 +196,20 @@ class IkSolver(Articulated):
         damping = squared + self.error * math.sqrt(longest) / 2 + LEAST_DAMPING
         for i in range(len(self.d)):
             self.H[i, i] += damping
-            self.room[0, i] = self.low[i] - self.solution[i]
-            self.room[1, i] = self.high[i] - self.solution[i]
-            self.g[i] += squared * (NUDGE if self.room[1, i] >= -self.room[0, i] else -NUDGE)
+            self.bounds[0, i] = self.low[i] - self.solution[i]
+            self.bounds[1, i] = self.high[i] - self.solution[i]
+            self.g[i] += squared * (NUDGE if self.bounds[1, i] >= -self.bounds[0, i] else -NUDGE)
         self.choose_step()
         for i in range(len(self.d)):
             self.solution[i] += self.d[i]
         return dot(self.g, self.d) / squared
 
     def choose_step(self) -> None:
-        bounded_step(self.d, self.H, self.g, self.room[0], self.room[1], self.work)
+        self.choose_bounded_step()
+
+    def choose_bounded_step(self) -> None:
+        """Find d from H, g and the bounds."""
+        bounded_step(self.d, self.H, self.g, self.bounds[0], self.bounds[1], self.workspace)
 
     def follow(self) -> bool:
         """Move y towards the solution for one tick. Returns whether it got there."""

@@ -12,13 +12,15 @@ from ...runtime.errors import count_of
 from ...runtime.linalg import solve
 from ...runtime.robots import Joint, read_robot
 from .articulated import ORIENTATION, ORIGIN
-from .clearance import ClearSolver
+from .detours import DetourSolver
 from .limbs import at_rest, find_limbs
 from .rotations import (
     TINY,
     UNTURNED,
     ZERO,
     Vector,
+    Y,
+    Z,
     about,
     add,
     conjugate,
@@ -30,18 +32,18 @@ from .rotations import (
     quaternion_at,
     rotate,
     scale,
+    shoulder_rotation,
     subtract,
     vector_at,
 )
 from .tree import BASE, Place, Tree, independent_joints
 
 ANGLES = ("aa", "fe", "hr", "elbow")
-X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 # The weights of the upper arm, the forearm and the elbow's axis. That axis keeps a straight arm from spinning.
 WEIGHTS = (1.0, 1.0, 0.2)
 
 
-class Retarget(ClearSolver):
+class Retarget(DetourSolver):
     """Points a robot's upper arms and forearms as a person's point, within its limits and without self-collision.
 
     R = Rx(AA) Ry(-FE) Rz(HR),  upper arm = R (0, 0, -1),  forearm = R (sin elbow, 0, -cos elbow)
@@ -50,7 +52,8 @@ class Retarget(ClearSolver):
     That is the left arm, with x forward of the chest, y left and z up; the right is its mirror image.
     The robot's limbs run between the origins of the links in `left` and `right`, so
     its size does not matter. The joints from the trunk to the elbows move, and the
-    others are where `initial` has them, or else at the file's zero.
+    others are where `initial` has them, or else at the file's zero. An arm that
+    is stuck far from the person's goes straight to a better pose, if the way is clear.
     """
 
     angles = Input("a", unit="rad", doc="Each arm's AA, FE, HR and elbow, as `mocap` gives and names them.")
@@ -61,6 +64,7 @@ class Retarget(ClearSolver):
     right = Texts(default=None, doc="Those of the right arm.")
     heading = Param(default=0, unit="rad", doc="Where the robot faces, about z from the x axis of its file.")
     posture = Param(default=0.3, min=0, max=1, unit="1", doc="It avoids motions that turn a limb less per rad.")
+    braking = Param(default=0, min=0, unit="s", doc="The time constant with which a joint slows before `min` or `max`.")
     max_momentum = Param(
         3,
         default=math.inf,
@@ -135,11 +139,11 @@ class Retarget(ClearSolver):
         self.goal = np.zeros(0)
         self.orientation = np.zeros(0)
         self.direction = np.zeros(self.axes.size)
-        self.make_room()
+        self.size_arrays()
         self.solution, self.start = np.zeros((2, len(self.low)))
         self.chests = np.array([self.chest(each.upper_body) for each in limbs])
         self.unbent = np.array([conjugate(at_rest(tree, Place(body)).orientation) for body in self.chests])
-        self.middle = (np.maximum(self.low, -math.pi) + np.minimum(self.high, math.pi)) / 2
+        self.prepare_detours([each.fore_body for each in limbs])
         shoulders = [at_rest(tree, tree.frame(links[0])).position for links in arms.values()]
         if dot(subtract(shoulders[0], shoulders[-1]), rotate(about(Z, self.heading), Y)) < 0:
             raise Invalid("the left shoulder is on the right. Swap the arms, or give `heading: 180 deg`.", param="left")
@@ -152,25 +156,42 @@ class Retarget(ClearSolver):
 
     def output(self) -> None:
         ready = self.resume()
-        self.place(self.y)
-        for arm in range(len(self.mirror)):
-            self.aim(arm)
-        self.find_axes()
+        self.aim()
         if ready:
             self.start = self.y
             self.solution = self.y
-            self.look_around()
+            self.looking[0] = 0.0
+            self.measure_gaps()
             self.search(self.iterations)
+            self.steer_detours()
             self.follow()
+            self.brake()
             self.limit_momentum()
             self.back_off(self.start)
         self.place(self.y)
         self.find_axes()
         for limb in range(len(self.miss)):
-            f = limb + limb // 2
-            pointing = rotate(self.frame_pose(f)[1], vector_at(self.axes[f], 0))
-            wanted = vector_at(self.direction, 3 * f)
-            self.miss[limb] = math.atan2(norm(cross(pointing, wanted)), dot(pointing, wanted))
+            self.miss[limb] = self.limb_miss(limb)
+
+    def limb_miss(self, limb: int) -> float:
+        """The angle from a limb, as the robot is now placed, to the person's."""
+        f = limb + limb // 2
+        pointing = rotate(self.frame_pose(f)[1], vector_at(self.axes[f], 0))
+        wanted = vector_at(self.direction, 3 * f)
+        return math.atan2(norm(cross(pointing, wanted)), dot(pointing, wanted))
+
+    def arm_miss(self, arm: int, q: np.ndarray) -> float:
+        self.place(q)
+        self.find_axes()
+        return max(self.limb_miss(2 * arm), self.limb_miss(2 * arm + 1))
+
+    def brake(self) -> None:
+        """Slow each joint as it nears an end of its range. A servo would overshoot a target that stopped dead."""
+        if self.braking > self.dt:
+            share = self.dt / self.braking
+            for i, start in enumerate(self.start):
+                self.y[i] = max(self.y[i], start + share * min(self.low[i] - start, 0.0))
+                self.y[i] = min(self.y[i], start + share * max(self.high[i] - start, 0.0))
 
     def limit_momentum(self) -> None:
         """Shorten the tick's step to `max_momentum`. Each body counts as a point mass."""
@@ -204,13 +225,18 @@ class Retarget(ClearSolver):
                 limb = subtract(self.locate(self.point_body[f + 1], self.points[f + 1]), near)
                 put(self.axes[f], 0, rotate(conjugate(self.frame_pose(f)[1]), scale(1 / (norm(limb) + TINY), limb)))
 
-    def aim(self, arm: int) -> None:
+    def aim(self) -> None:
+        self.place(self.y)
+        for arm in range(len(self.mirror)):
+            self.aim_arm(arm)
+        self.find_axes()
+
+    def aim_arm(self, arm: int) -> None:
         """Set one arm's directions from its angles."""
         aa, fe, hr, elbow = self.angles[4 * arm : 4 * arm + 4]
-        mirror = self.mirror[arm]
         turn = multiply(quaternion_at(self.bodies[self.chests[arm]], ORIENTATION), quaternion_at(self.unbent[arm], 0))
-        turn = multiply(turn, multiply(about(Z, self.heading), about(X, mirror * aa)))
-        turn = multiply(turn, multiply(about(Y, -fe), about(Z, mirror * hr)))
+        turn = multiply(turn, about(Z, self.heading))
+        turn = multiply(turn, shoulder_rotation(aa, fe, hr, self.mirror[arm]))
         put(self.direction, 9 * arm, rotate(turn, (0.0, 0.0, -1.0)))
         put(self.direction, 9 * arm + 3, rotate(turn, (math.sin(elbow), 0.0, -math.cos(elbow))))
         put(self.direction, 9 * arm + 6, rotate(turn, (0.0, -1.0, 0.0)))
@@ -222,8 +248,8 @@ class Retarget(ClearSolver):
         """
         n = len(self.d)
         pull = (self.posture * self.lever) ** 2
-        M = self.work[:n]
-        towards = self.work[n]
+        M = self.workspace[:n]
+        towards = self.workspace[n]
         for i in range(n):
             self.H[i, i] += pull
             towards[i] = pull * (self.middle[i] - self.solution[i])
@@ -232,7 +258,11 @@ class Retarget(ClearSolver):
         solve(M, towards)
         for i in range(n):
             self.g[i] += pull * towards[i]
-        self.choose_clear_step()
+        if self.looking[0]:
+            self.choose_bounded_step()
+        else:
+            self.choose_clear_step()
 
     def update(self) -> None:
+        self.plan_detours()
         self.remember()

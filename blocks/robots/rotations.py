@@ -10,6 +10,7 @@ Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
 ZERO: Vector = (0.0, 0.0, 0.0)
+X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 UNTURNED: Quaternion = (1.0, 0.0, 0.0, 0.0)
 TINY = 1e-150  # a length that keeps 0 / 0 away
 
@@ -85,6 +86,11 @@ def about(axis: Vector, angle: float) -> Quaternion:
     """The rotation by an angle about a unit vector."""
     sine = math.sin(angle / 2)
     return math.cos(angle / 2), sine * axis[0], sine * axis[1], sine * axis[2]
+
+
+def shoulder_rotation(aa: float, fe: float, hr: float, mirror: float) -> Quaternion:
+    """Rx(AA) Ry(-FE) Rz(HR) for a person's left arm. For the right, `mirror` is -1 and not 1."""
+    return multiply(about(X, mirror * aa), multiply(about(Y, -fe), about(Z, mirror * hr)))
 
 
 def from_rotvec(v: Vector) -> Quaternion:

@@ -21,8 +21,8 @@ MODEL = mujoco.MjModel.from_xml_string(ROBOT)
 
 @pytest.fixture
 def follow(drive, write):
-    def follow(angles, text=ROBOT, **params):
-        inputs = {"angles": angles, "initial": np.zeros((len(angles), 8))}
+    def follow(angles, text=ROBOT, start=0, **params):
+        inputs = {"angles": angles, "initial": np.zeros((len(angles), 8)) + start}
         return drive("retarget", inputs, robot=write("robot.xml", text), **ARMS | {"max_speed": 10} | params)
 
     return follow
@@ -96,6 +96,26 @@ def test_arms_that_swing_together_keep_to_the_momentum_and_opposed_ones_cancel(f
         assert abs(pitching) == pytest.approx(0.5, rel=0.02)
     else:
         assert np.abs(q[0]).max() > 0.005
+
+
+def test_a_joint_slows_before_its_stop_with_the_time_constant_of_braking(follow):
+    q = follow(np.tile([1.5, 0, 0, 1] * 2, (8, 1)), max=0.3, braking=0.1, clearance=0)["y"]
+    np.testing.assert_allclose(0.3 - q[:, 1], 0.3 * 0.9 ** np.arange(1, 9))
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+def test_an_arm_at_its_stop_goes_the_other_way_round_unless_something_is_in_the_way(follow, blocked):
+    bar = '<geom type="sphere" pos=".35 .22 0"/><geom name="trunk"'
+    text = ROBOT.replace('<geom name="trunk"', bar) if blocked else ROBOT
+    angles = np.tile([0, -2.2, 0, 0.8, 0.1, 0, 0, 1], (90, 1))
+    reach = np.tile([3, 0.2, 0.2, 3], 2)
+    got = follow(angles, text, [-2.9, 0, 0, 0.7, 0, 0, 0, 0], min=-reach, max=reach, max_speed=20, iterations=2)
+    left = np.degrees(got["miss"][:, 0])
+    assert left[45] > 45
+    assert left[-1] > 45 if blocked else left[-1] < 3
+    assert np.abs(np.diff(got["y"], axis=0)).max() < 0.2 + 1e-9
+    assert np.ptp(got["y"][30:, 4:], axis=0).max() < 0.02
+    assert not blocked or np.ptp(got["y"][45:], axis=0).max() < 0.02
 
 
 def test_the_directions_turn_with_a_measured_waist(graph, write):

@@ -12,6 +12,9 @@ pytestmark = pytest.mark.verify
 BAXTER = retargeting.Arms(
     "baxter_description/urdf/baxter.urdf", "{side}_lower_shoulder {side}_lower_elbow {side}_lower_forearm"
 )
+ROMEO = retargeting.Arms(
+    "romeo_description/urdf/romeo_small.urdf", "{S}ShoulderYawLink {S}ElbowYawLink {S}WristYawLink"
+)
 
 
 def test_taught_rhythms_are_named_and_others_are_not():
@@ -29,12 +32,13 @@ def test_the_g1_stands_through_the_figure_8s():
     assert load(retargeting.IMITATE, file=retargeting.FIGURE_8).run(28).metrics["peak_pitch"] < np.radians(2)
 
 
-def hold(arms, angles):
-    """A graph that takes both arms from the robot's first pose to the same angles."""
+def hold(arms, angles, **start):
+    """A graph that takes both arms to the same angles. Joints that are not in `start` start at zero."""
     joints = [joint for joint in read_robot(arms.file).joints if not joint.mimic]
     builder = Builder(rate=100, duration=3)
     builder.add("person", "constant", value=angles * 2)
-    builder.add("first", "constant", value=np.zeros(len(joints)), names=[joint.name for joint in joints])
+    names = [joint.name for joint in joints]
+    builder.add("first", "constant", value=[start.get(name, 0) for name in names], names=names)
     builder.add("arms", "retarget", ["person", "first"], robot=arms.file, left=arms.of("left"), right=arms.of("right"))
     builder.log("arms", "arms.miss")
     return builder.build()
@@ -44,6 +48,13 @@ def test_baxters_coarse_shoulders_do_not_jam_it_and_are_noted():
     graph = hold(BAXTER, [0.8, 0.5, 0, 0.8])
     assert np.degrees(graph.run()["arms.miss"][-1]).max() < 10
     assert any("left_upper_shoulder with left_upper_elbow" in note for note in graph.notes)
+
+
+def test_romeo_lowers_an_arm_that_its_shoulders_stop_holds_overhead():
+    graph = hold(ROMEO, [0.26, 0, 0, 0.35], LShoulderPitch=-1.09, LShoulderYaw=1.13, LElbowRoll=0.23)
+    miss = np.degrees(graph.run()["arms.miss"])
+    assert miss[45].max() > 60
+    assert miss[-1].max() < 10
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,4 @@ def test_the_g1_imitates_within_10_degrees_and_pitches_half_as_far_as_with_pd_al
     pitch, error, contacts = retargeting.imitate(clip)
     assert (pitch < 1, error < 10) == (True, True), (pitch, error)
     assert retargeting.imitate(clip, reach=0)[0] > 2 * pitch
-    if clip.label == "jacks" and 0 < contacts < 10:
-        pytest.xfail("the shoulders overshoot as the arms come down, and a wrist brushes a hip")
     assert contacts == 0
