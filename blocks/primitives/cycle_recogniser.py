@@ -69,13 +69,13 @@ class CycleRecogniser(Learns, CycleWatcher):
     shown, shown_for = (State(integer=True, bookkeeping=True) for _ in range(2))  # the label being taught; its ticks
 
     def describe(self, outputs: Mapping[str, Signal]) -> Mapping[str, Signal]:
-        joints = chosen_joints(self, self.joints)
+        joints = chosen_joints(self, self.joints, aliases=True)
         shapes = Signal((int(np.max(self.capacity)), 2 * HARMONICS * len(joints) + 1))
         return {**outputs, "y": self.wired["named"][0], "shapes": shapes}
 
     def setup(self) -> None:
         fill_in(self, self.method, "by_shape")
-        joints = dict(sorted(chosen_joints(self, self.joints).items()))
+        joints = dict(sorted(chosen_joints(self, self.joints, aliases=True).items()))
         self.watch([*joints.values()])
         self.subject = f"cycles of {'+'.join(joints)}"
         self.active = self.by_shape and "angles" in self.wired

@@ -10,12 +10,15 @@ from ...runtime import Block, Invalid
 from ..common import index_in
 
 
-def chosen_joints(block: Block, keys: Sequence[str] | None) -> dict[str, int]:
-    """The name and the index of each joint in `keys`, or else of all that `frequency` has."""
+def chosen_joints(block: Block, keys: Sequence[str] | None, aliases: bool = False) -> dict[str, int]:
+    """The name and the index of each joint in `keys`, or else of all that `frequency` has.
+
+    With `aliases`, a joint may be there both by name and by number, as when two groups share it.
+    """
     source = block.wired["frequency"][0]
     names = source.axis_names(0) or [str(i) for i in range(source.size)]
     indices = [index_in(source, key, "among the joints", "joints") for key in keys or names]
-    if keys and len(set(indices)) < len(indices):
+    if keys and len(set(keys if aliases else indices)) < len(keys):
         raise Invalid(f"a joint is listed twice in {', '.join(keys)}. Remove one.", param="joints")
     return {names[index]: index for index in indices}
 

@@ -78,3 +78,9 @@ def test_a_damaged_file_is_refused(watch, circle, old, new, words):
     circle.write_text(circle.read_text().replace(old, new))
     with pytest.raises(GraphError, match=words):
         watch(maps=circle)
+
+
+def test_groups_may_share_a_joint_but_a_list_may_not_repeat_one(graph):
+    graph(LESSON.replace("capacity: 3", "joints: {a: [pan, lift], b: [lift, idle], c: [0]}"))
+    with pytest.raises(GraphError, match="listed twice in pan, pan"):
+        graph(LESSON.replace("capacity: 3", "joints: [pan, pan]"))
