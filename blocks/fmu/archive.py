@@ -78,7 +78,7 @@ def _check_entries(name: str, packed: zipfile.ZipFile) -> None:
     if len(entries) > limits.FMU_FILES:
         raise Invalid(f"{name} holds more than {limits.FMU_FILES:,} files. Export it with fewer resources.")
     _check_size(f"{name}, unpacked,", sum(entry.file_size for entry in entries), limits.FMU_BYTES)
-    for entry in filter(_LEAVES_FOLDER.search, packed.namelist()):
+    if entry := next(filter(_LEAVES_FOLDER.search, packed.namelist()), None):
         found = f"{name} holds {entry[:100]!r}, which could be unpacked outside its folder"
         raise Invalid(f"{found}. Pack it again, with relative paths and forward slashes.")
     if DESCRIPTION not in packed.namelist():

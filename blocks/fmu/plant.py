@@ -161,7 +161,9 @@ def _is_exported(archive: Archive) -> bool:
 
 
 def _refuse_feedthrough(archive: Archive, inputs: Collection[Port], outputs: Collection[Port]) -> None:
-    for source, port in ((source, port) for port in outputs for source in inputs if port.follows(source, False)):
+    direct = ((source, port) for port in outputs for source in inputs if port.follows(source, if_unsaid=False))
+    if first := next(direct, None):
+        source, port = first
         raise Invalid(
             f"in {archive.name}, {port.label} depends at once on {source.label}, but co-simulation reads outputs "
             "before it sets inputs. Add `feedthrough: true` to set them first, which not every FMU allows, or "
@@ -214,7 +216,7 @@ def _subclass(
         members[name] = Input(*port.shape or (1,), unit=_unit(port), **default)
     first: set[str] = set()
     for name, port in giving.items():
-        needs = [source for source in taking if feedthrough and port.follows(taking[source], True)]
+        needs = [source for source in taking if feedthrough and port.follows(taking[source], if_unsaid=True)]
         members[name] = Output(*port.shape, unit=_unit(port), needs=needs)
         first.update(needs)
     given = [place for name, port in taking.items() for place in places_in(name, port.size)]

@@ -45,7 +45,8 @@ def choose_ports(archive: Archive, wanted: Sequence[str] | None) -> tuple[tuple[
         outputs = grouped(each for each in numbers if each.causality == "output" and not each.is_alias)
     else:
         known = by_name(each for each in numbers if each.causality != "input")
-        for name in (name for name in wanted if name not in known):
+        if unknown := [name for name in wanted if name not in known]:
+            name = unknown[0]
             found = f"{archive.name} has no number {name[:100]!r} to give"
             raise Invalid(f"{found}. {suggest(name, known)}", param="outputs")
         outputs = [known[name] for name in dict.fromkeys(wanted)]

@@ -117,7 +117,7 @@ def _is_external(ref: OutputRef) -> bool:
 def _following(sources: Iterable[OutputRef], blocks: Collection[Instance]) -> dict[OutputRef, OutputRef | None]:
     """Some outputs, and those of the blocks that depend on them within a tick, each with one through which it does."""
     found: dict[OutputRef, OutputRef | None] = dict.fromkeys(sources)
-    needs = {OutputRef(block, port): list(_needed(block, port)) for block in blocks for port in block.signals}
+    needs = {OutputRef(block, port): list(needed_in_tick(block, port)) for block in blocks for port in block.signals}
     while more := {ref: each for ref, needed in needs.items() if ref not in found for each in needed if each in found}:
         found |= more
     return found
@@ -131,7 +131,8 @@ def _chain(following: Mapping[OutputRef, OutputRef | None], last: OutputRef) -> 
     return chain[::-1]
 
 
-def _needed(block: Instance, output: str) -> Iterator[OutputRef]:
+def needed_in_tick(block: Instance, output: str) -> Iterator[OutputRef]:
+    """The outputs that one of a block's own is computed from, within a tick."""
     ports = [port for port in block.needs(output) if any(lane.feeds_through(port) for lane in block.objects)]
     flags = [name for name, flag in block.declared.fresh.items() if flag.port in ports]
     return block.refs([*ports, *flags, WHILE, BACKGROUND])

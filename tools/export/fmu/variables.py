@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ....runtime.engine import Schedule
-from ....runtime.netlist import WHILE, OutputRef, Source
+from ....runtime.netlist import OutputRef, Source
 from ....runtime.plan import Plan
-from ..controller import Controller
+from ..controller import Controller, needed_in_tick
 from ..interface import Export, Port
 
 
@@ -65,9 +65,7 @@ def _needed_at_once(source: Source) -> Collection[OutputRef]:
     found = set(source.refs())
     waiting = list(found)
     while waiting:
-        block, port = waiting.pop()
-        direct = [name for name in block.needs(port) if any(lane.feeds_through(name) for lane in block.objects)]
-        needed = set(block.refs([*direct, WHILE])) - found
+        needed = set(needed_in_tick(*waiting.pop())) - found
         found |= needed
         waiting += needed
     return found
