@@ -18,6 +18,8 @@ from .map_file import read_cycles
 from .methods import fill_in, method_choice
 
 REPEATS = 0.5  # the most change from one cycle to the next, as `fill_shape` gives it, that is still a repetition
+SWAY = 0.25  # how much a joint that does not repeat counts against the others' repetition, in naming
+LESSON_SWAY = 0.6  # and in learning, where a figure 8's slow joint, before it locks, must not pass for a sway
 HOLD = 1.3  # times `tolerance`: how far a movement may stray and keep its name
 NEW = 0.5  # a cycle is kept if those of its label are all further than this share of `tolerance`
 
@@ -114,7 +116,7 @@ class CycleRecogniser(Learns, CycleWatcher):
 
     def recognise(self) -> None:
         label = 0
-        change = self.fill_shape(self.period())
+        change = self.fill_shape(self.period(), SWAY)
         if change < math.inf:
             for i in range(self.count):
                 distance = shape_distance(self.shape, self.kept[i])
@@ -145,9 +147,10 @@ class CycleRecogniser(Learns, CycleWatcher):
         self.shown = shown
         if self.active and shown > 0 and not self.frozen:
             period = self.period()
-            # What came before the label was another movement.
-            if self.shown_for > 1.5 * period and self.fill_shape(period) < REPEATS and self.is_new(shown):
-                self.keep(shown)
+            if self.shown_for > 1.5 * period:  # what came before the label was another movement
+                change = self.fill_shape(period, LESSON_SWAY)
+                if change < REPEATS and self.is_new(shown):
+                    self.keep(shown)
         for tag in range(len(self.y)):
             if self.y[tag] > 0:
                 self.held = tag

@@ -12,7 +12,6 @@ from .kohonen import normalise
 
 BINS = 16  # a cycle
 HARMONICS = 3
-SWAY = 0.25  # how much a joint that does not repeat counts against the others' repetition
 LONGEST = 10.0  # s: a cycle and a half of the slowest rhythm that the estimator looks for
 MINOR = 0.25  # a joint whose swing is under this share of the largest does not set the period
 WHOLE = 0.08  # nor does one whose period is further than this share from a multiple of the largest's
@@ -72,23 +71,24 @@ class CycleWatcher(Block):
         earlier = self.sums[(self.ticks - whole - 1) % len(self.sums), i]
         return later + (ago - whole) * (earlier - later)
 
-    def fill_shape(self, period: float) -> float:
+    def fill_shape(self, period: float, sway: float) -> float:
         """Fill `shape`, at unit length. Returns how far the movement is from repeating, or infinity if it has none.
 
         That is the mean square of the latest half cycle's change since a period before, over the cycle's variance.
+        `sway` is the least that a joint counts in both, if it does not repeat.
         """
         width = period / BINS
         if not 0 < width * len(self.bins) < min(self.ticks, len(self.sums) - 1):
             return math.inf
         change = variance = 0.0
         for i in range(len(self.index)):
-            own_change, own_variance = self.fill_joint(i, width)
+            own_change, own_variance = self.fill_joint(i, width, sway)
             change += own_change
             variance += own_variance
         normalise(self.shape)
         return change / variance if dot(self.shape, self.shape) > 0 else math.inf
 
-    def fill_joint(self, i: int, width: float) -> tuple[float, float]:
+    def fill_joint(self, i: int, width: float, sway: float) -> tuple[float, float]:
         """Fill joint i's part of `shape`. Returns its mean square change over a period, and its variance, weighted."""
         later = self.sum_until(i, 0.0)
         for k in range(len(self.bins)):
@@ -108,7 +108,7 @@ class CycleWatcher(Block):
             at = 2 * (h * len(self.index) + i)
             self.shape[at] = weight * dot(cycle, self.cosines[h])
             self.shape[at + 1] = weight * dot(cycle, self.sines[h])
-        return max(weight, SWAY) * change, max(weight, SWAY) * variance
+        return max(weight, sway) * change, max(weight, sway) * variance
 
 
 def product(a: np.ndarray, b: np.ndarray, h: int) -> tuple[float, float]:
