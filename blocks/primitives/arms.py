@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime import Block, Input, Output, Param, Signal
-from ..robots.rotations import Vector, add, put, rotate, scale, shoulder_rotation
+from ..robots import Vector, add, put, rotate, scale, shoulder_rotation
 
 LIMB = 0.04  # m: the radius that an arm is drawn with
 
