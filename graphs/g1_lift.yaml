@@ -7,13 +7,14 @@ params:
   g1: models/g1_lift.yaml  # learned by `blockrun identify`
   modules: unset           # --set modules=empty uses only the first module
   reach: 0.2 rad           # the most added to a joint's target; --set reach=0 uses only the PD servos
+  P0: 1e-4                 # the filters' first covariance; at 1, they would fail in float32
   payload: 4 kg
   payload_at: 2 s
   payload_until: .inf
   bound: 2 deg
 tunable: {payload: [0 kg, 5 kg], reach: [0 rad, 0.3 rad]}
 blocks:
-  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach}
+  balance: {type: subgraphs/g1_balance.yaml, in: robot.y, models: $g1, modules: $modules, reach: $reach, P0: $P0}
 rigs:
   sim:
     blocks:

@@ -11,6 +11,7 @@ params:
   H: unset                  # what y measures; the whole state, if unset
   sensor_noise: unset       # covariances; the models' own, if unset
   process_noise: unset
+  P0: unset                 # the covariance of each filter's first prediction; 1, if unset
   estimator: kalman         # or predictor, for the original MOSAIC
   rule: markov              # or paper
   continuity: 0             # the rho of the paper's rule; 0 is a flat prior
@@ -32,6 +33,7 @@ blocks:
     in: {y: y, u: u, d: d}
     split: {x_mixed: mix.x_mixed, P_mixed: mix.P_mixed}
     H: $H
+    P0: $P0
     drift: $drift
     <<: &noise {sensor_noise: $sensor_noise, process_noise: $process_noise}
   weights:
