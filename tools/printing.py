@@ -160,7 +160,7 @@ def show_range(low: float, high: float) -> str:
     size = max(abs(low), abs(high))
     width = high - low
     digits = min(2 + math.ceil(math.log10(size / width)), 12) if 0 < width < size else 3
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+    return f"{low:z.{digits}g} to {high:z.{digits}g}"
 
 
 def show_score(metric: Metric, value: float | None) -> str:

@@ -44,6 +44,7 @@ def test_the_printed_numbers_compare_as_the_true_ones_do():
         (1.199, 1.2043, "1.199 to 1.2043"),
         (-1, 0.12345, "-1 to 0.123"),
         (2, 2, "2 to 2"),
+        (-0.0, -0.0, "0 to 0"),
     ],
 )
 def test_a_range_shows_its_width(low, high, text):
