@@ -11,6 +11,7 @@ from pathlib import Path
 from ..errors import Invalid
 
 EXAMPLES = "example-robot-data"
+_ROBOTS_EXTRA = f'"{EXAMPLES}>=6,<7" "mujoco>=4.1,<5" "trimesh>=5" "pycollada>=0.9"'
 _URI = re.compile(r"package:/+([^/]+)/(.+)")
 
 
@@ -36,7 +37,7 @@ def find_in_package(uri: str, folder: Path) -> Path:
     elif _installed_examples():
         cure = f"Look for its name in {_installed_examples()[0]}."
     else:
-        cure = f"It needs the extra `robots`: install that with `pip install {EXAMPLES} trimesh pycollada mujoco`."
+        cure = f"It needs the extra `robots`: install that with `pip install {_ROBOTS_EXTRA}`."
     raise Invalid(f"{uri} cannot be found. {cure}")
 
 
