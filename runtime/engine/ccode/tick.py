@@ -13,7 +13,6 @@ from .. import engine_kernels
 from ..schedule import TickStep, even_steps
 from .calls import UPDATE, Call, Calls, Form
 from .dialect import HELPERS, SHORT, WIDTH, Dialect, NotExportable, comment, filled, indented, table
-from .finite import witnesses
 from .names import Namespace
 from .variables import Variable, Variables
 
@@ -83,6 +82,8 @@ class TickCode:
 
         `after` is the stage that has just given them, if any has.
         """
+        from .finite import witnesses  # only now, as networkx would slow every start
+
         checked: list[tuple[int, list[int]]] = []
         for block, ports in itertools.groupby(outputs, lambda output: output[0]):
             words = (at for _, port in ports for at in port)
