@@ -27,9 +27,11 @@ def take_steps(take_rate: TakeRate, block: Any, work: np.ndarray, jumps: np.ndar
     """Move X on by the block's `dt`, in its `substeps`. Gives a state that could not be followed, or else -1."""
     h = block.dt / block.substeps
     for step in range(block.substeps):
+        begin_stage(work, 0, h)
         for stage in range(len(NODES)):
-            begin_stage(work, stage, h)
             take_rate(block, block.t + h * (step + NODES[stage]), STAGES + stage)
+            if stage + 1 < len(NODES):  # in this turn of the loop, while the rate is still in registers
+                begin_stage(work, stage + 1, h)
         if not (finish(work, h) or is_smooth_enough(work, h)):
             rest = block.t + h * step, h, block.substeps - step, block.max_steps
             return adapt_block(take_rate, block, work, jumps, matrix, *rest)
