@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 import blockrun
 from blockrun import Block, Builder, Fault, Input, Output, export, load
-from blockrun.runtime.engine.ccode import dialect, tick
+from blockrun.runtime.engine.ccode import dialect
 from blockrun.tools.export import HostController, record
 
 GRAPHS = Path(blockrun.__file__).parent / "graphs"
@@ -67,7 +67,7 @@ def outcome(controller, rows, word, value):
 def test_the_finite_check_finds_all_that_a_check_of_every_output_does(name, monkeypatch):
     graph = load(GRAPHS / f"{name}.yaml")
     code = export(graph)
-    monkeypatch.setattr(tick, "witnesses", lambda calls, stage, words: words)
+    monkeypatch.setattr(finite, "witnesses", lambda calls, stage, words: words)
     thorough = export(graph)
     controllers = HostController(code, STRICT), HostController(thorough, STRICT)
     rows = record(graph, code, 5).inputs
