@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 import blockrun
 from blockrun import Block, Builder, Fault, Input, Output, export, load
-from blockrun.runtime.engine.ccode import dialect
+from blockrun.runtime.engine.ccode import dialect, finite
 from blockrun.tools.export import HostController, record
 
 GRAPHS = Path(blockrun.__file__).parent / "graphs"
