@@ -13,7 +13,6 @@ from .responsibility import DWELL, redraw_chance
 # Changes of module are remembered for about this long, and each weakens a jump by exp(-CAUTION).
 UNREST_TIME = 0.5  # s
 CAUTION = 4.0
-CHATTER = 4.0  # more changes than this are chatter
 
 
 class Blend(Block):
@@ -56,9 +55,6 @@ class Mix(Block):
     So the filter that takes over finds a load between or beyond the modules at once. `unrest` counts the changes
     of module in about the last 0.5 s. Frequent ones mean that no model fits, and then haste would do harm.
     The start counts as one, lest a robot that is still settling jump to the wrong module and stay there.
-
-    Under chatter (unrest > 4), the load lies between two modules, and their turns hide it from the disturbance.
-    Filter j's disturbance then gains (1 - share_jj) (sum_i weights_i c_i - c_j), so that all stand for the same load.
     """
 
     weights = Input("M", doc="Each filter's weight, as from `responsibility`.")
@@ -76,26 +72,15 @@ class Mix(Block):
     last = State("M", bookkeeping=True)
     mean = Scratch("n")
     covariance = Scratch("n", "n")
-    load = Scratch("n")
 
     def setup(self) -> None:
         self.p = redraw_chance(self.dt, self.dwell)
         self.decay = math.exp(-self.dt / UNREST_TIME)
         n = self.wired["x"][0].size // self.wired["weights"][0].size
         self.jump_covariance = np.zeros((n, n))
-        self.loads = np.zeros((self.wired["weights"][0].size, n))  # each filter's c, in the place of its disturbance
         if self.c is not None and n == 2 * self.c.shape[1]:
-            c = self.c * (self.dt if self.continuous else 1)
-            gaps = self.jump * (c - c.mean(axis=0))
+            gaps = self.jump * (self.c - self.c.mean(axis=0)) * (self.dt if self.continuous else 1)
             self.jump_covariance[n // 2 :, n // 2 :] = gaps.T @ gaps / len(gaps)
-            self.loads[:, n // 2 :] = self._of_each_filter(c)
-
-    def _of_each_filter(self, c: np.ndarray) -> np.ndarray:
-        """The rows of c for the filters, which may be only some of the file's modules. Zeros if they are not its."""
-        names = self.wired["weights"][0].axis_names(0)
-        if names and self.modules and set(names) <= set(self.modules):
-            return c[[self.modules.index(name) for name in names]]
-        return c if len(c) == len(self.loads) else np.zeros(c.shape[1])
 
     def output(self) -> None:
         self.x_mixed = self.x
@@ -105,14 +90,11 @@ class Mix(Block):
         # Each row is a mixture of two, its own filter and the blend of all, so the work is linear in M.
         mixture(self.mean, self.covariance, self.weights, self.x, self.P)
         haste = math.exp(-CAUTION * self.unrest)
-        matvec(self.load, self.loads.T, self.weights)
         for j in range(len(self.weights)):
             share = 1 / (1 + (1 - self.p) * self.weights[j] * len(self.weights) / self.p)
             for a in range(len(self.mean)):
                 gap = self.mean[a] - self.x[j, a]
                 self.x_mixed[j, a] += share * gap
-                if self.unrest > CHATTER:
-                    self.x_mixed[j, a] += share * (self.load[a] - self.loads[j, a])
                 for b in range(len(self.mean)):
                     spread = (1 - share) * (gap * (self.mean[b] - self.x[j, b]))
                     spread += haste * (1 - self.weights[j]) * self.jump_covariance[a, b]

@@ -85,6 +85,10 @@ class Instance:
     # 6. plan/latency.py, which then sets the block up again.
     latencies: dict[str, list[tuple[float, ...]]] = field(default_factory=dict)  # of each `Latency` field, by lane
 
+    def __repr__(self) -> str:
+        """Its name alone. Its fields reach other blocks along every path, which would take for ever to print."""
+        return f"<block {self.name}>"
+
     @property
     def activation(self) -> Activation:
         if WHILE not in self.wires:

@@ -75,10 +75,3 @@ def test_the_papers_subgraph_is_the_method_of_its_experiments(tmp_path):
     (tmp_path / "graph.yaml").write_text(yaml.safe_dump(graph, sort_keys=False))
     by_name = load(tmp_path / "graph.yaml", models=GRAPHS / "models/pendulum.yaml").run()
     assert_array_equal(by_name["target"], load(GRAPHS / "pendulum_lift.yaml", rule="paper").run()["target"])
-
-
-@pytest.mark.parametrize("kg", [0.3, 0.5, 0.75])
-def test_chatter_ends_where_no_jump_finds_a_load_between_the_modules(errors, kg):
-    _, torque = errors(kg, jump=0, drift=0.2)
-    assert torque[-500:].mean() == pytest.approx(3 * kg, abs=0.05)
-    assert abs(np.diff(torque[-500:])).max() < 0.2
