@@ -30,7 +30,7 @@ _NO_LIBRARY = " ".join(f'"no-builtin-{name}"' for name in ("memcpy", "memmove", 
 def scalar_module(kernel: Kernel, code: KernelCode, bindings: tuple[Binding, ...]) -> str:
     """A module whose function MAIN takes a pointer for each argument, and gives 0 unless the kernel fails."""
     adapts = ADAPT_ADDRESS in code.text
-    own = source_digest(Path(__file__).parent)
+    own = source_digest(Path(__file__).parents[1])
     key = disk.digest(toolchain(), own, code.symbol, kernel.slots, bindings, adapts and fingerprint(adapt).digest)
     if stored := disk.read(key):
         return stored.decode()

@@ -70,7 +70,7 @@ def wide_code(
     It calls `announce` first if the code is in no cache.
     """
     key = disk.digest(
-        toolchain(), source_digest(Path(__file__).parent), code.symbol, kernel.slots, sorted(varying), width
+        toolchain(), source_digest(Path(__file__).parents[1]), code.symbol, kernel.slots, sorted(varying), width
     )
     if key not in _widened:
         if stored := disk.read(key):

@@ -41,7 +41,7 @@ def write_fmu(code: Export, plan: Plan, path: Path) -> list[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
     check_output(path, [SUFFIX])
     headers = Path(fmpy.__file__).with_name("c-code")
-    variables = list_variables(code, plan)
+    variables = list_variables(code)
     token = f"{{{uuid.UUID(digest(code.header, code.source, variables))}}}"
     sources = source_files(code, variables, token, headers)
     entries = {

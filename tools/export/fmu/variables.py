@@ -6,10 +6,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from ....runtime.engine import Schedule
 from ....runtime.netlist import OutputRef, Source
-from ....runtime.plan import Plan
-from ..controller import Controller, needed_in_tick
+from ..controller import needed_in_tick
 from ..interface import Export, Port
 
 
@@ -25,9 +23,9 @@ class Variable(NamedTuple):
     depends_on: tuple[int, ...] = ()  # the inputs that an output follows within a tick
 
 
-def list_variables(code: Export, plan: Plan) -> list[Variable]:
-    controller = Controller(plan)
-    layout = Schedule(controller.plan).memory
+def list_variables(code: Export) -> list[Variable]:
+    controller = code.internals.controller
+    layout = code.internals.schedule.memory
     image = layout.image()
     taken = {"time"}
     variables = [Variable("time", "independent", "s")]
